@@ -1,0 +1,61 @@
+"""Turn prediction logs into a verdict people can trust."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from evalframe.errors import DeliveryError, EvalframeError, EvalframeWarning, InputError, RenderError
+from evalframe.evaluation import Evaluation, evaluate, from_matrix, load, merge
+from evalframe.folds import assign_folds, cross_predict, split
+from evalframe.reading.request import AUTO
+from evalframe.version import __version__
+
+if TYPE_CHECKING:
+    from evalframe.findings.finding import Finding
+    from evalframe.findings.verdict import Verdict
+    from evalframe.jobs.mail import send_report
+    from evalframe.jobs.run import JobResult, run_job
+    from evalframe.reporting.report import Report
+
+__all__ = [
+    "AUTO",
+    "DeliveryError",
+    "EvalframeError",
+    "EvalframeWarning",
+    "Evaluation",
+    "Finding",
+    "InputError",
+    "JobResult",
+    "RenderError",
+    "Report",
+    "Verdict",
+    "__version__",
+    "assign_folds",
+    "cross_predict",
+    "evaluate",
+    "from_matrix",
+    "load",
+    "merge",
+    "run_job",
+    "send_report",
+    "split",
+]
+
+# These bring SciPy, Jinja or pydantic with them.
+_LOADED_ON_USE = {
+    "Finding": "findings.finding",
+    "Verdict": "findings.verdict",
+    "Report": "reporting.report",
+    "JobResult": "jobs.run",
+    "run_job": "jobs.run",
+    "send_report": "jobs.mail",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LOADED_ON_USE:
+        raise AttributeError(f"module 'evalframe' has no attribute {name!r}")
+    return getattr(import_module(f"evalframe.{_LOADED_ON_USE[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

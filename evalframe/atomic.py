@@ -1,0 +1,25 @@
+"""Write a file whole or not at all."""
+
+import os
+from pathlib import Path
+
+from evalframe.errors import RenderError
+
+
+def write(path: Path, content: bytes) -> None:
+    """Replace `path` with `content`; a failure or a kill leaves the old file as it was."""
+    draft = path.with_name(f".evalframe-{os.urandom(6).hex()}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("xb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise RenderError(
+            f"Cannot write {path}: {error.strerror}. Check that its folder is writable and has room."
+        ) from error

@@ -1,0 +1,1 @@
+"""Rows become additive `Counts`; the label rules turn those into a `Tally`."""

@@ -1,0 +1,73 @@
+"""The fixed grid that `score_bins` counts scores on."""
+
+from typing import Any
+
+import polars as pl
+
+from evalframe.counting.counts import MASSES, SCORE_LISTS
+
+STEPS = 256
+"""Bins for each unit of logit."""
+_FINE_RANGE = 16.0
+_SIDE = 30_000
+
+
+def bin_of(ns: Any, score: Any) -> Any:
+    """A bin number that rises with the score: by logit between 0 and 1, by logarithm beyond, mirrored below 0.
+
+    The grid needs no knowledge of the scores, so one pass fills it and any two shards share it.
+    """
+    size = score.abs().clip(1e-300, 1e150)
+    small = size < 1
+    logit = (size / ns.when(small).then(1 - size).otherwise(1 / size)).log()
+    reach = logit.abs() / _FINE_RANGE
+    # The far tails widen, which keeps the grid small when probabilities reach 1e-300.
+    steps = ns.when(reach > 1).then(logit * (1 + reach.clip(1.0).log()) / reach.clip(1.0)).otherwise(logit)
+    number = (steps * STEPS).floor().cast(ns.Int64) + ns.when(small).then(_SIDE).otherwise(3 * _SIDE)
+    return ns.when(score > 0).then(number).otherwise(ns.when(score < 0).then(0 - number).otherwise(0))
+
+
+def flatten(scores: pl.DataFrame) -> pl.DataFrame:
+    """One row for each score."""
+    lists = [name for name in SCORE_LISTS if name in scores.columns]
+    ones = scores.filter(pl.col("n").is_null()).drop("n").explode([name for name in lists if name != "n"])
+    counted = scores.filter(pl.col("n").is_not_null()).explode(lists)
+    return pl.concat([counted, ones.with_columns(n=pl.lit(1, pl.Int64))], how="diagonal")
+
+
+def nest(flat: pl.DataFrame) -> pl.DataFrame:
+    """One row for each cell, with its scores in lists."""
+    lists = [name for name in SCORE_LISTS if name in flat.columns]
+    return flat.drop("bin", strict=False).group_by(pl.exclude(lists)).agg(lists)
+
+
+def add_up_scores(flat: pl.DataFrame) -> pl.DataFrame:
+    """One row for each bin or, without bins, for each distinct score."""
+    masses = [name for name in MASSES if name in flat.columns]
+    extremes = {"score": pl.col("score").min(), "high": pl.col("high").max()} if "bin" in flat.columns else {}
+    grouped = flat.lazy().group_by(pl.exclude(*masses, *extremes))
+    return grouped.agg(pl.col(masses).sum(), **extremes).collect(engine="in-memory")
+
+
+def snap(scores: pl.DataFrame) -> tuple[pl.DataFrame, float]:
+    """Give each bin the lowest score that a model put in it, so that `score >= threshold` counts exactly.
+
+    Also returns the most by which the ties that this makes could move a model's ROC AUC.
+    """
+    flat = flatten(scores).with_columns(bin=bin_of(pl, pl.col("score")))
+    per_bin = ("model", "scored", "bin")
+    flat = flat.with_columns(pl.col("score").min().over(per_bin), pl.col("high").max().over(per_bin))
+    mass, hit = pl.col("weight" if "weight" in flat.columns else "n"), pl.col("truth") == pl.col("scored")
+    positives, negatives = pl.col("positives"), pl.col("negatives")
+    doubt = (
+        flat.group_by(per_bin)
+        .agg(
+            positives=(mass * hit).sum().cast(pl.Float64),
+            negatives=(mass * ~hit).sum().cast(pl.Float64),
+            mixed=(pl.col("high") > pl.col("score")).any(),
+        )
+        .group_by("model", "scored")
+        .agg(doubt=(positives * negatives * pl.col("mixed")).sum() / (2 * positives.sum() * negatives.sum()))
+        .select(pl.col("doubt").fill_nan(0).max())
+    )
+    return nest(flat.drop("high")), doubt.item() or 0.0

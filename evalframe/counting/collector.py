@@ -1,0 +1,252 @@
+"""Gathers what the queries return, piece by piece, and checks it on the way to `Counts`."""
+
+import re
+from collections.abc import Callable, Sequence
+
+import polars as pl
+
+from evalframe.counting import bins, labels
+from evalframe.counting.counts import (
+    MAX_CELLS,
+    MAX_JOINT_ROWS,
+    MAX_JOINT_SCORES,
+    SOURCES_KEPT,
+    Counts,
+    Origin,
+    add_up,
+    as_text,
+    score_columns,
+    stack,
+    within_caps,
+)
+from evalframe.counting.plan import MAX_COUNT, MAX_WEIGHT, Lane, Plan
+from evalframe.errors import InputError, argument
+from evalframe.reading.request import Request
+
+MAX_EXACT_SCORES = 250_000_000
+MAX_ROWS = 1e18
+_GROUPED_DIGITS = re.compile(r"\d[.,\s']\d{3}(?!\d)")
+_VALID = {
+    "count": f"a whole number from 0 to {MAX_COUNT:.0e}; fractions belong in a weight",
+    "weight": f"a finite number, 0 or more (and under {MAX_WEIGHT:.0e})",
+    "score": "a number",
+}
+
+
+class Pile:
+    """Partial tables, added up whenever they have doubled, so that memory follows the result's size."""
+
+    def __init__(self, compact: Callable[[pl.DataFrame], pl.DataFrame] = add_up) -> None:
+        self._compact = compact
+        self._tables: list[pl.DataFrame] = []
+        self._limit = 200_000
+        self.height = 0
+
+    def add(self, table: pl.DataFrame) -> None:
+        self._tables.append(table)
+        self.height += table.height
+        if self.height > self._limit:
+            self._limit = max(self._limit, 2 * self.total().height)
+
+    def total(self) -> pl.DataFrame:
+        if len(self._tables) > 1:
+            self._tables = [self._compact(stack(self._tables))]
+            self.height = self._tables[0].height
+        return self._tables[0]
+
+    def __bool__(self) -> bool:
+        return bool(self._tables)
+
+
+class Collector:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self._cells, self._dropped = Pile(), Pile()
+        self._flat_scores = Pile(bins.add_up_scores)
+        self._score_lists: list[pl.DataFrame] = []
+        self._listed = 0
+        self._joint: Pile | None = Pile()
+        self.pairs_scores = request.score is not None and not request.score_bins
+
+    @property
+    def pairs(self) -> bool:
+        return self._joint is not None
+
+    def add_cells(self, plan: Plan, lane: Lane, cells: pl.DataFrame) -> None:
+        checks = [name for name in cells.columns if name.startswith(("refused_", "unwrapped_"))]
+        if checks:
+            _check_values(plan, cells)
+            cells = cells.drop(checks)
+        cells = _tidy(cells, lane)
+        if "count" in plan.schema:
+            cells = cells.filter(pl.col("n") > 0)
+        names = self._column_names(plan, lane)
+        if (gap := self._gaps(cells, names, plan)) is not None:
+            lacking = cells.with_columns(column=gap).drop_nulls("column")
+            self._dropped.add(add_up(lacking.select("model", *plan.keys, "column", "n")))
+            cells = cells.filter(gap.is_null())
+        self._cells.add(cells.drop("gap") if "gap" in cells.columns else cells)
+        if self._cells.height > labels.MAX_CLASSES:
+            check_classes(cells, names)
+        if self._cells.height > MAX_CELLS and self._cells.total().height > MAX_CELLS:
+            raise too_many_cells()
+
+    def add_scores(self, plan: Plan, lane: Lane, scored: int, table: pl.DataFrame) -> None:
+        """Take a column's scores: in lists for each cell, or a row for each value or bin."""
+        table = _tidy(table, lane).with_columns(scored=pl.lit(scored, pl.Int32))
+        if (gap := self._gaps(table, self._column_names(plan, lane), plan)) is not None:
+            table = table.filter(gap.is_null())
+        table = table.drop("gap", strict=False)
+        if table.schema["score"] == pl.List:
+            self._score_lists.append(table)
+            self._listed += int(table["score"].list.len().cast(pl.Int64).sum())
+        else:
+            self._flat_scores.add(table.filter(pl.col("n") > 0))
+        if self._listed + self._flat_scores.height > MAX_EXACT_SCORES:
+            raise too_many_scores(MAX_EXACT_SCORES)
+
+    def add_joint(self, joint: pl.DataFrame) -> None:
+        assert self._joint is not None
+        self._joint.add(_tidy(joint, None).filter(pl.col("n") > 0))
+        height = self._joint.height
+        if height > 2 * MAX_JOINT_ROWS or height * len(score_columns(joint)) > 2 * MAX_JOINT_SCORES:
+            self._cap_joint()
+
+    def _cap_joint(self) -> None:
+        assert self._joint is not None
+        whole = self._joint.total()
+        capped = within_caps(whole)
+        if capped is not whole:
+            self.pairs_scores, self._joint = False, None if capped is None else Pile()
+            if self._joint is not None and capped is not None:
+                self._joint.add(capped)
+
+    def drop_pairs(self) -> None:
+        self._joint = None
+
+    def models(self) -> list[str]:
+        return sorted(self._cells.total()["model"].unique())
+
+    def finish(self, plan: Plan, sources: Sequence[str] = (), untyped: Sequence[str] = ()) -> Counts:
+        dropped = self._dropped.total() if self._dropped else None
+        if dropped is not None and self.request.missing == "raise":
+            raise _missing_values(dropped, sources)
+        cells = self._cells.total()
+        if "count" in plan.schema and cells["n"].cast(pl.Float64).sum() > MAX_ROWS:
+            raise _too_many_rows()
+        scores = self._score_lists + ([bins.nest(self._flat_scores.total())] if self._flat_scores else [])
+        if self._joint:
+            self._cap_joint()
+        columns: dict[str, list[str]] = {}
+        for role in plan.roles.positions:
+            columns.setdefault(role.partition("_")[0].replace("slice", "by"), []).append(
+                plan.roles.name(role)
+            )
+        origin = Origin(
+            columns,
+            tuple(sources[:SOURCES_KEPT]),
+            len(sources),
+            plan.roles.hints(),
+            self.request.wide_models,
+            tuple(key for key in plan.keys if key in untyped),
+        )
+        return Counts(
+            plan.settings,
+            origin,
+            cells,
+            dropped,
+            stack(scores) if scores else None,
+            self._joint.total() if self._joint else None,
+            pairs_dropped=self._joint is None,
+        )
+
+    def _column_names(self, plan: Plan, lane: Lane) -> dict[str, str]:
+        roles = {"truth": "truth", "prediction": lane.prediction, "model": None if lane.model else "model"}
+        return {column: plan.roles.name(role) for column, role in roles.items() if role}
+
+    def _gaps(self, table: pl.DataFrame, names: dict[str, str], plan: Plan) -> pl.Expr | None:
+        """For each row, the name of the first column with no value; None when every row is whole."""
+        gaps = []
+        for column, name in names.items():
+            values = table[column]
+            blanks = []
+            if not (values.dtype.is_integer() or values.dtype == pl.Boolean):
+                declared = (plan.settings.labels or ()) if column != "model" else ("nan", "NaN")
+                candidates = values.unique().drop_nulls()
+                if len(candidates) > labels.MAX_CLASSES and column != "model":
+                    check_classes(table, names)
+                blanks = [label for label in candidates if labels.is_missing(label, declared)]
+            if blanks or values.null_count():
+                lacks = pl.col(column).is_null() | (pl.col(column).is_in(blanks) if blanks else False)
+                gaps.append(pl.when(lacks).then(pl.lit(name)))
+        if "gap" in table.columns and table["gap"].count():
+            header = dict(enumerate(plan.roles.header))
+            gaps.append(pl.col("gap").replace_strict(header, default=None, return_dtype=pl.String))
+        return pl.coalesce(gaps) if gaps else None
+
+
+def _tidy(table: pl.DataFrame, lane: Lane | None) -> pl.DataFrame:
+    """Plain types, the same from every engine, and a model's name as text."""
+    changes = {}
+    for name, dtype in table.schema.items():
+        is_label = name.startswith(("truth", "prediction"))
+        if dtype in (pl.Categorical, pl.Enum) or (name == "model" and dtype != pl.String):
+            changes[name] = as_text(name, dtype)
+        elif is_label and (dtype.is_temporal() or dtype.is_decimal() or dtype == pl.Float32):
+            changes[name] = pl.col(name).cast(pl.String)
+        elif dtype.is_float() and name.startswith(("fold", "repeat", "slice")):
+            changes[name] = pl.col(name).fill_nan(None)
+        elif name == "n" and dtype not in (pl.Int64, pl.List):
+            changes[name] = pl.col(name).cast(pl.Int64)
+    if lane and lane.model is not None:
+        changes["model"] = pl.repeat(lane.model, pl.len(), dtype=pl.String)
+    return table.with_columns(**changes) if changes else table
+
+
+def _check_values(plan: Plan, cells: pl.DataFrame) -> None:
+    for column in cells.columns:
+        role = column.removeprefix("refused_")
+        if role != column and cells[column].count():
+            value, kind = str(cells[column].drop_nulls()[0]), role.partition("_")[0]
+            hint = " Write it without thousands marks." if _GROUPED_DIGITS.search(value) else ""
+            raise InputError(
+                f"Column {plan.roles.name(role)!r} holds {value[:60]!r}, but a {kind} must be {_VALID[kind]}. "
+                f"Mend or remove such rows.{hint}"
+            )
+    if "unwrapped_n" in cells.columns and cells["unwrapped_n"].sum() > MAX_ROWS:
+        raise _too_many_rows()
+
+
+def check_classes(table: pl.DataFrame, names: dict[str, str]) -> None:
+    for column in ("truth", "prediction"):
+        if column in names and table[column].n_unique() > labels.MAX_CLASSES:
+            fractions = (labels.is_fraction(labels.key_of(label)) for label in table[column].head(20))
+            raise labels.too_many_classes(names[column], any(fractions))
+
+
+def too_many_cells() -> InputError:
+    return InputError(
+        f"The log has more than {MAX_CELLS:,} combinations of model, fold, slice and labels, the limit. "
+        f"A column in {argument('by')} may be an id or a timestamp: slice by something coarser."
+    )
+
+
+def too_many_scores(limit: int) -> InputError:
+    return InputError(
+        f"The log has more than {limit:,} scores to keep, the limit for exact results. "
+        f"Count them on a grid with {argument('score_bins', True)}."
+    )
+
+
+def _too_many_rows() -> InputError:
+    return InputError(f"The counts add up to more than {MAX_ROWS:.0e} rows. Check {argument('count')}.")
+
+
+def _missing_values(dropped: pl.DataFrame, sources: Sequence[str]) -> InputError:
+    totals = dropped.group_by("column").agg(pl.col("n").sum()).sort("column").rows()
+    gaps = " and ".join(f"{name!r} in {n:,} row{'s' * (n != 1)}" for name, n in totals)
+    where = sources[0] if len(sources) == 1 else "The log"
+    return InputError(
+        f"{where} has missing values (null, NaN or blank): {gaps}. Fill them in, or leave those rows out "
+        f"with {argument('missing', 'drop')}."
+    )

@@ -1,0 +1,233 @@
+"""`Counts`: the additive tables, with labels still in their raw spellings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal
+
+import polars as pl
+
+from evalframe.errors import InputError, argument
+from evalframe.reading.request import Label, Request
+from evalframe.reading.roles import Roles
+
+MAX_CELLS = 20_000_000
+MAX_JOINT_ROWS = 5_000_000
+MAX_JOINT_SCORES = 20_000_000
+"""Examples times score columns; past it, scores are compared unpaired."""
+
+MASSES = ("n", "weight", "weight_sq")
+"""What each table sums: rows and, in a weighted log, their weights and squared weights."""
+SCORE_LISTS = ("score", "high", *MASSES)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What must agree between shards for their counts to add up."""
+
+    fold: bool = False
+    repeat: bool = False
+    by: tuple[str, ...] = ()
+    weight: bool = False
+    id: bool = False
+    prediction: Literal["logged", "cut", "top"] = "logged"
+    """Read from the log, made by cutting a score, or the class with the top score."""
+    score: Literal["single", "classes"] | None = None
+    score_labels: tuple[str, ...] = ()
+    threshold: float | None = None
+    score_bins: bool = False
+    positive: Label | None = None
+    labels: tuple[Label, ...] | None = None
+
+    @classmethod
+    def of(cls, request: Request, roles: Roles) -> "Settings":
+        by_class = isinstance(request.score, Mapping)
+        derived: Any = "top" if by_class and request.threshold is None else "cut"
+        return cls(
+            fold="fold" in roles.positions,
+            repeat="repeat" in roles.positions,
+            by=tuple(request.slices.values()),
+            weight=request.weight is not None,
+            id=request.id is not None,
+            prediction="logged" if roles.numbered("prediction") else derived,
+            score=None if request.score is None else "classes" if by_class else "single",
+            score_labels=tuple(map(str, request.score)) if isinstance(request.score, Mapping) else (),
+            threshold=None if request.threshold is None else float(request.threshold),
+            score_bins=bool(request.score_bins),
+            positive=plain(request.positive),
+            labels=None if request.labels is None else tuple(map(plain, request.labels)),
+        )
+
+    @property
+    def keys(self) -> list[str]:
+        """The grouping columns that follow `model` in every table."""
+        return ["fold"] * self.fold + ["repeat"] * self.repeat + [f"slice_{at}" for at in range(len(self.by))]
+
+
+def plain(label: Any) -> Any:
+    """A NumPy scalar or other object as a value that JSON can hold."""
+    label = label.item() if hasattr(label, "item") else label
+    return label if isinstance(label, Label | None) else str(label)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where the counts came from."""
+
+    columns: dict[str, list[str]] = field(default_factory=dict)
+    sources: tuple[str, ...] = ()
+    """The first few files."""
+    files: int = 0
+    hints: dict[str, str] = field(default_factory=dict)
+    model_order: tuple[str, ...] = ()
+    """Set when each model had a column or matrix of its own."""
+    untyped: tuple[str, ...] = ()
+    """Keys that were read as text, and may really be numbers."""
+
+    def column(self, role: str) -> str:
+        return ", ".join(self.columns.get(role, [role]))
+
+
+SOURCES_KEPT = 5
+
+
+@dataclass(frozen=True)
+class Counts:
+    settings: Settings
+    origin: Origin
+    cells: pl.DataFrame
+    """`model`, the keys, `truth`, `prediction` and the masses."""
+    dropped: pl.DataFrame | None = None
+    """`model`, the keys, the `column` that had no value, and `n`."""
+    scores: pl.DataFrame | None = None
+    """A cell's columns, the `scored` column's number, and lists: `score` and the masses of each.
+
+    A null `n` means one row for each score. With bins, `score` and `high` are a bin's extremes.
+    """
+    joint: pl.DataFrame | None = None
+    """The keys that all models share, `truth`, each model's answers, and the masses."""
+    pairs_dropped: bool = False
+    """The joint table passed its cap."""
+
+
+def answer_column(model: str) -> str:
+    return f"prediction:{model}"
+
+
+def score_column(model: str, scored: int) -> str:
+    return f"score{scored}:{model}"
+
+
+def score_columns(joint: pl.DataFrame) -> list[str]:
+    return [name for name in joint.columns if name.startswith("score")]
+
+
+def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Concatenate tables whose labels and keys may have different types."""
+    if len(frames) == 1:
+        return frames[0]
+    types: dict[str, set[pl.DataType]] = {}
+    for frame in frames:
+        for name, dtype in frame.schema.items():
+            types.setdefault(name, set()).add(dtype)
+    mixed = [
+        name
+        for name, kinds in types.items()
+        if len(kinds) > 1 and not all(kind.is_integer() or kind.is_nested() for kind in kinds)
+    ]
+    if mixed:
+        frames = [
+            frame.with_columns(as_text(name, frame.schema[name]) for name in mixed if name in frame.schema)
+            for frame in frames
+        ]
+    return pl.concat(frames, how="diagonal_relaxed")
+
+
+def as_text(name: str, dtype: pl.DataType) -> pl.Expr:
+    """Text in which 1.0 and 1 agree."""
+    if dtype.is_float():
+        return pl.col(name).fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return pl.col(name).cast(pl.String)
+
+
+def add_up(table: pl.DataFrame) -> pl.DataFrame:
+    """One row for each combination of everything but the masses."""
+    masses = [name for name in MASSES if name in table.columns]
+    return table.lazy().group_by(pl.exclude(masses)).agg(pl.col(masses).sum()).collect()
+
+
+def within_caps(joint: pl.DataFrame) -> pl.DataFrame | None:
+    scores = score_columns(joint)
+    if scores and (joint.height * len(scores) > MAX_JOINT_SCORES or joint.height > MAX_JOINT_ROWS):
+        joint = add_up(joint.drop(scores))
+    return joint if joint.height <= MAX_JOINT_ROWS else None
+
+
+def merge(shards: Sequence[Counts]) -> Counts:
+    """The counts of the shards' logs, concatenated."""
+    first = shards[0]
+    for shard in shards:
+        for name in (setting.name for setting in fields(Settings)):
+            ours, theirs = getattr(first.settings, name), getattr(shard.settings, name)
+            if ours != theirs:
+                raise InputError(
+                    f"Cannot merge evaluations made with different settings: {name} is {ours!r} in one and "
+                    f"{theirs!r} in another. Evaluate each with the same {argument(name.removesuffix('_labels'))}."
+                )
+    dropped = [shard.dropped for shard in shards if shard.dropped is not None]
+    scores = [shard.scores for shard in shards if shard.scores is not None]
+    joints = [shard.joint for shard in shards if shard.joint is not None]
+    joint = None
+    if joints and not any(shard.pairs_dropped for shard in shards):
+        joint = within_caps(_merge_joints(joints, first.settings))
+    return Counts(
+        first.settings,
+        _merge_origins(shards),
+        add_up(stack([shard.cells for shard in shards])),
+        add_up(stack(dropped)) if dropped else None,
+        stack(scores) if scores else None,
+        joint,
+        pairs_dropped=joint is None and (bool(joints) or any(shard.pairs_dropped for shard in shards)),
+    )
+
+
+def _merge_joints(joints: list[pl.DataFrame], settings: Settings) -> pl.DataFrame:
+    merged = stack(joints)
+    partial = [key for key in settings.keys if not all(key in joint.columns for joint in joints)]
+    if not all(map(score_columns, joints)):
+        partial += score_columns(merged)
+    return add_up(merged.drop(partial, strict=False))
+
+
+def _merge_origins(shards: Sequence[Counts]) -> Origin:
+    origins = [shard.origin for shard in shards]
+    untyped = {key for origin in origins for key in origin.untyped}
+    untyped |= {key for key in shards[0].settings.keys if len({s.cells.schema[key] for s in shards}) > 1}
+    return replace(
+        origins[0],
+        sources=tuple(dict.fromkeys(name for origin in origins for name in origin.sources))[:SOURCES_KEPT],
+        files=sum(origin.files for origin in origins),
+        model_order=tuple(dict.fromkeys(name for origin in origins for name in origin.model_order)),
+        untyped=tuple(sorted(untyped)),
+    )
+
+
+def split_by_last_slice(counts: Counts) -> dict[Any, Counts]:
+    """The counts for each value of the last slice, without that slice."""
+    key = counts.settings.keys[-1]
+    names = ("cells", "dropped", "scores", "joint")
+    tables = {
+        name: table for name in names if (table := getattr(counts, name)) is not None and key in table.columns
+    }
+    pieces = {
+        name: table.partition_by(key, as_dict=True, include_key=False) for name, table in tables.items()
+    }
+    blank = Counts(
+        replace(counts.settings, by=counts.settings.by[:-1]),
+        replace(counts.origin, untyped=tuple(name for name in counts.origin.untyped if name != key)),
+        counts.cells.clear().drop(key),
+        pairs_dropped=counts.pairs_dropped,
+    )
+    return {
+        value[0]: replace(blank, **{name: found[value] for name, found in pieces.items() if value in found})
+        for value in {*pieces["cells"], *pieces.get("dropped", ())}
+    }

@@ -1,0 +1,224 @@
+"""Counting with Polars, a piece at a time, so that memory does not follow the rows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import polars as pl
+
+from evalframe import progress
+from evalframe.counting import pairing
+from evalframe.counting.collector import Collector, check_classes
+from evalframe.counting.counts import MASSES, MAX_JOINT_SCORES, Counts, as_text, stack
+from evalframe.counting.labels import clean
+from evalframe.counting.packing import group_packed
+from evalframe.counting.plan import Lane, Plan
+from evalframe.errors import EvalframeError, InputError, argument
+from evalframe.reading.formats import READ_ERRORS
+from evalframe.reading.log import Log, Part
+from evalframe.reading.request import Request
+
+MAX_PAIRED_ROWS = 100_000_000
+
+_PEEK_ROWS = 20_000
+_CROWDED_CELLS = 4_000
+"""Past about this many groups Polars' streaming group-by buffers rows, so pieces must stay small."""
+_SLICE_ROWS = 1 << 25
+_BATCH_ROWS = 1 << 19
+_SMALL_FILE_BYTES = 1 << 21
+_LARGE_FILE_BYTES = 1 << 30
+
+Group = Callable[[pl.LazyFrame, Sequence[str], Sequence[pl.Expr]], pl.DataFrame]
+Step = Callable[[], None]
+"""Hands one result to the collector. Steps wait until a part that may be retried has been read whole."""
+
+
+def count_locally(log: Log, request: Request) -> Counts:
+    counter = _Counter(request)
+    with progress.task("Counting", log.size if log.sources else None) as advance:
+        for part in log.parts:
+            counter.count(part, advance)
+        return counter.finish(log.sources)
+
+
+def _group_streaming(rows: pl.LazyFrame, keys: Sequence[str], sums: Sequence[pl.Expr]) -> pl.DataFrame:
+    return rows.group_by(keys).agg(sums).collect()
+
+
+def _group_small(rows: pl.LazyFrame, keys: Sequence[str], sums: Sequence[pl.Expr]) -> pl.DataFrame:
+    return rows.group_by(keys).agg(sums).collect(engine="in-memory")
+
+
+class _Counter:
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._collector = Collector(request)
+        self._examples: list[pl.DataFrame] = []
+        self._untyped: set[str] = set()
+        self._tied: bool | None = None
+        self._plan: Plan
+
+    def count(self, part: Part, advance: Callable[[float], None]) -> None:
+        try:
+            steps = self._steps(part, advance)
+            for step in list(steps) if part.split else steps:
+                step()
+        except EvalframeError:
+            raise
+        except READ_ERRORS as error:
+            if not part.split:
+                raise part.explain(error) from error
+            for smaller in part.split():
+                self.count(smaller, advance)
+
+    def finish(self, sources: list[str]) -> Counts:
+        if self._examples:
+            self._pair_examples()
+        return self._collector.finish(self._plan, sources, sorted(self._untyped))
+
+    def _steps(self, part: Part, advance: Callable[[float], None]) -> Iterator[Step]:
+        schema = part.frame.collect_schema()
+        self._plan = plan = Plan(pl, self._request, part.roles, schema)
+        self._untyped |= part.untyped
+        frame = part.frame
+        if "id" in schema and schema["id"] == pl.String:
+            cell = pl.col("id").str.strip_chars()
+            frame = frame.with_columns(id=pl.when(cell != "").then(cell))
+        if part.kind == "columnar":
+            # Parquet holds text in dictionaries, which become Categorical almost for free.
+            text = [name for name, dtype in schema.items() if dtype == pl.String and name != "id"]
+            frame = frame.with_columns(
+                pl.col(name).cast(pl.Categorical) for name in text if "unreadable" not in name
+            )
+        for piece, group, share in self._pieces(part, frame, plan):
+            yield from self._count_piece(plan, piece, group)
+            yield partial(advance, part.size * share)
+
+    def _pieces(
+        self, part: Part, frame: pl.LazyFrame, plan: Plan
+    ) -> Iterator[tuple[pl.LazyFrame, Group, float]]:
+        """Each piece of a part, the group-by that suits it, and its share of the part."""
+        once = len(plan.lanes) == 1 and not plan.settings.score and not plan.settings.id
+        if part.rows is not None and part.rows <= _PEEK_ROWS:
+            yield frame if once else frame.collect().lazy(), _group_small, 1
+            return
+        if part.kind == "text" and part.size <= _SMALL_FILE_BYTES:
+            yield frame.collect().lazy(), _group_streaming, 1
+            return
+        crowded = self._is_crowded(frame, plan)
+        group: Group = group_packed if crowded else _group_streaming
+        if part.rows is not None and (part.kind == "memory" or (once and not crowded)):
+            size = _SLICE_ROWS if once else 2 * _BATCH_ROWS
+            for start in range(0, part.rows, size):
+                piece = frame.slice(start, size) if part.rows > size else frame
+                yield piece, group, min(size, part.rows - start) / part.rows
+        elif once and not crowded and part.size < _LARGE_FILE_BYTES:
+            yield frame, group, 1
+        else:
+            yield frame.clear(), _group_small, 0
+            size = 4 * _BATCH_ROWS if once and crowded else _BATCH_ROWS
+            rows = part.rows or part.size / (2 + 4 * len(part.roles.header))
+            done = 0.0
+            for batch in frame.collect_batches(chunk_size=size, maintain_order=False):
+                done += (share := min(batch.height / rows, (1 - done) / (1 if part.rows else 4)))
+                yield batch.lazy(), group, share
+            yield frame.clear(), _group_small, 1 - done
+
+    def _is_crowded(self, frame: pl.LazyFrame, plan: Plan) -> bool:
+        lane = plan.lanes[0]
+        rows = plan.rows(frame, lane).select(plan.cell_keys)
+        peek = rows.head(_PEEK_ROWS).collect()
+        if peek.hash_rows().n_unique() <= _CROWDED_CELLS:
+            return False
+        if max(peek["truth"].n_unique(), peek["prediction"].n_unique()) > _CROWDED_CELLS:
+            # An id given as a label is refused here, before it fills the memory.
+            roles = {"truth": "truth", "prediction": lane.prediction}
+            names = {column: plan.roles.name(role) for column, role in roles.items() if role}
+            check_classes(rows.select("truth", "prediction").head(_BATCH_ROWS).collect(), names)
+        return True
+
+    def _count_piece(self, plan: Plan, piece: pl.LazyFrame, group: Group) -> Iterator[Step]:
+        collector = self._collector
+        for lane in plan.lanes:
+            rows = plan.rows(piece, lane)
+            if lane.scores:
+                yield from self._count_scores(plan, lane, rows, group)
+            else:
+                yield partial(
+                    collector.add_cells, plan, lane, group(rows, plan.cell_keys, plan.cell_sums(lane))
+                )
+            if plan.settings.id:
+                yield partial(self._keep_examples, _examples_of(rows, lane))
+        if len(plan.lanes) > 1 and not plan.settings.id and collector.pairs:
+            rows, keys = plan.side_by_side(piece, collector.pairs_scores)
+            joint = pairing.named(group(rows, keys, plan.sums()), self._request.wide_models)
+            yield partial(collector.add_joint, joint)
+
+    def _count_scores(self, plan: Plan, lane: Lane, rows: pl.LazyFrame, group: Group) -> Iterator[Step]:
+        collector, settings = self._collector, plan.settings
+        scores = [f"score_{at}" for at in range(len(lane.scores))]
+        if self._tied is None and (peek := rows.select(scores[0]).head(_PEEK_ROWS).collect()).height:
+            self._tied = peek.n_unique() < _PEEK_ROWS / 10
+        if settings.score_bins or self._tied or settings.weight or "count" in plan.schema:
+            yield partial(collector.add_cells, plan, lane, group(rows, plan.cell_keys, plan.cell_sums(lane)))
+            for scored in range(len(scores)):
+                yield partial(
+                    collector.add_scores, plan, lane, scored, group_packed(*plan.score_rows(rows, scored))
+                )
+            return
+        # Mostly distinct scores are only split by cell here; sorting them later beats grouping on them.
+        cells = _group_small(rows, plan.cell_keys, [*plan.cell_sums(lane), *map(pl.col, scores)])
+        yield partial(collector.add_cells, plan, lane, cells.drop(scores))
+        for scored, name in enumerate(scores):
+            lists = cells.select(*plan.cell_keys, score=name, n=pl.lit(None, pl.List(pl.Int64)))
+            yield partial(collector.add_scores, plan, lane, scored, lists)
+
+    def _keep_examples(self, rows: pl.DataFrame) -> None:
+        self._examples.append(rows)
+        if sum(map(len, self._examples)) > MAX_PAIRED_ROWS:
+            raise InputError(
+                f"{argument('id')} pairs at most {MAX_PAIRED_ROWS:,} rows on one machine. Leave it out, use "
+                "Spark, or evaluate shards that split by id and merge them."
+            )
+
+    def _pair_examples(self) -> None:
+        plan, collector = self._plan, self._collector
+        rows = stack(self._examples).drop_nulls("model")
+        self._examples.clear()
+        spelled = {name: clean(name) for name in rows["model"].unique()}
+        models = sorted(set(spelled.values()) - {""})
+        pairing.check_model_count(models)
+        if not models:
+            return
+        numbers = {name: models.index(model) for name, model in spelled.items() if model}
+        rows = rows.with_columns(pl.col("model").replace_strict(numbers, default=None, return_dtype=pl.UInt8))
+        with_scores = collector.pairs_scores and rows.height * len(plan.lanes[0].scores) <= MAX_JOINT_SCORES
+        # A share of the ids at a time keeps the wide intermediate table small.
+        shares = rows.height * max(len(models), 4) // (8 * _BATCH_ROWS) + 1
+        rows = rows.with_columns(share=(pl.col("id").hash() % shares).cast(pl.UInt16))
+        collect = partial(pl.LazyFrame.collect, engine="in-memory")
+        joints = [
+            pairing.pair_by_id(
+                plan,
+                rows.filter(share=share).lazy().cast({pl.selectors.categorical(): pl.String}),
+                range(len(models)),
+                with_scores,
+                collect,
+            )
+            for share in range(shares)
+        ]
+        if len(models) > 1:
+            collector.add_joint(pairing.finished(pl.concat(joints), plan, models))
+
+
+def _examples_of(rows: pl.LazyFrame, lane: Lane) -> pl.DataFrame:
+    schema = rows.collect_schema()
+    model = as_text("model", schema["model"]) if lane.model is None else pl.lit(lane.model)
+    rows = rows.drop(pl.selectors.starts_with("refused_")).with_columns(model=model)
+    rows = rows.with_columns(
+        pl.selectors.float().exclude(*MASSES).fill_nan(None), pl.selectors.enum().cast(pl.String)
+    )
+    if "n" in schema:
+        rows = rows.filter(pl.col("n") > 0)
+    return rows.with_columns(
+        (pl.selectors.string() - pl.selectors.by_name("id")).cast(pl.Categorical)
+    ).collect()

@@ -1,0 +1,90 @@
+"""The joint table: what every model answered on the same example."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import polars as pl
+
+from evalframe.counting.counts import add_up, answer_column, score_column
+from evalframe.counting.labels import is_missing, key_of
+from evalframe.counting.plan import Plan
+from evalframe.errors import InputError, argument
+
+MAX_PAIRED_MODELS = 100
+
+
+def check_model_count(models: Sequence[object]) -> None:
+    if len(models) > MAX_PAIRED_MODELS:
+        raise InputError(
+            f"The log has {len(models):,} models, and {argument('id')} pairs at most {MAX_PAIRED_MODELS}. "
+            "Leave it out, or keep fewer models."
+        )
+
+
+def pair_by_id(
+    plan: Plan, rows: Any, models: Sequence[Any], with_scores: bool, collect: Callable[[Any], pl.DataFrame]
+) -> pl.DataFrame:
+    """Count examples by their models' answers. `rows` must hold every row of each of its ids."""
+    ns = plan.ns
+    examples, answers = plan.by_example(rows, models, with_scores)
+    joint = collect(examples.group_by(*plan.keys, *answers, "most").agg(*plan.sums()))
+    if (joint["most"] > 1).any():
+        example = collect(examples.filter(ns.col("most") > 1).select("id").head(1)).item()
+        raise InputError(
+            f"The id {example!r} appears more than once for one model in column {plan.roles.name('id')!r}. "
+            f"Remove the duplicates or, for repeated cross-validation, name the repeat with {argument('repeat')}."
+        )
+    for mass, role in (("n", "count"), ("weight", "weight")):
+        if f"differs_{mass}" in joint.columns and joint[f"differs_{mass}"].any():
+            raise InputError(
+                f"Column {plan.roles.name(role)!r} differs between models for the same id. An example has "
+                f"one {role}: mend the log, or leave out {argument('id')} to compare unpaired."
+            )
+    return joint.drop("most")
+
+
+def finished(joint: pl.DataFrame, plan: Plan, models: Sequence[str]) -> pl.DataFrame:
+    """The result of `pair_by_id` as a joint table, without folds or slices on which the models disagree."""
+    unshared = [
+        key for key in plan.keys if f"differs_{key}" in joint.columns and joint[f"differs_{key}"].any()
+    ]
+    return add_up(named(_with_one_truth(joint, plan, models).drop(unshared), models))
+
+
+def _with_one_truth(joint: pl.DataFrame, plan: Plan, models: Sequence[str]) -> pl.DataFrame:
+    """Check that the models agree on each example's truth, however each spells it."""
+    truths = [f"truth_{at}" for at in range(len(models))]
+    spelled = pl.concat([joint[name] for name in truths]).unique().drop_nulls()
+    keys = {
+        label: str(key_of(label)) for label in spelled if not is_missing(label, plan.settings.labels or ())
+    }
+    classes = [pl.col(name).replace_strict(keys, default=None, return_dtype=pl.String) for name in truths]
+    clashes = joint.filter(pl.min_horizontal(classes) != pl.max_horizontal(classes))
+    if clashes.height:
+        found = {
+            keys[label]: model
+            for model, label in zip(models, clashes[truths].row(0), strict=True)
+            if label in keys
+        }
+        (one, first), (other, second) = list(found.items())[:2]
+        raise InputError(
+            f"The truth differs between models for the same id in column {plan.roles.name('id')!r}: {one!r} for "
+            f"{first} and {other!r} for {second}, for one. Ids must name the same example in every model."
+        )
+    known = [key.is_not_null() for key in classes]
+    return joint.with_columns(
+        *(pl.when(has).then(f"prediction_{at}").alias(f"prediction_{at}") for at, has in enumerate(known)),
+        truth=pl.coalesce(pl.when(has).then(name) for has, name in zip(known, truths, strict=True)),
+    ).drop(*truths, pl.selectors.starts_with("differs_"))
+
+
+def named(joint: pl.DataFrame, models: Sequence[str]) -> pl.DataFrame:
+    """Replace each model's number in the column names with its name."""
+    names = {}
+    for column in joint.columns:
+        stem, *numbers = column.split("_")
+        if stem == "prediction":
+            names[column] = answer_column(models[int(numbers[0])])
+        elif stem == "score":
+            names[column] = score_column(models[int(numbers[0])], int(numbers[1]))
+    return joint.rename(names)

@@ -1,0 +1,202 @@
+"""The queries that see rows. `ns` is Polars or narwhals, so every engine runs the same ones."""
+
+import struct
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from evalframe.counting.bins import bin_of
+from evalframe.counting.counts import Settings
+from evalframe.counting.labels import fold_case, key_of
+from evalframe.errors import UsageError, argument, listing
+from evalframe.reading.request import Request
+from evalframe.reading.roles import Roles
+
+MAX_COUNT = 1e15
+MAX_WEIGHT = 1e100
+
+
+@dataclass(frozen=True)
+class Lane:
+    """The columns of one model in a log with one each; otherwise, of all models."""
+
+    model: str | None
+    prediction: str | None
+    scores: list[str]
+
+
+class Plan:
+    def __init__(self, ns: Any, request: Request, roles: Roles, schema: Mapping[str, Any]) -> None:
+        self.ns, self.roles, self.schema = ns, roles, schema
+        self.settings = Settings.of(request, roles)
+        self.keys = self.settings.keys
+        predictions, scores = roles.numbered("prediction"), roles.numbered("score")
+        self.lanes = [
+            Lane(model, predictions[at] if predictions else None, scores[at : at + 1])
+            for at, model in enumerate(request.wide_models)
+        ] or [Lane(None if "model" in schema else "model", predictions[0] if predictions else None, scores)]
+        can_lack = any(role in schema for role in ("weight", "count", "id", "score_0"))
+        self.cell_keys = (
+            ["model"] * ("model" in schema) + self.keys + ["truth", "prediction"] + ["gap"] * can_lack
+        )
+
+    def rows(self, frame: Any, lane: Lane) -> Any:
+        """A lane's rows: the cell keys, `score_0` onwards, the masses, and any value that is refused."""
+        ns = self.ns
+        numbers = self._numbers(lane)
+        columns = {"prediction": self._prediction(lane)}
+        if "gap" in self.cell_keys:
+            columns["gap"] = self._gap(lane)
+        columns |= {f"score_{at}": self._number(role) for at, role in enumerate(lane.scores)}
+        columns |= self._masses()
+        columns |= {f"refused_{role}": bad for role in numbers if (bad := self._refused(role)) is not None}
+        kept = [name for name in (*self.cell_keys, "id") if name in self.schema]
+        return frame.select(*map(ns.col, kept), **columns)
+
+    def sums(self) -> list[Any]:
+        """The masses of a group of rows."""
+        ns = self.ns
+        sums = [ns.col(name).sum() for name in self._masses()]
+        return sums if "count" in self.schema else [ns.len().cast(ns.Int64).alias("n"), *sums]
+
+    def cell_sums(self, lane: Lane) -> list[Any]:
+        ns = self.ns
+        refused = [f"refused_{role}" for role in self._numbers(lane) if self._refused(role) is not None]
+        checks = [ns.col(name).max() for name in refused]
+        if "count" in self.schema:
+            checks.append(ns.col("n").cast(ns.Float64).sum().alias("unwrapped_n"))
+        return [*self.sums(), *checks]
+
+    def score_rows(self, rows: Any, scored: int) -> tuple[Any, list[str], list[Any]]:
+        """Rows, keys and sums that count one column's scores by value or by bin."""
+        ns, score = self.ns, self.ns.col("score")
+        rows = rows.filter(ns.col("gap").is_null()).with_columns(score=ns.col(f"score_{scored}"))
+        keys = self.cell_keys[:-1]
+        if not self.settings.score_bins:
+            return rows, [*keys, "score"], self.sums()
+        extremes = [score.min(), score.max().alias("high")]
+        return rows.with_columns(bin=bin_of(ns, score)), [*keys, "bin"], [*self.sums(), *extremes]
+
+    def side_by_side(self, frame: Any, with_scores: bool) -> tuple[Any, list[str]]:
+        """Rows and keys of the joint table of a log with one column for each model."""
+        ns = self.ns
+        columns = {}
+        for at, lane in enumerate(self.lanes):
+            answer = self._prediction(lane)
+            whole = self._gap(lane).is_null() if "gap" in self.cell_keys else None
+            columns[f"prediction_{at}"] = answer if whole is None else ns.when(whole).then(answer)
+            if with_scores:
+                columns[f"score_{at}_0"] = self._number(lane.scores[0])
+        keys = [*self.keys, "truth"]
+        return frame.select(*keys, **columns, **self._masses()), [*keys, *columns]
+
+    def by_example(self, rows: Any, models: Sequence[Any], with_scores: bool) -> tuple[Any, list[str]]:
+        """From rows with an `id`, one row for each example, and the names of its models' columns.
+
+        `most` is above 1 where an id repeats; `differs_<name>` marks values on which the models disagree.
+        """
+        ns = self.ns
+        example = ["id", *["repeat"] * self.settings.repeat]
+        carried = {"truth": "truth", "prediction": "prediction"}
+        carried |= {f"score_{at}": f"score_{at}" for at in range(len(self.lanes[0].scores) * with_scores)}
+        spread, seen = {}, {}
+        for at, model in enumerate(models):
+            own = ns.col("model") == ns.lit(model)
+            seen[f"seen_{at}"] = own.cast(ns.Int32)
+            for name in carried:
+                stem, _, scored = name.partition("_")
+                spread["_".join(filter(None, (stem, str(at), scored)))] = ns.when(own).then(ns.col(name))
+        shared = [name for name in (*self.keys, *self._masses()) if name != "repeat"]
+        examples = (
+            rows.filter(ns.col("gap").is_null())
+            .select(*example, *shared, **spread, **seen)
+            .group_by(example)
+            .agg(
+                *(ns.col(name).max() for name in (*spread, *shared)),
+                *(ns.col(name).sum() for name in seen),
+                *(ns.col(name).min().alias(f"least_{name}") for name in shared),
+                *(ns.col(name).count().alias(f"filled_{name}") for name in shared),
+            )
+        )
+        present = ns.sum_horizontal(*seen)
+        differs = {
+            f"differs_{name}": (
+                (ns.col(name) != ns.col(f"least_{name}")) | (ns.col(f"filled_{name}") < present)
+            )
+            & (ns.col(f"filled_{name}") > 0)
+            for name in shared
+        }
+        return examples.with_columns(most=ns.max_horizontal(*seen), **differs), [*spread, *differs]
+
+    def _numbers(self, lane: Lane) -> list[str]:
+        return [role for role in ("count", "weight") if role in self.schema] + lane.scores
+
+    def _number(self, role: str) -> Any:
+        value = self.ns.col(role).cast(self.ns.Float64)
+        return self.ns.when(~value.is_nan()).then(value)
+
+    def _gap(self, lane: Lane) -> Any:
+        """The first role, other than a label, that has no value in the row."""
+        ns = self.ns
+        lacks = {role: self._number(role).is_null() for role in self._numbers(lane)}
+        if "id" in self.schema:
+            lacks["id"] = ns.col("id").is_null()
+        position = self.roles.positions
+        return ns.coalesce(
+            *(ns.when(lack).then(ns.lit(position[role], ns.Int32)) for role, lack in lacks.items())
+        )
+
+    def _masses(self) -> dict[str, Any]:
+        ns, masses = self.ns, {}
+        if "count" in self.schema:
+            masses["n"] = self._number("count").clip(0, MAX_COUNT).fill_null(1).cast(ns.Int64)
+        if "weight" in self.schema:
+            weight = self._number("weight")
+            masses["weight"] = weight * masses["n"] if masses else weight
+            masses["weight_sq"] = weight.clip(0, MAX_WEIGHT) * masses["weight"].clip(
+                0, MAX_WEIGHT * MAX_COUNT
+            )
+        return masses
+
+    def _refused(self, role: str) -> Any:
+        ns = self.ns
+        faults = [ns.col(name) for name in [f"unreadable_{role}"] if name in self.schema]
+        if role in ("count", "weight"):
+            value = self._number(role)
+            bad = (value < 0) | (value > (MAX_COUNT if role == "count" else MAX_WEIGHT))
+            if role == "count":
+                bad = bad | (value.clip(0, MAX_COUNT).floor() != value)
+            faults.append(ns.when(bad).then(value).cast(ns.String))
+        return ns.coalesce(*faults) if faults else None
+
+    def _prediction(self, lane: Lane) -> Any:
+        ns, settings = self.ns, self.settings
+        if lane.prediction:
+            return ns.col(lane.prediction)
+        if settings.prediction == "top":
+            scores = [self._number(role) for role in lane.scores]
+            top = ns.max_horizontal(*scores)
+            labelled = zip(scores, settings.score_labels, strict=True)
+            return ns.coalesce(*(ns.when(score == top).then(ns.lit(label)) for score, label in labelled))
+        role = lane.scores[self._positive_column() if settings.score_labels else 0]
+        threshold = 0.5 if settings.threshold is None else settings.threshold
+        if self.schema[role] == ns.Float32 and abs(threshold) < 3e38:
+            # A 32-bit 0.7 lies just under 0.7, and must still pass a threshold of 0.7.
+            (threshold,) = struct.unpack("f", struct.pack("f", threshold))
+        return self._number(role) >= threshold
+
+    def _positive_column(self) -> int:
+        settings = self.settings
+        keys = [fold_case(key_of(label)) for label in settings.score_labels]
+        positive = 1 if settings.positive is None and set(keys) <= {0, 1} else settings.positive
+        if len(keys) > 2:
+            raise UsageError(
+                f"{argument('threshold')} cannot choose among {len(keys)} classes. Leave it out for the top "
+                f"class, or give {argument('score')} one column and name its class with {argument('positive')}."
+            )
+        if positive is None or fold_case(key_of(positive)) not in keys:
+            raise UsageError(
+                f"{argument('threshold')} cuts the score of one class. Name it with {argument('positive')}: "
+                f"one of {listing(settings.score_labels)}."
+            )
+        return keys.index(fold_case(key_of(positive)))

@@ -1,0 +1,121 @@
+"""Counting inside Spark or DuckDB. Only counts come back."""
+
+from typing import Any
+
+import narwhals as nw
+import polars as pl
+
+from evalframe import progress
+from evalframe.counting import pairing
+from evalframe.counting.collector import Collector, too_many_cells, too_many_scores
+from evalframe.counting.counts import MAX_CELLS, MAX_JOINT_ROWS, MAX_JOINT_SCORES, Counts, as_text
+from evalframe.counting.labels import MAX_CLASSES, clean, too_many_classes
+from evalframe.counting.plan import Lane, Plan
+from evalframe.reading.request import Request
+from evalframe.reading.roles import Roles
+
+MAX_REMOTE_SCORES = 5_000_000
+"""Distinct scores that may come back to the driver."""
+
+
+class _TooLargeError(Exception):
+    """A result would have more rows than may come back."""
+
+
+def _collect(query: Any, most: int = MAX_JOINT_ROWS) -> pl.DataFrame:
+    """Fetch a small result at once. Fetch a larger one only after the engine has said that it fits."""
+
+    def fetch(query: Any) -> pl.DataFrame:
+        table: pl.DataFrame = query.collect(backend="polars").to_native()
+        return table.cast({pl.selectors.by_name("n", "most", require_all=False): pl.Int64})
+
+    table = fetch(query.head(min(most, MAX_CLASSES) + 1))
+    if table.height <= min(most, MAX_CLASSES):
+        return table
+    if fetch(query.select(nw.len())).item() > most:
+        raise _TooLargeError
+    return fetch(query)
+
+
+def count_remotely(frame: Any, roles: Roles, request: Request) -> Counts:
+    schema = frame.collect_schema()
+    plan, collector = Plan(nw, request, roles, schema), Collector(request)
+    if schema.get("id") == nw.String:
+        cell = nw.col("id").str.strip_chars()
+        frame = frame.with_columns(id=nw.when(cell != "").then(cell))
+    with progress.task("Counting"):
+        room, rows_seen, spelled = MAX_REMOTE_SCORES, 0, []
+        for lane in plan.lanes:
+            rows = plan.rows(frame, lane)
+            cells = _cells(plan, lane, rows)
+            collector.add_cells(plan, lane, cells)
+            rows_seen += int(cells["n"].sum())
+            spelled += [lane.model] if lane.model else cells["model"].unique().drop_nulls().to_list()
+            for scored in range(len(lane.scores)):
+                score_rows, keys, sums = plan.score_rows(rows, scored)
+                try:
+                    scores = _collect(
+                        score_rows.group_by(keys).agg(*sums), MAX_CELLS if request.score_bins else room
+                    )
+                except _TooLargeError:
+                    raise (
+                        too_many_cells() if request.score_bins else too_many_scores(MAX_REMOTE_SCORES)
+                    ) from None
+                room -= scores.height
+                collector.add_scores(plan, lane, scored, scores)
+
+        with_scores = collector.pairs_scores and rows_seen * len(plan.lanes[0].scores) <= MAX_JOINT_SCORES
+        try:
+            if request.id is not None and spelled:
+                _pair_by_id(plan, frame, spelled, with_scores, collector)
+            elif len(plan.lanes) > 1:
+                rows, keys = plan.side_by_side(frame, with_scores)
+                joint = _collect(rows.group_by(keys).agg(*plan.sums()))
+                collector.add_joint(pairing.named(joint, request.wide_models))
+        except _TooLargeError:
+            collector.drop_pairs()
+    return collector.finish(plan)
+
+
+def _cells(plan: Plan, lane: Lane, rows: Any) -> pl.DataFrame:
+    query = rows.group_by(plan.cell_keys).agg(*plan.cell_sums(lane))
+    try:
+        return _collect(query, MAX_CLASSES)
+    except _TooLargeError:
+        sizes = _collect(rows.select(nw.col("truth", "prediction").n_unique()))
+    for column, role in (("truth", "truth"), ("prediction", lane.prediction)):
+        if role and sizes[column].item() > MAX_CLASSES:
+            raise too_many_classes(plan.roles.name(role), plan.schema[role].is_float())
+    try:
+        return _collect(query, MAX_CELLS)
+    except _TooLargeError:
+        raise too_many_cells() from None
+
+
+def _pair_by_id(plan: Plan, frame: Any, spelled: list[Any], with_scores: bool, collector: Collector) -> None:
+    raw = pl.DataFrame({"model": spelled})
+    names = [clean(name or "") for name in raw.select(as_text("model", raw.schema["model"])).to_series()]
+    models = sorted(set(names) - {""})
+    pairing.check_model_count(models)
+    if not models:
+        return
+    lanes = []
+    for lane in plan.lanes:
+        rows = plan.rows(frame, lane)
+        rows = rows.drop(*(name for name in rows.collect_schema() if name.startswith("refused_")))
+        model = nw.lit(lane.model) if lane.model else nw.col("model")
+        numbered = zip(spelled, names, strict=True)
+        number = nw.coalesce(
+            *(
+                nw.when(model == nw.lit(raw)).then(nw.lit(models.index(name)))
+                for raw, name in numbered
+                if name
+            )
+        )
+        rows = rows.with_columns(model=number)
+        if len(plan.lanes) > 1:
+            rows = rows.with_columns(nw.col("prediction").cast(nw.String)) if lane.prediction else rows
+        lanes.append(rows.filter(nw.col("n") > 0) if "count" in plan.schema else rows)
+    joint = pairing.pair_by_id(plan, nw.concat(lanes), range(len(models)), with_scores, _collect)
+    if len(models) > 1:
+        collector.add_joint(pairing.finished(joint, plan, models))

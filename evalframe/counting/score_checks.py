@@ -1,0 +1,99 @@
+"""Signs that a score column does not hold what it was said to hold."""
+
+import math
+from dataclasses import dataclass
+
+import polars as pl
+
+from evalframe.counting.tally import Tally
+from evalframe.errors import argument, warn
+
+MAX_BIN_DOUBT = 0.001
+
+
+@dataclass(frozen=True)
+class Span:
+    """The scores of one model in one cell."""
+
+    truth: int
+    prediction: int
+    n: int
+    total: float
+    low: float
+    high: float
+
+    @property
+    def is_probability(self) -> bool:
+        return self.low >= 0 and self.high <= 1
+
+
+def ranges(scores: pl.DataFrame) -> dict[str, list[Span]]:
+    spans: dict[str, list[Span]] = {}
+    score, n = pl.col("score"), pl.col("n")
+    total = pl.when(n.is_null()).then(score.list.sum()).otherwise((score * n).list.sum())
+    summary = (
+        scores.select(
+            "model",
+            "truth",
+            "prediction",
+            n=pl.when(n.is_null()).then(score.list.len().cast(pl.Int64)).otherwise(n.list.sum()),
+            total=total if scores["n"].count() else score.list.sum(),
+            low=score.list.min(),
+            high=pl.col("high" if "high" in scores.columns else "score").list.max(),
+        )
+        .group_by("model", "truth", "prediction")
+        .agg(pl.col("n", "total").sum(), pl.col("low").min(), pl.col("high").max())
+    )
+    for model, *span in summary.sort("model").rows():
+        spans.setdefault(model, []).append(Span(*span))
+    return spans
+
+
+def warn_of_misread_scores(tally: Tally, spans_by_model: dict[str, list[Span]]) -> None:
+    for model, spans in spans_by_model.items():
+        whose = f"The scores of {model!r}" if len(tally.models) > 1 else "The scores"
+        flagged = [span for span in spans if span.prediction == tally.positive_code]
+        passed = [span for span in spans if span.prediction != tally.positive_code]
+        logged = tally.settings.prediction == "logged" and flagged and passed
+        if logged and _is_confidence(flagged, passed, len(tally.classes)):
+            warn(
+                f"{whose} look like confidence in the predicted class: they are high whichever class is predicted. "
+                f"{argument('score')} needs the score of {tally.positive!r}; with two classes, use 1 - score "
+                "where the other class is predicted."
+            )
+        elif (
+            logged
+            and max(s.high for s in flagged) <= min(s.low for s in passed) < max(s.high for s in passed)
+        ) or (_runs_backwards(spans, tally.positive_code)):
+            warn(
+                f"{whose} are lower for {tally.positive!r} than for the rest, so they look like the other class's "
+                f"probability. Check {argument('positive')} and {argument('score')}."
+            )
+
+
+def _is_confidence(flagged: list[Span], passed: list[Span], classes: int) -> bool:
+    """No score is below chance, and no cut-off on the scores gives the predictions."""
+    spans = flagged + passed
+    overlap = max(s.high for s in passed) > min(s.low for s in flagged)
+    overlap &= max(s.high for s in flagged) > min(s.low for s in passed)
+    return overlap and all(span.low >= 1 / classes and span.high <= 1 for span in spans)
+
+
+def _runs_backwards(spans: list[Span], positive: int | None) -> bool:
+    """Positives score lower on average, by more than chance allows for values in this range."""
+    sides = [[span for span in spans if (span.truth == positive) is side] for side in (True, False)]
+    if not all(sides):
+        return False
+    sizes = [sum(span.n for span in side) for side in sides]
+    means = [sum(span.total for span in side) / size for side, size in zip(sides, sizes, strict=True)]
+    widest_spread = (max(span.high for span in spans) - min(span.low for span in spans)) / 2
+    noise = widest_spread * math.sqrt(1 / sizes[0] + 1 / sizes[1])
+    return means[1] - means[0] > max(3 * noise, 1e-9 * abs(means[0]))
+
+
+def warn_of_coarse_bins(doubt: float) -> None:
+    if doubt > MAX_BIN_DOUBT:
+        warn(
+            f"The scores lie in a band too narrow for the bins, so ROC AUC may be off by up to {doubt:.3f}. "
+            f"Leave out {argument('score_bins')}, or rescale the scores to spread between 0 and 1."
+        )

@@ -1,0 +1,245 @@
+"""Apply the label rules to the counted cells, which makes `Counts` a `Tally`."""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+
+from evalframe.counting import bins, labels, score_checks
+from evalframe.counting.counts import Counts, Settings
+from evalframe.counting.labels import Classes, clean, key_of
+from evalframe.counting.tally import ABSENT, Tally
+from evalframe.errors import InputError, argument, listing, nearest, warn
+from evalframe.reading.request import Label
+
+_PLAIN_NUMBER = r"^-?(0|[1-9][0-9]{0,17})(\.0)?$"
+
+
+def settle(counts: Counts) -> Tally:
+    settings, cells = counts.settings, counts.cells
+    if cells.is_empty():
+        where = counts.origin.sources[0] if counts.origin.files == 1 else "The log"
+        cause = "Every row has a missing value" if counts.dropped is not None else "It needs one at least"
+        raise InputError(
+            f"{where} has no rows to evaluate. {cause}: check the export or the filter that made it."
+        )
+    truths, predictions = cells["truth"].unique().to_list(), cells["prediction"].unique().to_list()
+    classes = _classes(counts, truths, predictions)
+    positive, positive_code = _positive(settings, classes)
+    if settings.prediction == "cut":
+        _scored_classes(settings, classes, positive_code, truths)
+        classes, positive_code, negative = _two_sided(classes, positive, positive_code)
+    coder = _Coder(counts, classes, (negative, positive_code) if settings.prediction == "cut" else None)
+
+    tally = Tally(
+        counts,
+        coder.models,
+        classes.names,
+        coder.code(cells, truth=truths, prediction=predictions),
+        positive,
+        positive_code,
+        joint=None if counts.joint is None else coder.code(counts.joint).drop_nulls("truth"),
+        look_alikes=tuple(classes.look_alikes),
+    )
+    if settings.prediction == "logged":
+        _check_predictions(tally, classes, truths, predictions)
+    if counts.scores is not None:
+        tally = _with_scores(tally, coder.code(counts.scores), classes, truths)
+    _warn_of_stray_labels(classes)
+    return tally
+
+
+def _classes(counts: Counts, truths: list[object], predictions: list[object]) -> Classes:
+    columns = [truths] if counts.settings.prediction == "cut" else [truths, predictions]
+    for role, column in zip(("truth", "prediction"), columns, strict=False):
+        if len(column) > labels.MAX_CLASSES:
+            raise labels.too_many_classes(counts.origin.column(role), labels.is_fraction(key_of(column[0])))
+    if counts.settings.prediction == "logged":
+        _refuse_scores_as_labels(counts, truths, predictions)
+        if counts.origin.model_order and counts.cells.schema["prediction"] == pl.String:
+            each = counts.cells.group_by("model").agg(pl.col("prediction").unique()).sort("model")
+            columns = [truths, *each["prediction"].to_list()]
+    return labels.settle(columns, counts.settings.labels)
+
+
+def _refuse_scores_as_labels(counts: Counts, truths: list[object], predictions: list[object]) -> None:
+    if counts.cells.schema["prediction"].is_integer():
+        return
+    fractions = [label for label in predictions if labels.is_fraction(key_of(label))]
+    if fractions and not any(labels.is_fraction(key_of(label)) for label in truths):
+        names = counts.origin.columns.get("prediction", [])
+        raise InputError(
+            f"Column {counts.origin.column('prediction')!r} holds fractions such as {min(fractions, key=str)}, "
+            f"and the truth has none, so it looks like a score. If it is, pass "
+            f"{argument('score', names[0] if len(names) == 1 else names)} {argument('prediction', None)}."
+        )
+
+
+def _positive(settings: Settings, classes: Classes) -> tuple[Label | None, int | None]:
+    names, wanted = classes.names, settings.positive
+    if wanted is None and classes.zero_one:
+        wanted = 1
+    if wanted is None:
+        if settings.score == "single":
+            raise InputError(
+                f"One score column scores one class, and the labels do not say which: {listing(names)}. Name it, "
+                f"as in {argument('positive', names[-1])}, or give each class its column in {argument('score')}."
+            )
+        return None, None
+    if (code := classes.find(wanted)) is not None:
+        return names[code], code
+    if classes.zero_one and key_of(wanted) in (0, 1):
+        return bool(key_of(wanted)) if names.dtype == pl.Boolean else key_of(wanted), ABSENT
+    if len(names) == 1 and settings.labels is None and not classes.zero_one:
+        return wanted, ABSENT
+    raise InputError(
+        f"{argument('positive', wanted)} is not a label of this log.{nearest(str(wanted), map(str, names))} Choose "
+        f"from {listing(names)} or, if it is only absent here, declare it with {argument('labels')}."
+    )
+
+
+def _two_sided(classes: Classes, positive: Label | None, code: int | None) -> tuple[Classes, int, int]:
+    """A cut-off knows two classes: the positive one and the rest. Returns them, and their codes."""
+    names: list[Label | None] = classes.names.to_list()
+    others = [name for at, name in enumerate(names) if at != code]
+    if len(others) == 1 and code is not None and code != ABSENT:
+        return classes, code, 1 - code
+    rest = others[0] if len(others) == 1 else f"not {positive}"
+    if classes.zero_one:
+        rest = type(positive)(not positive)  # type: ignore[misc]
+    pair = labels.settle([[positive, rest]], None)
+    yes = pair.codes[key_of(positive)]
+    codes = {key: yes if old == code else 1 - yes for key, old in classes.codes.items()}
+    return Classes(pair.names, pair.codes | codes, classes.look_alikes), yes, 1 - yes
+
+
+class _Coder:
+    """Rewrites a raw table with coded labels, tidy model names and typed keys."""
+
+    def __init__(self, counts: Counts, classes: Classes, cut: tuple[int, int | None] | None) -> None:
+        self._classes, self._cut, self._declared = classes, cut, counts.settings.labels or ()
+        self._spelled = {name: clean(name) for name in counts.cells["model"].unique()}
+        rank = {clean(name): at for at, name in enumerate(counts.origin.model_order)}
+        self.models = tuple(
+            sorted(set(self._spelled.values()), key=lambda name: (rank.get(name, len(rank)), natural(name)))
+        )
+        self._keys = {
+            key: _typed(counts.cells[key])
+            for key in counts.origin.untyped
+            if counts.cells.schema[key] == pl.String
+        }
+
+    def code(self, table: pl.DataFrame, **distinct: list[object]) -> pl.DataFrame:
+        columns = []
+        for column in table.iter_columns():
+            name = column.name
+            if name == "model":
+                if any(raw != tidy for raw, tidy in self._spelled.items()):
+                    column = column.replace(self._spelled)
+                column = column.cast(pl.Enum(self.models))
+            elif name.startswith("prediction") and self._cut:
+                column = column.replace_strict([False, True], self._cut, default=None, return_dtype=pl.Int32)
+            elif name == "truth" or name.startswith("prediction"):
+                column = self._labels(column, distinct.get(name) or column.unique().to_list())
+            elif name in self._keys:
+                column = column.cast(pl.String).to_frame().select(self._keys[name]).to_series()
+            stem, mark, model = name.partition(":")
+            columns.append(column.alias(stem + mark + clean(model)) if mark else column)
+        return pl.DataFrame(columns)
+
+    def _labels(self, column: pl.Series, spellings: list[object]) -> pl.Series:
+        known = self._classes.codes
+        if column.dtype.is_integer() and all(known.get(label) == label for label in spellings):  # type: ignore[call-overload]
+            return column.cast(pl.Int32)
+        present = [label for label in spellings if not labels.is_missing(label, self._declared)]
+        codes = pl.Series([known.get(key_of(label)) for label in present], dtype=pl.Int32)
+        return column.replace_strict(pl.Series(present, dtype=column.dtype), codes, default=None)
+
+
+def natural(name: str) -> list[tuple[int, str]]:
+    """A sort key that puts model 2 before model 10."""
+    return [(len(part), part) if part.isdigit() else (0, part) for part in re.split(r"(\d+)", name)]
+
+
+def _typed(key: pl.Series) -> pl.Expr:
+    """A key that was read as text: without spaces, and as integers if all its values are plain ones."""
+    cell = pl.col(key.name).str.strip_chars().str.normalize("NFC")
+    cell = pl.when(cell != "").then(cell)
+    values = key.unique().to_frame().select(cell).to_series().drop_nulls()
+    if len(values) and values.str.contains(_PLAIN_NUMBER).all():
+        return cell.str.strip_suffix(".0").cast(pl.Int64)
+    return cell
+
+
+def _check_predictions(
+    tally: Tally, classes: Classes, truths: list[object], predictions: list[object]
+) -> None:
+    """Predictions in another vocabulary than the truth would score zero without a word."""
+    if classes.zero_one or tally.settings.labels is not None or set(predictions) <= set(truths):
+        return
+    true_codes = tally.cells["truth"].unique().implode()
+    each = tally.cells.group_by("model").agg(
+        pl.col("prediction").unique().sort(), hit=pl.col("prediction").is_in(true_codes).any()
+    )
+    for model, codes, _ in each.filter(~pl.col("hit")).sort("model").rows():
+        raise InputError(
+            f"The truth and the predictions{f' of {model!r}' * (len(tally.models) > 1)} share no label: "
+            f"{listing(sorted(truths, key=str), 6)} against {listing(classes.names.gather(codes), 6)}. Use the same "
+            f"names for both or, if every prediction really is wrong, declare the classes with {argument('labels')}."
+        )
+
+
+def _with_scores(tally: Tally, scores: pl.DataFrame, classes: Classes, truths: list[object]) -> Tally:
+    settings = tally.settings
+    scored = _scored_classes(settings, classes, tally.positive_code, truths)
+    scores = scores.with_columns(
+        pl.lit(pl.Series(scored, dtype=pl.Int32)).gather(pl.col("scored")).alias("scored")
+    )
+    ranges = score_checks.ranges(scores)
+    probabilities = frozenset(
+        model for model, spans in ranges.items() if all(span.is_probability for span in spans)
+    )
+    if settings.score == "single":
+        score_checks.warn_of_misread_scores(tally, ranges)
+    if settings.score_bins:
+        scores, doubt = bins.snap(scores)
+        score_checks.warn_of_coarse_bins(doubt)
+    tally = replace(tally, scores=scores, scored=tuple(scored), probabilities=probabilities)
+    if settings.prediction != "cut" or settings.threshold is not None:
+        return tally
+    uncut = frozenset(tally.models) - probabilities
+    has_cut = ~pl.col("model").cast(pl.String).is_in(list(uncut))
+    cells = tally.cells.with_columns(prediction=pl.when(has_cut).then("prediction"))
+    return replace(tally, cells=cells, unpredicted=uncut)
+
+
+def _scored_classes(
+    settings: Settings, classes: Classes, positive: int | None, truths: list[object]
+) -> list[int]:
+    if settings.score == "single":
+        return [ABSENT if positive is None else positive]
+    found = [classes.find(label) for label in settings.score_labels]
+    if unscored := [label for label in truths if classes.find(label) not in found]:
+        raise InputError(
+            f"{argument('score')} has no column for {listing(sorted(unscored, key=str))}. Give every class its "
+            f"column, or give one column alone and name its class with {argument('positive')}."
+        )
+    if positive == ABSENT:
+        wanted = labels.fold_case(key_of(1 if settings.positive is None else settings.positive))
+        keys = [labels.fold_case(key_of(label)) for label in settings.score_labels]
+        found = [ABSENT if key == wanted else code for key, code in zip(keys, found, strict=True)]
+    return [ABSENT - 1 - at if code is None else code for at, code in enumerate(found)]
+
+
+def _warn_of_stray_labels(classes: Classes) -> None:
+    for family in classes.look_alikes[:5]:
+        warn(
+            f"The labels {listing(family)} look alike, and count as separate classes. If they are one, respell them."
+        )
+    if classes.names.dtype == pl.String:
+        text = [key for key in classes.codes if isinstance(key, str)]
+        if len(text) == 1 < len(classes.codes) - 1:
+            warn(
+                f"{text[0]!r} is the only label that is not a number, and counts as a class. If it marks a missing "
+                f"value, leave such cells blank and pass {argument('missing', 'drop')}."
+            )

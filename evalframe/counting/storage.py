@@ -1,0 +1,97 @@
+"""Saved counts: a zip of a versioned JSON manifest and Parquet tables. No pickle, no metric."""
+
+import io
+import json
+import zipfile
+import zlib
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from evalframe import atomic
+from evalframe.counting import bins
+from evalframe.counting.counts import Counts, Origin, Settings
+from evalframe.errors import InputError
+from evalframe.version import __version__
+
+FORMAT = 1
+MAX_UNPACKED_BYTES = 16 << 30
+_TABLES = ("cells", "dropped", "scores", "joint")
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    LookupError,
+    TypeError,
+    ValueError,
+    RuntimeError,
+    OSError,
+)
+
+
+def to_bytes(counts: Counts) -> bytes:
+    tables = {name: table for name in _TABLES if (table := getattr(counts, name)) is not None}
+    if counts.scores is not None and counts.settings.score_bins:
+        # Merged shards each bring their own copy of a bin.
+        flat = bins.flatten(counts.scores).with_columns(bin=bins.bin_of(pl, pl.col("score")))
+        tables["scores"] = bins.nest(bins.add_up_scores(flat))
+    manifest = {
+        "format": FORMAT,
+        "evalframe": __version__,
+        "tables": list(tables),
+        "settings": asdict(counts.settings),
+        "origin": asdict(counts.origin),
+        "pairs_dropped": counts.pairs_dropped,
+    }
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("manifest.json"), json.dumps(manifest, indent=1))
+        for name, table in tables.items():
+            table.write_parquet(content := io.BytesIO())
+            archive.writestr(zipfile.ZipInfo(f"{name}.parquet"), content.getbuffer())
+    return packed.getvalue()
+
+
+def from_bytes(content: bytes, where: str) -> Counts:
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
+                raise InputError(f"{where} unpacks to more than 16 GiB, the limit. Evaluate with score_bins.")
+            manifest = json.loads(archive.read("manifest.json"))
+            if manifest["format"] > FORMAT:
+                raise InputError(
+                    f"{where} was saved in format {manifest['format']} by a newer evalframe, and this one "
+                    f"({__version__}) reads up to format {FORMAT}. Upgrade evalframe."
+                )
+            tables = {name: pl.read_parquet(archive.read(f"{name}.parquet")) for name in manifest["tables"]}
+        counts = Counts(
+            Settings(**_with_tuples(manifest["settings"])),
+            Origin(**_with_tuples(manifest["origin"])),
+            pairs_dropped=manifest["pairs_dropped"],
+            **tables,
+        )
+        counts.cells.select("model", *counts.settings.keys, "truth", "prediction", "n")
+    except InputError:
+        raise
+    except (*_DAMAGE, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise InputError(
+            f"{where} is damaged, or is not a saved evaluation ({error}). Restore it, or evaluate the log again."
+        ) from error
+    return counts
+
+
+def _with_tuples(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in dict(values).items()}
+
+
+def save(counts: Counts, path: Path) -> None:
+    atomic.write(path, to_bytes(counts))
+
+
+def load(path: Path) -> Counts:
+    try:
+        return from_bytes(path.read_bytes(), str(path))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error

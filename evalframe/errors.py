@@ -1,0 +1,102 @@
+"""Errors, warnings, and the helpers that let a message name its fix."""
+
+import json
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from difflib import get_close_matches
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+
+
+class EvalframeError(Exception):
+    """Base of every error that evalframe raises on purpose."""
+
+
+class InputError(EvalframeError, ValueError):
+    """The data or an argument cannot give a trustworthy result."""
+
+
+class UsageError(InputError):
+    """An argument or job file is wrong, whatever the data holds."""
+
+
+class RenderError(EvalframeError):
+    """A report or other output could not be made or written."""
+
+
+class DeliveryError(EvalframeError):
+    """An email did not reach every recipient."""
+
+
+class EvalframeWarning(UserWarning):
+    """The result was computed, but something in the input deserves a look."""
+
+
+Dialect = Literal["python", "flag", "toml"]
+_dialect: ContextVar[Dialect] = ContextVar("dialect", default="python")
+
+
+@contextmanager
+def speaking(dialect: Dialect) -> Iterator[None]:
+    """Spell suggested arguments the way the caller would type them."""
+    token = _dialect.set(dialect)
+    try:
+        yield
+    finally:
+        _dialect.reset(token)
+
+
+def argument(name: str, value: object = ...) -> str:
+    """An argument as the caller would type it: `truth="y"`, `--truth y` or `truth = "y"`."""
+    dialect = _dialect.get()
+    if dialect == "flag":
+        return _flag(name, value)
+    if value is ...:
+        return f"{name}=" if dialect == "python" else f"`{name}`"
+    if dialect == "python":
+        return f"{name}={value if value is None or isinstance(value, bool) else _literal(value)}"
+    if isinstance(value, dict):
+        return f"{name} = {{ {', '.join(f'{_literal(k)} = {_literal(v)}' for k, v in value.items())} }}"
+    return f"{name} = {_literal('' if value is None else value)}"
+
+
+def _literal(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _flag(name: str, value: object) -> str:
+    from shlex import quote
+
+    flag = "--" + name.replace("_", "-")
+    if value is ... or value is True:
+        return flag
+    if isinstance(value, dict):
+        value = [f"{key}={item}" for key, item in value.items()]
+    values = value if isinstance(value, list) else ["" if value is None else value]
+    return " ".join(f"{flag} {quote(str(item))}" for item in values)
+
+
+def listing(values: Iterable[object], most: int = 12) -> str:
+    """A few values for a message, each cut to a readable length."""
+    first = list(islice(values, most + 1))
+    shown = [repr(value[:60] if isinstance(value, str) else value) for value in first[:most]]
+    return ", ".join(shown + ["..."] * (len(first) > most)) or "none"
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the closest choice, or nothing."""
+    close = get_close_matches(word, list(choices), n=1)
+    return f" Did you mean {close[0]!r}?" if close else ""
+
+
+def warn(message: str) -> None:
+    """Warn at the caller's own line."""
+    import inspect
+
+    package, frame, depth = str(Path(__file__).parent), inspect.currentframe(), 1
+    while frame and frame.f_code.co_filename.startswith(package):
+        frame, depth = frame.f_back, depth + 1
+    warnings.warn(message, EvalframeWarning, stacklevel=depth)

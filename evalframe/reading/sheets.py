@@ -1,0 +1,109 @@
+"""Tables as people lay them out: a title above, blank rows, a repeated header, units and totals."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from evalframe.errors import InputError, argument, listing
+from evalframe.reading.request import Request
+from evalframe.reading.roles import Roles, loose
+
+Row = Sequence[str]
+
+SAMPLE_ROWS = 100
+"""The header is within this many rows of the top."""
+
+_TOTAL = re.compile(
+    r"(\w+ )?(sub|grand ?)?(totals?|sum|mean|average|overall|합계|총계|평균):?", re.IGNORECASE
+)
+_UNIT = re.compile(r"\(.*\)|\[.*\]|<.*>|[-=:%]+")
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)?|true|false", re.IGNORECASE)
+_NO_VALUE = ("", "na", "n/a", "nan", "null", "none")
+
+
+def header_fit(row: Row, known: set[str]) -> tuple[int, int]:
+    """The header is the first row that names the most columns we know, and then fills the most."""
+    return len(known.intersection(map(loose, row))), sum(bool(cell.strip()) for cell in row)
+
+
+def find_header(rows: Sequence[Row], known: set[str]) -> int:
+    fits = [header_fit(row, known) for row in rows]
+    return fits.index(max(fits))
+
+
+def without_furniture(frame: pl.LazyFrame, columns: list[str], roles: Roles) -> pl.LazyFrame:
+    """Drop blank rows and repeats of the header from a table of text."""
+    used = {columns[at]: roles.header[at] for at in roles.positions.values() if at < len(columns)}
+    if not used:
+        return frame
+    stripped = {name: pl.col(name).str.strip_chars().str.strip_prefix("\ufeff") for name in columns}
+    blank = pl.all_horizontal(cell.fill_null("") == "" for cell in stripped.values())
+    repeat = pl.all_horizontal(stripped[name].eq_missing(title) for name, title in used.items())
+    # Polars skips the dear test for a batch in which one column vouches for every row.
+    name, title = max(used.items(), key=lambda column: columns.index(column[0]))
+    plain = (pl.col(name) >= "!") & ~pl.col(name).is_between(pl.lit(title), pl.lit(title + " " * 64))
+    return frame.filter(pl.when(plain).then(True).otherwise(~(blank | repeat)))
+
+
+@dataclass(frozen=True)
+class Edges:
+    """The first and last rows of a table, where units and totals sit."""
+
+    head: Sequence[Row]
+    tail: Sequence[Row]
+
+    def check(self, roles: Roles, request: Request, where: str) -> None:
+        width = len(roles.header)
+        head, tail = (
+            [[cell.strip() for cell in (*row, *[""] * width)[:width]] for row in rows if "".join(row).strip()]
+            for rows in (self.head, self.tail)
+        )
+        if len(head) < 2 or not tail:
+            return
+        labels = [roles.positions[role] for role in ("truth", *roles.numbered("prediction"))]
+        declared = {str(label).casefold() for label in request.labels or ()}
+        whole = len(self.head) < SAMPLE_ROWS
+        suspects = [("first", "units", head[0], head[1:] + ([] if whole else tail), _is_units)]
+        for edge, row, rest in (("first", head[0], head[1:]), ("last", tail[-1], tail[:-1])):
+            suspects.append((edge, "totals", row, rest, _is_totals))
+        for edge, kind, row, rest, looks_like in suspects:
+            if row[labels[0]].casefold() not in declared and rest and looks_like(row, rest, labels):
+                raise InputError(
+                    f"The {edge} row of {where} looks like a {kind} row, not a prediction: "
+                    f"{listing(cell for cell in row if cell)}. Delete it or, if it is a prediction, "
+                    f"declare the classes with {argument('labels')}."
+                )
+
+
+def _is_numeric(rows: Sequence[Row], at: int) -> bool:
+    cells = [row[at] for row in rows if row[at].lower() not in _NO_VALUE]
+    return bool(cells) and all(_NUMBER.fullmatch(cell) for cell in cells)
+
+
+def _breaks_numbers(row: Row, rest: Sequence[Row], at: int) -> bool:
+    return row[at].lower() not in _NO_VALUE and not _NUMBER.fullmatch(row[at]) and _is_numeric(rest, at)
+
+
+def _has_new_labels(row: Row, rest: Sequence[Row], labels: list[int]) -> bool:
+    seen = {other[at].casefold() for other in rest for at in labels} - {""}
+    return all(row[at].casefold() not in seen for at in labels)
+
+
+def _is_units(row: Row, rest: Sequence[Row], labels: list[int]) -> bool:
+    filled = [at for at, cell in enumerate(row) if cell]
+    if any(_NUMBER.fullmatch(row[at]) for at in filled) or not _has_new_labels(row, rest, labels):
+        return False
+    marked = all(_UNIT.fullmatch(row[at]) for at in filled) and not _UNIT.fullmatch(rest[0][labels[0]])
+    return marked or any(_breaks_numbers(row, rest, at) for at in filled)
+
+
+def _is_totals(row: Row, rest: Sequence[Row], labels: list[int]) -> bool:
+    at = next(at for at, cell in enumerate(row) if cell)
+    if not _TOTAL.fullmatch(row[at]):
+        return False
+    data = [other for other in rest if not _TOTAL.fullmatch(other[at])]
+    if at in labels and len(data) < len(rest):
+        return False
+    return _is_numeric(data, at) or _has_new_labels(row, data, labels)
