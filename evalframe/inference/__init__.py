@@ -1,0 +1,1 @@
+"""Intervals, tests and the choice of a cut-off, all from the counts."""

@@ -1,0 +1,66 @@
+"""The kinds of entry that the registry holds."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import polars as pl
+
+if TYPE_CHECKING:
+    from evalframe.metrics.ranking import Array, Ranking
+
+
+class Outcomes(NamedTuple):
+    """One class against the rest, as Float64: products of counts overflow integers."""
+
+    tp: pl.Expr
+    fp: pl.Expr
+    fn: pl.Expr
+    tn: pl.Expr
+
+    @property
+    def support(self) -> pl.Expr:
+        return self.tp + self.fn
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Metric:
+    name: str
+    title: str
+    meaning: str
+    formula: str
+    """For people. The report puts the log's numbers in place of each `{name}`."""
+    sklearn: str
+    higher_is_better: bool = True
+    range: tuple[float, float] = (0.0, 1.0)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LabelMetric(Metric):
+    """Give `expression`, or `proportion` as hits and trials, which earns a closed-form interval.
+
+    Leave 0/0 as NaN: it becomes null in results, and 0 in averages.
+    """
+
+    per_class: bool
+    """True if the expression gives a value for each class; False if it aggregates over them."""
+    expression: Callable[[Outcomes], pl.Expr] | None = None
+    proportion: Callable[[Outcomes], tuple[pl.Expr, pl.Expr]] | None = None
+
+    def of(self, outcomes: Outcomes) -> pl.Expr:
+        if self.expression:
+            return self.expression(outcomes)
+        assert self.proportion
+        hits, trials = self.proportion(outcomes)
+        return hits / trials
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ScoreMetric(Metric):
+    value: Callable[["Ranking"], float | None]
+    """For one class against the rest."""
+    influence: Callable[["Ranking", "Array", bool], "Array"] | None = None
+    """How much one more positive (or negative) at each score would move the value; gives intervals and tests."""
+    of_classes: Callable[[Sequence["Ranking"]], float | None] | None = None
+    """The value for class probabilities, where that is not the positive class's."""
+    needs_probabilities: bool = False

@@ -1,0 +1,154 @@
+"""A metric's name, such as `macro_f2`, as something that can be computed."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import polars as pl
+
+from evalframe.counting.tally import Tally
+from evalframe.errors import InputError, UsageError, argument, listing, nearest
+from evalframe.metrics.kinds import LabelMetric, Metric, Outcomes, ScoreMetric
+from evalframe.metrics.registry import REGISTRY, f_beta
+from evalframe.reading.request import names_in
+
+Names = str | Iterable[str] | None
+
+AVERAGES = ("macro", "weighted", "micro")
+OUTCOMES = Outcomes(*map(pl.col, Outcomes._fields))
+_F_BETA = re.compile(r"f([0-9]{1,4}(\.[0-9]{1,6})?)")
+_OVERALL = (
+    "accuracy majority_accuracy balanced_accuracy macro_precision macro_recall macro_f1 weighted_f1 mcc kappa"
+)
+_PER_CLASS = ("precision", "recall", "specificity", "f1")
+
+
+@dataclass(frozen=True, eq=False)
+class Measure:
+    """A registry entry, perhaps averaged over the classes."""
+
+    name: str
+    metric: Metric
+    average: str | None = None
+
+    @property
+    def uses_scores(self) -> bool:
+        return isinstance(self.metric, ScoreMetric)
+
+    @property
+    def is_of_one_class(self) -> bool:
+        return not self.average and (not isinstance(self.metric, LabelMetric) or self.metric.per_class)
+
+    @property
+    def sign(self) -> int:
+        """Multiply by this, and higher is better."""
+        return 1 if self.metric.higher_is_better else -1
+
+    @cached_property
+    def of_each_class(self) -> pl.Expr:
+        assert isinstance(self.metric, LabelMetric)
+        return self.metric.of(OUTCOMES).fill_nan(None).alias(self.name)
+
+    @cached_property
+    def of_group(self) -> pl.Expr:
+        """Aggregates a group's rows of outcomes, one for each class."""
+        assert isinstance(self.metric, LabelMetric)
+        of, support = self.metric.of, OUTCOMES.support
+        if self.average == "macro":
+            return of(OUTCOMES).fill_nan(0).mean().alias(self.name)
+        if self.average == "weighted":
+            value = (of(OUTCOMES).fill_nan(0) * support).sum() / support.sum()
+        elif self.average == "micro":
+            value = of(Outcomes(*(count.sum() for count in OUTCOMES)))
+        else:
+            value = of(self.outcomes)
+        return value.fill_nan(None).alias(self.name)
+
+    @property
+    def outcomes(self) -> Outcomes:
+        """What an unaveraged metric sees: the positive class's outcomes, or every class's."""
+        return positive_outcomes() if self.is_of_one_class else OUTCOMES
+
+    @property
+    def is_proportion(self) -> bool:
+        return (
+            isinstance(self.metric, LabelMetric) and self.metric.proportion is not None and not self.average
+        )
+
+    def hits_and_trials(self, each_class: bool = False) -> tuple[pl.Expr, pl.Expr]:
+        assert isinstance(self.metric, LabelMetric)
+        assert self.metric.proportion
+        return self.metric.proportion(OUTCOMES if each_class else self.outcomes)
+
+
+@lru_cache(maxsize=1)
+def positive_outcomes() -> Outcomes:
+    """In a group without the positive class, every case is a true negative."""
+    is_positive = pl.col("is_positive")
+    tp, fp, fn, tn = ((count * is_positive).sum() for count in OUTCOMES)
+    return Outcomes(tp, fp, fn, tn + OUTCOMES.support.sum() * ~is_positive.any())
+
+
+@lru_cache(maxsize=256)
+def measure(name: str) -> Measure:
+    prefix, _, rest = name.partition("_")
+    average, base = (prefix, rest) if prefix in AVERAGES else (None, name)
+    metric = REGISTRY.get(base)
+    if metric is None and (beta := _F_BETA.fullmatch(base)) and float(beta[1]) > 0:
+        metric = f_beta(float(beta[1]))
+    if metric is None or (average and not Measure(base, metric).is_of_one_class):
+        per_class = [entry for entry in REGISTRY if measure(entry).is_of_one_class]
+        known = [*REGISTRY, *(f"{average}_{entry}" for average in AVERAGES for entry in per_class)]
+        raise UsageError(
+            f"There is no metric {name!r}.{nearest(name, known)} Choose from {', '.join(REGISTRY)}, or any F-beta "
+            "such as f2. Put macro_, weighted_ or micro_ before a metric of one class."
+        )
+    return Measure(name, metric, average)
+
+
+def for_groups(tally: Tally, names: Names) -> list[Measure]:
+    """The measures asked for, or the defaults; each is checked against what the log holds."""
+    if names is None:
+        names = [*_OVERALL.split(), *(_PER_CLASS if tally.positive is not None else ())]
+        if tally.settings.score:
+            prefix = "macro_" * (tally.settings.score == "classes")
+            names += [f"{prefix}roc_auc", f"{prefix}average_precision"]
+    measures = _measures(tally, names)
+    for each in measures:
+        spans_classes = tally.settings.score == "classes" and getattr(each.metric, "of_classes", None)
+        if each.is_of_one_class and tally.positive is None and not spans_classes:
+            raise InputError(
+                f"{each.name} is a metric of one class. Name it with {argument('positive')} (one of "
+                f"{listing(tally.classes)}), or ask for macro_{each.name}."
+            )
+        if each.average and each.uses_scores and tally.settings.score == "single":
+            raise InputError(
+                f"{each.name} needs a score for every class, and this log has one. Ask for {each.metric.name}."
+            )
+    return measures
+
+
+def for_classes(tally: Tally, names: Names) -> list[Measure]:
+    measures = _measures(tally, _PER_CLASS if names is None else names)
+    for each in measures:
+        if not each.is_of_one_class:
+            raise UsageError(
+                f"{each.name} describes a whole model, not one class. Ask for it in the summary, or choose "
+                f"from {', '.join(name for name in REGISTRY if measure(name).is_of_one_class)}."
+            )
+    return measures
+
+
+def _measures(tally: Tally, names: Names) -> list[Measure]:
+    measures = [measure(str(name)) for name in dict.fromkeys(names_in(names))]
+    for each in measures:
+        if each.uses_scores:
+            require_scores(tally, each.name)
+    return measures
+
+
+def require_scores(tally: Tally, purpose: str) -> None:
+    if tally.scores is None:
+        column = tally.counts.origin.hints.get("score", "COLUMN")
+        raise InputError(f"{purpose} needs scores. Evaluate the log with {argument('score', column)}.")

@@ -1,0 +1,240 @@
+"""Every metric. A new one is an entry here and an oracle in the tests."""
+
+import math
+
+import polars as pl
+
+from evalframe.metrics import score_formulas
+from evalframe.metrics.kinds import LabelMetric, Metric, Outcomes, ScoreMetric
+
+
+def _recall(c: Outcomes) -> pl.Expr:
+    return c.tp / c.support
+
+
+def _agreement(c: Outcomes) -> pl.Expr:
+    """The numerator of MCC and kappa, in a form that does not cancel when one class dwarfs the rest."""
+    return (c.tp * c.tn - c.fp * c.fn).sum()
+
+
+def _mcc(c: Outcomes) -> pl.Expr:
+    truth_spread = (c.support * (c.fp + c.tn)).sum()
+    prediction_spread = ((c.tp + c.fp) * (c.fn + c.tn)).sum()
+    value = _agreement(c) / (truth_spread.sqrt() * prediction_spread.sqrt())
+    return pl.when(truth_spread > 0).then(value.fill_nan(0).clip(-1, 1))
+
+
+def _f1_of_macro(c: Outcomes) -> pl.Expr:
+    precision, recall = (c.tp / (c.tp + c.fp)).fill_nan(0).mean(), _recall(c).fill_nan(0).mean()
+    return (2 * precision * recall / (precision + recall)).fill_nan(0)
+
+
+def f_beta(beta: float) -> LabelMetric:
+    square = beta * beta
+    hits, misses = (f"{factor:g} × " * (factor != 1) for factor in (1 + square, square))
+    return LabelMetric(
+        name=f"f{beta:g}",
+        title=f"F{beta:g}",
+        meaning="Finding a class without crying wolf"
+        + f", with recall {beta:g} times as important as precision" * (beta != 1),
+        formula=f"{hits}{{tp}} / ({hits}{{tp}} + {{fp}} + {misses}{{fn}})",
+        sklearn="f1_score" if beta == 1 else "fbeta_score",
+        per_class=True,
+        expression=lambda c: (1 + square) * c.tp / ((1 + square) * c.tp + c.fp + square * c.fn),
+    )
+
+
+def cost(miss_cost: float) -> LabelMetric:
+    """Not in the registry: it exists only once the caller has priced a miss."""
+    return LabelMetric(
+        name="cost",
+        title="cost per case",
+        meaning="Few misses and few false alarms, at the price given",
+        formula=f"({miss_cost:g} × {{fn}} + {{fp}}) / {{total}}",
+        sklearn="",
+        higher_is_better=False,
+        range=(0, max(miss_cost, 1)),
+        per_class=True,
+        expression=lambda c: (miss_cost * c.fn + c.fp) / (c.tp + c.fp + c.fn + c.tn),
+    )
+
+
+_ENTRIES: list[Metric] = [
+    LabelMetric(
+        name="accuracy",
+        title="accuracy",
+        meaning="Getting the most cases right, whatever their class",
+        formula="{correct} / {total}",
+        sklearn="accuracy_score",
+        per_class=False,
+        proportion=lambda c: (c.tp.sum(), c.support.sum()),
+    ),
+    LabelMetric(
+        name="majority_accuracy",
+        title="majority accuracy",
+        meaning="What always answering the commonest class would score",
+        formula="{commonest} / {total}",
+        sklearn='accuracy_score of DummyClassifier(strategy="most_frequent")',
+        per_class=False,
+        proportion=lambda c: (c.support.max(), c.support.sum()),
+    ),
+    LabelMetric(
+        name="balanced_accuracy",
+        title="balanced accuracy",
+        meaning="Finding every class, however rare, even at the price of false alarms",
+        formula="mean({recalls})",
+        sklearn="balanced_accuracy_score",
+        per_class=False,
+        expression=lambda c: _recall(c).fill_nan(None).mean(),
+    ),
+    LabelMetric(
+        name="mcc",
+        title="Matthews correlation",
+        meaning="Answers that move with the truth; guessing scores 0",
+        formula="({correct} × {total} − {chance}) / √({truth_spread} × {prediction_spread})",
+        sklearn="matthews_corrcoef",
+        range=(-1, 1),
+        per_class=False,
+        expression=_mcc,
+    ),
+    LabelMetric(
+        name="kappa",
+        title="Cohen's kappa",
+        meaning="Accuracy beyond what chance would give; guessing scores 0",
+        formula="({correct} × {total} − {chance}) / ({total}² − {chance})",
+        sklearn="cohen_kappa_score",
+        range=(-1, 1),
+        per_class=False,
+        expression=lambda c: _agreement(c) / (c.support * (c.fn + c.tn)).sum(),
+    ),
+    LabelMetric(
+        name="f1_of_macro",
+        title="F1 of the macro averages",
+        meaning="High macro precision and high macro recall together; some textbooks call it F1",
+        formula="harmonic mean(macro precision, macro recall)",
+        sklearn="none",
+        per_class=False,
+        expression=_f1_of_macro,
+    ),
+    LabelMetric(
+        name="precision",
+        title="precision",
+        meaning="Being right when naming a class",
+        formula="{tp} / ({tp} + {fp})",
+        sklearn="precision_score",
+        per_class=True,
+        proportion=lambda c: (c.tp, c.tp + c.fp),
+    ),
+    LabelMetric(
+        name="recall",
+        title="recall",
+        meaning="Finding the cases of a class",
+        formula="{tp} / ({tp} + {fn})",
+        sklearn="recall_score",
+        per_class=True,
+        proportion=lambda c: (c.tp, c.support),
+    ),
+    LabelMetric(
+        name="specificity",
+        title="specificity",
+        meaning="Leaving the cases of other classes alone",
+        formula="{tn} / ({tn} + {fp})",
+        sklearn="recall_score of the rest",
+        per_class=True,
+        proportion=lambda c: (c.tn, c.tn + c.fp),
+    ),
+    LabelMetric(
+        name="npv",
+        title="negative predictive value",
+        meaning="Being right when ruling a class out",
+        formula="{tn} / ({tn} + {fn})",
+        sklearn="precision_score of the rest",
+        per_class=True,
+        proportion=lambda c: (c.tn, c.tn + c.fn),
+    ),
+    LabelMetric(
+        name="fpr",
+        title="false alarm rate",
+        meaning="Few false alarms among the cases of other classes",
+        formula="{fp} / ({fp} + {tn})",
+        sklearn="1 - recall_score of the rest",
+        higher_is_better=False,
+        per_class=True,
+        proportion=lambda c: (c.fp, c.fp + c.tn),
+    ),
+    LabelMetric(
+        name="fnr",
+        title="miss rate",
+        meaning="Few misses among the cases of a class",
+        formula="{fn} / ({fn} + {tp})",
+        sklearn="1 - recall_score",
+        higher_is_better=False,
+        per_class=True,
+        proportion=lambda c: (c.fn, c.support),
+    ),
+    LabelMetric(
+        name="jaccard",
+        title="Jaccard index",
+        meaning="Overlap between a class and the cases named as it",
+        formula="{tp} / ({tp} + {fp} + {fn})",
+        sklearn="jaccard_score",
+        per_class=True,
+        proportion=lambda c: (c.tp, c.support + c.fp),
+    ),
+    f_beta(1),
+    ScoreMetric(
+        name="roc_auc",
+        title="ROC AUC",
+        meaning="Scoring a random case of the class above a random other case",
+        formula="share of (case, other) pairs in the right order; ties count half",
+        sklearn="roc_auc_score",
+        value=score_formulas.roc_auc,
+        influence=score_formulas.roc_auc_influence,
+    ),
+    ScoreMetric(
+        name="average_precision",
+        title="average precision",
+        meaning="Putting the cases of a class at the top of the list, whatever the cut-off",
+        formula="mean, over the cases of the class, of the precision at that case's score",
+        sklearn="average_precision_score",
+        value=score_formulas.average_precision,
+        influence=score_formulas.average_precision_influence,
+    ),
+    ScoreMetric(
+        name="log_loss",
+        title="log loss",
+        meaning="Never being confidently wrong",
+        formula="mean of −ln(probability given to the truth)",
+        sklearn="log_loss",
+        higher_is_better=False,
+        range=(0, math.inf),
+        value=score_formulas.log_loss,
+        of_classes=score_formulas.log_loss_of_classes,
+        needs_probabilities=True,
+    ),
+    ScoreMetric(
+        name="brier",
+        title="Brier score",
+        meaning="Probabilities close to what happened",
+        formula="mean of (probability − outcome)², summed over classes if there are more than two",
+        sklearn="brier_score_loss",
+        higher_is_better=False,
+        range=(0, 2),
+        value=score_formulas.brier,
+        of_classes=score_formulas.brier_of_classes,
+        needs_probabilities=True,
+    ),
+    ScoreMetric(
+        name="ece",
+        title="calibration error",
+        meaning="Probabilities that come true as often as they say",
+        formula="mean gap between score and outcome in 10 equal bins, averaged over classes",
+        sklearn="from calibration_curve(n_bins=10)",
+        higher_is_better=False,
+        value=score_formulas.calibration_error,
+        of_classes=score_formulas.calibration_error_of_classes,
+        needs_probabilities=True,
+    ),
+]
+
+REGISTRY = {metric.name: metric for metric in _ENTRIES}

@@ -1,0 +1,147 @@
+"""The public tables of metrics and counts."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from evalframe.counting.tally import By, Tally
+from evalframe.errors import InputError, UsageError, argument, listing, nearest
+from evalframe.metrics.measures import Measure, Names, for_classes, for_groups
+from evalframe.metrics.outcomes import class_table, label_metrics, ready
+from evalframe.metrics.presenting import presented
+from evalframe.reading.request import names_in
+
+MAX_MATRIX_CLASSES = 20_000
+_CLASS_COUNTS = ("support", "tp", "fp", "fn", "tn")
+
+
+def metric_table(tally: Tally, keys: Sequence[str], measures: Sequence[Measure]) -> pl.DataFrame:
+    """A sorted row for each group: its internal keys, `n`, and the measures."""
+    table = label_metrics(tally, keys, [each for each in measures if not each.uses_scores])
+    if scored := [each for each in measures if each.uses_scores]:
+        from evalframe.metrics.scores import score_metrics
+
+        table = table.hstack(score_metrics(tally, keys, scored))[
+            [*keys, "n", *(each.name for each in measures)]
+        ]
+    return table
+
+
+def by_model(tally: Tally, measure: Measure) -> dict[str, float | None]:
+    return tally.cached(
+        ("by model", measure), lambda: dict(metric_table(tally, ["model"], [measure]).drop("n").iter_rows())
+    )
+
+
+def class_metric_table(tally: Tally, keys: Sequence[str], measures: Sequence[Measure]) -> pl.DataFrame:
+    classes = class_table(tally, keys)
+    table = classes.drop("n")
+    if labelled := [each.of_each_class for each in measures if not each.uses_scores]:
+        table = table.hstack(ready(classes.lazy(), None).select(labelled).collect(engine="in-memory"))
+    if scored := [each for each in measures if each.uses_scores]:
+        from evalframe.metrics.scores import class_score_metrics
+
+        table = table.hstack(class_score_metrics(tally, keys, scored, classes))
+        table = table[[*keys, "label", *_CLASS_COUNTS, *(each.name for each in measures)]]
+    return table
+
+
+def _without(names: Names, always_there: Sequence[str]) -> Names:
+    return None if names is None else [name for name in names_in(names) if name not in always_there]
+
+
+def summary(tally: Tally, by: By, metrics: Names) -> pl.DataFrame:
+    keys = tally.keys(by)
+    return presented(
+        tally, keys, metric_table(tally, list(keys), for_groups(tally, _without(metrics, ["n"])))
+    )
+
+
+def per_class(tally: Tally, by: By, metrics: Names) -> pl.DataFrame:
+    keys, measures = tally.keys(by), for_classes(tally, _without(metrics, _CLASS_COUNTS))
+    return presented(tally, keys, class_metric_table(tally, list(keys), measures), ["label"])
+
+
+def cell_table(tally: Tally, keys: Sequence[str]) -> pl.DataFrame:
+    """A sorted row for each cell of each group, with its masses."""
+
+    def compute() -> pl.DataFrame:
+        masses = pl.selectors.by_name("n", "weight", "weight_sq", require_all=False)
+        cell = [*keys, "truth", "prediction"]
+        return (
+            tally.cells.drop_nulls("prediction").group_by(cell).agg(masses.sum()).sort(cell, nulls_last=True)
+        )
+
+    return tally.cached(("cells", *keys), compute)
+
+
+def confusion(tally: Tally, by: By) -> pl.DataFrame:
+    keys = tally.keys(by)
+    table = cell_table(tally, list(keys))
+    if tally.settings.weight:
+        table = table.with_columns(pl.col("weight") / pl.col("n")).drop("weight_sq")
+    return presented(tally, keys, table, ["truth", "prediction"])
+
+
+def require_model(tally: Tally, name: object, role: str) -> str:
+    if str(name) not in tally.models:
+        problem = "The log has several models." if name is None else f"There is no model {name!r}."
+        raise UsageError(
+            f"{problem}{nearest(str(name), tally.models)} Give {argument(role)} one of {listing(tally.models)}."
+        )
+    return str(name)
+
+
+def matrix(tally: Tally, model: str | None) -> pl.DataFrame:
+    import numpy as np
+
+    model = require_model(
+        tally, tally.models[0] if model is None and len(tally.models) == 1 else model, "model"
+    )
+    size = len(tally.classes)
+    if model in tally.unpredicted:
+        raise InputError(
+            f"{model!r} has scores but no predictions. Give it a cut-off with {argument('threshold')}."
+        )
+    if size > MAX_MATRIX_CLASSES:
+        raise InputError(
+            f"{size:,} classes pass the limit of {MAX_MATRIX_CLASSES:,} for a matrix. Use confusion()."
+        )
+    cells = cell_table(tally, ["model"]).filter(model=model)
+    masses = cells[tally.mass].to_numpy()
+    dense = np.zeros((size, size), masses.dtype, order="F")
+    dense[cells["truth"].to_numpy(), cells["prediction"].to_numpy()] = masses
+    names = [str(label) for label in tally.classes]
+    names = [f"{name} (predicted)" if name == "truth" else name for name in names]
+    return pl.DataFrame({"truth": tally.classes, **dict(zip(names, dense.T, strict=True))})
+
+
+def fold_keys(tally: Tally, purpose: str | None = None) -> list[str]:
+    """The columns that tell folds apart; with a `purpose`, a log without folds is refused."""
+    if tally.settings.fold:
+        return ["repeat"] * tally.settings.repeat + ["fold"]
+    if purpose:
+        raise InputError(
+            f"{purpose} needs folds, and the log has none. Name their column with {argument('fold')}."
+        )
+    return []
+
+
+def fold_summary(tally: Tally, by: By, metrics: Names) -> pl.DataFrame:
+    keys, measures = tally.keys(by), for_groups(tally, metrics or None)
+    groups = list(keys)
+    by_fold = metric_table(tally, list(dict.fromkeys(groups + fold_keys(tally, "fold_summary"))), measures)
+    pooled = metric_table(tally, groups, measures)
+    tables = []
+    for each in measures:
+        value = pl.col(each.name)
+        spread = by_fold.group_by(groups, maintain_order=True).agg(
+            metric=pl.lit(each.name),
+            mean=value.mean(),
+            std=value.std(),
+            min=value.min(),
+            max=value.max(),
+            folds=value.count().cast(pl.Int64),
+        )
+        tables.append(spread.with_columns(pooled=pooled[each.name]))
+    return presented(tally, keys, pl.concat(tables).sort(groups, nulls_last=True, maintain_order=True))
