@@ -1,0 +1,272 @@
+"""The public object. It documents and delegates; the heavier parts load when first used."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import polars as pl
+
+from evalframe.counting import counts
+from evalframe.counting.count import count_log
+from evalframe.counting.settle import settle
+from evalframe.counting.tally import By, Tally
+from evalframe.errors import UsageError
+from evalframe.metrics import tables
+from evalframe.metrics.measures import Names
+from evalframe.metrics.presenting import check_slice_names
+from evalframe.reading.request import AUTO, Auto, Label, Request
+
+if TYPE_CHECKING:
+    from evalframe.findings.finding import Finding
+    from evalframe.findings.verdict import Verdict
+    from evalframe.reporting.report import Report
+
+PathLike = str | os.PathLike[str]
+
+
+class Evaluation:
+    """The counts of a prediction log, and all that follows from them.
+
+    Get one from `evaluate`, `from_matrix`, `merge` or `load`. Tables are Polars DataFrames in a fixed
+    order, with `model` and the slices first. `by=None` means the slices given to `evaluate`, `by=[]`
+    none, and `by="fold"` each fold. `metrics` replaces the default metrics. 0/0 is null.
+    """
+
+    def __init__(self, tally: Tally) -> None:
+        self._tally = tally
+
+    @property
+    def models(self) -> list[str]:
+        """The models' names."""
+        return list(self._tally.models)
+
+    @property
+    def labels(self) -> list[Label]:
+        """The classes, in the order of every table."""
+        return self._tally.classes.to_list()
+
+    @property
+    def positive(self) -> Label | None:
+        """The class that `precision`, `recall` and `f1` describe in the summary."""
+        return self._tally.positive
+
+    def summary(self, *, by: By = None, metrics: Names = None) -> pl.DataFrame:
+        """A row for each model: `n` and the metrics, with folds pooled."""
+        return tables.summary(self._tally, by, metrics)
+
+    def per_class(self, *, by: By = None, metrics: Names = None) -> pl.DataFrame:
+        """A row for each class in a group's truth or predictions: `label support tp fp fn tn` and the metrics."""
+        return tables.per_class(self._tally, by, metrics)
+
+    def confusion(self, *, by: By = None) -> pl.DataFrame:
+        """A row for each non-empty cell: `truth prediction n`, and the mean `weight` if weighted."""
+        return tables.confusion(self._tally, by)
+
+    def matrix(self, model: str | None = None) -> pl.DataFrame:
+        """One model's confusion matrix: a row for each true class, a column for each predicted one."""
+        return tables.matrix(self._tally, model)
+
+    def fold_summary(self, *, by: By = None, metrics: Names = None) -> pl.DataFrame:
+        """Each metric's `mean std min max` over the `folds` where it is defined, beside its `pooled` value."""
+        return tables.fold_summary(self._tally, by, metrics)
+
+    def intervals(
+        self,
+        *,
+        by: By = None,
+        metrics: Names = None,
+        level: float = 0.95,
+        per_class: bool = False,
+        seed: int = 0,
+    ) -> pl.DataFrame:
+        """Each metric's `estimate lower upper`, and the `method`, which gives the reason for a null."""
+        from evalframe.inference.intervals import intervals
+
+        return intervals(self._tally, by, metrics, level, per_class, seed)
+
+    def compare(
+        self,
+        *,
+        baseline: str | None = None,
+        by: By = None,
+        metrics: Names = None,
+        method: Literal["auto", "examples", "folds"] = "auto",
+        level: float = 0.95,
+        seed: int = 0,
+    ) -> pl.DataFrame:
+        """Test each model against `baseline`, or every pair. `difference` is model minus baseline.
+
+        `"auto"` uses paired examples if the log has them, else folds, else an unpaired test.
+        `p_adjusted` is Holm's, over the pairs of one metric. `n` counts the paired rows or folds.
+        """
+        from evalframe.inference.comparison import compare
+
+        return compare(self._tally, baseline, by, metrics, method, level, seed)
+
+    def thresholds(self, *, by: By = None) -> pl.DataFrame:
+        """The counts for `score >= threshold` at each distinct score, highest first."""
+        from evalframe.metrics.scores import thresholds
+
+        return thresholds(self._tally, by)
+
+    def best_threshold(
+        self,
+        *,
+        metric: str | None = None,
+        miss_cost: float | None = None,
+        min_recall: float | None = None,
+        min_precision: float | None = None,
+    ) -> pl.DataFrame:
+        """Each model's best cut-off for one goal; macro F1 by default.
+
+        With folds the counts are `held_out`: each fold is cut where the others suggest. A null `threshold`
+        beside counts means that this did no better than the logged predictions: leave the cut-off alone.
+        """
+        from evalframe.inference.cutoffs import best_threshold, goal_of
+
+        return best_threshold(self._tally, goal_of(metric, miss_cost, min_recall, min_precision))
+
+    def calibration(self, *, by: By = None, bins: int = 10) -> pl.DataFrame:
+        """The `mean_score` and `positive_rate` in equal bins from 0 to 1."""
+        from evalframe.metrics.scores import calibration
+
+        return calibration(self._tally, by, bins)
+
+    def findings(self, *, rank_by: str | None = None) -> tuple["Finding", ...]:
+        """What a reader of these numbers should know, the most serious first."""
+        from evalframe.findings.rules import find_all
+        from evalframe.findings.standings import standings
+
+        return find_all(standings(self._tally, rank_by))
+
+    def verdict(self, *, rank_by: str | None = None, miss_cost: float | None = None) -> "Verdict":
+        """Which model to use. `miss_cost` is how many false alarms one miss is worth, and ranks by cost.
+
+        With neither argument, models rank by macro F1, or by average precision if they have only scores.
+        """
+        from evalframe.findings.standings import standings
+        from evalframe.findings.verdict import judge
+
+        return judge(standings(self._tally, rank_by, miss_cost)).verdict
+
+    def report(
+        self,
+        path: PathLike | None = None,
+        *,
+        title: str | None = None,
+        rank_by: str | None = None,
+        miss_cost: float | None = None,
+        template: PathLike | None = None,
+    ) -> "Report":
+        """The explained comparison; saved to `path`, if given, as .html, .pdf or .json."""
+        from evalframe.reporting.report import Report
+
+        report = Report(self._tally, title=title, rank_by=rank_by, miss_cost=miss_cost, template=template)
+        if path is not None:
+            report.save(path)
+        return report
+
+    def save(self, path: PathLike) -> None:
+        """Write the counts, for `load` and `merge`. No id and no row is kept."""
+        from evalframe.counting import storage
+
+        storage.save(self._tally.counts, Path(path).expanduser())
+
+    def __repr__(self) -> str:
+        metrics = ["accuracy", "majority_accuracy", "balanced_accuracy", "macro_f1"]
+        if self._tally.unpredicted:
+            metrics = ["roc_auc", "average_precision"]
+        with pl.Config(tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True, float_precision=3):
+            return (
+                f"Evaluation (classes: {len(self._tally.classes):,})\n{self.summary(by=[], metrics=metrics)}"
+            )
+
+    def _repr_html_(self) -> str:
+        return self.report()._repr_html_()
+
+
+def evaluate(
+    data: Any,
+    *,
+    truth: str | Auto = AUTO,
+    prediction: str | Sequence[str] | Auto | None = AUTO,
+    model: str | Auto | None = AUTO,
+    fold: str | Auto | None = AUTO,
+    repeat: str | Auto | None = AUTO,
+    by: str | Sequence[str] | Mapping[str, str] = (),
+    id: str | None = None,
+    weight: str | None = None,
+    count: str | None = None,
+    score: str | Sequence[str] | Mapping[Any, str] | None = None,
+    threshold: float | None = None,
+    score_bins: bool = False,
+    positive: Label | None = None,
+    labels: Iterable[Label] | None = None,
+    missing: Literal["raise", "drop"] = "raise",
+    encoding: str = "utf-8",
+    sheet: str | int | None = None,
+) -> Evaluation:
+    """Count a prediction log. The source is never read again.
+
+    Args:
+        data: A Polars, pandas, Arrow, DuckDB or Spark table; a mapping of column names to values; or a
+            file, folder, glob or list of them. `{fields}` in a path become columns.
+        truth, prediction, model, fold, repeat: Column names, found by their usual names when left out.
+            None turns one off. A list for `prediction` means one column for each model.
+        by: Columns to slice by; a mapping renames them.
+        id: Identifies an example across models, for paired tests.
+        weight: A row's importance. It changes the metrics, not `n`.
+        count: How many identical rows a row stands for.
+        score: The positive class's score; a list, one for each model; or a mapping of label to column.
+        threshold: With scores and no prediction, positive means `score >= threshold`.
+        score_bins: Count scores on a fixed grid: flat memory, approximate results.
+        positive: The class of interest. It is inferred only for Boolean or 0/1 labels.
+        labels: Orders the classes, and refuses any other.
+        missing: "raise" or "drop", for rows without a truth, prediction, score or weight.
+        encoding: Of text files.
+        sheet: Of a workbook: its name, or its number from 1.
+
+    >>> evaluate({"y_true": [1, 1, 0, 0], "y_pred": [1, 0, 0, 0]}).summary(metrics=["recall"]).rows()
+    [('model', 4, 0.5)]
+    """
+    arguments = {name: value for name, value in locals().items() if name != "data"}
+    if labels is not None and not isinstance(labels, str):
+        arguments["labels"] = list(labels)
+    request = Request(**arguments)
+    check_slice_names(request.slices)
+    return Evaluation(settle(count_log(data, request)))
+
+
+def from_matrix(
+    matrix: Any,
+    *,
+    rows: Literal["truth", "prediction"],
+    labels: Iterable[Label] | None = None,
+    positive: Label | None = None,
+) -> Evaluation:
+    """Evaluate a confusion matrix, or a mapping of model names to matrices.
+
+    `rows` is required: matrices are printed both ways, and the wrong one swaps precision with recall.
+
+    >>> from_matrix([[90, 0], [6, 4]], rows="truth").summary(metrics=["accuracy", "recall"]).rows()
+    [('model', 100, 0.94, 0.4)]
+    """
+    from evalframe.counting.matrix import count_matrices
+
+    return Evaluation(settle(count_matrices(matrix, rows, labels, positive)))
+
+
+def merge(evaluations: Iterable[Evaluation]) -> Evaluation:
+    """Evaluate shards as if their logs were concatenated. Examples are paired only within a shard."""
+    shards = list(evaluations)
+    if not shards or not all(isinstance(shard, Evaluation) for shard in shards):
+        raise UsageError("merge takes a list of one or more evaluations. Open saved ones with load.")
+    return Evaluation(settle(counts.merge([shard._tally.counts for shard in shards])))
+
+
+def load(path: PathLike) -> Evaluation:
+    """Open what `Evaluation.save` wrote, in this release or an earlier one."""
+    from evalframe.counting import storage
+
+    return Evaluation(settle(storage.load(Path(path).expanduser())))

@@ -1,0 +1,1 @@
+"""Facts about a log, and the verdict."""

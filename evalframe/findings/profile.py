@@ -1,0 +1,116 @@
+"""One model's counts in the terms that sentences use."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import polars as pl
+
+from evalframe.counting.tally import Tally
+from evalframe.inference.samples import repeats_by_group
+from evalframe.language import title_of
+from evalframe.metrics.measures import Measure
+from evalframe.metrics.outcomes import class_table
+from evalframe.metrics.tables import cell_table
+
+IMBALANCE_RATIO = 3
+"""A log is imbalanced when its commonest class is more than this many times its rarest."""
+
+
+class ClassCounts(NamedTuple):
+    code: int
+    n: int
+    support: float
+    tp: float
+    fp: float
+
+    @property
+    def recall(self) -> float:
+        return self.tp / self.support
+
+
+@dataclass(frozen=True)
+class Profile:
+    model: str
+    classes: list[ClassCounts]
+    """The classes in the truth, commonest first."""
+    by_code: dict[int, ClassCounts]
+    """Those, and the classes that are only predicted."""
+    n: int
+    total: float
+    correct: float
+    repeats: int
+
+    @property
+    def commonest(self) -> ClassCounts:
+        return self.classes[0]
+
+    @property
+    def rarest(self) -> ClassCounts:
+        return self.classes[-1]
+
+    @property
+    def accuracy(self) -> float:
+        return self.correct / self.total if self.total else 0.0
+
+    @property
+    def majority_accuracy(self) -> float:
+        return self.commonest.support / self.total if self.total else 0.0
+
+    @property
+    def is_imbalanced(self) -> bool:
+        return self.commonest.support > IMBALANCE_RATIO * self.rarest.support
+
+    @property
+    def no_better_than_majority(self) -> bool:
+        return len(self.classes) > 1 and self.accuracy <= self.majority_accuracy + 1e-13
+
+    @property
+    def worst_first(self) -> list[ClassCounts]:
+        return sorted(
+            self.classes, key=lambda each: (each.recall if each.support else 1, -each.support, each.code)
+        )
+
+    @property
+    def never_found(self) -> list[ClassCounts]:
+        return sorted(each for each in self.classes if each.support and not each.tp)
+
+    def of(self, code: int) -> ClassCounts:
+        return self.by_code.get(code, ClassCounts(code, 0, 0, 0, 0))
+
+
+def profiles(tally: Tally) -> dict[str, Profile]:
+    """A model without predictions has nothing correct."""
+
+    def compute() -> dict[str, Profile]:
+        table = class_table(tally, ["model"]).with_columns(pl.col("tp", "fp").fill_null(0))
+        repeats, found = repeats_by_group(tally, ["model"]), {}
+        for (model,), rows in table.partition_by("model", as_dict=True).items():
+            every = [
+                ClassCounts(*row) for row in rows.select("label", "n", "support", "tp", "fp").iter_rows()
+            ]
+            true = [each for each in every if each.support] or [each for each in every if each.n]
+            found[str(model)] = Profile(
+                str(model),
+                sorted(true, key=lambda each: (-each.support, each.code)),
+                {each.code: each for each in every},
+                sum(each.n for each in every),
+                sum(each.support for each in every),
+                sum(each.tp for each in every),
+                repeats[(model,)],
+            )
+        return found
+
+    return tally.cached("profiles", compute)
+
+
+def confusions(tally: Tally, model: str) -> pl.DataFrame:
+    """`truth prediction mass` for a model's errors, the commonest first."""
+    errors = cell_table(tally, ["model"]).filter(
+        pl.col("model") == model, pl.col("truth") != pl.col("prediction")
+    )
+    errors = errors.select("truth", "prediction", mass=tally.mass).filter(pl.col("mass") > 0)
+    return errors.sort("mass", descending=True, maintain_order=True)
+
+
+def title(measure: Measure) -> str:
+    return title_of(measure.metric.name, measure.metric.title, measure.average)

@@ -1,0 +1,69 @@
+"""Which cases "caught", "missed" and "false alarm" are about."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from evalframe.counting.tally import Tally
+from evalframe.findings.profile import Profile
+from evalframe.reading.request import Label
+
+DOMINANT_SHARE = 0.6
+
+
+class Catch(NamedTuple):
+    cases: float
+    caught: float
+    false_alarms: float
+    others: float
+
+    @property
+    def missed(self) -> float:
+        missed = self.cases - self.caught
+        return missed if missed > 1e-12 * self.cases else 0
+
+    @property
+    def words(self) -> dict[str, float]:
+        return {**self._asdict(), "missed": self.missed}
+
+
+@dataclass(frozen=True)
+class Focus:
+    """One `class` of interest, the `rare` classes beside a dominant one, or the `worst` class of many."""
+
+    kind: Literal["class", "rare", "worst"]
+    code: int
+    """The class or, for `rare`, the dominant class that is left out."""
+    labels: list[Label]
+
+    def catch(self, profile: Profile) -> Catch:
+        own = profile.of(self.code)
+        if self.kind != "rare":
+            return Catch(own.support, own.tp, own.fp, profile.total - own.support)
+        rest = [each for each in profile.classes if each.code != self.code]
+        cases, caught = sum(each.support for each in rest), sum(each.tp for each in rest)
+        return Catch(cases, caught, own.support - own.tp, own.support)
+
+    def guess(self, profile: Profile) -> Catch:
+        """What always answering the commonest class would catch."""
+        cases, _, _, others = self.catch(profile)
+        flags_all = self.kind != "rare" and profile.commonest.code == self.code
+        return Catch(cases, cases * flags_all, others * flags_all, others)
+
+
+def focus_of(tally: Tally, profile: Profile) -> Focus:
+    positive = tally.positive_code
+    if positive is not None and profile.of(positive).support:
+        return Focus("class", positive, [tally.label(positive)])
+    if len(profile.classes) == 2 or (
+        profile.majority_accuracy >= DOMINANT_SHARE and len(profile.classes) > 2
+    ):
+        return all_but_commonest(tally, profile)
+    worst = profile.worst_first[0].code
+    return Focus("worst", worst, [tally.label(worst)])
+
+
+def all_but_commonest(tally: Tally, profile: Profile) -> Focus:
+    rest = sorted(each.code for each in profile.classes[1:])
+    if len(rest) == 1:
+        return Focus("class", rest[0], [tally.label(rest[0])])
+    return Focus("rare", profile.commonest.code, tally.classes.gather(rest).to_list())

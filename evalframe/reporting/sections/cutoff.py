@@ -1,0 +1,96 @@
+"""Where to cut each model's score, and what each choice would catch."""
+
+import math
+
+from evalframe.findings.profile import title
+from evalframe.inference.cutoffs import Confusion, Cutoff, Goal, choose_cutoffs
+from evalframe.language import formatted, say
+from evalframe.metrics.ranking import rankings
+from evalframe.reporting.blocks import Cell, Column, Paragraph, Row, Section, Table, paired
+from evalframe.reporting.sections import curves
+from evalframe.reporting.subject import Subject, cells, columns, left_out, only, sentences
+
+_MOST_MODELS = 4
+_TARGET = 0.9
+
+
+def section(subject: Subject) -> Section | None:
+    tally, standings, leader = subject.tally, subject.standings, subject.leader.model
+    code, models = tally.positive_code, subject.shown(_MOST_MODELS)
+    if code is None or code not in tally.scored:
+        return None
+    every = {model: by_class[code] for (model,), by_class in rankings(tally, ["model"])}
+    ranked = {
+        model: every[model]
+        for model in models
+        if every[model].positives.total and every[model].negatives.total
+    }
+    if leader not in ranked:
+        return None
+    cutoffs = standings.cutoffs or choose_cutoffs(only(tally, models), Goal(standings.goal))
+    own = cutoffs[leader]
+    words = {"model": leader, "cut": own.short, "label": tally.positive, "metric": title(standings.goal)}
+    words |= {"caught": own.tuned.tp, "cases": own.tuned.tp + own.tuned.fn, "false_alarms": own.tuned.fp}
+    form = "kept" if standings.cutoffs and not standings.measure.uses_scores else "ranked"
+    if leader in standings.moved:
+        form = "set" if not own.logged else "lowered" if own.is_lower else "raised"
+        words |= {"was_caught": own.logged.tp, "was_false_alarms": own.logged.fp} if own.logged else {}
+    text = sentences(
+        say("cutoff.text", **words),
+        say("cutoff.held_out" if own.held_out else "cutoff.optimistic"),
+        say("front.approximate") if tally.settings.score_bins else "",
+    )
+    plots = [
+        curves.precision_recall(subject, ranked),
+        curves.errors_by_cutoff(subject, ranked[leader], own),
+        curves.roc(subject, ranked),
+        *curves.calibration(subject, ranked),
+    ]
+    blocks = [Paragraph(text), _choices(subject, {model: cutoffs[model] for model in ranked}), *paired(plots)]
+    return Section(say("cutoff.topic"), say(f"cutoff.heading.{form}", **words), blocks)
+
+
+def _choices(subject: Subject, cutoffs: dict[str, Cutoff]) -> Table:
+    rows = []
+    for model, cutoff in cutoffs.items():
+        moved = model in subject.standings.moved
+        choices: list[tuple[str, str, Confusion | None, bool]] = []
+        if cutoff.logged:
+            choices.append((say("cutoff.logged"), _logged_rule(subject), cutoff.logged, not moved))
+        choices.append((say("cutoff.best", metric=title(subject.standings.goal)), *_rule(cutoff), moved))
+        if model == subject.leader.model:
+            alone = only(subject.tally, [model])
+            for name, goal in (
+                ("recall", Goal(min_recall=_TARGET)),
+                ("precision", Goal(min_precision=_TARGET)),
+            ):
+                choices.append(
+                    (
+                        say(f"cutoff.target.{name}", share=_TARGET),
+                        *_rule(choose_cutoffs(alone, goal)[model]),
+                        False,
+                    )
+                )
+        for at, (goal_name, rule, counts, in_use) in enumerate(choices):
+            name_cell = Cell(formatted(model, "name"), color=subject.color(model)) if at == 0 else Cell()
+            figures = cells("n", (counts.tp, counts.fn, counts.fp) if counts else [None] * 3)
+            rows.append(Row([name_cell, Cell(goal_name, rule), *figures], "strong" if in_use else "muted"))
+    headings = [*columns("model"), Column(say("column.cutoff"), "words")]
+    headings += columns("model", "caught", "missed", "false_alarms")[1:]
+    note = sentences(say("cutoff.table.note"), left_out(len(subject.order), len(cutoffs), "models"))
+    return Table(say("cutoff.table"), headings, rows, note)
+
+
+def _rule(cutoff: Cutoff) -> tuple[str, Confusion | None]:
+    if cutoff.short is None:
+        return say("cutoff.unreachable"), None
+    return say(
+        "cutoff.rule" if math.isfinite(cutoff.short) else "cutoff.nothing", cut=cutoff.short
+    ), cutoff.tuned
+
+
+def _logged_rule(subject: Subject) -> str:
+    settings = subject.tally.settings
+    if settings.prediction != "cut":
+        return ""
+    return say("cutoff.rule", cut=0.5 if settings.threshold is None else settings.threshold)

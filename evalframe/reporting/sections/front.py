@@ -1,0 +1,233 @@
+"""Page 1's words. They stand alone, for a reader who will decide from them."""
+
+import polars as pl
+
+from evalframe.findings.profile import confusions, profiles, title
+from evalframe.inference.formulas import wilson
+from evalframe.language import say
+from evalframe.metrics.tables import cell_table
+from evalframe.reporting.blocks import Front, Paragraph
+from evalframe.reporting.focus import all_but_commonest
+from evalframe.reporting.sections import front_figures
+from evalframe.reporting.subject import Entry, Subject, sentences
+
+_FEW_CASES = 300
+_MOST_WARNINGS = 3
+
+
+def front_page(subject: Subject) -> Front:
+    points = {
+        "consequence": _consequence(subject),
+        "accuracy" if subject.accuracy_misleads else "fair": _accuracy(subject),
+        "confidence": sentences(*subject.judgement.reasons, _plausible_range(subject)),
+        "assumptions": sentences(_ranking(subject), _break_even(subject), _cutoff_risk(subject)),
+    }
+    paragraphs = [Paragraph(text, say(f"front.lead.{name}")) for name, text in points.items() if text]
+    if warnings := _warnings(subject):
+        paragraphs.append(Paragraph(warnings, say("front.lead.warnings"), "alert"))
+    hints = subject.tally.counts.origin.hints.items()
+    return Front(
+        subject.judgement.headline,
+        _scope(subject),
+        paragraphs,
+        front_figures.chart(subject),
+        front_figures.table(subject),
+        [Paragraph(say(f"front.hint.{role}", column=column), style="note") for role, column in hints],
+    )
+
+
+def _scope(subject: Subject) -> str:
+    tally, profile, focus = subject.tally, subject.leader.profile, subject.focus
+    sizes = [each.n for each in profiles(tally).values()]
+    if len(sizes) == 1:
+        form = "one"
+    elif subject.found("different_test_sets"):
+        form = "sizes" if min(sizes) < max(sizes) else "different"
+    else:
+        form = "each" if tally.joint is None else "same"
+    unit = say("front.predictions" if profile.repeats > 1 else "front.cases", n=profile.n)
+    models = say(
+        f"front.scope.{form}", models=len(sizes), n=profile.n, low=min(sizes), high=max(sizes), unit=unit
+    )
+    cases = focus.catch(profile).cases
+    words = {"cases": cases, "share": cases / (profile.total or 1), "labels": focus.labels}
+    mix = "classes" if focus.kind == "worst" else "weighted" if tally.settings.weight else "share"
+    return sentences(
+        say(
+            "front.scope.leader" if form in ("sizes", "different") else "front.scope",
+            models=models,
+            model=profile.model,
+            mix=say(f"front.mix.{mix}", classes=len(profile.classes), **words),
+        ),
+        say("front.repeats", repeats=profile.repeats) if profile.repeats > 1 else "",
+        say("front.weighted") if tally.settings.weight else "",
+    )
+
+
+def _consequence(subject: Subject) -> str:
+    leader, focus = subject.leader, subject.focus
+    if focus.kind == "worst":
+        return sentences(_right_answers(subject), weakest_class(leader, "front.weakest"))
+    own = focus.catch(leader.profile)
+    parts = [say("front.catches" + ".about" * bool(leader.cutoff), model=leader.model, **own.words)]
+    for rival in map(subject.as_ranked, subject.order[1:2]):
+        parts.append(say("front.rival", **rival.words, **focus.catch(rival.profile).words))
+    weakest = weakest_class(leader, "front.weakest") if len(leader.profile.classes) > 2 else ""
+    return sentences(say("list").join(parts) + say("stop"), weakest)
+
+
+def _right_answers(subject: Subject) -> str:
+    parts = [
+        say(key, model=entry.model, correct=entry.profile.correct, total=entry.profile.total)
+        for key, entry in zip(
+            ("front.right", "front.right.rival"), map(subject.as_ranked, subject.order), strict=False
+        )
+    ]
+    return say("list").join(parts) + say("stop")
+
+
+def weakest_class(entry: Entry, key: str) -> str:
+    """Names the class that the model finds least often, and what it is taken for; empty if it makes no error."""
+    worst = entry.profile.worst_first[0]
+    errors = confusions(entry.tally, entry.model).filter(truth=worst.code)
+    if errors.is_empty():
+        return ""
+    taken_for = entry.tally.classes.gather(
+        errors.filter(pl.col("mass") == pl.col("mass").max())["prediction"]
+    )
+    words = {"label": entry.tally.label(worst.code), "caught": worst.tp, "cases": worst.support}
+    return say(key, **entry.words, **words, others=taken_for.to_list())
+
+
+def _accuracy(subject: Subject) -> str:
+    entry, several = subject.most_accurate, len(subject.order) > 1
+    profile, tally = entry.profile, subject.tally
+    if len(profile.classes) < 2 or not profile.total:
+        return ""
+    words = {
+        **entry.words,
+        "accuracy": profile.accuracy,
+        "guess": profile.majority_accuracy,
+        "label": tally.label(profile.commonest.code),
+        "metric": subject.standings.title,
+        "leader": subject.leader.model,
+    }
+    who = say("front.accurate.many" if several else "front.accurate.one", **words)
+    if not subject.found("imbalanced"):
+        form = "misranks" if subject.accuracy_misleads else "many" if several else "one"
+        return say(f"front.balanced.{form}", who=who, **words)
+
+    rare = subject.focus
+    if rare.kind != "class" or rare.code == profile.commonest.code:
+        rare = all_but_commonest(tally, profile)
+    catch, never = rare.catch(profile), [tally.label(each.code) for each in profile.never_found]
+    faults = [say("front.fault.no_better")] if profile.no_better_than_majority else []
+    if never:
+        faults.append(say("front.fault.never", labels=never))
+    elif entry != subject.leader and rare == subject.focus:
+        faults.append(say("front.fault.misses", **catch.words))
+    else:
+        rest = all_but_commonest(tally, profile).catch(profile)
+        faults.append(
+            say("front.fault.leans", common=profile.commonest.recall, rest=rest.caught / rest.cases, **words)
+        )
+    fault = faults[0] if len(faults) == 1 else say("and", most=faults[0], last=faults[1])
+    return sentences(
+        say("front.guess", labels=rare.labels, **words),
+        say("front.fault", who=who, fault=fault),
+        _price_of_leader(subject),
+    )
+
+
+def _price_of_leader(subject: Subject) -> str:
+    """No metric is a cure: say what the leader gives up."""
+    leader, accurate = subject.leader, subject.most_accurate
+    ours, theirs = (subject.focus.catch(entry.profile).false_alarms for entry in (leader, accurate))
+    if not subject.found("accuracy_misranks") or subject.standings.miss_cost:
+        return ""
+    form = ".pays" * (ours > theirs and subject.focus.kind != "worst")
+    return say(
+        f"front.prefers{form}", metric=subject.standings.title, model=leader.model, ours=ours, theirs=theirs
+    )
+
+
+def _plausible_range(subject: Subject) -> str:
+    leader, focus = subject.leader, subject.focus
+    rows = cell_table(leader.tally, ["model"]).filter(model=leader.model)
+    if focus.kind != "worst":
+        rows = rows.filter((pl.col("truth") == focus.code) != (focus.kind == "rare"))
+    mass = float(rows[leader.tally.mass].sum())
+    if not mass:
+        return ""
+    right = float(rows.filter(pl.col("truth") == pl.col("prediction"))[leader.tally.mass].sum())
+    size = mass**2 / float(rows["weight_sq"].sum()) if leader.tally.settings.weight else mass
+    low, high = wilson(min(right / mass, 1), size / leader.profile.repeats, 0.95)
+    cases = round(float(rows["n"].sum()) / leader.profile.repeats)
+    spec = "fine" if high - low < 0.04 else "coarse"
+    return say(
+        "front.range" + ".few" * (cases < _FEW_CASES),
+        cases=cases,
+        model=leader.model,
+        rate=say("front.rate.accuracy" if focus.kind == "worst" else "front.rate.catch"),
+        span=say(f"span.{spec}", low=float(low), high=float(high)),
+    )
+
+
+def _ranking(subject: Subject) -> str:
+    standings, by = subject.standings, subject.standings.measure
+    if standings.miss_cost:
+        return say("front.cost", cost=standings.miss_cost)
+    words = {"metric": title(by), "meaning": by.metric.meaning, "label": subject.tally.positive}
+    scope = by.average or ("class" if by.is_of_one_class and subject.tally.positive is not None else "all")
+    return say("front.ranked", **words, scope=say(f"front.ranked.{scope}", **words))
+
+
+def _break_even(subject: Subject) -> str:
+    if subject.standings.miss_cost or subject.focus.kind == "worst" or len(subject.order) < 2:
+        return ""
+    leader, rival = subject.leader, subject.most_accurate
+    if rival.model == leader.model:
+        rival = subject.as_ranked(subject.order[1])
+    ours, theirs = (subject.focus.catch(entry.profile) for entry in (leader, rival))
+    if not (theirs.cases and theirs.others):
+        return ""
+    # The rival's rates on the leader's cases, in case their test sets differ.
+    saved = round(theirs.missed / theirs.cases * ours.cases - ours.missed, 9)
+    extra = round(ours.false_alarms - theirs.false_alarms / theirs.others * ours.others, 9)
+    words = {"model": leader.model, "rival": rival.model, "remark": rival.words["remark"]}
+    if saved * extra > 0:
+        return say("front.break_even." + ("more" if saved > 0 else "less"), cost=extra / saved, **words)
+    return say("front.break_even.always", **words) if saved > extra else ""
+
+
+def _cutoff_risk(subject: Subject) -> str:
+    leader, moved = subject.leader, subject.standings.moved
+    logged, parts = subject.as_logged(leader.model), []
+    if leader.cutoff and leader.cutoff.logged:
+        form = "misses" if leader.cutoff.is_lower else "false_alarms"
+        parts.append(
+            say(f"front.logged.{form}", model=leader.model, **subject.focus.catch(logged.profile).words)
+        )
+    if other := subject.standings.logged_leader:
+        parts.append(say("verdict.logged_leader", model=other))
+    if any(not cutoff.held_out for cutoff in moved.values()):
+        parts.append(say("cutoff.optimistic"))
+    if subject.tally.settings.score_bins:
+        parts.append(say("front.approximate"))
+    return sentences(*parts)
+
+
+def _warnings(subject: Subject) -> str:
+    """The first finding of each kind that should make a reader distrust the rest."""
+    leader = subject.leader
+    messages = [
+        finding.message
+        for code in ("different_test_sets", "rows_dropped", "labels_look_alike", "weak_slice")
+        for finding in [
+            each for each in subject.found(code) if code != "weak_slice" or each.model == leader.model
+        ][:1]
+    ]
+    never = [subject.tally.label(each.code) for each in leader.profile.never_found]
+    if len(never) > 1 and not (subject.found("imbalanced") and leader == subject.most_accurate):
+        messages.insert(0, say("front.never", model=leader.model, labels=never))
+    return sentences(*messages[:_MOST_WARNINGS])

@@ -1,0 +1,105 @@
+"""Page 1's chart and table."""
+
+from evalframe.language import formatted, say
+from evalframe.metrics.tables import by_model
+from evalframe.reporting.blocks import GREY, Cell, Column, Row, Table
+from evalframe.reporting.focus import Catch
+from evalframe.reporting.scales import bar
+from evalframe.reporting.subject import Entry, Subject, cells, columns, left_out, sentences
+
+_MOST_MODELS = 5
+_MOST_CLASSES = 5
+
+
+def _guess_cell(subject: Subject) -> Cell:
+    return Cell(
+        say("front.always", label=subject.tally.label(subject.leader.profile.commonest.code)), color=GREY
+    )
+
+
+def chart(subject: Subject) -> Table:
+    focus = subject.focus
+    if focus.kind == "worst":
+        return _class_chart(subject.leader)
+    entries = [subject.as_ranked(model) for model in subject.shown(_MOST_MODELS - 1)]
+    if (logged := subject.as_logged(subject.leader.model)) not in entries:
+        entries.insert(1, logged)
+    catches = [(entry.cell, focus.catch(entry.profile)) for entry in entries]
+    # Alone, a model's false alarms have nothing to be compared with but the cases that could raise one.
+    alone = len(catches) == 1
+    most = catches[0][1].others if alone else max(catch.false_alarms for _, catch in catches)
+    rows = [
+        Row(
+            [
+                name,
+                Cell(say("part_of", part=catch.caught, whole=catch.cases)),
+                bar(name.color or 0, catch.caught, catch.cases),
+                Cell(
+                    say("part_of", part=catch.false_alarms, whole=most)
+                    if alone
+                    else formatted(catch.false_alarms, "n")
+                ),
+                bar(name.color or 0, catch.false_alarms, most, track=alone),
+            ]
+        )
+        for name, catch in catches
+    ]
+    headings = [Column("", "name"), Column(), Column(say("column.caught"), "strip")]
+    headings += [Column(), Column(say("column.false_alarms"), "strip")]
+    return Table(say("front.chart", labels=focus.labels), headings, rows)
+
+
+def _class_chart(leader: Entry) -> Table:
+    classes = leader.profile.worst_first
+    rows = [
+        Row(
+            [
+                Cell(formatted(leader.tally.label(each.code), "short")),
+                Cell(say("part_of", part=each.tp, whole=each.support)),
+                bar(leader.color, each.tp, each.support),
+                *cells("%", [each.recall if each.support else None]),
+            ]
+        )
+        for each in classes[:_MOST_CLASSES]
+    ]
+    headings = [*columns("class", "found"), Column("", "strip"), Column()]
+    note = left_out(len(classes), len(rows), "stronger_classes")
+    return Table(say("front.chart.classes", model=leader.model), headings, rows, note)
+
+
+def table(subject: Subject) -> Table:
+    standings, focus, leader = subject.standings, subject.focus, subject.leader
+    by, models = standings.measure, subject.shown(_MOST_MODELS)
+    with_metric = by.name != "accuracy"
+
+    def numbers(catch: Catch, accuracy: float, value: float | None) -> list[Cell]:
+        counts = cells("n", (catch.caught, catch.missed, catch.false_alarms))
+        return [*counts, *cells("%", [accuracy]), *cells("v", [standings.scaled(value)] * with_metric)]
+
+    rows = []
+    for model in models:
+        entries = [subject.as_ranked(model)]
+        decisive = model in (leader.model, subject.most_accurate.model, standings.logged_leader)
+        if decisive and subject.as_logged(model) not in entries:
+            entries.append(subject.as_logged(model))
+        for entry in entries:
+            value = by_model(subject.tally if by.uses_scores else entry.tally, by)[model]
+            figures = numbers(focus.catch(entry.profile), entry.profile.accuracy, value)
+            rows.append(
+                Row([entry.cell, *figures], "strong" if entry == leader and len(models) > 1 else "plain")
+            )
+    guess = numbers(
+        focus.guess(leader.profile), leader.profile.majority_accuracy, standings.majority_value(leader.model)
+    )
+    rows.append(Row([_guess_cell(subject), *guess], "muted"))
+
+    headings = columns("model", "caught", "missed", "false_alarms", "accuracy")
+    headings += [Column(formatted(standings.title, "Text"))] * with_metric
+    words = {"labels": focus.labels, "label": subject.tally.label(focus.code)}
+    held_out = any(cutoff.held_out for cutoff in standings.moved.values())
+    note = sentences(
+        say("front.table.rare" if focus.kind == "rare" else "front.table.class", **words),
+        say("cutoff.held_out") if held_out else "",
+        left_out(len(subject.order), len(models), "models"),
+    )
+    return Table(say("front.table" + ".one" * (len(models) == 1)), headings, rows, note)

@@ -1,0 +1,101 @@
+"""Each formula with this log's numbers in it, and where those numbers came from."""
+
+from collections.abc import Sequence
+from pathlib import PurePath
+
+import polars as pl
+
+from evalframe.findings.profile import Profile, title
+from evalframe.language import formatted, say
+from evalframe.language.formatting import shorten
+from evalframe.metrics.measures import Measure, for_groups, measure
+from evalframe.metrics.tables import by_model, class_metric_table
+from evalframe.reporting.blocks import Cell, Column, Paragraph, Row, Section, Table
+from evalframe.reporting.subject import Subject, cells, columns, only
+from evalframe.version import __version__
+
+_OVERALL = ("accuracy", "majority_accuracy", "balanced_accuracy", "macro_f1", "mcc", "kappa")
+_OF_A_CLASS = ("recall", "precision", "f1")
+_MOST_TERMS = 5
+
+
+def section(subject: Subject) -> Section:
+    blocks = [_formulas(subject), _inputs(subject)]
+    notes = [Paragraph(say(f"method.{name}"), style="note") for name in ("intervals", "undefined")]
+    return Section(say("method.topic"), say("method.heading"), [*blocks, *notes])
+
+
+def _terms(values: Sequence[float | None]) -> str:
+    shown = [formatted(value or 0.0, "v") for value in values[:_MOST_TERMS]]
+    return ", ".join(shown + [say("method.more", n=len(values) - len(shown))] * (len(values) > len(shown)))
+
+
+def _numbers(profile: Profile, code: int) -> dict[str, str]:
+    """The fields of the registry's formulas."""
+    own, every, total = profile.of(code), profile.by_code.values(), profile.total
+    numbers = {
+        "tp": own.tp,
+        "fp": own.fp,
+        "fn": own.support - own.tp,
+        "tn": max(total - own.support - own.fp, 0),
+        "correct": profile.correct,
+        "total": total,
+        "commonest": profile.commonest.support,
+        "chance": sum(each.support * (each.tp + each.fp) for each in every),
+        "truth_spread": sum(each.support * (total - each.support) for each in every),
+        "prediction_spread": sum((each.tp + each.fp) * (total - each.tp - each.fp) for each in every),
+    }
+    spelled = {
+        name: formatted(value, "n") if value < 1e12 else f"{value:.6g}" for name, value in numbers.items()
+    }
+    return spelled | {"recalls": _terms([each.recall for each in sorted(profile.classes) if each.support])}
+
+
+def _formulas(subject: Subject) -> Table:
+    leader, by = subject.leader, subject.standings.measure
+    tally, profile = only(leader.tally, [leader.model]), leader.profile
+    code = subject.focus.code if subject.focus.kind != "rare" else profile.worst_first[0].code
+    scored = [each for each in for_groups(tally, None) if each.uses_scores]
+    of_focus = list(map(measure, _OF_A_CLASS))
+    rows = []
+    for each in dict.fromkeys([*of_focus, *map(measure, _OVERALL), *scored, by]):
+        own = code if each in of_focus or tally.positive_code is None else tally.positive_code
+        formula, value = each.metric.formula.format(**_numbers(profile, own)), None
+        if each in of_focus:
+            value = class_metric_table(tally, ["model"], [each]).filter(label=code)[each.name].first()
+        else:
+            value = by_model(subject.tally if each.uses_scores else leader.tally, each)[leader.model]
+        if each.average:
+            per_class = class_metric_table(tally, ["model"], [Measure(each.metric.name, each.metric)])
+            values = per_class.filter(pl.col("support") > 0) if each.uses_scores else per_class
+            formula = say(f"method.{each.average}", terms=_terms(values[each.metric.name].to_list()))
+        of = say("metrics.of", label=tally.label(own)) if each.is_of_one_class and own >= 0 else ""
+        rows.append(Row([Cell(formatted(title(each), "Text"), of), Cell(formula), *cells("v", [value])]))
+    headings = [*columns("metric"), Column(say("column.formula"), "words"), Column(say("column.value"))]
+    return Table(say("method.formulas", **leader.words), headings, rows)
+
+
+def _inputs(subject: Subject) -> Table:
+    tally = subject.tally
+    origin, settings = tally.counts.origin, tally.settings
+    # A forwarded report should not show the folders of the machine that made it.
+    files = [shorten(PurePath(source).name, 60) for source in origin.sources]
+    source = say("method.source.memory" if origin.columns else "method.source.matrix")
+    if files:
+        source = files[0] if origin.files == 1 else say("method.source.files", n=origin.files, first=files[0])
+    used = [say("method.role", role=role, names=names) for role, names in origin.columns.items()]
+    dropped = [finding.message for finding in subject.found("rows_dropped")]
+    facts = {
+        "source": source,
+        "columns": say("list").join(used),
+        "rows": " ".join(
+            [say("method.counted", n=int(tally.cells["n"].sum())), *(dropped or [say("method.none_dropped")])]
+        ),
+        "positive": "" if tally.positive is None else formatted(tally.positive, "label"),
+        "predictions": ""
+        if settings.prediction == "logged"
+        else say(f"method.predictions.{settings.prediction}"),
+        "versions": f"evalframe {__version__}, Polars {pl.__version__}",
+    }
+    rows = [Row([Cell(say(f"method.fact.{name}")), Cell(text)]) for name, text in facts.items() if text]
+    return Table(say("method.inputs"), [Column("", "name"), Column("", "words")], rows)

@@ -1,0 +1,83 @@
+"""Every default metric with its interval, and the whole field when it is large."""
+
+from evalframe.findings.profile import title
+from evalframe.findings.standings import winners
+from evalframe.inference.formulas import Interval
+from evalframe.inference.intervals import find_intervals
+from evalframe.language import formatted, say
+from evalframe.metrics.measures import Measure, for_groups
+from evalframe.metrics.tables import by_model
+from evalframe.reporting.blocks import Block, Cell, Column, Row, Section, Table
+from evalframe.reporting.scales import Scale
+from evalframe.reporting.subject import Subject, cells, columns, left_out, only, sentences
+
+_MOST_COLUMNS = 4
+_MOST_RANKED = 20
+
+
+def interval_cell(interval: Interval, strong: bool = False) -> Cell:
+    span = "" if interval.lower is None else say("span", low=interval.lower, high=interval.upper)
+    return Cell(formatted(interval.estimate, "v"), span, strong=strong)
+
+
+def section(subject: Subject) -> Section:
+    tally, by, models = subject.tally, subject.standings.measure, subject.shown(_MOST_COLUMNS)
+    measures = [each for each in for_groups(tally, None) if each.name != "majority_accuracy"]
+    measures += [by] * (by not in measures)
+    # A model that logged only scores is shown at the cut-off chosen for it.
+    tally = subject.standings.tally if tally.unpredicted else tally
+    found = find_intervals(only(tally, models), ["model"], measures)
+    rows, won = [], 0
+    for each in measures:
+        best = winners(by_model(tally, each), each) if len(subject.order) > 1 else []
+        won += subject.leader.model in best
+        values = [interval_cell(found[(model,), each.name], model in best) for model in models]
+        rows.append(Row([_name(subject, each), *values]))
+    headings = [
+        *columns("metric"),
+        *(Column(formatted(model, "narrow"), color=subject.color(model)) for model in models),
+    ]
+    moved = bool(subject.standings.moved)
+    note = sentences(
+        say("metrics.note"),
+        say("metrics.bold") if len(models) > 1 else "",
+        say("metrics.chosen" if subject.tally.unpredicted else "as_logged") if moved else "",
+        left_out(len(subject.order), len(models), "models"),
+    )
+    blocks: list[Block] = [Table("", headings, rows, note)]
+    if len(subject.order) > _MOST_COLUMNS:
+        blocks.append(_field(subject))
+    own = found[(subject.leader.model,), by.name]
+    form = "many" if len(subject.order) > 1 else "one" if own.lower is not None else "bare"
+    words = {"metric": title(by), "value": own.estimate, "low": own.lower, "high": own.upper}
+    words |= {"when": say("metrics.when_logged") if moved and not subject.tally.unpredicted else ""}
+    heading = say(f"metrics.heading.{form}", model=subject.leader.model, won=won, all=len(measures), **words)
+    return Section(say("metrics.topic"), heading, blocks)
+
+
+def _name(subject: Subject, measure: Measure) -> Cell:
+    of_class = say("metrics.of", label=subject.tally.positive) if measure.is_of_one_class else ""
+    return Cell(formatted(title(measure), "Text"), of_class if subject.tally.positive is not None else "")
+
+
+def _field(subject: Subject) -> Table:
+    standings, models = subject.standings, subject.shown(_MOST_RANKED)
+    by = standings.measure
+    found = find_intervals(
+        only(subject.tally if by.uses_scores else standings.tally, models), ["model"], [by]
+    )
+    intervals = {model: found[(model,), by.name] for model in models}
+    scale = Scale.around(value for interval in intervals.values() for value in interval[:3])
+    rows = []
+    for model, interval in intervals.items():
+        entry = subject.as_ranked(model)
+        figures = [*cells("v", [interval.estimate]), *cells("%", [entry.profile.accuracy])]
+        rows.append(Row([entry.cell, scale.dots(entry.color, interval.estimate, interval[1:3]), *figures]))
+    headings = [
+        *columns("model"),
+        scale.column(),
+        Column(formatted(title(by), "Text")),
+        Column(say("column.accuracy")),
+    ]
+    note = sentences(say("chart.lines"), left_out(len(subject.order), len(models), "models"))
+    return Table(say("metrics.field", metric=title(by)), headings, rows, note)

@@ -1,0 +1,118 @@
+"""What every section of one report draws on."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from evalframe.counting.tally import Tally
+from evalframe.findings.finding import Finding
+from evalframe.findings.profile import Profile, profiles
+from evalframe.findings.rules import find_all
+from evalframe.findings.standings import Standings
+from evalframe.findings.verdict import Judgement, judge
+from evalframe.inference.cutoffs import Cutoff
+from evalframe.language import formatted, say
+from evalframe.reporting.blocks import GREY, Cell, Column, Paragraph
+from evalframe.reporting.focus import Focus, focus_of
+
+COLORS = 6
+"""Models past this place are grey."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A model at one cut-off."""
+
+    model: str
+    tally: Tally
+    color: int
+    cutoff: Cutoff | None
+    remark: str
+
+    @property
+    def profile(self) -> Profile:
+        return profiles(self.tally)[self.model]
+
+    @property
+    def cell(self) -> Cell:
+        return Cell(formatted(self.model, "name"), self.remark, self.color)
+
+    @property
+    def words(self) -> dict[str, str]:
+        """`{model:model}{remark}` names it in a sentence."""
+        return {"model": self.model, "remark": say("remark", text=self.remark) if self.remark else ""}
+
+
+class Subject:
+    def __init__(self, standings: Standings) -> None:
+        self.standings = standings
+        self.tally = standings.logged
+        self.order = standings.order
+        self.judgement: Judgement = judge(standings)
+        self.findings = find_all(standings)
+        self.leader = self.as_ranked(self.order[0])
+        self.focus: Focus = focus_of(self.leader.tally, self.leader.profile)
+
+    def color(self, model: str) -> int:
+        return self.order.index(model) if model in self.order[:COLORS] else GREY
+
+    def as_ranked(self, model: str) -> Entry:
+        cutoff = self.standings.moved.get(model)
+        remark = say("remark.cutoff", cut=cutoff.short) if cutoff else ""
+        return Entry(model, self.standings.tally, self.color(model), cutoff, remark)
+
+    def as_logged(self, model: str) -> Entry:
+        """A model that logged only scores has no other cut-off than the one chosen for it."""
+        if model in self.tally.unpredicted or model not in self.standings.moved:
+            return self.as_ranked(model)
+        return Entry(model, self.tally, self.color(model), None, say("remark.logged"))
+
+    @cached_property
+    def most_accurate(self) -> Entry:
+        return self.as_logged(self.standings.most_accurate or self.leader.model)
+
+    def shown(self, most: int) -> list[str]:
+        """The leading models, and always the most accurate one."""
+        models = self.order[:most]
+        return models if self.most_accurate.model in models else [*models[:-1], self.most_accurate.model]
+
+    def found(self, *codes: str) -> list[Finding]:
+        return [finding for finding in self.findings if finding.code in codes]
+
+    def notes(self, *codes: str, most: int = 3) -> list[Paragraph]:
+        found = self.found(*codes)
+        text = sentences(*(each.message for each in found[:most]), left_out(len(found), most, "findings"))
+        return [Paragraph(text, style="note")] if found else []
+
+    @property
+    def accuracy_misleads(self) -> bool:
+        return bool(self.found("imbalanced", "accuracy_misranks"))
+
+
+def only(tally: Tally, models: Collection[str]) -> Tally:
+    """A tally of just the models that are shown, so that a large field costs no more than a small one."""
+    if len(models) == len(tally.models):
+        return tally
+    wanted = pl.col("model").cast(pl.String).is_in(list(models))
+    scores = None if tally.scores is None else tally.scores.filter(wanted)
+    return replace(tally, cells=tally.cells.filter(wanted), scores=scores)
+
+
+def columns(name: str, *numbers: str) -> list[Column]:
+    """A column of names, then columns of numbers, by the keys of their titles."""
+    return [Column(say(f"column.{name}"), "name"), *(Column(say(f"column.{each}")) for each in numbers)]
+
+
+def cells(spec: str, values: Iterable[Any]) -> list[Cell]:
+    return [Cell(formatted(value, spec)) for value in values]
+
+
+def left_out(total: int, shown: int, what: str) -> str:
+    return say(f"left_out.{what}", n=total - shown) if total > shown else ""
+
+
+def sentences(*parts: str) -> str:
+    return " ".join(filter(None, parts))
