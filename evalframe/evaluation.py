@@ -56,7 +56,7 @@ class Evaluation:
         return tables.summary(self._tally, by, metrics)
 
     def per_class(self, *, by: By = None, metrics: Names = None) -> pl.DataFrame:
-        """A row for each class in a group's truth or predictions: `label support tp fp fn tn` and the metrics."""
+        """A row for each class that occurs in a group: `label support tp fp fn tn` and the metrics."""
         return tables.per_class(self._tally, by, metrics)
 
     def confusion(self, *, by: By = None) -> pl.DataFrame:
@@ -68,7 +68,7 @@ class Evaluation:
         return tables.matrix(self._tally, model)
 
     def fold_summary(self, *, by: By = None, metrics: Names = None) -> pl.DataFrame:
-        """Each metric's `mean std min max` over the `folds` where it is defined, beside its `pooled` value."""
+        """Each metric's `mean std min max` over the `folds` that define it, and its `pooled` value."""
         return tables.fold_summary(self._tally, by, metrics)
 
     def intervals(

@@ -39,13 +39,14 @@ def split(
     size = pl.col("size").cast(pl.Int64)
     # A unit goes to the part that holds its midpoint.
     place = (size.cum_sum().over("stratum") - size / 2) / size.sum().over("stratum")
-    part = pl.when(place < test).then(pl.lit("test"))
     part = (
-        part.when(place < test + (1 - test) * validation)
+        pl.when(place < test)
+        .then(pl.lit("test"))
+        .when(place < test + (1 - test) * validation)
         .then(pl.lit("validation"))
         .otherwise(pl.lit("train"))
     )
-    return _attach(frame, units.with_columns(value=part), group, "split")  # type: ignore[return-value]
+    return _attach(frame, units.with_columns(value=part), group, "split")
 
 
 def assign_folds(
@@ -62,7 +63,7 @@ def assign_folds(
     units = _units(frame.lazy(), stratify, group, seed)
     turn = pl.int_range(pl.len(), dtype=pl.Int64)
     if group is None:
-        return _attach(frame, units.with_columns(value=turn % k), group, "fold")  # type: ignore[return-value]
+        return _attach(frame, units.with_columns(value=turn % k), group, "fold")
     dealt = units.map_batches(
         lambda groups: _deal(groups, k),
         schema={**units.collect_schema(), "value": pl.Int64},
@@ -70,7 +71,7 @@ def assign_folds(
         predicate_pushdown=False,
         slice_pushdown=False,
     )
-    return _attach(frame, dealt, group, "fold")  # type: ignore[return-value]
+    return _attach(frame, dealt, group, "fold")
 
 
 def _deal(groups: pl.DataFrame, k: int) -> pl.DataFrame:
@@ -87,12 +88,10 @@ def _deal(groups: pl.DataFrame, k: int) -> pl.DataFrame:
     return groups.with_columns(value=pl.Series(folds, dtype=pl.Int64))
 
 
-def _checked(
-    data: Any, added: str, stratify: Columns, group: Columns, seed: int
-) -> pl.DataFrame | pl.LazyFrame:
+def _checked(data: Frame, added: str, stratify: Columns, group: Columns, seed: int) -> Frame:
     if not isinstance(seed, Integral):
         raise UsageError(f"{argument('seed', seed)} must be a whole number.")
-    frame = to_polars(data)
+    frame: Frame = to_polars(data)  # type: ignore[assignment]
     columns = frame.collect_schema().names()
     _require(columns, {"stratify": names_in(stratify), "group": names_in(group)})
     if added in columns:
@@ -105,8 +104,8 @@ def _require(columns: list[str], wanted: dict[str, list[str]]) -> None:
         for name in names:
             if name not in columns:
                 raise InputError(
-                    f"The data has no column {name!r}, given as {argument(role)}.{nearest(str(name), columns)} "
-                    f"Its columns are {listing(columns, 40)}."
+                    f"The data has no column {name!r}, given as "
+                    f"{argument(role)}.{nearest(str(name), columns)} Its columns are {listing(columns, 40)}."
                 )
 
 
@@ -142,9 +141,7 @@ def _units(frame: pl.LazyFrame, stratify: Columns, group: Columns, seed: int) ->
     return rows.sort("stratum", _shuffled(pl.col("row"), seed))
 
 
-def _attach(
-    frame: pl.DataFrame | pl.LazyFrame, units: pl.LazyFrame, group: Columns, name: str
-) -> pl.DataFrame | pl.LazyFrame:
+def _attach(frame: Frame, units: pl.LazyFrame, group: Columns, name: str) -> Frame:
     values = units.sort("row")
     if group is not None:
         rows = frame.lazy().select(of_group=_key(group))
@@ -164,8 +161,9 @@ def _check_sizes(frame: pl.LazyFrame, k: int, stratify: Columns, group: Columns)
     if stratify and small.height:
         names = sorted((" / ".join(map(str, each.values())) for each in small["of_class"]), key=str)
         warn(
-            f"Some classes have fewer {unit} than the {k} folds, so some folds will lack them: {listing(names)}. "
-            f"Lower {argument('k')}, or read the pooled metrics rather than the fold means."
+            f"Some classes have fewer {unit} than the {k} folds, so some folds will lack them: "
+            f"{listing(names)}. Lower {argument('k')}, or read the pooled metrics rather than the fold "
+            "means."
         )
 
 

@@ -13,7 +13,7 @@ _SIDE = 30_000
 
 
 def bin_of(ns: Any, score: Any) -> Any:
-    """A bin number that rises with the score: by logit between 0 and 1, by logarithm beyond, mirrored below 0.
+    """A number that rises with the score: by logit from 0 to 1, by logarithm beyond, mirrored below 0.
 
     The grid needs no knowledge of the scores, so one pass fills it and any two shards share it.
     """

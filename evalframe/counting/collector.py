@@ -166,7 +166,7 @@ class Collector:
 
     def _gaps(self, table: pl.DataFrame, names: dict[str, str], plan: Plan) -> pl.Expr | None:
         """For each row, the name of the first column with no value; None when every row is whole."""
-        gaps = []
+        gaps: list[pl.Expr] = []
         for column, name in names.items():
             values = table[column]
             blanks = []
@@ -210,8 +210,8 @@ def _check_values(plan: Plan, cells: pl.DataFrame) -> None:
             value, kind = str(cells[column].drop_nulls()[0]), role.partition("_")[0]
             hint = " Write it without thousands marks." if _GROUPED_DIGITS.search(value) else ""
             raise InputError(
-                f"Column {plan.roles.name(role)!r} holds {value[:60]!r}, but a {kind} must be {_VALID[kind]}. "
-                f"Mend or remove such rows.{hint}"
+                f"Column {plan.roles.name(role)!r} holds {value[:60]!r}, but a {kind} must be "
+                f"{_VALID[kind]}. Mend or remove such rows.{hint}"
             )
     if "unwrapped_n" in cells.columns and cells["unwrapped_n"].sum() > MAX_ROWS:
         raise _too_many_rows()

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import polars as pl
 
 from evalframe.errors import InputError, argument
-from evalframe.reading.request import Label, Request
+from evalframe.reading.request import Label, Request, names_in
 from evalframe.reading.roles import Roles
 
 MAX_CELLS = 20_000_000
@@ -45,7 +45,7 @@ class Settings:
         return cls(
             fold="fold" in roles.positions,
             repeat="repeat" in roles.positions,
-            by=tuple(request.slices.values()),
+            by=(*request.slices.values(), *names_in(request.time)),
             weight=request.weight is not None,
             id=request.id is not None,
             prediction="logged" if roles.numbered("prediction") else derived,
@@ -171,7 +171,8 @@ def merge(shards: Sequence[Counts]) -> Counts:
             if ours != theirs:
                 raise InputError(
                     f"Cannot merge evaluations made with different settings: {name} is {ours!r} in one and "
-                    f"{theirs!r} in another. Evaluate each with the same {argument(name.removesuffix('_labels'))}."
+                    f"{theirs!r} in another. Evaluate each with the same "
+                    f"{argument(name.removesuffix('_labels'))}."
                 )
     dropped = [shard.dropped for shard in shards if shard.dropped is not None]
     scores = [shard.scores for shard in shards if shard.scores is not None]
@@ -221,9 +222,13 @@ def split_by_last_slice(counts: Counts) -> dict[Any, Counts]:
     pieces = {
         name: table.partition_by(key, as_dict=True, include_key=False) for name, table in tables.items()
     }
+    origin = counts.origin
+    columns = {role: names for role, names in origin.columns.items() if role != "by"}
+    *slices, time = origin.columns["by"]
+    columns |= ({"by": slices} if slices else {}) | {"period": [time]}
     blank = Counts(
         replace(counts.settings, by=counts.settings.by[:-1]),
-        replace(counts.origin, untyped=tuple(name for name in counts.origin.untyped if name != key)),
+        replace(origin, columns=columns, untyped=tuple(name for name in origin.untyped if name != key)),
         counts.cells.clear().drop(key),
         pairs_dropped=counts.pairs_dropped,
     )

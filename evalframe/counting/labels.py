@@ -115,7 +115,7 @@ def settle(columns: Sequence[Sequence[object]], declared: Sequence[Label] | None
     return Classes(names, {key: position[class_of(key)] for key in spellings}, _look_alikes(keys))
 
 
-def _by_spelling(label: object) -> object:
+def _by_spelling(label: object) -> tuple[int, str]:
     return (len(label), label) if isinstance(label, str) else (0, str(label))
 
 
@@ -129,7 +129,8 @@ def _check_declared(order: list[Key], declared: Sequence[Label], undeclared: lis
     if undeclared:
         raise InputError(
             f"The log has labels that {argument('labels')} does not declare: "
-            f"{listing(sorted(undeclared, key=str))}. Declared: {listing(declared)}. Add them, or mend the log."
+            f"{listing(sorted(undeclared, key=str))}. Declared: {listing(declared)}. Add them, or mend the "
+            "log."
         )
 
 

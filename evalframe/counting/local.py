@@ -195,14 +195,13 @@ class _Counter:
         # A share of the ids at a time keeps the wide intermediate table small.
         shares = rows.height * max(len(models), 4) // (8 * _BATCH_ROWS) + 1
         rows = rows.with_columns(share=(pl.col("id").hash() % shares).cast(pl.UInt16))
-        collect = partial(pl.LazyFrame.collect, engine="in-memory")
         joints = [
             pairing.pair_by_id(
                 plan,
                 rows.filter(share=share).lazy().cast({pl.selectors.categorical(): pl.String}),
                 range(len(models)),
                 with_scores,
-                collect,
+                lambda query: query.collect(engine="in-memory"),
             )
             for share in range(shares)
         ]

@@ -23,7 +23,8 @@ def count_matrices(matrix: Any, rows: str, labels: Iterable[Label] | None, posit
     if not matrices:
         raise InputError("There is no matrix to evaluate. Give one, or one for each model.")
     declared = None if labels is None else [plain(label) for label in labels]
-    tables, seen = [], {}
+    tables = []
+    seen: dict[Label, None] = {}
     for model, one in matrices.items():
         values = _values(one, model)
         down, across = _axes(one, values, declared, model)
@@ -77,8 +78,8 @@ def _axes(
         )
     if declared is not None and len(declared) != size:
         raise InputError(
-            f"The matrix of {model!r} has {size} classes, not {len(declared)}. Every matrix needs one row for "
-            f"each entry of {argument('labels')}."
+            f"The matrix of {model!r} has {size} classes, not {len(declared)}. Every matrix needs one row "
+            f"for each entry of {argument('labels')}."
         )
     labels = declared or list(range(size))
     return labels, labels

@@ -10,7 +10,7 @@ def group_packed(rows: pl.LazyFrame, keys: Sequence[str], sums: Sequence[pl.Expr
     """`rows.group_by(keys).agg(sums)`, with text keys as Categorical. It holds the rows in memory."""
     text = [key for key, dtype in rows.collect_schema().items() if key in keys and dtype == pl.String]
     frame = rows.with_columns(pl.col(text).cast(pl.Categorical)).collect()
-    spans = {}
+    spans: dict[str, tuple[int, int]] = {}
     for key in keys:
         column = frame[key]
         coded = column.dtype.is_integer() or column.dtype in (pl.Categorical, pl.Enum, pl.Boolean)

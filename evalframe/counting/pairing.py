@@ -32,7 +32,8 @@ def pair_by_id(
         example = collect(examples.filter(ns.col("most") > 1).select("id").head(1)).item()
         raise InputError(
             f"The id {example!r} appears more than once for one model in column {plan.roles.name('id')!r}. "
-            f"Remove the duplicates or, for repeated cross-validation, name the repeat with {argument('repeat')}."
+            "Remove the duplicates or, for repeated cross-validation, name the repeat with "
+            f"{argument('repeat')}."
         )
     for mass, role in (("n", "count"), ("weight", "weight")):
         if f"differs_{mass}" in joint.columns and joint[f"differs_{mass}"].any():
@@ -68,8 +69,9 @@ def _with_one_truth(joint: pl.DataFrame, plan: Plan, models: Sequence[str]) -> p
         }
         (one, first), (other, second) = list(found.items())[:2]
         raise InputError(
-            f"The truth differs between models for the same id in column {plan.roles.name('id')!r}: {one!r} for "
-            f"{first} and {other!r} for {second}, for one. Ids must name the same example in every model."
+            f"The truth differs between models for the same id in column {plan.roles.name('id')!r}: {one!r} "
+            f"for {first} and {other!r} for {second}, for one. Ids must name the same example in every "
+            "model."
         )
     known = [key.is_not_null() for key in classes]
     return joint.with_columns(

@@ -192,7 +192,8 @@ class Plan:
         if len(keys) > 2:
             raise UsageError(
                 f"{argument('threshold')} cannot choose among {len(keys)} classes. Leave it out for the top "
-                f"class, or give {argument('score')} one column and name its class with {argument('positive')}."
+                f"class, or give {argument('score')} one column and name its class with "
+                f"{argument('positive')}."
             )
         if positive is None or fold_case(key_of(positive)) not in keys:
             raise UsageError(

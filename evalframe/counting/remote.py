@@ -44,7 +44,8 @@ def count_remotely(frame: Any, roles: Roles, request: Request) -> Counts:
         cell = nw.col("id").str.strip_chars()
         frame = frame.with_columns(id=nw.when(cell != "").then(cell))
     with progress.task("Counting"):
-        room, rows_seen, spelled = MAX_REMOTE_SCORES, 0, []
+        room, rows_seen = MAX_REMOTE_SCORES, 0
+        spelled: list[Any] = []
         for lane in plan.lanes:
             rows = plan.rows(frame, lane)
             cells = _cells(plan, lane, rows)

@@ -57,17 +57,17 @@ def warn_of_misread_scores(tally: Tally, spans_by_model: dict[str, list[Span]]) 
         logged = tally.settings.prediction == "logged" and flagged and passed
         if logged and _is_confidence(flagged, passed, len(tally.classes)):
             warn(
-                f"{whose} look like confidence in the predicted class: they are high whichever class is predicted. "
-                f"{argument('score')} needs the score of {tally.positive!r}; with two classes, use 1 - score "
-                "where the other class is predicted."
+                f"{whose} look like confidence in the predicted class: they are high whichever class is "
+                f"predicted. {argument('score')} needs the score of {tally.positive!r}; with two classes, "
+                "use 1 - score where the other class is predicted."
             )
         elif (
             logged
             and max(s.high for s in flagged) <= min(s.low for s in passed) < max(s.high for s in passed)
         ) or (_runs_backwards(spans, tally.positive_code)):
             warn(
-                f"{whose} are lower for {tally.positive!r} than for the rest, so they look like the other class's "
-                f"probability. Check {argument('positive')} and {argument('score')}."
+                f"{whose} are lower for {tally.positive!r} than for the rest, so they look like the other "
+                f"class's probability. Check {argument('positive')} and {argument('score')}."
             )
 
 

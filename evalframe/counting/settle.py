@@ -69,8 +69,8 @@ def _refuse_scores_as_labels(counts: Counts, truths: list[object], predictions: 
     if fractions and not any(labels.is_fraction(key_of(label)) for label in truths):
         names = counts.origin.columns.get("prediction", [])
         raise InputError(
-            f"Column {counts.origin.column('prediction')!r} holds fractions such as {min(fractions, key=str)}, "
-            f"and the truth has none, so it looks like a score. If it is, pass "
+            f"Column {counts.origin.column('prediction')!r} holds fractions such as "
+            f"{min(fractions, key=str)}, and the truth has none, so it looks like a score. If it is, pass "
             f"{argument('score', names[0] if len(names) == 1 else names)} {argument('prediction', None)}."
         )
 
@@ -82,8 +82,9 @@ def _positive(settings: Settings, classes: Classes) -> tuple[Label | None, int |
     if wanted is None:
         if settings.score == "single":
             raise InputError(
-                f"One score column scores one class, and the labels do not say which: {listing(names)}. Name it, "
-                f"as in {argument('positive', names[-1])}, or give each class its column in {argument('score')}."
+                f"One score column scores one class, and the labels do not say which: {listing(names)}. "
+                f"Name it, as in {argument('positive', names[-1])}, or give each class its column in "
+                f"{argument('score')}."
             )
         return None, None
     if (code := classes.find(wanted)) is not None:
@@ -93,8 +94,8 @@ def _positive(settings: Settings, classes: Classes) -> tuple[Label | None, int |
     if len(names) == 1 and settings.labels is None and not classes.zero_one:
         return wanted, ABSENT
     raise InputError(
-        f"{argument('positive', wanted)} is not a label of this log.{nearest(str(wanted), map(str, names))} Choose "
-        f"from {listing(names)} or, if it is only absent here, declare it with {argument('labels')}."
+        f"{argument('positive', wanted)} is not a label of this log.{nearest(str(wanted), map(str, names))} "
+        f"Choose from {listing(names)} or, if it is only absent here, declare it with {argument('labels')}."
     )
 
 
@@ -106,7 +107,7 @@ def _two_sided(classes: Classes, positive: Label | None, code: int | None) -> tu
         return classes, code, 1 - code
     rest = others[0] if len(others) == 1 else f"not {positive}"
     if classes.zero_one:
-        rest = type(positive)(not positive)  # type: ignore[misc]
+        rest = not positive if isinstance(positive, bool) else int(not positive)
     pair = labels.settle([[positive, rest]], None)
     yes = pair.codes[key_of(positive)]
     codes = {key: yes if old == code else 1 - yes for key, old in classes.codes.items()}
@@ -184,8 +185,9 @@ def _check_predictions(
     for model, codes, _ in each.filter(~pl.col("hit")).sort("model").rows():
         raise InputError(
             f"The truth and the predictions{f' of {model!r}' * (len(tally.models) > 1)} share no label: "
-            f"{listing(sorted(truths, key=str), 6)} against {listing(classes.names.gather(codes), 6)}. Use the same "
-            f"names for both or, if every prediction really is wrong, declare the classes with {argument('labels')}."
+            f"{listing(sorted(truths, key=str), 6)} against {listing(classes.names.gather(codes), 6)}. Use "
+            "the same names for both or, if every prediction really is wrong, declare the classes with "
+            f"{argument('labels')}."
         )
 
 
@@ -221,8 +223,8 @@ def _scored_classes(
     found = [classes.find(label) for label in settings.score_labels]
     if unscored := [label for label in truths if classes.find(label) not in found]:
         raise InputError(
-            f"{argument('score')} has no column for {listing(sorted(unscored, key=str))}. Give every class its "
-            f"column, or give one column alone and name its class with {argument('positive')}."
+            f"{argument('score')} has no column for {listing(sorted(unscored, key=str))}. Give every class "
+            f"its column, or give one column alone and name its class with {argument('positive')}."
         )
     if positive == ABSENT:
         wanted = labels.fold_case(key_of(1 if settings.positive is None else settings.positive))
@@ -234,12 +236,13 @@ def _scored_classes(
 def _warn_of_stray_labels(classes: Classes) -> None:
     for family in classes.look_alikes[:5]:
         warn(
-            f"The labels {listing(family)} look alike, and count as separate classes. If they are one, respell them."
+            f"The labels {listing(family)} look alike, and count as separate classes. If they are one, "
+            "respell them."
         )
     if classes.names.dtype == pl.String:
         text = [key for key in classes.codes if isinstance(key, str)]
         if len(text) == 1 < len(classes.codes) - 1:
             warn(
-                f"{text[0]!r} is the only label that is not a number, and counts as a class. If it marks a missing "
-                f"value, leave such cells blank and pass {argument('missing', 'drop')}."
+                f"{text[0]!r} is the only label that is not a number, and counts as a class. If it marks a "
+                f"missing value, leave such cells blank and pass {argument('missing', 'drop')}."
             )

@@ -77,7 +77,8 @@ def from_bytes(content: bytes, where: str) -> Counts:
         raise
     except (*_DAMAGE, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise InputError(
-            f"{where} is damaged, or is not a saved evaluation ({error}). Restore it, or evaluate the log again."
+            f"{where} is damaged, or is not a saved evaluation ({error}). Restore it, or evaluate the log "
+            "again."
         ) from error
     return counts
 

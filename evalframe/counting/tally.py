@@ -59,13 +59,14 @@ class Tally:
             if name not in known and name != "model":
                 fix = f"Pass it to evaluate, as {argument(name if name in ('fold', 'repeat') else 'by')}."
                 raise UsageError(
-                    f"There is no slice {name!r}.{nearest(str(name), known)} The choices are: {listing(known)}. {fix}"
+                    f"There is no slice {name!r}.{nearest(str(name), known)} The choices are: "
+                    f"{listing(known)}. {fix}"
                 )
             keys[known.get(name, "model")] = name
         return keys
 
     def label(self, code: int) -> Label:
-        label: Label = self.classes[code] if code >= 0 else self.positive
+        label: Label = self.classes[code] if code >= 0 or self.positive is None else self.positive
         return label
 
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:

@@ -87,11 +87,12 @@ def accuracy_misranks(standings: Standings) -> Iterator[Finding]:
         and values[leader] is not None
         and accurate not in winners(values, standings.measure)
     ):
+        remark = say("remark.cutoff", cut=standings.moved[leader].short) if leader in standings.moved else ""
         yield _finding(
             "accuracy_misranks",
             "warning",
             accurate,
-            words={"title": title(standings.measure)},
+            words={"title": title(standings.measure), "remark": say("remark", text=remark) if remark else ""},
             accuracy=profiles(standings.logged)[accurate].accuracy,
             metric=standings.measure.name,
             value=values[accurate],

@@ -39,7 +39,7 @@ class Standings:
 
     @property
     def scale(self) -> float:
-        """What turns a cost per case into a total, which people find easier, if the models share one; else 1."""
+        """Turns a cost per case into a total, if the models have as many cases; otherwise 1."""
         totals = [profile.total for profile in profiles(self.logged).values()]
         return totals[0] if self.miss_cost and math.isclose(min(totals), max(totals)) else 1
 

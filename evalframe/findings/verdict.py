@@ -19,7 +19,7 @@ Kind = Literal["best", "too_close", "no_skill", "too_few", "only_model"]
 
 @dataclass(frozen=True)
 class Verdict:
-    """`model` is the leader, whatever the `kind`. `threshold` is its new cut-off; None leaves it as logged."""
+    """`model` is the leader, whatever the `kind`. `threshold` is its new cut-off, if it should move."""
 
     kind: Kind
     model: str

@@ -49,9 +49,8 @@ class Goal:
             return np.where((tp > 0) & (tp >= (self.min_precision - 1e-12) * (tp + fp)), tp, -np.inf)
         assert self.measure
         counts = np.array([[tn, tp], [fn, fp], [fp, fn]], float).transpose(2, 0, 1)
-        return np.nan_to_num(
-            self.measure.sign * _TWO_CLASSES.values([self.measure], counts)[:, 0], nan=-np.inf, neginf=-np.inf
-        )
+        values = self.measure.sign * _TWO_CLASSES.values([self.measure], counts)[:, 0]
+        return np.where(np.isnan(values), -np.inf, values)
 
     def merit_of(self, *outcomes: Confusion) -> list[float]:
         merits: list[float] = self.merit(*np.array(outcomes, float).T).tolist()
@@ -78,7 +77,8 @@ class Cutoff:
 def cost_measure(miss_cost: float) -> Measure:
     if isinstance(miss_cost, bool) or not (isinstance(miss_cost, Real) and 0 < miss_cost < 1e15):
         raise UsageError(
-            f"{argument('miss_cost', miss_cost)} must be a number above 0: the false alarms that one miss is worth."
+            f"{argument('miss_cost', miss_cost)} must be a number above 0: the false alarms that one miss "
+            "is worth."
         )
     return Measure("cost", registry.cost(float(miss_cost)))
 
@@ -168,8 +168,8 @@ def _shortest(threshold: float, ranking: Ranking) -> float:
 def choose_cutoffs(tally: Tally, goal: Goal) -> dict[str, Cutoff]:
     code = positive_code(tally, "A cut-off")
     folds: dict[str, dict[Group, Ranking]] = {model: {} for model in tally.models}
-    for (model, *fold), by_class in rankings(tally, ["model", *fold_keys(tally)]):
-        folds[model][tuple(fold)] = by_class[code]
+    for group, by_class in rankings(tally, ["model", *fold_keys(tally)]):
+        folds[group[0]][group[1:]] = by_class[code]
     logged = _logged(tally, code)
     cutoffs = {}
     for (model,), by_class in rankings(tally, ["model"]):
@@ -179,7 +179,7 @@ def choose_cutoffs(tally: Tally, goal: Goal) -> dict[str, Cutoff]:
         for fold in own:
             repeats.setdefault(fold[:-1], []).append(fold)
         held_out = all(len(members) > 1 for members in repeats.values())
-        chosen = dict.fromkeys(own, threshold)
+        chosen: dict[Group, float | None] = dict.fromkeys(own, threshold)
         for members in repeats.values() if held_out else ():
             # Another repeat holds the same examples, so it has no say either.
             parts = [own[fold] for fold in members]

@@ -82,8 +82,8 @@ def find_intervals(
             elif lower is None or upper is None or np.isnan(lower):
                 found[group, each.name] = Interval(estimate, None, None, method)
             else:
-                bounds = max(min(lower, estimate), low), min(max(upper, estimate), high)
-                found[group, each.name] = Interval(estimate, *map(float, bounds), method)
+                lower, upper = max(min(lower, estimate), low), min(max(upper, estimate), high)
+                found[group, each.name] = Interval(estimate, float(lower), float(upper), method)
     return found
 
 
@@ -118,7 +118,7 @@ def _of_proportions(
 def _of_resampling(
     tally: Tally, keys: list[str], measures: list[Measure], level: float, per_class: bool, seed: int
 ) -> Found:
-    found = {}
+    found: Found = {}
     groups = partition(tally.cells.drop_nulls("prediction"), keys)
     with progress.task("Resampling", len(groups)) as advance:
         for group, cells in groups.items():

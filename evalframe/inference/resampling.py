@@ -68,7 +68,7 @@ class Draws:
         if abs(self.estimate[column]) < 1e-12:
             return 1.0
         for draws in self._schemes(column):
-            crossing = np.count_nonzero(draws * sign <= 1e-12)
+            crossing = int(np.count_nonzero(draws * sign <= 1e-12))
             tail = (crossing + 1) / (len(draws) + 1)
             if crossing < 5 and draws.std() > 0:
                 normal = float(ndtr(-sign * draws.mean() / draws.std()))

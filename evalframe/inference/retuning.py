@@ -58,7 +58,7 @@ def _joint(tally: Tally, cutoffs: Mapping[str, Cutoff]) -> pl.DataFrame | None:
             # Without its scores and folds, this model's new answers cannot be paired.
             joint = joint.drop(answer, strict=False)
             continue
-        schema = {**joint.select(keys).schema, "cut": pl.Float64}
+        schema = pl.Schema({**joint.select(keys).schema, "cut": pl.Float64()})
         cuts = pl.DataFrame([(*fold, cut) for fold, cut in cutoff.by_fold.items()], schema, orient="row")
         joined = (
             joint.join(cuts, on=keys, how="left", nulls_equal=True)

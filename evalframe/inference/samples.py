@@ -74,8 +74,8 @@ class Sample:
         present[~present.any(axis=1), 0] = True
         draw = pl.Series("draw", np.repeat(np.arange(draws, dtype=np.int32), classes)).set_sorted()
         frame = ready(frame.with_columns(draw).filter(pl.Series(present.ravel())), self.positive)
-        table = frame.group_by("draw", maintain_order=True).agg(each.of_group for each in measures)
-        return table.drop("draw").collect(engine="in-memory").to_numpy().astype(float)
+        query = frame.group_by("draw", maintain_order=True).agg(each.of_group for each in measures)
+        return query.drop("draw").collect(engine="in-memory").to_numpy().astype(float)
 
     def observed(self, measures: Sequence[Measure], model: int = 0, each_class: bool = False) -> Array:
         values: Array = self.values(measures, self.counter(self.answers[model])(self.mass[None]), each_class)[

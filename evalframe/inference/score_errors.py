@@ -40,9 +40,8 @@ def class_interval(metric: ScoreMetric, ranking: Ranking, repeats: int, level: f
         cases = ranking.positives.size / repeats
         if variance > 1e-30 and 0 < value < 1:
             cases = min(cases, value * (1 - value) / variance)
-        return Interval(
-            value, *map(float, wilson(min(value, 1.0), cases, level)), "Wilson, on the effective positives"
-        )
+        low, high = wilson(min(value, 1.0), cases, level)
+        return Interval(value, float(low), float(high), "Wilson, on the effective positives")
     reach, rarer = z_of(level) * math.sqrt(variance), min(side.size for side, _ in sides) / repeats
     lower, upper = max(value - reach, 0.0), min(value + reach, 1.0)
     if rarer * min(value, 1 - value) >= _ENOUGH_MISRANKED:

@@ -54,7 +54,7 @@ def _weak_slices(tally: Tally) -> list[WeakSlice]:
     right, cases, all_right, all_cases = map(pl.col, ("right", "cases", "all_right", "all_cases"))
     families = []
     for key in slice_keys(tally):
-        # A slice is held against the same class elsewhere, so that its mix of classes cannot make it look weak.
+        # Class is held against class, so that a slice's mix of classes cannot make it look weak.
         by_class = (
             slice_hits(tally, key)
             .with_columns(
@@ -72,7 +72,8 @@ def _weak_slices(tally: Tally) -> list[WeakSlice]:
         )
         families += [(key, by_class), (key, overall)]
 
-    tests, found = sum(table.height for _, table in families), {}
+    tests = sum(table.height for _, table in families)
+    found: dict[tuple[str, str, Any], WeakSlice] = {}
     for key, table in families:
         table = table.filter(pl.col("elsewhere") - right / cases >= MATERIAL_GAP)
         table = table.with_columns(p=np.minimum(_p_values(table) * tests, 1)).filter(pl.col("p") < ALPHA)

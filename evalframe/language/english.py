@@ -104,7 +104,8 @@ _VERDICTS = {
     "too_few.undefined": "The {metric} is undefined on these cases.",
     "no_skill.one": "{model:Model} does no better than a guess",
     "no_skill.many": "No model does better than a guess",
-    "no_skill.label": "The {metric} of {model:model} is {value:v}; always answering {label:label} gets {guess:v}.",
+    "no_skill.label": "The {metric} of {model:model} is {value:v}; always answering {label:label} gets "
+    "{guess:v}.",
     "no_skill.score": "The {metric} of {model:model} is {value:v}; one score for every case gets {guess:v}.",
     "only_model": "{model:Model} does better than a guess on {metric}",
     "only_model.cutoff": "Use {model:model} with its cut-off {move} {cut:exact}",
@@ -112,11 +113,12 @@ _VERDICTS = {
     "only_model.score": "Its {metric} is {value:v}, against {guess:v} for giving every case one score.",
     "too_close": "Too close to call between {model:model} and {rival:model}",
     "tie": "They have the same {metric}, {value:v}.",
-    "noise": "{model:Model} leads on {metric}, {value:v} against {rival_value:v}, but the gap could be chance.",
+    "noise": "{model:Model} leads on {metric}, {value:v} against {rival_value:v}, but the gap could be "
+    "chance.",
     "best": "Use {model:model}",
     "best.cutoff": "Use {model:model}, with its cut-off {move} {cut:exact}",
-    "probably": "{model:Model} is probably the one to use",
-    "probably.cutoff": "{model:Model} is probably the one to use, with its cut-off {move} {cut:exact}",
+    "probably": "Use {model:model}: it is probably the best",
+    "probably.cutoff": "Use {model:model}, with its cut-off {move} {cut:exact}: it is probably the best",
     "lead": "Its {metric} is {value:v}, against {rival_value:v} for {rival:model}: more than luck in the "
     "choice of cases would explain.",
     "unconfirmed": "But its lead over {rival:model} varies too much between folds to be sure that it would "
@@ -130,18 +132,18 @@ _FINDINGS = {
     "{label:label} ({majority_accuracy:%}).",
     "class_never_found": "{model:Model} never finds {label:label}: 0 of {n:n}.",
     "accuracy_misranks": "{model:Model} is the most accurate ({accuracy:%}), but {title} prefers "
-    "{leader:model}: {leader_value:v} against {value:v}.",
+    "{leader:model}{remark}: {leader_value:v} against {value:v}.",
     "different_test_sets.paired": "{model:Model} and {other:model} were not scored on the same cases: they "
     "share {paired:n}, of {n:n} and {other_n:n}.",
     "different_test_sets.size": "{model:Model} was scored on {n:n} {n:case|cases} and {other:model} on "
     "{other_n:n}, so part of any gap may come from the cases.",
-    "different_test_sets.mix": "{model:Model} and {other:model} were scored on different mixes of classes, so "
-    "part of any gap may come from the cases.",
+    "different_test_sets.mix": "{model:Model} and {other:model} were scored on different mixes of classes, "
+    "so part of any gap may come from the cases.",
     "rows_dropped": "{rows:n} {rows:row|rows} ({share:%}) had no value in {names:labels or} and "
     "{rows:was|were} left out.",
     "labels_look_alike": "The labels {labels:labels and} look alike, but count as separate classes.",
-    "better_threshold.held_out": "With its cut-off at {cut:exact}, {model:model} would catch about {tp:n} with "
-    "{fp:n} false {fp:alarm|alarms}, against {logged_tp:n} with {logged_fp:n} as logged.",
+    "better_threshold.held_out": "With its cut-off at {cut:exact}, {model:model} would catch about {tp:n} "
+    "with {fp:n} false {fp:alarm|alarms}, against {logged_tp:n} with {logged_fp:n} as logged.",
     "better_threshold.optimistic": "With its cut-off at {cut:exact}, {model:model} would catch {tp:n} with "
     "{fp:n} false {fp:alarm|alarms}, against {logged_tp:n} with {logged_fp:n} as logged. That is optimistic, "
     "since the same cases chose the cut-off.",
@@ -156,8 +158,8 @@ _FINDINGS = {
     "their figures are rough.",
     "metrics_disagree": "The metrics disagree on the best model: {sides}.",
     "metrics_disagree.side": "{model:model} by {titles:and}",
-    "imbalanced": "{majority_share:%} of the cases are {label:label} and {rarest_share:%} are {rarest:label}, "
-    "so accuracy says little about the rarer one.",
+    "imbalanced": "{majority_share:%} of the cases are {label:label} and {rarest_share:%} are "
+    "{rarest:label}, so accuracy says little about the rarer one.",
 }
 
 _FRONT = {
@@ -260,8 +262,8 @@ _SECTIONS = {
     "lead.heading.real": "The lead of {model:model} is larger than chance would give",
     "lead.heading.unconfirmed": "The cases favour {model:model}, but the folds do not confirm it",
     "lead.heading.chance": "The gap between {model:model} and {rival:model} could be chance",
-    "lead.text.higher": "A difference above zero favours {model:model}. A p-value under 0.05 means that equal "
-    "models would seldom differ so much.",
+    "lead.text.higher": "A difference above zero favours {model:model}. A p-value under 0.05 means that "
+    "equal models would seldom differ so much.",
     "lead.text.lower": "A difference below zero favours {model:model}. A p-value under 0.05 means that equal "
     "models would seldom differ so much.",
     "lead.holm": "The leader must beat every rival after Holm's adjustment, so a large field cannot crown a "
@@ -282,6 +284,8 @@ _SECTIONS = {
     "metrics.heading.bare": "{metric:Text} is {value:v}{when}",
     "metrics.when_logged": " as logged",
     "metrics.of": "of {label:label}",
+    "metrics.table.all": "Over all classes",
+    "metrics.table.class": "For {label:label}",
     "metrics.note": "Under each figure is its 95% interval.",
     "metrics.bold": "The best is bold.",
     "metrics.chosen": "A model that logged only scores is shown at the cut-off chosen for it.",
@@ -295,15 +299,16 @@ _SECTIONS = {
     "folds.name.repeat": "{repeat:short}, fold {fold:short}",
     "folds.table": "Each fold's {metric}",
     "folds.table.alone": "Each fold's results",
-    "folds.table.note": "The fold mean averages the rows above it; the pooled value counts all cases together.",
+    "folds.table.note": "The fold mean averages the rows above it; the pooled value counts all cases "
+    "together.",
     "folds.moved": "A moved cut-off was chosen anew for each fold, on the others.",
     "classes.topic": "Classes",
     "classes.heading": "{model:Model}{remark} finds {caught:n} of {cases:n} {label:label} cases, and most "
     "often takes the rest for {others:labels or}",
     "classes.heading.perfect": "{model:Model} makes no error on these cases",
     "classes.table": "Each class for {model:model}{remark}, worst first",
-    "classes.note": "Recall, drawn with its 95% interval, is the share of a class that is found. Precision is "
-    "how often naming the class is right.",
+    "classes.note": "Recall, drawn with its 95% interval, is the share of a class that is found. Precision "
+    "is how often naming the class is right.",
     "classes.never_true": "(never occurs)",
     "classes.never_predicted": "(never predicted)",
     "classes.confusions": "The commonest errors of {model:model}{remark}",
@@ -396,13 +401,72 @@ _SECTIONS = {
     "method.none_dropped": "None dropped.",
     "method.predictions.cut": "Made by cutting the score",
     "method.predictions.top": "The class with the highest score",
-    "method.intervals": "Intervals are Wilson's for shares, DeLong's for ROC AUC, and otherwise the wider of a "
-    "bootstrap and a Dirichlet posterior on the counts. They assume independent cases, and that new cases "
-    "resemble these.",
+    "method.intervals": "Intervals are Wilson's for shares, DeLong's for ROC AUC, and otherwise the wider "
+    "of a bootstrap and a Dirichlet posterior on the counts. They assume independent cases, and that new "
+    "cases resemble these.",
     "method.undefined": "An undefined value reads n/a, and counts as 0 in an average over classes.",
 }
 
-_JOBS: dict[str, str] = {}
+_JOBS = {
+    "subject": "[{word}] {name:short} {period}: {key}",
+    "title": "{name}, {period}",
+    "word.passed": "OK",
+    "word.failed": "FAILED",
+    "word.no_data": "NO DATA",
+    "word.bad_data": "BAD DATA",
+    "word.undelivered": "UNDELIVERED",
+    "tag.correction": "correction",
+    "tag.recovered": "recovered",
+    "key.caught": "caught {caught:n} of {cases:n}",
+    "key.right": "{right:n} of {cases:n} right",
+    "key.cases": "{cases:n} {cases:case|cases}",
+    "key.value": "{metric} {value:v}",
+    "key.was": ", was {value:v}",
+    "key.was_count": ", was {count:n}",
+    "key.model": "{model:model} {key}",
+    "undelivered": "the report did not reach everyone",
+    "passed": "No gate failed.",
+    "no_gates": "This job has no gates, so nothing was judged.",
+    "recovered": "It has recovered: the period before did not pass.",
+    "corrects": "Correction: the last email about this period said {status}.",
+    "no_baseline": "There is no baseline yet, so max_drop was not judged; any floor or ceiling was.",
+    "metric_of": "{metric} for {label:label}",
+    "check.below_min": "{metric:Text} of {model:model} is {value:v}, under its floor of {limit:exact}.",
+    "check.above_max": "{metric:Text} of {model:model} is {value:v}, over its ceiling of {limit:exact}.",
+    "check.dropped": "{metric:Text} of {model:model} went from {baseline:v} to {value:v}: worse by at least "
+    "{limit:exact}, and beyond sampling noise.",
+    "check.within_noise": "{metric:Text} of {model:model} went from {baseline:v} to {value:v}, which is "
+    "within sampling noise.",
+    "no_data.since": "No new data since {period}.",
+    "no_data.ever": "No data has arrived yet.",
+    "no_match": "No file matches {pattern}.",
+    "too_few_rows": "The period has {rows:n} {rows:row|rows}, and min_rows asks for {least:n}.",
+    "duplicate": "{copy} is a duplicate of {first}, so it was counted once.",
+    "undated": "{n:n} {n:row|rows} of {file} had no date and {n:was|were} left out.",
+    "unchanged": "The data is identical to that of {period}.",
+    "unseen": "{periods:and} did not pass, and had no run of {periods:its|their} own.",
+    "refused_before": "The mail server refused the last report for {to:and}.",
+    "attached": "The attached PDF has the details.",
+    "unit.day": "days",
+    "unit.week": "weeks",
+    "unit.month": "months",
+    "limit.min": "at least {limit:exact}",
+    "limit.max": "at most {limit:exact}",
+    "limit.max_drop": "a drop under {limit:exact}",
+    "result.passed": "Passed",
+    "result.within_noise": "Passed: the drop is within noise",
+    "result.no_baseline": "Passed; no baseline yet",
+    "result.below_min": "Failed: too low",
+    "result.above_max": "Failed: too high",
+    "result.dropped": "Failed: a real drop",
+    "history.topic": "History",
+    "history.heading": "{passed:n} of the last {periods:n} {unit} passed every gate",
+    "history.heading.first": "The history starts with {period}",
+    "history.gates": "The gates in this period",
+    "history.plot": "{metric:Text} of {model:model}",
+    "history.alt": "{title}: between {low:v} and {high:v}, and now {value:v}.",
+    "history.note": "The band is the 95% interval, rings are failures, and gaps are periods without data.",
+}
 
 SENTENCES = {
     prefix + key: sentence

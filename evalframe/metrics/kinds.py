@@ -60,7 +60,7 @@ class ScoreMetric(Metric):
     value: Callable[["Ranking"], float | None]
     """For one class against the rest."""
     influence: Callable[["Ranking", "Array", bool], "Array"] | None = None
-    """How much one more positive (or negative) at each score would move the value; gives intervals and tests."""
+    """How one more positive (or negative) at each score would move the value, for intervals and tests."""
     of_classes: Callable[[Sequence["Ranking"]], float | None] | None = None
     """The value for class probabilities, where that is not the positive class's."""
     needs_probabilities: bool = False

@@ -101,8 +101,8 @@ def measure(name: str) -> Measure:
         per_class = [entry for entry in REGISTRY if measure(entry).is_of_one_class]
         known = [*REGISTRY, *(f"{average}_{entry}" for average in AVERAGES for entry in per_class)]
         raise UsageError(
-            f"There is no metric {name!r}.{nearest(name, known)} Choose from {', '.join(REGISTRY)}, or any F-beta "
-            "such as f2. Put macro_, weighted_ or micro_ before a metric of one class."
+            f"There is no metric {name!r}.{nearest(name, known)} Choose from {', '.join(REGISTRY)}, or any "
+            "F-beta such as f2. Put macro_, weighted_ or micro_ before a metric of one class."
         )
     return Measure(name, metric, average)
 
@@ -124,7 +124,8 @@ def for_groups(tally: Tally, names: Names) -> list[Measure]:
             )
         if each.average and each.uses_scores and tally.settings.score == "single":
             raise InputError(
-                f"{each.name} needs a score for every class, and this log has one. Ask for {each.metric.name}."
+                f"{each.name} needs a score for every class, and this log has one. Ask for "
+                f"{each.metric.name}."
             )
     return measures
 

@@ -8,9 +8,12 @@ from evalframe.counting.tally import Tally
 from evalframe.errors import UsageError, argument
 from evalframe.metrics.measures import measure
 
-RESULT_COLUMNS = frozenset(
-    ["model", "n", "label", "support", "tp", "fp", "fn", "tn", "truth", "prediction", "weight", "metric", "mean", "std", "min", "max", "folds", "pooled", "estimate", "lower", "upper", "method", "baseline", "difference", "p_value", "p_adjusted", "threshold", "held_out", "mean_score", "positive_rate"]
-)
+RESULT_COLUMNS = {
+    *("model", "n", "label", "support", "tp", "fp", "fn", "tn", "truth", "prediction", "weight"),
+    *("metric", "mean", "std", "min", "max", "folds", "pooled", "estimate", "lower", "upper", "method"),
+    *("baseline", "difference", "p_value", "p_adjusted"),
+    *("threshold", "held_out", "mean_score", "positive_rate"),
+}
 
 
 def check_slice_names(slices: dict[str, str]) -> None:

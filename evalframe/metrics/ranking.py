@@ -118,7 +118,7 @@ class Ranking:
             sums.append(
                 [np.bincount(at, values, count) for values in (side.column("n"), mass, mass * side.scores)]
             )
-        n, mass, score_sum = np.add(*sums)
+        n, mass, score_sum = np.sum(sums, axis=0)
         return Calibration(n.astype(np.int64), mass, sums[0][1], score_sum)
 
 

@@ -41,13 +41,15 @@ def average_precision_influence(ranking: "Ranking", scores: "Array", positive: b
     if positive:
         found = positives.at_least(scores)
         knock_on += found / (found + ranking.negatives.at_least(scores)) - (average_precision(ranking) or 0)
-    return knock_on / positives.total
+    influence: Array = knock_on / positives.total
+    return influence
 
 
 def _surprise(probabilities: "Array") -> "Array":
     import numpy as np
 
-    return -np.log(probabilities.clip(_EPSILON, 1 - _EPSILON))
+    surprise: Array = -np.log(probabilities.clip(_EPSILON, 1 - _EPSILON))
+    return surprise
 
 
 def log_loss(ranking: "Ranking") -> float | None:

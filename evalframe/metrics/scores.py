@@ -19,7 +19,7 @@ MAX_CALIBRATION_BINS = 10_000
 def class_shares(tally: Tally, measure: Measure, by_class: Mapping[int, Ranking]) -> dict[int, float]:
     """How much each class counts in a measure. An average covers the classes in the group's truth."""
     if not measure.average:
-        return {tally.positive_code: 1.0} if tally.positive_code in by_class else {}
+        return {code: 1.0 for code in by_class if code == tally.positive_code}
     support = {code: each.positives.total for code, each in by_class.items() if each.positives.total}
     weights = support if measure.average == "weighted" else dict.fromkeys(support, 1.0)
     total = sum(weights.values())

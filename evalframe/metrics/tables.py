@@ -87,7 +87,8 @@ def require_model(tally: Tally, name: object, role: str) -> str:
     if str(name) not in tally.models:
         problem = "The log has several models." if name is None else f"There is no model {name!r}."
         raise UsageError(
-            f"{problem}{nearest(str(name), tally.models)} Give {argument(role)} one of {listing(tally.models)}."
+            f"{problem}{nearest(str(name), tally.models)} Give {argument(role)} one of "
+            f"{listing(tally.models)}."
         )
     return str(name)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from evalframe.errors import InputError
+from evalframe.errors import InputError, listing
 from evalframe.reading.sheets import SAMPLE_ROWS, Edges, find_header, header_fit
 from evalframe.reading.table import PATH, Table
 
@@ -39,6 +39,12 @@ def open_delimited(path: str, where: str, known: set[str], rewrite: Callable[[],
     last_rows = (
         _parse(tail.split("\n")[1:][-SAMPLE_ROWS:], separator)[0] if len(body) >= SAMPLE_ROWS else body
     )
+
+    if not tail.endswith(("\n", "\r")) and _stops_short(last_rows, body):
+        raise InputError(
+            f"{where} ends in the middle of a row, so it looks half-written: {listing(last_rows[-1])}. "
+            "Export it again or, if that row is whole, end it with a line break."
+        )
 
     def scan(_: list[int], paths: list[str]) -> pl.LazyFrame:
         return pl.scan_csv(
@@ -91,6 +97,20 @@ def _pad(header: list[str], body: list[list[str]]) -> list[str]:
         return [*header, ""]
     numbers = {row[0] for row in rows if row[0].isdigit()}
     return ["", *header] if len(numbers) == len(rows) > 2 else header
+
+
+def _stops_short(tail: list[list[str]], head: list[list[str]]) -> bool:
+    """Whether the last row lacks fields, or ends on the start of a word that other rows spell out."""
+    rows = [row for row in tail if "".join(row).strip()]
+    if len(rows) < 3 or rows[-1] is not tail[-1]:
+        return False
+    *others, last = rows
+    if len(last) < min(map(len, others)):
+        return True
+    cells = {cell.strip() for row in (*others, *head[: len(head) - 1]) for cell in row} | set(last[:-1])
+    end, column = last[-1].strip(), {row[-1].strip() for row in others}
+    is_label = len(column) <= len(others) / 2 and not end[-1:].isdigit()
+    return end not in cells and (not end or (is_label and any(cell.startswith(end) for cell in column)))
 
 
 def _first_bad_line(path: str, separator: str, above: int, width: int) -> int | None:

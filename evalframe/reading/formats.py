@@ -8,13 +8,13 @@ import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
 import polars as pl
 
 from evalframe.errors import EvalframeError, InputError, argument, listing
+from evalframe.reading import records
 from evalframe.reading.delimited import open_delimited
 from evalframe.reading.paths import LogFile
 from evalframe.reading.request import Request
@@ -24,7 +24,6 @@ from evalframe.reading.table import PATH, Table, by_position, first_row
 
 MAX_WHOLE_FILE_BYTES = 1 << 30
 """JSON lists and workbooks cannot stream."""
-_JSON_SAMPLE_ROWS = 1000
 
 READ_ERRORS = (
     pl.exceptions.PolarsError,
@@ -93,9 +92,12 @@ class Opener:
                 return self._workbook(file, path)
             return _columnar(path, file.format)
 
+    def _scratch_folder(self) -> str:
+        self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix="evalframe-")
+        return self._scratch.name
+
     def _copy(self, file: LogFile, as_text: bool) -> str:
         """Unpack a file; text becomes UTF-8 with plain line ends."""
-        self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix="evalframe-")
         encoding = codecs.lookup(self._request.encoding).name
         options: dict[str, Any] = {"mode": "rb"}
         if as_text:
@@ -107,7 +109,7 @@ class Opener:
                 "w" if as_text else "wb",
                 encoding="utf-8" if as_text else None,
                 suffix=Path(file.path.removesuffix(".gz")).suffix,
-                dir=self._scratch.name,
+                dir=self._scratch_folder(),
                 delete=False,
             ) as copy,
         ):
@@ -119,22 +121,10 @@ class Opener:
             start = source.read(1 << 16)
         if start.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"["):
             _refuse_huge(path, file.path)
-            rows = json.loads(Path(path).read_text(encoding="utf-8-sig"), parse_float=str, parse_int=str)
-            return _json_rows(rows, file.path)
+            return records.open_list(path, file.path)
         if start.startswith(codecs.BOM_UTF8) or b"\r" in start.replace(b"\r\n", b"")[:-1]:
             path = self._copy(file, as_text=True)
-        with Path(path).open(encoding="utf-8") as lines:
-            rows = [json.loads(line) for line in islice(filter(str.strip, lines), _JSON_SAMPLE_ROWS)]
-        sample = _json_rows(rows, file.path)
-
-        def scan(positions: list[int], _: list[str]) -> pl.LazyFrame:
-            import glob
-
-            schema = {sample.header[at]: pl.String for at in positions}
-            frame = pl.scan_ndjson(glob.escape(path), schema=schema)
-            return frame.select(pl.nth(order).alias(str(at)) for order, at in enumerate(positions))
-
-        return Table(sample.header, scan, sample.sample)
+        return records.open_lines(path, file.path, self._scratch_folder)
 
     def _workbook(self, file: LogFile, path: str) -> Table:
         import fastexcel
@@ -183,21 +173,6 @@ class Opener:
 def _refuse_huge(path: str, where: str) -> None:
     if Path(path).stat().st_size > MAX_WHOLE_FILE_BYTES:
         raise InputError(f"{where} is over 1 GiB, in a format that cannot stream. Save it as Parquet or CSV.")
-
-
-def _json_rows(rows: list[Any], where: str) -> Table:
-    if not rows or not all(isinstance(row, dict) for row in rows):
-        raise InputError(f'{where} has no rows. It should hold objects such as {{"y_true": 1, "y_pred": 0}}.')
-    header = list(dict.fromkeys(key for row in rows for key in row))
-
-    def scan(positions: list[int], _: list[str]) -> pl.LazyFrame:
-        columns = {
-            str(at): [None if (value := row.get(header[at])) is None else str(value) for row in rows]
-            for at in positions
-        }
-        return pl.LazyFrame(columns, schema=dict.fromkeys(columns, pl.String))
-
-    return Table(header, scan, lambda: [rows[0].get(key) for key in header])
 
 
 def _columnar(path: str, format: str) -> Table:

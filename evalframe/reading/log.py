@@ -88,7 +88,7 @@ class _FileParts:
         self._first: tuple[str, Roles] | None = None
 
     def hopeful(self, files: list[LogFile]) -> list[Part]:
-        """Parquet files are taken to match the first of their batch, since Polars refuses those that don't."""
+        """Parquet files are taken to match the first of their batch: Polars refuses those that don't."""
         parts = []
         for batch in _batches(files):
             if batch[0].format == "parquet" and not batch[0].gzipped:
@@ -174,7 +174,8 @@ class _FileParts:
             if loose(name) in map(loose, table.header) and f"{name}=" not in file.path:
                 raise InputError(
                     f"{file.path} has a column {name!r}, and its path has a field of that name. Write * for "
-                    f"{{{name}}} to use the column, or rename the field and pass its new name to use the path."
+                    f"{{{name}}} to use the column, or rename the field and pass its new name to use the "
+                    "path."
                 )
 
 

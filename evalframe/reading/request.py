@@ -46,6 +46,8 @@ class Request:
     missing: str = "raise"
     encoding: str = "utf-8"
     sheet: str | int | None = None
+    time: str | None = None
+    """A job's time column, which is counted as one more slice."""
 
     def __post_init__(self) -> None:
         self._check_names()

@@ -119,6 +119,8 @@ def assign(
     for at, name in enumerate(request.slices):
         is_role = name in ("fold", "repeat") and name in positions
         positions[f"slice_{at}"] = positions[name] if is_role else columns.named(name, "by")
+    if request.time is not None:
+        positions[f"slice_{len(request.slices)}"] = columns.named(request.time, "column")
     return Roles(positions, columns.header)
 
 

@@ -41,7 +41,8 @@ def to_pdf(html: str) -> bytes:
         wide = any(unicodedata.east_asian_width(letter) in "WF" and letter.isalpha() for letter in missing)
         package = "fonts-noto-cjk" if wide else "fonts-noto-core fonts-noto-color-emoji"
         warn(
-            f"No installed font has {listing(sorted(missing), 6)}, so the PDF shows boxes. Try: apt install {package}"
+            f"No installed font has {listing(sorted(missing), 6)}, so the PDF shows boxes. Try: apt install "
+            f"{package}"
         )
     return content
 

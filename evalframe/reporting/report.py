@@ -67,6 +67,10 @@ class Report:
         return self._title
 
     @property
+    def headline(self) -> str:
+        return self._front.headline
+
+    @property
     def verdict(self) -> Verdict:
         return self._subject.judgement.verdict
 
@@ -87,8 +91,13 @@ class Report:
 
     def save(self, path: PathLike) -> None:
         """Write .html, .pdf or .json, whole or not at all."""
-        content = {".html": self.to_html, ".pdf": self.to_pdf, ".json": self.to_json}[check_format(path)]()
-        atomic.write(Path(path).expanduser(), content if isinstance(content, bytes) else content.encode())
+        suffix = check_format(path)
+        content = (
+            self.to_pdf()
+            if suffix == ".pdf"
+            else (self.to_html() if suffix == ".html" else self.to_json()).encode()
+        )
+        atomic.write(Path(path).expanduser(), content)
 
     def __repr__(self) -> str:
         return f"Report({self._title!r}: {self._front.headline})"

@@ -50,7 +50,7 @@ class Scale:
         return round(_MARGIN + (100 - 2 * _MARGIN) * self.share(value), 1)
 
     def column(self, title: str = "") -> Column:
-        """A strip column headed by this axis. Only its ends are labelled, and 0: phones have room for no more."""
+        """A column headed by this axis. A phone has room to label only its ends, and 0."""
         labelled = {self.low: "start", self.high: "end"}
         if 0.3 < self.share(0) < 0.7:
             labelled[0] = "middle"

@@ -57,7 +57,7 @@ class Subject:
         self.focus: Focus = focus_of(self.leader.tally, self.leader.profile)
 
     def color(self, model: str) -> int:
-        return self.order.index(model) if model in self.order[:COLORS] else GREY
+        return color_of(self.order, model)
 
     def as_ranked(self, model: str) -> Entry:
         cutoff = self.standings.moved.get(model)
@@ -90,6 +90,10 @@ class Subject:
     @property
     def accuracy_misleads(self) -> bool:
         return bool(self.found("imbalanced", "accuracy_misranks"))
+
+
+def color_of(order: list[str], model: str) -> int:
+    return order.index(model) if model in order[:COLORS] else GREY
 
 
 def only(tally: Tally, models: Collection[str]) -> Tally:

@@ -13,7 +13,7 @@ from evalframe.reporting.scales import SHARES, bar
 from evalframe.reporting.sections.front import weakest_class
 from evalframe.reporting.subject import Entry, Subject, cells, columns, left_out, only, sentences
 
-_MOST_CLASSES = 12
+_MOST_CLASSES = 10
 _MOST_CONFUSIONS = 5
 _MATRIX_CLASSES = 10
 _SMALL_MATRIX = 4

@@ -73,7 +73,7 @@ def _each_fold(
         )
         for fold, *row in zip(folds.head(_MOST_FOLDS).iter_rows(), *values, strict=False)
     ]
-    totals = {
+    totals: dict[str, list[object]] = {
         "fold_mean": [column.mean() for column in values],
         "std": [column.std() for column in values],
         "pooled": [by_model(subject.standings.tally, each)[model] for model, each in series],

@@ -87,7 +87,7 @@ def _right_answers(subject: Subject) -> str:
 
 
 def weakest_class(entry: Entry, key: str) -> str:
-    """Names the class that the model finds least often, and what it is taken for; empty if it makes no error."""
+    """The class found least often, and what it is taken for; empty for a model without errors."""
     worst = entry.profile.worst_first[0]
     errors = confusions(entry.tally, entry.model).filter(truth=worst.code)
     if errors.is_empty():

@@ -5,14 +5,16 @@ from evalframe.findings.standings import winners
 from evalframe.inference.formulas import Interval
 from evalframe.inference.intervals import find_intervals
 from evalframe.language import formatted, say
-from evalframe.metrics.measures import Measure, for_groups
+from evalframe.metrics.measures import for_groups
 from evalframe.metrics.tables import by_model
 from evalframe.reporting.blocks import Block, Cell, Column, Row, Section, Table
 from evalframe.reporting.scales import Scale
 from evalframe.reporting.subject import Subject, cells, columns, left_out, only, sentences
 
 _MOST_COLUMNS = 4
-_MOST_RANKED = 20
+_MOST_RANKED = 15
+_LEFT_OUT = ("majority_accuracy", "macro_recall")
+"""One is about the log, not a model; the other all but repeats balanced accuracy."""
 
 
 def interval_cell(interval: Interval, strong: bool = False) -> Cell:
@@ -22,17 +24,19 @@ def interval_cell(interval: Interval, strong: bool = False) -> Cell:
 
 def section(subject: Subject) -> Section:
     tally, by, models = subject.tally, subject.standings.measure, subject.shown(_MOST_COLUMNS)
-    measures = [each for each in for_groups(tally, None) if each.name != "majority_accuracy"]
+    measures = [each for each in for_groups(tally, None) if each.name not in _LEFT_OUT]
     measures += [by] * (by not in measures)
     # A model that logged only scores is shown at the cut-off chosen for it.
     tally = subject.standings.tally if tally.unpredicted else tally
     found = find_intervals(only(tally, models), ["model"], measures)
-    rows, won = [], 0
+    rows: dict[str, list[Row]] = {"all": [], "class": []}
+    won = 0
     for each in measures:
         best = winners(by_model(tally, each), each) if len(subject.order) > 1 else []
         won += subject.leader.model in best
         values = [interval_cell(found[(model,), each.name], model in best) for model in models]
-        rows.append(Row([_name(subject, each), *values]))
+        scope = "class" if each.is_of_one_class and tally.positive is not None else "all"
+        rows[scope].append(Row([Cell(formatted(title(each), "Text")), *values]))
     headings = [
         *columns("metric"),
         *(Column(formatted(model, "narrow"), color=subject.color(model)) for model in models),
@@ -44,7 +48,11 @@ def section(subject: Subject) -> Section:
         say("metrics.chosen" if subject.tally.unpredicted else "as_logged") if moved else "",
         left_out(len(subject.order), len(models), "models"),
     )
-    blocks: list[Block] = [Table("", headings, rows, note)]
+    blocks: list[Block] = [
+        Table(say(f"metrics.table.{scope}", label=tally.positive), headings, part, note * (scope == "all"))
+        for scope, part in rows.items()
+        if part
+    ]
     if len(subject.order) > _MOST_COLUMNS:
         blocks.append(_field(subject))
     own = found[(subject.leader.model,), by.name]
@@ -53,11 +61,6 @@ def section(subject: Subject) -> Section:
     words |= {"when": say("metrics.when_logged") if moved and not subject.tally.unpredicted else ""}
     heading = say(f"metrics.heading.{form}", model=subject.leader.model, won=won, all=len(measures), **words)
     return Section(say("metrics.topic"), heading, blocks)
-
-
-def _name(subject: Subject, measure: Measure) -> Cell:
-    of_class = say("metrics.of", label=subject.tally.positive) if measure.is_of_one_class else ""
-    return Cell(formatted(title(measure), "Text"), of_class if subject.tally.positive is not None else "")
 
 
 def _field(subject: Subject) -> Table:

@@ -1,0 +1,3 @@
+from evalframe.cli import main
+
+main()

@@ -1,0 +1,181 @@
+"""The four commands, and how errors become exit codes."""
+
+import os
+import sys
+import traceback
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated, Literal, NoReturn
+
+import typer
+
+from evalframe import atomic
+from evalframe.cli import output
+from evalframe.cli.options import reads_a_log
+from evalframe.errors import EvalframeError, InputError, UsageError, argument, speaking
+from evalframe.evaluation import Evaluation
+from evalframe.version import __version__
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+RankBy = Annotated[
+    str | None, typer.Option(metavar="METRIC", help="Rank models by this. The default is macro_f1.")
+]
+MissCost = Annotated[
+    float | None,
+    typer.Option(metavar="NUMBER", help="Rank by cost: the false alarms that one miss is worth."),
+]
+
+
+def _tell(text: object) -> None:
+    """On standard error, without any terminal code that a log may hold."""
+    print("".join(c if c.isprintable() or c == "\n" else " " for c in str(text)), file=sys.stderr)
+
+
+def _hint(evaluation: Evaluation) -> None:
+    uses = {"score": "a score", "id": "an id"}
+    gains = {"score": "weigh other cut-offs", "id": "compare the models case by case"}
+    for role, column in evaluation._tally.counts.origin.hints.items():
+        _tell(f"Hint: {column!r} looks like {uses[role]}. Add {argument(role, column)} to {gains[role]}.")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"evalframe {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Turn prediction logs into a verdict people can trust."""
+
+
+@app.command()
+@reads_a_log
+def summary(
+    read: Callable[[], Evaluation],
+    per_class: Annotated[bool, typer.Option("--per-class", help="A row for each class.")] = False,
+    metrics: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Repeat, or separate with commas.")
+    ] = None,
+    format: Annotated[Literal["table", "csv", "json"], typer.Option(help="How to print the rows.")] = "table",
+    rank_by: RankBy = None,
+    miss_cost: MissCost = None,
+) -> None:
+    """Print each model's metrics, and the verdict."""
+    evaluation = read()
+    names = [name for given in metrics or () for name in given.replace(",", " ").split()] or None
+    table = (evaluation.per_class if per_class else evaluation.summary)(metrics=names)
+    verdict = evaluation.verdict(rank_by=rank_by or None, miss_cost=miss_cost) if format == "table" else None
+    _hint(evaluation)
+    if (dropped := evaluation._tally.counts.dropped) is not None:
+        _tell(f"Note: {dropped['n'].sum():,} rows with a missing value were left out.")
+    {"table": output.print_table, "csv": output.print_csv, "json": output.print_json}[format](table)
+    if verdict:
+        print(f"\n{verdict}")
+
+
+@app.command()
+@reads_a_log
+def report(
+    read: Callable[[], Evaluation],
+    outputs: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A .pdf, .html or .json file. Repeatable. The default is report.html.",
+        ),
+    ] = None,
+    title: Annotated[str | None, typer.Option(help="Shown above the verdict.")] = None,
+    rank_by: RankBy = None,
+    miss_cost: MissCost = None,
+    template: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A Jinja file that extends report.html.j2.")
+    ] = None,
+) -> None:
+    """Write the explained comparison."""
+    from evalframe.reporting.report import check_format
+
+    # The PDF goes last, so that the others are there even if it cannot be made.
+    paths = sorted(outputs or [Path("report.html")], key=lambda path: check_format(path) == ".pdf")
+    evaluation = read()
+    for path in paths:
+        if path.exists() and any(map(path.samefile, evaluation._tally.counts.origin.sources)):
+            raise UsageError(f"{path} is the log itself. Give the report another name.")
+    made = evaluation.report(
+        title=title, rank_by=rank_by or None, miss_cost=miss_cost, template=template or None
+    )
+    _hint(evaluation)
+    for path in paths:
+        made.save(path)
+        _tell(f"Wrote {path}")
+    print(made.verdict)
+
+
+@app.command()
+def init(path: Annotated[Path, typer.Argument(help="Where to write it.")] = Path("job.toml")) -> None:
+    """Write a commented job file to start from."""
+    from evalframe.reporting.html import TEMPLATES
+
+    if path.exists():
+        raise UsageError(f"{path} already exists, and was left as it is. Give another name.")
+    atomic.write(path, (TEMPLATES / "job.toml").read_bytes())
+    _tell(f"Wrote {path}. Point `data` at your logs, then try: evalframe run {path} --dry-run")
+
+
+@app.command()
+def run(
+    job: Annotated[Path, typer.Argument(help="The job file.")],
+    as_of: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Judge the last whole period before this.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Write the email to a file; record nothing.")
+    ] = False,
+    resend: Annotated[
+        bool, typer.Option("--resend", help="Send the email even if it went out before.")
+    ] = False,
+) -> None:
+    """Judge one period against its gates, write the report, and email it."""
+    from evalframe.jobs.run import run_job
+    from evalframe.language.formatting import shorten
+
+    result = run_job(job, as_of=as_of, dry_run=dry_run, resend=resend)
+    for path in result.files:
+        _tell(f"Wrote {path}")
+    if result.subject:
+        print(shorten(result.subject, 400), *result.messages, sep="\n")
+    for problem in result.problems:
+        if problem not in result.messages:
+            _tell(f"Error: {problem}")
+    if result.delivery == "sent":
+        _tell(f"The email has gone to {', '.join(result.recipients)}.")
+    raise typer.Exit(result.exit_code)
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    with speaking("flag"), warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: _tell(f"Warning: {message}")
+        try:
+            app(arguments, prog_name="evalframe")
+        except SystemExit:
+            raise
+        except EvalframeError as error:
+            _tell(f"Error: {error}")
+            sys.exit(2 if isinstance(error, UsageError) else 3 if isinstance(error, InputError) else 4)
+        except BaseException as error:  # Polars' panics are not Exceptions.
+            if os.environ.get("EVALFRAME_DEBUG"):
+                traceback.print_exc()
+            _tell(
+                f"Internal error: {type(error).__name__}: {error}\nSet EVALFRAME_DEBUG=1 for details to "
+                "report."
+            )
+            sys.exit(5)
+    sys.exit(0)

@@ -1,0 +1,76 @@
+"""Result tables for terminals, spreadsheets and programs."""
+
+import re
+import sys
+
+import polars as pl
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from evalframe.language import formatted
+from evalframe.language.formatting import shorten, width_of
+from evalframe.reporting.data import to_json
+
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")  # noqa: RUF001 - spreadsheets read the wide forms too
+_UNWATCHED_WIDTH = 160
+_GAP = 3
+
+
+def _inert(text: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def print_csv(table: pl.DataFrame) -> None:
+    text = [column for column in table.iter_columns() if column.dtype == pl.String]
+    safe = table.with_columns(
+        column.replace({each: _inert(each) for each in column.unique().drop_nulls()}) for column in text
+    )
+    sys.stdout.write(safe.rename(_inert).write_csv())
+
+
+def print_json(table: pl.DataFrame) -> None:
+    print(to_json(table.to_dicts()))
+
+
+def _spelled(column: pl.Series, is_key: bool) -> list[str]:
+    if is_key:
+        return ["" if value is None else shorten(value, 40) for value in column]
+    if column.name in ("n", "support", "tp", "fp", "fn", "tn"):
+        return [formatted(value, "n") for value in column]
+    return [formatted(None, "v") if value is None else f"{value:.4f}" for value in column]
+
+
+def print_table(table: pl.DataFrame) -> None:
+    """Nothing is cut off: a table too wide for the terminal is turned on its side, or printed in parts."""
+    console = Console(width=None if sys.stdout.isatty() else _UNWATCHED_WIDTH)
+    keys = table.columns.index("n" if "n" in table.columns else "support")
+    columns = [
+        [shorten(column.name), *_spelled(column, at < keys)] for at, column in enumerate(table.iter_columns())
+    ]
+    if _width(columns) > console.width:
+        turned = [list(row) for row in zip(*columns, strict=True)]
+        if _width(turned) <= console.width:
+            return console.print(_grid(turned, 1))
+    parts = [columns[:keys]]
+    for column in columns[keys:]:
+        if len(parts[-1]) > keys and _width([*parts[-1], column]) > console.width:
+            parts.append(columns[:keys])
+        parts[-1].append(column)
+    for at, part in enumerate(parts):
+        console.print(*[""] * bool(at), _grid(part, keys))
+
+
+def _width(columns: list[list[str]]) -> int:
+    return sum(max(map(width_of, column)) + _GAP for column in columns) - _GAP
+
+
+def _grid(columns: list[list[str]], keys: int) -> Table:
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for at, column in enumerate(columns):
+        grid.add_column(Text(column[0]), justify="left" if at < keys else "right", overflow="fold")
+    for row in zip(*(column[1:] for column in columns), strict=True):
+        grid.add_row(*map(Text, row))
+    return grid

@@ -1,0 +1,176 @@
+"""Which files belong to which period. A file is counted when it is new or changed, and never again."""
+
+import hashlib
+import json
+import os
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from datetime import date
+from pathlib import Path
+
+import polars as pl
+
+from evalframe.counting.counts import Counts, merge, split_by_last_slice
+from evalframe.counting.local import count_locally
+from evalframe.errors import InputError, argument
+from evalframe.jobs.config import Job
+from evalframe.jobs.ledger import NAME, Counted, Ledger
+from evalframe.language import say
+from evalframe.reading import paths
+from evalframe.reading.formats import reading
+from evalframe.reading.log import open_log
+from evalframe.reading.paths import LogFile
+from evalframe.reading.request import Request
+from evalframe.reading.roles import loose
+
+_WHOLE = "all"
+"""The period under which a job without periods keeps a file's counts."""
+
+
+def fingerprint(*values: object) -> str:
+    return hashlib.sha256(json.dumps(values, default=str).encode()).hexdigest()[:32]
+
+
+@dataclass
+class Batch:
+    """A period's files, by identity."""
+
+    files: dict[str, LogFile] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+class Intake:
+    def __init__(self, job: Job, ledger: Ledger, target: date, wanted: Callable[[date], bool]) -> None:
+        self._job, self._ledger, self._target = job, ledger, target
+        self._request = job.input.request
+        period = job.period and job.period.model_dump(exclude={"min_rows"}, exclude_defaults=True)
+        self.settings = fingerprint(job.input.model_dump(exclude={"data"}, exclude_defaults=True), period)
+        self.batches: dict[date, Batch] = defaultdict(Batch)
+        self.unplaced: list[str] = []
+        """Problems with files whose period is unknown."""
+        self.newest: date | None = None
+        """The last period with data, up to the target."""
+        self.paths: set[str] = set()
+
+        known, files = ledger.files(), self._files()
+        for file, key in zip(files, self._path_periods(files), strict=True):
+            name, start = self._name(file), None
+            self.paths.add(name)
+            try:
+                start = None if key is None else job.calendar.period_of(key, name)
+                if start is None or wanted(start):
+                    self._place(file, self._counted(file, known.get(name), start))
+                elif start < target:
+                    self.newest = max(start, self.newest or start)
+            except InputError as error:
+                problem = str(error).replace(file.path, name)
+                (self.batches[start].problems if start else self.unplaced).append(
+                    problem if name in problem else f"{name}: {problem}"
+                )
+        ledger.commit()
+
+    def counts(self, identities: list[str], start: date) -> Counts:
+        period = start.isoformat() if self._job.period else _WHOLE
+        return merge([self._ledger.counts(identity, period) for identity in identities])
+
+    def paired_counts(self, start: date) -> Counts:
+        """Pairs need all of a period's rows together."""
+        files = list(self.batches[start].files.values())
+        counts = self._count(files, self._request, start)
+        if not counts:
+            return self.counts(list(self.batches[start].files), start)
+        return merge(list(counts.values()))
+
+    def is_dated_by_path(self, start: date) -> bool:
+        return any(map(self._time_field, self.batches[start].files.values()))
+
+    def _name(self, file: LogFile) -> str:
+        return file.path.removeprefix(f"{self._job.file.parent}{os.sep}").replace(os.sep, "/")
+
+    def _files(self) -> list[LogFile]:
+        found: dict[str, LogFile] = {}
+        for pattern in self._job.input.data:
+            try:
+                found |= {file.path: file for file in paths.expand([self._job.resolve(pattern)])}
+            except paths.NoFilesError:
+                self.batches[self._target].notes.append(say("job.no_match", pattern=pattern))
+        return [file for file in found.values() if not self._is_output(file.path)]
+
+    def _is_output(self, path: str) -> bool:
+        own = path.endswith((".eml", "status.json", NAME, f"{NAME}-journal"))
+        return own and Path(path).parent.resolve() == self._job.folder.resolve()
+
+    def _time_field(self, file: LogFile) -> str | None:
+        period = self._job.period
+        return next((name for name in file.fields if period and loose(name) == loose(period.column)), None)
+
+    def _path_periods(self, files: list[LogFile]) -> list[str | None]:
+        values = [file.fields[name] if (name := self._time_field(file)) else None for file in files]
+        table = pl.DataFrame({"time": values}, {"time": pl.String})
+        return table.select(self._job.calendar.keys(pl.col("time"), pl.String())).to_series().to_list()
+
+    def _stamp(self, file: LogFile) -> str:
+        with reading(file.path):
+            stat = Path(file.path).stat()
+        return f"{self.settings} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns} {file.fields}"
+
+    def _counted(self, file: LogFile, known: Counted | None, start: date | None) -> Counted:
+        stamp = self._stamp(file)
+        if known and known.stamp == stamp:
+            return known
+        with reading(file.path), Path(file.path).open("rb") as source:
+            digest = hashlib.file_digest(source, "sha256").hexdigest()
+        counts = self._count([file], replace(self._request, id=None), None, start)
+        if self._stamp(file) != stamp:
+            raise InputError(f"{file.path} changed while it was read. Run again when it is complete.")
+        undated = int(lacking.cells["n"].sum()) if (lacking := counts.pop(None, None)) else 0
+        if undated and self._request.missing == "raise":
+            raise InputError(
+                f"{file.path} has {undated:,} rows with no date. Fill them in, or set "
+                f"{argument('missing', 'drop')}."
+            )
+        # The same rows under another model's name are not a copy.
+        used = {name for each in counts.values() for names in each.origin.columns.values() for name in names}
+        fields = sorted((name, value) for name, value in file.fields.items() if name in used)
+        pieces = {str(period): each for period, each in counts.items()}
+        counted = Counted(stamp, fingerprint(self.settings, digest, fields), sorted(pieces), undated)
+        self._ledger.add_file(self._name(file), counted, pieces)
+        return counted
+
+    def _count(
+        self, files: list[LogFile], request: Request, only: date | None, start: date | None = None
+    ) -> dict[str | None, Counts]:
+        """The counts of some files, by period."""
+        period, calendar = self._job.period, self._job.calendar
+        if period is None or self._time_field(files[0]):
+            if period and loose(period.column) not in map(loose, request.slices):
+                files = [
+                    replace(
+                        file, fields={k: v for k, v in file.fields.items() if k != self._time_field(file)}
+                    )
+                    for file in files
+                ]
+            with open_log(files, request) as log:
+                counts = count_locally(log, request)
+            has_rows = counts.cells.height or counts.dropped is not None
+            return {start.isoformat() if start else _WHOLE: counts} if has_rows else {}
+        request = replace(request, time=period.column)
+        with open_log(files, request) as log:
+            counts = count_locally(calendar.by_period(log, f"slice_{len(request.slices)}", only), request)
+        pieces = split_by_last_slice(counts)
+        return {
+            key and calendar.period_of(key, files[0].path).isoformat(): each for key, each in pieces.items()
+        }
+
+    def _place(self, file: LogFile, counted: Counted) -> None:
+        for period in counted.periods:
+            start = self._target if period == _WHOLE else date.fromisoformat(period)
+            batch = self.batches[start]
+            if start <= self._target:
+                self.newest = max(start, self.newest or start)
+            if (first := batch.files.setdefault(counted.identity, file)) is not file:
+                batch.notes.append(say("job.duplicate", copy=self._name(file), first=self._name(first)))
+            elif counted.undated:
+                batch.notes.append(say("job.undated", file=self._name(file), n=counted.undated))

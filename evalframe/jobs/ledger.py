@@ -1,0 +1,163 @@
+"""A job's memory: its files' counts, its periods' outcomes and its deliveries, in SQLite."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import asdict, astuple, dataclass
+from datetime import date
+from pathlib import Path
+from typing import NamedTuple
+
+from evalframe.counting import storage
+from evalframe.counting.counts import Counts
+from evalframe.errors import RenderError, UsageError
+from evalframe.jobs.config import Job
+from evalframe.jobs.mail import Letter
+from evalframe.jobs.outcome import Check, Outcome
+from evalframe.jobs.smtp import Fate, Fates
+
+FORMAT = 1
+NAME = "ledger.sqlite"
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE owner (name TEXT, file TEXT);
+CREATE TABLE files (path TEXT PRIMARY KEY, stamp TEXT, identity TEXT, periods TEXT, undated INTEGER);
+CREATE TABLE counts (identity TEXT, period TEXT, content BLOB, PRIMARY KEY (identity, period));
+CREATE TABLE periods (every TEXT, start TEXT, outcome TEXT, PRIMARY KEY (every, start));
+CREATE TABLE messages (id TEXT PRIMARY KEY, period TEXT, topic TEXT, audience TEXT);
+CREATE TABLE outbox (id TEXT PRIMARY KEY, subject TEXT, text TEXT, html TEXT, pdf BLOB, filename TEXT);
+CREATE TABLE deliveries (id TEXT, address TEXT, state TEXT, detail TEXT, PRIMARY KEY (id, address));
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+class Counted(NamedTuple):
+    """A file that has been counted."""
+
+    stamp: str
+    """Changes when the file or the way of counting does."""
+    identity: str
+    """The same for two names of one file."""
+    periods: list[str]
+    undated: int
+
+
+@dataclass(frozen=True)
+class Message:
+    id: str
+    period: str
+    topic: str
+    """What it says about the period. A period gets a new message only when this changes."""
+    audience: str
+
+
+class Ledger:
+    def __init__(self, connection: sqlite3.Connection, path: Path, every: str) -> None:
+        self._db, self._path, self._every = connection, path, every
+
+    def commit(self) -> None:
+        """Changes since the last commit are kept together or, after a kill, lost together."""
+        self._db.commit()
+
+    def files(self) -> dict[str, Counted]:
+        rows = self._db.execute("SELECT path, stamp, identity, periods, undated FROM files")
+        return {
+            path: Counted(stamp, identity, json.loads(periods), n)
+            for path, stamp, identity, periods, n in rows
+        }
+
+    def add_file(self, path: str, file: Counted, counts: Mapping[str, Counts]) -> None:
+        row = (path, file.stamp, file.identity, json.dumps(file.periods), file.undated)
+        self._db.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?)", row)
+        pieces = ((file.identity, period, storage.to_bytes(each)) for period, each in counts.items())
+        self._db.executemany("REPLACE INTO counts VALUES (?, ?, ?)", pieces)
+
+    def counts(self, identity: str, period: str) -> Counts:
+        query = "SELECT content FROM counts WHERE identity = ? AND period = ?"
+        return storage.from_bytes(self._db.execute(query, (identity, period)).fetchone()[0], str(self._path))
+
+    def forget_all_but(self, paths: set[str], identities: set[str]) -> None:
+        """Drop the rows of files that are gone, and counts that no file or period refers to."""
+        files = self.files()
+        self._db.executemany("DELETE FROM files WHERE path = ?", ((path,) for path in files.keys() - paths))
+        kept = identities | {file.identity for path, file in files.items() if path in paths}
+        for (outcome,) in self._db.execute("SELECT outcome FROM periods WHERE every != ?", (self._every,)):
+            kept |= set(json.loads(outcome)["files"])
+        stored = {identity for (identity,) in self._db.execute("SELECT identity FROM counts")}
+        self._db.executemany("DELETE FROM counts WHERE identity = ?", ((each,) for each in stored - kept))
+
+    def outcomes(self) -> dict[date, Outcome]:
+        found = {}
+        for start, text in self._db.execute(
+            "SELECT start, outcome FROM periods WHERE every = ?", (self._every,)
+        ):
+            values = json.loads(text)
+            found[date.fromisoformat(start)] = Outcome(
+                **values | {"checks": [Check(**c) for c in values["checks"]]}
+            )
+        return found
+
+    def set_outcome(self, start: date, outcome: Outcome) -> None:
+        row = (self._every, start.isoformat(), json.dumps(asdict(outcome)))
+        self._db.execute("REPLACE INTO periods VALUES (?, ?, ?)", row)
+
+    def messages(self, period: str) -> list[Message]:
+        """Oldest first."""
+        return [
+            Message(*row)
+            for row in self._db.execute("SELECT * FROM messages WHERE period = ? ORDER BY rowid", (period,))
+        ]
+
+    def post(self, message: Message, letter: Letter) -> None:
+        self._db.execute("INSERT OR IGNORE INTO messages VALUES (?, ?, ?, ?)", astuple(message))
+        self._db.execute("REPLACE INTO outbox VALUES (?, ?, ?, ?, ?, ?)", (message.id, *astuple(letter)))
+
+    def outbox(self) -> list[tuple[Message, Letter]]:
+        rows = self._db.execute("SELECT * FROM messages JOIN outbox USING (id) ORDER BY messages.rowid")
+        return [(Message(*row[:4]), Letter(*row[4:])) for row in rows]
+
+    def close_message(self, message: Message) -> None:
+        self._db.execute("DELETE FROM outbox WHERE id = ?", (message.id,))
+
+    def fates(self, message: Message) -> Fates:
+        rows = self._db.execute("SELECT address, state, detail FROM deliveries WHERE id = ?", (message.id,))
+        return {address: Fate(*fate) for address, *fate in rows}
+
+    def set_fates(self, message: Message, fates: Fates) -> None:
+        rows = ((message.id, address, *fate) for address, fate in fates.items())
+        self._db.executemany("REPLACE INTO deliveries VALUES (?, ?, ?, ?)", rows)
+        self.commit()
+
+
+@contextmanager
+def open_ledger(job: Job) -> Iterator[Ledger]:
+    path = job.folder / NAME
+    try:
+        with closing(sqlite3.connect(path)) as connection:
+            (version,) = connection.execute("PRAGMA user_version").fetchone()
+            if version > FORMAT:
+                raise UsageError(f"{path} is in format {version}, from a newer evalframe. Upgrade evalframe.")
+            if not version:
+                connection.executescript(_SCHEMA)
+            _claim(connection, job)
+            yield Ledger(connection, path, job.period.every if job.period else "run")
+    except sqlite3.Error as error:
+        raise RenderError(
+            f"Cannot use the ledger {path}: {error}. Check that its folder is writable and has room. If it "
+            "is damaged, restore it, or move it away to rebuild the history from the logs."
+        ) from error
+
+
+def _claim(connection: sqlite3.Connection, job: Job) -> None:
+    """Two jobs in one folder would share a history. A job may rename itself or its file, not both."""
+    ours, theirs = (job.name, job.file.name), connection.execute("SELECT name, file FROM owner").fetchone()
+    if theirs and theirs[0] != ours[0] and theirs[1] != ours[1]:
+        raise UsageError(
+            f"{job.folder} belongs to the job {theirs[0]!r}. Give this one its own `folder` under [report]."
+        )
+    if theirs != ours:
+        connection.execute("DELETE FROM owner")
+        connection.execute("INSERT INTO owner VALUES (?, ?)", ours)
+        connection.commit()

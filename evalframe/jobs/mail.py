@@ -1,0 +1,93 @@
+"""A report as an email."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from email import policy
+from email.message import EmailMessage
+from email.utils import formatdate, make_msgid
+from pathlib import Path
+
+from evalframe.errors import DeliveryError, UsageError, argument
+from evalframe.jobs.smtp import Fates, Security, Server, parse_address
+from evalframe.language.formatting import shorten
+from evalframe.reading.request import names_in
+from evalframe.reporting.report import Report
+
+_SUBJECT_WIDTH = 200
+
+
+@dataclass(frozen=True)
+class Letter:
+    subject: str
+    text: str
+    html: str
+    pdf: bytes | None = None
+    filename: str = "report.pdf"
+
+    @classmethod
+    def of(cls, report: Report, subject: str, filename: str = "report.pdf") -> "Letter":
+        return cls(subject, report.to_text(), report._first_page("email.html.j2"), report.to_pdf(), filename)
+
+    def to_bytes(self, sender: str, to: Sequence[str], message_id: str) -> bytes:
+        message = EmailMessage(policy.SMTP.clone(cte_type="7bit"))
+        # Python decodes "=?...?=" in a header, and what comes out may hold a line break.
+        message["Subject"] = shorten(self.subject, _SUBJECT_WIDTH).replace("=?", "= ?").strip()
+        message["From"] = parse_address(sender)
+        message["To"] = [parse_address(address) for address in to]
+        message["Date"] = formatdate(localtime=True)
+        message["Message-ID"] = message_id
+        message["Auto-Submitted"] = "auto-generated"
+        message.set_content(self.text)
+        message.add_alternative(self.html, subtype="html")
+        if self.pdf:
+            message.add_attachment(self.pdf, "application", "pdf", filename=self.filename)
+        # Folding at 78 columns can change the spaces in a subject of mixed scripts.
+        return message.as_bytes(policy=message.policy.clone(max_line_length=998))
+
+
+def new_message_id(sender: str) -> str:
+    return make_msgid(domain=parse_address(sender).domain)
+
+
+def mailboxes(addresses: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(parse_address(address).addr_spec for address in addresses))
+
+
+def failures(fates: Fates) -> list[str]:
+    reasons: dict[str, list[str]] = {}
+    for address, fate in fates.items():
+        if fate.state != "sent":
+            reasons.setdefault(fate.detail, []).append(address)
+    return [f"Delivery to {', '.join(addresses)} failed: {reason}." for reason, addresses in reasons.items()]
+
+
+def send_report(
+    report: Report,
+    *,
+    to: str | Sequence[str],
+    sender: str,
+    host: str,
+    port: int | None = None,
+    security: Security = "starttls",
+    username: str | None = None,
+    password: str | None = None,
+    subject: str | None = None,
+    ca_file: str | os.PathLike[str] | None = None,
+) -> None:
+    """Email page 1 as text and HTML, with the PDF attached. Raises DeliveryError unless everyone gets it.
+
+    `port` follows `security`: 587 for "starttls", 465 for "tls", 25 for "none". Certificates are verified,
+    against `ca_file` if given. The subject defaults to the title and the verdict.
+    """
+    if not isinstance(report, Report):
+        raise UsageError("send_report takes a Report. Make one with evaluation.report().")
+    if not (addresses := names_in(to)):
+        raise UsageError(f"{argument('to')} is empty. Give at least one address.")
+    server = Server(host, port, security, username, password, None if ca_file is None else Path(ca_file))
+    (origin,), recipients = mailboxes([sender]), mailboxes(addresses)
+    letter = Letter.of(report, subject or f"{report.title}: {report.headline}")
+    fates = server.send(origin, recipients, letter.to_bytes(sender, addresses, new_message_id(sender)))
+    if problems := failures(fates):
+        reached = [address for address, fate in fates.items() if fate.state == "sent"]
+        raise DeliveryError(" ".join(problems + [f"It did reach {', '.join(reached)}."] * bool(reached)))

@@ -1,0 +1,138 @@
+"""Each thing is said once: which emails a run owes, and sending those that are still owed."""
+
+from dataclasses import dataclass, field
+from datetime import date
+from functools import partial
+
+from evalframe.jobs import notice
+from evalframe.jobs.history import History
+from evalframe.jobs.intake import fingerprint
+from evalframe.jobs.ledger import Ledger, Message
+from evalframe.jobs.mail import Letter, failures, mailboxes, new_message_id
+from evalframe.jobs.smtp import Fate, Fates, Server
+from evalframe.language import say
+
+_TROUBLE = "trouble"
+
+
+@dataclass
+class Delivery:
+    fates: Fates = field(default_factory=dict)
+    """Of the email about the run's own period."""
+    problems: list[str] = field(default_factory=list)
+
+
+class Outbox:
+    def __init__(self, history: History, ledger: Ledger) -> None:
+        assert history.job.email
+        self._history, self._ledger, self._email = history, ledger, history.job.email
+        self._name = history.job.calendar.name
+
+    def _reports(self, start: date) -> list[Message]:
+        return [each for each in self._ledger.messages(self._name(start)) if each.topic != _TROUBLE]
+
+    def _topic(self, start: date) -> str:
+        outcome = self._history.outcomes[start]
+        # Without periods, new data is a new report, whatever its status.
+        return (
+            outcome.status if self._history.job.period else f"{outcome.status} {fingerprint(outcome.files)}"
+        )
+
+    def corrects(self, start: date) -> str | None:
+        """The other status that people were last told for this period."""
+        earlier = self._reports(start)
+        if earlier and earlier[-1].topic == self._topic(start):
+            earlier.pop()
+        told = [
+            each
+            for each in earlier
+            if any(f.state in ("sent", "unknown") for f in self._ledger.fates(each).values())
+        ]
+        return (
+            told[-1].topic
+            if told and told[-1].topic != self._topic(start) and self._history.job.period
+            else None
+        )
+
+    def remarks(self, start: date) -> list[str]:
+        """With no one on call, the next email is where a refused address comes to light."""
+        messages = [] if self._email.alerts_to else self._reports(self._history.job.calendar.before(start))
+        refused = {
+            to
+            for each in messages
+            for to, fate in self._ledger.fates(each).items()
+            if fate.state == "refused"
+        }
+        return (
+            [say("job.refused_before", to=sorted(refused))]
+            if refused & set(mailboxes(self._email.to))
+            else []
+        )
+
+    def owed(self, start: date, resend: bool) -> Message | None:
+        history = self._history
+        outcome, earlier, corrects = history.outcomes[start], self._reports(start), self.corrects(start)
+        if earlier and earlier[-1].topic == self._topic(start):
+            is_open = any(message == earlier[-1] for message, _ in self._ledger.outbox())
+            return earlier[-1] if start == history.target or is_open else None
+        before = history.previous(start) if start == history.target else history.recorded.get(start)
+        changed = before is None or not before.announced or before.status != outcome.status
+        wanted = {"always": True, "change": changed, "failure": outcome.status != "passed"}[self._email.when]
+        if not (resend or corrects or (wanted and (start == history.target or changed))):
+            return None
+        audience = "alerts" if outcome.lacks_data else "to"
+        if corrects and corrects.endswith("_data") != outcome.lacks_data:
+            audience = "both"
+        return Message(new_message_id(self._email.sender), self._name(start), self._topic(start), audience)
+
+    def post(self, start: date, message: Message | None, letter: Letter | None) -> None:
+        """What is still unsent about the period is out of date, and gives way."""
+        for earlier in self._reports(start):
+            self._ledger.close_message(earlier)
+        if message and letter:
+            self._ledger.post(message, letter)
+
+    def addresses(self, message: Message) -> list[str]:
+        to, alerts = self._email.to, self._email.alerts_to or self._email.to
+        return list(dict.fromkeys({"to": to, "alerts": alerts, "both": to + alerts}[message.audience]))
+
+    def deliver(self, server: Server, own: Message | None, resend: bool) -> Delivery:
+        delivery, ledger, is_down = Delivery(), self._ledger, False
+        queue = ledger.outbox()
+        while queue:
+            message, letter = queue.pop(0)
+            before = {} if resend and message == own else ledger.fates(message)
+            owed = [
+                to
+                for to in mailboxes(self.addresses(message))
+                if before.get(to, Fate("pending")).state != "sent"
+            ]
+            tried = dict.fromkeys(owed, Fate("pending", "the server did not take an earlier email"))
+            if owed and not is_down:
+                content = letter.to_bytes(self._email.sender, self.addresses(message), message.id)
+                (sender,) = mailboxes([self._email.sender])
+                tried = server.send(sender, owed, content, partial(ledger.set_fates, message))
+                is_down = all(
+                    fate.state == "pending" and not fate.detail[:3].isdigit() for fate in tried.values()
+                )
+            delivery.problems += failures(tried)
+            if message == own:
+                delivery.fates = before | tried
+            # An email that may have arrived gets one more try, under the same Message-ID.
+            doubtful = [
+                to for to, fate in tried.items() if fate.state == "unknown" and before.get(to) != fate
+            ]
+            if not doubtful and all(fate.state != "pending" for fate in tried.values()):
+                ledger.close_message(message)
+            queue += self._alert(message, {to: fate for to, fate in tried.items() if fate.state == "refused"})
+            ledger.commit()
+        return delivery
+
+    def _alert(self, about: Message, refused: Fates) -> list[tuple[Message, Letter]]:
+        already = any(each.topic == _TROUBLE for each in self._ledger.messages(about.period))
+        if not refused or already or not set(mailboxes(self._email.alerts_to)) - refused.keys():
+            return []
+        message = Message(new_message_id(self._email.sender), about.period, _TROUBLE, "alerts")
+        letter = notice.trouble(self._history, about.period, failures(refused)).letter("")
+        self._ledger.post(message, letter)
+        return [(message, letter)]

@@ -1,0 +1,206 @@
+"""One run of a job, from the lock to `status.json`."""
+
+import os
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import filelock
+
+from evalframe import atomic
+from evalframe.errors import InputError, RenderError, UsageError, argument, speaking
+from evalframe.jobs.config import Job, read_job
+from evalframe.jobs.history import History
+from evalframe.jobs.ledger import Ledger, Message, open_ledger
+from evalframe.jobs.mail import Letter
+from evalframe.jobs.notice import Notice, notice
+from evalframe.jobs.outbox import Delivery, Outbox
+from evalframe.jobs.smtp import Server
+from evalframe.language import say
+from evalframe.reporting.data import to_json
+
+_EXIT_CODES = {"passed": 0, "failed": 1, "no_data": 3, "bad_data": 3, "error": 4, "locked": 75}
+_WORST_FIRST = ("unknown", "refused", "pending", "sent")
+
+
+@dataclass(frozen=True)
+class JobResult:
+    """What a run did. `status.json` in the report folder holds the same fields."""
+
+    job: str
+    period: str
+    status: str
+    """passed, failed, no_data, bad_data, error (an output could not be made) or locked."""
+    exit_code: int
+    subject: str = ""
+    messages: list[str] = field(default_factory=list)
+    """The sentences at the top of the report and the email."""
+    problems: list[str] = field(default_factory=list)
+    """With the data, an output or the delivery."""
+    gates: list[dict[str, Any]] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    delivery: str = "none"
+    """sent, pending, refused or unknown, whichever is worst among `recipients`; none; or dry_run."""
+    recipients: dict[str, str] = field(default_factory=dict)
+    corrected: list[str] = field(default_factory=list)
+    """Earlier periods whose status changed."""
+
+
+def run_job(
+    path: str | os.PathLike[str],
+    *,
+    as_of: date | str | None = None,
+    dry_run: bool = False,
+    resend: bool = False,
+) -> JobResult:
+    """Judge the last complete period before `as_of` (now by default), write its report, and email it once.
+
+    A mistake in the job file raises InputError. Every other outcome is in the result's `exit_code`.
+    `dry_run` writes the email as an .eml file and records nothing; `resend` sends it even if it went out.
+    """
+    moment = _moment(as_of)
+    with speaking("toml"):
+        job = read_job(Path(path).expanduser())
+        server = job.server() if job.email and not dry_run else None
+        today = moment.astimezone(ZoneInfo(job.calendar.timezone)).date() if moment.tzinfo else moment.date()
+        target = job.calendar.before(today) if job.period else today
+
+        def stopped(status: str, problem: str) -> JobResult:
+            return JobResult(
+                job.name, job.calendar.name(target), status, _EXIT_CODES[status], problems=[problem]
+            )
+
+        lock = filelock.FileLock(job.folder / ".lock", timeout=0)
+        try:
+            job.folder.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except filelock.Timeout:
+            return stopped("locked", f"Another run holds the lock in {job.folder}. Let it finish.")
+        except OSError as error:
+            return stopped(
+                "error", f"Cannot write in {job.folder}: {error.strerror}. Check `folder` under [report]."
+            )
+        try:
+            # Whatever stops this run, an earlier run's "passed" must not stand for it.
+            _write_status(job, stopped("error", "The run has not finished."))
+            with open_ledger(job) as ledger:
+                result = _Run(job, ledger, target, dry_run, resend).finish(server)
+            _write_status(job, result)
+        except RenderError as error:
+            result = stopped("error", str(error))
+            with suppress(RenderError):
+                _write_status(job, result)
+        finally:
+            lock.release()
+        return result
+
+
+def _moment(as_of: date | str | None) -> datetime:
+    if as_of is None:
+        return datetime.now(UTC)
+    try:
+        return datetime.fromisoformat(str(as_of))
+    except ValueError:
+        raise UsageError(f"{argument('as_of', str(as_of))} is not a date. Write it as 2026-03-11.") from None
+
+
+def _write_status(job: Job, result: JobResult) -> None:
+    written = datetime.now(UTC).isoformat(timespec="seconds")
+    atomic.write(job.folder / "status.json", to_json(asdict(result) | {"written": written}).encode())
+
+
+class _Run:
+    def __init__(self, job: Job, ledger: Ledger, target: date, dry_run: bool, resend: bool) -> None:
+        self._job, self._ledger, self._target = job, ledger, target
+        self._dry_run, self._resend = dry_run, resend
+        self._history = History(job, ledger, target)
+        self._outbox = Outbox(self._history, ledger) if job.email else None
+        self._files: list[str] = []
+        self._posts: dict[date, tuple[Message | None, Letter | None]] = {}
+
+    def finish(self, server: Server | None) -> JobResult:
+        history, name = self._history, self._job.calendar.name
+        earlier = [start for start in history.changed if start != self._target]
+        revised = [
+            start for start in earlier if history.is_revised(start) and history.outcomes[start].announced
+        ]
+        corrected = [
+            start for start in revised if history.outcomes[start].status != history.recorded[start].status
+        ]
+        for start in revised:
+            self._publish(start, [])
+        unseen = [
+            name(each)
+            for each in earlier
+            if not history.outcomes[each].announced and history.outcomes[each].status != "passed"
+        ]
+        said = self._publish(self._target, [say("job.unseen", periods=unseen[::-1])] if unseen else [])
+
+        delivery = Delivery()
+        if not self._dry_run:
+            self._record()
+            if self._outbox and server:
+                delivery = self._outbox.deliver(server, self._posts[self._target][0], self._resend)
+        outcome, states = (
+            history.outcomes[self._target],
+            {to: fate.state for to, fate in delivery.fates.items()},
+        )
+        return JobResult(
+            self._job.name,
+            name(self._target),
+            outcome.status,
+            _EXIT_CODES[outcome.status] or 4 * bool(delivery.problems),
+            said.subject,
+            list(said.banner.lines),
+            outcome.problems + delivery.problems,
+            [asdict(check) | {"passed": not check.failed} for check in outcome.checks],
+            self._files,
+            "dry_run" if self._dry_run else min(states.values(), key=_WORST_FIRST.index, default="none"),
+            dict(states),
+            [name(start) for start in corrected],
+        )
+
+    def _publish(self, start: date, remarks: list[str]) -> Notice:
+        """Write a period's files, and prepare its email."""
+        job, history, outbox = self._job, self._history, self._outbox
+        remarks = remarks + (outbox.remarks(start) if outbox else [])
+        try:
+            said = notice(history, start, outbox.corrects(start) if outbox else None, remarks)
+        except InputError as error:
+            # The report's own arguments, such as `rank_by`, do not fit this period's data.
+            history.outcomes[start] = replace(
+                history.outcomes[start], status="bad_data", problems=[str(error)]
+            )
+            said = notice(history, start, outbox.corrects(start) if outbox else None, remarks)
+        if said.report:
+            self._write(job.output(start, ".html"), said.report.to_html().encode())
+            self._write(job.output(start, ".pdf"), said.report.to_pdf())
+        if outbox and job.email:
+            message = outbox.owed(start, start == self._target and (self._resend or self._dry_run))
+            letter = said.letter(job.output(start, ".pdf").name) if message else None
+            self._posts[start] = message, letter
+            if self._dry_run and message and letter:
+                self._write(
+                    job.output(start, ".eml"),
+                    letter.to_bytes(job.email.sender, outbox.addresses(message), message.id),
+                )
+        return said
+
+    def _write(self, path: Path, content: bytes) -> None:
+        atomic.write(path, content)
+        self._files.append(str(path))
+
+    def _record(self) -> None:
+        """Outcomes and the emails about them are committed together, so a kill loses neither alone."""
+        history = self._history
+        for start in history.changed:
+            self._ledger.set_outcome(start, history.outcomes[start])
+        for start, post in self._posts.items():
+            assert self._outbox
+            self._outbox.post(start, *post)
+        in_use = {identity for outcome in history.outcomes.values() for identity in outcome.files}
+        self._ledger.forget_all_but(history.intake.paths, in_use)
+        self._ledger.commit()

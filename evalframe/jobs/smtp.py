@@ -1,0 +1,174 @@
+"""Hand a message to a mail server, and say truthfully what became of each recipient."""
+
+import ipaddress
+import smtplib
+import ssl
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from email.headerregistry import Address, HeaderRegistry
+from pathlib import Path
+from typing import Literal, NamedTuple, get_args
+
+from evalframe.errors import UsageError, argument
+
+Security = Literal["starttls", "tls", "none"]
+State = Literal["sent", "pending", "refused", "unknown"]
+
+RETRY_SECONDS = (1.0, 4.0)
+TIMEOUT_SECONDS = 30
+_PORTS = {"starttls": 587, "tls": 465, "none": 25}
+
+
+class Fate(NamedTuple):
+    state: State
+    """`pending` may work later; `refused` will not; `unknown` may have arrived."""
+    detail: str = ""
+
+
+Fates = dict[str, Fate]
+
+
+def parse_address(text: str) -> Address:
+    """Exactly one address: smtplib drops or invents recipients when a string holds several."""
+    if isinstance(text, str) and text.isprintable() and "=?" not in text:
+        with suppress(ValueError, IndexError, AttributeError):
+            header = HeaderRegistry()("To", text)
+            (address,) = header.addresses  # type: ignore[attr-defined]
+            if not header.defects and address.username and address.domain and address.addr_spec.isascii():
+                return Address(address.display_name, address.username, address.domain)
+    raise UsageError(f"{text!r} is not one email address in ASCII. Give a list, each like team@example.com.")
+
+
+@dataclass(frozen=True)
+class Server:
+    host: str
+    port: int | None
+    security: Security
+    username: str | None
+    password: str | None = field(repr=False)
+    ca_file: Path | None
+
+    def __post_init__(self) -> None:
+        if self.security not in get_args(Security):
+            raise UsageError(
+                f"{argument('security', self.security)} is not a choice. Use starttls, tls or none."
+            )
+        if not self.host:
+            raise UsageError(f"Name the mail server with {argument('host')}.")
+        if bool(self.username) != bool(self.password):
+            raise UsageError(f"{argument('username')} and a password go together. Give both, or neither.")
+        if not f"{self.username}{self.password}".isascii():
+            raise UsageError("The user name and password must be ASCII, which is all that smtplib can send.")
+        if self.password and self.security == "none" and not _is_this_machine(self.host):
+            raise UsageError(
+                f"{argument('security', 'none')} would send the password to {self.host} in clear. Use "
+                "starttls or tls."
+            )
+
+    def send(
+        self, sender: str, to: Sequence[str], content: bytes, record: Callable[[Fates], None] = lambda _: None
+    ) -> Fates:
+        """Try a few times while the trouble may pass. `record` hears of each change as it happens."""
+        fates: Fates = dict.fromkeys(to, Fate("pending"))
+
+        def update(addresses: Sequence[str], state: State, detail: str = "") -> None:
+            detail = detail.replace(self.password, "***") if self.password else detail
+            changed = dict.fromkeys(addresses, Fate(state, " ".join(detail.split())[:300]))
+            fates.update(changed)
+            record(changed)
+
+        def having(state: State) -> list[str]:
+            return [address for address, fate in fates.items() if fate.state == state]
+
+        for wait in (0, *RETRY_SECONDS):
+            if not having("pending"):
+                break
+            time.sleep(wait)
+            try:
+                self._attempt(sender, having("pending"), content, update)
+            except (OSError, UnicodeError) as error:
+                detail, may_pass = self._diagnose(error)
+                update(having("pending"), "pending", detail)
+                if not may_pass:
+                    break
+        return fates
+
+    def _attempt(
+        self, sender: str, to: list[str], content: bytes, update: Callable[[Sequence[str], State, str], None]
+    ) -> None:
+        context = ssl.create_default_context(cafile=self.ca_file)
+        port = self.port or _PORTS[self.security]
+        smtp = (
+            smtplib.SMTP_SSL(self.host, port, timeout=TIMEOUT_SECONDS, context=context)
+            if self.security == "tls"
+            else smtplib.SMTP(self.host, port, timeout=TIMEOUT_SECONDS)
+        )
+        with closing(smtp):
+            if self.security == "starttls":
+                smtp.starttls(context=context)
+            smtp.ehlo_or_helo_if_needed()
+            if self.username and self.password:
+                smtp.login(self.username, self.password)
+            code, reply = smtp.mail(sender, [f"SIZE={len(content)}"] * smtp.has_extn("size"))
+            if code == 552:
+                return update(to, *_fate(code, reply))
+            if code != 250:
+                raise smtplib.SMTPResponseException(code, reply)
+            accepted = []
+            for address in to:
+                code, reply = smtp.rcpt(address)
+                if code == 421:
+                    raise smtplib.SMTPResponseException(code, reply)
+                if code in (250, 251):
+                    accepted.append(address)
+                else:
+                    update([address], *_fate(code, reply))
+            if accepted:
+                update(
+                    accepted,
+                    "unknown",
+                    "the connection ended before the server confirmed; it may have arrived",
+                )
+                try:
+                    code, reply = smtp.data(content)
+                except smtplib.SMTPDataError as error:
+                    code, reply = error.smtp_code, error.smtp_error  # type: ignore[assignment]
+                update(accepted, *_fate(code, reply))
+            with suppress(OSError):
+                smtp.quit()
+
+    def _diagnose(self, error: Exception) -> tuple[str, bool]:
+        """What went wrong, and whether waiting may mend it."""
+        if isinstance(error, smtplib.SMTPAuthenticationError):
+            # The reply is left out, since some servers repeat what they were sent.
+            return (
+                f"{self.host} rejected the login ({error.smtp_code}); check the user name and password",
+                error.smtp_code < 500,
+            )
+        if isinstance(error, smtplib.SMTPResponseException):
+            return _fate(error.smtp_code, error.smtp_error).detail, error.smtp_code < 500
+        if isinstance(error, ssl.SSLCertVerificationError):
+            problem = f"the certificate of {self.host} is not trusted ({error.verify_message})"
+            return f"{problem}; for a private authority, set {argument('ca_file')}", False
+        if isinstance(error, smtplib.SMTPNotSupportedError | ssl.SSLError):
+            return f"{error}; check {argument('security')} and {argument('port')}", False
+        if isinstance(error, FileNotFoundError):
+            return f"there is no file {self.ca_file}; check {argument('ca_file')}", False
+        return (
+            f"no connection to {self.host} ({error}); check {argument('host')} and {argument('port')}",
+            True,
+        )
+
+
+def _fate(code: int, reply: bytes | str) -> Fate:
+    text = reply.decode(errors="replace") if isinstance(reply, bytes) else reply
+    return Fate("sent") if code == 250 else Fate("pending" if code < 500 else "refused", f"{code} {text}")
+
+
+def _is_this_machine(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,127 @@
+"""The report's History section."""
+
+from collections.abc import Mapping
+from datetime import date
+from itertools import groupby
+
+from evalframe.findings.profile import title
+from evalframe.findings.standings import standings
+from evalframe.jobs.history import WINDOW, History
+from evalframe.jobs.outcome import Check
+from evalframe.language import formatted, say
+from evalframe.metrics.measures import measure
+from evalframe.reporting.blocks import GREY, Block, Cell, Column, Plot, Row, Section, Table, paired
+from evalframe.reporting.plots import Canvas, Line, Point
+from evalframe.reporting.scales import Scale
+from evalframe.reporting.subject import cells, color_of, columns, left_out
+
+_MOST_ROWS = 10
+_MOST_PLOTS = 4
+_WIDE = 700
+
+
+def describe(check: Check) -> str:
+    metric = title(measure(check.metric))
+    return metric if check.label is None else say("job.metric_of", metric=metric, label=check.label)
+
+
+def section(history: History, start: date) -> list[Section]:
+    calendar, options = history.job.calendar, history.job.report
+    checks = sorted(history.outcomes[start].checks, key=lambda check: not check.failed)
+    if not checks:
+        return []
+    periods = [start]
+    while len(periods) < WINDOW and periods[0] > min(history.outcomes):
+        periods.insert(0, calendar.before(periods[0]))
+    order = standings(history.tallies[start], options.rank_by or None, options.miss_cost).order
+    blocks: list[Block] = [_gates(checks, order)]
+    if len(periods) > 1:
+        drawn = list({(c.metric, c.model, c.label): c for c in reversed(checks)}.values())
+        drawn = sorted(drawn, key=checks.index)[:_MOST_PLOTS]
+        plots = [
+            _plot(history, periods, check, color_of(order, check.model), len(drawn) == 1) for check in drawn
+        ]
+        blocks += plots if len(plots) == 1 else paired(plots)
+    statuses = [history.outcomes[each].status for each in periods if each in history.outcomes]
+    heading = say(
+        "job.history.heading" + ".first" * (len(periods) == 1),
+        passed=statuses.count("passed"),
+        periods=len(periods),
+        unit=say(f"job.unit.{calendar.every}"),
+        period=calendar.name(start),
+    )
+    return [Section(say("job.history.topic"), heading, blocks)]
+
+
+def _gates(checks: list[Check], order: list[str]) -> Table:
+    rows = []
+    for check in checks[:_MOST_ROWS]:
+        limits = {"min": check.min, "max": check.max, "max_drop": check.max_drop}
+        spelled = [
+            say(f"job.limit.{name}", limit=limit) for name, limit in limits.items() if limit is not None
+        ]
+        model = formatted(check.model, "name") if len(order) > 1 else ""
+        row = [
+            Cell(formatted(describe(check), "Text"), model, color_of(order, check.model)),
+            Cell(say("list").join(spelled)),
+            *cells("v", [check.value, check.baseline]),
+            Cell(say(f"job.result.{check.result}")),
+        ]
+        rows.append(Row(row, "strong" if check.failed else "plain"))
+    headings = [
+        *columns("gate"),
+        Column(say("column.limit"), "words"),
+        *columns("gate", "actual", "baseline")[1:],
+    ]
+    headings.append(Column(say("column.outcome"), "words"))
+    return Table(say("job.history.gates"), headings, rows, left_out(len(checks), len(rows), "findings"))
+
+
+def _plot(history: History, periods: list[date], check: Check, color: int, wide: bool) -> Plot:
+    series: dict[int, Check] = {}
+    for at, start in enumerate(periods):
+        for each in history.outcomes[start].checks if start in history.outcomes else ():
+            if (each.metric, each.model, each.label) == (check.metric, check.model, check.label):
+                series[at] = each if each.failed or at not in series else series[at]
+    last, name = len(periods) - 1, history.job.calendar.name
+    ticks = sorted({round(last * step / (4 if wide else 2)) for step in range(5 if wide else 3)})
+    x = Scale(-0.5, last + 0.5, ticks, lambda at: name(periods[int(at)]))
+    values = (value for each in series.values() for value in (each.value, each.lower, each.upper))
+    y = Scale.around([check.min, check.max, *values], steps=4)
+    canvas = Canvas(x, y, "", "", _WIDE if wide else 340, 210)
+    points: list[Point | None] = [
+        (at, series[at].value) if at in series else None for at in range(len(periods))
+    ]
+    canvas.lines += [Line(points, color), Line(_band(series, len(periods)), color, style="band")]
+    for kind, limit in (("min", check.min), ("max", check.max)):
+        if limit is not None:
+            canvas.lines.append(
+                Line([(x.low, limit), (x.high, limit)], GREY, say(f"job.limit.{kind}", limit=limit), "guide")
+            )
+    for at, each in series.items():
+        canvas.dot((at, each.value), color, each.failed)
+    caption = say("job.history.plot", metric=describe(check), model=check.model)
+    known = [each.value for each in series.values()]
+    alt = say("job.history.alt", title=caption, low=min(known), high=max(known), value=check.value)
+    return canvas.plot(caption, alt, say("job.history.note"))
+
+
+def _band(series: Mapping[int, Check], periods: int) -> list[Point | None]:
+    """One closed shape for each unbroken run of periods."""
+    bounds = {
+        at: (c.lower, c.upper) for at, c in series.items() if c.lower is not None and c.upper is not None
+    }
+    outline: list[Point | None] = []
+    for present, run in groupby(range(periods), key=lambda at: at in bounds):
+        if present:
+            places = list(run)
+            stops = [
+                (places[0] - 0.4, places[0]),
+                *((at, at) for at in places),
+                (places[-1] + 0.4, places[-1]),
+            ]
+            outline += [(x, bounds[at][1]) for x, at in stops] + [
+                (x, bounds[at][0]) for x, at in reversed(stops)
+            ]
+            outline.append(None)
+    return outline

@@ -1,0 +1,104 @@
+"""Dates and times, in a column or a path, as the periods that they fall in."""
+
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from typing import Literal
+
+import polars as pl
+
+from evalframe.errors import InputError, argument
+from evalframe.reading.log import Log, Part
+
+Every = Literal["day", "week", "month"]
+
+_UNREAD = "?"
+_STEPS = {"day": "1d", "week": "1w", "month": "1mo"}
+# Year first is the only order that everyone reads alike.
+_DAY = r"^(\d{4})[-/._](\d{1,2})[-/._](\d{1,2})(?:$|[T _])|^((?:19|20)\d\d)(\d\d)(\d\d)(?:$|[T _])"
+_OFFSET = r"(?i)\d:?\d\d(\.\d+)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)$"
+_NAMED_ZONE = r"(?i)\d ?[A-Z]{3,}"
+
+
+@dataclass(frozen=True)
+class Calendar:
+    every: Every = "day"
+    timezone: str = "UTC"
+    format: str | None = None
+
+    def start(self, day: date) -> date:
+        """The first day of its period. Weeks start on Monday."""
+        return day - timedelta({"day": 0, "week": day.weekday(), "month": day.day - 1}[self.every])
+
+    def before(self, day: date, periods: int = 1) -> date:
+        for _ in range(periods):
+            day = self.start(day) - timedelta(1)
+        return self.start(day)
+
+    def name(self, start: date) -> str:
+        return start.strftime({"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}[self.every])
+
+    def keys(self, column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+        """The first day of each value's period, as text; or a mark and what could not be read."""
+        if isinstance(dtype, pl.Datetime):
+            day = (column.dt.convert_time_zone(self.timezone) if dtype.time_zone else column).dt.date()
+        elif dtype == pl.Date:
+            day = column
+        else:
+            column = column.cast(pl.String).str.strip_chars().replace("", None)
+            day = self._by_format(column, self.format) if self.format else self._year_first(column)
+        key = day.dt.truncate(_STEPS[self.every]).cast(pl.String)
+        return key if dtype in (pl.Date, pl.Datetime) else key.fill_null(_UNREAD + column.str.head(25))
+
+    def _by_format(self, text: pl.Expr, format: str) -> pl.Expr:
+        if "z" in format or "%s" in format:
+            return (
+                text.str.to_datetime(format, time_zone="UTC", strict=False)
+                .dt.convert_time_zone(self.timezone)
+                .dt.date()
+            )
+        return text.str.to_datetime(format, strict=False).dt.date()
+
+    def _year_first(self, text: pl.Expr) -> pl.Expr:
+        if self.every == "month":
+            text = text.str.replace(r"^(\d{4})[-/._]?(0[1-9]|1[0-2])$", "$1-$2-01")
+        day = (
+            text.str.extract(_DAY, 0)
+            .str.replace(_DAY, "$1$4-$2$5-$3$6")
+            .str.to_date("%Y-%m-%d", strict=False)
+        )
+        if self.every == "week":
+            day = day.fill_null((text + "-1").str.to_date("%G-W%V-%u", strict=False))
+        iso = text.str.replace(r"(?i) ?(UTC|Z)$", "+00").str.replace(" ", "T").str.replace_all(" ", "")
+        iso = iso.str.replace(r"(T\d\d:\d\d)([+-])", "$1:00$2")
+        moments = (
+            iso.str.to_datetime(each, time_zone="UTC", strict=False)
+            for each in ("%FT%T%.f%#z", "%Y%m%dT%H%M%S%#z")
+        )
+        zoned = pl.coalesce(moments).dt.convert_time_zone(self.timezone).dt.date()
+        has_zone = text.str.contains(_OFFSET) & (text.str.len_bytes() > 10)
+        return pl.when(has_zone).then(zoned).when(~text.str.contains(_NAMED_ZONE)).then(day)
+
+    def period_of(self, key: str, where: str) -> date:
+        if key.startswith(_UNREAD):
+            raise InputError(
+                f"{where} has the date {key[1:]!r}, which is ambiguous or unreadable. Write dates year "
+                "first, as in 2026-03-10, or spell out their order under [period], as in "
+                f"{argument('format', '%d/%m/%Y')}."
+            )
+        return date.fromisoformat(key)
+
+    def by_period(self, log: Log, role: str, only: date | None = None) -> Log:
+        """The log with each time in the `role` column replaced by its period."""
+
+        def dated(part: Part) -> Part:
+            frame = part.frame.with_columns(
+                self.keys(pl.col(role), part.frame.collect_schema()[role]).alias(role)
+            )
+            split = part.split
+            part = replace(part, frame=frame, split=(lambda: [*map(dated, split())]) if split else None)
+            if only is None:
+                return part
+            # Slices of a filtered frame no longer line up with the file's rows.
+            return replace(part, frame=frame.filter(pl.col(role) == only.isoformat()), rows=None)
+
+        return replace(log, parts=[dated(part) for part in log.parts])
