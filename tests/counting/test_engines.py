@@ -1,0 +1,111 @@
+"""Spark and DuckDB count in place, and agree with Polars."""
+
+import os
+import sys
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from evalframe import InputError, evaluate
+from tests.support.logs import scored
+
+pytestmark = [pytest.mark.engines, pytest.mark.xdist_group("spark")]
+
+ROW = pl.int_range(pl.len())
+NAMES = {0: "정상", 1: "사기"}
+LOG = scored(n=400).with_columns(
+    pl.col("y_true").replace_strict(NAMES).alias("true.label"),
+    pl.when(ROW % 97 != 0).then(pl.col("y_pred").replace_strict(NAMES)).alias("pred `label`"),
+    pl.when(ROW % 89 != 0).then("score").otherwise(float("nan")).cast(pl.Float32).alias("p.fraud"),
+    pl.when(pl.col("id") % 7 != 0).then("region").alias("geo.region"),
+    times=pl.col("id") % 3,
+    other=1 - pl.col("score"),
+    text_score=pl.col("score").cast(pl.String),
+    float_truth=pl.when(ROW % 50 != 0).then(pl.col("y_true") * 1.0).otherwise(float("nan")),
+    flag=pl.col("y_pred") == 1,
+    coin=pl.col("id") % 2,
+)
+UNTIDY = {"truth": "true.label", "prediction": "pred `label`", "positive": "사기", "missing": "drop"}
+REQUESTS = {
+    "plain": {},
+    "untidy": UNTIDY | {"by": "geo.region", "score": "p.fraud", "id": "id"},
+    "masses": {"weight": "w", "count": "times", "score": "text_score", "id": "id"},
+    "types": {"truth": "float_truth", "prediction": "flag", "missing": "drop"},
+    "bins": {"score": "score", "score_bins": True, "prediction": None, "threshold": 0.3},
+    "classes": {"score": {1: "score", 0: "other"}, "prediction": None},
+    "wide": {"prediction": ["y_pred", "coin"], "by": {"model": "variant"}},
+}
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    from pyspark.sql import SparkSession
+
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", SPARK_LOCAL_HOSTNAME="localhost", PYSPARK_PYTHON=sys.executable)
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.sql.shuffle.partitions": "4",
+        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+    }
+    session = SparkSession.builder.master("local-cluster[2,1,1024]").config(map=settings).getOrCreate()
+    yield session
+    session.stop()
+
+
+@pytest.fixture(params=["duckdb", "spark"])
+def remote(request, tmp_path):
+    def remote(log):
+        for at, part in enumerate(log.iter_slices(log.height // 2 + 1)):
+            part.write_parquet(tmp_path / f"{at}.parquet")
+        if request.param == "spark":
+            return request.getfixturevalue("spark").read.parquet(str(tmp_path))
+        import duckdb
+
+        return duckdb.read_parquet(f"{tmp_path}/*.parquet")
+
+    return remote
+
+
+@pytest.mark.parametrize("name", REQUESTS)
+def test_results_equal_polars(remote, name):
+    ours, theirs = (evaluate(data, **REQUESTS[name]) for data in (LOG, remote(LOG)))
+    with_scores = "score" in REQUESTS[name]
+    for table in ("summary", "per_class", "confusion", *["thresholds"] * with_scores):
+        assert_frame_equal(getattr(theirs, table)(), getattr(ours, table)(), rel_tol=1e-11)
+    wanted = {"metrics": ["accuracy", *["roc_auc"] * with_scores], "by": []}
+    assert_frame_equal(theirs.compare(**wanted), ours.compare(**wanted))
+    assert [each.message for each in theirs.findings()] == [each.message for each in ours.findings()]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (UNTIDY | {"missing": "raise"}, "in 9 rows"),
+        ({"id": "fold"}, "more than once"),
+        ({"weight": "region"}, "must be a finite number"),
+        ({"truth": "nothing"}, "no column 'nothing'"),
+    ],
+    ids=["missing", "id", "weight", "column"],
+)
+def test_refusals_are_the_same(remote, options, cause):
+    with pytest.raises(InputError, match=cause):
+        evaluate(remote(LOG), **options)
+
+
+def test_exact_scores_past_the_limit_name_score_bins(remote, monkeypatch):
+    monkeypatch.setattr("evalframe.counting.remote.MAX_REMOTE_SCORES", 100)
+    with pytest.raises(InputError, match="score_bins=True"):
+        evaluate(remote(LOG), score="score")
+
+
+def test_an_id_as_the_truth_never_reaches_the_driver(remote):
+    with pytest.raises(InputError, match="looks like an id"):
+        evaluate(remote(pl.select(y_true=pl.int_range(150_000), y_pred=0)))
+
+
+def test_spark_has_two_executors(spark):
+    spark.range(100, numPartitions=4).count()
+    assert spark.sparkContext._jsc.sc().getExecutorMemoryStatus().size() == 3

@@ -1,0 +1,65 @@
+"""Logs to test with."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import strategies as st
+
+import evalframe
+
+CASES = Path(__file__).parent.parent / "cases"
+
+
+def cases(name):
+    return json.loads((CASES / f"{name}.json").read_text())
+
+
+def worked(name):
+    case = next(case for case in cases("worked") if case["name"] == name)
+    return evalframe.from_matrix(case["matrix"], **case["options"])
+
+
+def assert_summary(evaluation, expected):
+    for model, values in expected.items():
+        row = evaluation.summary(metrics=list(values)).filter(model=model).row(0, named=True)
+        assert {name: row[name] for name in values} == pytest.approx(values, abs=1e-9)
+
+
+def binary(tp, fn, fp, tn, **columns):
+    rows = [(1, 1)] * tp + [(1, 0)] * fn + [(0, 1)] * fp + [(0, 0)] * tn
+    frame = pl.DataFrame(rows, ["y_true", "y_pred"], orient="row")
+    return frame.with_columns(pl.lit(value).alias(name) for name, value in columns.items())
+
+
+def scored(n=600, skills=(2.0, 1.0), share=0.2, folds=5, seed=0):
+    """Models m0, m1... on the same examples, with probabilities cut at 0.5."""
+    rng = np.random.default_rng(seed)
+    truth = (rng.random(n) < share).astype(int)
+    shared = {"id": np.arange(n), "fold": np.arange(n) % folds, "y_true": truth}
+    shared |= {"region": rng.choice(["north", "south", "서울"], n), "w": rng.integers(0, 4, n) / 2}
+    frames = []
+    for at, skill in enumerate(skills):
+        score = 1 / (1 + np.exp(2 - skill * truth - rng.normal(size=n)))
+        columns = {"model": f"m{at}", "score": score, "y_pred": (score >= 0.5).astype(int)}
+        frames.append(pl.DataFrame(shared | columns))
+    return pl.concat(frames)
+
+
+@st.composite
+def grouped_logs(draw, classes=4):
+    """Few distinct scores, so ties are heavy; some weights are zero."""
+    label = st.integers(0, draw(st.integers(1, classes - 1)))
+    row = st.tuples(
+        st.sampled_from("ab"),
+        st.integers(0, 1),
+        label,
+        label,
+        st.sampled_from([0.0, 0.5, 1.0, 3.0]),
+        st.integers(1, 4),
+        st.sampled_from([0.0, 0.15, 0.25, 0.55, 0.95, 1.0]),
+    )
+    names = ["model", "fold", "y_true", "y_pred", "w", "times", "score"]
+    return pl.DataFrame(draw(st.lists(row, min_size=1, max_size=50)), names, orient="row")

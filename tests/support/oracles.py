@@ -1,0 +1,72 @@
+"""An independent value for each metric in the registry. NaN means undefined."""
+
+import numpy as np
+from sklearn import calibration, dummy, metrics
+
+
+def _of_rest(score):
+    return lambda y, p, w: score(~y, ~p, sample_weight=w, zero_division=np.nan)
+
+
+def _of_class(score, **options):
+    return lambda y, p, w: score(y, p, sample_weight=w, zero_division=np.nan, **options)
+
+
+def _jaccard(y, p, w):
+    return metrics.jaccard_score(y, p, sample_weight=w) if w[y | p].sum() else np.nan
+
+
+def _majority(y, p, w):
+    return dummy.DummyClassifier(strategy="most_frequent").fit(y[:, None], y, w).score(y[:, None], y, w)
+
+
+def _mcc(y, p, w):
+    return metrics.matthews_corrcoef(y, p, sample_weight=w) if len(set(y[w > 0])) > 1 else np.nan
+
+
+def _f1_of_macro(y, p, w):
+    precision, recall, *_ = metrics.precision_recall_fscore_support(
+        y, p, average="macro", sample_weight=w, zero_division=0
+    )
+    return 2 * precision * recall / (precision + recall) if precision + recall else 0.0
+
+
+def _ece(y, s, w):
+    # scikit-learn's curve takes no weights, so rows are repeated instead.
+    y, s = (np.repeat(column, (2 * w).astype(int)) for column in (y, s))
+    rate, mean = calibration.calibration_curve(y, s, n_bins=10, pos_label=True)
+    sizes = np.histogram(s, 10, (0, 1))[0]
+    return np.average(abs(rate - mean), weights=sizes[sizes > 0])
+
+
+OF_A_CLASS = {
+    "precision": _of_class(metrics.precision_score),
+    "recall": _of_class(metrics.recall_score),
+    "f1": _of_class(metrics.f1_score),
+    "f2": _of_class(metrics.fbeta_score, beta=2),
+    "f0.5": _of_class(metrics.fbeta_score, beta=0.5),
+    "specificity": _of_rest(metrics.recall_score),
+    "npv": _of_rest(metrics.precision_score),
+    "fpr": lambda y, p, w: 1 - _of_rest(metrics.recall_score)(y, p, w),
+    "fnr": lambda y, p, w: 1 - _of_class(metrics.recall_score)(y, p, w),
+    "jaccard": _jaccard,
+}
+OF_A_MODEL = {
+    "accuracy": lambda y, p, w: metrics.accuracy_score(y, p, sample_weight=w),
+    "majority_accuracy": _majority,
+    "balanced_accuracy": lambda y, p, w: metrics.balanced_accuracy_score(y, p, sample_weight=w),
+    "mcc": _mcc,
+    "kappa": lambda y, p, w: metrics.cohen_kappa_score(y, p, sample_weight=w),
+    "f1_of_macro": _f1_of_macro,
+}
+OF_SCORES = {
+    "roc_auc": lambda y, s, w: (
+        metrics.roc_auc_score(y, s, sample_weight=w) if w[y].sum() and w[~y].sum() else np.nan
+    ),
+    "average_precision": lambda y, s, w: (
+        metrics.average_precision_score(y, s, sample_weight=w) if w[y].sum() else np.nan
+    ),
+    "log_loss": lambda y, s, w: metrics.log_loss(y, s, sample_weight=w, labels=[False, True]),
+    "brier": lambda y, s, w: metrics.brier_score_loss(y, s, sample_weight=w, pos_label=True),
+    "ece": _ece,
+}
