@@ -1,9 +1,17 @@
 """Write a file whole or not at all."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from evalframe.errors import RenderError
+
+
+def sweep(folder: Path) -> None:
+    """Remove the drafts of killed writers. The caller must be the only one writing in `folder`."""
+    for draft in folder.glob(".evalframe-*.tmp"):
+        with suppress(OSError):
+            draft.unlink()
 
 
 def write(path: Path, content: bytes) -> None:

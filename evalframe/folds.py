@@ -91,7 +91,7 @@ def _deal(groups: pl.DataFrame, k: int) -> pl.DataFrame:
 def _checked(data: Frame, added: str, stratify: Columns, group: Columns, seed: int) -> Frame:
     if not isinstance(seed, Integral):
         raise UsageError(f"{argument('seed', seed)} must be a whole number.")
-    frame: Frame = to_polars(data)  # type: ignore[assignment]
+    frame: Frame = to_polars(data)
     columns = frame.collect_schema().names()
     _require(columns, {"stratify": names_in(stratify), "group": names_in(group)})
     if added in columns:

@@ -50,7 +50,7 @@ def test_delong_matches_proc(reference_logs):
     p_values = evaluation.compare(metrics=["roc_auc"])["p_value"].to_list()
     assert p_values == pytest.approx([0.0271758, 0.00514558, 0.164295], rel=1e-5)
     assert evaluation.summary()["accuracy"].null_count() == 3
-    assert evaluation.verdict().model == "wfns"
+    assert [evaluation.verdict(rank_by=by).model for by in (None, "roc_auc")] == ["s100b", "wfns"]
 
 
 def test_corrected_fold_test_on_digits(reference_logs):

@@ -105,18 +105,22 @@ def resample(
 def _prior(sample: Sample, draws: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """For each true class, 1/K of a case that a model gets right and 1/K that it gets wrong.
 
-    A second model gets the same two cases the other way round.
+    A second model gets the same two cases the other way round. Unequal weights add up to a third of an error:
+    a small class that has not met its heaviest errors looks better than it is.
     """
     classes = len(sample.codes)
     support = np.bincount(sample.truth, sample.mass, classes)
     weight = np.bincount(sample.truth, sample.mass * sample.unit, classes)
     unit = np.divide(weight, support, out=np.zeros(classes), where=support > 0)
     one, other = rng.standard_gamma(1 / classes, (2, draws, classes)) * unit * (classes > 1)
+    errors = sample.mass * np.any([answer != sample.truth for answer in sample.answers], axis=0)
+    heavy = np.maximum(unit, errors @ sample.unit / (errors.sum() or 1)) * (support > 0) * (classes > 1)
+    unseen = rng.standard_gamma(sample.unevenness / 3, (2, draws, classes)) * heavy
     # An error goes to one other class, chosen anew in each draw, which keeps the prior sparse.
     source = (np.arange(classes) + rng.integers(1, max(classes, 2), (draws, 1))) % classes
     first, second = (
         np.stack([right, np.take_along_axis(wrong, source, axis=1), wrong], axis=1)
-        for right, wrong in ((one, other), (other, one))
+        for right, wrong in ((one, other + unseen[0]), (other, one + unseen[1]))
     )
     return first, second
 

@@ -27,6 +27,8 @@ class Sample:
     """Effective cases: fewer than the rows under unequal weights, or when repeats score a case again."""
     positive: int | None
     n: int
+    unevenness: float = 0
+    """The share of the cases that unequal weights make redundant; 0 without weights."""
 
     @classmethod
     def of(cls, tally: Tally, cells: pl.DataFrame, answers: Sequence[str] = ("prediction",)) -> "Sample":
@@ -35,19 +37,14 @@ class Sample:
         masses = [name for name in MASSES if name in cells.columns]
         cells = cells.select(*labels, *masses).group_by(labels).sum().sort(labels)
         mass = cells[tally.mass].to_numpy().astype(float)
-        size = mass
-        if tally.settings.weight:
+        size, n, unevenness = mass, int(cells["n"].sum()), 0.0
+        if tally.settings.weight and mass.any():
+            unevenness = max(1 - mass.sum() ** 2 / float(cells["weight_sq"].sum()) / n, 0)
             size = np.divide(mass**2, cells["weight_sq"].to_numpy(), out=np.zeros_like(mass), where=mass > 0)
         codes, numbered = np.unique(cells.select(labels).to_numpy().T, return_inverse=True)
         truth, *given = numbered.reshape(len(labels), -1)
         return cls(
-            codes,
-            truth,
-            tuple(given),
-            mass / repeats,
-            size / repeats,
-            tally.positive_code,
-            int(cells["n"].sum()),
+            codes, truth, tuple(given), mass / repeats, size / repeats, tally.positive_code, n, unevenness
         )
 
     @cached_property

@@ -9,7 +9,7 @@ from evalframe.jobs import trend
 from evalframe.jobs.gates import code_of
 from evalframe.jobs.history import History
 from evalframe.jobs.mail import Letter
-from evalframe.jobs.outcome import Check
+from evalframe.jobs.outcome import Check, Outcome
 from evalframe.language import say
 from evalframe.language.formatting import shorten
 from evalframe.reporting import html, text
@@ -53,7 +53,7 @@ def notice(history: History, start: date, corrects: str | None, remarks: list[st
     lines += _few([_sentence(check) for check in outcome.checks if check.result == "within_noise"])
     if any(check.max_drop is not None and check.baseline is None for check in outcome.checks):
         lines.append(say("job.no_baseline"))
-    lines += _few([*outcome.notes, *_staleness(history, start), *remarks])
+    lines += _few([*_absences(outcome, before), *outcome.notes, *_staleness(history, start), *remarks])
 
     word = say(f"job.word.{outcome.status}")
     title = say("job.title", name=shorten(job.report.title or job.name, 120), period=period)
@@ -108,6 +108,12 @@ def _sentence(check: Check) -> str:
         "baseline": check.baseline,
     }
     return say(f"job.check.{check.result}", limit=limit, **words)
+
+
+def _absences(outcome: Outcome, before: Outcome | None) -> list[str]:
+    """A gate that names no model cannot know whether one was retired or has stopped logging."""
+    now, then = ({check.model for check in each.checks} if each else set() for each in (outcome, before))
+    return [say("job.absent", model=model) for model in sorted(then - now) if not outcome.lacks_data]
 
 
 def _staleness(history: History, start: date) -> list[str]:

@@ -84,6 +84,7 @@ def run_job(
                 "error", f"Cannot write in {job.folder}: {error.strerror}. Check `folder` under [report]."
             )
         try:
+            atomic.sweep(job.folder)
             # Whatever stops this run, an earlier run's "passed" must not stand for it.
             _write_status(job, stopped("error", "The run has not finished."))
             with open_ledger(job) as ledger:

@@ -443,6 +443,7 @@ _JOBS = {
     "too_few_rows": "The period has {rows:n} {rows:row|rows}, and min_rows asks for {least:n}.",
     "duplicate": "{copy} is a duplicate of {first}, so it was counted once.",
     "undated": "{n:n} {n:row|rows} of {file} had no date and {n:was|were} left out.",
+    "absent": "{model:Model} was judged in the period before, and is absent from this one.",
     "unchanged": "The data is identical to that of {period}.",
     "unseen": "{periods:and} did not pass, and had no run of {periods:its|their} own.",
     "refused_before": "The mail server refused the last report for {to:and}.",

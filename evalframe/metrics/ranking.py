@@ -118,8 +118,8 @@ class Ranking:
             sums.append(
                 [np.bincount(at, values, count) for values in (side.column("n"), mass, mass * side.scores)]
             )
-        n, mass, score_sum = np.sum(sums, axis=0)
-        return Calibration(n.astype(np.int64), mass, sums[0][1], score_sum)
+        n, mass, score_sum = np.sum(sums, axis=0, dtype=float)
+        return Calibration(n.astype(np.int64), mass, sums[0][1].astype(float), score_sum)
 
 
 def pooled(rankings: Sequence[Ranking]) -> Ranking:

@@ -26,7 +26,8 @@ def open_remote(data: Any, request: Request) -> tuple[Any, Roles]:
         ) from error
 
     def sample() -> list[Any]:
-        return list((data.first() if extra == "spark" else data.limit(1).fetchone()) or ())
+        rows = data.head(1) if extra == "spark" else data.limit(1).fetchall()
+        return list(rows[0]) if rows else []
 
     roles = assign(data.columns, request, "The data", sample)
     # Renaming by position is the one way to reach a column with a dot or a quote in its name.

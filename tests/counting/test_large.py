@@ -55,7 +55,9 @@ def as_source(log, kind, folder):
 def test_every_route_gives_the_same_counts(kind, groups, tmp_path):
     log = make(groups)
     source = as_source(log, kind, tmp_path)
-    expected = log.group_by("model", "site", truth="y_true", prediction="y_pred").agg(n=pl.len().cast(pl.Int64))
+    expected = log.group_by("model", "site", truth="y_true", prediction="y_pred").agg(
+        n=pl.len().cast(pl.Int64)
+    )
     assert_frame_equal(evaluate(source, by="site").confusion(), expected, check_row_order=False)
     with_scores = evaluate(source, by="site", score="score", positive="cat")
     assert_frame_equal(with_scores.confusion(), expected, check_row_order=False)

@@ -64,7 +64,9 @@ def test_a_saved_file_holds_no_id(tmp_path):
         assert "id" not in pl.read_parquet(archive.read("joint.parquet")).columns
 
 
-@pytest.mark.parametrize("damage", [lambda b: b[:-40], lambda b: b[:900] + b"x" * 50 + b[950:], lambda b: b""])
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[:-40], lambda b: b[:900] + b"x" * 50 + b[950:], lambda b: b""]
+)
 def test_a_damaged_file_is_refused(damage, write):
     with pytest.raises(InputError, match="damaged"):
         load(write("bad.zip", damage((FIXTURES / "evaluation-1.zip").read_bytes())))

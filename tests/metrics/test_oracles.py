@@ -44,7 +44,9 @@ def test_summary_agrees_with_scikit_learn(log, weighted):
         expected = {name: oracle(y, p, w) for name, oracle in oracles.OF_A_MODEL.items()}
         expected |= {name: oracle(y == 1, p == 1, w) for name, oracle in oracles.OF_A_CLASS.items()}
         for average in measures.AVERAGES:
-            values = sk.precision_recall_fscore_support(y, p, average=average, sample_weight=w, zero_division=0)
+            values = sk.precision_recall_fscore_support(
+                y, p, average=average, sample_weight=w, zero_division=0
+            )
             expected |= zip((f"{average}_{n}" for n in ("precision", "recall", "f1")), values, strict=False)
         assert row["n"] == len(y)
         assert [name for name, value in expected.items() if not same(row[name], value)] == []
@@ -65,8 +67,12 @@ def test_per_class_agrees_with_scikit_learn(log, weighted):
 @given(grouped_logs(classes=3), st.booleans())
 def test_score_metrics_agree_with_scikit_learn(log, weighted):
     evaluation = evalframe.evaluate(log, score="score", weight="w" if weighted else None, **CLASSES)
-    for row, y, _, s, w in groups(log, evaluation.summary(by="fold", metrics=list(oracles.OF_SCORES)), weighted):
-        assert [name for name, oracle in oracles.OF_SCORES.items() if not same(row[name], oracle(y == 1, s, w))] == []
+    for row, y, _, s, w in groups(
+        log, evaluation.summary(by="fold", metrics=list(oracles.OF_SCORES)), weighted
+    ):
+        assert [
+            name for name, oracle in oracles.OF_SCORES.items() if not same(row[name], oracle(y == 1, s, w))
+        ] == []
 
 
 @given(grouped_logs(), st.randoms())

@@ -21,7 +21,9 @@ def test_thresholds_match_the_roc_curve():
 def test_calibration_matches_scikit_learn():
     table = evaluate(LOG, score="score").calibration(bins=7)
     assert (table.height, table["n"].sum()) == (7, len(Y))
-    np.testing.assert_allclose(table["positive_rate", "mean_score"].drop_nulls().to_numpy().T, calibration_curve(Y, S, n_bins=7))
+    np.testing.assert_allclose(
+        table["positive_rate", "mean_score"].drop_nulls().to_numpy().T, calibration_curve(Y, S, n_bins=7)
+    )
 
 
 def test_class_probabilities_are_matched_by_name():

@@ -41,7 +41,13 @@ def test_bad_matrix(matrix, options, cause):
 
 
 def test_class_a_of_the_four_class_example():
-    assert worked("four_classes").per_class().select("label", "tp", "fp", "fn", "tn").row(0) == ("A", 9, 6, 1, 64)
+    assert worked("four_classes").per_class().select("label", "tp", "fp", "fn", "tn").row(0) == (
+        "A",
+        9,
+        6,
+        1,
+        64,
+    )
 
 
 def test_fold_summary_skips_undefined_folds():

@@ -18,7 +18,9 @@ JSONL = LOG.write_ndjson()
 
 
 def assert_reads(source, **options):
-    assert_frame_equal(evaluate(source, weight="w", **options).confusion(), evaluate(LOG, weight="w").confusion())
+    assert_frame_equal(
+        evaluate(source, weight="w", **options).confusion(), evaluate(LOG, weight="w").confusion()
+    )
 
 
 FORMS = {

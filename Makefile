@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-all lint gallery bench simulate wheel-check
+
+demo: .venv/has-sklearn
+	sh scripts/system-packages.sh
+	$(BIN)/evalframe report reports/digits.csv --positive nine --score score_nine --id id --miss-cost 10 \
+		--title "Spotting the digit nine" -o reports/out/report.html -o reports/out/report.pdf
+
+test: .venv/has-dev
+	sh scripts/system-packages.sh test
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
+
+test-all: .venv/has-dev .venv/has-spark .venv/has-duckdb
+	sh scripts/system-packages.sh test spark
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup -m ""
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+wheel-check: .venv/has-dev
+	sh scripts/system-packages.sh
+	sh scripts/check-install.sh $(BIN)/python
+
+gallery: .venv/has-dev
+	sh scripts/system-packages.sh test
+	$(BIN)/python -m scripts.gallery build/gallery
+
+bench: .venv/has-bench
+	sh scripts/system-packages.sh
+	$(BIN)/python -m benchmarks $(ONLY)
+
+simulate: .venv/has-bench
+	$(BIN)/python -m benchmarks.simulations
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "evalframe needs Python 3.11+: set PYTHON")'
+	$(PYTHON) -m venv .venv
+
+.venv/has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	@touch $@

@@ -1,0 +1,1 @@
+"""Speed, memory and statistical behaviour. `make bench` and `make simulate` run them."""

@@ -1,0 +1,78 @@
+"""Cut-offs, against trying every one with scikit-learn."""
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.metrics import f1_score, precision_score, recall_score
+
+from evalframe import EvalframeWarning, InputError, evaluate
+from tests.support.logs import scored
+
+LOG = scored(n=200, skills=(2.0,)).drop("y_pred")
+MERITS = [
+    ({}, lambda y, p: f1_score(y, p, average="macro")),
+    ({"metric": "f1"}, f1_score),
+    ({"miss_cost": 10}, lambda y, p: -10 * np.sum(y & ~p) - np.sum(~y & p)),
+    ({"min_recall": 0.9}, lambda y, p: -np.sum(~y & p) if recall_score(y, p) >= 0.9 else -np.inf),
+    ({"min_precision": 0.7}, lambda y, p: np.sum(y & p) if precision_score(y, p) >= 0.7 else -np.inf),
+]
+
+
+def columns(log):
+    return log["y_true"].to_numpy() == 1, log["score"].to_numpy()
+
+
+def best_by_search(log, merit):
+    truth, scores = columns(log)
+    return max(np.unique(scores)[::-1], key=lambda cut: merit(truth, scores >= cut))
+
+
+def counts_at(log, cut):
+    truth, scores = columns(log)
+    flagged = scores >= cut
+    return np.array(
+        [np.sum(cells) for cells in (truth & flagged, ~truth & flagged, truth & ~flagged, ~truth & ~flagged)]
+    )
+
+
+@pytest.mark.parametrize(("goal", "merit"), MERITS)
+def test_without_folds_the_best_is_found_and_marked_optimistic(goal, merit):
+    _, cut, *counts, held_out = evaluate(LOG, score="score", fold=None).best_threshold(**goal).row(0)
+    truth, scores = columns(LOG)
+    assert merit(truth, scores >= cut) == pytest.approx(merit(truth, scores >= best_by_search(LOG, merit)))
+    assert (counts, held_out) == (counts_at(LOG, cut).tolist(), False)
+
+
+def test_with_folds_each_is_cut_where_the_others_suggest():
+    goal, merit = MERITS[2]
+    expected = sum(
+        counts_at(LOG.filter(fold=fold), best_by_search(LOG.filter(pl.col("fold") != fold), merit))
+        for fold in range(5)
+    )
+    _, _, *counts, held_out = evaluate(LOG, score="score").best_threshold(**goal).row(0)
+    assert (counts, held_out) == (expected.tolist(), True)
+
+
+def test_the_digits(reference_logs):
+    evaluation = evaluate(reference_logs / "digits_cv.csv", positive="eight", score="y_score", id="sample_id")
+    rows = evaluation.best_threshold(miss_cost=10).rows_by_key("model", unique=True)
+    assert rows["forest"] == (pytest.approx(0.11, abs=0.005), 55, 53, 5, 1570, True)
+    # Tuning would cost 191 against 175 as logged, so its cut-off is left alone.
+    assert rows["logreg_balanced"] == (None, 55, 125, 5, 1498, True)
+    verdict = evaluation.verdict(miss_cost=10)
+    assert (verdict.model, verdict.threshold) == ("forest", rows["forest"][0])
+    assert "If no cut-off may move, logreg_balanced leads" in verdict.message
+
+
+def test_an_unreachable_goal_is_null_with_a_warning():
+    log = {"y_true": [0, 1, 1], "s": [0.9, 0.8, 0.7]}
+    with pytest.warns(EvalframeWarning, match="No cut-off"):
+        assert evaluate(log, score="s").best_threshold(min_precision=0.9)["threshold"].item() is None
+
+
+@pytest.mark.parametrize(
+    "goal", [{"metric": "f1", "miss_cost": 2}, {"metric": "roc_auc"}, {"min_recall": 90}]
+)
+def test_bad_goals(goal):
+    with pytest.raises(InputError, match=r"one goal|does not depend|at most 1"):
+        evaluate(LOG, score="score").best_threshold(**goal)

@@ -1,0 +1,20 @@
+import pytest
+
+from tests.support.jobs import Site
+from tests.support.mail import mail_server
+
+
+@pytest.fixture(autouse=True)
+def quick_retries(monkeypatch):
+    monkeypatch.setattr("evalframe.jobs.smtp.RETRY_SECONDS", (0, 0))
+
+
+@pytest.fixture
+def inbox():
+    with mail_server() as inbox:
+        yield inbox
+
+
+@pytest.fixture
+def site(tmp_path, inbox):
+    return Site(tmp_path, inbox.port)

@@ -1,0 +1,184 @@
+"""What becomes of an email when the server misbehaves."""
+
+import ssl
+
+import pytest
+import trustme
+from aiosmtpd.smtp import AuthResult
+
+from evalframe import DeliveryError, InputError, evaluate, send_report
+from tests.support.jobs import Site
+from tests.support.logs import binary
+from tests.support.mail import free_port, mail_server, pdf_of, text_of
+
+PASSWORD = "correct-horse"
+
+
+def test_a_busy_server_is_retried_and_the_next_run_sends(site, inbox):
+    site.nights(2)
+    inbox.data_reply = "451 Try later"
+    assert (site.judge(1).exit_code, inbox.attempts) == (4, 3)
+    inbox.data_reply = None
+    assert site.judge(2).exit_code == 0
+    assert [subject[:21] for subject in inbox.subjects] == ["[OK] fraud 2026-03-01", "[OK] fraud 2026-03-02"]
+
+
+def test_no_connection_and_a_failed_gate_are_both_recorded(tmp_path):
+    site = Site(tmp_path, free_port())
+    site.night(1)
+    assert site.judge(1).exit_code == 4
+    site.night(2, caught=10)
+    assert site.judge(2).exit_code == 1
+    status = site.status()
+    assert (status["status"], status["delivery"]) == ("failed", "pending")
+    assert "no connection" in status["problems"][0]
+    with mail_server(site.port) as inbox:
+        assert site.judge(2).exit_code == 1
+    assert len(inbox.messages) == 2
+
+
+def test_the_others_get_it_once_when_one_recipient_is_refused(site, inbox):
+    site.configure(email='alerts_to = ["oncall@example.com"]')
+    site.night(1)
+    inbox.recipient_replies["b@example.com"] = "550 No such user"
+    result = site.judge(1)
+    assert (result.exit_code, result.recipients) == (4, {"a@example.com": "sent", "b@example.com": "refused"})
+    site.judge(1)
+    assert [message.recipients for message in inbox.messages] == [["a@example.com"], ["oncall@example.com"]]
+    assert "550 No such user" in text_of(inbox.messages[1])
+
+
+def test_a_421_for_one_recipient_reaches_nobody(site, inbox):
+    site.night(1)
+    inbox.recipient_replies["b@example.com"] = "421 Closing"
+    assert set(site.judge(1).recipients.values()) == {"pending"}
+    assert not inbox.messages
+
+
+def test_a_drop_after_data_is_unknown_and_a_resend_keeps_the_message_id(site, inbox):
+    site.night(1)
+    inbox.hangs_up = True
+    result = site.judge(1)
+    assert (result.exit_code, result.delivery, len(inbox.messages)) == (4, "unknown", 1)
+    inbox.hangs_up = False
+    assert site.judge(1).exit_code == 0
+    site.judge(1)
+    site.judge(1, resend=True)
+    assert len(inbox.messages) == 3
+    assert len({message["Message-ID"] for message in inbox.messages}) == 1
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["사기 탐지 model " * 3 + "끝", "a\r\nBcc: x@example.com\n", "=?utf-8?q?a=0ABcc:_1?=", "../../outside"],
+)
+def test_no_name_or_label_adds_a_header_or_leaves_the_folder(site, inbox, name):
+    site.configure(name=name, inputs='positive = "사기"')
+    log = binary(55, 5, 10, 900).select(
+        **{
+            column: binary(55, 5, 10, 900)[column].replace_strict({0: "정상", 1: "사기"})
+            for column in ("y_true", "y_pred")
+        }
+    )
+    site.write(1, log.with_columns(model=log["y_true"].str.replace(".+", "x\nBcc: y@example.com")))
+    result = site.judge(1)
+    (message,) = inbox.messages
+    assert message.raw.isascii()
+    assert "Bcc" not in message
+    assert pdf_of(message).startswith(b"%PDF")
+    assert "사기" in text_of(message)
+    assert message["Subject"] == result.subject.replace("=?", "= ?")
+    assert {str(site.out)} == {path.rpartition("/")[0] for path in result.files}
+
+
+@pytest.fixture(scope="module")
+def report():
+    return evaluate(binary(55, 5, 10, 900)).report(title="주간 보고")
+
+
+@pytest.fixture
+def authority(tmp_path):
+    authority = trustme.CA()
+    authority.file = tmp_path / "ca.pem"
+    authority.cert_pem.write_to_path(authority.file)
+    return authority
+
+
+def secure_server(authority, security, name="127.0.0.1"):
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert(name).configure_cert(context)
+
+    def authenticator(server, session, envelope, mechanism, given):
+        return AuthResult(
+            success=(given.login, given.password) == (b"reports", PASSWORD.encode()), handled=False
+        )
+
+    if security == "tls":
+        return mail_server(ssl_context=context, authenticator=authenticator, auth_require_tls=False)
+    return mail_server(
+        tls_context=context, require_starttls=True, authenticator=authenticator, auth_required=True
+    )
+
+
+def send(report, inbox, **options):
+    defaults = {"to": ["김 팀장 <a@example.com>"], "sender": "reports@example.com", "host": "127.0.0.1"}
+    send_report(report, port=inbox.port, **defaults | options)
+
+
+@pytest.mark.parametrize("security", ["starttls", "tls"])
+def test_tls_and_login(report, authority, security):
+    options = {"security": security, "username": "reports", "password": PASSWORD, "ca_file": authority.file}
+    with secure_server(authority, security) as inbox:
+        with pytest.raises(DeliveryError, match="rejected the login") as refusal:
+            send(report, inbox, **options | {"password": "wrong-horse"})
+        with pytest.raises(DeliveryError, match="not trusted"):
+            send(report, inbox, **options | {"ca_file": None})
+        send(report, inbox, **options)
+    assert "horse" not in str(refusal.value)
+    (message,) = inbox.messages
+    assert message.encrypted
+    assert message["Subject"] == f"주간 보고: {report.headline}"
+    assert (message["To"], pdf_of(message)) == ("김 팀장 <a@example.com>", report.to_pdf())
+
+
+def test_a_certificate_for_another_host_is_refused(report, authority):
+    with (
+        secure_server(authority, "starttls", "other.example") as inbox,
+        pytest.raises(DeliveryError, match="not trusted"),
+    ):
+        send(report, inbox, ca_file=authority.file)
+
+
+def test_tls_is_never_dropped(report, inbox):
+    with pytest.raises(DeliveryError, match="STARTTLS"):
+        send(report, inbox)
+    assert not inbox.messages
+
+
+def test_a_job_logs_in_and_keeps_the_password_out_of_its_files(tmp_path, authority, monkeypatch):
+    with secure_server(authority, "starttls") as inbox:
+        site = Site(tmp_path, inbox.port)
+        site.configure(email='username = "reports"\npassword_env = "MAIL_SECRET"\nca_file = "ca.pem"')
+        site.file.write_text(site.file.read_text().replace('"none"', '"starttls"'))
+        site.night(1)
+        with pytest.raises(InputError, match="password_env"):
+            site.judge(1)
+        monkeypatch.setenv("MAIL_SECRET", PASSWORD)
+        assert site.judge(1).delivery == "sent"
+    assert not any(PASSWORD.encode() in path.read_bytes() for path in site.out.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"to": "a@example.com; b@example.com"}, "not one email address"),
+        ({"to": "Kim, J <a@example.com>"}, "not one email address"),
+        ({"sender": "a@example.com\nBcc: b@example.com"}, "not one email address"),
+        ({"to": []}, "is empty"),
+        ({"host": "mail.invalid", "security": "none", "username": "u", "password": "p"}, "in clear"),
+    ],
+)
+def test_refused_before_any_connection(report, inbox, monkeypatch, options, cause):
+    monkeypatch.setattr("socket.create_connection", lambda *_: pytest.fail("connected"))
+    with pytest.raises(InputError, match=cause):
+        send(report, inbox, **options)
