@@ -1,0 +1,167 @@
+"""Every workload beside its peers, as Markdown. Name some to run only those."""
+
+import os
+import platform
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+from benchmarks import data, label_metrics, product, score_metrics
+from benchmarks.harness import Measured, race
+from evalframe.inference.resampling import DRAWS
+
+M = 1_000_000
+LIBRARIES = ("polars_ds", "rapidstats", "polarbearings", "pycm", "scikit_learn")
+NAMES = {
+    "bare_count": "the bare count",
+    "duckdb": "DuckDB's counts",
+    "polars_ds": "polars-ds",
+    "pycm": "PyCM",
+    "scikit_learn": "scikit-learn",
+}
+Row = tuple[str, ...]
+WORKLOADS: dict[str, Callable[[], Iterator[Row]]] = {}
+
+
+def workload(function: Callable[[], Iterator[Row]]) -> Callable[[], Iterator[Row]]:
+    WORKLOADS[function.__name__] = function
+    return function
+
+
+def _time(seconds: float) -> str:
+    return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:,.1f} s" if seconds < 100 else f"{seconds:,.0f} s"
+
+
+def _target(text: str, met: bool) -> str:
+    return text + ("" if met else " **missed**")
+
+
+def against(work: str, ours: Measured, rival: str, theirs: Measured, at_most: float = 0, faster: float = 0) -> Row:
+    ratio = ours.seconds / theirs.seconds
+    result = f"{1 / ratio:,.1f}x faster" if faster or (ratio < 0.4 and not at_most) else f"{ratio:.2f}x"
+    target = _target(f"at most {at_most:g}x", ratio <= at_most) if at_most else ""
+    target = _target(f"{faster:,g}x faster", 1 / ratio >= faster) if faster else target
+    return work, _time(ours.seconds), f"{NAMES.get(rival, rival)}, {_time(theirs.seconds)}", result, target
+
+
+def memory(work: str, ours: Measured, at_most: float, whole: bool = True) -> Row:
+    used = ours.peak if whole else ours.added
+    result = f"{used:,.0f} MiB {'at the peak' if whole else 'added'}"
+    return work, _time(ours.seconds), "", result, _target(f"at most {at_most:,.0f} MiB", used <= at_most)
+
+
+def label_race(work: str, path: Path, in_memory: bool, **targets: dict[str, float]) -> Iterator[Row]:
+    names = ["evalframe", *targets]
+    results = race({name: partial(getattr(label_metrics, name), path, in_memory) for name in names})
+    for name, target in targets.items():
+        yield against(work, results["evalframe"], name, results[name], **target)
+        work = ""
+
+
+@workload
+def in_memory() -> Iterator[Row]:
+    libraries = {name: {"faster": 40 if name == "scikit_learn" else 8} for name in LIBRARIES}
+    close = {"bare_count": {"at_most": 1.1}, "duckdb": {}}
+    yield from label_race("10M rows in memory", data.labels(10 * M), True, **close, **libraries)
+    yield from label_race("The same, text labels", data.labels(10 * M, text=True), True, **close)
+
+
+@workload
+def parquet() -> Iterator[Row]:
+    targets = {"bare_count": {"at_most": 0.55}, "duckdb": {"at_most": 1}}
+    yield from label_race("10M rows from Parquet, text labels", data.labels(10 * M, text=True), False, **targets)
+
+
+@workload
+def csv() -> Iterator[Row]:
+    path = data.labels(10 * M, text=True, suffix="csv")
+    yield from label_race("10M rows from CSV", path, False, bare_count={"at_most": 1.4}, duckdb={})
+    sizes = {rows: data.labels(rows * M, text=True, suffix="csv") for rows in (10, 40)}
+    results = race({rows: partial(label_metrics.evalframe, path) for rows, path in sizes.items()}, agree=False)
+    yield memory("10M rows from CSV", results[10], 200, whole=False)
+    yield memory("40M rows from CSV", results[40], 200, whole=False)
+
+
+@workload
+def crowded() -> Iterator[Row]:
+    targets = {"bare_count": {"at_most": 1.1}, "duckdb": {}}
+    yield from label_race("10M rows, 10,000 groups", data.labels(10 * M, folds=2500), True, **targets)
+    yield from label_race("5M rows, 10,000 classes", data.labels(5 * M, 10_000, 1, 1), True, **targets)
+
+
+@workload
+def files() -> Iterator[Row]:
+    folder = data.copies(data.labels(1000, text=True), 10_000)
+    yield from label_race("10,000 Parquet files of 1,000 rows", folder, False, bare_count={}, duckdb={})
+
+
+@workload
+def small() -> Iterator[Row]:
+    targets = {"scikit_learn": {"faster": 30}, "pycm": {}, "bare_count": {}, "duckdb": {}}
+    yield from label_race("1,000 rows in 20 groups", data.labels(1000), True, **targets)
+    results = race({name: partial(product.importing, name) for name in ("evalframe", "polars")})
+    yield against("`import evalframe`", results["evalframe"], "`import polars`", results["polars"], at_most=1.3)
+
+
+@workload
+def scores() -> Iterator[Row]:
+    targets = {"polars_ds": 2, "rapidstats": 0, "polarbearings": 0, "scikit_learn": 8}
+    path, work = data.scores(10 * M), "ROC AUC and average precision, 10M scores"
+    results = race({name: partial(getattr(score_metrics, name), path) for name in ("evalframe", *targets)})
+    for at, (name, faster) in enumerate(targets.items()):
+        yield against(work * (not at), results["evalframe"], name, results[name], faster=faster)
+    yield memory("", results["evalframe"], 500, whole=False)
+
+
+@workload
+def billion() -> Iterator[Row]:
+    kinds = {
+        "A billion Parquet rows": (label_metrics.evalframe, data.labels(10 * M, text=True)),
+        "The same, with `score_bins`": (partial(score_metrics.evalframe, score_bins=True), data.scores(10 * M)),
+    }
+    for work, (prepare, path) in kinds.items():
+        results = race({count: partial(prepare, data.copies(path, count)) for count in (10, 100)})
+        yield against(work, results[100], "a tenth of the rows", results[10], at_most=11)
+        yield memory("", results[100], 400)
+
+
+@workload
+def uncertainty() -> Iterator[Row]:
+    path = data.labels(M, models=1)
+    results = race({"ours": partial(product.interval, path), "scipy": partial(product.scipy_bootstrap, path)})
+    results["scipy"].seconds *= DRAWS / product.SCIPY_RESAMPLES
+    rival = f"SciPy's bootstrap over scikit-learn ({product.SCIPY_RESAMPLES} resamples timed, scaled to {DRAWS:,})"
+    yield against("A macro F1 interval, 1M rows", results["ours"], rival, results["scipy"], faster=1000)
+    for work, prepare, at_most in (
+        ("All intervals, 1,000 classes", partial(product.all_intervals, data.labels(M, 1000, 1)), 1024),
+        ("Pairing 4 models on 2.5M ids", partial(product.pairing, data.scores(10 * M)), 2048),
+        ("The same, with scores", partial(product.pairing, data.scores(10 * M), "score"), 2048),
+        ("Refusing an id as the truth, 100M rows", partial(product.refusal, data.ids_as_truth(100 * M)), 1024),
+    ):
+        yield memory(work, race({work: prepare})[work], at_most)
+
+
+@workload
+def reports() -> Iterator[Row]:
+    results = race({1000: partial(product.pdf, 1000, False), 4: partial(product.pdf, 4, True)})
+    yield against("A PDF of 1,000 classes", results[1000], "4 classes with scores", results[4], at_most=2)
+    results = race({number: partial(product.night, number) for number in (365, 8)})
+    yield against("Night 365 of a job", results[365], "night 8", results[8], at_most=1.5)
+
+
+def main() -> None:
+    if unknown := set(sys.argv[1:]) - WORKLOADS.keys():
+        sys.exit(f"Unknown: {', '.join(unknown)}. Choose from {', '.join(WORKLOADS)}.")
+    packages = ("polars", "duckdb", "scikit-learn", "polars-ds", "rapidstats", "polarbearings", "pycm")
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}", end="; ")
+    print(", ".join(f"{name} {version(name)}" for name in packages), end="\n\n")
+    print("| work | evalframe | against | result | target |\n| --- | --- | --- | --- | --- |")
+    for name in sys.argv[1:] or WORKLOADS:
+        for row in WORKLOADS[name]():
+            print(f"| {' | '.join(row)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,70 @@
+"""Seeded logs, written once to build/bench."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+FOLDER = Path(__file__).parent.parent / "build" / "bench"
+
+
+def labels(
+    rows: int, classes: int = 10, models: int = 4, folds: int = 5, text: bool = False, suffix: str = "parquet"
+) -> Path:
+    """Shuffled rows, 80% of them right; a class is as common as one over its rank."""
+    path = FOLDER / f"labels-{rows}-{classes}-{models}-{folds}-{text}.{suffix}"
+    if not path.exists():
+        rng, shares = np.random.default_rng(0), 1 / np.arange(1, classes + 1)
+        truth, guess = rng.choice(classes, (2, rows), p=shares / shares.sum())
+        log = pl.DataFrame(
+            {
+                "model": pl.Series([f"model_{at}" for at in range(models)]).gather(rng.integers(0, models, rows)),
+                "fold": rng.integers(0, folds, rows),
+                "y_true": truth,
+                "y_pred": np.where(rng.random(rows) < 0.8, truth, guess),
+            }
+        )
+        _write(_named(log, text), path)
+    return path
+
+
+def _named(log: pl.DataFrame, text: bool) -> pl.DataFrame:
+    return log.with_columns(pl.format("class_{}", name).alias(name) for name in ("y_true", "y_pred") if text)
+
+
+def scores(rows: int) -> Path:
+    """Four models on the same examples, in five folds; a tenth are positive."""
+    path = FOLDER / f"scores-{rows}.parquet"
+    if not path.exists():
+        rng = np.random.default_rng(0)
+        example, model = np.divmod(rng.permutation(rows), 4)
+        truth = (rng.random(rows // 4) < 0.1).astype(np.int64)[example]
+        score = 1 / (1 + np.exp(2 - (1.5 + model / 4) * truth - rng.normal(size=rows)))
+        names = pl.Series([f"model_{at}" for at in range(4)]).gather(model)
+        log = {"model": names, "fold": example % 5, "id": example, "y_true": truth, "score": score}
+        _write(pl.DataFrame(log | {"y_pred": (score >= 0.5).astype(np.int64)}), path)
+    return path
+
+
+def copies(source: Path, count: int) -> Path:
+    """A folder of links to one file: many rows on little disk."""
+    folder = FOLDER / f"{source.stem}-times-{count}"
+    folder.mkdir(exist_ok=True)
+    for at in range(count):
+        if not (link := folder / f"{at}{source.suffix}").exists():
+            link.hardlink_to(source)
+    return folder
+
+
+def ids_as_truth(rows: int) -> Path:
+    path = FOLDER / f"ids-{rows}.parquet"
+    if not path.exists():
+        _write(pl.select(y_true=pl.int_range(rows), y_pred=0), path)
+    return path
+
+
+def _write(log: pl.DataFrame, path: Path) -> None:
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(".tmp")
+    getattr(log, f"write_{path.suffix[1:]}")(draft)
+    draft.rename(path)
