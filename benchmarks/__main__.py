@@ -31,14 +31,22 @@ def workload(function: Callable[[], Iterator[Row]]) -> Callable[[], Iterator[Row
 
 
 def _time(seconds: float) -> str:
-    return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:,.1f} s" if seconds < 100 else f"{seconds:,.0f} s"
+    return (
+        f"{seconds * 1000:.3g} ms"
+        if seconds < 0.9995
+        else f"{seconds:,.1f} s"
+        if seconds < 100
+        else f"{seconds:,.0f} s"
+    )
 
 
 def _target(text: str, met: bool) -> str:
     return text + ("" if met else " **missed**")
 
 
-def against(work: str, ours: Measured, rival: str, theirs: Measured, at_most: float = 0, faster: float = 0) -> Row:
+def against(
+    work: str, ours: Measured, rival: str, theirs: Measured, at_most: float = 0, faster: float = 0
+) -> Row:
     ratio = ours.seconds / theirs.seconds
     result = f"{1 / ratio:,.1f}x faster" if faster or (ratio < 0.4 and not at_most) else f"{ratio:.2f}x"
     target = _target(f"at most {at_most:g}x", ratio <= at_most) if at_most else ""
@@ -71,7 +79,9 @@ def in_memory() -> Iterator[Row]:
 @workload
 def parquet() -> Iterator[Row]:
     targets = {"bare_count": {"at_most": 0.55}, "duckdb": {"at_most": 1}}
-    yield from label_race("10M rows from Parquet, text labels", data.labels(10 * M, text=True), False, **targets)
+    yield from label_race(
+        "10M rows from Parquet, text labels", data.labels(10 * M, text=True), False, **targets
+    )
 
 
 @workload
@@ -79,7 +89,9 @@ def csv() -> Iterator[Row]:
     path = data.labels(10 * M, text=True, suffix="csv")
     yield from label_race("10M rows from CSV", path, False, bare_count={"at_most": 1.4}, duckdb={})
     sizes = {rows: data.labels(rows * M, text=True, suffix="csv") for rows in (10, 40)}
-    results = race({rows: partial(label_metrics.evalframe, path) for rows, path in sizes.items()}, agree=False)
+    results = race(
+        {rows: partial(label_metrics.evalframe, path) for rows, path in sizes.items()}, agree=False
+    )
     yield memory("10M rows from CSV", results[10], 200, whole=False)
     yield memory("40M rows from CSV", results[40], 200, whole=False)
 
@@ -102,7 +114,9 @@ def small() -> Iterator[Row]:
     targets = {"scikit_learn": {"faster": 30}, "pycm": {}, "bare_count": {}, "duckdb": {}}
     yield from label_race("1,000 rows in 20 groups", data.labels(1000), True, **targets)
     results = race({name: partial(product.importing, name) for name in ("evalframe", "polars")})
-    yield against("`import evalframe`", results["evalframe"], "`import polars`", results["polars"], at_most=1.3)
+    yield against(
+        "`import evalframe`", results["evalframe"], "`import polars`", results["polars"], at_most=1.3
+    )
 
 
 @workload
@@ -119,7 +133,10 @@ def scores() -> Iterator[Row]:
 def billion() -> Iterator[Row]:
     kinds = {
         "A billion Parquet rows": (label_metrics.evalframe, data.labels(10 * M, text=True)),
-        "The same, with `score_bins`": (partial(score_metrics.evalframe, score_bins=True), data.scores(10 * M)),
+        "The same, with `score_bins`": (
+            partial(score_metrics.evalframe, score_bins=True),
+            data.scores(10 * M),
+        ),
     }
     for work, (prepare, path) in kinds.items():
         results = race({count: partial(prepare, data.copies(path, count)) for count in (10, 100)})
@@ -138,7 +155,11 @@ def uncertainty() -> Iterator[Row]:
         ("All intervals, 1,000 classes", partial(product.all_intervals, data.labels(M, 1000, 1)), 1024),
         ("Pairing 4 models on 2.5M ids", partial(product.pairing, data.scores(10 * M)), 2048),
         ("The same, with scores", partial(product.pairing, data.scores(10 * M), "score"), 2048),
-        ("Refusing an id as the truth, 100M rows", partial(product.refusal, data.ids_as_truth(100 * M)), 1024),
+        (
+            "Refusing an id as the truth, 100M rows",
+            partial(product.refusal, data.ids_as_truth(100 * M)),
+            1024,
+        ),
     ):
         yield memory(work, race({work: prepare})[work], at_most)
 

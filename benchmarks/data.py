@@ -18,7 +18,9 @@ def labels(
         truth, guess = rng.choice(classes, (2, rows), p=shares / shares.sum())
         log = pl.DataFrame(
             {
-                "model": pl.Series([f"model_{at}" for at in range(models)]).gather(rng.integers(0, models, rows)),
+                "model": pl.Series([f"model_{at}" for at in range(models)]).gather(
+                    rng.integers(0, models, rows)
+                ),
                 "fold": rng.integers(0, folds, rows),
                 "y_true": truth,
                 "y_pred": np.where(rng.random(rows) < 0.8, truth, guess),

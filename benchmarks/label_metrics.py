@@ -38,7 +38,10 @@ def evalframe(path: Path, in_memory: bool = False) -> Prepared:
 
 
 def bare_count(path: Path, in_memory: bool = False) -> Prepared:
-    data, scan = pl.read_parquet(path) if in_memory else None, pl.scan_csv if path.suffix == ".csv" else pl.scan_parquet
+    data, scan = (
+        pl.read_parquet(path) if in_memory else None,
+        pl.scan_csv if path.suffix == ".csv" else pl.scan_parquet,
+    )
     return lambda: (data.lazy() if in_memory else scan(path)).group_by(CELL).len().collect(), _macro_f1
 
 
@@ -85,7 +88,9 @@ def pycm(path: Path, in_memory: bool = True) -> Prepared:
 def _one_against_rest(path: Path, confusion_matrix) -> Prepared:
     data = pl.read_parquet(path)
     matrices = [
-        confusion_matrix(pl.col("y_true") == label, (pl.col("y_pred") == label).cast(pl.Float64)).alias(str(label))
+        confusion_matrix(pl.col("y_true") == label, (pl.col("y_pred") == label).cast(pl.Float64)).alias(
+            str(label)
+        )
         for label in data["y_true"].unique()
     ]
 
@@ -117,6 +122,10 @@ def rapidstats(path: Path, in_memory: bool = True) -> Prepared:
 
     def work():
         groups = data.partition_by(GROUP)
-        return [confusion_matrix(rows["y_true"] == each, rows["y_pred"] == each) for rows in groups for each in labels]
+        return [
+            confusion_matrix(rows["y_true"] == each, rows["y_pred"] == each)
+            for rows in groups
+            for each in labels
+        ]
 
     return work, lambda matrices: _mean_f1([(each.tp, each.fp, each.fn) for each in matrices])

@@ -20,14 +20,18 @@ def evalframe(path: Path, score_bins: bool = False) -> Prepared:
     from evalframe import evaluate
 
     data = path if path.is_dir() else pl.read_parquet(path, columns=COLUMNS)
-    return lambda: evaluate(data, score="score", score_bins=score_bins).summary(by="fold", metrics=METRICS), _mean
+    return lambda: evaluate(data, score="score", score_bins=score_bins).summary(
+        by="fold", metrics=METRICS
+    ), _mean
 
 
 def _in_polars(path: Path, *metrics: pl.Expr) -> Prepared:
     data = pl.read_parquet(path, columns=COLUMNS)
     return (
         lambda: data.lazy().group_by(GROUP).agg(metrics).collect(),
-        lambda table: _mean(table.unnest(pl.selectors.struct()).rename({"avg_precision": METRICS[1]}, strict=False)),
+        lambda table: _mean(
+            table.unnest(pl.selectors.struct()).rename({"avg_precision": METRICS[1]}, strict=False)
+        ),
     )
 
 
@@ -40,18 +44,24 @@ def polars_ds(path: Path) -> Prepared:
 def polarbearings(path: Path) -> Prepared:
     import polarbearings
 
-    return _in_polars(path, *(getattr(polarbearings, name)("y_true", "score").alias(name) for name in METRICS))
+    return _in_polars(
+        path, *(getattr(polarbearings, name)("y_true", "score").alias(name) for name in METRICS)
+    )
 
 
 def rapidstats(path: Path) -> Prepared:
     from rapidstats.metrics import average_precision, roc_auc
 
     data, calls = pl.read_parquet(path, columns=COLUMNS), (roc_auc, average_precision)
-    return lambda: [call(rows["y_true"], rows["score"]) for rows in data.partition_by(GROUP) for call in calls], np.mean
+    return lambda: [
+        call(rows["y_true"], rows["score"]) for rows in data.partition_by(GROUP) for call in calls
+    ], np.mean
 
 
 def scikit_learn(path: Path) -> Prepared:
     from sklearn.metrics import average_precision_score, roc_auc_score
 
     data, calls = pl.read_parquet(path, columns=COLUMNS).to_pandas(), (roc_auc_score, average_precision_score)
-    return lambda: [call(rows["y_true"], rows["score"]) for _, rows in data.groupby(GROUP) for call in calls], np.mean
+    return lambda: [
+        call(rows["y_true"], rows["score"]) for _, rows in data.groupby(GROUP) for call in calls
+    ], np.mean

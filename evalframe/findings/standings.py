@@ -19,6 +19,8 @@ from evalframe.metrics.scores import score_value
 from evalframe.metrics.tables import by_model
 
 Values = Mapping[str, float | None]
+MATERIAL_GAIN = 0.03
+"""A cut-off moves only to close at least this share of the gap to a perfect result."""
 
 
 @dataclass(frozen=True)
@@ -150,4 +152,9 @@ def is_worth_moving(tally: Tally, goal: Measure, model: str, cutoff: Cutoff) -> 
         and np.isfinite(cutoff.threshold)
         and cutoff.tuned.tn + cutoff.tuned.fn > 0
     )
+    if cutoff.logged:
+        before, after = Goal(goal).merit_of(cutoff.logged, cutoff.tuned)
+        perfect = max(goal.sign * end for end in goal.metric.range)
+        if after - before < MATERIAL_GAIN * (perfect - before):
+            return False
     return bool(sorts_cases) and beats_logged(Goal(goal), cutoff, 1 if cutoff.held_out else 2, unit)

@@ -22,6 +22,10 @@ from evalframe.metrics.tables import fold_keys
 _TWO_CLASSES = Sample(np.arange(2), np.arange(2), (np.arange(2),), np.ones(2), np.ones(2), positive=1, n=2)
 
 
+_ROUNDING = 0.005
+"""The share more cases that a rounder cut-off may flag, where quoted counts are estimates anyway."""
+
+
 class Confusion(NamedTuple):
     tp: float
     fp: float
@@ -62,7 +66,7 @@ class Cutoff:
     threshold: float | None
     """The best on all the data: positive when `score >= threshold`. None if no cut-off meets the goal."""
     short: float | None
-    """The shortest number that flags the same cases."""
+    """The shortest number that flags the same cases; all but the same, if the counts are held out."""
     tuned: Confusion
     logged: Confusion | None
     held_out: bool
@@ -149,18 +153,17 @@ def _at(ranking: Ranking, threshold: float) -> Confusion:
     return Confusion(tp[0], fp[0], tp[1] - tp[0], fp[1] - fp[0])
 
 
-def _shortest(threshold: float, ranking: Ranking) -> float:
-    below = max(
-        np.max(side.scores[side.scores < threshold], initial=-np.inf)
-        for side in (ranking.positives, ranking.negatives)
-    )
+def _shortest(threshold: float, ranking: Ranking, tolerance: float) -> float:
+    def flagged(cut: float) -> float:
+        return sum(_at(ranking, cut)[:2])
+
     if not math.isfinite(threshold) or threshold == 0:
         return threshold
     for digits in range(2, 16):
         places = digits - 1 - math.floor(math.log10(abs(threshold)))
         short = round(threshold, places)
         short = short if short <= threshold else round(short - 10.0**-places, places)
-        if short > below:
+        if flagged(short) <= flagged(threshold) * (1 + tolerance):
             return short
     return threshold
 
@@ -190,7 +193,7 @@ def choose_cutoffs(tally: Tally, goal: Goal) -> dict[str, Cutoff]:
         tuned = Confusion(
             *map(sum, zip(*(_at(own[fold], cut) for fold, cut in by_fold.items()), strict=True))
         )
-        short = None if threshold is None else _shortest(threshold, whole)
+        short = None if threshold is None else _shortest(threshold, whole, _ROUNDING * held_out)
         cutoffs[model] = Cutoff(threshold, short, tuned, logged.get(model), held_out, by_fold)
     return cutoffs
 

@@ -17,6 +17,8 @@ _WORDS = {
     "quoted": "“{text}”",
     "the_model": "the model",
     "the_model.start": "The model",
+    "numbered_model": "model {name}",
+    "numbered_model.start": "Model {name}",
     "others": "{n:n} others",
     "or": "{most} or {last}",
     "and": "{most} and {last}",
@@ -114,7 +116,7 @@ _VERDICTS = {
     "too_close": "Too close to call between {model:model} and {rival:model}",
     "tie": "They have the same {metric}, {value:v}.",
     "noise": "{model:Model} leads on {metric}, {value:v} against {rival_value:v}, but the gap could be "
-    "chance.",
+    "chance; more cases would help to settle it.",
     "best": "Use {model:model}",
     "best.cutoff": "Use {model:model}, with its cut-off {move} {cut:exact}",
     "probably": "Use {model:model}: it is probably the best",
@@ -169,6 +171,9 @@ _FRONT = {
     "lead.confidence": "How sure",
     "lead.assumptions": "Assumptions",
     "lead.warnings": "Take care",
+    "alone": "{model:Model} catches {caught:n} of {cases:n} {labels:labels or} cases",
+    "alone.classes": "{model:Model} gets {accuracy:0%} right, and is weakest on {labels:labels or}",
+    "alone.perfect": "{model:Model} gets all {total:n} cases right",
     "cases": "{n:case|cases}",
     "predictions": "{n:prediction|predictions}",
     "scope": "{models}; {mix}.",
@@ -185,18 +190,22 @@ _FRONT = {
     "weighted": "Counts below are sums of weights.",
     "catches": "{model:Model} catches {caught:n} of {cases:n}, with {false_alarms:n} false "
     "{false_alarms:alarm|alarms}",
-    "catches.about": "{model:Model} catches about {caught:n} of {cases:n}, with about {false_alarms:n} false "
+    "catches.about": "{model:Model}{remark} catches about {caught:n} of {cases:n}, with about {false_alarms:n} false "
     "{false_alarms:alarm|alarms}",
+    "errors": "It misses {missed:n} and raises {false_alarms:n} false {false_alarms:alarm|alarms}, so "
+    "{right:0%} of its alarms are right",
     "rival": "{model:model}{remark} catches {caught:n} of {cases:n}, with {false_alarms:n}",
     "right": "{model:Model} gets {correct:n} of {total:n} right",
     "right.rival": "{model:model} gets {correct:n} of {total:n}",
     "weakest": "{model:Model} is weakest on {label:label}: it finds {caught:n} of {cases:n}, and most often "
     "takes it for {others:labels or}.",
-    "accurate.one": "{model:Model} ({accuracy:%})",
-    "accurate.many": "The most accurate model, {model:model} ({accuracy:%}),",
+    "accurate.one": "{model:Model} ({accuracy:%}{when})",
+    "accurate.many": "The most accurate model, {model:model} ({accuracy:%}{when}),",
     "balanced.one": "The classes are close enough in size for its {accuracy:%} to be a fair summary.",
     "balanced.many": "The classes are close in size, and accuracy picks the same leader: {model:model}, "
     "with {accuracy:%}.",
+    "balanced.tilted": "{model:Model} is {accuracy:%} accurate{when}; always answering {label:label} would "
+    "already be {guess:%}.",
     "balanced.misranks": "{who} is not the best on {metric}, which prefers {leader:model}.",
     "guess": "Always answering {label:label} is {guess:%} accurate and finds nothing else.",
     "fault": "{who} {fault}.",
@@ -226,6 +235,7 @@ _FRONT = {
     "logged.misses": "At its logged cut-off, {model:model} misses {missed:n}.",
     "logged.false_alarms": "At its logged cut-off, {model:model} raises {false_alarms:n} false "
     "{false_alarms:alarm|alarms}.",
+    "at_logged": "At the logged cut-off, {text:text}",
     "approximate": "Scores were counted in bins, so figures from them are approximate.",
     "never": "{model:Model} never finds {labels:labels or}.",
     "hint.score": "Column {column:label} looks like a score: pass it as “score” to weigh other cut-offs.",
@@ -305,6 +315,7 @@ _SECTIONS = {
     "classes.topic": "Classes",
     "classes.heading": "{model:Model}{remark} finds {caught:n} of {cases:n} {label:label} cases, and most "
     "often takes the rest for {others:labels or}",
+    "classes.heading.two": "{model:Model}{remark} is weakest on {label:label}: it finds {caught:n} of {cases:n}",
     "classes.heading.perfect": "{model:Model} makes no error on these cases",
     "classes.table": "Each class for {model:model}{remark}, worst first",
     "classes.note": "Recall, drawn with its 95% interval, is the share of a class that is found. Precision "
@@ -330,6 +341,7 @@ _SECTIONS = {
     "cutoff.heading.raised": "At a cut-off of {cut:exact}, {model:model} raises {false_alarms:n} false "
     "{false_alarms:alarm|alarms} instead of {was_false_alarms:n}",
     "cutoff.heading.kept": "Leave the cut-off of {model:model} alone: no other is clearly better",
+    "cutoff.heading.none": "For {metric}, no cut-off of {model:model} does better than flagging nothing",
     "cutoff.heading.ranked": "For {metric}, {model:model} would cut at {cut:exact} and catch {caught:n} of "
     "{cases:n}",
     "cutoff.text": "A case is called {label:label} when its score reaches the cut-off. A lower one catches "
@@ -430,12 +442,12 @@ _JOBS = {
     "recovered": "It has recovered: the period before did not pass.",
     "corrects": "Correction: the last email about this period said {status}.",
     "no_baseline": "There is no baseline yet, so max_drop was not judged; any floor or ceiling was.",
-    "metric_of": "{metric} for {label:label}",
-    "check.below_min": "{metric:Text} of {model:model} is {value:v}, under its floor of {limit:exact}.",
-    "check.above_max": "{metric:Text} of {model:model} is {value:v}, over its ceiling of {limit:exact}.",
-    "check.dropped": "{metric:Text} of {model:model} went from {baseline:v} to {value:v}: worse by at least "
+    "metric_of": "{metric} of {label:label}",
+    "check.below_min": "For {model:model}, {metric} is {value:v}, under its floor of {limit:exact}.",
+    "check.above_max": "For {model:model}, {metric} is {value:v}, over its ceiling of {limit:exact}.",
+    "check.dropped": "For {model:model}, {metric} went from {baseline:v} to {value:v}: worse by at least "
     "{limit:exact}, and beyond sampling noise.",
-    "check.within_noise": "{metric:Text} of {model:model} went from {baseline:v} to {value:v}, which is "
+    "check.within_noise": "For {model:model}, {metric} went from {baseline:v} to {value:v}, which is "
     "within sampling noise.",
     "no_data.since": "No new data since {period}.",
     "no_data.ever": "No data has arrived yet.",
@@ -445,7 +457,7 @@ _JOBS = {
     "undated": "{n:n} {n:row|rows} of {file} had no date and {n:was|were} left out.",
     "absent": "{model:Model} was judged in the period before, and is absent from this one.",
     "unchanged": "The data is identical to that of {period}.",
-    "unseen": "{periods:and} did not pass, and had no run of {periods:its|their} own.",
+    "unseen": "Not passed earlier, and not reported until now: {periods:and}.",
     "refused_before": "The mail server refused the last report for {to:and}.",
     "attached": "The attached PDF has the details.",
     "unit.day": "days",
@@ -464,7 +476,7 @@ _JOBS = {
     "history.heading": "{passed:n} of the last {periods:n} {unit} passed every gate",
     "history.heading.first": "The history starts with {period}",
     "history.gates": "The gates in this period",
-    "history.plot": "{metric:Text} of {model:model}",
+    "history.plot": "{metric:Text}, for {model:model}",
     "history.alt": "{title}: between {low:v} and {high:v}, and now {value:v}.",
     "history.note": "The band is the 95% interval, rings are failures, and gaps are periods without data.",
 }

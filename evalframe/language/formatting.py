@@ -66,7 +66,8 @@ def significant(value: float) -> str:
     places = max(2 - math.floor(math.log10(abs(value))), 0)
     if 0.9995 <= value < 1:
         places = min(1 - math.floor(math.log10(1 - value)), 9)
-    return (f"{value:,.{places}f}" if places < 10 else f"{value:.2e}").replace("-", "−")
+    text = f"{value:,.{places}f}" if places < 10 else f"{value:.2e}"
+    return (text.rstrip("0") if 5 < places < 10 else text).replace("-", "−")
 
 
 def percent(share: float, places: int = 1) -> str:
@@ -85,11 +86,15 @@ def _label(value: object) -> str:
 
 
 def _model(name: str, start: bool = False) -> str:
-    return say("the_model.start" if start else "the_model") if name == "model" else shorten(name)
+    if name == "model" or name.isdigit():
+        return say(
+            ("the_model" if name == "model" else "numbered_model") + ".start" * start, name=shorten(name)
+        )
+    return shorten(name)
 
 
 def _name(model: str, width: int = NAME_WIDTH) -> str:
-    return say("the_model.start") if model == "model" else shorten(model, width)
+    return _model(model, start=True) if model == "model" or model.isdigit() else shorten(model, width)
 
 
 def _series(items: Sequence[object], word: str, each: Any) -> str:
@@ -100,7 +105,7 @@ def _series(items: Sequence[object], word: str, each: Any) -> str:
 
 
 def _p_value(value: float) -> str:
-    return "< 0.001" if value < 0.001 else f"{value:.3f}"
+    return "<\u00a00.001" if value < 0.001 else f"{value:.3f}"
 
 
 _SPECS: dict[str, Any] = {

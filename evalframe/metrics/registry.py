@@ -35,7 +35,7 @@ def f_beta(beta: float) -> LabelMetric:
     return LabelMetric(
         name=f"f{beta:g}",
         title=f"F{beta:g}",
-        meaning="Finding a class without crying wolf"
+        meaning="Few misses and few false alarms"
         + f", with recall {beta:g} times as important as precision" * (beta != 1),
         formula=f"{hits}{{tp}} / ({hits}{{tp}} + {{fp}} + {misses}{{fn}})",
         sklearn="f1_score" if beta == 1 else "fbeta_score",

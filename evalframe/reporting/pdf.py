@@ -14,9 +14,7 @@ _INSTALL_PANGO = (
     "Debian or Ubuntu: apt install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0. "
     "macOS: brew install pango. Without root: conda install -c conda-forge pango."
 )
-_FULL_ENOUGH = 0.5
-_TYPE_SIZES = (0.88, 1.12)
-"""How far the type may shrink or grow to avoid a nearly empty last page."""
+_FRONT_SIZES = (1.07, 0.97, 0.89, 0.81, 0.73)
 
 
 def to_pdf(html: str) -> bytes:
@@ -24,19 +22,8 @@ def to_pdf(html: str) -> bytes:
     fetcher = weasyprint.urls.URLFetcher(allowed_protocols={"data"})
     source = weasyprint.HTML(string=html, url_fetcher=fetcher)
 
-    def lay_out(front: float, details: float) -> Any:
-        sizes = f".front {{ font-size: {front:.3f}em }} .details {{ font-size: {details:.3f}em }}"
-        return source.render(stylesheets=[weasyprint.CSS(string=sizes)])
-
-    with warnings.catch_warnings(), _missing_glyphs() as missing:
-        # With no font at all, WeasyPrint warns and then crashes the interpreter.
-        warnings.filterwarnings("error", "No fonts configured")
-        try:
-            content: bytes = _fitted(lay_out).write_pdf()
-        except UserWarning as error:
-            raise RenderError(
-                "A PDF needs a font, and none is installed: apt install fonts-dejavu-core."
-            ) from error
+    with _missing_glyphs() as missing:
+        content: bytes = _fitted(weasyprint, source).write_pdf()
     if missing:
         wide = any(unicodedata.east_asian_width(letter) in "WF" and letter.isalpha() for letter in missing)
         package = "fonts-noto-cjk" if wide else "fonts-noto-core fonts-noto-color-emoji"
@@ -50,8 +37,14 @@ def to_pdf(html: str) -> bytes:
 def _load() -> Any:
     try:
         # Without Pango the import prints a banner on standard output, which belongs to results.
-        with redirect_stdout(io.StringIO()):
+        with redirect_stdout(io.StringIO()), warnings.catch_warnings():
+            # With no font at all, the import warns, and rendering would crash the interpreter.
+            warnings.filterwarnings("error", "No fonts configured|FontConfig cannot load")
             import weasyprint
+    except UserWarning as error:
+        raise RenderError(
+            "A PDF needs a font, and none is installed: apt install fonts-dejavu-core."
+        ) from error
     except OSError as error:
         raise RenderError(
             f"A PDF needs the Pango library, which is missing; HTML works without it. {_INSTALL_PANGO}"
@@ -59,32 +52,11 @@ def _load() -> Any:
     return weasyprint
 
 
-def _position(document: Any, anchor: str) -> float:
-    """In pages from the start; 0 if a custom template has dropped the anchor."""
-    places = (
-        at + page.anchors[anchor][1] / page.height
-        for at, page in enumerate(document.pages)
-        if anchor in page.anchors
-    )
-    return next(places, 0.0)
-
-
-def _fitted(lay_out: Any) -> Any:
-    """Size the type so that page 1 is one page, and the last page is not mostly empty."""
-    front, document = 1.0, lay_out(1, 1)
-    while _position(document, "evalframe-front-end") > 1 and front > 0.75:
-        front -= 0.06
-        document = lay_out(front, 1)
-    whole, filled = divmod(_position(document, "evalframe-end") - 1, 1)
-    if whole < 1 or filled >= _FULL_ENOUGH:
-        return document
-    # Length grows a little faster than the type does.
-    sizes = [(pages / (whole + filled)) ** 0.85 for pages in (whole - 0.12, whole + 0.75)]
-    for size in sorted(sizes, key=lambda size: abs(size - 1)):
-        other = lay_out(front, min(max(size, _TYPE_SIZES[0]), _TYPE_SIZES[1]))
-        if (share := _position(other, "evalframe-end") % 1) > filled:
-            document, filled = other, share
-        if filled >= _FULL_ENOUGH:
+def _fitted(weasyprint: Any, source: Any) -> Any:
+    """Shrink the type of page 1 until it is one page."""
+    for size in _FRONT_SIZES:
+        document = source.render(stylesheets=[weasyprint.CSS(string=f".front {{ font-size: {size}em }}")])
+        if not any("evalframe-front-end" in page.anchors for page in document.pages[1:]):
             break
     return document
 

@@ -72,7 +72,7 @@ class Subject:
 
     @cached_property
     def most_accurate(self) -> Entry:
-        return self.as_logged(self.standings.most_accurate or self.leader.model)
+        return max(map(self.as_logged, self.order), key=lambda entry: round(entry.profile.accuracy, 13))
 
     def shown(self, most: int) -> list[str]:
         """The leading models, and always the most accurate one."""
@@ -112,6 +112,10 @@ def columns(name: str, *numbers: str) -> list[Column]:
 
 def cells(spec: str, values: Iterable[Any]) -> list[Cell]:
     return [Cell(formatted(value, spec)) for value in values]
+
+
+def share_span(low: float, high: float) -> str:
+    return say("span.fine" if high - low < 0.04 else "span.coarse", low=low, high=high)
 
 
 def left_out(total: int, shown: int, what: str) -> str:

@@ -11,7 +11,7 @@ from evalframe.metrics.tables import cell_table, class_metric_table
 from evalframe.reporting.blocks import Block, Cell, Column, Matrix, Row, Section, Shaded, Table, paired
 from evalframe.reporting.scales import SHARES, bar
 from evalframe.reporting.sections.front import weakest_class
-from evalframe.reporting.subject import Entry, Subject, cells, columns, left_out, only, sentences
+from evalframe.reporting.subject import Entry, Subject, cells, columns, left_out, only, sentences, share_span
 
 _MOST_CLASSES = 10
 _MOST_CONFUSIONS = 5
@@ -35,7 +35,8 @@ def section(subject: Subject) -> Section:
         blocks += paired([_matrix(entry) for entry in entries])
     else:
         blocks.append(_matrix(leader))
-    heading = weakest_class(leader, "classes.heading") or say("classes.heading.perfect", model=leader.model)
+    form = "classes.heading" + ".two" * (len(leader.profile.by_code) == 2)
+    heading = weakest_class(leader, form) or say("classes.heading.perfect", model=leader.model)
     return Section(say("classes.topic"), heading, blocks)
 
 
@@ -53,7 +54,7 @@ def _classes(entry: Entry) -> Table:
     for each in classes[:_MOST_CLASSES]:
         intervals = [found[(entry.model, each.code), rate.name] for rate in (recall, precision)]
         rates = [
-            Cell(formatted(estimate, "%"), "" if low is None else say("span.coarse", low=low, high=high))
+            Cell(formatted(estimate, "%"), "" if low is None or high is None else share_span(low, high))
             if estimate is not None
             else Cell(say("undefined"), say(f"classes.{reason}"))
             for (estimate, low, high, _), reason in zip(

@@ -35,6 +35,8 @@ def section(subject: Subject) -> Section | None:
     if leader in standings.moved:
         form = "set" if not own.logged else "lowered" if own.is_lower else "raised"
         words |= {"was_caught": own.logged.tp, "was_false_alarms": own.logged.fp} if own.logged else {}
+    if form != "kept" and not math.isfinite(math.inf if own.short is None else own.short):
+        form = "none"
     text = sentences(
         say("cutoff.text", **words),
         say("cutoff.held_out" if own.held_out else "cutoff.optimistic"),

@@ -7,9 +7,9 @@ from evalframe.inference.formulas import wilson
 from evalframe.language import say
 from evalframe.metrics.tables import cell_table
 from evalframe.reporting.blocks import Front, Paragraph
-from evalframe.reporting.focus import all_but_commonest
+from evalframe.reporting.focus import DOMINANT_SHARE, all_but_commonest
 from evalframe.reporting.sections import front_figures
-from evalframe.reporting.subject import Entry, Subject, sentences
+from evalframe.reporting.subject import Entry, Subject, sentences, share_span
 
 _FEW_CASES = 300
 _MOST_WARNINGS = 3
@@ -27,13 +27,23 @@ def front_page(subject: Subject) -> Front:
         paragraphs.append(Paragraph(warnings, say("front.lead.warnings"), "alert"))
     hints = subject.tally.counts.origin.hints.items()
     return Front(
-        subject.judgement.headline,
+        _headline(subject),
         _scope(subject),
         paragraphs,
         front_figures.chart(subject),
         front_figures.table(subject),
         [Paragraph(say(f"front.hint.{role}", column=column), style="note") for role, column in hints],
     )
+
+
+def _headline(subject: Subject) -> str:
+    """With one model there is nothing to choose, so the headline says what it does."""
+    verdict, profile, focus = subject.judgement.verdict, subject.leader.profile, subject.focus
+    if verdict.kind != "only_model" or subject.leader.cutoff:
+        return subject.judgement.headline
+    form = "" if focus.kind != "worst" else ".classes" if profile.accuracy < 1 else ".perfect"
+    words = {"labels": focus.labels, "accuracy": profile.accuracy, "total": profile.total}
+    return say(f"front.alone{form}", model=profile.model, **words, **focus.catch(profile).words)
 
 
 def _scope(subject: Subject) -> str:
@@ -69,7 +79,13 @@ def _consequence(subject: Subject) -> str:
     if focus.kind == "worst":
         return sentences(_right_answers(subject), weakest_class(leader, "front.weakest"))
     own = focus.catch(leader.profile)
-    parts = [say("front.catches" + ".about" * bool(leader.cutoff), model=leader.model, **own.words)]
+    # A headline that recommends the leader has already named its cut-off.
+    words = leader.words | (
+        {"remark": ""} if subject.judgement.verdict.kind in ("best", "only_model") else {}
+    )
+    parts = [say("front.catches" + ".about" * bool(leader.cutoff), **words, **own.words)]
+    if _headline(subject) != subject.judgement.headline and own.caught and focus.kind == "class":
+        parts = [say("front.errors", right=own.caught / (own.caught + own.false_alarms), **own.words)]
     for rival in map(subject.as_ranked, subject.order[1:2]):
         parts.append(say("front.rival", **rival.words, **focus.catch(rival.profile).words))
     weakest = weakest_class(leader, "front.weakest") if len(leader.profile.classes) > 2 else ""
@@ -111,10 +127,15 @@ def _accuracy(subject: Subject) -> str:
         "label": tally.label(profile.commonest.code),
         "metric": subject.standings.title,
         "leader": subject.leader.model,
+        "when": say("metrics.when_logged") if entry != subject.as_ranked(entry.model) else "",
     }
     who = say("front.accurate.many" if several else "front.accurate.one", **words)
     if not subject.found("imbalanced"):
-        form = "misranks" if subject.accuracy_misleads else "many" if several else "one"
+        ties = subject.standings.values[entry.model] == subject.standings.values[subject.leader.model]
+        misranks = subject.accuracy_misleads or not ties
+        form = "misranks" if misranks else "many" if several else "one"
+        if form != "misranks" and profile.majority_accuracy > DOMINANT_SHARE:
+            form = "tilted"
         return say(f"front.balanced.{form}", who=who, **words)
 
     rare = subject.focus
@@ -124,7 +145,7 @@ def _accuracy(subject: Subject) -> str:
     faults = [say("front.fault.no_better")] if profile.no_better_than_majority else []
     if never:
         faults.append(say("front.fault.never", labels=never))
-    elif entry != subject.leader and rare == subject.focus:
+    elif rare == subject.focus and catch.missed:
         faults.append(say("front.fault.misses", **catch.words))
     else:
         rest = all_but_commonest(tally, profile).catch(profile)
@@ -163,13 +184,12 @@ def _plausible_range(subject: Subject) -> str:
     size = mass**2 / float(rows["weight_sq"].sum()) if leader.tally.settings.weight else mass
     low, high = wilson(min(right / mass, 1), size / leader.profile.repeats, 0.95)
     cases = round(float(rows["n"].sum()) / leader.profile.repeats)
-    spec = "fine" if high - low < 0.04 else "coarse"
     return say(
         "front.range" + ".few" * (cases < _FEW_CASES),
         cases=cases,
         model=leader.model,
         rate=say("front.rate.accuracy" if focus.kind == "worst" else "front.rate.catch"),
-        span=say(f"span.{spec}", low=float(low), high=float(high)),
+        span=share_span(float(low), float(high)),
     )
 
 
@@ -221,7 +241,9 @@ def _warnings(subject: Subject) -> str:
     """The first finding of each kind that should make a reader distrust the rest."""
     leader = subject.leader
     messages = [
-        finding.message
+        say("front.at_logged", text=finding.message)
+        if code == "weak_slice" and leader.cutoff
+        else finding.message
         for code in ("different_test_sets", "rows_dropped", "labels_look_alike", "weak_slice")
         for finding in [
             each for each in subject.found(code) if code != "weak_slice" or each.model == leader.model

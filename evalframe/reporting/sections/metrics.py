@@ -9,6 +9,7 @@ from evalframe.metrics.measures import for_groups
 from evalframe.metrics.tables import by_model
 from evalframe.reporting.blocks import Block, Cell, Column, Row, Section, Table
 from evalframe.reporting.scales import Scale
+from evalframe.reporting.sections.accuracy import rewards
 from evalframe.reporting.subject import Subject, cells, columns, left_out, only, sentences
 
 _MOST_COLUMNS = 4
@@ -30,15 +31,18 @@ def section(subject: Subject) -> Section:
     tally = subject.standings.tally if tally.unpredicted else tally
     found = find_intervals(only(tally, models), ["model"], measures)
     rows: dict[str, list[Row]] = {"all": [], "class": []}
-    won = 0
+    won, alone = 0, len(models) == 1
     for each in measures:
         best = winners(by_model(tally, each), each) if len(subject.order) > 1 else []
         won += subject.leader.model in best
         values = [interval_cell(found[(model,), each.name], model in best) for model in models]
         scope = "class" if each.is_of_one_class and tally.positive is not None else "all"
-        rows[scope].append(Row([Cell(formatted(title(each), "Text")), *values]))
+        rows[scope].append(
+            Row([Cell(formatted(title(each), "Text")), *[Cell(rewards(each))] * alone, *values])
+        )
     headings = [
         *columns("metric"),
+        *[Column(say("column.rewards"), "words")] * alone,
         *(Column(formatted(model, "narrow"), color=subject.color(model)) for model in models),
     ]
     moved = bool(subject.standings.moved)

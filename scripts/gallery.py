@@ -1,0 +1,156 @@
+"""Renders reports of many kinds of log, to be looked at: python -m scripts.gallery FOLDER [SCENE...]
+
+The public logs are included when EVALFRAME_REFERENCE_LOGS names their folder.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import warnings
+from collections.abc import Callable
+from datetime import date, timedelta
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from rich.progress import track
+
+from evalframe import EvalframeWarning, Report, evaluate, from_matrix, run_job
+
+PROJECT = Path(__file__).parent.parent
+
+
+def classes(
+    names: list[str], skills: dict[str, float], rows: int = 3000, balanced: bool = False
+) -> pl.DataFrame:
+    rng, shares = np.random.default_rng(0), 1 / np.arange(1, len(names) + 1) ** (1.5 * (not balanced))
+    truth, frames = rng.choice(names, rows, p=shares / shares.sum()), []
+    for model, skill in skills.items():
+        answer = np.where(rng.random(rows) < skill, truth, rng.permutation(truth))
+        shared = {"id": np.arange(rows), "fold": np.arange(rows) % 5, "y_true": truth}
+        frames.append(pl.DataFrame({**shared, "model": model, "y_pred": answer}))
+    return pl.concat(frames)
+
+
+def scored(skills: dict[str, float], rows: int, slices: list[str], labels: tuple[str, str]) -> pl.DataFrame:
+    """The first slice is harder than the rest."""
+    rng = np.random.default_rng(0)
+    truth, where, frames = rng.random(rows) < 0.15, rng.choice(slices, rows), []
+    for model, skill in skills.items():
+        score = 1 / (1 + np.exp(2 - skill * truth * (where != slices[0]) - rng.normal(size=rows)))
+        shared = {"id": np.arange(rows), "fold": np.arange(rows) % 5, "site": where, "model": model}
+        named = {"y_true": np.where(truth, *labels), "y_pred": np.where(score >= 0.5, *labels)}
+        frames.append(pl.DataFrame({**shared, **named, "score": score}))
+    return pl.concat(frames)
+
+
+def _of_scores(skills: dict[str, float], rows: int, slices: list[str], labels: tuple[str, str]) -> Report:
+    log = scored(skills, rows, slices, labels)
+    return evaluate(log, id="id", score="score", positive=labels[0], by="site").report()
+
+
+def _long(stem: str, count: int) -> list[str]:
+    return [
+        f"{stem}_{'quarterly_retrained_with_merchant_features_' * 2}"[:77] + f"_{at:02}"
+        for at in range(count)
+    ]
+
+
+def _example() -> Report:
+    evaluation = evaluate(PROJECT / "reports/digits.csv", positive="nine", score="score_nine", id="id")
+    return evaluation.report(title="Spotting the digit nine", miss_cost=10)
+
+
+MARKUP = ["<script>alert(1)</script>", '"><img src=x onerror=alert(1)>', "</svg></style>{{ 7*7 }} &amp;"]
+SCENES: dict[str, Callable[[], Report]] = {
+    "example": _example,
+    "balanced": lambda: evaluate(
+        classes(["cat", "dog", "bird"], {"cnn": 0.85, "svm": 0.7}, balanced=True)
+    ).report(),
+    "one-model": lambda: evaluate(classes(["ok", "spam"], {"model": 0.7}), model=None, fold=None).report(),
+    "one-row": lambda: evaluate({"y_true": [1], "y_pred": [1]}).report(),
+    "30-models": lambda: _of_scores(
+        {f"run {at}": 1.5 + at / 15 for at in range(30)}, 2000, ["web", "app", "shop"], ("fraud", "fine")
+    ),
+    "2000-slices": lambda: _of_scores(
+        {"new": 4, "old": 3.5}, 200_000, [f"shop {at}" for at in range(2000)], ("fraud", "fine")
+    ),
+    "long-labels": lambda: evaluate(
+        classes(_long("class", 12), dict(zip(_long("model", 5), (0.8, 0.78, 0.7, 0.6, 0.5), strict=True))),
+        id="id",
+    ).report(title=_long("title", 1)[0] * 2),
+    "long-names": lambda: _of_scores(
+        dict(zip(_long("model", 5), (3, 2.8, 2, 1.5, 1), strict=True)),
+        3000,
+        _long("site", 4),
+        (*_long("class", 2),),
+    ),
+    "korean": lambda: _of_scores(
+        {"새 모델": 3.5, "기존 모델": 2.5}, 3000, ["부산", "서울", "대구"], ("사기", "정상")
+    ),
+    "markup": lambda: _of_scores({MARKUP[0]: 3, MARKUP[2]: 2}, 1000, MARKUP, (MARKUP[1], MARKUP[0])),
+}
+for case in json.loads((PROJECT / "tests/cases/worked.json").read_text()):
+    SCENES[f"worked-{case['name']}"] = lambda case=case: from_matrix(
+        case["matrix"], **case["options"]
+    ).report()
+
+
+def reference_scenes(folder: Path) -> dict[str, Callable[[], Report]]:
+    def report(data: str, options: dict, **arguments: float) -> Report:
+        return evaluate(f"{folder}/{data}", **options).report(**arguments)
+
+    scenes = {
+        f"log-{at:02}-{entry['data'].split('/')[0].removesuffix('.csv')}": partial(
+            report, entry["data"], entry["options"]
+        )
+        for at, entry in enumerate(json.loads((folder / "expected.json").read_text()))
+    }
+    digits = {"positive": "eight", "score": "y_score", "id": "sample_id"}
+    return scenes | {"log-digits-cost": partial(report, "digits_cv.csv", digits, miss_cost=10)}
+
+
+def job_with_history(folder: Path) -> Path:
+    """Ninety nights with gaps and two bad spells. Returns the last night's files, without their suffix."""
+    rng, first = np.random.default_rng(0), date(2026, 1, 1)
+    (folder / "logs").mkdir(parents=True, exist_ok=True)
+    for night in set(range(90)) - {20, 21, 22, 23, 60}:
+        caught, alarms = rng.binomial(60, 0.55 if night in (40, 41, 89) else 0.9), rng.binomial(2000, 0.01)
+        cells = {
+            "y_true": [1, 1, 0, 0],
+            "y_pred": [1, 0, 1, 0],
+            "n": [caught, 60 - caught, alarms, 2000 - alarms],
+        }
+        pl.DataFrame(cells).write_csv(folder / "logs" / f"{first + timedelta(night)}.csv")
+    (folder / "job.toml").write_text(
+        'version = 1\nname = "fraud"\ninput = { data = "logs/{date}.csv", count = "n" }\n'
+        'period = { column = "date" }\ngate = [{ metric = "recall", min = 0.7, max_drop = 0.05 }]\n'
+        'email = { host = "localhost", sender = "reports@example.com", to = "team@example.com" }'
+    )
+    return Path(run_job(folder / "job.toml", as_of=first + timedelta(90), dry_run=True).files[0]).with_suffix(
+        ""
+    )
+
+
+def main(folder: Path, wanted: list[str]) -> None:
+    warnings.simplefilter("ignore", EvalframeWarning)
+    logs = os.environ.get("EVALFRAME_REFERENCE_LOGS")
+    scenes = SCENES | (reference_scenes(Path(logs)) if logs else {})
+    for name in track(wanted or [*scenes, "job"], "Rendering"):
+        stem = job_with_history(folder / name) if name == "job" else folder / name / "report"
+        if name != "job":
+            report = scenes[name]()
+            report.save(stem.with_suffix(".html"))
+            report.save(stem.with_suffix(".pdf"))
+        for old in (folder / name).glob("page-*.png"):
+            old.unlink()
+        subprocess.run(
+            ["pdftoppm", "-png", "-r", "80", stem.with_suffix(".pdf"), folder / name / "page"], check=True
+        )
+    print(f"Wrote {folder}")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2:])

@@ -1,0 +1,48 @@
+import os
+import shutil
+import warnings
+from functools import cache
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from evalframe import EvalframeWarning
+from scripts import gallery
+
+
+@pytest.fixture(scope="session")
+def scene():
+    @cache
+    def scene(name):
+        with warnings.catch_warnings(action="ignore", category=EvalframeWarning):
+            return gallery.SCENES[name]()
+
+    return scene
+
+
+@pytest.fixture(scope="module")
+def browser():
+    found = (shutil.which(name) for name in ("chromium", "chromium-browser", "google-chrome"))
+    path = os.environ.get("EVALFRAME_CHROMIUM") or next(filter(None, found), None)
+    assert path, "These tests need Chromium on PATH, or its path in EVALFRAME_CHROMIUM."
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+
+
+@pytest.fixture
+def open_page(browser):
+    """Opens HTML with every request blocked and noted."""
+    context = browser.new_context()
+
+    def open_page(html, width=380):
+        page = context.new_page()
+        page.set_viewport_size({"width": width, "height": 800})
+        page.events = []
+        page.on("request", lambda request: page.events.append(request.url))
+        page.on("console", lambda message: page.events.append(message.text))
+        page.route("**", lambda route: route.abort())
+        page.set_content(html)
+        return page
+
+    yield open_page
+    context.close()

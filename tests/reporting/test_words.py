@@ -1,0 +1,95 @@
+"""What the report says."""
+
+import html
+import json
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from evalframe import InputError, evaluate
+from tests.support.logs import binary, grouped_logs, scored, worked
+
+
+def words(report):
+    return html.unescape(re.sub(r"<style>.*?</style>|<[^>]+>", " ", report.to_html(), flags=re.S))
+
+
+def test_the_imbalanced_example_shows_both_sides():
+    text = worked("imbalanced").report().to_text()
+    assert "Always answering A is 96.9% accurate" in text
+    assert "model 1 (96.4%), is no better than that and never finds B, C or D" in text
+    assert "Macro F1 prefers model 2, which pays with 300 false alarms" in text
+
+
+def test_balanced_data_gets_no_lecture():
+    report = worked("four_classes").report()
+    assert "misleads" not in words(report)
+    assert "fair summary" in report.to_text()
+    assert report.headline == "The model gets 79% right, and is weakest on B"
+
+
+def test_page_1_of_the_digits(reference_logs):
+    path = reference_logs / "digits_cv.csv"
+    text = evaluate(path, positive="eight", score="y_score", id="sample_id").report(miss_cost=10).to_text()
+    for sentence in (
+        "Use forest, with its cut-off lowered to 0.11",
+        "4 models, the same 1,683 cases; 60 (3.6%) are “eight”",
+        "about 55 of 60, with about 53 false alarms; logreg_balanced catches 55 of 60, with 125",
+        "logreg (98.2%), misses 24 of 60",
+        "82% to 96%",
+        "At its logged cut-off, forest misses 44",
+    ):
+        assert sentence in text
+    assert "if a miss costs less than 6.2 false alarms" in evaluate(path, positive="eight").report().to_text()
+
+
+def test_sections_appear_when_the_log_supports_them():
+    def topics(evaluation):
+        return re.findall(r'<p class="topic">(.*?)</p>', evaluation.report().to_html())
+
+    assert topics(evaluate(binary(40, 10, 10, 40))) == ["Metrics", "Classes", "Method"]
+    assert topics(evaluate(scored(share=0.1), score="score", by="region")) == [
+        *("Why accuracy misleads", "Is the lead real?", "Metrics", "Folds"),
+        *("Classes", "Cut-off", "Slices", "Method"),
+    ]
+
+
+def test_caveats_are_stated():
+    assert "approximate" in evaluate(scored(), score="score", score_bins=True).report().to_text()
+    assert "optimistic" in words(evaluate(scored(), score="score", fold=None).report())
+    assert "(never predicted)" in words(evaluate(binary(0, 10, 0, 90)).report())
+    both = words(evaluate(scored(), id="id").report())
+    assert ("600 paired cases" in both, "Nadeau-Bengio" in both) == (True, True)
+
+
+def test_the_same_log_gives_the_same_html():
+    log, options = scored(), {"score": "score", "id": "id", "by": "region", "weight": "w"}
+    assert (
+        evaluate(log, **options).report().to_html() == evaluate(log.reverse(), **options).report().to_html()
+    )
+
+
+@pytest.mark.filterwarnings("ignore::evalframe.EvalframeWarning")
+@pytest.mark.parametrize(
+    "options", [{}, {"weight": "w"}, {"score": "score"}, {"score": "score", "prediction": None}]
+)
+@given(st.one_of(grouped_logs(), grouped_logs(2)), st.sampled_from([None, 5]))
+def test_any_log_renders(options, log, miss_cost):
+    report = evaluate(
+        log,
+        labels=range(4 if log["y_true", "y_pred"].to_numpy().max() > 1 else 2),
+        positive=1,
+        by="times",
+        **options,
+    ).report(miss_cost=miss_cost)
+    assert not re.search(
+        r"\b(nan|inf|None)\b(?! dropped)", re.sub("<style>.*?</style>", "", report.to_html(), flags=re.S)
+    )
+    assert json.loads(report.to_json())["verdict"]["kind"] == report.verdict.kind
+
+
+def test_an_unknown_suffix(tmp_path):
+    with pytest.raises(InputError, match=r"\.html, \.pdf, \.json"):
+        evaluate(binary(1, 1, 1, 1)).report(tmp_path / "report.docx")

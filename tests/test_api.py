@@ -1,0 +1,133 @@
+"""The promise to programs. A line here may gain a name; it never loses or changes one."""
+
+import dataclasses
+import inspect
+import json
+import subprocess
+import sys
+from functools import reduce
+
+import polars as pl
+import pytest
+
+import evalframe
+from evalframe.findings.rules import RULES
+from evalframe.jobs.run import _EXIT_CODES
+from evalframe.metrics import registry
+from evalframe.metrics.kinds import LabelMetric
+from tests.support.jobs import Site
+from tests.support.logs import scored
+
+SIGNATURES = {
+    "evaluate": "data, *, truth=AUTO, prediction=AUTO, model=AUTO, fold=AUTO, repeat=AUTO, by=(), id=None, "
+    "weight=None, count=None, score=None, threshold=None, score_bins=False, positive=None, labels=None, "
+    "missing='raise', encoding='utf-8', sheet=None",
+    "from_matrix": "matrix, *, rows, labels=None, positive=None",
+    "merge": "evaluations",
+    "load": "path",
+    "split": "data, *, test=0.2, validation=0.1, stratify=None, group=None, seed=0",
+    "assign_folds": "data, *, k=5, stratify=None, group=None, seed=0",
+    "cross_predict": "models, data, *, target, features=None, k=5, repeats=1, group=None, seed=0",
+    "run_job": "path, *, as_of=None, dry_run=False, resend=False",
+    "send_report": "report, *, to, sender, host, port=None, security='starttls', username=None, "
+    "password=None, subject=None, ca_file=None",
+    "Evaluation.summary": "self, *, by=None, metrics=None",
+    "Evaluation.per_class": "self, *, by=None, metrics=None",
+    "Evaluation.confusion": "self, *, by=None",
+    "Evaluation.matrix": "self, model=None",
+    "Evaluation.fold_summary": "self, *, by=None, metrics=None",
+    "Evaluation.intervals": "self, *, by=None, metrics=None, level=0.95, per_class=False, seed=0",
+    "Evaluation.compare": "self, *, baseline=None, by=None, metrics=None, method='auto', level=0.95, seed=0",
+    "Evaluation.thresholds": "self, *, by=None",
+    "Evaluation.best_threshold": "self, *, metric=None, miss_cost=None, min_recall=None, min_precision=None",
+    "Evaluation.calibration": "self, *, by=None, bins=10",
+    "Evaluation.findings": "self, *, rank_by=None",
+    "Evaluation.verdict": "self, *, rank_by=None, miss_cost=None",
+    "Evaluation.report": "self, path=None, *, title=None, rank_by=None, miss_cost=None, template=None",
+    "Evaluation.save": "self, path",
+    "Report.save": "self, path",
+    **{f"Report.to_{form}": "self" for form in ("html", "pdf", "json", "text")},
+}
+FIELDS = {
+    "Finding": "code severity model label group evidence message",
+    "Verdict": "kind model runner_up threshold message",
+    "JobResult": "job period status exit_code subject messages problems gates files delivery recipients corrected",
+}
+COLUMNS = {
+    "summary": "model n accuracy majority_accuracy balanced_accuracy macro_precision macro_recall macro_f1 "
+    "weighted_f1 mcc kappa precision recall specificity f1 roc_auc average_precision",
+    "per_class": "model label support tp fp fn tn precision recall specificity f1",
+    "confusion": "model truth prediction n",
+    "fold_summary": "model metric mean std min max folds pooled",
+    "intervals": "model metric estimate lower upper method",
+    "compare": "model baseline metric difference lower upper p_value p_adjusted method n",
+    "thresholds": "model threshold tp fp fn tn precision recall fpr",
+    "best_threshold": "model threshold tp fp fn tn held_out",
+    "calibration": "model lower upper n mean_score positive_rate",
+}
+CODES = (
+    "imbalanced no_better_than_majority class_never_found accuracy_misranks metrics_disagree "
+    "different_test_sets few_examples fold_missing_class rows_dropped labels_look_alike weak_slice "
+    "better_threshold"
+)
+
+
+def test_names():
+    others = "AUTO __version__ EvalframeError InputError RenderError DeliveryError EvalframeWarning"
+    assert set(evalframe.__all__) == {*others.split(), *FIELDS, *(name.split(".")[0] for name in SIGNATURES)}
+    assert all(hasattr(evalframe, name) for name in evalframe.__all__)
+    assert issubclass(evalframe.InputError, ValueError)
+
+
+@pytest.mark.parametrize("name", SIGNATURES)
+def test_signatures(name):
+    parameters = inspect.signature(reduce(getattr, name.split("."), evalframe)).parameters.values()
+    bare = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
+    assert str(bare) == f"({SIGNATURES[name]})"
+
+
+def test_fields_columns_and_codes():
+    for name, fields in FIELDS.items():
+        assert [each.name for each in dataclasses.fields(getattr(evalframe, name))] == fields.split()
+    evaluation = evalframe.evaluate(scored(), score="score")
+    for table, columns in COLUMNS.items():
+        assert getattr(evaluation, table)().columns == columns.split()
+    assert (evaluation.models, evaluation.labels, evaluation.positive) == (["m0", "m1"], [0, 1], 1)
+    keys = "evalframe title text rank_by miss_cost positive approximate verdict findings summary per_class fold_summary"
+    assert list(json.loads(evaluation.report().to_json())) == keys.split()
+    assert set(RULES) == set(CODES.split())
+    assert _EXIT_CODES == {"passed": 0, "failed": 1, "no_data": 3, "bad_data": 3, "error": 4, "locked": 75}
+
+
+def test_importing_and_counting_load_no_heavy_library():
+    heavy = {"weasyprint", "scipy", "pydantic", "jinja2", "sklearn", "narwhals", "pandas", "rich"}
+    program = (
+        "import evalframe, sys; evalframe.evaluate({'y': [1], 'pred': [1]}).summary(); print(*sys.modules)"
+    )
+    assert not heavy & set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
+
+
+def test_a_new_metric_is_one_registry_entry(monkeypatch, tmp_path):
+    youden = LabelMetric(
+        name="youden",
+        title="Youden's J",
+        meaning="Recall beyond the false alarm rate",
+        formula="{tp} / ({tp} + {fn}) − {fp} / ({fp} + {tn})",
+        sklearn="balanced_accuracy_score(adjusted=True)",
+        range=(-1, 1),
+        per_class=True,
+        expression=lambda c: c.tp / c.support - c.fp / (c.fp + c.tn),
+    )
+    monkeypatch.setitem(registry.REGISTRY, "youden", youden)
+    evaluation = evalframe.evaluate(scored(), score="score", id="id")
+    table = evaluation.summary(metrics=["youden", "macro_youden", "balanced_accuracy"])
+    assert table["youden"].to_list() == pytest.approx((2 * table["balanced_accuracy"] - 1).to_list())
+    assert evaluation.intervals(metrics="youden").select(pl.col("lower") < pl.col("upper")).to_series().all()
+    assert evaluation.compare(metrics="youden")["p_value"].item() < 0.05
+    assert evaluation.best_threshold(metric="youden")["threshold"].max() < 0.5
+    assert "Youden&#39;s J" in evaluation.report(rank_by="youden").to_html()
+    site = Site(tmp_path)
+    site.configure(gate='metric = "youden"\nmax_drop = 0.05')
+    site.night(1)
+    site.night(2, caught=20)
+    assert site.judge(2).gates[0]["result"] == "dropped"

@@ -1,0 +1,112 @@
+import csv
+import inspect
+import io
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from evalframe import Evaluation, evaluate
+from evalframe.cli import main
+from tests.support.jobs import Site
+from tests.support.logs import binary, scored
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    scored().write_csv("log.csv")
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main(list(map(str, arguments)))
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_the_table_ends_with_the_verdict_and_hints_go_aside(run):
+    code, out, err = run("summary", "log.csv")
+    assert (code, out.splitlines()[-1]) == (0, evaluate("log.csv").verdict().message)
+    assert "macro_f1" in out
+    assert ("--score score" in err, "--id id" in err, "Hint" in out) == (True, True, False)
+
+
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        (["--by", "region=area", "--weight", "w"], {"by": {"region": "area"}, "weight": "w"}),
+        (
+            ["--score", "score", "--prediction", "", "--threshold", "0.3"],
+            {"score": "score", "prediction": None, "threshold": 0.3},
+        ),
+        (
+            ["--model", "", "--positive", "0", "--labels", "1", "--labels", "0"],
+            {"model": None, "positive": 0, "labels": [1, 0]},
+        ),
+        (["--score", "1=score", "--score", "0=w"], {"score": {1: "score", 0: "w"}}),
+    ],
+)
+def test_flags_are_the_arguments(run, flags, options):
+    rows = json.loads(run("summary", "log.csv", "--format", "json", *flags)[1])
+    assert rows == [pytest.approx(row) for row in evaluate("log.csv", **options).summary().to_dicts()]
+
+
+def test_every_argument_has_a_flag(run):
+    names = {*inspect.signature(evaluate).parameters, *inspect.signature(Evaluation.report).parameters}
+    for name in names - {"data", "self", "path"}:
+        assert "No such option" not in run("report", "absent.csv", "--" + name.replace("_", "-"), "1")[2]
+    assert "No such option" in run("report", "absent.csv", "--colour", "1")[2]
+
+
+def test_formulas_stay_text_in_csv(run, write):
+    labels = ["=1+1", "+a", "-b", "@c", "plain"]
+    path = write("odd.csv", "y_true,y_pred\n" + "".join(f"{label},{label}\n" for label in labels))
+    rows = csv.DictReader(io.StringIO(run("summary", path, "--per-class", "--format", "csv")[1]))
+    assert {row["label"] for row in rows} == {"'=1+1", "'+a", "'-b", "'@c", "plain"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "message"),
+    [
+        (["summary", "log.csv", "--metrics", "acuracy"], 2, "Did you mean 'accuracy'"),
+        (["report", "log.csv", "-o", "report.docx"], 2, ".pdf"),
+        (["run", "absent.toml"], 2, "evalframe init"),
+        (["init", "log.csv"], 2, "already exists"),
+        (["summary", "absent.csv"], 3, "No log file"),
+        (["summary", "log.csv", "--truth", "y_tru"], 3, "--truth y_true"),
+        (["report", "log.csv", "-o", "log.csv/report.html"], 4, "Cannot write"),
+    ],
+)
+def test_exit_codes(run, arguments, code, message):
+    result = run(*arguments)
+    assert result[:2] == (code, "")
+    assert message in result[2]
+    assert "Traceback" not in result[2]
+
+
+def test_an_internal_error_exits_5(run, monkeypatch):
+    monkeypatch.setattr("evalframe.cli.options.evaluate", lambda *_: 1 / 0)
+    assert run("summary", "log.csv")[0] == 5
+
+
+def test_the_job_that_init_writes_runs(run, tmp_path):
+    site = Site(tmp_path)
+    site.file.unlink()
+    assert run("init")[0] == 0
+    site.night(1)
+    site.write(2, binary(10, 50, 0, 900))
+    assert [run("run", "job.toml", "--as-of", f"2026-03-0{day}")[0] for day in (2, 3, 4)] == [0, 1, 3]
+
+
+def test_long_work_shows_progress_on_standard_error(tmp_path):
+    scored().write_csv(tmp_path / "log.csv")
+    program = "from evalframe import cli, progress; progress.PATIENCE_SECONDS = 0; cli.main()"
+    command = [sys.executable, "-c", program, "summary", tmp_path / "log.csv", "--format", "json"]
+    result = subprocess.run(
+        command, capture_output=True, text=True, env=os.environ | {"EVALFRAME_PROGRESS": "1"}
+    )
+    assert len(json.loads(result.stdout)) == 2
+    assert "Counting" in result.stderr
