@@ -92,8 +92,15 @@ def csv() -> Iterator[Row]:
     results = race(
         {rows: partial(label_metrics.evalframe, path) for rows, path in sizes.items()}, agree=False
     )
-    yield memory("10M rows from CSV", results[10], 200, whole=False)
-    yield memory("40M rows from CSV", results[40], 200, whole=False)
+    more, fewer = results[40].added, results[10].added
+    flat = _target("flat", more <= 1.25 * fewer)
+    yield (
+        "40M rows from CSV",
+        _time(results[40].seconds),
+        f"10M rows, {fewer:.0f} MiB",
+        f"{more:.0f} MiB added",
+        flat,
+    )
 
 
 @workload
@@ -149,7 +156,7 @@ def uncertainty() -> Iterator[Row]:
     path = data.labels(M, models=1)
     results = race({"ours": partial(product.interval, path), "scipy": partial(product.scipy_bootstrap, path)})
     results["scipy"].seconds *= DRAWS / product.SCIPY_RESAMPLES
-    rival = f"SciPy's bootstrap over scikit-learn ({product.SCIPY_RESAMPLES} resamples timed, scaled to {DRAWS:,})"
+    rival = f"SciPy's bootstrap ({product.SCIPY_RESAMPLES} resamples timed, scaled to {DRAWS:,})"
     yield against("A macro F1 interval, 1M rows", results["ours"], rival, results["scipy"], faster=1000)
     for work, prepare, at_most in (
         ("All intervals, 1,000 classes", partial(product.all_intervals, data.labels(M, 1000, 1)), 1024),

@@ -13,6 +13,9 @@ from typing import Any
 Prepared = tuple[Callable[[], Any], Callable[[Any], float]]
 """The work to time, and how to reduce its result to the one number on which contenders must agree."""
 _SECONDS_EACH = 6
+_TURN_SECONDS = 0.05
+"""Quick work repeats within a turn, so that it is not timed only on the caches that a rival left."""
+_TIMED_ONCE_SECONDS = 60
 _MOST_ROUNDS = 41
 
 
@@ -60,10 +63,14 @@ def race(contenders: dict[str, Callable[[], Prepared]], agree: bool = True) -> d
     if agree and not math.isclose(min(answers.values()), max(answers.values()), abs_tol=1e-9):
         raise SystemExit(f"The answers differ: {answers}")
 
-    times: dict[str, list[float]] = {name: [] for name in contenders}
+    times: dict[str, list[float]] = {
+        name: [first.seconds] * 3 if first.seconds > _TIMED_ONCE_SECONDS else []
+        for name, first in results.items()
+    }
     for _ in range(_MOST_ROUNDS):
         for name, line in lines.items():
-            if len(times[name]) < 3 or sum(times[name]) < _SECONDS_EACH:
+            turn = sum(times[name]) + _TURN_SECONDS
+            while (len(times[name]) < 3 or sum(times[name]) < _SECONDS_EACH) and sum(times[name]) < turn:
                 line.send(True)
                 times[name].append(line.recv()[0])
     for name, line in lines.items():

@@ -1,5 +1,6 @@
 """Work that has no peer to race: intervals, pairing, refusals, reports and jobs."""
 
+import compileall
 import shutil
 import subprocess
 import sys
@@ -20,6 +21,8 @@ def _nothing(_: object) -> float:
 
 
 def importing(module: str) -> Prepared:
+    # An installed package has its bytecode; a checkout may not.
+    compileall.compile_dir(data.FOLDER.parent.parent / "evalframe", quiet=1)
     return lambda: subprocess.run([sys.executable, "-c", f"import {module}"], check=True), _nothing
 
 
@@ -90,8 +93,8 @@ def night(number: int) -> Prepared:
     shutil.rmtree(folder, ignore_errors=True)
     (folder / "logs").mkdir(parents=True)
     (job := folder / "job.toml").write_text(
-        'version = 1\nname = "bench"\ninput = { data = "logs/{date}.parquet" }\nperiod = { column = "date" }\n'
-        'gate = [{ metric = "recall", max_drop = 0.05 }]'
+        'version = 1\nname = "bench"\ninput = { data = "logs/{date}.parquet" }\n'
+        'period = { column = "date" }\ngate = [{ metric = "recall", max_drop = 0.05 }]'
     )
     log = pl.read_parquet(data.labels(100_000 + number, classes=2, models=1)).drop("fold")
     for at in range(number):

@@ -118,7 +118,7 @@ def named_best(recalls: list[float], positives: int, logs: int, basis: str = "ex
 
 
 def gate_fails(recall: float, nights: int) -> Rate:
-    """60 positives a night. Each night is judged against the last 7 passing ones, whose true recall is 0.9."""
+    """60 positives a night. The baseline is the last 7 passing nights, whose true recall is 0.9."""
     rng, gate = np.random.default_rng(0), Gate(metric="recall", max_drop=0.05)
 
     def night(recall: float):
@@ -165,12 +165,12 @@ def _rows(logs: int) -> Iterator[tuple[str, str, str, bool]]:
         0.9,
         True,
     )
-    yield row("`max_drop = 0.05` fails at a steady recall of 0.9", [gate_fails(0.9, 2 * logs)], 0.05, False)
-    yield row("The same gate fails on a fall to 0.6", [gate_fails(0.6, 2 * logs)], 0.95, True)
+    yield row("`max_drop = 0.05` fails at a steady recall of 0.9", [gate_fails(0.9, 5 * logs)], 0.05, False)
+    yield row("The same gate fails on a fall to 0.6", [gate_fails(0.6, 5 * logs)], 0.95, True)
 
 
 def main() -> None:
-    logs = int(sys.argv[1]) if sys.argv[1:] else 1000
+    logs = int(sys.argv[1]) if sys.argv[1:] else 400
     print("| simulation | result | target |\n| --- | --- | --- |")
     for name, result, target, met in _rows(logs):
         print(f"| {name} | {result} | {target}{'' if met else ' (missed)'} |", flush=True)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Literal
 import polars as pl
 
 from evalframe.counting import counts
-from evalframe.counting.count import count_log
 from evalframe.counting.settle import settle
 from evalframe.counting.tally import By, Tally
 from evalframe.errors import UsageError
@@ -231,6 +230,8 @@ def evaluate(
     [('model', 4, 0.5)]
     """
     arguments = {name: value for name, value in locals().items() if name != "data"}
+    from evalframe.counting.count import count_log
+
     if labels is not None and not isinstance(labels, str):
         arguments["labels"] = list(labels)
     request = Request(**arguments)

@@ -51,7 +51,8 @@ SIGNATURES = {
 FIELDS = {
     "Finding": "code severity model label group evidence message",
     "Verdict": "kind model runner_up threshold message",
-    "JobResult": "job period status exit_code subject messages problems gates files delivery recipients corrected",
+    "JobResult": "job period status exit_code subject messages problems gates files delivery "
+    "recipients corrected",
 }
 COLUMNS = {
     "summary": "model n accuracy majority_accuracy balanced_accuracy macro_precision macro_recall macro_f1 "
@@ -93,7 +94,8 @@ def test_fields_columns_and_codes():
     for table, columns in COLUMNS.items():
         assert getattr(evaluation, table)().columns == columns.split()
     assert (evaluation.models, evaluation.labels, evaluation.positive) == (["m0", "m1"], [0, 1], 1)
-    keys = "evalframe title text rank_by miss_cost positive approximate verdict findings summary per_class fold_summary"
+    keys = "evalframe title text rank_by miss_cost positive approximate verdict findings "
+    keys += "summary per_class fold_summary"
     assert list(json.loads(evaluation.report().to_json())) == keys.split()
     assert set(RULES) == set(CODES.split())
     assert _EXIT_CODES == {"passed": 0, "failed": 1, "no_data": 3, "bad_data": 3, "error": 4, "locked": 75}

@@ -15,6 +15,7 @@ from evalframe.counting.counts import (
     Origin,
     add_up,
     as_text,
+    distinct,
     score_columns,
     stack,
     within_caps,
@@ -172,7 +173,7 @@ class Collector:
             blanks = []
             if not (values.dtype.is_integer() or values.dtype == pl.Boolean):
                 declared = (plan.settings.labels or ()) if column != "model" else ("nan", "NaN")
-                candidates = values.unique().drop_nulls()
+                candidates = [label for label in distinct(values) if label is not None]
                 if len(candidates) > labels.MAX_CLASSES and column != "model":
                     check_classes(table, names)
                 blanks = [label for label in candidates if labels.is_missing(label, declared)]
@@ -199,7 +200,7 @@ def _tidy(table: pl.DataFrame, lane: Lane | None) -> pl.DataFrame:
         elif name == "n" and dtype not in (pl.Int64, pl.List):
             changes[name] = pl.col(name).cast(pl.Int64)
     if lane and lane.model is not None:
-        changes["model"] = pl.repeat(lane.model, pl.len(), dtype=pl.String)
+        changes["model"] = pl.lit(lane.model, pl.String)
     return table.with_columns(**changes) if changes else table
 
 
@@ -219,7 +220,14 @@ def _check_values(plan: Plan, cells: pl.DataFrame) -> None:
 
 def check_classes(table: pl.DataFrame, names: dict[str, str]) -> None:
     for column in ("truth", "prediction"):
-        if column in names and table[column].n_unique() > labels.MAX_CLASSES:
+        values = table[column]
+        if (
+            values.dtype.is_integer()
+            and values.count()
+            and int(values.max()) - int(values.min()) < labels.MAX_CLASSES
+        ):  # type: ignore[arg-type]
+            continue
+        if column in names and values.n_unique() > labels.MAX_CLASSES:
             fractions = (labels.is_fraction(labels.key_of(label)) for label in table[column].head(20))
             raise labels.too_many_classes(names[column], any(fractions))
 

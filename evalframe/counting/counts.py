@@ -142,6 +142,13 @@ def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(frames, how="diagonal_relaxed")
 
 
+def distinct(column: pl.Series) -> list[Any]:
+    """On a short column, Python finds the distinct values before Polars has planned its query."""
+    if len(column) > 1000 or column.dtype.is_float():
+        return column.unique().to_list()
+    return list(dict.fromkeys(column.to_list()))
+
+
 def as_text(name: str, dtype: pl.DataType) -> pl.Expr:
     """Text in which 1.0 and 1 agree."""
     if dtype.is_float():

@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import count
+from typing import Any
 
 import polars as pl
 
@@ -81,6 +83,11 @@ class Classes:
 
 def settle(columns: Sequence[Sequence[object]], declared: Sequence[Label] | None) -> Classes:
     """The classes of the distinct labels in each column, the truth's first."""
+    if declared is None and {type(label) for column in columns for label in column} == {int}:
+        # Plain integers have one spelling each, and there may be very many.
+        numbers = sorted(set[Any]().union(*columns))
+        if max(-numbers[0], numbers[-1]) < 1 << 63:
+            return Classes(pl.Series("label", numbers, pl.Int64), dict(zip(numbers, count())), [])
     spellings: dict[Key, object] = {}
     apart: set[Key] = set()
     for column in [*columns, declared or ()]:

@@ -10,7 +10,7 @@ from evalframe.counting import pairing
 from evalframe.counting.collector import Collector, check_classes
 from evalframe.counting.counts import MASSES, MAX_JOINT_SCORES, Counts, as_text, stack
 from evalframe.counting.labels import clean
-from evalframe.counting.packing import group_packed
+from evalframe.counting.packing import group_narrow, group_packed
 from evalframe.counting.plan import Lane, Plan
 from evalframe.errors import EvalframeError, InputError, argument
 from evalframe.reading.formats import READ_ERRORS
@@ -83,12 +83,6 @@ class _Counter:
         if "id" in schema and schema["id"] == pl.String:
             cell = pl.col("id").str.strip_chars()
             frame = frame.with_columns(id=pl.when(cell != "").then(cell))
-        if part.kind == "columnar":
-            # Parquet holds text in dictionaries, which become Categorical almost for free.
-            text = [name for name, dtype in schema.items() if dtype == pl.String and name != "id"]
-            frame = frame.with_columns(
-                pl.col(name).cast(pl.Categorical) for name in text if "unreadable" not in name
-            )
         for piece, group, share in self._pieces(part, frame, plan):
             yield from self._count_piece(plan, piece, group)
             yield partial(advance, part.size * share)
@@ -106,6 +100,12 @@ class _Counter:
             return
         crowded = self._is_crowded(frame, plan)
         group: Group = group_packed if crowded else _group_streaming
+        if part.kind == "columnar" and once and not crowded and (part.rows or part.size < _LARGE_FILE_BYTES):
+            group = group_narrow
+        elif part.kind == "columnar":
+            # Parquet holds text in dictionaries, which become Categorical almost for free.
+            text = pl.selectors.string() - pl.selectors.matches("^(id$|unreadable)")
+            frame = frame.with_columns(text.cast(pl.Categorical))
         if part.rows is not None and (part.kind == "memory" or (once and not crowded)):
             size = _SLICE_ROWS if once else 2 * _BATCH_ROWS
             for start in range(0, part.rows, size):

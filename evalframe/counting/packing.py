@@ -1,9 +1,19 @@
-"""A faster group-by for many groups: all the keys in one integer."""
+"""Faster group-bys: text keys in a byte each for few groups, and all keys in one integer for many."""
 
 import math
 from collections.abc import Sequence
 
 import polars as pl
+
+
+def group_narrow(rows: pl.LazyFrame, keys: Sequence[str], sums: Sequence[pl.Expr]) -> pl.DataFrame:
+    """`rows.group_by(keys).agg(sums)` for a Parquet scan, on the guess that no text key has 256 values."""
+    text = [key for key, dtype in rows.collect_schema().items() if key in keys and dtype == pl.String]
+    bytes_ = [pl.col(key).cast(pl.Categorical(pl.Categories.random(physical=pl.UInt8))) for key in text]
+    try:
+        return rows.with_columns(bytes_).group_by(keys).agg(sums).collect()
+    except pl.exceptions.ComputeError:
+        return rows.with_columns(pl.col(text).cast(pl.Categorical)).group_by(keys).agg(sums).collect()
 
 
 def group_packed(rows: pl.LazyFrame, keys: Sequence[str], sums: Sequence[pl.Expr]) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from evalframe.counting import bins, labels, score_checks
-from evalframe.counting.counts import Counts, Settings
+from evalframe.counting.counts import Counts, Settings, distinct
 from evalframe.counting.labels import Classes, clean, key_of
 from evalframe.counting.tally import ABSENT, Tally
 from evalframe.errors import InputError, argument, listing, nearest, warn
@@ -23,7 +23,7 @@ def settle(counts: Counts) -> Tally:
         raise InputError(
             f"{where} has no rows to evaluate. {cause}: check the export or the filter that made it."
         )
-    truths, predictions = cells["truth"].unique().to_list(), cells["prediction"].unique().to_list()
+    truths, predictions = distinct(cells["truth"]), distinct(cells["prediction"])
     classes = _classes(counts, truths, predictions)
     positive, positive_code = _positive(settings, classes)
     if settings.prediction == "cut":
@@ -119,7 +119,7 @@ class _Coder:
 
     def __init__(self, counts: Counts, classes: Classes, cut: tuple[int, int | None] | None) -> None:
         self._classes, self._cut, self._declared = classes, cut, counts.settings.labels or ()
-        self._spelled = {name: clean(name) for name in counts.cells["model"].unique()}
+        self._spelled = {name: clean(name) for name in distinct(counts.cells["model"])}
         rank = {clean(name): at for at, name in enumerate(counts.origin.model_order)}
         self.models = tuple(
             sorted(set(self._spelled.values()), key=lambda name: (rank.get(name, len(rank)), natural(name)))
@@ -130,7 +130,7 @@ class _Coder:
             if counts.cells.schema[key] == pl.String
         }
 
-    def code(self, table: pl.DataFrame, **distinct: list[object]) -> pl.DataFrame:
+    def code(self, table: pl.DataFrame, **known: list[object]) -> pl.DataFrame:
         columns = []
         for column in table.iter_columns():
             name = column.name
@@ -141,7 +141,7 @@ class _Coder:
             elif name.startswith("prediction") and self._cut:
                 column = column.replace_strict([False, True], self._cut, default=None, return_dtype=pl.Int32)
             elif name == "truth" or name.startswith("prediction"):
-                column = self._labels(column, distinct.get(name) or column.unique().to_list())
+                column = self._labels(column, known.get(name) or distinct(column))
             elif name in self._keys:
                 column = column.cast(pl.String).to_frame().select(self._keys[name]).to_series()
             stem, mark, model = name.partition(":")

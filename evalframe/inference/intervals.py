@@ -1,6 +1,7 @@
 """Confidence intervals for every metric."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from numbers import Real
 
 import numpy as np
@@ -21,6 +22,7 @@ from evalframe.metrics.ranking import Group, rankings
 from evalframe.metrics.tables import class_metric_table, metric_table
 
 RESAMPLED = "bootstrap and Dirichlet, on the cells"
+_THREADS = min(pl.thread_pool_size(), 4)
 _UNDEFINED = Interval(None, None, None, "none: the metric is undefined")
 
 Found = dict[tuple[Group, str], Interval]
@@ -118,22 +120,21 @@ def _of_proportions(
 def _of_resampling(
     tally: Tally, keys: list[str], measures: list[Measure], level: float, per_class: bool, seed: int
 ) -> Found:
+    def of_group(group: Group, cells: pl.DataFrame) -> Found:
+        sample = Sample.of(tally, cells)
+        rows = [(*group, int(code)) for code in sample.codes] if per_class else [group]
+        wanted = [(row, each.name) for row in rows for each in measures]
+        if len(sample.codes) < 2 or not sample.mass.any():
+            return dict.fromkeys(wanted, Interval(None, None, None, "none: only one class occurs"))
+        # Each group starts from the seed, so its interval depends on its own rows alone.
+        draws = resample(sample, measures, np.random.default_rng(seed), per_class)
+        return {key: Interval(None, *draws.interval(at, level), RESAMPLED) for at, key in enumerate(wanted)}
+
     found: Found = {}
     groups = partition(tally.cells.drop_nulls("prediction"), keys)
-    with progress.task("Resampling", len(groups)) as advance:
-        for group, cells in groups.items():
-            sample = Sample.of(tally, cells)
-            rows = [(*group, int(code)) for code in sample.codes] if per_class else [group]
-            wanted = [(row, each.name) for row in rows for each in measures]
-            if len(sample.codes) < 2 or not sample.mass.any():
-                found |= dict.fromkeys(wanted, Interval(None, None, None, "none: only one class occurs"))
-            else:
-                # Each group starts from the seed, so its interval depends on its own rows alone.
-                draws = resample(sample, measures, np.random.default_rng(seed), per_class)
-                found |= {
-                    key: Interval(None, *draws.interval(at, level), RESAMPLED)
-                    for at, key in enumerate(wanted)
-                }
+    with progress.task("Resampling", len(groups)) as advance, ThreadPoolExecutor(_THREADS) as pool:
+        for each in pool.map(of_group, groups, groups.values()):
+            found |= each
             advance(1)
     return found
 

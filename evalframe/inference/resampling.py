@@ -16,7 +16,7 @@ from evalframe.metrics.ranking import Array
 
 DRAWS = 2000
 _FEWEST_DRAWS = 200
-_WORK = 4_000_000
+_WORK = 2_000_000
 """Cells times draws, past which there are fewer draws and their tails are taken as normal."""
 _CHUNK = 1_000_000
 
@@ -115,7 +115,11 @@ def _prior(sample: Sample, draws: int, rng: np.random.Generator) -> tuple[Array,
     one, other = rng.standard_gamma(1 / classes, (2, draws, classes)) * unit * (classes > 1)
     errors = sample.mass * np.any([answer != sample.truth for answer in sample.answers], axis=0)
     heavy = np.maximum(unit, errors @ sample.unit / (errors.sum() or 1)) * (support > 0) * (classes > 1)
-    unseen = rng.standard_gamma(sample.unevenness / 3, (2, draws, classes)) * heavy
+    unseen = (
+        rng.standard_gamma(sample.unevenness / 3, (2, draws, classes)) * heavy
+        if sample.unevenness
+        else (0, 0)
+    )
     # An error goes to one other class, chosen anew in each draw, which keeps the prior sparse.
     source = (np.arange(classes) + rng.integers(1, max(classes, 2), (draws, 1))) % classes
     first, second = (

@@ -48,11 +48,11 @@ class Measure:
     @cached_property
     def of_each_class(self) -> pl.Expr:
         assert isinstance(self.metric, LabelMetric)
-        return self.metric.of(OUTCOMES).fill_nan(None).alias(self.name)
+        return self.metric.of(OUTCOMES).alias(self.name)
 
     @cached_property
     def of_group(self) -> pl.Expr:
-        """Aggregates a group's rows of outcomes, one for each class."""
+        """Aggregates a group's rows of outcomes, one for each class. 0/0 is still NaN."""
         assert isinstance(self.metric, LabelMetric)
         of, support = self.metric.of, OUTCOMES.support
         if self.average == "macro":
@@ -63,7 +63,7 @@ class Measure:
             value = of(Outcomes(*(count.sum() for count in OUTCOMES)))
         else:
             value = of(self.outcomes)
-        return value.fill_nan(None).alias(self.name)
+        return value.alias(self.name)
 
     @property
     def outcomes(self) -> Outcomes:

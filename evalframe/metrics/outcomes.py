@@ -9,12 +9,16 @@ from evalframe.counting.tally import Tally
 from evalframe.metrics.measures import OUTCOMES, Measure
 
 _COUNTS = ("tp", "fp", "fn", "tn")
+_AS_WRITTEN, _OPTIMIZED = pl.QueryOptFlags.none(), pl.QueryOptFlags()
+NAN_AS_NULL = pl.col(pl.Float64).fill_nan(None)
 _AS_FLOATS = pl.col(_COUNTS).cast(pl.Float64)
 
 
-def run(query: pl.LazyFrame, rows: int) -> pl.DataFrame:
-    """Small tables are quicker without the streaming engine's set-up."""
-    return query.collect(engine="in-memory" if rows < 200_000 else "streaming")
+def run(query: pl.LazyFrame, tally: Tally) -> pl.DataFrame:
+    """Small tables are quicker without the streaming engine's set-up, and tiny ones without the optimizer."""
+    return query.collect(
+        engine="in-memory", optimizations=_AS_WRITTEN if tally.cells.height < 2000 else _OPTIMIZED
+    )
 
 
 def class_table(tally: Tally, keys: Sequence[str]) -> pl.DataFrame:
@@ -44,22 +48,24 @@ def _class_table(tally: Tally, keys: list[str]) -> pl.DataFrame:
     as_truth, as_prediction = _sides(weighted)
     errors = cells.filter(pl.col("truth") != pl.col("prediction"))
     stacked = pl.concat(
-        [cells.select(*keys, *as_truth), errors.select(*keys, *as_prediction)], parallel=False
+        [cells.select_seq(*keys, *as_truth), errors.select_seq(*keys, *as_prediction)], parallel=False
     )
-    table = run(stacked.group_by(*keys, "label").sum(), tally.cells.height).lazy()
+    table = stacked.group_by(*keys, "label").sum()
+    if tally.cells.height > 200_000:
+        table = table.collect(engine="streaming").lazy()
     n, (tp, fp, fn, _) = pl.col("n"), OUTCOMES
     if weighted:
         # Subtraction leaves a speck where tn is 0, and a speck over a speck would pass for a rate.
         has_tn = pl.col("true_cells").sum().over(keys) > pl.col("true_cells") + pl.col("other_cells")
         tn = ((tp + fn).sum().over(keys) - tp - fn - fp).clip(0) * has_tn
-        table = table.select(*keys, "label", n, (tp + fn).alias("support"), tp, fp, fn, tn=tn)
+        table = table.select_seq(*keys, "label", n, (tp + fn).alias("support"), tp, fp, fn, tn=tn)
     else:
-        table = table.select(
+        table = table.select_seq(
             *keys, "label", n, n.alias("support"), tp, fp, fn=n - tp, tn=n.sum().over(keys) - n - fp
         )
     if tally.unpredicted:
         table = table.with_columns(pl.when(~is_unpredicted(tally)).then(name).alias(name) for name in _COUNTS)
-    return table.sort(*keys, "label", nulls_last=True).collect(engine="in-memory")
+    return run(table.sort(*keys, "label", nulls_last=True), tally)
 
 
 def is_unpredicted(tally: Tally) -> pl.Expr:
@@ -69,8 +75,8 @@ def is_unpredicted(tally: Tally) -> pl.Expr:
 def ready(table: pl.LazyFrame, positive: int | None) -> pl.LazyFrame:
     """A class table as the registry's expressions expect it."""
     if positive is None:
-        return table.with_columns(_AS_FLOATS)
-    return table.with_columns(_AS_FLOATS, is_positive=pl.col("label") == positive)
+        return table.with_columns_seq(_AS_FLOATS)
+    return table.with_columns_seq(_AS_FLOATS, is_positive=pl.col("label") == positive)
 
 
 def label_metrics(tally: Tally, keys: Sequence[str], measures: Sequence[Measure]) -> pl.DataFrame:
@@ -87,6 +93,5 @@ def label_metrics(tally: Tally, keys: Sequence[str], measures: Sequence[Measure]
             guess if each.name == "majority_accuracy" else value
             for each, value in zip(measures, values, strict=True)
         ]
-    return (
-        table.group_by(keys, maintain_order=True).agg(pl.col("n").sum(), *values).collect(engine="in-memory")
-    )
+    groups = table.group_by(keys, maintain_order=True).agg(pl.col("n").sum(), *values)
+    return run(groups.with_columns_seq(NAN_AS_NULL), tally)

@@ -40,7 +40,7 @@ def presented(
         if name == "model":
             columns[at] = column.cast(pl.String)
         elif name in labels:
-            columns[at] = tally.classes.gather(column).alias(name)
+            columns[at] = tally.classes[column].alias(name)
         elif keys.get(name, name) != name:
             columns[at] = column.alias(keys[name])
     return pl.DataFrame(columns)

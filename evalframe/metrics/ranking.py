@@ -145,14 +145,19 @@ def _sides(tally: Tally, keys: list[str]) -> dict[Group, dict[int, list[Side]]]:
         flat = bins.add_up_scores(bins.flatten(scores.select(*by, "score", *masses)))
         table = flat.group_by(by).agg(pl.col("score", *masses).sort_by("score"))
     else:
-        table = scores.group_by(by).agg(pl.col("score").explode()).with_columns(pl.col("score").list.sort())
+        table = scores.with_row_index("cells").group_by(by).agg("cells")
     empty = Side(np.empty(0), {name: np.empty(0, np.int64 if name == "n" else float) for name in masses})
     order = table.select(by).with_row_index("row").sort(by, nulls_last=True)
-    columns = {name: table[name] for name in ("score", *masses)}
+    columns = {name: table[name] for name in (("score", *masses) if masses else ("cells",))}
+    lists = scores["score"]
     groups: dict[Group, dict[int, list[Side]]] = {}
     for row, *group, scored, side in order.iter_rows():
         arrays = {name: column[row].to_numpy() for name, column in columns.items()}
-        if "weight" in arrays:
+        if not masses:
+            # NumPy sorts floats several times faster than Polars.
+            arrays = {"score": np.concatenate([lists[cell].to_numpy() for cell in arrays["cells"].tolist()])}
+            arrays["score"].sort()
+        elif "weight" in arrays:
             counted = arrays["weight"] > 0
             arrays = {name: values[counted] for name, values in arrays.items()}
         pair = groups.setdefault(tuple(group), {}).setdefault(scored, [empty, empty])

@@ -20,8 +20,8 @@ def _agreement(c: Outcomes) -> pl.Expr:
 def _mcc(c: Outcomes) -> pl.Expr:
     truth_spread = (c.support * (c.fp + c.tn)).sum()
     prediction_spread = ((c.tp + c.fp) * (c.fn + c.tn)).sum()
-    value = _agreement(c) / (truth_spread.sqrt() * prediction_spread.sqrt())
-    return pl.when(truth_spread > 0).then(value.fill_nan(0).clip(-1, 1))
+    # The floor gives a constant predictor 0, and leaves 0/0 to a truth of one class.
+    return (_agreement(c) / (truth_spread.sqrt() * prediction_spread.clip(1e-300).sqrt())).clip(-1, 1)
 
 
 def _f1_of_macro(c: Outcomes) -> pl.Expr:

@@ -7,7 +7,7 @@ import polars as pl
 from evalframe.counting.tally import By, Tally
 from evalframe.errors import InputError, UsageError, argument, listing, nearest
 from evalframe.metrics.measures import Measure, Names, for_classes, for_groups
-from evalframe.metrics.outcomes import class_table, label_metrics, ready
+from evalframe.metrics.outcomes import NAN_AS_NULL, class_table, label_metrics, ready, run
 from evalframe.metrics.presenting import presented
 from evalframe.reading.request import names_in
 
@@ -35,9 +35,11 @@ def by_model(tally: Tally, measure: Measure) -> dict[str, float | None]:
 
 def class_metric_table(tally: Tally, keys: Sequence[str], measures: Sequence[Measure]) -> pl.DataFrame:
     classes = class_table(tally, keys)
-    table = classes.drop("n")
+    table = pl.DataFrame([column for column in classes.get_columns() if column.name != "n"])
     if labelled := [each.of_each_class for each in measures if not each.uses_scores]:
-        table = table.hstack(ready(classes.lazy(), None).select(labelled).collect(engine="in-memory"))
+        table = table.hstack(
+            run(ready(classes.lazy(), None).select_seq(labelled).select_seq(NAN_AS_NULL), tally)
+        )
     if scored := [each for each in measures if each.uses_scores]:
         from evalframe.metrics.scores import class_score_metrics
 

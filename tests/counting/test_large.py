@@ -73,6 +73,21 @@ def test_an_id_as_the_truth_is_refused(kind, tmp_path):
         evaluate(source)
 
 
+def test_a_text_key_that_outgrows_a_byte_late(tmp_path):
+    late = pl.when(pl.int_range(ROWS) > 100_000).then(pl.int_range(ROWS) % 300).otherwise(0)
+    log = make(3).with_columns(site=late.cast(pl.String))
+    from_file = evaluate(as_source(log, "parquet", tmp_path), by="site")
+    assert_frame_equal(from_file.confusion(), evaluate(log, by="site").confusion())
+
+
+def test_more_than_2_to_the_32_rows_in_one_cell(tmp_path, monkeypatch):
+    monkeypatch.setattr(local, "_SLICE_ROWS", 1 << 25)
+    pl.select(y_true=pl.repeat(True, 1 << 25), y_pred=True).write_parquet(first := tmp_path / "0.parquet")
+    for at in range(1, 129):
+        (tmp_path / f"{at}.parquet").hardlink_to(first)
+    assert evaluate(tmp_path).per_class()["tp"].to_list() == [129 << 25]
+
+
 def test_the_source_is_not_read_again(tmp_path):
     path = as_source(make(3), "parquet", tmp_path)
     evaluation = evaluate(path)

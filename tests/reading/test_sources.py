@@ -30,7 +30,7 @@ def test_a_folder_of_unlike_files(tmp_path, write):
 def test_a_role_that_only_some_parquet_files_have_is_refused(tmp_path):
     LOG.write_parquet(tmp_path / "a.parquet")
     LOG.with_columns(model=pl.lit("new")).write_parquet(tmp_path / "b.parquet")
-    with pytest.raises(InputError, match="b.parquet has a model column"):
+    with pytest.raises(InputError, match=r"b.parquet has a model column"):
         evaluate(tmp_path)
 
 

@@ -35,7 +35,8 @@ def test_markup_stays_text(scene, open_page):
 
 
 def test_notebook_output_leaves_its_host_alone(scene, open_page):
-    host = '<div id="host"><h1>a</h1><p class="note">b <i>c</i></p><table><tr><th>d<td class="number">e</table></div>'
+    host = '<div id="host"><h1>a</h1><p class="note">b <i>c</i></p>'
+    host += '<table><tr><th>d<td class="number">e</table></div>'
     alone, beside = (open_page(host + output) for output in ("", scene("example")._repr_html_()))
     assert scene("example").headline in beside.inner_text("body")
     assert beside.evaluate(HOST_STYLES) == alone.evaluate(HOST_STYLES)
