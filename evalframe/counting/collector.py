@@ -220,16 +220,15 @@ def _check_values(plan: Plan, cells: pl.DataFrame) -> None:
 
 def check_classes(table: pl.DataFrame, names: dict[str, str]) -> None:
     for column in ("truth", "prediction"):
-        values = table[column]
-        if (
-            values.dtype.is_integer()
-            and values.count()
-            and int(values.max()) - int(values.min()) < labels.MAX_CLASSES
-        ):  # type: ignore[arg-type]
-            continue
-        if column in names and values.n_unique() > labels.MAX_CLASSES:
+        if column in names and _has_too_many_values(table[column]):
             fractions = (labels.is_fraction(labels.key_of(label)) for label in table[column].head(20))
             raise labels.too_many_classes(names[column], any(fractions))
+
+
+def _has_too_many_values(column: pl.Series) -> bool:
+    low, high = (column.min(), column.max()) if column.dtype.is_integer() else (None, None)
+    narrow = isinstance(low, int) and isinstance(high, int) and high - low < labels.MAX_CLASSES
+    return not narrow and column.n_unique() > labels.MAX_CLASSES
 
 
 def too_many_cells() -> InputError:

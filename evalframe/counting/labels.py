@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import count
-from typing import Any
+from typing import cast
 
 import polars as pl
 
@@ -85,7 +85,7 @@ def settle(columns: Sequence[Sequence[object]], declared: Sequence[Label] | None
     """The classes of the distinct labels in each column, the truth's first."""
     if declared is None and {type(label) for column in columns for label in column} == {int}:
         # Plain integers have one spelling each, and there may be very many.
-        numbers = sorted(set[Any]().union(*columns))
+        numbers = sorted(cast(set[int], set().union(*columns)))
         if max(-numbers[0], numbers[-1]) < 1 << 63:
             return Classes(pl.Series("label", numbers, pl.Int64), dict(zip(numbers, count())), [])
     spellings: dict[Key, object] = {}

@@ -190,8 +190,8 @@ _FRONT = {
     "weighted": "Counts below are sums of weights.",
     "catches": "{model:Model} catches {caught:n} of {cases:n}, with {false_alarms:n} false "
     "{false_alarms:alarm|alarms}",
-    "catches.about": "{model:Model}{remark} catches about {caught:n} of {cases:n}, with about {false_alarms:n} false "
-    "{false_alarms:alarm|alarms}",
+    "catches.about": "{model:Model}{remark} catches about {caught:n} of {cases:n}, with about "
+    "{false_alarms:n} false {false_alarms:alarm|alarms}",
     "errors": "It misses {missed:n} and raises {false_alarms:n} false {false_alarms:alarm|alarms}, so "
     "{right:0%} of its alarms are right",
     "rival": "{model:model}{remark} catches {caught:n} of {cases:n}, with {false_alarms:n}",
@@ -315,7 +315,8 @@ _SECTIONS = {
     "classes.topic": "Classes",
     "classes.heading": "{model:Model}{remark} finds {caught:n} of {cases:n} {label:label} cases, and most "
     "often takes the rest for {others:labels or}",
-    "classes.heading.two": "{model:Model}{remark} is weakest on {label:label}: it finds {caught:n} of {cases:n}",
+    "classes.heading.two": "{model:Model}{remark} is weakest on {label:label}: it finds {caught:n} of "
+    "{cases:n}",
     "classes.heading.perfect": "{model:Model} makes no error on these cases",
     "classes.table": "Each class for {model:model}{remark}, worst first",
     "classes.note": "Recall, drawn with its 95% interval, is the share of a class that is found. Precision "

@@ -80,6 +80,7 @@ def test_a_text_key_that_outgrows_a_byte_late(tmp_path):
     assert_frame_equal(from_file.confusion(), evaluate(log, by="site").confusion())
 
 
+@pytest.mark.slow
 def test_more_than_2_to_the_32_rows_in_one_cell(tmp_path, monkeypatch):
     monkeypatch.setattr(local, "_SLICE_ROWS", 1 << 25)
     pl.select(y_true=pl.repeat(True, 1 << 25), y_pred=True).write_parquet(first := tmp_path / "0.parquet")

@@ -1,0 +1,29 @@
+"""Rewrites the tables in docs/metrics.md from the registry: python -m scripts.metrics_page"""
+
+from pathlib import Path
+
+from evalframe.metrics.measures import measure
+from evalframe.metrics.registry import REGISTRY
+
+PAGE = Path(__file__).parent.parent / "docs" / "metrics.md"
+MARK = "<!-- Below this line, scripts/metrics_page.py writes the page. -->"
+
+
+def _group(name: str) -> str:
+    each = measure(name)
+    return "Of scores" if each.uses_scores else "Of one class" if each.is_of_one_class else "Of a whole model"
+
+
+def page() -> str:
+    lines = [PAGE.read_text(encoding="utf-8").partition(MARK)[0] + MARK]
+    for group in dict.fromkeys(map(_group, REGISTRY)):
+        lines += [f"\n## {group}\n", "| name | rewards | formula | range | scikit-learn |", "| --- " * 5 + "|"]
+        for metric in (metric for name, metric in REGISTRY.items() if _group(name) == group):
+            formula = metric.formula.replace("{", "").replace("}", "")
+            span = "{:g} to {:g}".format(*metric.range) + ", lower is better" * (not metric.higher_is_better)
+            lines.append(f"| `{metric.name}` | {metric.meaning} | {formula} | {span} | {metric.sklearn} |")
+    return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")

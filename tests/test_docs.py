@@ -1,0 +1,88 @@
+"""The manual's examples run. A block with a title is a file that the page's other blocks may use."""
+
+import configparser
+import doctest
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import evalframe.evaluation
+from evalframe.findings.rules import RULES
+from evalframe.jobs.config import read_job
+from evalframe.reading.roles import ALIASES
+from scripts import metrics_page
+from tests.support.mail import mail_server, pdf_of
+
+PROJECT = Path(__file__).parent.parent
+PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
+BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.S | re.M)
+
+
+@pytest.fixture
+def clone(tmp_path, monkeypatch):
+    shutil.copytree(PROJECT / "reports", tmp_path / "reports", ignore=shutil.ignore_patterns("out"))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    return tmp_path
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run(page, clone):
+    text, names = page.read_text(encoding="utf-8"), {}
+    with mail_server() as inbox:
+        for language, title, code in BLOCK.findall(text.replace("8025", str(inbox.port))):
+            if title:
+                Path(title).write_text(code, encoding="utf-8")
+            if language == "python":
+                program = compile(code, page.name, "exec")
+                if not title:
+                    exec(program, names)
+            elif language == "pycon":
+                example = doctest.DocTestParser().get_doctest(code, names, page.name, None, 0)
+                assert doctest.DocTestRunner().run(example, clear_globs=False).failed == 0
+                names = example.globs
+            elif language == "sh" and not code.startswith("make"):
+                subprocess.run(["sh", "-ec", code], check=True)
+            elif language == "toml":
+                assert read_job(Path(title)).gate
+            elif language == "ini":
+                assert configparser.ConfigParser().read(title)
+    assert [pdf_of(each)[:4] for each in inbox.messages] == [b"%PDF"] * text.count("evalframe.send_report(")
+    for link in re.findall(r'(?:\]\(|src=")([^)#"{]+)[)#"]', text):
+        assert (page.parent / link).exists(), link
+
+
+@pytest.mark.engines
+def test_the_engines_example_runs(clone):
+    (code,) = (code for _, title, code in BLOCK.findall((PROJECT / "docs/scale.md").read_text()) if title)
+    loopback = {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "localhost"}
+    loopback["PYSPARK_SUBMIT_ARGS"] = "--conf spark.ui.enabled=false pyspark-shell"
+    output = subprocess.check_output([sys.executable, "-c", code], env=os.environ | loopback, text=True)
+    assert output.count("shape: (3, 17)") == 2
+
+
+def test_docstring_examples():
+    result = doctest.testmod(evalframe.evaluation)
+    assert (result.failed, result.attempted > 0) == (0, True)
+
+
+def test_reference_tables_are_current():
+    assert metrics_page.PAGE.read_text(encoding="utf-8") == metrics_page.page()
+    inputs, findings = ((PROJECT / f"docs/{name}.md").read_text(encoding="utf-8") for name in ("inputs", "accuracy"))
+    assert all(f"`{tier}`" in inputs for tiers in ALIASES.values() for tier in tiers)
+    assert all(f"`{code}`" in findings for code in RULES)
+
+
+def test_the_example_log_comes_from_its_script(clone):
+    subprocess.run([sys.executable, "reports/make_log.py"], check=True)
+    made, kept = (pl.read_csv(root / "reports/digits.csv") for root in (clone, PROJECT))
+    # Fitted scores may differ between releases of scikit-learn; the cases and folds may not.
+    assert made.columns == kept.columns
+    assert_frame_equal(made.drop("y_pred", "score_nine"), kept.drop("y_pred", "score_nine"))
