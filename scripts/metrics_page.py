@@ -17,7 +17,11 @@ def _group(name: str) -> str:
 def page() -> str:
     lines = [PAGE.read_text(encoding="utf-8").partition(MARK)[0] + MARK]
     for group in dict.fromkeys(map(_group, REGISTRY)):
-        lines += [f"\n## {group}\n", "| name | rewards | formula | range | scikit-learn |", "| --- " * 5 + "|"]
+        lines += [
+            f"\n## {group}\n",
+            "| name | rewards | formula | range | scikit-learn |",
+            "| --- " * 5 + "|",
+        ]
         for metric in (metric for name, metric in REGISTRY.items() if _group(name) == group):
             formula = metric.formula.replace("{", "").replace("}", "")
             span = "{:g} to {:g}".format(*metric.range) + ", lower is better" * (not metric.higher_is_better)

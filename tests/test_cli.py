@@ -110,3 +110,9 @@ def test_long_work_shows_progress_on_standard_error(tmp_path):
     )
     assert len(json.loads(result.stdout)) == 2
     assert "Counting" in result.stderr
+
+
+def test_results_are_utf_8_whatever_the_locale(write):
+    path = write("log.csv", "y_true,y_pred\n사기,사기\n")
+    command = [sys.executable, "-m", "evalframe", "summary", path, "--per-class"]
+    assert "사기".encode() in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})

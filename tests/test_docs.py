@@ -75,7 +75,9 @@ def test_docstring_examples():
 
 def test_reference_tables_are_current():
     assert metrics_page.PAGE.read_text(encoding="utf-8") == metrics_page.page()
-    inputs, findings = ((PROJECT / f"docs/{name}.md").read_text(encoding="utf-8") for name in ("inputs", "accuracy"))
+    inputs, findings = (
+        (PROJECT / f"docs/{name}.md").read_text(encoding="utf-8") for name in ("inputs", "accuracy")
+    )
     assert all(f"`{tier}`" in inputs for tiers in ALIASES.values() for tier in tiers)
     assert all(f"`{code}`" in findings for code in RULES)
 

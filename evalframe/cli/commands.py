@@ -1,5 +1,6 @@
 """The four commands, and how errors become exit codes."""
 
+import io
 import os
 import sys
 import traceback
@@ -161,6 +162,8 @@ def run(
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     with speaking("flag"), warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: _tell(f"Warning: {message}")
         try:

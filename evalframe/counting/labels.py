@@ -43,7 +43,7 @@ def key_of(label: object) -> Key:
 
 
 def clean(label: object) -> str:
-    return unicodedata.normalize("NFC", str(label)).strip()
+    return unicodedata.normalize("NFC", str(label)).replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
 def fold_case(key: Key) -> Key:

@@ -189,6 +189,22 @@ def _check_predictions(
             "the same names for both or, if every prediction really is wrong, declare the classes with "
             f"{argument('labels')}."
         )
+    _warn_of_renamed_class(tally)
+
+
+def _warn_of_renamed_class(tally: Tally) -> None:
+    """One large class that is never predicted, beside one that never occurs, is a class with two names."""
+    cells, least = tally.cells, max(int(tally.cells["n"].sum()) / 10, 10)
+    lone: list[int] = []
+    for side, other in (("truth", "prediction"), ("prediction", "truth")):
+        sizes = cells.join(cells.select(other), left_on=side, right_on=other, how="anti").group_by(side)
+        lone += sizes.agg(pl.col("n").sum()).filter(pl.col("n") >= least).sort("n", side)[side].to_list()[-1:]
+    if len(lone) == 2:
+        true, predicted = map(tally.label, lone)
+        warn(
+            f"{true!r} is common in the truth and never predicted, and {predicted!r} is often predicted and "
+            f"never true. If they are one class, give it one name; if not, declare {argument('labels')}."
+        )
 
 
 def _with_scores(tally: Tally, scores: pl.DataFrame, classes: Classes, truths: list[object]) -> Tally:

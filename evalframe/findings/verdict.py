@@ -1,12 +1,13 @@
 """The verdict: which model to use, and how sure that is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from evalframe.findings.profile import profiles
 from evalframe.findings.standings import Standings
 from evalframe.inference.comparison import Comparer
 from evalframe.inference.formulas import Test, holm
+from evalframe.inference.retuning import retuned
 from evalframe.language import say
 
 ALPHA = 0.05
@@ -40,6 +41,8 @@ class Duel:
     p_adjusted: float | None
     on_folds: Test | None
     won: bool
+    only_by_cutoff: bool = False
+    """The test is won, but no longer when the rival's cut-off is tuned as the leader's was."""
 
     @property
     def unconfirmed(self) -> bool:
@@ -81,6 +84,7 @@ def _judge(standings: Standings) -> Judgement:
             tests.items(), holm([test.p_value for test in tests.values()]), strict=True
         )
     ]
+    duels = [_with_rival_tuned(standings, duel) if duel.won else duel for duel in duels]
     kind, headline, reasons = _decide(standings, duels)
     cutoff = standings.moved.get(leader)
     message = " ".join([headline + say("stop"), *reasons, *_cutoff_notes(standings, kind)])
@@ -88,6 +92,17 @@ def _judge(standings: Standings) -> Judgement:
         kind, leader, rivals[0] if rivals else None, cutoff.threshold if cutoff else None, message
     )
     return Judgement(verdict, headline, reasons, duels, comparer)
+
+
+def _with_rival_tuned(standings: Standings, duel: Duel) -> Duel:
+    """Of two equal models, chance may move the cut-off of just one, which would then look the better."""
+    leader, by, cutoffs = standings.leader, standings.measure, standings.cutoffs
+    if by.uses_scores or leader not in standings.moved or duel.rival in standings.moved:
+        return duel
+    both = retuned(standings.logged, {model: cutoffs[model] for model in (leader, duel.rival)})
+    (test,) = Comparer(both, [by]).tests((leader, duel.rival))
+    holds = test.p_value is None or (test.p_value < ALPHA and (test.difference or 0) * by.sign > 0)
+    return replace(duel, won=holds, only_by_cutoff=not holds)
 
 
 def scarce_cases(standings: Standings) -> int:
@@ -137,7 +152,12 @@ def _decide(standings: Standings, duels: list[Duel]) -> tuple[Kind, str, list[st
         return (
             "too_close",
             say("verdict.too_close", **words),
-            [say("verdict.tie" if tied else "verdict.noise", **words)],
+            [
+                say(
+                    "verdict." + ("tie" if tied else "by_cutoff" if rival.only_by_cutoff else "noise"),
+                    **words,
+                )
+            ],
         )
     reasons = [say("verdict.lead", **words)]
     doubt = next((duel for duel in duels if duel.unconfirmed), None)

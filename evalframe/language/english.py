@@ -117,6 +117,8 @@ _VERDICTS = {
     "tie": "They have the same {metric}, {value:v}.",
     "noise": "{model:Model} leads on {metric}, {value:v} against {rival_value:v}, but the gap could be "
     "chance; more cases would help to settle it.",
+    "by_cutoff": "{model:Model} leads on {metric}, {value:v} against {rival_value:v}, but if the cut-off of "
+    "{rival:model} is tuned too, the gap could be chance.",
     "best": "Use {model:model}",
     "best.cutoff": "Use {model:model}, with its cut-off {move} {cut:exact}",
     "probably": "Use {model:model}: it is probably the best",

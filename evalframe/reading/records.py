@@ -11,7 +11,7 @@ from typing import Any
 
 import polars as pl
 
-from evalframe.errors import InputError
+from evalframe.errors import InputError, listing
 from evalframe.reading.table import Table
 
 _FIRST_ROWS = 1000
@@ -25,7 +25,7 @@ def open_list(path: str, where: str) -> Table:
 
 
 def open_lines(path: str, where: str, scratch: Callable[[], str]) -> Table:
-    sample = _of_rows(_sample(path), where)
+    sample = _of_rows([_parse(line, where) for line in _sample(path)], where)
     with Path(path).open("rb") as file:
         # Python's json module writes NaN, which is not JSON, and which Polars refuses.
         if any(b"NaN" in block + file.readline() for block in iter(partial(file.read, 1 << 22), b"")):
@@ -38,7 +38,17 @@ def open_lines(path: str, where: str, scratch: Callable[[], str]) -> Table:
     return Table(sample.header, scan, sample.sample)
 
 
-def _sample(path: str) -> list[Any]:
+def _parse(line: bytes, where: str) -> Any:
+    try:
+        return json.loads(line.decode())
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{where} has a line that is not JSON ({error.msg}): {listing([error.doc.strip()])}. Each line "
+            "must be one whole object: mend it or, if the file is half-written, export it again."
+        ) from error
+
+
+def _sample(path: str) -> list[bytes]:
     """The first rows and some from all through the file, since a key may appear late."""
     with Path(path).open("rb") as file:
         lines = list(islice(filter(bytes.strip, file), _FIRST_ROWS))
@@ -46,7 +56,7 @@ def _sample(path: str) -> list[Any]:
         for probe in range(1, _PROBES + 1) if start < size else ():
             file.seek(max(start + (size - start) * probe // _PROBES - 4096, start - 1))
             lines += [*filter(bytes.strip, file.readlines(8192)[1:])][-2:]
-    return [json.loads(line.decode()) for line in lines]
+    return lines
 
 
 def _with_nulls(path: str, folder: str) -> str:

@@ -99,3 +99,12 @@ def test_model_names_are_text_in_natural_order():
     log = pl.concat([binary(1, 0, 0, 1, model=number) for number in (10, 2)])
     assert evaluate(log).models == ["2", "10"]
     assert evaluate(log, model=None).summary()["n"].to_list() == [4]
+
+
+def test_a_no_break_space_is_a_space():
+    assert evaluate({"y_true": ["not\xa0ok", "ok"], "y_pred": ["not ok", "ok"]}).labels == ["not ok", "ok"]
+
+
+def test_a_class_with_two_names_gets_a_warning():
+    with pytest.warns(EvalframeWarning, match="'legit' is common in the truth.*'ok' is often predicted"):
+        evaluate({"y_true": ["fraud", "legit"] * 20, "y_pred": ["fraud", "ok"] * 20})

@@ -25,7 +25,13 @@ def test_intervals_are_barely_wider_than_the_bootstrap(support):
 
 @pytest.mark.parametrize(
     ("models", "positives", "basis", "logs"),
-    [(2, 10, "examples", 100), (2, 100, "folds", 100), (2, 100, "nothing", 100), (10, 100, "examples", 30)],
+    [
+        (2, 10, "examples", 100),
+        (2, 10, "scores", 150),
+        (2, 100, "folds", 100),
+        (2, 100, "nothing", 100),
+        (10, 100, "examples", 30),
+    ],
 )
 def test_equal_models_are_seldom_told_apart(models, positives, basis, logs):
     assert simulations.named_best([0.7] * models, positives, logs, basis).allows(0.05, at_least=False)

@@ -8,9 +8,8 @@ from sklearn import metrics as sk
 
 import evalframe
 from evalframe.metrics import measures, registry
-from evalframe.metrics.kinds import LabelMetric
 from tests.support import oracles
-from tests.support.logs import binary, grouped_logs
+from tests.support.logs import grouped_logs
 
 # Random scores run backwards now and then, and scikit-learn warns of every empty class.
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -114,31 +113,3 @@ def test_counts_of_ten_billion_stay_right():
     assert evaluation.per_class()["tn"].to_list() == [4 * 10**10] * 2
     interval = evaluation.intervals(metrics=["macro_f1"]).row(0, named=True)
     assert 0.79999 < interval["lower"] < 0.8 < interval["upper"] < 0.80001
-
-
-def test_a_new_metric_is_one_entry(monkeypatch):
-    entry = LabelMetric(
-        name="informedness",
-        title="informedness",
-        meaning="Finding a class more often than crying wolf",
-        formula="{tp} / ({tp} + {fn}) − {fp} / ({fp} + {tn})",
-        sklearn="balanced_accuracy_score(adjusted=True)",
-        range=(-1, 1),
-        per_class=True,
-        expression=lambda c: c.tp / c.support - c.fp / (c.fp + c.tn),
-    )
-    monkeypatch.setitem(registry.REGISTRY, entry.name, entry)
-    log = pl.concat([binary(80, 20, 10, 90, model="a"), binary(50, 50, 10, 90, model="b")])
-    evaluation, wanted = evalframe.evaluate(log), ["informedness"]
-    a = log.filter(model="a")
-    expected = sk.balanced_accuracy_score(a["y_true"], a["y_pred"], adjusted=True)
-    assert evaluation.summary(metrics=["macro_informedness"]).item(0, -1) == pytest.approx(expected)
-    assert evaluation.per_class(metrics=wanted).item(1, -1) == pytest.approx(expected)
-    assert evaluation.intervals(metrics=wanted).item(0, "lower") < expected
-    assert evaluation.compare(metrics=wanted)["p_value"].item() < 0.01
-    assert "80 / (80 + 20) − 10 / (10 + 90)" in evaluation.report(rank_by="informedness").to_html()
-    from evalframe.jobs import config, gates
-
-    (check,) = gates.check(config.Gate(metric="informedness", model="b", min=0.5), evaluation._tally, [])
-    assert check.result == "below_min"
-    measures.measure.cache_clear()

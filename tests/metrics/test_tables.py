@@ -64,7 +64,7 @@ def test_one_row():
 
 def test_slices_are_keys_and_a_null_is_a_group():
     log = binary(1, 1, 1, 1).with_columns(precision=pl.Series(["fp16", None, "fp16", "fp32"]))
-    with pytest.raises(InputError, match='by={"precision": "precision_slice"}'):
+    with pytest.raises(InputError, match=r'by=\{"precision": "precision_slice"\}'):
         evaluate(log, by="precision")
     evaluation = evaluate(log, by={"precision": "dtype"})
     assert evaluation.summary(metrics=["accuracy"]).rows() == [

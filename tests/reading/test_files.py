@@ -127,3 +127,8 @@ def test_fault_is_refused_naming_the_file(name, write):
 def test_a_thousands_mark_is_not_guessed(write):
     with pytest.raises(InputError, match=r"'1,234'.*thousands"):
         evaluate(write("log.csv", 'y_true,y_pred,n\n1,1,"1,234"\n0,0,5\n'), count="n")
+
+
+def test_a_broken_json_line_is_quoted(write):
+    with pytest.raises(InputError, match=r"not JSON.*// a note"):
+        evaluate(write("log.jsonl", '{"y_true": 1, "y_pred": 1}\n// a note\n'))

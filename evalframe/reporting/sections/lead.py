@@ -27,6 +27,7 @@ def section(subject: Subject) -> Section | None:
         say("lead.text." + ("higher" if by.sign > 0 else "lower"), **words),
         say("lead.holm", rivals=len(duels)) if len(duels) > 1 else "",
         _why_not_paired(subject),
+        subject.judgement.reasons[0] if decisive.only_by_cutoff else "",
     )
     return Section(
         say("lead.topic"), say(f"lead.heading.{form}", **words), [Paragraph(text), _tests(subject, shown)]
