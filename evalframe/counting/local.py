@@ -106,20 +106,25 @@ class _Counter:
             # Parquet holds text in dictionaries, which become Categorical almost for free.
             text = pl.selectors.string() - pl.selectors.matches("^(id$|unreadable)")
             frame = frame.with_columns(text.cast(pl.Categorical))
-        if part.rows is not None and (part.kind == "memory" or (once and not crowded)):
-            size = _SLICE_ROWS if once else 2 * _BATCH_ROWS
+        if part.rows is not None:
+            # Slices are read one at a time, where batches would be read far ahead.
+            streams = once and (part.kind == "memory" or not crowded)
+            size = (
+                _SLICE_ROWS if streams else (4 if once else 2 if part.kind == "memory" else 1) * _BATCH_ROWS
+            )
             for start in range(0, part.rows, size):
                 piece = frame.slice(start, size) if part.rows > size else frame
+                piece = piece if streams or part.kind == "memory" else piece.collect().lazy()
                 yield piece, group, min(size, part.rows - start) / part.rows
         elif once and not crowded and part.size < _LARGE_FILE_BYTES:
             yield frame, group, 1
         else:
             yield frame.clear(), _group_small, 0
             size = 4 * _BATCH_ROWS if once and crowded else _BATCH_ROWS
-            rows = part.rows or part.size / (2 + 4 * len(part.roles.header))
+            rows = part.size / (2 + 4 * len(part.roles.header))
             done = 0.0
             for batch in frame.collect_batches(chunk_size=size, maintain_order=False):
-                done += (share := min(batch.height / rows, (1 - done) / (1 if part.rows else 4)))
+                done += (share := min(batch.height / rows, (1 - done) / 4))
                 yield batch.lazy(), group, share
             yield frame.clear(), _group_small, 1 - done
 
