@@ -9,6 +9,7 @@ from evalframe.inference.comparison import Comparer
 from evalframe.inference.formulas import Test, holm
 from evalframe.inference.retuning import retuned
 from evalframe.language import say
+from evalframe.metrics.measures import Measure
 
 ALPHA = 0.05
 FEWEST_CASES = 10
@@ -78,7 +79,7 @@ def _judge(standings: Standings) -> Judgement:
             test,
             p,
             comparer.on_folds((leader, rival), by),
-            won=p is not None and p < ALPHA and (test.difference or 0) * by.sign > 0,
+            won=_wins(test, p, by),
         )
         for (rival, test), p in zip(
             tests.items(), holm([test.p_value for test in tests.values()]), strict=True
@@ -94,6 +95,10 @@ def _judge(standings: Standings) -> Judgement:
     return Judgement(verdict, headline, reasons, duels, comparer)
 
 
+def _wins(test: Test, p_value: float | None, by: Measure) -> bool:
+    return p_value is not None and p_value < ALPHA and (test.difference or 0) * by.sign > 0
+
+
 def _with_rival_tuned(standings: Standings, duel: Duel) -> Duel:
     """Of two equal models, chance may move the cut-off of just one, which would then look the better."""
     leader, by, cutoffs = standings.leader, standings.measure, standings.cutoffs
@@ -101,7 +106,7 @@ def _with_rival_tuned(standings: Standings, duel: Duel) -> Duel:
         return duel
     both = retuned(standings.logged, {model: cutoffs[model] for model in (leader, duel.rival)})
     (test,) = Comparer(both, [by]).tests((leader, duel.rival))
-    holds = test.p_value is None or (test.p_value < ALPHA and (test.difference or 0) * by.sign > 0)
+    holds = test.p_value is None or _wins(test, test.p_value, by)
     return replace(duel, won=holds, only_by_cutoff=not holds)
 
 

@@ -159,11 +159,12 @@ def _shortest(threshold: float, ranking: Ranking, tolerance: float) -> float:
 
     if not math.isfinite(threshold) or threshold == 0:
         return threshold
+    most = flagged(threshold) * (1 + tolerance)
     for digits in range(2, 16):
         places = digits - 1 - math.floor(math.log10(abs(threshold)))
         short = round(threshold, places)
         short = short if short <= threshold else round(short - 10.0**-places, places)
-        if flagged(short) <= flagged(threshold) * (1 + tolerance):
+        if flagged(short) <= most:
             return short
     return threshold
 
