@@ -125,12 +125,12 @@ def gate_fails(recall: float, nights: int) -> Rate:
         caught = rng.binomial(60, recall)
         return evalframe.from_matrix([[930, 10], [60 - caught, caught]], rows="truth")._tally
 
-    passed, failures = [night(0.9).counts for _ in range(gates.BASELINE_PERIODS)], 0
+    passed, failures = [night(0.9).raw for _ in range(gates.BASELINE_PERIODS)], 0
     for _ in range(nights):
         steady = night(0.9)
         failed = next(gates.check(gate, steady, passed)).failed
         failures += failed if recall == 0.9 else next(gates.check(gate, night(recall), passed)).failed
-        passed = passed if failed else [*passed[1:], steady.counts]
+        passed = passed if failed else [*passed[1:], steady.raw]
     return Rate(failures, nights)
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
-from evalframe.counting import counts
+from evalframe.counting import raw
 from evalframe.counting.settle import settle
 from evalframe.counting.tally import By, Tally
 from evalframe.errors import UsageError
@@ -105,7 +105,7 @@ class Evaluation:
 
     def thresholds(self, *, by: By = None) -> pl.DataFrame:
         """The counts for `score >= threshold` at each distinct score, highest first."""
-        from evalframe.metrics.scores import thresholds
+        from evalframe.metrics.curves import thresholds
 
         return thresholds(self._tally, by)
 
@@ -128,7 +128,7 @@ class Evaluation:
 
     def calibration(self, *, by: By = None, bins: int = 10) -> pl.DataFrame:
         """The `mean_score` and `positive_rate` in equal bins from 0 to 1."""
-        from evalframe.metrics.scores import calibration
+        from evalframe.metrics.curves import calibration
 
         return calibration(self._tally, by, bins)
 
@@ -170,7 +170,7 @@ class Evaluation:
         """Write the counts, for `load` and `merge`. No id and no row is kept."""
         from evalframe.counting import storage
 
-        storage.save(self._tally.counts, Path(path).expanduser())
+        storage.save(self._tally.raw, Path(path).expanduser())
 
     def __repr__(self) -> str:
         metrics = ["accuracy", "majority_accuracy", "balanced_accuracy", "macro_f1"]
@@ -230,7 +230,7 @@ def evaluate(
     [('model', 4, 0.5)]
     """
     arguments = {name: value for name, value in locals().items() if name != "data"}
-    from evalframe.counting.count import count_log
+    from evalframe.counting.dispatch import count_log
 
     if labels is not None and not isinstance(labels, str):
         arguments["labels"] = list(labels)
@@ -263,7 +263,7 @@ def merge(evaluations: Iterable[Evaluation]) -> Evaluation:
     shards = list(evaluations)
     if not shards or not all(isinstance(shard, Evaluation) for shard in shards):
         raise UsageError("merge takes a list of one or more evaluations. Open saved ones with load.")
-    return Evaluation(settle(counts.merge([shard._tally.counts for shard in shards])))
+    return Evaluation(settle(raw.merge([shard._tally.raw for shard in shards])))
 
 
 def load(path: PathLike) -> Evaluation:

@@ -37,7 +37,7 @@ def _tell(text: object) -> None:
 def _hint(evaluation: Evaluation) -> None:
     uses = {"score": "a score", "id": "an id"}
     gains = {"score": "weigh other cut-offs", "id": "compare the models case by case"}
-    for role, column in evaluation._tally.counts.origin.hints.items():
+    for role, column in evaluation._tally.raw.origin.hints.items():
         _tell(f"Hint: {column!r} looks like {uses[role]}. Add {argument(role, column)} to {gains[role]}.")
 
 
@@ -74,7 +74,7 @@ def summary(
     table = (evaluation.per_class if per_class else evaluation.summary)(metrics=names)
     verdict = evaluation.verdict(rank_by=rank_by or None, miss_cost=miss_cost) if format == "table" else None
     _hint(evaluation)
-    if (dropped := evaluation._tally.counts.dropped) is not None:
+    if (dropped := evaluation._tally.raw.dropped) is not None:
         _tell(f"Note: {dropped['n'].sum():,} rows with a missing value were left out.")
     {"table": output.print_table, "csv": output.print_csv, "json": output.print_json}[format](table)
     if verdict:
@@ -108,7 +108,7 @@ def report(
     paths = sorted(outputs or [Path("report.html")], key=lambda path: check_format(path) == ".pdf")
     evaluation = read()
     for path in paths:
-        if path.exists() and any(map(path.samefile, evaluation._tally.counts.origin.sources)):
+        if path.exists() and any(map(path.samefile, evaluation._tally.raw.origin.sources)):
             raise UsageError(f"{path} is the log itself. Give the report another name.")
     made = evaluation.report(
         title=title, rank_by=rank_by or None, miss_cost=miss_cost, template=template or None

@@ -1,1 +1,1 @@
-"""Rows become additive `Counts`; the label rules turn those into a `Tally`."""
+"""Rows become additive `RawCounts`; the label rules turn those into a `Tally`."""

@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from evalframe.counting.counts import MASSES, SCORE_LISTS
+from evalframe.counting.raw import MASSES, SCORE_LISTS
 
 STEPS = 256
 """Bins for each unit of logit."""

@@ -1,4 +1,4 @@
-"""Gathers what the queries return, piece by piece, and checks it on the way to `Counts`."""
+"""Gathers what the queries return, piece by piece, and checks it on the way to `RawCounts`."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 import polars as pl
 
 from evalframe.counting import bins, labels
-from evalframe.counting.counts import (
+from evalframe.counting.plan import MAX_COUNT, MAX_WEIGHT, Lane, Plan
+from evalframe.counting.raw import (
     MAX_CELLS,
     MAX_JOINT_ROWS,
     MAX_JOINT_SCORES,
     SOURCES_KEPT,
-    Counts,
     Origin,
+    RawCounts,
     add_up,
     as_text,
     distinct,
@@ -20,7 +21,6 @@ from evalframe.counting.counts import (
     stack,
     within_caps,
 )
-from evalframe.counting.plan import MAX_COUNT, MAX_WEIGHT, Lane, Plan
 from evalframe.errors import InputError, argument
 from evalframe.reading.request import Request
 
@@ -128,7 +128,7 @@ class Collector:
     def models(self) -> list[str]:
         return sorted(self._cells.total()["model"].unique())
 
-    def finish(self, plan: Plan, sources: Sequence[str] = (), untyped: Sequence[str] = ()) -> Counts:
+    def finish(self, plan: Plan, sources: Sequence[str] = (), untyped: Sequence[str] = ()) -> RawCounts:
         dropped = self._dropped.total() if self._dropped else None
         if dropped is not None and self.request.missing == "raise":
             raise _missing_values(dropped, sources)
@@ -151,7 +151,7 @@ class Collector:
             self.request.wide_models,
             tuple(key for key in plan.keys if key in untyped),
         )
-        return Counts(
+        return RawCounts(
             plan.settings,
             origin,
             cells,

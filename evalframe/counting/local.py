@@ -8,10 +8,10 @@ import polars as pl
 from evalframe import progress
 from evalframe.counting import pairing
 from evalframe.counting.collector import Collector, check_classes
-from evalframe.counting.counts import MASSES, MAX_JOINT_SCORES, Counts, as_text, stack
 from evalframe.counting.labels import clean
 from evalframe.counting.packing import group_narrow, group_packed
 from evalframe.counting.plan import Lane, Plan
+from evalframe.counting.raw import MASSES, MAX_JOINT_SCORES, RawCounts, as_text, stack
 from evalframe.errors import EvalframeError, InputError, argument
 from evalframe.reading.formats import READ_ERRORS
 from evalframe.reading.log import Log, Part
@@ -32,7 +32,7 @@ Step = Callable[[], None]
 """Hands one result to the collector. Steps wait until a part that may be retried has been read whole."""
 
 
-def count_locally(log: Log, request: Request) -> Counts:
+def count_locally(log: Log, request: Request) -> RawCounts:
     counter = _Counter(request)
     with progress.task("Counting", log.size if log.sources else None) as advance:
         for part in log.parts:
@@ -70,7 +70,7 @@ class _Counter:
             for smaller in part.split():
                 self.count(smaller, advance)
 
-    def finish(self, sources: list[str]) -> Counts:
+    def finish(self, sources: list[str]) -> RawCounts:
         if self._examples:
             self._pair_examples()
         return self._collector.finish(self._plan, sources, sorted(self._untyped))

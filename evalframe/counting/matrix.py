@@ -1,4 +1,4 @@
-"""Confusion matrices as `Counts`."""
+"""Confusion matrices as `RawCounts`."""
 
 from collections.abc import Iterable, Mapping
 from numbers import Real
@@ -6,13 +6,15 @@ from typing import Any
 
 import polars as pl
 
-from evalframe.counting.counts import Counts, Origin, Settings, plain, stack
 from evalframe.counting.plan import MAX_COUNT
+from evalframe.counting.raw import Origin, RawCounts, Settings, plain, stack
 from evalframe.errors import InputError, UsageError, argument
 from evalframe.reading.request import Label
 
 
-def count_matrices(matrix: Any, rows: str, labels: Iterable[Label] | None, positive: Label | None) -> Counts:
+def count_matrices(
+    matrix: Any, rows: str, labels: Iterable[Label] | None, positive: Label | None
+) -> RawCounts:
     if rows not in ("truth", "prediction"):
         raise UsageError(
             f"{argument('rows', rows)} is not a choice. Say what the rows are: 'truth' or 'prediction'."
@@ -42,7 +44,7 @@ def count_matrices(matrix: Any, rows: str, labels: Iterable[Label] | None, posit
         schema = {rows: pl.String, "prediction" if rows == "truth" else "truth": pl.String, "n": pl.Int64}
         tables.append(pl.DataFrame(cells, schema, orient="row").with_columns(model=pl.lit(model)))
     settings = Settings(positive=plain(positive), labels=tuple(declared or seen))
-    return Counts(settings, Origin(model_order=tuple(matrices)), stack(tables))
+    return RawCounts(settings, Origin(model_order=tuple(matrices)), stack(tables))
 
 
 def _values(matrix: Any, model: str) -> list[list[Any]]:

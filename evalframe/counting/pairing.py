@@ -5,9 +5,9 @@ from typing import Any
 
 import polars as pl
 
-from evalframe.counting.counts import add_up, answer_column, score_column
 from evalframe.counting.labels import is_missing, key_of
 from evalframe.counting.plan import Plan
+from evalframe.counting.raw import add_up, answer_column, score_column
 from evalframe.errors import InputError, argument
 
 MAX_PAIRED_MODELS = 100

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from evalframe.counting.bins import bin_of
-from evalframe.counting.counts import Settings
 from evalframe.counting.labels import fold_case, key_of
+from evalframe.counting.raw import Settings
 from evalframe.errors import UsageError, argument, listing
 from evalframe.reading.request import Request
 from evalframe.reading.roles import Roles

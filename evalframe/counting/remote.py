@@ -8,9 +8,9 @@ import polars as pl
 from evalframe import progress
 from evalframe.counting import pairing
 from evalframe.counting.collector import Collector, too_many_cells, too_many_scores
-from evalframe.counting.counts import MAX_CELLS, MAX_JOINT_ROWS, MAX_JOINT_SCORES, Counts, as_text
 from evalframe.counting.labels import MAX_CLASSES, clean, too_many_classes
 from evalframe.counting.plan import Lane, Plan
+from evalframe.counting.raw import MAX_CELLS, MAX_JOINT_ROWS, MAX_JOINT_SCORES, RawCounts, as_text
 from evalframe.reading.request import Request
 from evalframe.reading.roles import Roles
 
@@ -37,7 +37,7 @@ def _collect(query: Any, most: int = MAX_JOINT_ROWS) -> pl.DataFrame:
     return fetch(query)
 
 
-def count_remotely(frame: Any, roles: Roles, request: Request) -> Counts:
+def count_remotely(frame: Any, roles: Roles, request: Request) -> RawCounts:
     schema = frame.collect_schema()
     plan, collector = Plan(nw, request, roles, schema), Collector(request)
     if schema.get("id") == nw.String:

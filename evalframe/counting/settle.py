@@ -1,13 +1,13 @@
-"""Apply the label rules to the counted cells, which makes `Counts` a `Tally`."""
+"""Apply the label rules to the counted cells, which makes `RawCounts` a `Tally`."""
 
 import re
 from dataclasses import replace
 
 import polars as pl
 
-from evalframe.counting import bins, labels, score_checks
-from evalframe.counting.counts import Counts, Settings, distinct
+from evalframe.counting import bins, labels, misreadings
 from evalframe.counting.labels import Classes, clean, key_of
+from evalframe.counting.raw import RawCounts, Settings, distinct
 from evalframe.counting.tally import ABSENT, Tally
 from evalframe.errors import InputError, argument, listing, nearest, warn
 from evalframe.reading.request import Label
@@ -15,7 +15,7 @@ from evalframe.reading.request import Label
 _PLAIN_NUMBER = r"^-?(0|[1-9][0-9]{0,17})(\.0)?$"
 
 
-def settle(counts: Counts) -> Tally:
+def settle(counts: RawCounts) -> Tally:
     settings, cells = counts.settings, counts.cells
     if cells.is_empty():
         where = counts.origin.sources[0] if counts.origin.files == 1 else "The log"
@@ -49,7 +49,7 @@ def settle(counts: Counts) -> Tally:
     return tally
 
 
-def _classes(counts: Counts, truths: list[object], predictions: list[object]) -> Classes:
+def _classes(counts: RawCounts, truths: list[object], predictions: list[object]) -> Classes:
     columns = [truths] if counts.settings.prediction == "cut" else [truths, predictions]
     for role, column in zip(("truth", "prediction"), columns, strict=False):
         if len(column) > labels.MAX_CLASSES:
@@ -62,7 +62,7 @@ def _classes(counts: Counts, truths: list[object], predictions: list[object]) ->
     return labels.settle(columns, counts.settings.labels)
 
 
-def _refuse_scores_as_labels(counts: Counts, truths: list[object], predictions: list[object]) -> None:
+def _refuse_scores_as_labels(counts: RawCounts, truths: list[object], predictions: list[object]) -> None:
     if counts.cells.schema["prediction"].is_integer():
         return
     fractions = [label for label in predictions if labels.is_fraction(key_of(label))]
@@ -117,7 +117,7 @@ def _two_sided(classes: Classes, positive: Label | None, code: int | None) -> tu
 class _Coder:
     """Rewrites a raw table with coded labels, tidy model names and typed keys."""
 
-    def __init__(self, counts: Counts, classes: Classes, cut: tuple[int, int | None] | None) -> None:
+    def __init__(self, counts: RawCounts, classes: Classes, cut: tuple[int, int | None] | None) -> None:
         self._classes, self._cut, self._declared = classes, cut, counts.settings.labels or ()
         self._spelled = {name: clean(name) for name in distinct(counts.cells["model"])}
         rank = {clean(name): at for at, name in enumerate(counts.origin.model_order)}
@@ -213,15 +213,15 @@ def _with_scores(tally: Tally, scores: pl.DataFrame, classes: Classes, truths: l
     scores = scores.with_columns(
         pl.lit(pl.Series(scored, dtype=pl.Int32)).gather(pl.col("scored")).alias("scored")
     )
-    ranges = score_checks.ranges(scores)
+    ranges = misreadings.ranges(scores)
     probabilities = frozenset(
         model for model, spans in ranges.items() if all(span.is_probability for span in spans)
     )
     if settings.score == "single":
-        score_checks.warn_of_misread_scores(tally, ranges)
+        misreadings.warn_of_misread_scores(tally, ranges)
     if settings.score_bins:
         scores, doubt = bins.snap(scores)
-        score_checks.warn_of_coarse_bins(doubt)
+        misreadings.warn_of_coarse_bins(doubt)
     tally = replace(tally, scores=scores, scored=tuple(scored), probabilities=probabilities)
     if settings.prediction != "cut" or settings.threshold is not None:
         return tally

@@ -12,7 +12,7 @@ import polars as pl
 
 from evalframe import atomic
 from evalframe.counting import bins
-from evalframe.counting.counts import Counts, Origin, Settings
+from evalframe.counting.raw import Origin, RawCounts, Settings
 from evalframe.errors import InputError
 from evalframe.version import __version__
 
@@ -31,7 +31,7 @@ _DAMAGE = (
 )
 
 
-def to_bytes(counts: Counts) -> bytes:
+def to_bytes(counts: RawCounts) -> bytes:
     tables = {name: table for name in _TABLES if (table := getattr(counts, name)) is not None}
     if counts.scores is not None and counts.settings.score_bins:
         # Merged shards each bring their own copy of a bin.
@@ -54,7 +54,7 @@ def to_bytes(counts: Counts) -> bytes:
     return packed.getvalue()
 
 
-def from_bytes(content: bytes, where: str) -> Counts:
+def from_bytes(content: bytes, where: str) -> RawCounts:
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
@@ -66,7 +66,7 @@ def from_bytes(content: bytes, where: str) -> Counts:
                     f"({__version__}) reads up to format {FORMAT}. Upgrade evalframe."
                 )
             tables = {name: pl.read_parquet(archive.read(f"{name}.parquet")) for name in manifest["tables"]}
-        counts = Counts(
+        counts = RawCounts(
             Settings(**_with_tuples(manifest["settings"])),
             Origin(**_with_tuples(manifest["origin"])),
             pairs_dropped=manifest["pairs_dropped"],
@@ -87,11 +87,11 @@ def _with_tuples(values: dict[str, Any]) -> dict[str, Any]:
     return {name: tuple(value) if isinstance(value, list) else value for name, value in dict(values).items()}
 
 
-def save(counts: Counts, path: Path) -> None:
+def save(counts: RawCounts, path: Path) -> None:
     atomic.write(path, to_bytes(counts))
 
 
-def load(path: Path) -> Counts:
+def load(path: Path) -> RawCounts:
     try:
         return from_bytes(path.read_bytes(), str(path))
     except OSError as error:

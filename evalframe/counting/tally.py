@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from evalframe.counting.counts import Counts, Settings
+from evalframe.counting.raw import RawCounts, Settings
 from evalframe.errors import UsageError, argument, listing, nearest
 from evalframe.reading.request import Label, names_in
 
@@ -21,14 +21,14 @@ ABSENT = -1
 class Tally:
     """In its tables `model` is an Enum, and a label is a code: its position in `classes`."""
 
-    counts: Counts
+    raw: RawCounts
     models: tuple[str, ...]
     classes: pl.Series
     cells: pl.DataFrame
     positive: Label | None = None
     positive_code: int | None = None
     scores: pl.DataFrame | None = None
-    """As in `Counts`, but `scored` is the code of the class that the score is for."""
+    """As in `RawCounts`, but `scored` is the code of the class that the score is for."""
     scored: tuple[int, ...] = ()
     """That code, for each score column of a model."""
     joint: pl.DataFrame | None = None
@@ -41,7 +41,7 @@ class Tally:
 
     @property
     def settings(self) -> Settings:
-        return self.counts.settings
+        return self.raw.settings
 
     @property
     def mass(self) -> str:
@@ -52,7 +52,7 @@ class Tally:
         """The grouping columns for a `by` argument, `model` first, with their names in results."""
         settings = self.settings
         roles = [role for role in ("fold", "repeat") if getattr(settings, role)]
-        known = {self.counts.origin.column(role): role for role in roles} | {role: role for role in roles}
+        known = {self.raw.origin.column(role): role for role in roles} | {role: role for role in roles}
         known |= {name: f"slice_{at}" for at, name in enumerate(settings.by)}
         keys = {"model": "model"}
         for name in settings.by if by is None else names_in(by):

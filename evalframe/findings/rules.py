@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from evalframe.counting.counts import answer_column
+from evalframe.counting.raw import answer_column
 from evalframe.findings.finding import SEVERITIES, Finding, Severity
 from evalframe.findings.profile import Profile, profiles, title
 from evalframe.findings.standings import Standings, is_worth_moving, winners
@@ -134,7 +134,7 @@ def different_test_sets(standings: Standings) -> Iterator[Finding]:
 
 @rule
 def rows_dropped(standings: Standings) -> Iterator[Finding]:
-    counts = standings.logged.counts
+    counts = standings.logged.raw
     if counts.dropped is not None:
         columns = dict(counts.dropped.group_by("column").agg(pl.col("n").sum()).sort("column").iter_rows())
         rows, kept = sum(columns.values()), int(counts.cells["n"].sum())

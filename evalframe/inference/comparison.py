@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 
 from evalframe import progress
-from evalframe.counting.counts import answer_column
+from evalframe.counting.raw import answer_column
 from evalframe.counting.tally import By, Tally
 from evalframe.errors import InputError, UsageError, argument
-from evalframe.inference import formulas, score_errors
+from evalframe.inference import delong, formulas
 from evalframe.inference.formulas import Test, untestable
 from evalframe.inference.intervals import Found, check_level, find_intervals, proportions
 from evalframe.inference.resampling import Draws, resample, swap_test
@@ -73,7 +73,7 @@ class Comparer:
             )
         for each in self._measures:
             if each.uses_scores:
-                tests[each] = score_errors.paired_test(tally, each, joint, pair, self._level)
+                tests[each] = delong.paired_test(tally, each, joint, pair, self._level)
         return [tests.get(each) for each in self._measures]
 
     def _on_joint_cells(self, sample: Sample, measures: list[Measure]) -> list[Test]:
@@ -233,7 +233,7 @@ def _check_method(tally: Tally, method: str) -> None:
         fold_keys(tally, argument("method", method))
     if method == "examples" and tally.joint is None and len(tally.models) > 1:
         cause = "Its table of joint answers passed the cap, so use 'auto'"
-        if not tally.counts.pairs_dropped:
+        if not tally.raw.pairs_dropped:
             cause = f"Name the column that identifies an example with {argument('id')}"
         raise InputError(
             f"{argument('method', method)} needs paired examples, and this log has none. {cause}."

@@ -13,10 +13,10 @@ from evalframe.counting.tally import Tally
 from evalframe.errors import UsageError, argument, warn
 from evalframe.inference.samples import Sample
 from evalframe.metrics import registry
+from evalframe.metrics.curves import positive_code
 from evalframe.metrics.measures import Measure, measure
 from evalframe.metrics.outcomes import class_table
 from evalframe.metrics.ranking import Array, Group, Ranking, pooled, rankings
-from evalframe.metrics.scores import positive_code
 from evalframe.metrics.tables import fold_keys
 
 _TWO_CLASSES = Sample(np.arange(2), np.arange(2), (np.arange(2),), np.ones(2), np.ones(2), positive=1, n=2)

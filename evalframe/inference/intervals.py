@@ -10,7 +10,7 @@ import polars as pl
 from evalframe import progress
 from evalframe.counting.tally import By, Tally
 from evalframe.errors import UsageError, argument
-from evalframe.inference import score_errors
+from evalframe.inference import delong
 from evalframe.inference.formulas import Interval, wilson
 from evalframe.inference.resampling import resample
 from evalframe.inference.samples import Sample, partition, repeats_by_group
@@ -147,12 +147,12 @@ def _of_scores(
         for each in measures:
             assert isinstance(each.metric, ScoreMetric)
             if not per_class:
-                found[group, each.name] = score_errors.group_interval(
+                found[group, each.name] = delong.group_interval(
                     tally, each, group[0], by_class, repeats[group], level
                 )
             elif group[0] in tally.probabilities or not each.metric.needs_probabilities:
                 for code, ranking in by_class.items():
-                    found[(*group, code), each.name] = score_errors.class_interval(
+                    found[(*group, code), each.name] = delong.class_interval(
                         each.metric, ranking, repeats[group], level
                     )
     return found

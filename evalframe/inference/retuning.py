@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from evalframe.counting.counts import MASSES, answer_column, score_column
+from evalframe.counting.raw import MASSES, answer_column, score_column
 from evalframe.counting.tally import Tally
 from evalframe.inference.cutoffs import Cutoff
 from evalframe.metrics.ranking import rankings

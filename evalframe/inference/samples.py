@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from evalframe.counting.counts import MASSES
+from evalframe.counting.raw import MASSES
 from evalframe.counting.tally import Tally
 from evalframe.metrics.measures import Measure
 from evalframe.metrics.outcomes import ready

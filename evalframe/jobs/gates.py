@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from evalframe.counting.counts import Counts, Origin, merge
 from evalframe.counting.labels import clean, fold_case, key_of
+from evalframe.counting.raw import Origin, RawCounts, merge
 from evalframe.counting.settle import settle
 from evalframe.counting.tally import Tally
 from evalframe.errors import InputError, listing
@@ -23,7 +23,7 @@ BASELINE_PERIODS = 7
 _DUST = 1e-12
 
 
-def check(gate: Gate, tally: Tally, baseline: Sequence[Counts]) -> Iterator[Check]:
+def check(gate: Gate, tally: Tally, baseline: Sequence[RawCounts]) -> Iterator[Check]:
     """A check for each model that the gate covers. What cannot be judged raises, so that it never passes."""
     models = tally.models if gate.model in (None, "") else [clean(gate.model)]
     focused = _focused(tally, gate)
@@ -42,7 +42,7 @@ def check(gate: Gate, tally: Tally, baseline: Sequence[Counts]) -> Iterator[Chec
             raise InputError(
                 f"The gated {gate.metric} of {model!r} is undefined in this period, so it cannot pass."
             )
-        test = _against_baseline(gate, measure, model, tally.counts, baseline)
+        test = _against_baseline(gate, measure, model, tally.raw, baseline)
         before = None if test is None or test.difference is None else value - test.difference
         p_value = test.p_value if test else None
         limits = gate.min, gate.max, gate.max_drop
@@ -85,7 +85,7 @@ def _focused(tally: Tally, gate: Gate) -> Tally:
     return replace(tally, positive=tally.label(code), positive_code=code)
 
 
-def _renamed(counts: Counts, model: str, name: str) -> Counts:
+def _renamed(counts: RawCounts, model: str, name: str) -> RawCounts:
     """One model's counts under another name."""
     own = pl.col("model").is_in([each for each in counts.cells["model"].unique() if clean(each) == model])
     cells, scores = (
@@ -93,13 +93,13 @@ def _renamed(counts: Counts, model: str, name: str) -> Counts:
         for table in (counts.cells, counts.scores)
     )
     assert cells is not None
-    return Counts(
+    return RawCounts(
         replace(counts.settings, id=False), Origin(untyped=counts.origin.untyped), cells, scores=scores
     )
 
 
 def _against_baseline(
-    gate: Gate, measure: Measure, model: str, now: Counts, baseline: Sequence[Counts]
+    gate: Gate, measure: Measure, model: str, now: RawCounts, baseline: Sequence[RawCounts]
 ) -> Test | None:
     """The period and its pooled baseline, compared as two models on different cases."""
     before = [each for counts in baseline if (each := _renamed(counts, model, "before")).cells.height]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import date
 from functools import lru_cache
 
-from evalframe.counting.counts import Counts
+from evalframe.counting.raw import RawCounts
 from evalframe.counting.settle import settle
 from evalframe.counting.tally import Tally
 from evalframe.errors import EvalframeWarning, InputError
@@ -74,10 +74,10 @@ class History:
             return not batch.files.keys() <= set(old.files)
         return batch.files.keys() != set(old.files) or (old.status == "bad_data" and start >= self._oldest)
 
-    def _stored_counts(self, start: date) -> Counts:
+    def _stored_counts(self, start: date) -> RawCounts:
         return self.intake.counts(self.outcomes[start].files, start)
 
-    def _baseline(self, gate: Gate, start: date) -> list[Counts]:
+    def _baseline(self, gate: Gate, start: date) -> list[RawCounts]:
         usable = {
             each: outcome
             for each, outcome in sorted(self.outcomes.items())

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import polars as pl
 
-from evalframe.counting.counts import Counts, merge, split_by_last_slice
 from evalframe.counting.local import count_locally
+from evalframe.counting.raw import RawCounts, merge, split_by_last_slice
 from evalframe.errors import InputError, argument
 from evalframe.jobs.config import Job
 from evalframe.jobs.ledger import NAME, Counted, Ledger
@@ -71,11 +71,11 @@ class Intake:
                 )
         ledger.commit()
 
-    def counts(self, identities: list[str], start: date) -> Counts:
+    def counts(self, identities: list[str], start: date) -> RawCounts:
         period = start.isoformat() if self._job.period else _WHOLE
         return merge([self._ledger.counts(identity, period) for identity in identities])
 
-    def paired_counts(self, start: date) -> Counts:
+    def paired_counts(self, start: date) -> RawCounts:
         """Pairs need all of a period's rows together."""
         files = list(self.batches[start].files.values())
         counts = self._count(files, self._request, start)
@@ -141,7 +141,7 @@ class Intake:
 
     def _count(
         self, files: list[LogFile], request: Request, only: date | None, start: date | None = None
-    ) -> dict[str | None, Counts]:
+    ) -> dict[str | None, RawCounts]:
         """The counts of some files, by period."""
         period, calendar = self._job.period, self._job.calendar
         if period is None or self._time_field(files[0]):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evalframe.counting import storage
-from evalframe.counting.counts import Counts
+from evalframe.counting.raw import RawCounts
 from evalframe.errors import RenderError, UsageError
 from evalframe.jobs.config import Job
 from evalframe.jobs.mail import Letter
@@ -68,13 +68,13 @@ class Ledger:
             for path, stamp, identity, periods, n in rows
         }
 
-    def add_file(self, path: str, file: Counted, counts: Mapping[str, Counts]) -> None:
+    def add_file(self, path: str, file: Counted, counts: Mapping[str, RawCounts]) -> None:
         row = (path, file.stamp, file.identity, json.dumps(file.periods), file.undated)
         self._db.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?)", row)
         pieces = ((file.identity, period, storage.to_bytes(each)) for period, each in counts.items())
         self._db.executemany("REPLACE INTO counts VALUES (?, ?, ?)", pieces)
 
-    def counts(self, identity: str, period: str) -> Counts:
+    def counts(self, identity: str, period: str) -> RawCounts:
         query = "SELECT content FROM counts WHERE identity = ? AND period = ?"
         return storage.from_bytes(self._db.execute(query, (identity, period)).fetchone()[0], str(self._path))
 

@@ -151,5 +151,5 @@ def _measures(tally: Tally, names: Names) -> list[Measure]:
 
 def require_scores(tally: Tally, purpose: str) -> None:
     if tally.scores is None:
-        column = tally.counts.origin.hints.get("score", "COLUMN")
+        column = tally.raw.origin.hints.get("score", "COLUMN")
         raise InputError(f"{purpose} needs scores. Evaluate the log with {argument('score', column)}.")

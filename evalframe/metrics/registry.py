@@ -4,7 +4,7 @@ import math
 
 import polars as pl
 
-from evalframe.metrics import score_formulas
+from evalframe.metrics import ranking_formulas
 from evalframe.metrics.kinds import LabelMetric, Metric, Outcomes, ScoreMetric
 
 
@@ -188,8 +188,8 @@ _ENTRIES: list[Metric] = [
         meaning="Scoring a random case of the class above a random other case",
         formula="share of (case, other) pairs in the right order; ties count half",
         sklearn="roc_auc_score",
-        value=score_formulas.roc_auc,
-        influence=score_formulas.roc_auc_influence,
+        value=ranking_formulas.roc_auc,
+        influence=ranking_formulas.roc_auc_influence,
     ),
     ScoreMetric(
         name="average_precision",
@@ -197,8 +197,8 @@ _ENTRIES: list[Metric] = [
         meaning="Putting the cases of a class at the top of the list, whatever the cut-off",
         formula="mean, over the cases of the class, of the precision at that case's score",
         sklearn="average_precision_score",
-        value=score_formulas.average_precision,
-        influence=score_formulas.average_precision_influence,
+        value=ranking_formulas.average_precision,
+        influence=ranking_formulas.average_precision_influence,
     ),
     ScoreMetric(
         name="log_loss",
@@ -208,8 +208,8 @@ _ENTRIES: list[Metric] = [
         sklearn="log_loss",
         higher_is_better=False,
         range=(0, math.inf),
-        value=score_formulas.log_loss,
-        of_classes=score_formulas.log_loss_of_classes,
+        value=ranking_formulas.log_loss,
+        of_classes=ranking_formulas.log_loss_of_classes,
         needs_probabilities=True,
     ),
     ScoreMetric(
@@ -220,8 +220,8 @@ _ENTRIES: list[Metric] = [
         sklearn="brier_score_loss",
         higher_is_better=False,
         range=(0, 2),
-        value=score_formulas.brier,
-        of_classes=score_formulas.brier_of_classes,
+        value=ranking_formulas.brier,
+        of_classes=ranking_formulas.brier_of_classes,
         needs_probabilities=True,
     ),
     ScoreMetric(
@@ -231,8 +231,8 @@ _ENTRIES: list[Metric] = [
         formula="mean gap between score and outcome in 10 equal bins, averaged over classes",
         sklearn="from calibration_curve(n_bins=10)",
         higher_is_better=False,
-        value=score_formulas.calibration_error,
-        of_classes=score_formulas.calibration_error_of_classes,
+        value=ranking_formulas.calibration_error,
+        of_classes=ranking_formulas.calibration_error_of_classes,
         needs_probabilities=True,
     ),
 ]

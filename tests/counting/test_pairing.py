@@ -3,7 +3,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from evalframe import InputError, evaluate
-from evalframe.counting import counts
+from evalframe.counting import raw
 from tests.support.logs import scored
 
 LOG = scored()
@@ -46,7 +46,7 @@ def test_only_shared_examples_are_paired():
 
 
 def test_past_the_cap_scores_fall_back_to_folds_and_say_so(monkeypatch):
-    monkeypatch.setattr(counts, "MAX_JOINT_SCORES", 100)
+    monkeypatch.setattr(raw, "MAX_JOINT_SCORES", 100)
     evaluation = evaluate(LOG, id="id", score="score")
     labels, _, scores = evaluation.compare(metrics=METRICS)["method"]
     assert ("paired examples" in labels, "folds" in scores) == (True, True)

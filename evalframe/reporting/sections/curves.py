@@ -7,7 +7,7 @@ import numpy as np
 
 from evalframe.inference.cutoffs import Cutoff
 from evalframe.language import formatted, say
-from evalframe.metrics import score_formulas
+from evalframe.metrics import ranking_formulas
 from evalframe.metrics.ranking import Array, Ranking
 from evalframe.reporting.blocks import GREY, Plot
 from evalframe.reporting.plots import Canvas, Line, Point
@@ -43,7 +43,7 @@ def precision_recall(subject: Subject, ranked: Mapping[str, Ranking]) -> Plot:
         # Steps, as average precision adds them up.
         recall = np.repeat(np.append(0, tp / ranking.positives.total), 2)[1:-1]
         canvas.lines.append(_line(subject, model, recall, np.repeat(tp / (tp + fp), 2)))
-    values = _values({model: score_formulas.average_precision(each) for model, each in ranked.items()})
+    values = _values({model: ranking_formulas.average_precision(each) for model, each in ranked.items()})
     return canvas.plot(
         say("curves.pr"), say("curves.pr.alt", values=values), say("curves.pr.note", values=values)
     )
@@ -61,7 +61,7 @@ def roc(subject: Subject, ranked: Mapping[str, Ranking]) -> Plot:
         )
         canvas.lines.append(_line(subject, model, x, y))
     canvas.lines.append(Line([(0, 0), (1, 1)], GREY, style="guide"))
-    values = _values({model: score_formulas.roc_auc(each) for model, each in ranked.items()})
+    values = _values({model: ranking_formulas.roc_auc(each) for model, each in ranked.items()})
     return canvas.plot(
         say("curves.roc"), say("curves.roc.alt", values=values), say("curves.roc.note", values=values)
     )
@@ -80,7 +80,7 @@ def calibration(subject: Subject, ranked: Mapping[str, Ranking]) -> list[Plot]:
             canvas.lines.append(_line(subject, model, x, y))
             for point in zip(x, y, strict=True):
                 canvas.dot(point, subject.color(model))
-            errors[model] = score_formulas.calibration_error(ranking)
+            errors[model] = ranking_formulas.calibration_error(ranking)
     canvas.lines.append(Line([(0, 0), (1, 1)], GREY, style="guide"))
     alt = say("curves.calibration.alt", values=_values(errors))
     return [canvas.plot(say("curves.calibration"), alt, say("curves.calibration.note"))] if errors else []

@@ -25,7 +25,7 @@ def front_page(subject: Subject) -> Front:
     paragraphs = [Paragraph(text, say(f"front.lead.{name}")) for name, text in points.items() if text]
     if warnings := _warnings(subject):
         paragraphs.append(Paragraph(warnings, say("front.lead.warnings"), "alert"))
-    hints = subject.tally.counts.origin.hints.items()
+    hints = subject.tally.raw.origin.hints.items()
     return Front(
         _headline(subject),
         _scope(subject),

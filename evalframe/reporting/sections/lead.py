@@ -41,7 +41,7 @@ def _basis(test: Test) -> str:
 def _why_not_paired(subject: Subject) -> str:
     if _basis(subject.judgement.duels[0].test) in ("paired", "none"):
         return ""
-    if subject.tally.joint is None and not subject.tally.counts.pairs_dropped:
+    if subject.tally.joint is None and not subject.tally.raw.pairs_dropped:
         return say("lead.no_ids")
     return say("lead.not_paired")
 

@@ -77,7 +77,7 @@ def _formulas(subject: Subject) -> Table:
 
 def _inputs(subject: Subject) -> Table:
     tally = subject.tally
-    origin, settings = tally.counts.origin, tally.settings
+    origin, settings = tally.raw.origin, tally.settings
     # A forwarded report should not show the folders of the machine that made it.
     files = [shorten(PurePath(source).name, 60) for source in origin.sources]
     source = say("method.source.memory" if origin.columns else "method.source.matrix")

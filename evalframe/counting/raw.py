@@ -1,4 +1,4 @@
-"""`Counts`: the additive tables, with labels still in their raw spellings."""
+"""`RawCounts`: the additive tables, with labels still in their raw spellings."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -91,7 +91,7 @@ SOURCES_KEPT = 5
 
 
 @dataclass(frozen=True)
-class Counts:
+class RawCounts:
     settings: Settings
     origin: Origin
     cells: pl.DataFrame
@@ -169,7 +169,7 @@ def within_caps(joint: pl.DataFrame) -> pl.DataFrame | None:
     return joint if joint.height <= MAX_JOINT_ROWS else None
 
 
-def merge(shards: Sequence[Counts]) -> Counts:
+def merge(shards: Sequence[RawCounts]) -> RawCounts:
     """The counts of the shards' logs, concatenated."""
     first = shards[0]
     for shard in shards:
@@ -187,7 +187,7 @@ def merge(shards: Sequence[Counts]) -> Counts:
     joint = None
     if joints and not any(shard.pairs_dropped for shard in shards):
         joint = within_caps(_merge_joints(joints, first.settings))
-    return Counts(
+    return RawCounts(
         first.settings,
         _merge_origins(shards),
         add_up(stack([shard.cells for shard in shards])),
@@ -206,7 +206,7 @@ def _merge_joints(joints: list[pl.DataFrame], settings: Settings) -> pl.DataFram
     return add_up(merged.drop(partial, strict=False))
 
 
-def _merge_origins(shards: Sequence[Counts]) -> Origin:
+def _merge_origins(shards: Sequence[RawCounts]) -> Origin:
     origins = [shard.origin for shard in shards]
     untyped = {key for origin in origins for key in origin.untyped}
     untyped |= {key for key in shards[0].settings.keys if len({s.cells.schema[key] for s in shards}) > 1}
@@ -219,7 +219,7 @@ def _merge_origins(shards: Sequence[Counts]) -> Origin:
     )
 
 
-def split_by_last_slice(counts: Counts) -> dict[Any, Counts]:
+def split_by_last_slice(counts: RawCounts) -> dict[Any, RawCounts]:
     """The counts for each value of the last slice, without that slice."""
     key = counts.settings.keys[-1]
     names = ("cells", "dropped", "scores", "joint")
@@ -233,7 +233,7 @@ def split_by_last_slice(counts: Counts) -> dict[Any, Counts]:
     columns = {role: names for role, names in origin.columns.items() if role != "by"}
     *slices, time = origin.columns["by"]
     columns |= ({"by": slices} if slices else {}) | {"period": [time]}
-    blank = Counts(
+    blank = RawCounts(
         replace(counts.settings, by=counts.settings.by[:-1]),
         replace(origin, columns=columns, untyped=tuple(name for name in origin.untyped if name != key)),
         counts.cells.clear().drop(key),

@@ -1,15 +1,15 @@
-"""From any source to `Counts`, on the engine that holds its rows."""
+"""From any source to `RawCounts`, on the engine that holds its rows."""
 
 from typing import Any
 
-from evalframe.counting.counts import Counts
 from evalframe.counting.local import count_locally
+from evalframe.counting.raw import RawCounts
 from evalframe.reading.engines import is_remote, open_remote
 from evalframe.reading.log import open_log
 from evalframe.reading.request import Request
 
 
-def count_log(data: Any, request: Request) -> Counts:
+def count_log(data: Any, request: Request) -> RawCounts:
     if is_remote(data):
         frame, roles = open_remote(data, request)
         from evalframe.counting.remote import count_remotely

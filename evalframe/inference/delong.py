@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from evalframe.counting.counts import MASSES, score_column
+from evalframe.counting.raw import MASSES, score_column
 from evalframe.counting.tally import Tally
 from evalframe.inference.formulas import Interval, Test, from_standard_error, wilson, z_of
 from evalframe.inference.samples import repeats_in
