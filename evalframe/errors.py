@@ -83,7 +83,7 @@ def listing(values: Iterable[object], most: int = 12) -> str:
     """A few values for a message, each cut to a readable length."""
     first = list(islice(values, most + 1))
     shown = [repr(value[:60] if isinstance(value, str) else value) for value in first[:most]]
-    return ", ".join(shown + ["..."] * (len(first) > most)) or "none"
+    return ", ".join([*shown, "..."] if len(first) > most else shown) or "none"
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:

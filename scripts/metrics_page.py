@@ -24,7 +24,9 @@ def page() -> str:
         ]
         for metric in (metric for name, metric in REGISTRY.items() if _group(name) == group):
             formula = metric.formula.replace("{", "").replace("}", "")
-            span = "{:g} to {:g}".format(*metric.range) + ", lower is better" * (not metric.higher_is_better)
+            span = "{:g} to {:g}".format(*metric.range) + (
+                "" if metric.higher_is_better else ", lower is better"
+            )
             lines.append(f"| `{metric.name}` | {metric.meaning} | {formula} | {span} | {metric.sklearn} |")
     return "\n".join(lines) + "\n"
 

@@ -60,7 +60,9 @@ def print_table(table: pl.DataFrame) -> None:
             parts.append(columns[:keys])
         parts[-1].append(column)
     for at, part in enumerate(parts):
-        console.print(*[""] * bool(at), _grid(part, keys))
+        if at:
+            console.print()
+        console.print(_grid(part, keys))
 
 
 def _width(columns: list[list[str]]) -> int:

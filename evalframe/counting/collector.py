@@ -251,7 +251,7 @@ def _too_many_rows() -> InputError:
 
 def _missing_values(dropped: pl.DataFrame, sources: Sequence[str]) -> InputError:
     totals = dropped.group_by("column").agg(pl.col("n").sum()).sort("column").rows()
-    gaps = " and ".join(f"{name!r} in {n:,} row{'s' * (n != 1)}" for name, n in totals)
+    gaps = " and ".join(f"{name!r} in {n:,} {'row' if n == 1 else 'rows'}" for name, n in totals)
     where = sources[0] if len(sources) == 1 else "The log"
     return InputError(
         f"{where} has missing values (null, NaN or blank): {gaps}. Fill them in, or leave those rows out "

@@ -35,10 +35,9 @@ class Plan:
             Lane(model, predictions[at] if predictions else None, scores[at : at + 1])
             for at, model in enumerate(request.wide_models)
         ] or [Lane(None if "model" in schema else "model", predictions[0] if predictions else None, scores)]
-        can_lack = any(role in schema for role in ("weight", "count", "id", "score_0"))
-        self.cell_keys = (
-            ["model"] * ("model" in schema) + self.keys + ["truth", "prediction"] + ["gap"] * can_lack
-        )
+        self.cell_keys = [*(["model"] if "model" in schema else []), *self.keys, "truth", "prediction"]
+        if any(role in schema for role in ("weight", "count", "id", "score_0")):
+            self.cell_keys.append("gap")
 
     def rows(self, frame: Any, lane: Lane) -> Any:
         """A lane's rows: the cell keys, `score_0` onwards, the masses, and any value that is refused."""
@@ -96,9 +95,11 @@ class Plan:
         `most` is above 1 where an id repeats; `differs_<name>` marks values on which the models disagree.
         """
         ns = self.ns
-        example = ["id", *["repeat"] * self.settings.repeat]
+        example = ["id", "repeat"] if self.settings.repeat else ["id"]
         carried = {"truth": "truth", "prediction": "prediction"}
-        carried |= {f"score_{at}": f"score_{at}" for at in range(len(self.lanes[0].scores) * with_scores)}
+        carried |= {
+            f"score_{at}": f"score_{at}" for at in range(len(self.lanes[0].scores) if with_scores else 0)
+        }
         spread, seen = {}, {}
         for at, model in enumerate(models):
             own = ns.col("model") == ns.lit(model)

@@ -60,7 +60,8 @@ class Settings:
     @property
     def keys(self) -> list[str]:
         """The grouping columns that follow `model` in every table."""
-        return ["fold"] * self.fold + ["repeat"] * self.repeat + [f"slice_{at}" for at in range(len(self.by))]
+        roles = [role for role in ("fold", "repeat") if getattr(self, role)]
+        return roles + [f"slice_{at}" for at in range(len(self.by))]
 
 
 def plain(label: Any) -> Any:

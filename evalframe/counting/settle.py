@@ -183,8 +183,9 @@ def _check_predictions(
         pl.col("prediction").unique().sort(), hit=pl.col("prediction").is_in(true_codes).any()
     )
     for model, codes, _ in each.filter(~pl.col("hit")).sort("model").rows():
+        whose = f" of {model!r}" if len(tally.models) > 1 else ""
         raise InputError(
-            f"The truth and the predictions{f' of {model!r}' * (len(tally.models) > 1)} share no label: "
+            f"The truth and the predictions{whose} share no label: "
             f"{listing(sorted(truths, key=str), 6)} against {listing(classes.names.gather(codes), 6)}. Use "
             "the same names for both or, if every prediction really is wrong, declare the classes with "
             f"{argument('labels')}."

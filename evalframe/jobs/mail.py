@@ -89,5 +89,6 @@ def send_report(
     letter = Letter.of(report, subject or f"{report.title}: {report.headline}")
     fates = server.send(origin, recipients, letter.to_bytes(sender, addresses, new_message_id(sender)))
     if problems := failures(fates):
-        reached = [address for address, fate in fates.items() if fate.state == "sent"]
-        raise DeliveryError(" ".join(problems + [f"It did reach {', '.join(reached)}."] * bool(reached)))
+        if reached := [address for address, fate in fates.items() if fate.state == "sent"]:
+            problems.append(f"It did reach {', '.join(reached)}.")
+        raise DeliveryError(" ".join(problems))

@@ -44,7 +44,8 @@ def notice(history: History, start: date, corrects: str | None, remarks: list[st
     recovered = outcome.status == "passed" and before is not None and before.status != "passed"
     failed = [check for check in outcome.checks if check.failed]
     lines = [say("job.corrects", status=say(f"job.word.{corrects}"))] if corrects else []
-    lines += [say("job.recovered")] * recovered
+    if recovered:
+        lines.append(say("job.recovered"))
     # Only a problem's first line is sent: the rest lists values from the log's rows.
     lines += _few([problem.split("\n")[0].removesuffix(" Its columns are:") for problem in outcome.problems])
     lines += _few([_sentence(check) for check in failed])
@@ -63,7 +64,9 @@ def notice(history: History, start: date, corrects: str | None, remarks: list[st
         if outcome.lacks_data
         else _key_count(history, start, failed)
     )
-    tags = [say("job.tag.correction")] * bool(corrects) + [say("job.tag.recovered")] * recovered
+    tags = [
+        say(f"job.tag.{tag}") for tag, holds in (("correction", corrects), ("recovered", recovered)) if holds
+    ]
     subject = say(
         "job.subject",
         word=word,
@@ -96,7 +99,7 @@ def trouble(history: History, period: str, problems: list[str]) -> Notice:
 
 def _few(lines: list[str]) -> list[str]:
     shown = [shorten(line, _LINE_WIDTH) for line in lines[:_MOST_LINES]]
-    return shown + [left_out(len(lines), len(shown), "findings")] * (len(lines) > len(shown))
+    return [*shown, left_out(len(lines), len(shown), "findings")] if len(lines) > len(shown) else shown
 
 
 def _sentence(check: Check) -> str:

@@ -153,7 +153,7 @@ class _Run:
             self._job.name,
             name(self._target),
             outcome.status,
-            _EXIT_CODES[outcome.status] or 4 * bool(delivery.problems),
+            _EXIT_CODES[outcome.status] or (_EXIT_CODES["error"] if delivery.problems else 0),
             said.subject,
             list(said.banner.lines),
             outcome.problems + delivery.problems,

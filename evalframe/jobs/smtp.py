@@ -111,7 +111,7 @@ class Server:
             smtp.ehlo_or_helo_if_needed()
             if self.username and self.password:
                 smtp.login(self.username, self.password)
-            code, reply = smtp.mail(sender, [f"SIZE={len(content)}"] * smtp.has_extn("size"))
+            code, reply = smtp.mail(sender, [f"SIZE={len(content)}"] if smtp.has_extn("size") else [])
             if code == 552:
                 return update(to, *_fate(code, reply))
             if code != 250:

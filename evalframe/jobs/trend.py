@@ -44,7 +44,7 @@ def section(history: History, start: date) -> list[Section]:
         blocks += plots if len(plots) == 1 else paired(plots)
     statuses = [history.outcomes[each].status for each in periods if each in history.outcomes]
     heading = say(
-        "job.history.heading" + ".first" * (len(periods) == 1),
+        "job.history.heading.first" if len(periods) == 1 else "job.history.heading",
         passed=statuses.count("passed"),
         periods=len(periods),
         unit=say(f"job.unit.{calendar.every}"),

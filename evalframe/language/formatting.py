@@ -87,9 +87,8 @@ def _label(value: object) -> str:
 
 def _model(name: str, start: bool = False) -> str:
     if name == "model" or name.isdigit():
-        return say(
-            ("the_model" if name == "model" else "numbered_model") + ".start" * start, name=shorten(name)
-        )
+        key = "the_model" if name == "model" else "numbered_model"
+        return say(f"{key}.start" if start else key, name=shorten(name))
     return shorten(name)
 
 
@@ -112,7 +111,7 @@ _SPECS: dict[str, Any] = {
     "n": count,
     "compact": compact,
     "v": significant,
-    "+v": lambda value: "+" * (value > 1e-12) + significant(value),
+    "+v": lambda value: ("+" if value > 1e-12 else "") + significant(value),
     "2": lambda value: f"{float(f'{value:.2g}'):,g}" if value < 100 else count(value),
     "exact": lambda value: f"{value:.15g}".replace("-", "−"),
     "%": percent,

@@ -112,7 +112,7 @@ def for_groups(tally: Tally, names: Names) -> list[Measure]:
     if names is None:
         names = [*_OVERALL.split(), *(_PER_CLASS if tally.positive is not None else ())]
         if tally.settings.score:
-            prefix = "macro_" * (tally.settings.score == "classes")
+            prefix = "macro_" if tally.settings.score == "classes" else ""
             names += [f"{prefix}roc_auc", f"{prefix}average_precision"]
     measures = _measures(tally, names)
     for each in measures:

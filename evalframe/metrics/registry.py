@@ -31,12 +31,12 @@ def _f1_of_macro(c: Outcomes) -> pl.Expr:
 
 def f_beta(beta: float) -> LabelMetric:
     square = beta * beta
-    hits, misses = (f"{factor:g} × " * (factor != 1) for factor in (1 + square, square))
+    hits, misses = ("" if factor == 1 else f"{factor:g} × " for factor in (1 + square, square))
     return LabelMetric(
         name=f"f{beta:g}",
         title=f"F{beta:g}",
         meaning="Few misses and few false alarms"
-        + f", with recall {beta:g} times as important as precision" * (beta != 1),
+        + ("" if beta == 1 else f", with recall {beta:g} times as important as precision"),
         formula=f"{hits}{{tp}} / ({hits}{{tp}} + {{fp}} + {misses}{{fn}})",
         sklearn="f1_score" if beta == 1 else "fbeta_score",
         per_class=True,

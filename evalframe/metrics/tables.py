@@ -122,7 +122,7 @@ def matrix(tally: Tally, model: str | None) -> pl.DataFrame:
 def fold_keys(tally: Tally, purpose: str | None = None) -> list[str]:
     """The columns that tell folds apart; with a `purpose`, a log without folds is refused."""
     if tally.settings.fold:
-        return ["repeat"] * tally.settings.repeat + ["fold"]
+        return ["repeat", "fold"] if tally.settings.repeat else ["fold"]
     if purpose:
         raise InputError(
             f"{purpose} needs folds, and the log has none. Name their column with {argument('fold')}."

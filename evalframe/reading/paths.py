@@ -60,7 +60,11 @@ def expand(patterns: Iterable[PathLike]) -> list[LogFile]:
     for pattern in patterns:
         files = _expand(os.path.expanduser(pattern))  # noqa: PTH111 - Path would rewrite the pattern
         if not files:
-            remote = " Only local files are read; pass a LazyFrame for remote ones." * ("://" in str(pattern))
+            remote = (
+                " Only local files are read; pass a LazyFrame for remote ones."
+                if "://" in str(pattern)
+                else ""
+            )
             raise NoFilesError(f"No log file found at {pattern}. Check the path, from {Path.cwd()}.{remote}")
         for file in files:
             found.setdefault(os.path.abspath(file.path), file)  # noqa: PTH100 - Path is slow on many files

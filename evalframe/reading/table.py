@@ -30,7 +30,7 @@ class Table:
 
 def by_position(frame: pl.LazyFrame, positions: list[int], with_path: bool = False) -> pl.LazyFrame:
     columns = [pl.nth(at).alias(str(at)) for at in positions]
-    return frame.select(*columns, *[PATH] * with_path)
+    return frame.select(*columns, PATH) if with_path else frame.select(columns)
 
 
 def first_row(frame: pl.LazyFrame) -> Sequence[Any]:

@@ -88,6 +88,7 @@ SHARES = Scale(0, 1, (0, 0.25, 0.5, 0.75, 1), percentage)
 def bar(color: int, value: float, whole: float, track: bool = True, rule: float | None = None) -> Cell:
     """`value` as a part of `whole`; anything above 0 stays visible."""
     width = max(round(100 * value / whole, 1), 0.6) if value and whole else 0
-    marks = [*[Mark("track", 0, 100)] * track, Mark("bar", 0, min(width, 100)), Mark("grid", 0)]
+    marks = [Mark("track", 0, 100)] if track else []
+    marks += [Mark("bar", 0, min(width, 100)), Mark("grid", 0)]
     marks += [Mark("rule", min(round(100 * rule / whole, 1), 99.7))] if rule is not None and whole else []
     return Cell(strip=Strip(marks, say("chart.part", value=value, whole=whole), color))

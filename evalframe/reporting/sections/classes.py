@@ -21,7 +21,7 @@ _SMALL_MATRIX = 4
 
 def section(subject: Subject) -> Section:
     leader = subject.leader
-    entries = [leader, *[subject.most_accurate] * (subject.most_accurate != leader)]
+    entries = [leader] if subject.most_accurate == leader else [leader, subject.most_accurate]
     small = len(subject.tally.classes) <= _SMALL_MATRIX
     blocks: list[Block] = [_classes(entry) for entry in entries[: 1 + small]]
     blocks += subject.notes("few_examples", "labels_look_alike")
@@ -35,7 +35,7 @@ def section(subject: Subject) -> Section:
         blocks += paired([_matrix(entry) for entry in entries])
     else:
         blocks.append(_matrix(leader))
-    form = "classes.heading" + ".two" * (len(leader.profile.by_code) == 2)
+    form = "classes.heading.two" if len(leader.profile.by_code) == 2 else "classes.heading"
     heading = weakest_class(leader, form) or say("classes.heading.perfect", model=leader.model)
     return Section(say("classes.topic"), heading, blocks)
 
@@ -112,17 +112,20 @@ def _matrix(entry: Entry) -> Matrix:
             say("matrix.numbered", name=name, number=number)
             for name, number in zip(names, across, strict=True)
         ]
+    answers: list[int | None] = [*codes]
+    if cut:
+        answers, across = [*answers, None], [*across, say("matrix.other")]
     rows = []
     for code, name in zip(codes, names, strict=True):
         support = profile.of(code).support or 1
-        row = [(masses.get((code, column), 0), column == code) for column in [*codes, *[None] * cut]]
+        row = [(masses.get((code, column), 0), column == code) for column in answers]
         rows.append(
             (name, [Shaded(formatted(mass, "compact"), mass / support, right) for mass, right in row])
         )
     return Matrix(
         say("matrix.title", **entry.words),
         entry.color,
-        [*across, *[say("matrix.other")] * cut],
+        across,
         rows,
         say("matrix.across"),
         say("matrix.down"),

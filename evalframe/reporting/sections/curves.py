@@ -92,7 +92,7 @@ def errors_by_cutoff(subject: Subject, ranking: Ranking, cutoff: Cutoff) -> Plot
     cuts = _cuts(ranking)
     # A few extreme scores would squeeze the rest into a corner.
     inner = cuts[np.isfinite(cuts)][len(cuts) // 20 : len(cuts) - len(cuts) // 50]
-    x = Scale.around([*inner, best, *[0.0] * (leader.model in subject.tally.probabilities)], steps=4)
+    x = Scale.around([*inner, best, 0.0 if leader.model in subject.tally.probabilities else None], steps=4)
     y = Scale.around([0, max(1.25 * positives.total, 2 * cutoff.tuned.fp)], steps=4)
     stops = np.linspace(x.low, x.high, 2 * _POINTS + 1)
     misses, alarms = positives.total - positives.at_least(stops), negatives.at_least(stops)

@@ -34,7 +34,7 @@ def section(subject: Subject) -> Section | None:
         "high": values.max(),
         "folds": len(values),
     }
-    heading = say("folds.heading" + ".flat" * (values.round(12).n_unique() == 1), **words)
+    heading = say("folds.heading.flat" if values.round(12).n_unique() == 1 else "folds.heading", **words)
     series = [(model, each) for model in subject.shown(_MOST_COLUMNS) for each in measures]
     blocks = [_dots(subject, table, models), _each_fold(subject, table, keys, series)]
     return Section(say("folds.topic"), heading, [*blocks, *subject.notes("fold_missing_class", most=2)])
@@ -67,7 +67,9 @@ def _each_fold(
     rows = [
         Row(
             [
-                Cell(say("folds.name" + ".repeat" * (len(fold) > 1), fold=fold[-1], repeat=fold[0])),
+                Cell(
+                    say("folds.name.repeat" if len(fold) > 1 else "folds.name", fold=fold[-1], repeat=fold[0])
+                ),
                 *cells("v", row),
             ]
         )
@@ -87,5 +89,5 @@ def _each_fold(
     ]
     moved = say("folds.moved") if subject.standings.moved else ""
     note = sentences(say("folds.table.note"), moved, left_out(folds.height, _MOST_FOLDS, "folds"))
-    caption = say("folds.table" + ".alone" * alone, metric=title(series[0][1]))
+    caption = say("folds.table.alone" if alone else "folds.table", metric=title(series[0][1]))
     return Table(caption, [*columns("fold"), *headings], rows, note)

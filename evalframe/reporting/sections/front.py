@@ -83,7 +83,7 @@ def _consequence(subject: Subject) -> str:
     words = leader.words | (
         {"remark": ""} if subject.judgement.verdict.kind in ("best", "only_model") else {}
     )
-    parts = [say("front.catches" + ".about" * bool(leader.cutoff), **words, **own.words)]
+    parts = [say("front.catches.about" if leader.cutoff else "front.catches", **words, **own.words)]
     if _headline(subject) != subject.judgement.headline and own.caught and focus.kind == "class":
         parts = [say("front.errors", right=own.caught / (own.caught + own.false_alarms), **own.words)]
     for rival in map(subject.as_ranked, subject.order[1:2]):
@@ -166,7 +166,7 @@ def _price_of_leader(subject: Subject) -> str:
     ours, theirs = (subject.focus.catch(entry.profile).false_alarms for entry in (leader, accurate))
     if not subject.found("accuracy_misranks") or subject.standings.miss_cost:
         return ""
-    form = ".pays" * (ours > theirs and subject.focus.kind != "worst")
+    form = ".pays" if ours > theirs and subject.focus.kind != "worst" else ""
     return say(
         f"front.prefers{form}", metric=subject.standings.title, model=leader.model, ours=ours, theirs=theirs
     )
@@ -185,7 +185,7 @@ def _plausible_range(subject: Subject) -> str:
     low, high = wilson(min(right / mass, 1), size / leader.profile.repeats, 0.95)
     cases = round(float(rows["n"].sum()) / leader.profile.repeats)
     return say(
-        "front.range" + ".few" * (cases < _FEW_CASES),
+        "front.range.few" if cases < _FEW_CASES else "front.range",
         cases=cases,
         model=leader.model,
         rate=say("front.rate.accuracy" if focus.kind == "worst" else "front.rate.catch"),

@@ -74,7 +74,11 @@ def table(subject: Subject) -> Table:
 
     def numbers(catch: Catch, accuracy: float, value: float | None) -> list[Cell]:
         counts = cells("n", (catch.caught, catch.missed, catch.false_alarms))
-        return [*counts, *cells("%", [accuracy]), *cells("v", [standings.scaled(value)] * with_metric)]
+        return [
+            *counts,
+            *cells("%", [accuracy]),
+            *cells("v", [standings.scaled(value)] if with_metric else []),
+        ]
 
     rows = []
     for model in models:
@@ -94,7 +98,8 @@ def table(subject: Subject) -> Table:
     rows.append(Row([_guess_cell(subject), *guess], "muted"))
 
     headings = columns("model", "caught", "missed", "false_alarms", "accuracy")
-    headings += [Column(formatted(standings.title, "Text"))] * with_metric
+    if with_metric:
+        headings.append(Column(formatted(standings.title, "Text")))
     words = {"labels": focus.labels, "label": subject.tally.label(focus.code)}
     held_out = any(cutoff.held_out for cutoff in standings.moved.values())
     note = sentences(
@@ -102,4 +107,4 @@ def table(subject: Subject) -> Table:
         say("cutoff.held_out") if held_out else "",
         left_out(len(subject.order), len(models), "models"),
     )
-    return Table(say("front.table" + ".one" * (len(models) == 1)), headings, rows, note)
+    return Table(say("front.table.one" if len(models) == 1 else "front.table"), headings, rows, note)

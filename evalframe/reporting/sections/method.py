@@ -27,7 +27,9 @@ def section(subject: Subject) -> Section:
 
 def _terms(values: Sequence[float | None]) -> str:
     shown = [formatted(value or 0.0, "v") for value in values[:_MOST_TERMS]]
-    return ", ".join(shown + [say("method.more", n=len(values) - len(shown))] * (len(values) > len(shown)))
+    if len(values) > len(shown):
+        shown.append(say("method.more", n=len(values) - len(shown)))
+    return ", ".join(shown)
 
 
 def _numbers(profile: Profile, code: int) -> dict[str, str]:

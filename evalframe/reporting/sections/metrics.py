@@ -26,7 +26,8 @@ def interval_cell(interval: Interval, strong: bool = False) -> Cell:
 def section(subject: Subject) -> Section:
     tally, by, models = subject.tally, subject.standings.measure, subject.shown(_MOST_COLUMNS)
     measures = [each for each in for_groups(tally, None) if each.name not in _LEFT_OUT]
-    measures += [by] * (by not in measures)
+    if by not in measures:
+        measures.append(by)
     # A model that logged only scores is shown at the cut-off chosen for it.
     tally = subject.standings.tally if tally.unpredicted else tally
     found = find_intervals(only(tally, models), ["model"], measures)
@@ -37,12 +38,11 @@ def section(subject: Subject) -> Section:
         won += subject.leader.model in best
         values = [interval_cell(found[(model,), each.name], model in best) for model in models]
         scope = "class" if each.is_of_one_class and tally.positive is not None else "all"
-        rows[scope].append(
-            Row([Cell(formatted(title(each), "Text")), *[Cell(rewards(each))] * alone, *values])
-        )
+        meaning = [Cell(rewards(each))] if alone else []
+        rows[scope].append(Row([Cell(formatted(title(each), "Text")), *meaning, *values]))
     headings = [
         *columns("metric"),
-        *[Column(say("column.rewards"), "words")] * alone,
+        *([Column(say("column.rewards"), "words")] if alone else []),
         *(Column(formatted(model, "narrow"), color=subject.color(model)) for model in models),
     ]
     moved = bool(subject.standings.moved)
@@ -53,7 +53,12 @@ def section(subject: Subject) -> Section:
         left_out(len(subject.order), len(models), "models"),
     )
     blocks: list[Block] = [
-        Table(say(f"metrics.table.{scope}", label=tally.positive), headings, part, note * (scope == "all"))
+        Table(
+            say(f"metrics.table.{scope}", label=tally.positive),
+            headings,
+            part,
+            note if scope == "all" else "",
+        )
         for scope, part in rows.items()
         if part
     ]
