@@ -1,20 +1,22 @@
 """The public object. It documents and delegates; the heavier parts load when first used."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
+from evalframe.arguments import takes
 from evalframe.counting import raw
 from evalframe.counting.settle import settle
 from evalframe.counting.tally import By, Tally
 from evalframe.errors import UsageError
+from evalframe.findings.criteria import Criteria
 from evalframe.metrics import tables
 from evalframe.metrics.measures import Names
 from evalframe.metrics.presenting import check_slice_names
-from evalframe.reading.request import AUTO, Auto, Label, Request
+from evalframe.reading.request import Arguments, Label, Request
 
 if TYPE_CHECKING:
     from evalframe.findings.finding import Finding
@@ -137,7 +139,7 @@ class Evaluation:
         from evalframe.findings.rules import find_all
         from evalframe.findings.standings import standings
 
-        return find_all(standings(self._tally, rank_by))
+        return find_all(standings(self._tally, Criteria(rank_by)))
 
     def verdict(self, *, rank_by: str | None = None, miss_cost: float | None = None) -> "Verdict":
         """Which model to use. `miss_cost` is how many false alarms one miss is worth, and ranks by cost.
@@ -147,7 +149,7 @@ class Evaluation:
         from evalframe.findings.standings import standings
         from evalframe.findings.verdict import judge
 
-        return judge(standings(self._tally, rank_by, miss_cost)).verdict
+        return judge(standings(self._tally, Criteria(rank_by, miss_cost))).verdict
 
     def report(
         self,
@@ -161,7 +163,7 @@ class Evaluation:
         """The explained comparison; saved to `path`, if given, as .html, .pdf or .json."""
         from evalframe.reporting.report import Report
 
-        report = Report(self._tally, title=title, rank_by=rank_by, miss_cost=miss_cost, template=template)
+        report = Report(self._tally, Criteria(rank_by, miss_cost), title=title, template=template)
         if path is not None:
             report.save(path)
         return report
@@ -185,56 +187,21 @@ class Evaluation:
         return self.report()._repr_html_()
 
 
-def evaluate(
-    data: Any,
-    *,
-    truth: str | Auto = AUTO,
-    prediction: str | Sequence[str] | Auto | None = AUTO,
-    model: str | Auto | None = AUTO,
-    fold: str | Auto | None = AUTO,
-    repeat: str | Auto | None = AUTO,
-    by: str | Sequence[str] | Mapping[str, str] = (),
-    id: str | None = None,
-    weight: str | None = None,
-    count: str | None = None,
-    score: str | Sequence[str] | Mapping[Any, str] | None = None,
-    threshold: float | None = None,
-    score_bins: bool = False,
-    positive: Label | None = None,
-    labels: Iterable[Label] | None = None,
-    missing: Literal["raise", "drop"] = "raise",
-    encoding: str = "utf-8",
-    sheet: str | int | None = None,
-) -> Evaluation:
+@takes(Arguments)
+def evaluate(data: Any, arguments: Arguments) -> Evaluation:
     """Count a prediction log. The source is never read again.
 
     Args:
         data: A Polars, pandas, Arrow, DuckDB or Spark table; a mapping of column names to values; or a
             file, folder, glob or list of them. `{fields}` in a path become columns.
-        truth, prediction, model, fold, repeat: Column names, found by their usual names when left out.
-            None turns one off. A list for `prediction` means one column for each model.
-        by: Columns to slice by; a mapping renames them.
-        id: Identifies an example across models, for paired tests.
-        weight: A row's importance. It changes the metrics, not `n`.
-        count: How many identical rows a row stands for.
-        score: The positive class's score; a list, one for each model; or a mapping of label to column.
-        threshold: With scores and no prediction, positive means `score >= threshold`.
-        score_bins: Count scores on a fixed grid: flat memory, approximate results.
-        positive: The class of interest. It is inferred only for Boolean or 0/1 labels.
-        labels: Orders the classes, and refuses any other.
-        missing: "raise" or "drop", for rows without a truth, prediction, score or weight.
-        encoding: Of text files.
-        sheet: Of a workbook: its name, or its number from 1.
+        {arguments}
 
     >>> evaluate({"y_true": [1, 1, 0, 0], "y_pred": [1, 0, 0, 0]}).summary(metrics=["recall"]).rows()
     [('model', 4, 0.5)]
     """
-    arguments = {name: value for name, value in locals().items() if name != "data"}
     from evalframe.counting.dispatch import count_log
 
-    if labels is not None and not isinstance(labels, str):
-        arguments["labels"] = list(labels)
-    request = Request(**arguments)
+    request = Request(**vars(arguments))
     check_slice_names(request.slices)
     return Evaluation(settle(count_log(data, request)))
 

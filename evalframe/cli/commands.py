@@ -7,26 +7,18 @@ import traceback
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Literal, NoReturn
+from typing import Annotated, Any, Literal, NoReturn
 
 import typer
 
 from evalframe import atomic
 from evalframe.cli import output
-from evalframe.cli.options import reads_a_log
+from evalframe.cli.options import judges_a_log
 from evalframe.errors import EvalframeError, InputError, UsageError, argument, speaking
 from evalframe.evaluation import Evaluation
 from evalframe.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-
-RankBy = Annotated[
-    str | None, typer.Option(metavar="METRIC", help="Rank models by this. The default is macro_f1.")
-]
-MissCost = Annotated[
-    float | None,
-    typer.Option(metavar="NUMBER", help="Rank by cost: the false alarms that one miss is worth."),
-]
 
 
 def _tell(text: object) -> None:
@@ -57,22 +49,21 @@ def _program(
 
 
 @app.command()
-@reads_a_log
+@judges_a_log
 def summary(
     read: Callable[[], Evaluation],
+    criteria: dict[str, Any],
     per_class: Annotated[bool, typer.Option("--per-class", help="A row for each class.")] = False,
     metrics: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Repeat, or separate with commas.")
     ] = None,
     format: Annotated[Literal["table", "csv", "json"], typer.Option(help="How to print the rows.")] = "table",
-    rank_by: RankBy = None,
-    miss_cost: MissCost = None,
 ) -> None:
     """Print each model's metrics, and the verdict."""
     evaluation = read()
     names = [name for given in metrics or () for name in given.replace(",", " ").split()] or None
     table = (evaluation.per_class if per_class else evaluation.summary)(metrics=names)
-    verdict = evaluation.verdict(rank_by=rank_by or None, miss_cost=miss_cost) if format == "table" else None
+    verdict = evaluation.verdict(**criteria) if format == "table" else None
     _hint(evaluation)
     if (dropped := evaluation._tally.raw.dropped) is not None:
         _tell(f"Note: {dropped['n'].sum():,} rows with a missing value were left out.")
@@ -82,9 +73,10 @@ def summary(
 
 
 @app.command()
-@reads_a_log
+@judges_a_log
 def report(
     read: Callable[[], Evaluation],
+    criteria: dict[str, Any],
     outputs: Annotated[
         list[Path] | None,
         typer.Option(
@@ -95,8 +87,6 @@ def report(
         ),
     ] = None,
     title: Annotated[str | None, typer.Option(help="Shown above the verdict.")] = None,
-    rank_by: RankBy = None,
-    miss_cost: MissCost = None,
     template: Annotated[
         str | None, typer.Option(metavar="FILE", help="A Jinja file that extends report.html.j2.")
     ] = None,
@@ -110,9 +100,7 @@ def report(
     for path in paths:
         if path.exists() and any(map(path.samefile, evaluation._tally.raw.origin.sources)):
             raise UsageError(f"{path} is the log itself. Give the report another name.")
-    made = evaluation.report(
-        title=title, rank_by=rank_by or None, miss_cost=miss_cost, template=template or None
-    )
+    made = evaluation.report(title=title, template=template or None, **criteria)
     _hint(evaluation)
     for path in paths:
         made.save(path)

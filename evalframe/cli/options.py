@@ -1,84 +1,88 @@
-"""The arguments of `evaluate`, as flags that several commands share."""
+"""Declared arguments as flags that several commands share."""
 
 import inspect
 from collections.abc import Callable
 from functools import wraps
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_origin
 
 import typer
 
+from evalframe.arguments import Argument, declared_in
 from evalframe.errors import UsageError
 from evalframe.evaluation import evaluate
+from evalframe.findings.criteria import Criteria
+from evalframe.reading.request import Arguments
 
-_COLUMN = "COLUMN"
-_FLAGS: dict[str, tuple[Any, str | None, str]] = {
-    "truth": (str, _COLUMN, "The true labels. Found by name when left out, as are the next four."),
-    "prediction": (list[str], _COLUMN, "The predicted labels. Repeat for one column per model; '' for none."),
-    "model": (str, _COLUMN, "The model's name; '' for none."),
-    "fold": (str, _COLUMN, "The cross-validation fold; '' for none."),
-    "repeat": (str, _COLUMN, "The repeat of repeated cross-validation; '' for none."),
-    "by": (list[str], _COLUMN, "Slice by this column; COLUMN=NAME renames it. Repeatable."),
-    "id": (str, _COLUMN, "Identifies an example across models, for paired tests."),
-    "weight": (str, _COLUMN, "Each row's importance."),
-    "count": (str, _COLUMN, "How many identical rows each row stands for."),
-    "score": (list[str], _COLUMN, "The positive class's score. Repeat for each model, or as LABEL=COLUMN."),
-    "threshold": (float, "NUMBER", "With scores and no prediction: positive when score >= this."),
-    "score_bins": (bool, None, "Count scores on a fixed grid: flat memory, approximate results."),
-    "positive": (str, "LABEL", "The class of interest."),
-    "labels": (list[str], "LABEL", "The classes, in order; any other is refused. Repeatable."),
-    "missing": (
-        Literal["raise", "drop"],
-        None,
-        "What to do with rows that lack a value. The default is raise.",
-    ),
-    "encoding": (str, "NAME", "Of text files. The default is utf-8."),
-    "sheet": (str, "NAME", "Of a workbook: its name, or its number from 1."),
-}
+_PANELS = {"Judging the models": Criteria, "Reading the log": Arguments}
 _DATA = Annotated[
     list[str], typer.Argument(help="Files, folders or globs. A {field} in a path becomes a column.")
 ]
 
 
-def reads_a_log(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace a command's first parameter, an Evaluation, with DATA and the flags that make one."""
+def judges_a_log(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace a command's first two parameters with DATA and flags.
 
-    def keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:
-        return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
+    The first gets a function that evaluates the log; the second, the criteria as keyword arguments.
+    """
 
     @wraps(command)
     def run(data: list[str], **values: Any) -> None:
-        flags = {name: value for name in _FLAGS if (value := values.pop(name)) not in (None, [])}
-        command(
-            lambda: evaluate(data, **{name: _argument(name, value) for name, value in flags.items()}),
-            **values,
-        )
+        criteria, arguments = (_take(owner, values) for owner in _PANELS.values())
+        command(lambda: evaluate(data, **arguments), criteria, **values)
 
-    own = [
-        keyword(p.name, p.annotation, p.default)
-        for p in list(inspect.signature(command).parameters.values())[1:]
+    own = list(inspect.signature(command).parameters.values())[2:]
+    parameters = [
+        _keyword("data", _DATA, inspect.Parameter.empty),
+        *(_keyword(each.name, each.annotation, each.default) for each in own),
+        *(_flag(each, panel) for panel, owner in _PANELS.items() for each in declared_in(owner)),
     ]
-    shared = []
-    for name, (kind, metavar, text) in _FLAGS.items():
-        option = typer.Option(
-            "--" + name.replace("_", "-"), metavar=metavar, help=text, rich_help_panel="Reading the log"
-        )
-        shared.append(keyword(name, Annotated[kind | None, option], None))
-    parameters = [keyword("data", _DATA, inspect.Parameter.empty), *own, *shared]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
 
 
-def _argument(name: str, value: Any) -> Any:
+def _keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
+
+
+def _flag(argument: Argument, panel: str) -> inspect.Parameter:
+    name, text = argument.name.replace("_", "-"), argument.meaning.replace("None", "''").replace("`", "")
+    flag, placeholder = f"--{name}", argument.placeholder
+    kind: Any = str if str in argument.kinds else argument.kinds[0]
+    if argument.item:
+        kind = list[str]
+        text += " Repeat the flag for a list" + (
+            ", with = in each for a mapping." if argument.takes_mapping else "."
+        )
+    elif kind is bool and argument.default is None:
+        flag += f"/--no-{name}"
+    shows_itself = kind is bool or get_origin(kind) is Literal
+    option = typer.Option(
+        flag,
+        metavar=None if shows_itself else placeholder,
+        help=text,
+        rich_help_panel=panel,
+        show_default=False,
+    )
+    return _keyword(argument.name, Annotated[kind | None, option], None)
+
+
+def _take(owner: type, values: dict[str, Any]) -> dict[str, Any]:
+    """Remove the owner's flags from `values`, and return those that were given as arguments."""
+    given = ((each, values.pop(each.name)) for each in declared_in(owner))
+    return {each.name: _value(each, value) for each, value in given if value not in (None, [])}
+
+
+def _value(argument: Argument, value: Any) -> Any:
     if value in ("", [""]):
-        return () if name == "by" else None
-    if name == "by":
+        return () if argument.default == () else None
+    if argument.name == "by":
         return {column: renamed or column for column, _, renamed in (each.partition("=") for each in value)}
-    if name == "score" and any("=" in each for each in value):
+    if argument.takes_mapping and any("=" in each for each in value):
         if not all("=" in each for each in value):
-            raise UsageError("Write every --score as LABEL=COLUMN, or none of them.")
+            raise UsageError(f"Write every --{argument.name} as LABEL=COLUMN, or none of them.")
         return dict(map(_label_and_column, value))
-    return value[0] if name in ("prediction", "score") and len(value) == 1 else value
+    return value[0] if argument.item and str in argument.kinds and len(value) == 1 else value
 
 
 def _label_and_column(text: str) -> tuple[str, str]:

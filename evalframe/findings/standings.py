@@ -8,12 +8,13 @@ import numpy as np
 import polars as pl
 
 from evalframe.counting.tally import Tally
-from evalframe.errors import InputError, UsageError, argument, listing
+from evalframe.errors import InputError, argument, listing
+from evalframe.findings.criteria import Criteria
 from evalframe.findings.profile import profiles, title
-from evalframe.inference.cutoffs import Cutoff, Goal, beats_logged, choose_cutoffs, cost_measure
+from evalframe.inference.cutoffs import Cutoff, Goal, beats_logged, choose_cutoffs
 from evalframe.inference.retuning import can_retune, retuned
 from evalframe.language import say
-from evalframe.metrics.measures import Measure, for_groups, measure
+from evalframe.metrics.measures import Measure, cost_measure, for_groups, measure
 from evalframe.metrics.ranking import Ranking, Side, rankings
 from evalframe.metrics.scores import score_value
 from evalframe.metrics.tables import by_model
@@ -110,16 +111,14 @@ def winners(values: Values, by: Measure) -> list[str]:
     ]
 
 
-def standings(tally: Tally, rank_by: str | None = None, miss_cost: float | None = None) -> Standings:
-    by = _ranking_measure(tally, rank_by, miss_cost)
-    return tally.cached(("standings", by.name, miss_cost), lambda: _standings(tally, by, miss_cost))
+def standings(tally: Tally, criteria: Criteria) -> Standings:
+    by = _ranking_measure(tally, criteria.rank_by, criteria.miss_cost)
+    return tally.cached(("standings", criteria), lambda: _standings(tally, by, criteria.miss_cost))
 
 
 def _ranking_measure(tally: Tally, rank_by: str | None, miss_cost: float | None) -> Measure:
     if miss_cost is None:
         return for_groups(tally, [rank_by or ("average_precision" if tally.unpredicted else "macro_f1")])[0]
-    if rank_by is not None:
-        raise UsageError(f"{argument('miss_cost')} ranks by cost, so leave out {argument('rank_by')}.")
     cost = cost_measure(miss_cost)
     if tally.positive is None:
         raise InputError(

@@ -12,9 +12,8 @@ import polars as pl
 from evalframe.counting.tally import Tally
 from evalframe.errors import UsageError, argument, warn
 from evalframe.inference.samples import Sample
-from evalframe.metrics import registry
 from evalframe.metrics.curves import positive_code
-from evalframe.metrics.measures import Measure, measure
+from evalframe.metrics.measures import Measure, cost_measure, measure
 from evalframe.metrics.outcomes import class_table
 from evalframe.metrics.ranking import Array, Group, Ranking, pooled, rankings
 from evalframe.metrics.tables import fold_keys
@@ -76,15 +75,6 @@ class Cutoff:
     @property
     def is_lower(self) -> bool:
         return self.logged is not None and self.tuned.tp + self.tuned.fp > self.logged.tp + self.logged.fp
-
-
-def cost_measure(miss_cost: float) -> Measure:
-    if isinstance(miss_cost, bool) or not (isinstance(miss_cost, Real) and 0 < miss_cost < 1e15):
-        raise UsageError(
-            f"{argument('miss_cost', miss_cost)} must be a number above 0: the false alarms that one miss "
-            "is worth."
-        )
-    return Measure("cost", registry.cost(float(miss_cost)))
 
 
 def goal_of(

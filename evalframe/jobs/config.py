@@ -4,8 +4,10 @@ import os
 import re
 import tomllib
 from datetime import date
+from functools import reduce
+from operator import or_
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -14,18 +16,20 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    create_model,
     field_validator,
     model_validator,
 )
 
+from evalframe.arguments import declared_in
 from evalframe.errors import UsageError, nearest
-from evalframe.inference.cutoffs import cost_measure
+from evalframe.findings.criteria import Criteria
 from evalframe.jobs.smtp import Security, Server, parse_address
 from evalframe.language.formatting import shorten
 from evalframe.metrics.kinds import ScoreMetric
 from evalframe.metrics.measures import measure
 from evalframe.metrics.presenting import check_slice_names
-from evalframe.reading.request import Label, Request
+from evalframe.reading.request import AUTO, Arguments, Auto, Label, Request
 from evalframe.reading.times import Calendar, Every
 
 FORMAT = 1
@@ -39,33 +43,31 @@ class _Table(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
 
-class Input(_Table):
-    """The arguments of `evaluate`. An empty string stands for None."""
+def _keys_of(owner: type) -> Any:
+    """A table with a key for each declared argument, in the types that TOML has."""
+    keys: dict[str, Any] = {}
+    for each in declared_in(owner):
+        kinds = [kind for kind in each.kinds if kind is not Auto and get_origin(kind) in (None, Literal)]
+        if each.item:
+            kinds.append(list[each.item])  # type: ignore[name-defined]
+        if each.takes_mapping:
+            kinds.append(dict[str, str])
+        keys[each.name] = reduce(or_, kinds), None if each.default in (AUTO, ()) else each.default
+    return create_model(owner.__name__, __base__=_Table, **keys)
 
+
+def _given(table: BaseModel, owner: type) -> dict[str, Any]:
+    """An empty string stands for None."""
+    values = table.model_dump(exclude_unset=True, include={each.name for each in declared_in(owner)})
+    return {name: None if value == "" else value for name, value in values.items()}
+
+
+class Input(_keys_of(Arguments)):  # type: ignore[misc]
     data: Several = Field(min_length=1)
-    truth: str | None = None
-    prediction: str | list[str] | None = None
-    model: str | None = None
-    fold: str | None = None
-    repeat: str | None = None
-    by: str | list[str] | dict[str, str] | None = None
-    id: str | None = None
-    weight: str | None = None
-    count: str | None = None
-    score: str | list[str] | dict[str, str] | None = None
-    threshold: float | None = None
-    score_bins: bool = False
-    positive: Label | None = None
-    labels: list[Label] | None = None
-    missing: Literal["raise", "drop"] = "raise"
-    encoding: str = "utf-8"
-    sheet: str | int | None = None
 
     @property
     def request(self) -> Request:
-        given = self.model_dump(exclude_unset=True, exclude={"data"})
-        given.update({name: None for name, value in given.items() if value == ""})
-        return Request(**given)
+        return Request(**_given(self, Arguments))
 
     @model_validator(mode="after")
     def _is_a_valid_request(self) -> Self:
@@ -126,21 +128,18 @@ class Gate(_Table):
         return self
 
 
-class Output(_Table):
+class Output(_keys_of(Criteria)):  # type: ignore[misc]
     folder: str = "out"
     title: str | None = None
-    rank_by: str | None = None
-    miss_cost: float | None = None
     template: str | None = None
 
+    @property
+    def criteria(self) -> Criteria:
+        return Criteria(**_given(self, Criteria))
+
     @model_validator(mode="after")
-    def _ranks_one_way(self) -> Self:
-        if self.rank_by and self.miss_cost is not None:
-            raise UsageError("`miss_cost` ranks by cost, so leave out `rank_by`.")
-        if self.rank_by:
-            measure(self.rank_by)
-        if self.miss_cost is not None:
-            cost_measure(self.miss_cost)
+    def _has_valid_criteria(self) -> Self:
+        Criteria(**_given(self, Criteria))
         return self
 
 

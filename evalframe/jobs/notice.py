@@ -79,9 +79,8 @@ def notice(history: History, start: date, corrects: str | None, remarks: list[st
     options = job.report
     report = Report(
         history.tallies[start],
+        options.criteria,
         title=title,
-        rank_by=options.rank_by or None,
-        miss_cost=options.miss_cost,
         template=job.resolve(options.template) if options.template else None,
         banner=banner,
         history=trend.section(history, start),
@@ -135,9 +134,7 @@ def _staleness(history: History, start: date) -> list[str]:
 def _key_count(history: History, start: date, failed: list[Check]) -> str:
     job, tally = history.job, history.tallies[start]
     check = next(iter(failed or history.outcomes[start].checks), None)
-    model = (
-        check.model if check else standings(tally, job.report.rank_by or None, job.report.miss_cost).leader
-    )
+    model = check.model if check else standings(tally, job.report.criteria).leader
     profile = profiles(tally)[model]
     focus = focus_of(tally, profile)
     if check and check.label is not None and (code := code_of(tally, check.label)) is not None:

@@ -33,7 +33,7 @@ def section(history: History, start: date) -> list[Section]:
     periods = [start]
     while len(periods) < WINDOW and periods[0] > min(history.outcomes):
         periods.insert(0, calendar.before(periods[0]))
-    order = standings(history.tallies[start], options.rank_by or None, options.miss_cost).order
+    order = standings(history.tallies[start], options.criteria).order
     blocks: list[Block] = [_gates(checks, order)]
     if len(periods) > 1:
         drawn = list({(c.metric, c.model, c.label): c for c in reversed(checks)}.values())

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from numbers import Real
 
 import polars as pl
 
 from evalframe.counting.tally import Tally
 from evalframe.errors import InputError, UsageError, argument, listing, nearest
 from evalframe.metrics.kinds import LabelMetric, Metric, Outcomes, ScoreMetric
-from evalframe.metrics.registry import REGISTRY, f_beta
+from evalframe.metrics.registry import REGISTRY, cost, f_beta
 from evalframe.reading.request import names_in
 
 Names = str | Iterable[str] | None
@@ -105,6 +106,15 @@ def measure(name: str) -> Measure:
             "F-beta such as f2. Put macro_, weighted_ or micro_ before a metric of one class."
         )
     return Measure(name, metric, average)
+
+
+def cost_measure(miss_cost: float) -> Measure:
+    if isinstance(miss_cost, bool) or not (isinstance(miss_cost, Real) and 0 < miss_cost < 1e15):
+        raise UsageError(
+            f"{argument('miss_cost', miss_cost)} must be a number above 0: the false alarms that one miss "
+            "is worth."
+        )
+    return Measure("cost", cost(float(miss_cost)))
 
 
 def for_groups(tally: Tally, names: Names) -> list[Measure]:

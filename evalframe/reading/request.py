@@ -6,11 +6,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from numbers import Real
-from typing import Any
+from typing import Any, Literal, get_args
 
-from evalframe.errors import UsageError, argument
+from evalframe.arguments import declare
+from evalframe.errors import UsageError, argument, listing
 
 Label = bool | int | float | str
+Missing = Literal["raise", "drop"]
+ONE_COLUMN_ROLES = ("truth", "model", "fold", "repeat", "id", "weight", "count")
 
 
 class Auto(Enum):
@@ -25,27 +28,39 @@ class Auto(Enum):
 AUTO = Auto.AUTO
 
 
-@dataclass(frozen=True)
-class Request:
-    """The arguments of `evaluate`, which documents them."""
+@dataclass(frozen=True, kw_only=True)
+class Arguments:
+    """The arguments of `evaluate`. A job's history is tied to their order, so a new one goes last."""
 
-    truth: str | Auto | None = AUTO
-    prediction: str | Sequence[str] | Auto | None = AUTO
-    model: str | Auto | None = AUTO
-    fold: str | Auto | None = AUTO
-    repeat: str | Auto | None = AUTO
-    by: str | Sequence[str] | Mapping[str, str] | None = ()
-    id: str | None = None
-    weight: str | None = None
-    count: str | None = None
-    score: str | Sequence[str] | Mapping[Any, str] | None = None
-    threshold: float | None = None
-    score_bins: bool = False
-    positive: Label | None = None
-    labels: Iterable[Label] | None = None
-    missing: str = "raise"
-    encoding: str = "utf-8"
-    sheet: str | int | None = None
+    truth: str | Auto = declare(AUTO, "The true labels. Found by name when left out, as are the next four.")
+    prediction: str | Sequence[str] | Auto | None = declare(
+        AUTO, "The predicted labels; a list, one column for each model; or None."
+    )
+    model: str | Auto | None = declare(AUTO, "The model's name, or None.")
+    fold: str | Auto | None = declare(AUTO, "The cross-validation fold, or None.")
+    repeat: str | Auto | None = declare(AUTO, "The repeat of repeated cross-validation, or None.")
+    by: str | Sequence[str] | Mapping[str, str] = declare((), "Columns to slice by; a mapping renames them.")
+    id: str | None = declare(None, "Identifies an example across models, for paired tests.")
+    weight: str | None = declare(None, "A row's importance. It changes the metrics, not `n`.")
+    count: str | None = declare(None, "How many identical rows a row stands for.")
+    score: str | Sequence[str] | Mapping[Any, str] | None = declare(
+        None, "The positive class's score; a list, one for each model; or a mapping of label to column."
+    )
+    threshold: float | None = declare(
+        None, "With scores and no prediction, positive means `score >= threshold`.", "NUMBER"
+    )
+    score_bins: bool = declare(False, "Count scores on a fixed grid: flat memory, approximate results.")
+    positive: Label | None = declare(
+        None, "The class of interest. It is inferred only for Boolean or 0/1 labels.", "LABEL"
+    )
+    labels: Iterable[Label] | None = declare(None, "Orders the classes, and refuses any other.", "LABEL")
+    missing: Missing = declare("raise", "Whether to raise an error for rows that lack a value, or drop them.")
+    encoding: str = declare("utf-8", "Of text files, if it is not UTF-8.", "NAME")
+    sheet: str | int | None = declare(None, "Of a workbook: its name, or its number from 1.", "NAME")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request(Arguments):
     time: str | None = None
     """A job's time column, which is counted as one more slice."""
 
@@ -54,10 +69,14 @@ class Request:
         self._check_scores()
         if self.truth is None:
             raise UsageError(f"A log needs its true labels. Name their column with {argument('truth')}.")
-        if self.missing not in ("raise", "drop"):
-            raise UsageError(f"{argument('missing', self.missing)} is not a choice. Use 'raise' or 'drop'.")
+        if self.missing not in (choices := get_args(Missing)):
+            raise UsageError(
+                f"{argument('missing', self.missing)} is not a choice. Use one of {listing(choices)}."
+            )
         if isinstance(self.labels, str):
             raise UsageError(f"Give the labels as a list, such as {argument('labels', ['no', 'yes'])}.")
+        if self.labels is not None:
+            object.__setattr__(self, "labels", list(self.labels))
         try:
             codecs.lookup(self.encoding)
         except LookupError:
@@ -72,7 +91,7 @@ class Request:
             )
 
     def _check_names(self) -> None:
-        for role in ("truth", "model", "fold", "repeat", "id", "weight", "count"):
+        for role in ONE_COLUMN_ROLES:
             if not isinstance(value := getattr(self, role), str | Auto | None):
                 raise UsageError(f"{argument(role)} takes one column name, not {type(value).__name__}.")
         for role in ("prediction", "score", "by"):

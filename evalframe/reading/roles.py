@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from functools import lru_cache
 
 from evalframe.errors import InputError, UsageError, argument, listing
-from evalframe.reading.request import AUTO, Request, names_in
+from evalframe.reading.request import AUTO, ONE_COLUMN_ROLES, Request, names_in
 
 # A later tier is tried only when no column matches an earlier one.
 ALIASES = {
@@ -43,9 +43,7 @@ _TIERS = {role: [set(map(loose, tier.split())) for tier in tiers] for role, tier
 
 def known_names(request: Request) -> set[str]:
     """Every loose name that marks a row as the header."""
-    given = [
-        name for role in (*ALIASES, "id", "weight", "count") for name in names_in(getattr(request, role))
-    ]
+    given = [name for role in (*ONE_COLUMN_ROLES, "prediction") for name in names_in(getattr(request, role))]
     aliases = (name for tiers in _TIERS.values() for tier in tiers for name in tier)
     return {*aliases, *map(loose, [*given, *request.slices, *request.score_columns])}
 
@@ -54,8 +52,8 @@ def known_names(request: Request) -> set[str]:
 class Roles:
     """The position of each column in use, under the internal name that it will have.
 
-    The names are `truth`, `model`, `fold`, `repeat`, `id`, `weight` and `count`, and the numbered
-    `prediction_0`, `score_0` and `slice_0`. Users' names never reach a query, where some are patterns.
+    The names are those of `ONE_COLUMN_ROLES`, and the numbered `prediction_0`, `score_0` and `slice_0`.
+    Users' names never reach a query, where some are patterns.
     """
 
     positions: dict[str, int]
@@ -87,7 +85,7 @@ def assign(
     columns = _Columns(tuple(header), where, sample)
     positions = {
         role: columns.named(name, role)
-        for role in ("truth", "model", "fold", "repeat", "id", "weight", "count")
+        for role in ONE_COLUMN_ROLES
         if isinstance(name := getattr(request, role), str)
     }
     for role, names in (("prediction", names_in(request.prediction)), ("score", request.score_columns)):

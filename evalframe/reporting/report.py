@@ -8,6 +8,7 @@ from pathlib import Path
 from evalframe import atomic, progress
 from evalframe.counting.tally import Tally
 from evalframe.errors import UsageError
+from evalframe.findings.criteria import Criteria
 from evalframe.findings.standings import standings
 from evalframe.findings.verdict import Verdict
 from evalframe.language import say
@@ -45,16 +46,15 @@ class Report:
     def __init__(
         self,
         tally: Tally,
+        criteria: Criteria,
         *,
         title: str | None = None,
-        rank_by: str | None = None,
-        miss_cost: float | None = None,
         template: PathLike | None = None,
         banner: Banner | None = None,
         history: Sequence[Section] = (),
     ) -> None:
         with progress.task("Judging"):
-            self._subject = Subject(standings(tally, rank_by, miss_cost))
+            self._subject = Subject(standings(tally, criteria))
         self._title = shorten(
             title or say("title.many" if len(tally.models) > 1 else "title.one"), _TITLE_WIDTH
         )

@@ -1,0 +1,83 @@
+"""An argument is declared once, as a field of a dataclass. Signatures, flags and job keys derive from it."""
+
+import inspect
+import textwrap
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from types import UnionType
+from typing import Any, ParamSpec, Protocol, TypeVar, Union, get_args, get_origin
+
+P = ParamSpec("P")
+A = TypeVar("A")
+R = TypeVar("R")
+R_co = TypeVar("R_co", covariant=True)
+
+
+def declare(default: Any, meaning: str, placeholder: str = "COLUMN") -> Any:
+    """`placeholder` stands for the value in the command line's help."""
+    return field(default=default, metadata={"meaning": meaning, "placeholder": placeholder})
+
+
+@dataclass(frozen=True)
+class Argument:
+    name: str
+    annotation: Any
+    default: Any
+    meaning: str
+    placeholder: str
+
+    @property
+    def kinds(self) -> tuple[Any, ...]:
+        """The members of its type."""
+        is_union = get_origin(self.annotation) in (Union, UnionType)
+        return get_args(self.annotation) if is_union else (self.annotation,)
+
+    @property
+    def item(self) -> Any:
+        """The type of its items, if it takes a list."""
+        lists = (kind for kind in self.kinds if get_origin(kind) in (Sequence, Iterable))
+        return next((get_args(kind)[0] for kind in lists), None)
+
+    @property
+    def takes_mapping(self) -> bool:
+        return any(get_origin(kind) is Mapping for kind in self.kinds)
+
+
+def declared_in(owner: Any) -> list[Argument]:
+    return [Argument(each.name, each.type, each.default, **each.metadata) for each in fields(owner)]
+
+
+class OfData(Protocol[P, R_co]):
+    def __call__(self, data: Any, *args: P.args, **kwargs: P.kwargs) -> R_co: ...
+
+
+def takes(owner: Callable[P, A]) -> Callable[[Callable[[Any, A], R]], OfData[P, R]]:
+    """Give a function of some data and an `owner` the fields of `owner` as its keyword arguments.
+
+    Their meanings replace `{arguments}` in its docstring.
+    """
+
+    def decorate(function: Callable[[Any, A], R]) -> OfData[P, R]:
+        own, arguments = inspect.signature(function), declared_in(owner)
+        keywords = [
+            inspect.Parameter(
+                each.name, inspect.Parameter.KEYWORD_ONLY, default=each.default, annotation=each.annotation
+            )
+            for each in arguments
+        ]
+        signature = own.replace(parameters=[own.parameters["data"], *keywords])
+
+        def call(data: Any, *args: P.args, **kwargs: P.kwargs) -> R:
+            signature.bind(data, *args, **kwargs)
+            return function(data, owner(*args, **kwargs))
+
+        lines = (
+            textwrap.fill(f"{each.name}: {each.meaning}", 96, subsequent_indent="    ") for each in arguments
+        )
+        listed = textwrap.indent("\n".join(lines), "    ").lstrip()
+        call.__doc__ = inspect.cleandoc(function.__doc__ or "").replace("{arguments}", listed)
+        call.__name__ = call.__qualname__ = function.__name__
+        call.__module__, call.__signature__ = function.__module__, signature  # type: ignore[attr-defined]
+        return call
+
+    return decorate
