@@ -10,8 +10,7 @@ from evalframe.reading.request import AUTO
 from evalframe.version import __version__
 
 if TYPE_CHECKING:
-    from evalframe.findings.finding import Finding
-    from evalframe.findings.verdict import Verdict
+    from evalframe.findings.results import Finding, Verdict
     from evalframe.jobs.mail import send_report
     from evalframe.jobs.run import JobResult, run_job
     from evalframe.reporting.report import Report
@@ -42,8 +41,8 @@ __all__ = [
 
 # These bring SciPy, Jinja or pydantic with them.
 _LOADED_ON_USE = {
-    "Finding": "findings.finding",
-    "Verdict": "findings.verdict",
+    "Finding": "findings.results",
+    "Verdict": "findings.results",
     "Report": "reporting.report",
     "JobResult": "jobs.run",
     "run_job": "jobs.run",

@@ -73,6 +73,8 @@ def _flag(name: str, value: object) -> str:
     flag = "--" + name.replace("_", "-")
     if value is ... or value is True:
         return flag
+    if value is False:
+        return flag.replace("--", "--no-")
     if isinstance(value, dict):
         value = [f"{key}={item}" for key, item in value.items()]
     values = value if isinstance(value, list) else ["" if value is None else value]

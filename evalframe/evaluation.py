@@ -19,8 +19,7 @@ from evalframe.metrics.presenting import check_slice_names
 from evalframe.reading.request import Arguments, Label, Request
 
 if TYPE_CHECKING:
-    from evalframe.findings.finding import Finding
-    from evalframe.findings.verdict import Verdict
+    from evalframe.findings.results import Finding, Verdict
     from evalframe.reporting.report import Report
 
 PathLike = str | os.PathLike[str]
@@ -52,6 +51,11 @@ class Evaluation:
         """The class that `precision`, `recall` and `f1` describe in the summary."""
         return self._tally.positive
 
+    @property
+    def cluster(self) -> str | None:
+        """The column whose clusters the counts allow for. None if they know of none, as in format 1."""
+        return self._tally.raw.origin.column("cluster") if self._tally.settings.cluster else None
+
     def summary(self, *, by: By = None, metrics: Names = None) -> pl.DataFrame:
         """A row for each model: `n` and the metrics, with folds pooled."""
         return tables.summary(self._tally, by, metrics)
@@ -82,7 +86,7 @@ class Evaluation:
         seed: int = 0,
     ) -> pl.DataFrame:
         """Each metric's `estimate lower upper`, and the `method`, which gives the reason for a null."""
-        from evalframe.inference.intervals import intervals
+        from evalframe.inference.tables import intervals
 
         return intervals(self._tally, by, metrics, level, per_class, seed)
 
@@ -101,7 +105,7 @@ class Evaluation:
         `"auto"` uses paired examples if the log has them, else folds, else an unpaired test.
         `p_adjusted` is Holm's, over the pairs of one metric. `n` counts the paired rows or folds.
         """
-        from evalframe.inference.comparison import compare
+        from evalframe.inference.tables import compare
 
         return compare(self._tally, baseline, by, metrics, method, level, seed)
 
@@ -118,15 +122,28 @@ class Evaluation:
         miss_cost: float | None = None,
         min_recall: float | None = None,
         min_precision: float | None = None,
+        min_specificity: float | None = None,
+        max_flagged: float | None = None,
+        level: float | None = None,
     ) -> pl.DataFrame:
         """Each model's best cut-off for one goal; macro F1 by default.
 
-        With folds the counts are `held_out`: each fold is cut where the others suggest. A null `threshold`
-        beside counts means that this did no better than the logged predictions: leave the cut-off alone.
+        `max_flagged` is a share of the cases. A limit is met by the estimate or, with `level`, by its
+        one-sided bound. With folds the counts are `held_out`: each fold is cut where the others suggest. A
+        null `threshold` beside counts means that this did no better than the logged predictions: leave the
+        cut-off alone.
         """
-        from evalframe.inference.cutoffs import best_threshold, goal_of
+        from evalframe.inference.goals import goal_of
+        from evalframe.inference.tables import best_threshold
 
-        return best_threshold(self._tally, goal_of(metric, miss_cost, min_recall, min_precision))
+        floors = {
+            "min_recall": min_recall,
+            "min_precision": min_precision,
+            "min_specificity": min_specificity,
+        }
+        return best_threshold(
+            self._tally, goal_of(metric, miss_cost, level, **floors, max_flagged=max_flagged)
+        )
 
     def calibration(self, *, by: By = None, bins: int = 10) -> pl.DataFrame:
         """The `mean_score` and `positive_rate` in equal bins from 0 to 1."""
@@ -134,22 +151,41 @@ class Evaluation:
 
         return calibration(self._tally, by, bins)
 
-    def findings(self, *, rank_by: str | None = None) -> tuple["Finding", ...]:
-        """What a reader of these numbers should know, the most serious first."""
-        from evalframe.findings.rules import find_all
+    def findings(
+        self,
+        *,
+        rank_by: str | None = None,
+        miss_cost: float | None = None,
+        margin: float | None = None,
+        tune: bool | None = None,
+    ) -> tuple["Finding", ...]:
+        """What a reader of these numbers should know, the most serious first. See `verdict`."""
+        from evalframe.findings.results import findings_of
         from evalframe.findings.standings import standings
 
-        return find_all(standings(self._tally, Criteria(rank_by)))
+        return findings_of(standings(self._tally, Criteria(rank_by, miss_cost, margin, tune)))
 
-    def verdict(self, *, rank_by: str | None = None, miss_cost: float | None = None) -> "Verdict":
-        """Which model to use. `miss_cost` is how many false alarms one miss is worth, and ranks by cost.
+    def verdict(
+        self,
+        *,
+        rank_by: str | None = None,
+        miss_cost: float | None = None,
+        margin: float | None = None,
+        tune: bool | None = None,
+    ) -> "Verdict":
+        """Which model to use.
 
-        With neither argument, models rank by macro F1, or by average precision if they have only scores.
+        Args:
+            rank_by: A metric. The default is macro F1, or average precision for models with only scores.
+            miss_cost: How many false alarms one miss is worth. It ranks by the cost per case.
+            margin: The smallest gap that matters, in the ranking metric's own units.
+            tune: Whether a cut-off may move. By default it may, unless `threshold` was given, a model
+                abstains, or flagging all or nothing would win the ranking metric.
         """
+        from evalframe.findings.results import verdict_of
         from evalframe.findings.standings import standings
-        from evalframe.findings.verdict import judge
 
-        return judge(standings(self._tally, Criteria(rank_by, miss_cost))).verdict
+        return verdict_of(standings(self._tally, Criteria(rank_by, miss_cost, margin, tune)))
 
     def report(
         self,
@@ -159,17 +195,21 @@ class Evaluation:
         rank_by: str | None = None,
         miss_cost: float | None = None,
         template: PathLike | None = None,
+        margin: float | None = None,
+        tune: bool | None = None,
     ) -> "Report":
         """The explained comparison; saved to `path`, if given, as .html, .pdf or .json."""
         from evalframe.reporting.report import Report
 
-        report = Report(self._tally, Criteria(rank_by, miss_cost), title=title, template=template)
+        report = Report(
+            self._tally, Criteria(rank_by, miss_cost, margin, tune), title=title, template=template
+        )
         if path is not None:
             report.save(path)
         return report
 
     def save(self, path: PathLike) -> None:
-        """Write the counts, for `load` and `merge`. No id and no row is kept."""
+        """Write the counts, for `load` and `merge`. No id, no cluster's name and no row is kept."""
         from evalframe.counting import storage
 
         storage.save(self._tally.raw, Path(path).expanduser())
@@ -178,10 +218,13 @@ class Evaluation:
         metrics = ["accuracy", "majority_accuracy", "balanced_accuracy", "macro_f1"]
         if self._tally.unpredicted:
             metrics = ["roc_auc", "average_precision"]
+        facts = f"classes: {len(self._tally.classes):,}"
+        if self.cluster:
+            facts += f"; clusters: {self.cluster!r}"
+        elif self._tally.raw.origin.predates_clusters:
+            facts += "; saved in format 1, so it knows no clusters"
         with pl.Config(tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True, float_precision=3):
-            return (
-                f"Evaluation (classes: {len(self._tally.classes):,})\n{self.summary(by=[], metrics=metrics)}"
-            )
+            return f"Evaluation ({facts})\n{self.summary(by=[], metrics=metrics)}"
 
     def _repr_html_(self) -> str:
         return self.report()._repr_html_()

@@ -21,7 +21,7 @@ from tests.support.logs import scored
 SIGNATURES = {
     "evaluate": "data, *, truth=AUTO, prediction=AUTO, model=AUTO, fold=AUTO, repeat=AUTO, by=(), id=None, "
     "weight=None, count=None, score=None, threshold=None, score_bins=False, positive=None, labels=None, "
-    "missing='raise', encoding='utf-8', sheet=None",
+    "missing='raise', encoding='utf-8', sheet=None, cluster=None, abstain=()",
     "from_matrix": "matrix, *, rows, labels=None, positive=None",
     "merge": "evaluations",
     "load": "path",
@@ -39,18 +39,20 @@ SIGNATURES = {
     "Evaluation.intervals": "self, *, by=None, metrics=None, level=0.95, per_class=False, seed=0",
     "Evaluation.compare": "self, *, baseline=None, by=None, metrics=None, method='auto', level=0.95, seed=0",
     "Evaluation.thresholds": "self, *, by=None",
-    "Evaluation.best_threshold": "self, *, metric=None, miss_cost=None, min_recall=None, min_precision=None",
+    "Evaluation.best_threshold": "self, *, metric=None, miss_cost=None, min_recall=None, min_precision=None, "
+    "min_specificity=None, max_flagged=None, level=None",
     "Evaluation.calibration": "self, *, by=None, bins=10",
-    "Evaluation.findings": "self, *, rank_by=None",
-    "Evaluation.verdict": "self, *, rank_by=None, miss_cost=None",
-    "Evaluation.report": "self, path=None, *, title=None, rank_by=None, miss_cost=None, template=None",
+    "Evaluation.findings": "self, *, rank_by=None, miss_cost=None, margin=None, tune=None",
+    "Evaluation.verdict": "self, *, rank_by=None, miss_cost=None, margin=None, tune=None",
+    "Evaluation.report": "self, path=None, *, title=None, rank_by=None, miss_cost=None, template=None, "
+    "margin=None, tune=None",
     "Evaluation.save": "self, path",
     "Report.save": "self, path",
     **{f"Report.to_{form}": "self" for form in ("html", "pdf", "json", "text")},
 }
 FIELDS = {
     "Finding": "code severity model label group evidence message",
-    "Verdict": "kind model runner_up threshold message",
+    "Verdict": "kind model runner_up threshold message cases_needed",
     "JobResult": "job period status exit_code subject messages problems gates files delivery "
     "recipients corrected",
 }
@@ -69,7 +71,7 @@ COLUMNS = {
 CODES = (
     "imbalanced no_better_than_majority class_never_found accuracy_misranks metrics_disagree "
     "different_test_sets few_examples fold_missing_class rows_dropped labels_look_alike weak_slice "
-    "better_threshold"
+    "better_threshold answers_outside_classes"
 )
 
 
@@ -95,7 +97,7 @@ def test_fields_columns_and_codes():
         assert getattr(evaluation, table)().columns == columns.split()
     assert (evaluation.models, evaluation.labels, evaluation.positive) == (["m0", "m1"], [0, 1], 1)
     keys = "evalframe title text rank_by miss_cost positive approximate verdict findings "
-    keys += "summary per_class fold_summary"
+    keys += "summary per_class fold_summary margin tune cluster"
     assert list(json.loads(evaluation.report().to_json())) == keys.split()
     assert set(RULES) == set(CODES.split())
     assert _EXIT_CODES == {"passed": 0, "failed": 1, "no_data": 3, "bad_data": 3, "error": 4, "locked": 75}

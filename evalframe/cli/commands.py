@@ -27,8 +27,12 @@ def _tell(text: object) -> None:
 
 
 def _hint(evaluation: Evaluation) -> None:
-    uses = {"score": "a score", "id": "an id"}
-    gains = {"score": "weigh other cut-offs", "id": "compare the models case by case"}
+    uses = {"score": "a score", "id": "an id", "cluster": "a cluster"}
+    gains = {
+        "score": "weigh other cut-offs",
+        "id": "compare the models case by case",
+        "cluster": "allow for rows that share one; without it, results look surer than they are",
+    }
     for role, column in evaluation._tally.raw.origin.hints.items():
         _tell(f"Hint: {column!r} looks like {uses[role]}. Add {argument(role, column)} to {gains[role]}.")
 

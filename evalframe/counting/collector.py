@@ -8,12 +8,12 @@ import polars as pl
 from evalframe.counting import bins, labels
 from evalframe.counting.plan import MAX_COUNT, MAX_WEIGHT, Lane, Plan
 from evalframe.counting.raw import (
-    MAX_CELLS,
     MAX_JOINT_ROWS,
     MAX_JOINT_SCORES,
     SOURCES_KEPT,
     Origin,
     RawCounts,
+    Settings,
     add_up,
     as_text,
     distinct,
@@ -84,13 +84,14 @@ class Collector:
         names = self._column_names(plan, lane)
         if (gap := self._gaps(cells, names, plan)) is not None:
             lacking = cells.with_columns(column=gap).drop_nulls("column")
-            self._dropped.add(add_up(lacking.select("model", *plan.keys, "column", "n")))
+            keys = [key for key in plan.keys if key != "bucket"]
+            self._dropped.add(add_up(lacking.select("model", *keys, "column", "truth", "n")))
             cells = cells.filter(gap.is_null())
         self._cells.add(cells.drop("gap") if "gap" in cells.columns else cells)
         if self._cells.height > labels.MAX_CLASSES:
             check_classes(cells, names)
-        if self._cells.height > MAX_CELLS and self._cells.total().height > MAX_CELLS:
-            raise too_many_cells()
+        if self._cells.height > (most := plan.settings.most_cells) and self._cells.total().height > most:
+            raise too_many_cells(plan.settings)
 
     def add_scores(self, plan: Plan, lane: Lane, scored: int, table: pl.DataFrame) -> None:
         """Take a column's scores: in lists for each cell, or a row for each value or bin."""
@@ -104,19 +105,23 @@ class Collector:
         else:
             self._flat_scores.add(table.filter(pl.col("n") > 0))
         if self._listed + self._flat_scores.height > MAX_EXACT_SCORES:
-            raise too_many_scores(MAX_EXACT_SCORES)
+            raise (
+                too_many_cells(plan.settings)
+                if plan.settings.score_bins
+                else too_many_scores(MAX_EXACT_SCORES)
+            )
 
-    def add_joint(self, joint: pl.DataFrame) -> None:
+    def add_joint(self, plan: Plan, joint: pl.DataFrame) -> None:
         assert self._joint is not None
         self._joint.add(_tidy(joint, None).filter(pl.col("n") > 0))
         height = self._joint.height
         if height > 2 * MAX_JOINT_ROWS or height * len(score_columns(joint)) > 2 * MAX_JOINT_SCORES:
-            self._cap_joint()
+            self._cap_joint(plan)
 
-    def _cap_joint(self) -> None:
+    def _cap_joint(self, plan: Plan) -> None:
         assert self._joint is not None
         whole = self._joint.total()
-        capped = within_caps(whole)
+        capped = within_caps(whole, plan.settings)
         if capped is not whole:
             self.pairs_scores, self._joint = False, None if capped is None else Pile()
             if self._joint is not None and capped is not None:
@@ -130,14 +135,14 @@ class Collector:
 
     def finish(self, plan: Plan, sources: Sequence[str] = (), untyped: Sequence[str] = ()) -> RawCounts:
         dropped = self._dropped.total() if self._dropped else None
-        if dropped is not None and self.request.missing == "raise":
-            raise _missing_values(dropped, sources)
+        if dropped is not None and self.request.missing != "drop":
+            raise _missing_values(plan, dropped, sources)
         cells = self._cells.total()
         if "count" in plan.schema and cells["n"].cast(pl.Float64).sum() > MAX_ROWS:
             raise _too_many_rows()
         scores = self._score_lists + ([bins.nest(self._flat_scores.total())] if self._flat_scores else [])
         if self._joint:
-            self._cap_joint()
+            self._cap_joint(plan)
         columns: dict[str, list[str]] = {}
         for role in plan.roles.positions:
             columns.setdefault(role.partition("_")[0].replace("slice", "by"), []).append(
@@ -177,6 +182,8 @@ class Collector:
                 if len(candidates) > labels.MAX_CLASSES and column != "model":
                     check_classes(table, names)
                 blanks = [label for label in candidates if labels.is_missing(label, declared)]
+                if column == "prediction":
+                    blanks = [label for label in blanks if not plan.settings.is_abstention(label)]
             if blanks or values.null_count():
                 lacks = pl.col(column).is_null() | (pl.col(column).is_in(blanks) if blanks else False)
                 gaps.append(pl.when(lacks).then(pl.lit(name)))
@@ -231,9 +238,10 @@ def _has_too_many_values(column: pl.Series) -> bool:
     return not narrow and column.n_unique() > labels.MAX_CLASSES
 
 
-def too_many_cells() -> InputError:
+def too_many_cells(settings: Settings) -> InputError:
+    keys = "model, fold, slice, bucket of clusters" if settings.buckets else "model, fold, slice"
     return InputError(
-        f"The log has more than {MAX_CELLS:,} combinations of model, fold, slice and labels, the limit. "
+        f"The log has more than {settings.most_cells:,} combinations of {keys} and labels, the limit. "
         f"A column in {argument('by')} may be an id or a timestamp: slice by something coarser."
     )
 
@@ -249,11 +257,18 @@ def _too_many_rows() -> InputError:
     return InputError(f"The counts add up to more than {MAX_ROWS:.0e} rows. Check {argument('count')}.")
 
 
-def _missing_values(dropped: pl.DataFrame, sources: Sequence[str]) -> InputError:
-    totals = dropped.group_by("column").agg(pl.col("n").sum()).sort("column").rows()
-    gaps = " and ".join(f"{name!r} in {n:,} {'row' if n == 1 else 'rows'}" for name, n in totals)
+def _missing_values(plan: Plan, dropped: pl.DataFrame, sources: Sequence[str]) -> InputError:
+    totals = dict(dropped.group_by("column").agg(pl.col("n").sum()).sort("column").rows())
+    gaps = " and ".join(f"{name!r} in {n:,} {'row' if n == 1 else 'rows'}" for name, n in totals.items())
     where = sources[0] if len(sources) == 1 else "The log"
-    return InputError(
-        f"{where} has missing values (null, NaN or blank): {gaps}. Fill them in, or leave those rows out "
-        f"with {argument('missing', 'drop')}."
-    )
+    fix = f"Fill them in, or leave those rows out with {argument('missing', 'drop')}."
+    if (
+        totals.keys() <= set(map(plan.roles.name, plan.roles.numbered("prediction")))
+        and not plan.settings.score
+    ):
+        fix += (
+            f" If the model gave no answer there, count that as a miss with {argument('missing', 'abstain')}."
+        )
+    elif plan.settings.missing:
+        fix = f"Only a prediction can be an abstention. {fix} That drops the blank predictions too."
+    return InputError(f"{where} has missing values (null, NaN or blank): {gaps}. {fix}")

@@ -7,11 +7,12 @@ import polars as pl
 
 from evalframe import progress
 from evalframe.counting import pairing
+from evalframe.counting.buckets import with_buckets
 from evalframe.counting.collector import Collector, check_classes
 from evalframe.counting.labels import clean
 from evalframe.counting.packing import group_narrow, group_packed
 from evalframe.counting.plan import Lane, Plan
-from evalframe.counting.raw import MASSES, MAX_JOINT_SCORES, RawCounts, as_text, stack
+from evalframe.counting.raw import MASSES, MAX_JOINT_SCORES, RawCounts, as_text, bucketed_role, stack
 from evalframe.errors import EvalframeError, InputError, argument
 from evalframe.reading.formats import READ_ERRORS
 from evalframe.reading.log import Log, Part
@@ -76,13 +77,15 @@ class _Counter:
         return self._collector.finish(self._plan, sources, sorted(self._untyped))
 
     def _steps(self, part: Part, advance: Callable[[float], None]) -> Iterator[Step]:
-        schema = part.frame.collect_schema()
-        self._plan = plan = Plan(pl, self._request, part.roles, schema)
         self._untyped |= part.untyped
-        frame = part.frame
-        if "id" in schema and schema["id"] == pl.String:
+        frame, schema = part.frame, part.frame.collect_schema()
+        if schema.get("id") == pl.String:
             cell = pl.col("id").str.strip_chars()
             frame = frame.with_columns(id=pl.when(cell != "").then(cell))
+        if role := bucketed_role(part.roles):
+            frame = with_buckets(frame, role).drop("cluster", strict=False)
+            schema = frame.collect_schema()
+        self._plan = plan = Plan(pl, self._request, part.roles, schema)
         for piece, group, share in self._pieces(part, frame, plan):
             yield from self._count_piece(plan, piece, group)
             yield partial(advance, part.size * share)
@@ -156,7 +159,7 @@ class _Counter:
         if len(plan.lanes) > 1 and not plan.settings.id and collector.pairs:
             rows, keys = plan.side_by_side(piece, collector.pairs_scores)
             joint = pairing.named(group(rows, keys, plan.sums()), self._request.wide_models)
-            yield partial(collector.add_joint, joint)
+            yield partial(collector.add_joint, plan, joint)
 
     def _count_scores(self, plan: Plan, lane: Lane, rows: pl.LazyFrame, group: Group) -> Iterator[Step]:
         collector, settings = self._collector, plan.settings
@@ -211,7 +214,7 @@ class _Counter:
             for share in range(shares)
         ]
         if len(models) > 1:
-            collector.add_joint(pairing.finished(pl.concat(joints), plan, models))
+            collector.add_joint(plan, pairing.finished(pl.concat(joints), plan, models))
 
 
 def _examples_of(rows: pl.LazyFrame, lane: Lane) -> pl.DataFrame:

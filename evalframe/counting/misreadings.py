@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from evalframe.counting.tally import Tally
+from evalframe.counting.tally import NO_ANSWER, Tally
 from evalframe.errors import argument, warn
 
 MAX_BIN_DOUBT = 0.001
@@ -53,7 +53,7 @@ def warn_of_misread_scores(tally: Tally, spans_by_model: dict[str, list[Span]]) 
     for model, spans in spans_by_model.items():
         whose = f"The scores of {model!r}" if len(tally.models) > 1 else "The scores"
         flagged = [span for span in spans if span.prediction == tally.positive_code]
-        passed = [span for span in spans if span.prediction != tally.positive_code]
+        passed = [span for span in spans if span.prediction not in (tally.positive_code, NO_ANSWER)]
         logged = tally.settings.prediction == "logged" and flagged and passed
         if logged and _is_confidence(flagged, passed, len(tally.classes)):
             warn(

@@ -35,8 +35,8 @@ def pair_by_id(
             "Remove the duplicates or, for repeated cross-validation, name the repeat with "
             f"{argument('repeat')}."
         )
-    for mass, role in (("n", "count"), ("weight", "weight")):
-        if f"differs_{mass}" in joint.columns and joint[f"differs_{mass}"].any():
+    for column, role in (("n", "count"), ("weight", "weight"), ("bucket", "cluster")):
+        if f"differs_{column}" in joint.columns and joint[f"differs_{column}"].any():
             raise InputError(
                 f"Column {plan.roles.name(role)!r} differs between models for the same id. An example has "
                 f"one {role}: mend the log, or leave out {argument('id')} to compare unpaired."

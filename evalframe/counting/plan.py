@@ -36,7 +36,7 @@ class Plan:
             for at, model in enumerate(request.wide_models)
         ] or [Lane(None if "model" in schema else "model", predictions[0] if predictions else None, scores)]
         self.cell_keys = [*(["model"] if "model" in schema else []), *self.keys, "truth", "prediction"]
-        if any(role in schema for role in ("weight", "count", "id", "score_0")):
+        if any(role in schema for role in ("weight", "count", "id", "bucket", "score_0")):
             self.cell_keys.append("gap")
 
     def rows(self, frame: Any, lane: Lane) -> Any:
@@ -142,6 +142,8 @@ class Plan:
         lacks = {role: self._number(role).is_null() for role in self._numbers(lane)}
         if "id" in self.schema:
             lacks["id"] = ns.col("id").is_null()
+        if self.settings.cluster:
+            lacks["cluster"] = ns.col("bucket").is_null()
         position = self.roles.positions
         return ns.coalesce(
             *(ns.when(lack).then(ns.lit(position[role], ns.Int32)) for role, lack in lacks.items())
@@ -172,6 +174,9 @@ class Plan:
 
     def _prediction(self, lane: Lane) -> Any:
         ns, settings = self.ns, self.settings
+        if lane.prediction and settings.missing == "abstain":
+            # Among paired answers, null means that the model never saw the example.
+            return ns.col(lane.prediction).cast(ns.String).fill_null("")
         if lane.prediction:
             return ns.col(lane.prediction)
         if settings.prediction == "top":

@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import polars as pl
 
+from evalframe.counting.labels import Key, fold_case, is_missing, key_of
 from evalframe.errors import InputError, argument
 from evalframe.reading.request import Label, Request, names_in
 from evalframe.reading.roles import Roles
 
 MAX_CELLS = 20_000_000
+MAX_BUCKETED_CELLS = 100_000_000
 MAX_JOINT_ROWS = 5_000_000
 MAX_JOINT_SCORES = 20_000_000
 """Examples times score columns; past it, scores are compared unpaired."""
@@ -37,6 +40,12 @@ class Settings:
     score_bins: bool = False
     positive: Label | None = None
     labels: tuple[Label, ...] | None = None
+    cluster: bool = False
+    abstain: tuple[Label, ...] = ()
+    missing: Literal["abstain"] | None = None
+    """Set when a blank prediction is an abstention."""
+    buckets: bool = False
+    """The tables have a `bucket`: of the cluster or, in a log with repeats and no cluster, of the id."""
 
     @classmethod
     def of(cls, request: Request, roles: Roles) -> "Settings":
@@ -55,13 +64,46 @@ class Settings:
             score_bins=bool(request.score_bins),
             positive=plain(request.positive),
             labels=None if request.labels is None else tuple(map(plain, request.labels)),
+            cluster=request.cluster is not None,
+            abstain=tuple(sorted(set(map(plain, request.abstentions)), key=str)),
+            missing="abstain" if request.missing == "abstain" else None,
+            buckets=bucketed_role(roles) is not None,
         )
 
     @property
     def keys(self) -> list[str]:
         """The grouping columns that follow `model` in every table."""
         roles = [role for role in ("fold", "repeat") if getattr(self, role)]
-        return roles + [f"slice_{at}" for at in range(len(self.by))]
+        if self.buckets:
+            roles.append("bucket")
+        return roles + self.slice_keys
+
+    @property
+    def slice_keys(self) -> list[str]:
+        return [f"slice_{at}" for at in range(len(self.by))]
+
+    @property
+    def most_cells(self) -> int:
+        return MAX_BUCKETED_CELLS if self.buckets else MAX_CELLS
+
+    @property
+    def may_abstain(self) -> bool:
+        return bool(self.abstain or self.missing)
+
+    def is_abstention(self, prediction: object) -> bool:
+        is_blank = self.missing is not None and is_missing(prediction, self.labels or ())
+        return is_blank or fold_case(key_of(prediction)) in self._abstain_keys
+
+    @cached_property
+    def _abstain_keys(self) -> set[Key]:
+        return {fold_case(key_of(label)) for label in self.abstain}
+
+
+def bucketed_role(roles: Roles) -> str | None:
+    """The repeats of one example are a cluster too."""
+    if "cluster" in roles.positions:
+        return "cluster"
+    return "id" if {"id", "repeat"} <= roles.positions.keys() else None
 
 
 def plain(label: Any) -> Any:
@@ -83,6 +125,8 @@ class Origin:
     """Set when each model had a column or matrix of its own."""
     untyped: tuple[str, ...] = ()
     """Keys that were read as text, and may really be numbers."""
+    predates_clusters: bool = False
+    """Saved in format 1, which could not know whether rows share a cluster."""
 
     def column(self, role: str) -> str:
         return ", ".join(self.columns.get(role, [role]))
@@ -98,7 +142,7 @@ class RawCounts:
     cells: pl.DataFrame
     """`model`, the keys, `truth`, `prediction` and the masses."""
     dropped: pl.DataFrame | None = None
-    """`model`, the keys, the `column` that had no value, and `n`."""
+    """`model`, the keys, the `column` that had no value, the `truth` if it is known, and `n`."""
     scores: pl.DataFrame | None = None
     """A cell's columns, the `scored` column's number, and lists: `score` and the masses of each.
 
@@ -108,6 +152,11 @@ class RawCounts:
     """The keys that all models share, `truth`, each model's answers, and the masses."""
     pairs_dropped: bool = False
     """The joint table passed its cap."""
+
+    @property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        names = ("cells", "dropped", "scores", "joint")
+        return {name: table for name in names if (table := getattr(self, name)) is not None}
 
 
 def answer_column(model: str) -> str:
@@ -163,15 +212,27 @@ def add_up(table: pl.DataFrame) -> pl.DataFrame:
     return table.lazy().group_by(pl.exclude(masses)).agg(pl.col(masses).sum()).collect()
 
 
-def within_caps(joint: pl.DataFrame) -> pl.DataFrame | None:
+def within_caps(joint: pl.DataFrame, settings: Settings) -> pl.DataFrame | None:
+    """Pairs give up their scores, then the buckets of their ids, before they are given up."""
     scores = score_columns(joint)
     if scores and (joint.height * len(scores) > MAX_JOINT_SCORES or joint.height > MAX_JOINT_ROWS):
         joint = add_up(joint.drop(scores))
+    if joint.height > MAX_JOINT_ROWS and "bucket" in joint.columns and not settings.cluster:
+        joint = add_up(joint.drop("bucket"))
     return joint if joint.height <= MAX_JOINT_ROWS else None
 
 
 def merge(shards: Sequence[RawCounts]) -> RawCounts:
     """The counts of the shards' logs, concatenated."""
+    if len({shard.settings.cluster for shard in shards}) > 1:
+        is_old = any(shard.origin.predates_clusters for shard in shards)
+        raise InputError(
+            f"Cannot merge an evaluation made with {argument('cluster')} and one "
+            f"{'saved in format 1, which knows no clusters' if is_old else 'that knows no clusters'}. "
+            f"Evaluate each log with the same {argument('cluster')}."
+        )
+    if not all(shard.settings.buckets for shard in shards):
+        shards = [_without_buckets(shard) for shard in shards]
     first = shards[0]
     for shard in shards:
         for name in (setting.name for setting in fields(Settings)):
@@ -187,7 +248,7 @@ def merge(shards: Sequence[RawCounts]) -> RawCounts:
     joints = [shard.joint for shard in shards if shard.joint is not None]
     joint = None
     if joints and not any(shard.pairs_dropped for shard in shards):
-        joint = within_caps(_merge_joints(joints, first.settings))
+        joint = within_caps(_merge_joints(joints, first.settings), first.settings)
     return RawCounts(
         first.settings,
         _merge_origins(shards),
@@ -197,6 +258,14 @@ def merge(shards: Sequence[RawCounts]) -> RawCounts:
         joint,
         pairs_dropped=joint is None and (bool(joints) or any(shard.pairs_dropped for shard in shards)),
     )
+
+
+def _without_buckets(counts: RawCounts) -> RawCounts:
+    """Format 1 kept no buckets of ids, and its shards still merge with later ones."""
+    tables: dict[str, Any] = {
+        name: table.drop("bucket", strict=False) for name, table in counts.tables.items()
+    }
+    return replace(counts, settings=replace(counts.settings, buckets=False), **tables)
 
 
 def _merge_joints(joints: list[pl.DataFrame], settings: Settings) -> pl.DataFrame:
@@ -217,17 +286,15 @@ def _merge_origins(shards: Sequence[RawCounts]) -> Origin:
         files=sum(origin.files for origin in origins),
         model_order=tuple(dict.fromkeys(name for origin in origins for name in origin.model_order)),
         untyped=tuple(sorted(untyped)),
+        predates_clusters=any(origin.predates_clusters for origin in origins),
     )
 
 
 def split_by_last_slice(counts: RawCounts) -> dict[Any, RawCounts]:
     """The counts for each value of the last slice, without that slice."""
     key = counts.settings.keys[-1]
-    names = ("cells", "dropped", "scores", "joint")
-    tables = {
-        name: table for name in names if (table := getattr(counts, name)) is not None and key in table.columns
-    }
-    pieces = {
+    tables = {name: table for name, table in counts.tables.items() if key in table.columns}
+    pieces: dict[str, Any] = {
         name: table.partition_by(key, as_dict=True, include_key=False) for name, table in tables.items()
     }
     origin = counts.origin

@@ -7,10 +7,17 @@ import polars as pl
 
 from evalframe import progress
 from evalframe.counting import pairing
+from evalframe.counting.buckets import with_remote_buckets
 from evalframe.counting.collector import Collector, too_many_cells, too_many_scores
 from evalframe.counting.labels import MAX_CLASSES, clean, too_many_classes
 from evalframe.counting.plan import Lane, Plan
-from evalframe.counting.raw import MAX_CELLS, MAX_JOINT_ROWS, MAX_JOINT_SCORES, RawCounts, as_text
+from evalframe.counting.raw import (
+    MAX_JOINT_ROWS,
+    MAX_JOINT_SCORES,
+    RawCounts,
+    as_text,
+    bucketed_role,
+)
 from evalframe.reading.request import Request
 from evalframe.reading.roles import Roles
 
@@ -38,11 +45,13 @@ def _collect(query: Any, most: int = MAX_JOINT_ROWS) -> pl.DataFrame:
 
 
 def count_remotely(frame: Any, roles: Roles, request: Request) -> RawCounts:
-    schema = frame.collect_schema()
-    plan, collector = Plan(nw, request, roles, schema), Collector(request)
-    if schema.get("id") == nw.String:
+    if frame.collect_schema().get("id") == nw.String:
         cell = nw.col("id").str.strip_chars()
         frame = frame.with_columns(id=nw.when(cell != "").then(cell))
+    if role := bucketed_role(roles):
+        frame = with_remote_buckets(nw, frame, role)
+    plan, collector = Plan(nw, request, roles, frame.collect_schema()), Collector(request)
+    most_cells = plan.settings.most_cells
     with progress.task("Counting"):
         room, rows_seen = MAX_REMOTE_SCORES, 0
         spelled: list[Any] = []
@@ -56,11 +65,13 @@ def count_remotely(frame: Any, roles: Roles, request: Request) -> RawCounts:
                 score_rows, keys, sums = plan.score_rows(rows, scored)
                 try:
                     scores = _collect(
-                        score_rows.group_by(keys).agg(*sums), MAX_CELLS if request.score_bins else room
+                        score_rows.group_by(keys).agg(*sums), most_cells if request.score_bins else room
                     )
                 except _TooLargeError:
                     raise (
-                        too_many_cells() if request.score_bins else too_many_scores(MAX_REMOTE_SCORES)
+                        too_many_cells(plan.settings)
+                        if request.score_bins
+                        else too_many_scores(MAX_REMOTE_SCORES)
                     ) from None
                 room -= scores.height
                 collector.add_scores(plan, lane, scored, scores)
@@ -72,7 +83,7 @@ def count_remotely(frame: Any, roles: Roles, request: Request) -> RawCounts:
             elif len(plan.lanes) > 1:
                 rows, keys = plan.side_by_side(frame, with_scores)
                 joint = _collect(rows.group_by(keys).agg(*plan.sums()))
-                collector.add_joint(pairing.named(joint, request.wide_models))
+                collector.add_joint(plan, pairing.named(joint, request.wide_models))
         except _TooLargeError:
             collector.drop_pairs()
     return collector.finish(plan)
@@ -88,9 +99,9 @@ def _cells(plan: Plan, lane: Lane, rows: Any) -> pl.DataFrame:
         if role and sizes[column].item() > MAX_CLASSES:
             raise too_many_classes(plan.roles.name(role), plan.schema[role].is_float())
     try:
-        return _collect(query, MAX_CELLS)
+        return _collect(query, plan.settings.most_cells)
     except _TooLargeError:
-        raise too_many_cells() from None
+        raise too_many_cells(plan.settings) from None
 
 
 def _pair_by_id(plan: Plan, frame: Any, spelled: list[Any], with_scores: bool, collector: Collector) -> None:
@@ -119,4 +130,4 @@ def _pair_by_id(plan: Plan, frame: Any, spelled: list[Any], with_scores: bool, c
         lanes.append(rows.filter(nw.col("n") > 0) if "count" in plan.schema else rows)
     joint = pairing.pair_by_id(plan, nw.concat(lanes), range(len(models)), with_scores, _collect)
     if len(models) > 1:
-        collector.add_joint(pairing.finished(joint, plan, models))
+        collector.add_joint(plan, pairing.finished(joint, plan, models))

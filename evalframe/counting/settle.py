@@ -8,7 +8,7 @@ import polars as pl
 from evalframe.counting import bins, labels, misreadings
 from evalframe.counting.labels import Classes, clean, key_of
 from evalframe.counting.raw import RawCounts, Settings, distinct
-from evalframe.counting.tally import ABSENT, Tally
+from evalframe.counting.tally import ABSENT, NO_ANSWER, Tally, is_among
 from evalframe.errors import InputError, argument, listing, nearest, warn
 from evalframe.reading.request import Label
 
@@ -24,6 +24,10 @@ def settle(counts: RawCounts) -> Tally:
             f"{where} has no rows to evaluate. {cause}: check the export or the filter that made it."
         )
     truths, predictions = distinct(cells["truth"]), distinct(cells["prediction"])
+    spellings = {"truth": truths, "prediction": predictions}
+    if settings.may_abstain:
+        _check_abstentions(settings, truths)
+        predictions = [label for label in predictions if not settings.is_abstention(label)]
     classes = _classes(counts, truths, predictions)
     positive, positive_code = _positive(settings, classes)
     if settings.prediction == "cut":
@@ -35,11 +39,14 @@ def settle(counts: RawCounts) -> Tally:
         counts,
         coder.models,
         classes.names,
-        coder.code(cells, truth=truths, prediction=predictions),
+        coder.code(cells, **spellings),
         positive,
         positive_code,
-        joint=None if counts.joint is None else coder.code(counts.joint).drop_nulls("truth"),
+        joint=None if counts.joint is None else _whole_examples(coder.code(counts.joint)),
         look_alikes=tuple(classes.look_alikes),
+        dropped=None
+        if counts.dropped is None
+        else coder.code(counts.dropped["model", "truth", "n"]).drop_nulls("model"),
     )
     if settings.prediction == "logged":
         _check_predictions(tally, classes, truths, predictions)
@@ -47,6 +54,18 @@ def settle(counts: RawCounts) -> Tally:
         tally = _with_scores(tally, coder.code(counts.scores), classes, truths)
     _warn_of_stray_labels(classes)
     return tally
+
+
+def _whole_examples(joint: pl.DataFrame) -> pl.DataFrame:
+    return joint.drop_nulls(pl.selectors.by_name("truth", "bucket", require_all=False))
+
+
+def _check_abstentions(settings: Settings, truths: list[object]) -> None:
+    if classes := [label for label in (*truths, *(settings.labels or ())) if settings.is_abstention(label)]:
+        raise InputError(
+            f"{classes[0]!r} is a class of this log, so it cannot also mean no answer. Take it out of "
+            f"{argument('abstain')}, or out of the truth and {argument('labels')}."
+        )
 
 
 def _classes(counts: RawCounts, truths: list[object], predictions: list[object]) -> Classes:
@@ -58,7 +77,8 @@ def _classes(counts: RawCounts, truths: list[object], predictions: list[object])
         _refuse_scores_as_labels(counts, truths, predictions)
         if counts.origin.model_order and counts.cells.schema["prediction"] == pl.String:
             each = counts.cells.group_by("model").agg(pl.col("prediction").unique()).sort("model")
-            columns = [truths, *each["prediction"].to_list()]
+            answers = set(predictions)
+            columns = [truths, *([label for label in own if label in answers] for own in each["prediction"])]
     return labels.settle(columns, counts.settings.labels)
 
 
@@ -118,7 +138,7 @@ class _Coder:
     """Rewrites a raw table with coded labels, tidy model names and typed keys."""
 
     def __init__(self, counts: RawCounts, classes: Classes, cut: tuple[int, int | None] | None) -> None:
-        self._classes, self._cut, self._declared = classes, cut, counts.settings.labels or ()
+        self._classes, self._cut, self._settings = classes, cut, counts.settings
         self._spelled = {name: clean(name) for name in distinct(counts.cells["model"])}
         rank = {clean(name): at for at, name in enumerate(counts.origin.model_order)}
         self.models = tuple(
@@ -137,7 +157,7 @@ class _Coder:
             if name == "model":
                 if any(raw != tidy for raw, tidy in self._spelled.items()):
                     column = column.replace(self._spelled)
-                column = column.cast(pl.Enum(self.models))
+                column = column.cast(pl.Enum(self.models), strict=False)
             elif name.startswith("prediction") and self._cut:
                 column = column.replace_strict([False, True], self._cut, default=None, return_dtype=pl.Int32)
             elif name == "truth" or name.startswith("prediction"):
@@ -152,9 +172,14 @@ class _Coder:
         known = self._classes.codes
         if column.dtype.is_integer() and all(known.get(label) == label for label in spellings):  # type: ignore[call-overload]
             return column.cast(pl.Int32)
-        present = [label for label in spellings if not labels.is_missing(label, self._declared)]
-        codes = pl.Series([known.get(key_of(label)) for label in present], dtype=pl.Int32)
-        return column.replace_strict(pl.Series(present, dtype=column.dtype), codes, default=None)
+        may_abstain, codes = self._settings.may_abstain and column.name != "truth", {}
+        for label in spellings:
+            if may_abstain and label is not None and self._settings.is_abstention(label):
+                codes[label] = NO_ANSWER
+            elif not labels.is_missing(label, self._settings.labels or ()) and key_of(label) in known:
+                codes[label] = known[key_of(label)]
+        old, new = pl.Series(list(codes), dtype=column.dtype), pl.Series(list(codes.values()), dtype=pl.Int32)
+        return column.replace_strict(old, new, default=None, return_dtype=pl.Int32)
 
 
 def natural(name: str) -> list[tuple[int, str]]:
@@ -179,7 +204,8 @@ def _check_predictions(
     if classes.zero_one or tally.settings.labels is not None or set(predictions) <= set(truths):
         return
     true_codes = tally.cells["truth"].unique().implode()
-    each = tally.cells.group_by("model").agg(
+    answered = tally.cells.filter(pl.col("prediction") != NO_ANSWER)
+    each = answered.group_by("model").agg(
         pl.col("prediction").unique().sort(), hit=pl.col("prediction").is_in(true_codes).any()
     )
     for model, codes, _ in each.filter(~pl.col("hit")).sort("model").rows():
@@ -195,7 +221,10 @@ def _check_predictions(
 
 def _warn_of_renamed_class(tally: Tally) -> None:
     """One large class that is never predicted, beside one that never occurs, is a class with two names."""
-    cells, least = tally.cells, max(int(tally.cells["n"].sum()) / 10, 10)
+    cells, least = (
+        tally.cells.filter(pl.col("prediction") != NO_ANSWER),
+        max(int(tally.cells["n"].sum()) / 10, 10),
+    )
     lone: list[int] = []
     for side, other in (("truth", "prediction"), ("prediction", "truth")):
         sizes = cells.join(cells.select(other), left_on=side, right_on=other, how="anti").group_by(side)
@@ -227,9 +256,8 @@ def _with_scores(tally: Tally, scores: pl.DataFrame, classes: Classes, truths: l
     if settings.prediction != "cut" or settings.threshold is not None:
         return tally
     uncut = frozenset(tally.models) - probabilities
-    has_cut = ~pl.col("model").cast(pl.String).is_in(list(uncut))
-    cells = tally.cells.with_columns(prediction=pl.when(has_cut).then("prediction"))
-    return replace(tally, cells=cells, unpredicted=uncut)
+    cells = tally.bucketed_cells.with_columns(prediction=pl.when(~is_among(uncut)).then("prediction"))
+    return replace(tally, bucketed_cells=cells, unpredicted=uncut)
 
 
 def _scored_classes(
@@ -261,5 +289,6 @@ def _warn_of_stray_labels(classes: Classes) -> None:
         if len(text) == 1 < len(classes.codes) - 1:
             warn(
                 f"{text[0]!r} is the only label that is not a number, and counts as a class. If it marks a "
-                f"missing value, leave such cells blank and pass {argument('missing', 'drop')}."
+                f"missing value, leave such cells blank and pass {argument('missing', 'drop')}. If it is a "
+                f"prediction that means no answer, pass {argument('abstain', [text[0]])}."
             )

@@ -16,9 +16,8 @@ from evalframe.counting.raw import Origin, RawCounts, Settings
 from evalframe.errors import InputError
 from evalframe.version import __version__
 
-FORMAT = 1
+FORMAT = 2
 MAX_UNPACKED_BYTES = 16 << 30
-_TABLES = ("cells", "dropped", "scores", "joint")
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -31,8 +30,22 @@ _DAMAGE = (
 )
 
 
+def _from_format_1(manifest: dict[str, Any], tables: dict[str, pl.DataFrame]) -> None:
+    """Format 2 adds clusters, abstentions, and the truth of dropped rows."""
+    manifest["settings"] |= {"cluster": False, "abstain": [], "missing": None, "buckets": False}
+    manifest["origin"]["predates_clusters"] = True
+    if "dropped" in tables:
+        tables["dropped"] = tables["dropped"].with_columns(
+            truth=pl.lit(None, tables["cells"].schema["truth"])
+        )
+
+
+_MIGRATIONS = {1: _from_format_1}
+"""Each brings a manifest and its tables from its format to the next."""
+
+
 def to_bytes(counts: RawCounts) -> bytes:
-    tables = {name: table for name in _TABLES if (table := getattr(counts, name)) is not None}
+    tables = counts.tables
     if counts.scores is not None and counts.settings.score_bins:
         # Merged shards each bring their own copy of a bin.
         flat = bins.flatten(counts.scores).with_columns(bin=bins.bin_of(pl, pl.col("score")))
@@ -66,6 +79,8 @@ def from_bytes(content: bytes, where: str) -> RawCounts:
                     f"({__version__}) reads up to format {FORMAT}. Upgrade evalframe."
                 )
             tables = {name: pl.read_parquet(archive.read(f"{name}.parquet")) for name in manifest["tables"]}
+        for version in range(manifest["format"], FORMAT):
+            _MIGRATIONS[version](manifest, tables)
         counts = RawCounts(
             Settings(**_with_tuples(manifest["settings"])),
             Origin(**_with_tuples(manifest["origin"])),

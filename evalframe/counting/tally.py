@@ -1,12 +1,13 @@
 """`Tally`: the counts with the label rules applied. Everything after counting is a function of it."""
 
-from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Hashable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 import polars as pl
 
-from evalframe.counting.raw import RawCounts, Settings
+from evalframe.counting.raw import RawCounts, Settings, add_up
 from evalframe.errors import UsageError, argument, listing, nearest
 from evalframe.reading.request import Label, names_in
 
@@ -15,6 +16,8 @@ By = str | Iterable[str] | None
 
 ABSENT = -1
 """The code of a positive class that the log does not hold."""
+NO_ANSWER = -(1 << 30)
+"""The code of an abstention."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +27,8 @@ class Tally:
     raw: RawCounts
     models: tuple[str, ...]
     classes: pl.Series
-    cells: pl.DataFrame
+    bucketed_cells: pl.DataFrame
+    """`cells`, still split by `bucket` if the log has any."""
     positive: Label | None = None
     positive_code: int | None = None
     scores: pl.DataFrame | None = None
@@ -37,7 +41,13 @@ class Tally:
     unpredicted: frozenset[str] = frozenset()
     """Models with scores but no cut-off. Their predictions are null."""
     look_alikes: tuple[list[str], ...] = ()
+    dropped: pl.DataFrame | None = None
+    """`model truth n` of the rows that were left out; the truth is null where it is unknown."""
     _cache: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def cells(self) -> pl.DataFrame:
+        return add_up(self.bucketed_cells.drop("bucket")) if self.settings.buckets else self.bucketed_cells
 
     @property
     def settings(self) -> Settings:
@@ -69,8 +79,29 @@ class Tally:
         label: Label = self.classes[code] if code >= 0 or self.positive is None else self.positive
         return label
 
+    def only(self, models: Collection[str]) -> "Tally":
+        """So that a large field costs no more than the part of it that is wanted."""
+        if len(models) == len(self.models):
+            return self
+        return self.cached(
+            ("only", *models),
+            lambda: replace(
+                self,
+                bucketed_cells=self.bucketed_cells.filter(is_among(models)),
+                scores=None if self.scores is None else self.scores.filter(is_among(models)),
+            ),
+        )
+
+    def about(self, code: int) -> "Tally":
+        """With another class as the positive one."""
+        return replace(self, positive=self.label(code), positive_code=code)
+
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         if key not in self._cache:
             self._cache[key] = compute()
         result: T = self._cache[key]
         return result
+
+
+def is_among(models: Collection[str]) -> pl.Expr:
+    return pl.col("model").is_in(sorted(models))

@@ -1,6 +1,8 @@
 """How the caller wants the models judged."""
 
+import math
 from dataclasses import dataclass
+from numbers import Real
 
 from evalframe.arguments import declare
 from evalframe.errors import UsageError, argument
@@ -15,6 +17,14 @@ class Criteria:
     miss_cost: float | None = declare(
         None, "Rank by cost: the false alarms that one miss is worth.", "NUMBER"
     )
+    margin: float | None = declare(
+        None, "The smallest gap between models that matters, in the ranking metric's own units.", "NUMBER"
+    )
+    tune: bool | None = declare(
+        None,
+        "Whether a cut-off may move. By default it may, unless a threshold was given, or flagging all or "
+        "nothing would win the ranking metric.",
+    )
 
     def __post_init__(self) -> None:
         if self.rank_by and self.miss_cost is not None:
@@ -23,3 +33,10 @@ class Criteria:
             measure(str(self.rank_by))
         if self.miss_cost is not None:
             cost_measure(self.miss_cost)
+        margin = self.margin
+        if margin is not None and (
+            isinstance(margin, bool) or not (isinstance(margin, Real) and 0 < margin < math.inf)
+        ):
+            raise UsageError(f"{argument('margin', margin)} must be a number above 0, such as 0.01.")
+        if not isinstance(self.tune, bool | None):
+            raise UsageError(f"{argument('tune', self.tune)} must be true or false, or be left out.")

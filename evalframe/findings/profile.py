@@ -5,10 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from evalframe.counting.tally import Tally
-from evalframe.inference.samples import repeats_by_group
-from evalframe.language import title_of
-from evalframe.metrics.measures import Measure
+from evalframe.counting.tally import NO_ANSWER, Tally
 from evalframe.metrics.outcomes import class_table
 from evalframe.metrics.tables import cell_table
 
@@ -22,6 +19,8 @@ class ClassCounts(NamedTuple):
     support: float
     tp: float
     fp: float
+    silent: float = 0
+    """Of its cases, those that got no answer."""
 
     @property
     def recall(self) -> float:
@@ -74,6 +73,17 @@ class Profile:
     def never_found(self) -> list[ClassCounts]:
         return sorted(each for each in self.classes if each.support and not each.tp)
 
+    @property
+    def outside_answers(self) -> list[ClassCounts]:
+        """The classes that are only predicted, commonest first."""
+        return sorted((each for each in self.by_code.values() if not each.n), key=lambda each: -each.fp)
+
+    @property
+    def unanswered(self) -> float:
+        """The share of the cases that got no answer, or one that is no class."""
+        silent = sum(each.silent for each in self.classes) + sum(each.fp for each in self.outside_answers)
+        return silent / (self.total or 1)
+
     def of(self, code: int) -> ClassCounts:
         return self.by_code.get(code, ClassCounts(code, 0, 0, 0, 0))
 
@@ -83,10 +93,16 @@ def profiles(tally: Tally) -> dict[str, Profile]:
 
     def compute() -> dict[str, Profile]:
         table = class_table(tally, ["model"]).with_columns(pl.col("tp", "fp").fill_null(0))
-        repeats, found = repeats_by_group(tally, ["model"]), {}
+        repeats = pl.col("repeat").n_unique() if tally.settings.repeat else pl.lit(1)
+        repeats_of, found = dict(tally.cells.group_by("model").agg(repeats=repeats).iter_rows()), {}
+        abstentions = (
+            tally.cells.filter(prediction=NO_ANSWER).group_by("model", "truth").agg(pl.col(tally.mass).sum())
+        )
+        silent = {(model, truth): mass for model, truth, mass in abstentions.iter_rows()}
         for (model,), rows in table.partition_by("model", as_dict=True).items():
             every = [
-                ClassCounts(*row) for row in rows.select("label", "n", "support", "tp", "fp").iter_rows()
+                ClassCounts(*row)._replace(silent=silent.get((model, row[0]), 0))
+                for row in rows.select("label", "n", "support", "tp", "fp").iter_rows()
             ]
             true = [each for each in every if each.support] or [each for each in every if each.n]
             found[str(model)] = Profile(
@@ -96,7 +112,7 @@ def profiles(tally: Tally) -> dict[str, Profile]:
                 sum(each.n for each in every),
                 sum(each.support for each in every),
                 sum(each.tp for each in every),
-                repeats[(model,)],
+                repeats_of[model],
             )
         return found
 
@@ -110,7 +126,3 @@ def confusions(tally: Tally, model: str) -> pl.DataFrame:
     )
     errors = errors.select("truth", "prediction", mass=tally.mass).filter(pl.col("mass") > 0)
     return errors.sort("mass", descending=True, maintain_order=True)
-
-
-def title(measure: Measure) -> str:
-    return title_of(measure.metric.name, measure.metric.title, measure.average)

@@ -2,25 +2,39 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
 
 import polars as pl
 
-from evalframe.counting.raw import answer_column
-from evalframe.findings.finding import SEVERITIES, Finding, Severity
-from evalframe.findings.profile import Profile, profiles, title
-from evalframe.findings.standings import Standings, is_worth_moving, winners
-from evalframe.inference.slices import weak_slices
-from evalframe.language import say
+from evalframe.findings.profile import Profile, profiles
+from evalframe.findings.standings import Standings, on_true_classes, ranked, winners
+from evalframe.inference.evidence import Evidence
+from evalframe.language.phrase import Phrase
 from evalframe.metrics.measures import Measure, for_groups, measure
 from evalframe.metrics.outcomes import class_table
 from evalframe.metrics.tables import by_model, fold_keys
 from evalframe.reading.request import Label
 
+Severity = Literal["critical", "warning", "info"]
 FEW_CASES = 30
 _CONTESTS = ("accuracy", "balanced_accuracy", "macro_f1", "weighted_f1", "mcc", "kappa")
 
-Rule = Callable[[Standings], Iterator[Finding]]
+
+@dataclass(frozen=True)
+class Observation:
+    """A finding, before its words are chosen."""
+
+    code: str
+    severity: Severity
+    model: str | None
+    label: Label | None
+    group: dict[str, Any] | None
+    evidence: dict[str, Any]
+    phrase: Phrase
+
+
+Rule = Callable[[Standings], Iterator[Observation]]
 RULES: dict[str, Rule] = {}
 
 
@@ -30,12 +44,13 @@ def rule(function: Rule) -> Rule:
     return function
 
 
-def find_all(standings: Standings) -> tuple[Finding, ...]:
-    found = [finding for each in RULES.values() for finding in each(standings)]
-    return tuple(sorted(found, key=lambda finding: SEVERITIES.index(finding.severity)))
+def observe(standings: Standings) -> list[Observation]:
+    """The most serious first."""
+    found = [observation for each in RULES.values() for observation in each(standings)]
+    return sorted(found, key=lambda each: get_args(Severity).index(each.severity))
 
 
-def _finding(
+def _observed(
     code: str,
     severity: Severity,
     model: str | None = None,
@@ -43,11 +58,11 @@ def _finding(
     group: dict[str, Any] | None = None,
     words: dict[str, Any] | None = None,
     **evidence: Any,
-) -> Finding:
+) -> Observation:
     """`words` holds what only the message needs; its `form` picks a variant of the sentence."""
     values = {"model": model, "label": label, **evidence, **(words or {})}
-    message = say(".".join(["finding", code, *filter(None, [values.get("form")])]), **values)
-    return Finding(code, severity, model, label, group, evidence, message)
+    phrase = Phrase(".".join(["finding", code, *filter(None, [values.get("form")])]), **values)
+    return Observation(code, severity, model, label, group, evidence, phrase)
 
 
 def _predicting(standings: Standings) -> list[Profile]:
@@ -56,10 +71,10 @@ def _predicting(standings: Standings) -> list[Profile]:
 
 
 @rule
-def no_better_than_majority(standings: Standings) -> Iterator[Finding]:
+def no_better_than_majority(standings: Standings) -> Iterator[Observation]:
     for profile in _predicting(standings):
         if profile.no_better_than_majority:
-            yield _finding(
+            yield _observed(
                 "no_better_than_majority",
                 "critical",
                 profile.model,
@@ -70,31 +85,29 @@ def no_better_than_majority(standings: Standings) -> Iterator[Finding]:
 
 
 @rule
-def class_never_found(standings: Standings) -> Iterator[Finding]:
+def class_never_found(standings: Standings) -> Iterator[Observation]:
     for profile in _predicting(standings):
         for each in profile.never_found:
             label = standings.logged.label(each.code)
-            yield _finding(
+            yield _observed(
                 "class_never_found", "critical", profile.model, label, support=each.support, n=each.n
             )
 
 
 @rule
-def accuracy_misranks(standings: Standings) -> Iterator[Finding]:
+def accuracy_misranks(standings: Standings) -> Iterator[Observation]:
     accurate, leader, values = standings.most_accurate, standings.leader, standings.values
-    if (
-        accurate is not None
-        and values[leader] is not None
-        and accurate not in winners(values, standings.measure)
-    ):
-        remark = say("remark.cutoff", cut=standings.moved[leader].short) if leader in standings.moved else ""
-        yield _finding(
+    best = winners(values, standings.measure)
+    if accurate is not None and leader in best and accurate not in best:
+        cutoff = standings.moved.get(leader)
+        remark = Phrase("remark", text=Phrase("remark.cutoff", cut=cutoff.short)) if cutoff else ""
+        yield _observed(
             "accuracy_misranks",
             "warning",
             accurate,
-            words={"title": title(standings.measure), "remark": say("remark", text=remark) if remark else ""},
+            words={"title": standings.measure.title, "remark": remark},
             accuracy=profiles(standings.logged)[accurate].accuracy,
-            metric=standings.measure.name,
+            metric=standings.measure.public_name,
             value=values[accurate],
             leader=leader,
             leader_value=values[leader],
@@ -102,7 +115,7 @@ def accuracy_misranks(standings: Standings) -> Iterator[Finding]:
 
 
 @rule
-def different_test_sets(standings: Standings) -> Iterator[Finding]:
+def different_test_sets(standings: Standings) -> Iterator[Observation]:
     tally = standings.logged
     first, *others = (profiles(tally)[model] for model in tally.models)
     for other in others:
@@ -111,16 +124,9 @@ def different_test_sets(standings: Standings) -> Iterator[Finding]:
             and math.isclose(first.of(code).support, other.of(code).support)
             for code in first.by_code.keys() | other.by_code.keys()
         )
-        paired = None
-        if tally.joint is not None:
-            answers = [answer_column(each.model) for each in (first, other)]
-            paired = (
-                int(tally.joint.drop_nulls(answers)["n"].sum())
-                if set(answers) <= set(tally.joint.columns)
-                else 0
-            )
+        paired = Evidence(tally).shared_rows((first.model, other.model))
         if not same_mix or paired not in (None, first.n):
-            yield _finding(
+            yield _observed(
                 "different_test_sets",
                 "warning",
                 other.model,
@@ -133,34 +139,59 @@ def different_test_sets(standings: Standings) -> Iterator[Finding]:
 
 
 @rule
-def rows_dropped(standings: Standings) -> Iterator[Finding]:
+def answers_outside_classes(standings: Standings) -> Iterator[Observation]:
+    tally, by = standings.logged, standings.measure
+    usual = measure(by.public_name if by.true_classes_only else "macro_f1")
+    values, usual_values = (by_model(tally, each) for each in (on_true_classes(tally, usual), usual))
+    order, usual_order = ranked(values, usual), ranked(usual_values, usual)
+    strays = [each for each in _predicting(standings) if each.outside_answers]
+    if order == usual_order or not strays:
+        return
+    profile = max(strays, key=lambda each: usual_order.index(each.model) - order.index(each.model))
+    labels = [tally.label(each.code) for each in profile.outside_answers]
+    yield _observed(
+        "answers_outside_classes",
+        "warning",
+        profile.model,
+        labels[0],
+        words={"title": usual.title},
+        labels=labels,
+        answers=sum(each.fp for each in profile.outside_answers),
+        metric=usual.name,
+        value=values[profile.model],
+        summary_value=usual_values[profile.model],
+    )
+
+
+@rule
+def rows_dropped(standings: Standings) -> Iterator[Observation]:
     counts = standings.logged.raw
     if counts.dropped is not None:
         columns = dict(counts.dropped.group_by("column").agg(pl.col("n").sum()).sort("column").iter_rows())
         rows, kept = sum(columns.values()), int(counts.cells["n"].sum())
         words = {"names": list(columns), "share": rows / (rows + kept)}
-        yield _finding("rows_dropped", "warning", words=words, rows=rows, kept=kept, columns=columns)
+        yield _observed("rows_dropped", "warning", words=words, rows=rows, kept=kept, columns=columns)
 
 
 @rule
-def labels_look_alike(standings: Standings) -> Iterator[Finding]:
+def labels_look_alike(standings: Standings) -> Iterator[Observation]:
     for family in standings.logged.look_alikes:
-        yield _finding("labels_look_alike", "warning", label=family[0], labels=family)
+        yield _observed("labels_look_alike", "warning", label=family[0], labels=family)
 
 
 @rule
-def better_threshold(standings: Standings) -> Iterator[Finding]:
+def better_threshold(standings: Standings) -> Iterator[Observation]:
     tally = standings.logged
-    for model, cutoff in standings.cutoffs.items():
-        if cutoff.logged and is_worth_moving(tally, standings.goal, model, cutoff):
-            yield _finding(
+    for model, cutoff in standings.better.items():
+        if cutoff.logged:
+            yield _observed(
                 "better_threshold",
                 "warning",
                 model,
                 tally.positive,
                 words={"cut": cutoff.short, "form": "held_out" if cutoff.held_out else "optimistic"},
                 threshold=cutoff.threshold,
-                metric=standings.goal.name,
+                metric=standings.goal.public_name,
                 held_out=cutoff.held_out,
                 **cutoff.tuned._asdict(),
                 **{f"logged_{name}": count for name, count in cutoff.logged._asdict().items()},
@@ -168,11 +199,11 @@ def better_threshold(standings: Standings) -> Iterator[Finding]:
 
 
 @rule
-def weak_slice(standings: Standings) -> Iterator[Finding]:
+def weak_slice(standings: Standings) -> Iterator[Observation]:
     tally = standings.logged
-    names = {f"slice_{at}": name for at, name in enumerate(tally.settings.by)}
-    for weak in weak_slices(tally):
-        yield _finding(
+    names = dict(zip(tally.settings.slice_keys, tally.settings.by, strict=True))
+    for weak in Evidence(tally).weak_slices():
+        yield _observed(
             "weak_slice",
             "warning",
             weak.model,
@@ -190,12 +221,12 @@ def weak_slice(standings: Standings) -> Iterator[Finding]:
         )
 
 
-def slice_name(name: str, value: object) -> str:
-    return say("slice.name", name=name, value=say("slice.null") if value is None else value)
+def slice_name(name: str, value: object) -> Phrase:
+    return Phrase("slice.name", name=name, value=Phrase("slice.null") if value is None else value)
 
 
 @rule
-def fold_missing_class(standings: Standings) -> Iterator[Finding]:
+def fold_missing_class(standings: Standings) -> Iterator[Observation]:
     tally = standings.logged
     if not (folds := fold_keys(tally)):
         return
@@ -215,7 +246,7 @@ def fold_missing_class(standings: Standings) -> Iterator[Finding]:
     for code, model, having, total, models in lacking.iter_rows():
         own = (fold if isinstance(fold, tuple) else (fold,) for fold in by_model_folds[model])
         first = next(fold for fold in own if (model, code, *fold) not in seen)
-        yield _finding(
+        yield _observed(
             "fold_missing_class",
             "warning",
             None if models == len(tally.models) else model,
@@ -227,18 +258,15 @@ def fold_missing_class(standings: Standings) -> Iterator[Finding]:
 
 
 @rule
-def few_examples(standings: Standings) -> Iterator[Finding]:
+def few_examples(standings: Standings) -> Iterator[Observation]:
     tally = standings.logged
-    profile = profiles(tally)[standings.leader]
-    few = sorted(
-        (each.n / profile.repeats, each.code)
-        for each in profile.classes
-        if each.n < FEW_CASES * profile.repeats
-    )
+    by_class = Evidence(tally).cases_by_class(standings.leader)
+    few = sorted((cases, code) for code, cases in by_class.items() if 0 < round(cases, 1) < FEW_CASES)
     if few:
         cases, code = few[0]
-        words = {"form": "one" if len(few) == 1 else "many", "least": FEW_CASES}
-        yield _finding(
+        words: dict[str, Any] = {"form": "one" if len(few) == 1 else "many", "least": FEW_CASES}
+        words["kind"] = Phrase("independent") if tally.settings.cluster or tally.settings.weight else ""
+        yield _observed(
             "few_examples", "warning", label=tally.label(code), words=words, n=round(cases), classes=len(few)
         )
 
@@ -246,7 +274,7 @@ def few_examples(standings: Standings) -> Iterator[Finding]:
 def contests(standings: Standings) -> dict[Measure, list[str]]:
     """The winners, as logged, under each metric that people commonly quote."""
     tally = standings.logged
-    measures = [] if tally.unpredicted else [measure(name) for name in _CONTESTS]
+    measures = [] if tally.unpredicted else [on_true_classes(tally, measure(name)) for name in _CONTESTS]
     measures += [each for each in for_groups(tally, None) if each.uses_scores]
     if standings.measure not in measures and (standings.measure.uses_scores or not tally.unpredicted):
         measures.append(standings.measure)
@@ -254,26 +282,26 @@ def contests(standings: Standings) -> dict[Measure, list[str]]:
 
 
 @rule
-def metrics_disagree(standings: Standings) -> Iterator[Finding]:
+def metrics_disagree(standings: Standings) -> Iterator[Observation]:
     won = contests(standings)
     if won and not set.intersection(*map(set, won.values())):
-        camps: dict[str, list[str]] = {}
+        camps: dict[str, list[Phrase]] = {}
         for each, best in won.items():
-            camps.setdefault(best[0], []).append(title(each))
-        sides = say("list").join(
-            say("finding.metrics_disagree.side", model=model, titles=titles)
+            camps.setdefault(best[0], []).append(each.title)
+        sides = [
+            Phrase("finding.metrics_disagree.side", model=model, titles=titles)
             for model, titles in camps.items()
-        )
-        winning = {each.name: best[0] for each, best in won.items()}
-        yield _finding("metrics_disagree", "info", words={"sides": sides}, winners=winning)
+        ]
+        winning = {each.public_name: best[0] for each, best in won.items()}
+        yield _observed("metrics_disagree", "info", words={"sides": sides}, winners=winning)
 
 
 @rule
-def imbalanced(standings: Standings) -> Iterator[Finding]:
+def imbalanced(standings: Standings) -> Iterator[Observation]:
     tally = standings.logged
     profile = profiles(tally)[standings.most_accurate or standings.leader]
     if profile.is_imbalanced:
-        yield _finding(
+        yield _observed(
             "imbalanced",
             "info",
             label=tally.label(profile.commonest.code),

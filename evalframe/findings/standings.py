@@ -2,95 +2,100 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-
-import numpy as np
-import polars as pl
+from dataclasses import dataclass
+from functools import cached_property
 
 from evalframe.counting.tally import Tally
-from evalframe.errors import InputError, argument, listing
+from evalframe.errors import InputError, UsageError, argument, listing
 from evalframe.findings.criteria import Criteria
-from evalframe.findings.profile import profiles, title
-from evalframe.inference.cutoffs import Cutoff, Goal, beats_logged, choose_cutoffs
-from evalframe.inference.retuning import can_retune, retuned
-from evalframe.language import say
+from evalframe.findings.profile import profiles
+from evalframe.inference.answers import DUST
+from evalframe.inference.evidence import Cutoff, Evidence, Goal, is_one_sided
+from evalframe.language.phrase import Phrase
+from evalframe.metrics.curves import positive_code
 from evalframe.metrics.measures import Measure, cost_measure, for_groups, measure
-from evalframe.metrics.ranking import Ranking, Side, rankings
-from evalframe.metrics.scores import score_value
 from evalframe.metrics.tables import by_model
 
 Values = Mapping[str, float | None]
 MATERIAL_GAIN = 0.03
 """A cut-off moves only to close at least this share of the gap to a perfect result."""
+MOST_RIVALS = 30
 
 
 @dataclass(frozen=True)
 class Standings:
+    criteria: Criteria
     measure: Measure
-    miss_cost: float | None
     logged: Tally
     tally: Tally
     """With the `moved` models at their new cut-offs, so that every model has predictions."""
     goal: Measure
     """What the cut-offs were chosen for."""
-    cutoffs: dict[str, Cutoff]
+    tunes: bool
+    better: dict[str, Cutoff]
+    """Cut-offs that are clearly better than the logged ones."""
     moved: dict[str, Cutoff]
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """Behind the ranking."""
+        return Evidence(self.logged if self.measure.uses_scores else self.tally)
 
     @property
     def values(self) -> Values:
-        return by_model(self.logged if self.measure.uses_scores else self.tally, self.measure)
+        return by_model(self.evidence.tally, self.measure)
 
-    @property
-    def scale(self) -> float:
-        """Turns a cost per case into a total, if the models have as many cases; otherwise 1."""
-        totals = [profile.total for profile in profiles(self.logged).values()]
-        return totals[0] if self.miss_cost and math.isclose(min(totals), max(totals)) else 1
+    def shares_only_some(self, pair: tuple[str, str]) -> bool:
+        """Whether the models are paired on fewer examples than one of them answered."""
+        shared = self.evidence.shared_rows(pair)
+        return bool(shared) and any(profiles(self.logged)[model].n != shared for model in pair)
 
-    @property
-    def title(self) -> str:
-        """Of the ranking metric, times `scale`."""
-        return title(self.measure) if self.scale == 1 else say("total_cost")
-
-    def scaled(self, value: float | None) -> float | None:
-        return None if value is None else value * self.scale
-
-    @property
+    @cached_property
     def order(self) -> list[str]:
-        return ranked(self.values, self.measure)
+        """A model that is ahead on the examples that it shares with the leader takes its place."""
+        order = ranked(self.values, self.measure)
+        leader = order[0]
+        for rival in order[1 : MOST_RIVALS + 1]:
+            if self.shares_only_some((leader, rival)):
+                test = self.evidence.lead((leader, rival), self.measure)
+                if test.sides and (test.value or 0) * self.measure.sign < -DUST:
+                    leader = rival
+        return [leader, *(model for model in order if model != leader)]
 
     @property
     def leader(self) -> str:
         return self.order[0]
 
+    @cached_property
+    def scale(self) -> float:
+        """Turns a cost per case into a total, if the models have as many cases; otherwise 1."""
+        if not self.criteria.miss_cost or any(
+            self.shares_only_some((self.leader, each)) for each in self.order[1:]
+        ):
+            return 1
+        totals = [profile.total for profile in profiles(self.logged).values()]
+        return totals[0] if math.isclose(min(totals), max(totals)) else 1
+
+    @property
+    def title(self) -> Phrase:
+        """Of the ranking metric, times `scale`."""
+        return self.measure.title if self.scale == 1 else Phrase("total_cost")
+
+    def scaled(self, value: float | None) -> float | None:
+        return None if value is None else value * self.scale
+
     @property
     def logged_leader(self) -> str | None:
         """The model that would lead if no cut-off moved, when that is another one."""
         best = winners(by_model(self.logged, self.measure), self.measure)
-        return best[0] if best and self.leader not in best and not self.logged.unpredicted else None
+        has_moved = self.moved and not self.logged.unpredicted
+        return best[0] if has_moved and best and self.leader not in best else None
 
     @property
     def most_accurate(self) -> str | None:
         """As logged; of several, the one that ranks highest."""
         best = winners(by_model(self.logged, measure("accuracy")), measure("accuracy"))
         return min(best, key=self.order.index, default=None)
-
-    def majority_value(self, model: str) -> float | None:
-        """The ranking metric for always answering the commonest class, or giving every case one score."""
-        tally = self.tally
-        if self.measure.uses_scores:
-            by_class = dict(rankings(self.logged, ["model"]))[(model,)]
-            return score_value(
-                self.logged, self.measure, model, {code: _flat(each) for code, each in by_class.items()}
-            )
-        guess = pl.lit(profiles(tally)[model].commonest.code, pl.Int32)
-        cells = tally.cells.filter(model=model).with_columns(prediction=guess)
-        return by_model(replace(tally, cells=cells), self.measure)[model]
-
-
-def _flat(ranking: Ranking) -> Ranking:
-    share = np.array([ranking.per_case(ranking.positives.total) or 0.0])
-    sides = (ranking.positives, ranking.negatives)
-    return Ranking(*(Side(share, {"n": np.array([side.total])}) if side.total else side for side in sides))
 
 
 def ranked(values: Values, by: Measure) -> list[str]:
@@ -107,53 +112,89 @@ def winners(values: Values, by: Measure) -> list[str]:
     return [
         model
         for model in order
-        if best is not None and (value := values[model]) is not None and abs(value - best) < 1e-13
+        if best is not None and (value := values[model]) is not None and abs(value - best) < DUST
     ]
 
 
 def standings(tally: Tally, criteria: Criteria) -> Standings:
-    by = _ranking_measure(tally, criteria.rank_by, criteria.miss_cost)
-    return tally.cached(("standings", criteria), lambda: _standings(tally, by, criteria.miss_cost))
+    return tally.cached(("standings", criteria), lambda: _standings(tally, criteria))
 
 
-def _ranking_measure(tally: Tally, rank_by: str | None, miss_cost: float | None) -> Measure:
-    if miss_cost is None:
-        return for_groups(tally, [rank_by or ("average_precision" if tally.unpredicted else "macro_f1")])[0]
-    cost = cost_measure(miss_cost)
-    if tally.positive is None:
+def on_true_classes(tally: Tally, by: Measure) -> Measure:
+    """An answer that is no class must not cost a model a whole class of its average."""
+    return by.of_true_classes if any(each.outside_answers for each in profiles(tally).values()) else by
+
+
+def _standings(tally: Tally, criteria: Criteria) -> Standings:
+    by, evidence = _ranking_measure(tally, criteria), Evidence(tally)
+    tunes = _may_tune(evidence, by, criteria.tune)
+    goal = measure("macro_f1") if by.uses_scores or (is_one_sided(by) and not criteria.tune) else by
+    cutoffs = evidence.cutoffs(Goal(goal)) if tunes or (tally.unpredicted and evidence.can_retune) else {}
+    better = {
+        model: cutoff
+        for model, cutoff in cutoffs.items()
+        if tunes and cutoff.logged and _is_worth_moving(evidence, goal, model, cutoff)
+    }
+    applied = better if criteria.tune or not by.uses_scores else {}
+    moved = {
+        model: cutoff for model, cutoff in cutoffs.items() if model in tally.unpredicted or model in applied
+    }
+    return Standings(criteria, by, tally, evidence.at_cutoffs(moved).tally, goal, tunes, better, moved)
+
+
+def _ranking_measure(tally: Tally, criteria: Criteria) -> Measure:
+    if criteria.miss_cost is None:
+        (by,) = for_groups(
+            tally, [criteria.rank_by or ("average_precision" if tally.unpredicted else "macro_f1")]
+        )
+    elif tally.positive is None:
         raise InputError(
             f"{argument('miss_cost')} prices the misses of one class. Name it with {argument('positive')}: "
             f"one of {listing(tally.classes)}."
         )
-    return cost
+    else:
+        by = cost_measure(criteria.miss_cost)
+    low, high = by.metric.range
+    if criteria.margin is not None and criteria.margin >= high - low:
+        raise UsageError(
+            f"{argument('margin', criteria.margin)} is in the units of {by.metric.title}, which runs from "
+            f"{low:g} to {high:g}. One point is 0.01."
+        )
+    return on_true_classes(tally, by)
 
 
-def _standings(tally: Tally, by: Measure, miss_cost: float | None) -> Standings:
-    goal = Goal(measure("macro_f1") if by.uses_scores else by)
-    assert goal.measure
-    cutoffs = choose_cutoffs(tally, goal) if can_retune(tally) else {}
-    moved = {
-        model: cutoff
-        for model, cutoff in cutoffs.items()
-        if model in tally.unpredicted
-        or (not by.uses_scores and is_worth_moving(tally, goal.measure, model, cutoff))
-    }
-    return Standings(by, miss_cost, tally, retuned(tally, moved), goal.measure, cutoffs, moved)
+def _may_tune(evidence: Evidence, by: Measure, tune: bool | None) -> bool:
+    tally = evidence.tally
+    if tune is None:
+        # A cut-off answers every case, so it would overrule an abstention.
+        abstains = any(each.silent for profile in profiles(tally).values() for each in profile.classes)
+        is_fixed = tally.settings.threshold is not None
+        return evidence.can_retune and not (is_fixed or abstains or is_one_sided(by))
+    if tune and not evidence.can_retune:
+        positive_code(tally, argument("tune", True))
+        raise InputError(
+            f"{argument('tune', True)} moves a cut-off between two classes, and this log has "
+            f"{listing(tally.classes)}. Leave it out."
+        )
+    if not tune and tally.unpredicted and not by.uses_scores:
+        raise InputError(
+            f"{argument('tune', False)} judges the logged predictions, and "
+            f"{listing(sorted(tally.unpredicted))} logged only scores. Cut them with "
+            f"{argument('threshold')}, or use {argument('rank_by', 'average_precision')}."
+        )
+    return tune
 
 
-def is_worth_moving(tally: Tally, goal: Measure, model: str, cutoff: Cutoff) -> bool:
-    """A gain measured on the rows that chose the cut-off flatters, so it must be clearer."""
-    own, unit = tally.cells.filter(model=model), float(profiles(tally)[model].repeats)
-    if tally.settings.weight:
-        unit *= float(own["weight_sq"].sum()) / (float(own["weight"].sum()) or 1)
-    sorts_cases = (
-        cutoff.threshold is not None
-        and np.isfinite(cutoff.threshold)
-        and cutoff.tuned.tn + cutoff.tuned.fn > 0
+def _is_worth_moving(evidence: Evidence, goal: Measure, model: str, cutoff: Cutoff) -> bool:
+    assert cutoff.logged
+    if (
+        cutoff.threshold is None
+        or not math.isfinite(cutoff.threshold)
+        or not cutoff.tuned.tn + cutoff.tuned.fn
+    ):
+        return False
+    before, after = Goal(goal).merit_of(cutoff.logged, cutoff.tuned)
+    perfect = max(goal.sign * end for end in goal.metric.range)
+    return not after - before < MATERIAL_GAIN * (perfect - before) and evidence.gains_by_moving(
+        model, cutoff, goal
     )
-    if cutoff.logged:
-        before, after = Goal(goal).merit_of(cutoff.logged, cutoff.tuned)
-        perfect = max(goal.sign * end for end in goal.metric.range)
-        if after - before < MATERIAL_GAIN * (perfect - before):
-            return False
-    return bool(sorts_cases) and beats_logged(Goal(goal), cutoff, 1 if cutoff.held_out else 2, unit)

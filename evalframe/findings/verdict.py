@@ -1,184 +1,222 @@
 """The verdict: which model to use, and how sure that is."""
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
+from evalframe.findings.duels import Duel, fight
 from evalframe.findings.profile import profiles
 from evalframe.findings.standings import Standings
-from evalframe.inference.comparison import Comparer
-from evalframe.inference.formulas import Test, holm
-from evalframe.inference.retuning import retuned
-from evalframe.language import say
-from evalframe.metrics.measures import Measure
+from evalframe.inference.answers import DUST, Needs
+from evalframe.inference.evidence import Cutoff, Skill
+from evalframe.language.phrase import Phrase
 
-ALPHA = 0.05
 FEWEST_CASES = 10
-"""With fewer cases outside the commonest class, no verdict is given."""
-MOST_RIVALS = 30
+"""With fewer independent cases outside the commonest class, no verdict is given."""
+TINY_LEAD = 0.001
+USUAL_MARGIN = 0.01
+RELATIVE_MARGIN = 0.05
+"""Of the leader's value, for a cost or a loss, which has no natural scale."""
 
-Kind = Literal["best", "too_close", "no_skill", "too_few", "only_model"]
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """`model` is the leader, whatever the `kind`. `threshold` is its new cut-off, if it should move."""
-
-    kind: Kind
-    model: str
-    runner_up: str | None
-    threshold: float | None
-    message: str
-
-    def __str__(self) -> str:
-        return self.message
-
-
-@dataclass(frozen=True)
-class Duel:
-    """The leader against one rival. Differences are the leader's value minus the rival's."""
-
-    rival: str
-    test: Test
-    p_adjusted: float | None
-    on_folds: Test | None
-    won: bool
-    only_by_cutoff: bool = False
-    """The test is won, but no longer when the rival's cut-off is tuned as the leader's was."""
-
-    @property
-    def unconfirmed(self) -> bool:
-        folds, difference = self.on_folds, self.test.difference or 0
-        if folds is None or folds == self.test or folds.p_value is None:
-            return False
-        return folds.p_value >= ALPHA or (folds.difference or 0) * difference < 0
+Kind = Literal["best", "too_close", "no_skill", "too_few", "only_model", "not_comparable", "equivalent"]
 
 
 @dataclass(frozen=True)
 class Judgement:
-    verdict: Verdict
-    headline: str
-    reasons: list[str]
-    duels: list[Duel]
-    comparer: Comparer
+    kind: Kind
+    headline: Phrase
+    reasons: list[Phrase]
+    advice: list[Phrase] = field(default_factory=list)
+    """What would settle it."""
+    needs: Needs | None = None
+    cutoff: Cutoff | None = None
+    """The leader's, if it should move."""
+    duels: list[Duel] = field(default_factory=list)
+    cutoff_notes: list[Phrase] = field(default_factory=list)
 
 
 def judge(standings: Standings) -> Judgement:
-    key = ("judgement", standings.measure.name, standings.miss_cost)
-    return standings.logged.cached(key, lambda: _judge(standings))
+    return standings.logged.cached(("judgement", standings.criteria), lambda: _Judge(standings).judgement())
 
 
-def _judge(standings: Standings) -> Judgement:
-    leader, *rivals = standings.order
-    by = standings.measure
-    comparer = Comparer(standings.logged if by.uses_scores else standings.tally, [by])
-    # The leader must beat every rival, after Holm's adjustment, so a large field cannot crown a lucky one.
-    tests = {rival: comparer.tests((leader, rival))[0] for rival in rivals[:MOST_RIVALS]}
-    duels = [
-        Duel(
-            rival,
-            test,
-            p,
-            comparer.on_folds((leader, rival), by),
-            won=_wins(test, p, by),
-        )
-        for (rival, test), p in zip(
-            tests.items(), holm([test.p_value for test in tests.values()]), strict=True
-        )
-    ]
-    duels = [_with_rival_tuned(standings, duel) if duel.won else duel for duel in duels]
-    kind, headline, reasons = _decide(standings, duels)
-    cutoff = standings.moved.get(leader)
-    message = " ".join([headline + say("stop"), *reasons, *_cutoff_notes(standings, kind)])
-    verdict = Verdict(
-        kind, leader, rivals[0] if rivals else None, cutoff.threshold if cutoff else None, message
-    )
-    return Judgement(verdict, headline, reasons, duels, comparer)
+class _Judge:
+    def __init__(self, standings: Standings) -> None:
+        self._standings, self._evidence = standings, standings.evidence
+        self._leader, self._by, self._margin = standings.leader, standings.measure, standings.criteria.margin
+        self._cutoff = None if standings.criteria.tune is False else standings.moved.get(standings.leader)
+        self._duels = fight(standings)
 
-
-def _wins(test: Test, p_value: float | None, by: Measure) -> bool:
-    return p_value is not None and p_value < ALPHA and (test.difference or 0) * by.sign > 0
-
-
-def _with_rival_tuned(standings: Standings, duel: Duel) -> Duel:
-    """Of two equal models, chance may move the cut-off of just one, which would then look the better."""
-    leader, by, cutoffs = standings.leader, standings.measure, standings.cutoffs
-    if by.uses_scores or leader not in standings.moved or duel.rival in standings.moved:
-        return duel
-    both = retuned(standings.logged, {model: cutoffs[model] for model in (leader, duel.rival)})
-    (test,) = Comparer(both, [by]).tests((leader, duel.rival))
-    holds = test.p_value is None or _wins(test, test.p_value, by)
-    return replace(duel, won=holds, only_by_cutoff=not holds)
-
-
-def scarce_cases(standings: Standings) -> int:
-    """The cases that the comparison really rests on."""
-    tally = standings.tally
-    profile = profiles(tally)[standings.leader]
-    cases = profile.n - max(each.n for each in profile.classes)
-    if standings.measure.is_of_one_class and tally.positive_code is not None:
-        cases = min(cases, profile.of(tally.positive_code).n)
-    return round(cases / profile.repeats)
-
-
-def _decide(standings: Standings, duels: list[Duel]) -> tuple[Kind, str, list[str]]:
-    leader, by, tally = standings.leader, standings.measure, standings.tally
-    value, guess = standings.values[leader], standings.majority_value(leader)
-    words: dict[str, object] = {"model": leader, "metric": standings.title}
-    words |= {"value": standings.scaled(value), "guess": standings.scaled(guess)}
-    words["label"] = tally.label(profiles(tally)[leader].commonest.code)
-    scored = "score" if by.uses_scores else "label"
-
-    if (cases := scarce_cases(standings)) < FEWEST_CASES or value is None:
-        reason = "none" if not cases else "few" if cases < FEWEST_CASES else "undefined"
-        return (
-            "too_few",
-            say("verdict.too_few"),
-            [say(f"verdict.too_few.{reason}", cases=cases, least=FEWEST_CASES, **words)],
-        )
-    if guess is not None and by.sign * (value - guess) <= 1e-13:
-        headline = say("verdict.no_skill.many" if duels else "verdict.no_skill.one", **words)
-        return "no_skill", headline, [say(f"verdict.no_skill.{scored}", **words)]
-
-    cutoff = standings.moved.get(leader)
-    move = "set" if not (cutoff and cutoff.logged) else "lowered" if cutoff.is_lower else "raised"
-    words |= {"cut": cutoff.short if cutoff else None, "move": say(f"cutoff.{move}")}
-    at_cutoff = ".cutoff" * (cutoff is not None)
-    if not duels:
-        return (
-            "only_model",
-            say(f"verdict.only_model{at_cutoff}", **words),
-            [say(f"verdict.only_model.{scored}", **words)],
+    def judgement(self) -> Judgement:
+        found = self._too_few() or self._not_comparable() or self._of_skill() or self._of_duels()
+        return replace(
+            found, cutoff=self._cutoff, duels=self._duels, cutoff_notes=self._cutoff_notes(found.kind)
         )
 
-    rival = next((duel for duel in duels if not duel.won), duels[0])
-    words |= {"rival": rival.rival, "rival_value": standings.scaled(standings.values[rival.rival])}
-    if not rival.won:
-        tied = rival.test.difference is not None and abs(rival.test.difference) < 1e-13
-        return (
-            "too_close",
-            say("verdict.too_close", **words),
-            [
-                say(
-                    "verdict." + ("tie" if tied else "by_cutoff" if rival.only_by_cutoff else "noise"),
-                    **words,
-                )
-            ],
+    def _phrase(self, key: str, duel: Duel | None = None, **values: Any) -> Phrase:
+        """With the leader's name and value, and those of the rival in a duel."""
+        standings = self._standings
+        words: dict[str, Any] = {"model": self._leader, "metric": standings.title, "scope": ""}
+        sides = [standings.values[self._leader], standings.values[duel.rival] if duel else None]
+        if duel:
+            words["rival"] = duel.rival
+            if duel.test.sides and standings.shares_only_some((self._leader, duel.rival)):
+                sides, words["scope"] = list(duel.test.sides), Phrase("verdict.shared", n=duel.test.n)
+        words["value"], words["rival_value"] = map(standings.scaled, sides)
+        return Phrase(f"verdict.{key}", **words | values)
+
+    def _recommending(self, key: str, duel: Duel | None = None) -> Phrase:
+        if not (cutoff := self._cutoff):
+            return self._phrase(key, duel)
+        move = "set" if not cutoff.logged else "lowered" if cutoff.is_lower else "raised"
+        return self._phrase(f"{key}.cutoff", duel, cut=cutoff.short, move=Phrase(f"cutoff.{move}"))
+
+    def _too_few(self) -> Judgement | None:
+        tally = self._standings.tally
+        classes = sorted(profiles(tally)[self._leader].classes, key=lambda each: -each.n)
+        cases = self._evidence.cases(self._leader, [each.code for each in classes[1:]])
+        if self._by.is_of_one_class and tally.positive_code is not None:
+            cases = min(cases, self._evidence.cases(self._leader, [tally.positive_code]))
+        if round(cases) >= FEWEST_CASES and self._standings.values[self._leader] is not None:
+            return None
+        reason = "none" if not cases else "few" if round(cases) < FEWEST_CASES else "undefined"
+        if reason == "few" and (tally.settings.cluster or tally.settings.weight):
+            reason = "few_clusters" if tally.settings.cluster else "few_by_weight"
+        why = self._phrase(f"too_few.{reason}", cases=max(round(cases), 1), least=FEWEST_CASES)
+        return Judgement("too_few", self._phrase("too_few"), [why])
+
+    def _not_comparable(self) -> Judgement | None:
+        duel = next((duel for duel in self._duels if duel.obstacle), None)
+        if not duel or not (obstacle := duel.obstacle):
+            return None
+        label = None if obstacle.code is None else self._standings.tally.label(obstacle.code)
+        key, (share, rival_share) = f"not_comparable.{obstacle.kind}", obstacle.shares
+        reason = self._phrase(key, duel, share=share, rival_share=rival_share, label=label)
+        return Judgement(
+            "not_comparable", self._phrase("not_comparable", duel), [reason], [self._phrase(f"{key}.advice")]
         )
-    reasons = [say("verdict.lead", **words)]
-    doubt = next((duel for duel in duels if duel.unconfirmed), None)
-    if doubt:
-        reasons.append(say("verdict.unconfirmed", rival=doubt.rival))
-    return "best", say(f"verdict.{'probably' if doubt else 'best'}{at_cutoff}", **words), reasons
 
+    def _of_skill(self) -> Judgement | None:
+        """With skill and rivals, the duels decide."""
+        skill = self._evidence.skill(self._leader, self._by, is_tuned=self._leader in self._standings.moved)
+        if skill.is_shown and self._duels:
+            return None
+        if skill.is_shown:
+            return Judgement(
+                "only_model", self._recommending("only_model"), self._against_guess(skill, "ahead")
+            )
+        form, who = "unproven" if skill.is_ahead else "behind", "many" if self._duels else "one"
+        return Judgement("no_skill", self._phrase(f"no_skill.{form}.{who}"), self._against_guess(skill, form))
 
-def _cutoff_notes(standings: Standings, kind: Kind) -> list[str]:
-    notes, cutoff = [], standings.moved.get(standings.leader)
-    if kind in ("too_few", "no_skill"):
+    def _against_guess(self, skill: Skill, form: str) -> list[Phrase]:
+        standings = self._standings
+        rule = Phrase("verdict.guess.score" if skill.measure.uses_scores else "verdict.guess.random")
+        if skill.constant is not None:
+            rule = Phrase("verdict.guess.constant", label=standings.tally.label(skill.constant))
+        if skill.measure is self._by:
+            return [self._phrase(f"skill.{form}", rule=rule, guess=standings.scaled(skill.guess))]
+        other: dict[str, Any] = {"metric": skill.measure.title, "value": skill.value, "guess": skill.guess}
+        return [self._phrase("skill.other_metric"), self._phrase(f"skill.{form}", rule=rule, **other)]
+
+    def _of_duels(self) -> Judgement:
+        unbeaten = [duel for duel in self._duels if not duel.won]
+        contenders, margin = unbeaten or self._duels, self._margin
+        if margin is not None and all(duel.test.is_within(margin) for duel in contenders):
+            return self._equivalent(contenders, margin)
+        return self._too_close(unbeaten) if unbeaten else self._best()
+
+    def _equivalent(self, duels: list[Duel], margin: float) -> Judgement:
+        widest = max(abs(end or 0) for duel in duels for end in duel.test.bounds)
+        reasons = [
+            self._phrase("equivalent.values", duels[0]),
+            self._phrase("equivalent.gap", metric=self._by.title, most=widest, margin=margin),
+        ]
+        headline = self._phrase("equivalent", models=[self._leader, *(duel.rival for duel in duels)])
+        return Judgement(
+            "equivalent", headline, reasons + self._caveats(duels), [self._phrase("equivalent.advice")]
+        )
+
+    def _too_close(self, unbeaten: list[Duel]) -> Judgement:
+        if self._margin is not None:
+            unbeaten = [duel for duel in unbeaten if not duel.test.is_within(self._margin)]
+        duel = unbeaten[0]
+        lead = (duel.test.value or 0) * self._by.sign
+        if duel.test.value is not None and abs(lead) < DUST:
+            form = "tie"
+        elif duel.test.sides and lead < 0:
+            form = "behind"
+        else:
+            form = "by_cutoff" if duel.both_tuned else "untested" if duel.test.p_value is None else "noise"
+        reasons = [self._phrase(form, duel)]
+        if duel.test.heavy_weights:
+            reasons.append(self._phrase("heavy_weights"))
+        reasons += self._silence(unbeaten)
+        needs, advice = self._what_would_settle(unbeaten)
+        return Judgement("too_close", self._phrase("too_close", duel), reasons, advice, needs)
+
+    def _what_would_settle(self, duels: list[Duel]) -> tuple[Needs | None, list[Phrase]]:
+        by, margin = self._by, self._margin or USUAL_MARGIN
+        if self._margin is None and (self._standings.criteria.miss_cost or by.metric.range[1] > 2):
+            margin = (
+                float(f"{RELATIVE_MARGIN * (self._standings.values[self._leader] or 0):.1g}") or USUAL_MARGIN
+            )
+        tests = [duel.both_tuned or duel.test for duel in duels]
+        found = [needs for test in tests if (needs := self._evidence.needs(self._leader, test, margin))]
+        if not found:
+            return None, [self._phrase("settle.untested")]
+        needs = Needs(max(each.cases for each in found), max(each.repeats or 0 for each in found) or None)
+        words: dict[str, Any] = {
+            "metric": by.title,
+            "margin": margin,
+            "cases": needs.cases,
+            "repeats": needs.repeats,
+        }
+        if self._margin is None and all(test.is_within(margin) for test in tests):
+            return needs, [self._phrase("settle.settled", **words)]
+        settings = self._standings.logged.settings
+        advice = [self._phrase("settle.repeats" if needs.repeats else "settle.cases", **words)]
+        if settings.cluster:
+            advice.append(self._phrase("settle.clusters"))
+        if self._standings.logged.joint is None and not self._standings.logged.raw.pairs_dropped:
+            advice.append(self._phrase("settle.ids"))
+        return needs, advice
+
+    def _best(self) -> Judgement:
+        nearest = self._duels[0]
+        reasons = [self._phrase("lead", nearest)]
+        ours, theirs = reasons[0].values["value"], reasons[0].values["rival_value"]
+        if 0 < abs(ours - theirs) < TINY_LEAD:
+            reasons.append(self._phrase("tiny", lead=abs(ours - theirs)))
+        if doubt := next((duel for duel in self._duels if duel.unconfirmed), None):
+            reasons.append(self._phrase("unconfirmed", doubt))
+        return Judgement(
+            "best", self._recommending("probably" if doubt else "best"), reasons + self._caveats(self._duels)
+        )
+
+    def _caveats(self, duels: list[Duel]) -> list[Phrase]:
+        is_paired = all(duel.test.basis.footing == "paired" for duel in duels)
+        return self._silence(duels) + ([] if is_paired else [self._phrase("unpaired")])
+
+    def _silence(self, duels: list[Duel]) -> list[Phrase]:
+        """An abstention is never a false alarm, which can put a model ahead of one that is right as often."""
+        own = profiles(self._standings.tally)
+        for duel in duels:
+            if self._evidence.leads_by_silence((self._leader, duel.rival), self._by):
+                ours, theirs = own[self._leader], own[duel.rival]
+                shares = {"silent": ours.unanswered, "rival_silent": theirs.unanswered}
+                accuracies = {"accuracy": ours.accuracy, "rival_accuracy": theirs.accuracy}
+                return [
+                    self._phrase("silence", duel, **shares),
+                    self._phrase("silence.accuracies", duel, **accuracies),
+                ]
         return []
-    if cutoff and kind == "too_close":
-        notes.append(say("verdict.at_cutoff", model=standings.leader, cut=cutoff.short))
-    if other := standings.logged_leader:
-        notes.append(say("verdict.logged_leader", model=other))
-    if any(not each.held_out for each in standings.moved.values()):
-        notes.append(say("cutoff.optimistic"))
-    return notes
+
+    def _cutoff_notes(self, kind: Kind) -> list[Phrase]:
+        standings, notes = self._standings, []
+        if kind in ("too_few", "no_skill", "not_comparable") or standings.criteria.tune is False:
+            return []
+        if self._cutoff and kind in ("too_close", "equivalent"):
+            notes.append(self._phrase("at_cutoff", cut=self._cutoff.short))
+        if other := standings.logged_leader:
+            notes.append(self._phrase("logged_leader", model=other))
+        if any(not each.held_out for each in standings.moved.values()):
+            notes.append(Phrase("cutoff.optimistic"))
+        return notes

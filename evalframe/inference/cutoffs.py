@@ -1,63 +1,24 @@
 """Choosing a cut-off, and counting what it would do on folds that had no say in the choice."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from numbers import Real
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
+from evalframe.counting import bins
+from evalframe.counting.raw import add_up
 from evalframe.counting.tally import Tally
-from evalframe.errors import UsageError, argument, warn
-from evalframe.inference.samples import Sample
+from evalframe.inference.dependence import Layout, is_independent
+from evalframe.inference.goals import HITS_AND_MISSES, Confusion, Goal
 from evalframe.metrics.curves import positive_code
-from evalframe.metrics.measures import Measure, cost_measure, measure
 from evalframe.metrics.outcomes import class_table
 from evalframe.metrics.ranking import Array, Group, Ranking, pooled, rankings
 from evalframe.metrics.tables import fold_keys
 
-_TWO_CLASSES = Sample(np.arange(2), np.arange(2), (np.arange(2),), np.ones(2), np.ones(2), positive=1, n=2)
-
-
 _ROUNDING = 0.005
 """The share more cases that a rounder cut-off may flag, where quoted counts are estimates anyway."""
-
-
-class Confusion(NamedTuple):
-    tp: float
-    fp: float
-    fn: float
-    tn: float
-
-
-@dataclass(frozen=True)
-class Goal:
-    """The best value of a measure, or the best cut-off that keeps recall or precision above a floor."""
-
-    measure: Measure | None = None
-    min_recall: float | None = None
-    min_precision: float | None = None
-
-    def merit(self, tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
-        """Higher is better; minus infinity where the floor is not met."""
-        if self.min_recall is not None:
-            return np.where(
-                tp >= (self.min_recall - 1e-12) * (tp + fn),
-                tp / np.maximum(tp + fn, 1e-300) * 1e-9 - fp,
-                -np.inf,
-            )
-        if self.min_precision is not None:
-            return np.where((tp > 0) & (tp >= (self.min_precision - 1e-12) * (tp + fp)), tp, -np.inf)
-        assert self.measure
-        counts = np.array([[tn, tp], [fn, fp], [fp, fn]], float).transpose(2, 0, 1)
-        values = self.measure.sign * _TWO_CLASSES.values([self.measure], counts)[:, 0]
-        return np.where(np.isnan(values), -np.inf, values)
-
-    def merit_of(self, *outcomes: Confusion) -> list[float]:
-        merits: list[float] = self.merit(*np.array(outcomes, float).T).tolist()
-        return merits
 
 
 @dataclass(frozen=True)
@@ -76,29 +37,11 @@ class Cutoff:
     def is_lower(self) -> bool:
         return self.logged is not None and self.tuned.tp + self.tuned.fp > self.logged.tp + self.logged.fp
 
-
-def goal_of(
-    metric: str | None, miss_cost: float | None, min_recall: float | None, min_precision: float | None
-) -> Goal:
-    floors = {"min_recall": min_recall, "min_precision": min_precision}
-    given = [
-        name
-        for name, value in {"metric": metric, "miss_cost": miss_cost, **floors}.items()
-        if value is not None
-    ]
-    if len(given) > 1:
-        raise UsageError(f"A cut-off serves one goal. Give only one of {' and '.join(map(argument, given))}.")
-    for name, floor in floors.items():
-        if floor is not None:
-            if not (isinstance(floor, Real) and 0 < floor <= 1):
-                raise UsageError(f"{argument(name, floor)} must be above 0 and at most 1.")
-            return Goal(None, min_recall, min_precision)
-    chosen = cost_measure(miss_cost) if miss_cost is not None else measure(metric or "macro_f1")
-    if chosen.uses_scores:
-        raise UsageError(
-            f"{chosen.name} does not depend on the cut-off. Choose a metric such as macro_f1 or f2."
-        )
-    return Goal(chosen)
+    def gain(self, goal: Goal) -> float:
+        """In merit, over the logged predictions."""
+        assert self.logged
+        before, after = goal.merit_of(self.logged, self.tuned)
+        return after - before
 
 
 def _choose(
@@ -168,7 +111,8 @@ def choose_cutoffs(tally: Tally, goal: Goal) -> dict[str, Cutoff]:
     cutoffs = {}
     for (model,), by_class in rankings(tally, ["model"]):
         whole, own = by_class[code], folds[model]
-        (threshold,) = _best(goal, whole)
+        aim = _in_independent_cases(tally, model, goal, whole, list(own))
+        (threshold,) = _best(aim, whole)
         repeats: dict[Group, list[Group]] = {}
         for fold in own:
             repeats.setdefault(fold[:-1], []).append(fold)
@@ -177,9 +121,13 @@ def choose_cutoffs(tally: Tally, goal: Goal) -> dict[str, Cutoff]:
         for members in repeats.values() if held_out else ():
             # Another repeat holds the same examples, so it has no say either.
             parts = [own[fold] for fold in members]
-            chosen |= zip(
-                members, _best(goal, whole if len(repeats) == 1 else pooled(parts), parts), strict=True
-            )
+            together = whole if len(repeats) == 1 else pooled(parts)
+            cuts = _best(aim, together, parts)
+            if None in cuts and aim != _unsure(aim):
+                # What a fold leaves may be too few cases to be sure on, though the whole is not.
+                spare = _best(_unsure(aim), together, parts)
+                cuts = [other if cut is None else cut for cut, other in zip(cuts, spare, strict=True)]
+            chosen |= zip(members, cuts, strict=True)
         by_fold = {fold: math.inf if cut is None else cut for fold, cut in chosen.items()}
         tuned = Confusion(
             *map(sum, zip(*(_at(own[fold], cut) for fold, cut in by_fold.items()), strict=True))
@@ -197,35 +145,47 @@ def _logged(tally: Tally, code: int) -> dict[str, Confusion]:
     return logged | {model: Confusion(*counts) for model, *counts in rows}
 
 
-def beats_logged(goal: Goal, cutoff: Cutoff, standard_errors: float = 0, unit: float = 1) -> bool:
-    """Whether moving the cut-off gains more than so many standard errors of the cases that change sides.
-
-    `unit` is what one independent case adds to the counts.
-    """
-    old, new = cutoff.logged, cutoff.tuned
-    if old is None or cutoff.threshold is None:
-        return cutoff.threshold is not None
-    halfway = old._replace(tp=new.tp, fn=new.fn)
-    before, between, after = goal.merit_of(old, halfway, new)
-    if not (standard_errors and all(map(math.isfinite, (before, between, after)))):
-        return after > before + 1e-14
-    steps = ((between - before, new.tp - old.tp), (after - between, new.fp - old.fp))
-    return after - before > standard_errors * math.sqrt(
-        unit * sum(gain**2 / abs(moved) for gain, moved in steps if moved)
-    )
+def with_cuts(tally: Tally, rows: pl.DataFrame, by_fold: Mapping[Group, float]) -> pl.DataFrame:
+    """Add the `cut` of each row's fold."""
+    if not (keys := fold_keys(tally)):
+        return rows.with_columns(cut=pl.lit(by_fold[()], pl.Float64))
+    schema = pl.Schema({**rows.select(keys).schema, "cut": pl.Float64()})
+    cuts = pl.DataFrame([(*fold, cut) for fold, cut in by_fold.items()], schema, orient="row")
+    return rows.join(cuts, on=keys, how="left", nulls_equal=True)
 
 
-def best_threshold(tally: Tally, goal: Goal) -> pl.DataFrame:
-    rows: list[tuple[object, ...]] = []
-    for model, cutoff in choose_cutoffs(tally, goal).items():
-        if cutoff.threshold is None:
-            warn(f"No cut-off of {model!r} meets the goal, so its row is null. Ask for less.")
-            rows.append((model, None, None, None, None, None, cutoff.held_out))
-        elif cutoff.held_out and cutoff.logged and goal.measure and not beats_logged(goal, cutoff):
-            rows.append((model, None, *cutoff.logged, True))
-        else:
-            rows.append((model, cutoff.threshold, *cutoff.tuned, cutoff.held_out))
-    counts = dict.fromkeys(Confusion._fields, pl.Float64 if tally.settings.weight else pl.Int64)
-    return pl.DataFrame(
-        rows, {"model": pl.String, "threshold": pl.Float64, **counts, "held_out": pl.Boolean}, orient="row"
-    )
+def recut(tally: Tally, model: str, by_fold: Mapping[Group, float]) -> pl.DataFrame:
+    """A model's cells, split by whether these cut-offs would have `flagged` a case."""
+
+    def compute() -> pl.DataFrame:
+        assert tally.scores is not None
+        own = tally.scores.filter(model=model, scored=tally.positive_code).drop("scored")
+        rows = bins.flatten(with_cuts(tally, own, by_fold))
+        return add_up(rows.with_columns(flagged=pl.col("score") >= pl.col("cut")).drop("score", "cut"))
+
+    return tally.cached(("recut", model, *by_fold.items()), compute)
+
+
+def _in_independent_cases(
+    tally: Tally, model: str, goal: Goal, whole: Ranking, folds: Sequence[Group]
+) -> Goal:
+    """A floor that must be met surely needs to know what one case is worth, near where it will be met."""
+    floor = goal.floor
+    if floor is None or floor.level is None:
+        return goal
+    (near,), effect = _best(_unsure(goal), whole), 1.0
+    if near is not None and not is_independent(tally):
+        rows = recut(tally, model, dict.fromkeys(folds, near))
+        is_positive, flagged = rows["truth"].to_numpy() == tally.positive_code, rows["flagged"].to_numpy()
+        outcome = np.where(flagged, np.where(is_positive, "tp", "fp"), np.where(is_positive, "fn", "tn"))
+        hit, miss = (np.isin(outcome, names) for names in HITS_AND_MISSES[floor.rate])
+        effect = (
+            Layout(tally, rows.filter(hit | miss))
+            .of_share(hit[hit | miss])
+            .effect(2 * floor.level - 1 or 0.5)
+        )
+    return Goal(floor=replace(floor, units=(effect * whole.positives.unit, effect * whole.negatives.unit)))
+
+
+def _unsure(goal: Goal) -> Goal:
+    return Goal(floor=replace(goal.floor, level=None)) if goal.floor else goal

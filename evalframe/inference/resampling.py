@@ -10,6 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from evalframe.inference.dependence import Dependence
+from evalframe.inference.influence import pulls
 from evalframe.inference.samples import Sample
 from evalframe.metrics.measures import Measure
 from evalframe.metrics.ranking import Array
@@ -19,6 +21,9 @@ _FEWEST_DRAWS = 200
 _WORK = 2_000_000
 """Cells times draws, past which there are fewer draws and their tails are taken as normal."""
 _CHUNK = 1_000_000
+_RARE_CASES = 2.5
+_UNSEEN_BIAS = 6
+"""Fitted by simulation, to long tails of 50 to 1,000 classes."""
 
 
 def _chunks(sample: Sample, most: int = DRAWS) -> Iterator[int]:
@@ -35,6 +40,8 @@ class Draws:
     estimate: Array
     bootstrap: Array
     posterior: Array
+    bias_multiple: float = 1
+    """How many times the bias that resampling shows the estimate's own may be."""
 
     def minus(self, other: "Draws") -> "Draws":
         """The difference from an independent sample."""
@@ -43,6 +50,7 @@ class Draws:
             self.estimate - other.estimate,
             self.bootstrap[:most] - other.bootstrap[:most],
             self.posterior[:most] - other.posterior[:most],
+            max(self.bias_multiple, other.bias_multiple),
         )
 
     def _schemes(self, column: int) -> list[Array]:
@@ -50,7 +58,8 @@ class Draws:
             draws[~np.isnan(draws[:, column]), column] for draws in (self.bootstrap, self.posterior)
         )
         # Resampling repeats the estimate's own bias, so the truth may lie as far on the other side.
-        unbiased = bootstrap - 2 * (bootstrap.mean() - self.estimate[column]) if len(bootstrap) else bootstrap
+        bias = bootstrap.mean() - self.estimate[column] if len(bootstrap) else 0
+        unbiased = bootstrap - (1 + self.bias_multiple) * bias
         return [draws for draws in (bootstrap, unbiased, posterior) if len(draws)]
 
     def interval(self, column: int, level: float) -> tuple[float, float]:
@@ -77,10 +86,52 @@ class Draws:
         return min(2 * max(tails, default=1.0), 1.0)
 
 
+def _rungs(dependences: Sequence[Dependence], level: float) -> tuple[Array, Array]:
+    """For each quantity, what to thin the sample by, and how far to stretch its draws for the rest.
+
+    Effects are rounded down to rungs a factor of two apart, so that a few samples serve any number of them.
+    """
+    effects, repeats = np.array([(each.effect(level), each.repeats) for each in dependences], float).T
+    rungs = np.maximum(repeats * 2 ** np.floor(np.log2(effects / repeats) + 1e-9), 1)
+    return rungs, np.sqrt(np.maximum(effects / rungs, 1))
+
+
 def resample(
-    sample: Sample, measures: Sequence[Measure], rng: np.random.Generator, each_class: bool = False
+    sample: Sample,
+    measures: Sequence[Measure],
+    dependences: Sequence[Dependence],
+    level: float,
+    seed: int | Sequence[int],
+    each_class: bool = False,
 ) -> Draws:
-    """Draws of one model's measures or, for joint cells, of the first model's lead over the second."""
+    """Draws of one model's measures or, for joint cells, of the first model's lead over the second.
+
+    There is a column, and a dependence, for each measure; with `each_class`, for each class and measure.
+    """
+    rungs, stretches = _rungs(dependences, level)
+    parts, columns = [], []
+    for rung in np.unique(rungs):
+        wanted = (rungs == rung).reshape(-1, len(measures))
+        needed = wanted.any(axis=0)
+        own = [each for each, is_needed in zip(measures, needed, strict=True) if is_needed]
+        drawn = _resample(sample.thinned(rung), own, np.random.default_rng(seed), each_class)
+        parts.append([values[..., wanted[:, needed].ravel()] for values in drawn])
+        columns.append(np.flatnonzero(wanted))
+    order = np.argsort(np.concatenate(columns))
+    estimate, *schemes = (np.concatenate(values, axis=-1)[..., order] for values in zip(*parts, strict=True))
+    bootstrap, posterior = (draws + (draws - estimate) * (stretches - 1) for draws in schemes)
+    return Draws(estimate, bootstrap, posterior, 1 if each_class else _bias_multiple(sample, rungs.max()))
+
+
+def _bias_multiple(sample: Sample, effect: float) -> float:
+    """A class of a case or two is about as biased as it can be, so resampling shows little of its bias."""
+    cases = np.bincount(sample.truth, sample.size, len(sample.codes)) / effect
+    return 1 + _UNSEEN_BIAS * float(np.mean(cases < _RARE_CASES))
+
+
+def _resample(
+    sample: Sample, measures: Sequence[Measure], rng: np.random.Generator, each_class: bool
+) -> tuple[Array, Array, Array]:
     counters = [sample.counter(answer) for answer in sample.answers]
 
     def combined(values: Callable[[int], Array]) -> Array:
@@ -99,7 +150,7 @@ def resample(
         believed = rng.standard_gamma(sample.size, (draws, len(sample.size)))
         posterior.append(evaluate(believed * sample.unit, _prior(sample, draws, rng)))
     estimate = combined(lambda model: sample.observed(measures, model, each_class))
-    return Draws(estimate, np.concatenate(bootstrap), np.concatenate(posterior))
+    return estimate, np.concatenate(bootstrap), np.concatenate(posterior)
 
 
 def _prior(sample: Sample, draws: int, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -108,8 +159,7 @@ def _prior(sample: Sample, draws: int, rng: np.random.Generator) -> tuple[Array,
     A second model gets the same two cases the other way round. Unequal weights add up to a third of an error:
     a small class that has not met its heaviest errors looks better than it is.
     """
-    classes = len(sample.codes)
-    support = np.bincount(sample.truth, sample.mass, classes)
+    classes, support = len(sample.codes), sample.support
     weight = np.bincount(sample.truth, sample.mass * sample.unit, classes)
     unit = np.divide(weight, support, out=np.zeros(classes), where=support > 0)
     one, other = rng.standard_gamma(1 / classes, (2, draws, classes)) * unit * (classes > 1)
@@ -122,18 +172,48 @@ def _prior(sample: Sample, draws: int, rng: np.random.Generator) -> tuple[Array,
     )
     # An error goes to one other class, chosen anew in each draw, which keeps the prior sparse.
     source = (np.arange(classes) + rng.integers(1, max(classes, 2), (draws, 1))) % classes
+    answered = 0.5 if sample.may_abstain else 1
     first, second = (
-        np.stack([right, np.take_along_axis(wrong, source, axis=1), wrong], axis=1)
+        np.stack([right, np.take_along_axis(wrong, source, axis=1) * answered, wrong], axis=1)
         for right, wrong in ((one, other + unseen[0]), (other, one + unseen[1]))
     )
     return first, second
 
 
-def swap_test(sample: Sample, measures: Sequence[Measure], rng: np.random.Generator) -> Array:
+def swap_test(
+    sample: Sample, measures: Sequence[Measure], dependences: Sequence[Dependence], level: float, seed: int
+) -> Array:
     """Two-sided p-values: how often swapping the two models' answers at random gives as large a gap."""
+    rungs, stretches = _rungs(dependences, level)
+    p_values = np.ones(len(measures))
+    for rung in np.unique(rungs):
+        at, thinned = np.flatnonzero(rungs == rung), sample.thinned(rung)
+        own = [measures[each] for each in at.tolist()]
+        if rung > 1:
+            stretches[at] *= [_lost_to_rounding(thinned, each) for each in own]
+        p_values[at] = _swap_test(thinned, own, stretches[at], np.random.default_rng(seed))
+    return p_values
+
+
+def _whole_cases(size: Array) -> Array:
+    cases: Array = np.maximum(np.round(size), 1).astype(np.int64)
+    return cases
+
+
+def _lost_to_rounding(sample: Sample, measure: Measure) -> float:
+    """A thinned cell may hold less than one case, and then varies more than swapping it whole can show."""
+    differ = (sample.answers[0] != sample.answers[1]) & (sample.size > 0)
+    squares = (pulls(sample, measure, sample.truth, sample.answers)[0] * sample.mass)[differ] ** 2
+    shown = np.sum(squares / _whole_cases(sample.size[differ]))
+    return max(float(np.sum(squares / sample.size[differ]) / shown), 1) ** 0.5 if shown else 1
+
+
+def _swap_test(
+    sample: Sample, measures: Sequence[Measure], stretch: Array, rng: np.random.Generator
+) -> Array:
     first, second = map(sample.counter, sample.answers)
     differ = np.flatnonzero(sample.answers[0] != sample.answers[1])
-    cases = np.maximum(np.round(sample.size[differ]), 1).astype(np.int64)
+    cases = _whole_cases(sample.size[differ])
     observed = abs(sample.observed(measures, 0) - sample.observed(measures, 1))
     gaps = []
     for draws in _chunks(sample, 2 * DRAWS):
@@ -144,7 +224,7 @@ def swap_test(sample: Sample, measures: Sequence[Measure], rng: np.random.Genera
             sample.values(measures, first(kept) + second(moved))
             - sample.values(measures, second(kept) + first(moved))
         )
-    gap = np.concatenate(gaps)
+    gap = np.concatenate(gaps) * stretch
     as_large = np.count_nonzero(~(abs(gap) < observed - 1e-12), axis=0)
     p_values: Array = (as_large + 1) / (len(gap) + 1)
     for column in np.flatnonzero(as_large == 0):

@@ -1,14 +1,19 @@
-"""The tally as it would be if some models used their held-out cut-offs."""
+"""The tally as it would be if some models used their held-out cut-offs, and whether that is a real gain."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 
 import polars as pl
 
-from evalframe.counting.raw import MASSES, answer_column, score_column
-from evalframe.counting.tally import Tally
-from evalframe.inference.cutoffs import Cutoff
-from evalframe.metrics.ranking import rankings
+from evalframe.counting.raw import add_up, answer_column, score_column
+from evalframe.counting.tally import Tally, is_among
+from evalframe.inference.cutoffs import Cutoff, recut, with_cuts
+from evalframe.inference.dependence import is_independent
+from evalframe.inference.goals import Goal
+from evalframe.inference.groups import Groups
+from evalframe.inference.influence import Rows
+from evalframe.metrics.measures import Measure
 from evalframe.metrics.tables import fold_keys
 
 
@@ -18,59 +23,60 @@ def can_retune(tally: Tally) -> bool:
     return code is not None and code >= 0 and code in tally.scored and len(tally.classes) == 2
 
 
+def _answer(tally: Tally, flagged: pl.Expr) -> pl.Expr:
+    assert tally.positive_code is not None
+    return pl.when(flagged).then(tally.positive_code).otherwise(1 - tally.positive_code).cast(pl.Int32)
+
+
 def retuned(tally: Tally, cutoffs: Mapping[str, Cutoff]) -> Tally:
-    """The result keeps folds and repeats, but no slices."""
     if not cutoffs:
         return tally
-    assert tally.positive_code is not None
-    yes, no = tally.positive_code, 1 - tally.positive_code
-    keys, masses = fold_keys(tally), [name for name in MASSES if name in tally.cells.columns]
-    extra = ["repeat"] * (tally.settings.repeat and not keys)
-    rows = []
-    for group, by_class in rankings(tally, ["model", *keys, *extra]):
-        if group[0] in cutoffs:
-            cut, ranking = cutoffs[group[0]].by_fold[group[1 : 1 + len(keys)]], by_class[yes]
-            for truth, side in ((yes, ranking.positives), (no, ranking.negatives)):
-                for prediction, chosen in ((yes, side.scores >= cut), (no, side.scores < cut)):
-                    rows.append(
-                        (
-                            *group,
-                            truth,
-                            prediction,
-                            *(side.column(name)[chosen].sum().item() for name in masses),
-                        )
-                    )
-    kept = tally.cells.select("model", *keys, *extra, "truth", "prediction", *masses)
-    moved = pl.DataFrame(rows, kept.schema, orient="row").filter(pl.col("n") > 0)
-    cells = pl.concat([kept.filter(~pl.col("model").cast(pl.String).is_in(list(cutoffs))), moved])
+    cells = [tally.bucketed_cells.filter(~is_among(cutoffs))]
+    for model, cutoff in cutoffs.items():
+        moved = recut(tally, model, cutoff.by_fold).with_columns(prediction=_answer(tally, pl.col("flagged")))
+        cells.append(add_up(moved.select(cells[0].columns)))
     return replace(
-        tally, cells=cells, joint=_joint(tally, cutoffs), unpredicted=tally.unpredicted - cutoffs.keys()
+        tally,
+        bucketed_cells=pl.concat(cells, how="diagonal"),
+        joint=_joint(tally, cutoffs),
+        unpredicted=tally.unpredicted - cutoffs.keys(),
     )
 
 
 def _joint(tally: Tally, cutoffs: Mapping[str, Cutoff]) -> pl.DataFrame | None:
-    joint, keys = tally.joint, fold_keys(tally)
-    assert tally.positive_code is not None
-    for model, cutoff in cutoffs.items() if joint is not None else ():
-        assert joint is not None
+    joint = tally.joint
+    if joint is None or tally.positive_code is None:
+        return None
+    for model, cutoff in cutoffs.items():
         answer, score = answer_column(model), score_column(model, tally.scored.index(tally.positive_code))
-        if not {score, *keys} <= set(joint.columns):
+        if not {score, *fold_keys(tally)} <= set(joint.columns):
             # Without its scores and folds, this model's new answers cannot be paired.
             joint = joint.drop(answer, strict=False)
             continue
-        schema = pl.Schema({**joint.select(keys).schema, "cut": pl.Float64()})
-        cuts = pl.DataFrame([(*fold, cut) for fold, cut in cutoff.by_fold.items()], schema, orient="row")
-        joined = (
-            joint.join(cuts, on=keys, how="left", nulls_equal=True)
-            if keys
-            else joint.with_columns(cut=cuts.item())
-        )
-        flagged = (
-            pl.when(pl.col(score) >= pl.col("cut"))
-            .then(tally.positive_code)
-            .otherwise(1 - tally.positive_code)
-        )
-        joint = joined.with_columns(pl.when(pl.col(answer).is_not_null()).then(flagged).alias(answer)).drop(
-            "cut"
-        )
+        moved = pl.when(pl.col(answer).is_not_null()).then(_answer(tally, pl.col(score) >= pl.col("cut")))
+        joint = with_cuts(tally, joint, cutoff.by_fold).with_columns(moved.alias(answer)).drop("cut")
     return joint
+
+
+def gains_beyond_noise(tally: Tally, by: Measure, model: str, cutoff: Cutoff, standard_errors: float) -> bool:
+    """Whether moving the cut-off gains more than so many standard errors of the cases that change sides."""
+    old, new = cutoff.logged, cutoff.tuned
+    if old is None or tally.positive_code is None:
+        return True
+    before, between, after = Goal(by).merit_of(old, old._replace(tp=new.tp, fn=new.fn), new)
+    if not all(map(math.isfinite, (before, between, after))):
+        return after > before
+    ranking = Groups.of(tally).scored[model,].by_class[tally.positive_code]
+    steps = (
+        (between - before, new.tp - old.tp, ranking.positives.unit),
+        (after - between, new.fp - old.fp, ranking.negatives.unit),
+    )
+    error = standard_errors * math.sqrt(
+        sum(unit * gain**2 / abs(moved) for gain, moved, unit in steps if moved)
+    )
+    if is_independent(tally) or after - before <= error:
+        return after - before > error
+    both = recut(tally, model, cutoff.by_fold).with_columns(tuned=_answer(tally, pl.col("flagged")))
+    return after - before > error * math.sqrt(
+        Rows(tally, both, ("tuned", "prediction")).dependence(by).effect()
+    )

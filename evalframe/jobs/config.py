@@ -26,7 +26,6 @@ from evalframe.errors import UsageError, nearest
 from evalframe.findings.criteria import Criteria
 from evalframe.jobs.smtp import Security, Server, parse_address
 from evalframe.language.formatting import shorten
-from evalframe.metrics.kinds import ScoreMetric
 from evalframe.metrics.measures import measure
 from evalframe.metrics.presenting import check_slice_names
 from evalframe.reading.request import AUTO, Arguments, Auto, Label, Request
@@ -120,8 +119,7 @@ class Gate(_Table):
             raise UsageError(f"{self.metric} can never drop by {self.max_drop:g}. Five points are 0.05.")
         if self.label is not None and not by.is_of_one_class:
             raise UsageError(f"{self.metric} covers every class, so leave out `label`.")
-        untested = isinstance(by.metric, ScoreMetric) and (not by.metric.influence or by.average == "micro")
-        if self.max_drop is not None and untested:
+        if self.max_drop is not None and not by.has_interval:
             raise UsageError(
                 f"{self.metric} has no test for noise, which `max_drop` needs. Use `min` or `max`."
             )

@@ -3,22 +3,18 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-import polars as pl
-
 from evalframe.counting.labels import clean, fold_case, key_of
-from evalframe.counting.raw import Origin, RawCounts, merge
+from evalframe.counting.raw import RawCounts, merge
 from evalframe.counting.settle import settle
 from evalframe.counting.tally import Tally
 from evalframe.errors import InputError, listing
 from evalframe.findings.profile import profiles
-from evalframe.inference.comparison import Comparer
-from evalframe.inference.formulas import Test
-from evalframe.inference.intervals import find_intervals
+from evalframe.inference.answers import ALPHA, Difference
+from evalframe.inference.evidence import Evidence
 from evalframe.jobs.config import Gate
 from evalframe.jobs.outcome import Check, Result
 from evalframe.metrics.measures import Measure, for_groups
 
-ALPHA = 0.05
 BASELINE_PERIODS = 7
 _DUST = 1e-12
 
@@ -28,7 +24,8 @@ def check(gate: Gate, tally: Tally, baseline: Sequence[RawCounts]) -> Iterator[C
     models = tally.models if gate.model in (None, "") else [clean(gate.model)]
     focused = _focused(tally, gate)
     (measure,) = for_groups(focused, [gate.metric])
-    intervals = find_intervals(focused, ["model"], [measure])
+    intervals = Evidence(focused).ranges([measure])
+    earlier = settle(merge([replace(each, joint=None) for each in baseline])) if baseline else None
     label = focused.positive if measure.is_of_one_class else None
     for model in models:
         if model not in tally.models:
@@ -37,17 +34,17 @@ def check(gate: Gate, tally: Tally, baseline: Sequence[RawCounts]) -> Iterator[C
             raise InputError(
                 f"The gated class {label!r} is absent for {model!r}, so its {gate.metric} cannot be judged."
             )
-        value, lower, upper, _ = intervals[(model,), measure.name]
-        if value is None:
+        estimate = intervals[(model,), measure.name]
+        if (value := estimate.value) is None:
             raise InputError(
                 f"The gated {gate.metric} of {model!r} is undefined in this period, so it cannot pass."
             )
-        test = _against_baseline(gate, measure, model, tally.raw, baseline)
-        before = None if test is None or test.difference is None else value - test.difference
+        test = _against_baseline(gate, measure, model, focused, earlier)
+        before = None if test is None or test.value is None else value - test.value
         p_value = test.p_value if test else None
         limits = gate.min, gate.max, gate.max_drop
         result = _result(gate, value, None if before is None else (before - value) * measure.sign, p_value)
-        yield Check(gate.metric, model, label, value, lower, upper, *limits, before, p_value, result)
+        yield Check(gate.metric, model, label, value, *estimate.bounds, *limits, before, p_value, result)
 
 
 def _result(gate: Gate, value: float, drop: float | None, p_value: float | None) -> Result:
@@ -82,28 +79,14 @@ def _focused(tally: Tally, gate: Gate) -> Tally:
         raise InputError(
             f"The gated class {gate.label!r} is absent. The period has {listing(tally.classes)}."
         )
-    return replace(tally, positive=tally.label(code), positive_code=code)
-
-
-def _renamed(counts: RawCounts, model: str, name: str) -> RawCounts:
-    """One model's counts under another name."""
-    own = pl.col("model").is_in([each for each in counts.cells["model"].unique() if clean(each) == model])
-    cells, scores = (
-        None if table is None else table.filter(own).with_columns(model=pl.lit(name))
-        for table in (counts.cells, counts.scores)
-    )
-    assert cells is not None
-    return RawCounts(
-        replace(counts.settings, id=False), Origin(untyped=counts.origin.untyped), cells, scores=scores
-    )
+    return tally.about(code)
 
 
 def _against_baseline(
-    gate: Gate, measure: Measure, model: str, now: RawCounts, baseline: Sequence[RawCounts]
-) -> Test | None:
-    """The period and its pooled baseline, compared as two models on different cases."""
-    before = [each for counts in baseline if (each := _renamed(counts, model, "before")).cells.height]
-    if not before:
+    gate: Gate, measure: Measure, model: str, now: Tally, before: Tally | None
+) -> Difference | None:
+    if before is None or model not in before.models:
         return None
-    both = _focused(settle(merge([_renamed(now, model, "now"), *before])), gate)
-    return Comparer(both, [measure]).unpaired(("now", "before"), measure, one_sided=True)
+    if gate.label not in (None, "") and code_of(before, gate.label) is None:
+        return None
+    return Evidence(now).change_since(Evidence(_focused(before, gate)), model, measure)

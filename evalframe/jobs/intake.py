@@ -126,7 +126,7 @@ class Intake:
         if self._stamp(file) != stamp:
             raise InputError(f"{file.path} changed while it was read. Run again when it is complete.")
         undated = int(lacking.cells["n"].sum()) if (lacking := counts.pop(None, None)) else 0
-        if undated and self._request.missing == "raise":
+        if undated and self._request.missing != "drop":
             raise InputError(
                 f"{file.path} has {undated:,} rows with no date. Fill them in, or set "
                 f"{argument('missing', 'drop')}."

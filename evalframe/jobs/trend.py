@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from datetime import date
 from itertools import groupby
 
-from evalframe.findings.profile import title
 from evalframe.findings.standings import standings
 from evalframe.jobs.history import WINDOW, History
 from evalframe.jobs.outcome import Check
@@ -21,7 +20,7 @@ _WIDE = 700
 
 
 def describe(check: Check) -> str:
-    metric = title(measure(check.metric))
+    metric = say(measure(check.metric).title)
     return metric if check.label is None else say("job.metric_of", metric=metric, label=check.label)
 
 

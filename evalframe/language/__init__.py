@@ -1,5 +1,5 @@
 """Every sentence of findings, verdicts, reports and emails. A translation replaces `english.py`."""
 
-from evalframe.language.formatting import formatted, say, title_of
+from evalframe.language.formatting import formatted, say
 
-__all__ = ["formatted", "say", "title_of"]
+__all__ = ["formatted", "say"]

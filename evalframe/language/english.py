@@ -6,10 +6,11 @@ Fields take these format specs:
     %, 0%           a share: 96.4%; 96%           p                 a p-value
     label           a class, quoted               short             any text, cut to length
     model, Model    a model, mid-sentence or first                  text, Text: first letter lowered, raised
-    labels or, labels and, and                    a list, with the rest counted
+    labels or, labels and, Models and, words and, and    a list, with the rest counted; list: all of it
     case|cases      one word or the other, by the field's number or length
 
-A translation may add `metric.<name>.title` to replace a title from the registry.
+No two different figures of one spec print alike in a sentence. A translation adds `metric.<name>.title`,
+`.meaning` and `.formula` to replace the registry's English; `f_beta` and `cost` get a `{parameter}`.
 """
 
 _WORDS = {
@@ -35,6 +36,9 @@ _WORDS = {
     "average.macro": "macro {title}",
     "average.weighted": "weighted {title}",
     "average.micro": "micro {title}",
+    "average.true_classes": "{title} (true classes)",
+    "no_answer": "(no answer)",
+    "independent": "independent ",
     "total_cost": "total cost",
     "all_classes": "All classes",
     "other_classes": "{n:n} other classes",
@@ -104,27 +108,71 @@ _VERDICTS = {
     "too_few.none": "The log lacks a second class, or the class of interest, so it cannot show skill.",
     "too_few.few": "The result rests on {cases:n} {cases:case|cases}, and a verdict needs at least {least}.",
     "too_few.undefined": "The {metric} is undefined on these cases.",
-    "no_skill.one": "{model:Model} does no better than a guess",
-    "no_skill.many": "No model does better than a guess",
-    "no_skill.label": "The {metric} of {model:model} is {value:v}; always answering {label:label} gets "
-    "{guess:v}.",
-    "no_skill.score": "The {metric} of {model:model} is {value:v}; one score for every case gets {guess:v}.",
-    "only_model": "{model:Model} does better than a guess on {metric}",
+    "too_few.few_clusters": "The result rests on the rows of about {cases:n} {cases:cluster|clusters}, and a "
+    "verdict needs at least {least}.",
+    "too_few.few_by_weight": "With its weights, the result rests on the equal of {cases:n} "
+    "{cases:case|cases}, and a verdict needs at least {least}.",
+    "not_comparable": "This log cannot compare {model:model} with {rival:model}",
+    "not_comparable.mix": "They were tested on different cases: {label:label} is {share:%} of those of "
+    "{model:model} and {rival_share:%} of those of {rival:model}. That alone can open a gap.",
+    "not_comparable.mix.advice": "Score both on the same cases, and give each case an id.",
+    "not_comparable.dropped": "Missing values took {share:%} of the rows of {model:model} and "
+    "{rival_share:%} of those of {rival:model}. A model that skips its hard cases looks better than it is.",
+    "not_comparable.dropped.advice": "Score both on the same cases, or count blank answers as misses with "
+    'missing="abstain".',
+    "no_skill.behind.one": "{model:Model} does no better than a guess",
+    "no_skill.behind.many": "No model does better than a guess",
+    "no_skill.unproven.one": "{model:Model} is not shown to do better than a guess",
+    "no_skill.unproven.many": "The leading model is not shown to do better than a guess",
+    "guess.constant": "always answering {label:label}",
+    "guess.random": "answering at random",
+    "guess.score": "giving every case one score",
+    "skill.behind": "The {metric} of {model:model} is {value:v}; {rule} gets {guess:v}.",
+    "skill.unproven": "The {metric} of {model:model} is {value:v}, and {rule} gets {guess:v}: a gap that "
+    "could be chance.",
+    "skill.ahead": "Its {metric} is {value:v}, against {guess:v} for {rule}.",
+    "skill.other_metric": "{metric:Text} is {value:v}, which alone cannot show skill.",
+    "only_model": "{model:Model} does better than a guess",
     "only_model.cutoff": "Use {model:model} with its cut-off {move} {cut:exact}",
-    "only_model.label": "Its {metric} is {value:v}, against {guess:v} for always answering {label:label}.",
-    "only_model.score": "Its {metric} is {value:v}, against {guess:v} for giving every case one score.",
+    "shared": " on the {n:n} cases that they share",
+    "equivalent": "{models:Models and} are equivalent",
+    "equivalent.values": "The {metric} of {model:model} is {value:v}, against {rival_value:v} for "
+    "{rival:model}{scope}.",
+    "equivalent.gap": "Any true gap in {metric} is at most {most:v}, which is under the margin of "
+    "{margin:exact}.",
+    "equivalent.advice": "Choose on cost or speed.",
     "too_close": "Too close to call between {model:model} and {rival:model}",
-    "tie": "They have the same {metric}, {value:v}.",
-    "noise": "{model:Model} leads on {metric}, {value:v} against {rival_value:v}, but the gap could be "
-    "chance; more cases would help to settle it.",
-    "by_cutoff": "{model:Model} leads on {metric}, {value:v} against {rival_value:v}, but if the cut-off of "
-    "{rival:model} is tuned too, the gap could be chance.",
+    "tie": "They have the same {metric}{scope}, {value:v}.",
+    "noise": "{model:Model} leads on {metric}, {value:v} against {rival_value:v}{scope}, but the gap could "
+    "be chance.",
+    "behind": "{rival:Model} leads on {metric}, {rival_value:v} against {value:v}{scope}, but not over every "
+    "other model.",
+    "untested": "{model:Model} leads on {metric}, {value:v} against {rival_value:v}, but this log allows no "
+    "test of the gap.",
+    "by_cutoff": "{model:Model} leads on {metric}, {value:v} against {rival_value:v}{scope}, but if the "
+    "cut-off of {rival:model} is tuned too, the gap could be chance.",
+    "heavy_weights": "Each negative stands for many, so one that the sample missed could move {metric} a "
+    "long way.",
+    "settle.cases": "About {cases:n} cases in all would settle it to within {margin:exact} of {metric}.",
+    "settle.repeats": "The repeats differ too much for more cases alone to settle it. About {repeats:n} "
+    "repeats of each model, on {cases:n} cases, would settle it to within {margin:exact} of {metric}.",
+    "settle.settled": "Any true gap in {metric} is under {margin:exact}, so either will do unless less than "
+    "that matters.",
+    "settle.clusters": "The new cases must come from new clusters.",
+    "settle.ids": "An id that pairs the models' cases may need fewer.",
+    "settle.untested": "Rank by another metric, or compare the models over folds.",
+    "tiny": "The lead is real but tiny: {lead:2}.",
+    "unpaired": "The models' cases are not paired, so this assumes that both were drawn from the same "
+    "population.",
+    "silence": "The lead over {rival:model} comes from silence: {model:model} names no class for {silent:%} "
+    "of the cases, against {rival_silent:%}, and {metric} counts no false alarm for that.",
+    "silence.accuracies": "Its accuracy is {accuracy:%}, against {rival_accuracy:%}.",
     "best": "Use {model:model}",
     "best.cutoff": "Use {model:model}, with its cut-off {move} {cut:exact}",
     "probably": "Use {model:model}: it is probably the best",
     "probably.cutoff": "Use {model:model}, with its cut-off {move} {cut:exact}: it is probably the best",
-    "lead": "Its {metric} is {value:v}, against {rival_value:v} for {rival:model}: more than luck in the "
-    "choice of cases would explain.",
+    "lead": "Its {metric} is {value:v}, against {rival_value:v} for {rival:model}{scope}: more than luck "
+    "would explain.",
     "unconfirmed": "But its lead over {rival:model} varies too much between folds to be sure that it would "
     "survive retraining.",
     "at_cutoff": "That is with the cut-off of {model:model} at {cut:exact}.",
@@ -145,6 +193,10 @@ _FINDINGS = {
     "so part of any gap may come from the cases.",
     "rows_dropped": "{rows:n} {rows:row|rows} ({share:%}) had no value in {names:labels or} and "
     "{rows:was|were} left out.",
+    "answers_outside_classes": "{model:Model} answers {labels:labels or}, which no case truly is, "
+    "{answers:n} {answers:time|times}. Taken as a miss, that leaves its {title} at {value:v}; taken as a "
+    "class, as in the summary, at {summary_value:v}, which ranks the models differently. If it means no "
+    "answer, list it in abstain=.",
     "labels_look_alike": "The labels {labels:labels and} look alike, but count as separate classes.",
     "better_threshold.held_out": "With its cut-off at {cut:exact}, {model:model} would catch about {tp:n} "
     "with {fp:n} false {fp:alarm|alarms}, against {logged_tp:n} with {logged_fp:n} as logged.",
@@ -157,11 +209,11 @@ _FINDINGS = {
     "({rate:0%}), against {elsewhere:0%} elsewhere.",
     "fold_missing_class": "{missing_from:n} of {folds:n} folds {missing_from:has|have} no case of "
     "{label:label}, so pooled figures are safer than fold means.",
-    "few_examples.one": "{label:label} has only {n:n} {n:case|cases}, so its figures are rough.",
-    "few_examples.many": "{classes:n} classes have fewer than {least} cases ({label:label} has {n:n}), so "
-    "their figures are rough.",
-    "metrics_disagree": "The metrics disagree on the best model: {sides}.",
-    "metrics_disagree.side": "{model:model} by {titles:and}",
+    "few_examples.one": "{label:label} has only {n:n} {kind}{n:case|cases}, so its figures are rough.",
+    "few_examples.many": "{classes:n} classes have fewer than {least} {kind}cases ({label:label} has {n:n}), "
+    "so their figures are rough.",
+    "metrics_disagree": "The metrics disagree on the best model: {sides:list}.",
+    "metrics_disagree.side": "{model:model} by {titles:words and}",
     "imbalanced": "{majority_share:%} of the cases are {label:label} and {rarest_share:%} are "
     "{rarest:label}, so accuracy says little about the rarer one.",
 }
@@ -172,6 +224,7 @@ _FRONT = {
     "lead.fair": "Accuracy",
     "lead.confidence": "How sure",
     "lead.assumptions": "Assumptions",
+    "lead.advice": "What to do",
     "lead.warnings": "Take care",
     "alone": "{model:Model} catches {caught:n} of {cases:n} {labels:labels or} cases",
     "alone.classes": "{model:Model} gets {accuracy:0%} right, and is weakest on {labels:labels or}",
@@ -189,6 +242,9 @@ _FRONT = {
     "mix.weighted": "{share:%} of the weight is on {labels:labels or}",
     "mix.classes": "there {classes:is|are} {classes:n} {classes:class|classes}",
     "repeats": "Each case was scored in {repeats:n} repeats, and counts cover them all.",
+    "clusters": "Rows that share a {column:label} are not independent, and every range allows for that.",
+    "silent": "{model:Model} gives no answer in {silent:n} {silent:case|cases} ({share:%}), which count as "
+    "misses.",
     "weighted": "Counts below are sums of weights.",
     "catches": "{model:Model} catches {caught:n} of {cases:n}, with {false_alarms:n} false "
     "{false_alarms:alarm|alarms}",
@@ -201,6 +257,8 @@ _FRONT = {
     "right.rival": "{model:model} gets {correct:n} of {total:n}",
     "weakest": "{model:Model} is weakest on {label:label}: it finds {caught:n} of {cases:n}, and most often "
     "takes it for {others:labels or}.",
+    "weakest.silent": "{model:Model} is weakest on {label:label}: it finds {caught:n} of {cases:n}, and most "
+    "often gives no answer for the rest.",
     "accurate.one": "{model:Model} ({accuracy:%}{when})",
     "accurate.many": "The most accurate model, {model:model} ({accuracy:%}{when}),",
     "balanced.one": "The classes are close enough in size for its {accuracy:%} to be a fair summary.",
@@ -242,6 +300,8 @@ _FRONT = {
     "never": "{model:Model} never finds {labels:labels or}.",
     "hint.score": "Column {column:label} looks like a score: pass it as “score” to weigh other cut-offs.",
     "hint.id": "Column {column:label} looks like an id: pass it as “id” for a sharper comparison.",
+    "hint.cluster": "Column {column:label} looks like a cluster. If rows share one, pass it as “cluster”: "
+    "without that, these figures look surer than they are.",
     "always": "Always {label:label}",
     "chart": "Catching {labels:labels and}, and the price in false alarms",
     "chart.classes": "The classes that {model:model} finds least often",
@@ -274,6 +334,14 @@ _SECTIONS = {
     "lead.heading.real": "The lead of {model:model} is larger than chance would give",
     "lead.heading.unconfirmed": "The cases favour {model:model}, but the folds do not confirm it",
     "lead.heading.chance": "The gap between {model:model} and {rival:model} could be chance",
+    "lead.heading.not_comparable": "The gap between {model:model} and {rival:model} may come from their "
+    "cases",
+    "lead.heading.equivalent": "Any gap between {model:model} and {rival:model} is under {margin:exact}",
+    "lead.not_comparable": "No test allows for the models' cases being unlike, so a small p-value proves "
+    "nothing here.",
+    "lead.by_cutoff": "If the cut-off of {rival:model} is tuned too, the gap could be chance.",
+    "lead.seeds": "The repeats differ by more than their cases explain, as training seeds do, and the test "
+    "allows for that.",
     "lead.text.higher": "A difference above zero favours {model:model}. A p-value under 0.05 means that "
     "equal models would seldom differ so much.",
     "lead.text.lower": "A difference below zero favours {model:model}. A p-value under 0.05 means that equal "
@@ -299,6 +367,10 @@ _SECTIONS = {
     "metrics.table.all": "Over all classes",
     "metrics.table.class": "For {label:label}",
     "metrics.note": "Under each figure is its 95% interval.",
+    "metrics.seeds": "It allows for how much the repeats differ.",
+    "metrics.heavy_weights": "That of average precision reaches far down, since each negative stands for "
+    "many, and one that the sample missed could rank first.",
+    "metrics.seen_classes": "An average over classes is of those in the log; rarer ones may be absent.",
     "metrics.bold": "The best is bold.",
     "metrics.chosen": "A model that logged only scores is shown at the cut-off chosen for it.",
     "metrics.field": "The field, by {metric}",
@@ -319,6 +391,10 @@ _SECTIONS = {
     "often takes the rest for {others:labels or}",
     "classes.heading.two": "{model:Model}{remark} is weakest on {label:label}: it finds {caught:n} of "
     "{cases:n}",
+    "classes.heading.silent": "{model:Model}{remark} finds {caught:n} of {cases:n} {label:label} cases, and "
+    "most often gives no answer for the rest",
+    "classes.heading.two.silent": "{model:Model}{remark} is weakest on {label:label}: it finds {caught:n} of "
+    "{cases:n}, and most often gives no answer for the rest",
     "classes.heading.perfect": "{model:Model} makes no error on these cases",
     "classes.table": "Each class for {model:model}{remark}, worst first",
     "classes.note": "Recall, drawn with its 95% interval, is the share of a class that is found. Precision "
@@ -332,6 +408,7 @@ _SECTIONS = {
     "matrix.number": "#{n}",
     "matrix.numbered": "{name} {number}",
     "matrix.other": "Rest",
+    "matrix.no_answer": "None",
     "matrix.note": "Shading is the share of the row. Right answers are bold.",
     "matrix.cut": "These are the {shown:n} most confused of {all:n} classes.",
     "cutoff.topic": "Cut-off",
@@ -351,6 +428,7 @@ _SECTIONS = {
     "more, and raises more false alarms.",
     "cutoff.held_out": "Counts at a new cut-off come from folds that had no say in choosing it.",
     "cutoff.optimistic": "Counts at a new cut-off are optimistic, since the same cases chose it.",
+    "cutoff.fixed": "The verdict leaves every cut-off as logged.",
     "cutoff.table": "What each cut-off would do",
     "cutoff.table.note": "The bold rows are the ones that page 1 ranks.",
     "cutoff.logged": "As logged",
@@ -405,6 +483,17 @@ _SECTIONS = {
     "method.fact.source": "Source",
     "method.fact.columns": "Columns",
     "method.fact.rows": "Rows",
+    "method.fact.clusters": "Clusters",
+    "method.fact.abstentions": "No answer",
+    "method.clusters": "Rows that share a {column:label} count together in every interval and test.",
+    "method.clusters.cost": "That makes the interval for the {metric} of {model:model} about {wider:2} times "
+    "as wide.",
+    "method.clusters.no_cost": "That barely widens the interval for the {metric} of {model:model}.",
+    "method.clusters.none": "No column was named, so cases are taken to be independent.",
+    "method.clusters.format_1": "These counts were saved in format 1, which knows no clusters, so cases are "
+    "taken to be independent.",
+    "method.abstentions": "A miss of the true class, and no false alarm: {answers:words and}.",
+    "method.abstentions.blank": "a blank prediction",
     "method.fact.positive": "Class of interest",
     "method.fact.predictions": "Predictions",
     "method.fact.versions": "Versions",
@@ -417,9 +506,37 @@ _SECTIONS = {
     "method.predictions.cut": "Made by cutting the score",
     "method.predictions.top": "The class with the highest score",
     "method.intervals": "Intervals are Wilson's for shares, DeLong's for ROC AUC, and otherwise the wider "
-    "of a bootstrap and a Dirichlet posterior on the counts. They assume independent cases, and that new "
-    "cases resemble these.",
+    "of a bootstrap and a Dirichlet posterior on the counts. They assume that new cases resemble these.",
     "method.undefined": "An undefined value reads n/a, and counts as 0 in an average over classes.",
+}
+
+_BASES = {
+    "wilson": "Wilson",
+    "resampled": "bootstrap and Dirichlet, on the cells",
+    "delong": "DeLong",
+    "delong_widened": "DeLong, widened for few misranked cases",
+    "effective_positives": "Wilson, on the effective positives",
+    "mean_loss": "Student's t, on the logarithm of the mean",
+    "class_average": "average of the classes' intervals (conservative)",
+    "paired.mcnemar": "McNemar's exact test on paired examples",
+    "paired.swap": "swap test on paired examples",
+    "paired.delong": "DeLong's test on paired examples",
+    "paired.influence": "influence t-test on paired examples",
+    "paired.loss": "t-test on paired examples",
+    "folds.nadeau_bengio": "Nadeau-Bengio corrected t-test on folds",
+    "unpaired.fisher": "unpaired Fisher's exact test",
+    "unpaired.z": "unpaired z-test",
+    "unpaired.bootstrap": "unpaired bootstrap",
+    "none.undefined": "none: the metric is undefined",
+    "none.undefined_for_one": "none: undefined for one of the models",
+    "none.no_predictions": "none: no predictions",
+    "none.one_class": "none: only one class occurs",
+    "none.no_interval": "none: this metric has no interval",
+    "none.folds_only": "none: this metric is tested only across folds",
+    "allowing": "{method}, allowing for {noises:words and}",
+    "allowing.clusters": "clusters",
+    "allowing.seeds": "differences between repeats",
+    "allowing.heavy_weights": "an unseen heavy negative",
 }
 
 _JOBS = {
@@ -491,6 +608,7 @@ SENTENCES = {
         "verdict.": _VERDICTS,
         "finding.": _FINDINGS,
         "front.": _FRONT,
+        "basis.": _BASES,
         "job.": _JOBS,
         "": _WORDS | _SECTIONS,
     }.items()

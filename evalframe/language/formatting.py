@@ -3,30 +3,63 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal
+from functools import cache, partial
 from string import Formatter
 from typing import Any
 
 from evalframe.language.english import SENTENCES
+from evalframe.language.phrase import OwnWords, Phrase
 
 NAME_WIDTH = 36
 _LISTED = 3
+_MOST_EXTRA_DIGITS = 9
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
 
 
-def say(key: str, /, **values: Any) -> str:
-    return _FORMATTER.vformat(SENTENCES[key], (), values)
+def say(phrase: Phrase | str, /, **values: Any) -> str:
+    """The words of a phrase, or of a key and its values."""
+    phrase = Phrase(phrase, **values) if isinstance(phrase, str) else phrase
+    if isinstance(phrase, OwnWords) and phrase.key not in SENTENCES:
+        return phrase.text
+    sentence, values = SENTENCES[phrase.key], {name: _worded(value) for name, value in phrase.values.items()}
+    extra = {
+        spec: extra_digits([values[name] for name in names], spec)
+        for spec, names in _figures(sentence).items()
+    }
+    return _Formatter(extra).vformat(sentence, (), values)
 
 
-def title_of(name: str, title: str, average: str | None = None) -> str:
-    """A metric's title: the language's own if it has one, else the registry's."""
-    title = SENTENCES.get(f"metric.{name}.title", title)
-    return say(f"average.{average}", title=title) if average else title
+def _worded(value: Any) -> Any:
+    if isinstance(value, list) and value and isinstance(value[0], Phrase):
+        return [say(each) for each in value]
+    return say(value) if isinstance(value, Phrase) else value
 
 
-def formatted(value: Any, spec: str) -> str:
-    return _FORMATTER.format_field(value, spec)
+@cache
+def _figures(sentence: str) -> dict[str, list[str]]:
+    """The fields that are rounded, by spec."""
+    fields: dict[str, list[str]] = {}
+    for _, name, spec, _ in Formatter().parse(sentence):
+        if name and spec in _ROUNDED:
+            fields.setdefault(spec, []).append(name)
+    return fields
+
+
+def extra_digits(values: Iterable[float | None], spec: str) -> int:
+    """How many more digits it takes for no two different figures to print alike."""
+    different = {float(f"{value:.12g}") for value in values if value is not None and abs(value) > 1e-12}
+    for extra in range(_MOST_EXTRA_DIGITS):
+        if len({_ROUNDED[spec](value, extra) for value in different}) == len(different):
+            return extra
+    return _MOST_EXTRA_DIGITS
+
+
+def formatted(value: Any, spec: str, among: Iterable[float | None] = ()) -> str:
+    """A figure is told apart from those that it stands `among`."""
+    extra = {spec: extra_digits(among, spec)} if spec in _ROUNDED else {}
+    return _Formatter(extra).format_field(_worded(value), spec)
 
 
 def width_of(text: str) -> int:
@@ -56,7 +89,7 @@ def compact(value: float) -> str:
     return count(value)
 
 
-def significant(value: float) -> str:
+def significant(value: float, extra: int = 0) -> str:
     if not math.isfinite(value):
         return str(value).replace("inf", "∞").replace("-", "−")
     if abs(value) < 1e-12:
@@ -66,8 +99,8 @@ def significant(value: float) -> str:
     places = max(2 - math.floor(math.log10(abs(value))), 0)
     if 0.9995 <= value < 1:
         places = min(1 - math.floor(math.log10(1 - value)), 9)
-    text = f"{value:,.{places}f}" if places < 10 else f"{value:.2e}"
-    return (text.rstrip("0") if 5 < places < 10 else text).replace("-", "−")
+    text = f"{value:,.{places + extra}f}" if places < 10 else f"{value:.{2 + extra}e}"
+    return (text.rstrip("0") if 5 < places < 10 and not extra else text).replace("-", "−")
 
 
 def percent(share: float, places: int = 1) -> str:
@@ -103,19 +136,25 @@ def _series(items: Sequence[object], word: str, each: Any) -> str:
     return shown[0] if len(shown) == 1 else say(word, most=", ".join(shown[:-1]), last=shown[-1])
 
 
+def _two_digits(value: float) -> str:
+    return f"{Decimal(f'{value:.2g}'):,f}" if value < 100 else count(value)
+
+
 def _p_value(value: float) -> str:
     return "<\u00a00.001" if value < 0.001 else f"{value:.3f}"
 
 
+_ROUNDED: dict[str, Callable[[float, int], str]] = {
+    "v": significant,
+    "%": lambda share, extra: percent(share, 1 + extra),
+    "0%": percent,
+}
 _SPECS: dict[str, Any] = {
     "n": count,
     "compact": compact,
-    "v": significant,
     "+v": lambda value: ("+" if value > 1e-12 else "") + significant(value),
-    "2": lambda value: f"{float(f'{value:.2g}'):,g}" if value < 100 else count(value),
+    "2": _two_digits,
     "exact": lambda value: f"{value:.15g}".replace("-", "−"),
-    "%": percent,
-    "0%": partial(percent, places=0),
     "p": _p_value,
     "label": _label,
     "short": shorten,
@@ -127,18 +166,25 @@ _SPECS: dict[str, Any] = {
     "text": lambda text: text[:1].lower() + text[1:],
     "labels or": partial(_series, word="or", each=_label),
     "labels and": partial(_series, word="and", each=_label),
+    "list": lambda items: say("list").join(items),
+    "words and": partial(_series, word="and", each=str),
+    "Models and": lambda names: _series([_model(names[0], start=True), *map(_model, names[1:])], "and", str),
     "and": partial(_series, word="and", each=shorten),
 }
 
 
 class _Formatter(Formatter):
+    def __init__(self, extra_digits: dict[str, int]) -> None:
+        self._extra = extra_digits
+
     def format_field(self, value: Any, format_spec: str) -> str:
         if "|" in format_spec:
             return format_spec.split("|")[(len(value) if isinstance(value, list) else value) != 1]
+        if format_spec in _ROUNDED:
+            return (
+                say("undefined") if value is None else _ROUNDED[format_spec](value, self._extra[format_spec])
+            )
         if format_spec in _SPECS:
             text: str = say("undefined") if value is None else _SPECS[format_spec](value)
             return text
         return format(value, format_spec)
-
-
-_FORMATTER = _Formatter()

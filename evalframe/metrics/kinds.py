@@ -33,6 +33,9 @@ class Metric:
     sklearn: str
     higher_is_better: bool = True
     range: tuple[float, float] = (0.0, 1.0)
+    family: str | None = None
+    """With its `parameter`, names a metric of which there are many, such as F-beta, to a translation."""
+    parameter: float | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -46,6 +49,8 @@ class LabelMetric(Metric):
     """True if the expression gives a value for each class; False if it aggregates over them."""
     expression: Callable[[Outcomes], pl.Expr] | None = None
     proportion: Callable[[Outcomes], tuple[pl.Expr, pl.Expr]] | None = None
+    averages_classes: bool = False
+    """It is a plain mean over the classes, so a class that is only predicted pulls it down."""
 
     def of(self, outcomes: Outcomes) -> pl.Expr:
         if self.expression:
@@ -63,4 +68,8 @@ class ScoreMetric(Metric):
     """How one more positive (or negative) at each score would move the value, for intervals and tests."""
     of_classes: Callable[[Sequence["Ranking"]], float | None] | None = None
     """The value for class probabilities, where that is not the positive class's."""
+    loss: Callable[["Array", bool], "Array"] | None = None
+    """For a mean over cases, in place of `influence`: what a positive (or negative) at each score adds."""
+    loss_of_classes: Callable[["Array", "Array"], "Array"] | None = None
+    """The same, from a row of class probabilities for each case, and a like-shaped mark of its truth."""
     needs_probabilities: bool = False

@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from numbers import Real
+from typing import Literal
 
 import polars as pl
 
 from evalframe.counting.tally import Tally
 from evalframe.errors import InputError, UsageError, argument, listing, nearest
+from evalframe.language.phrase import OwnWords, Phrase
 from evalframe.metrics.kinds import LabelMetric, Metric, Outcomes, ScoreMetric
 from evalframe.metrics.registry import REGISTRY, cost, f_beta
 from evalframe.reading.request import names_in
@@ -22,6 +24,7 @@ _F_BETA = re.compile(r"f([0-9]{1,4}(\.[0-9]{1,6})?)")
 _OVERALL = (
     "accuracy majority_accuracy balanced_accuracy macro_precision macro_recall macro_f1 weighted_f1 mcc kappa"
 )
+_OF_TRUE_CLASSES = " of the true classes"
 _PER_CLASS = ("precision", "recall", "specificity", "f1")
 
 
@@ -32,6 +35,41 @@ class Measure:
     name: str
     metric: Metric
     average: str | None = None
+    true_classes_only: bool = False
+    """An average leaves out classes that are only predicted: such an answer is a miss, and no more."""
+
+    @property
+    def public_name(self) -> str:
+        return self.name.removesuffix(_OF_TRUE_CLASSES)
+
+    def words(self, part: Literal["title", "meaning", "formula"], **values: str) -> Phrase:
+        """A language may have its own, under `metric.<family>.<part>`."""
+        metric = self.metric
+        text = getattr(metric, part).format(**values) if values else getattr(metric, part)
+        return OwnWords(
+            f"metric.{metric.family or metric.name}.{part}", text, **values, parameter=metric.parameter
+        )
+
+    @property
+    def title(self) -> Phrase:
+        title = self.words("title")
+        title = Phrase(f"average.{self.average}", title=title) if self.average else title
+        return Phrase("average.true_classes", title=title) if self.true_classes_only else title
+
+    @cached_property
+    def of_true_classes(self) -> "Measure":
+        """Itself, if classes that are only predicted make no difference to it."""
+        metric = self.metric
+        if isinstance(metric, LabelMetric) and (self.average == "macro" or metric.averages_classes):
+            return Measure(self.name + _OF_TRUE_CLASSES, metric, self.average, true_classes_only=True)
+        return self
+
+    @property
+    def has_interval(self) -> bool:
+        metric = self.metric
+        return not isinstance(metric, ScoreMetric) or (
+            bool(metric.influence or metric.loss) and self.average != "micro"
+        )
 
     @property
     def uses_scores(self) -> bool:
@@ -56,14 +94,17 @@ class Measure:
         """Aggregates a group's rows of outcomes, one for each class. 0/0 is still NaN."""
         assert isinstance(self.metric, LabelMetric)
         of, support = self.metric.of, OUTCOMES.support
+        classes = (
+            Outcomes(*(each.filter(support > 0) for each in OUTCOMES)) if self.true_classes_only else OUTCOMES
+        )
         if self.average == "macro":
-            return of(OUTCOMES).fill_nan(0).mean().alias(self.name)
-        if self.average == "weighted":
+            value = of(classes).fill_nan(0).mean()
+        elif self.average == "weighted":
             value = (of(OUTCOMES).fill_nan(0) * support).sum() / support.sum()
         elif self.average == "micro":
             value = of(Outcomes(*(count.sum() for count in OUTCOMES)))
         else:
-            value = of(self.outcomes)
+            value = of(classes if self.true_classes_only else self.outcomes)
         return value.alias(self.name)
 
     @property
@@ -121,13 +162,14 @@ def for_groups(tally: Tally, names: Names) -> list[Measure]:
     """The measures asked for, or the defaults; each is checked against what the log holds."""
     if names is None:
         names = [*_OVERALL.split(), *(_PER_CLASS if tally.positive is not None else ())]
+        if tally.settings.may_abstain:
+            names.insert(1, "answered")
         if tally.settings.score:
             prefix = "macro_" if tally.settings.score == "classes" else ""
             names += [f"{prefix}roc_auc", f"{prefix}average_precision"]
     measures = _measures(tally, names)
     for each in measures:
-        spans_classes = tally.settings.score == "classes" and getattr(each.metric, "of_classes", None)
-        if each.is_of_one_class and tally.positive is None and not spans_classes:
+        if each.is_of_one_class and tally.positive is None and not spans_classes(tally, each):
             raise InputError(
                 f"{each.name} is a metric of one class. Name it with {argument('positive')} (one of "
                 f"{listing(tally.classes)}), or ask for macro_{each.name}."
@@ -138,6 +180,13 @@ def for_groups(tally: Tally, names: Names) -> list[Measure]:
                 f"{each.metric.name}."
             )
     return measures
+
+
+def spans_classes(tally: Tally, measure: Measure) -> bool:
+    """Whether a score metric is of all the class probabilities at once, as log loss is."""
+    metric = measure.metric
+    is_joint = isinstance(metric, ScoreMetric) and metric.of_classes is not None and not measure.average
+    return is_joint and tally.settings.score == "classes"
 
 
 def for_classes(tally: Tally, names: Names) -> list[Measure]:

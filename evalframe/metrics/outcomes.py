@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import polars as pl
 
-from evalframe.counting.tally import Tally
+from evalframe.counting.tally import NO_ANSWER, Tally, is_among
 from evalframe.metrics.measures import OUTCOMES, Measure
 
 _COUNTS = ("tp", "fp", "fn", "tn")
@@ -46,7 +46,7 @@ def _sides(weighted: bool) -> tuple[list[pl.Expr], list[pl.Expr]]:
 def _class_table(tally: Tally, keys: list[str]) -> pl.DataFrame:
     cells, weighted = tally.cells.lazy(), tally.settings.weight
     as_truth, as_prediction = _sides(weighted)
-    errors = cells.filter(pl.col("truth") != pl.col("prediction"))
+    errors = cells.filter(pl.col("truth") != pl.col("prediction"), pl.col("prediction") != NO_ANSWER)
     stacked = pl.concat(
         [cells.select_seq(*keys, *as_truth), errors.select_seq(*keys, *as_prediction)], parallel=False
     )
@@ -64,12 +64,10 @@ def _class_table(tally: Tally, keys: list[str]) -> pl.DataFrame:
             *keys, "label", n, n.alias("support"), tp, fp, fn=n - tp, tn=n.sum().over(keys) - n - fp
         )
     if tally.unpredicted:
-        table = table.with_columns(pl.when(~is_unpredicted(tally)).then(name).alias(name) for name in _COUNTS)
+        table = table.with_columns(
+            pl.when(~is_among(tally.unpredicted)).then(name).alias(name) for name in _COUNTS
+        )
     return run(table.sort(*keys, "label", nulls_last=True), tally)
-
-
-def is_unpredicted(tally: Tally) -> pl.Expr:
-    return pl.col("model").cast(pl.String).is_in(sorted(tally.unpredicted))
 
 
 def ready(table: pl.LazyFrame, positive: int | None) -> pl.LazyFrame:

@@ -1,33 +1,33 @@
 """An internal table as the caller sees it."""
 
+import re
 from collections.abc import Sequence
 
 import polars as pl
 
-from evalframe.counting.tally import Tally
+from evalframe.counting.tally import NO_ANSWER, Tally
 from evalframe.errors import UsageError, argument
-from evalframe.metrics.measures import measure
 
-RESULT_COLUMNS = {
-    *("model", "n", "label", "support", "tp", "fp", "fn", "tn", "truth", "prediction", "weight"),
-    *("metric", "mean", "std", "min", "max", "folds", "pooled", "estimate", "lower", "upper", "method"),
-    *("baseline", "difference", "p_value", "p_adjusted"),
-    *("threshold", "held_out", "mean_score", "positive_rate"),
-}
+_RESERVED = re.compile(
+    "model|n|label|support|tp|fp|fn|tn|truth|prediction|weight|metric|mean|std|min|max|folds|pooled|estimate"
+    "|lower|upper|method|baseline|difference|p_value|p_adjusted|threshold|held_out|mean_score|positive_rate"
+    "|(majority_|balanced_)?accuracy|mcc|kappa|f1_of_macro|(macro_|weighted_|micro_)?(precision|recall"
+    "|specificity|npv|fpr|fnr|jaccard|f(?=.*[1-9])[0-9]{1,4}([.][0-9]{1,6})?|roc_auc|average_precision|log_loss|brier|ece)"
+)
+"""Names that no slice ever could have. Add none: a newer column clashes only in a table that holds it."""
 
 
 def check_slice_names(slices: dict[str, str]) -> None:
-    """A slice may not take the name of a result column."""
     for column, name in slices.items():
-        try:
-            taken = name in RESULT_COLUMNS or bool(measure(name))
-        except UsageError:
-            taken = name in ("fold", "repeat") and column != name
-        if taken:
-            fix = f"Rename it, as in {argument('by', {column: f'{name}_slice'})}"
-            if name == "model":
-                fix = f"Results are always by model, so leave it out; or r{fix[1:]}"
-            raise UsageError(f"The slice {name!r} has the name of a result column. {fix}.")
+        if _RESERVED.fullmatch(name) or (name in ("fold", "repeat") and column != name):
+            raise _name_taken(column, name)
+
+
+def _name_taken(column: str, name: str) -> UsageError:
+    fix = f"Rename it, as in {argument('by', {column: f'{name}_slice'})}"
+    if name == "model":
+        fix = f"Results are always by model, so leave it out; or r{fix[1:]}"
+    return UsageError(f"The slice {name!r} has the name of a result column. {fix}.")
 
 
 def presented(
@@ -40,7 +40,13 @@ def presented(
         if name == "model":
             columns[at] = column.cast(pl.String)
         elif name in labels:
-            columns[at] = tally.classes[column].alias(name)
+            columns[at] = tally.classes.gather(
+                column.replace(NO_ANSWER, None) if tally.settings.may_abstain else column
+            ).alias(name)
         elif keys.get(name, name) != name:
+            if keys[name] in table.columns:
+                raise _name_taken(
+                    tally.raw.origin.columns["by"][tally.settings.by.index(keys[name])], keys[name]
+                )
             columns[at] = column.alias(keys[name])
     return pl.DataFrame(columns)

@@ -50,6 +50,15 @@ class Side:
             else self.total
         )
 
+    @property
+    def unit(self) -> float:
+        """The weight of one of those cases."""
+        return self.total / self.size if self.total else 1
+
+    def scaled(self, factor: float) -> "Side":
+        weight = self.column("n") if self.mass is None else self.mass
+        return Side(self.scores, {"weight": weight * factor})
+
     def column(self, name: str) -> Array:
         return self.masses.get(name, np.ones(len(self.scores), np.int64))
 
@@ -99,6 +108,11 @@ class Ranking:
     def fp(self) -> Array:
         return self.negatives.at_least(self.positives.scores)
 
+    @property
+    def sides(self) -> tuple[tuple[Side, bool], tuple[Side, bool]]:
+        """Each side, and whether it is the positive one."""
+        return (self.positives, True), (self.negatives, False)
+
     def per_case(self, amount: float) -> float | None:
         total = self.positives.total + self.negatives.total
         return amount / total if total else None
@@ -136,6 +150,12 @@ def rankings(tally: Tally, keys: Sequence[str]) -> Iterator[tuple[Group, dict[in
         yield group, {code: Ranking(*pair) for code, pair in sides.items()}
 
 
+def _joined(lists: pl.Series, cells: Array) -> Array:
+    if len(cells) > 200:
+        return lists.gather(cells).explode().to_numpy(writable=True)
+    return np.concatenate([lists[cell].to_numpy() for cell in cells.tolist()])
+
+
 def _sides(tally: Tally, keys: list[str]) -> dict[Group, dict[int, list[Side]]]:
     assert tally.scores is not None
     scores = tally.scores.with_columns(side=(pl.col("truth") != pl.col("scored")).cast(pl.Int8))
@@ -155,7 +175,7 @@ def _sides(tally: Tally, keys: list[str]) -> dict[Group, dict[int, list[Side]]]:
         arrays = {name: column[row].to_numpy() for name, column in columns.items()}
         if not masses:
             # NumPy sorts floats several times faster than Polars.
-            arrays = {"score": np.concatenate([lists[cell].to_numpy() for cell in arrays["cells"].tolist()])}
+            arrays = {"score": _joined(lists, arrays["cells"])}
             arrays["score"].sort()
         elif "weight" in arrays:
             counted = arrays["weight"] > 0

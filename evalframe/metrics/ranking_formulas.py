@@ -1,7 +1,7 @@
 """The arithmetic behind the registry's score metrics."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -45,37 +45,48 @@ def average_precision_influence(ranking: "Ranking", scores: "Array", positive: b
     return influence
 
 
-def _surprise(probabilities: "Array") -> "Array":
+def surprise(scores: "Array", positive: bool) -> "Array":
     import numpy as np
 
-    surprise: Array = -np.log(probabilities.clip(_EPSILON, 1 - _EPSILON))
-    return surprise
+    losses: Array = -np.log((scores if positive else 1 - scores).clip(_EPSILON, 1 - _EPSILON))
+    return losses
+
+
+def surprise_of_classes(scores: "Array", is_true: "Array") -> "Array":
+    return surprise((scores * is_true).sum(axis=1), True)
+
+
+def squared_error(scores: "Array", positive: bool) -> "Array":
+    losses: Array = (scores - positive) ** 2
+    return losses
+
+
+def squared_error_of_classes(scores: "Array", is_true: "Array") -> "Array":
+    losses: Array = ((scores - is_true) ** 2).sum(axis=1) / (2 if scores.shape[1] == 2 else 1)
+    return losses
+
+
+def _total(loss: Callable[["Array", bool], "Array"], ranking: "Ranking") -> float:
+    return sum(side.sum(loss(side.scores, positive)) for side, positive in ranking.sides)
 
 
 def log_loss(ranking: "Ranking") -> float | None:
-    positives, negatives = ranking.positives, ranking.negatives
-    return ranking.per_case(
-        positives.sum(_surprise(positives.scores)) + negatives.sum(_surprise(1 - negatives.scores))
-    )
+    return ranking.per_case(_total(surprise, ranking))
 
 
 def log_loss_of_classes(rankings: Sequence["Ranking"]) -> float | None:
     return rankings[0].per_case(
-        sum(each.positives.sum(_surprise(each.positives.scores)) for each in rankings)
+        sum(each.positives.sum(surprise(each.positives.scores, True)) for each in rankings)
     )
 
 
-def _squared_error(ranking: "Ranking") -> float:
-    positives, negatives = ranking.positives, ranking.negatives
-    return positives.sum((1 - positives.scores) ** 2) + negatives.sum(negatives.scores**2)
-
-
 def brier(ranking: "Ranking") -> float | None:
-    return ranking.per_case(_squared_error(ranking))
+    return ranking.per_case(_total(squared_error, ranking))
 
 
 def brier_of_classes(rankings: Sequence["Ranking"]) -> float | None:
-    return rankings[0].per_case(sum(map(_squared_error, rankings)) / (2 if len(rankings) == 2 else 1))
+    total = sum(_total(squared_error, each) for each in rankings)
+    return rankings[0].per_case(total / (2 if len(rankings) == 2 else 1))
 
 
 def _calibration_gap(ranking: "Ranking") -> float:

@@ -19,7 +19,10 @@ def _agreement(c: Outcomes) -> pl.Expr:
 
 def _mcc(c: Outcomes) -> pl.Expr:
     truth_spread = (c.support * (c.fp + c.tn)).sum()
-    prediction_spread = ((c.tp + c.fp) * (c.fn + c.tn)).sum()
+    # Abstentions count as one more answer. Without the cut, a speck of rounding would pass for some.
+    answered, silent = (c.tp + c.fp).sum(), c.fn.sum() - c.fp.sum()
+    silence_spread = answered * silent * (silent.abs() > 1e-13 * c.fn.sum())
+    prediction_spread = ((c.tp + c.fp) * (c.fn + c.tn)).sum() + silence_spread
     # The floor gives a constant predictor 0, and leaves 0/0 to a truth of one class.
     return (_agreement(c) / (truth_spread.sqrt() * prediction_spread.clip(1e-300).sqrt())).clip(-1, 1)
 
@@ -39,6 +42,8 @@ def f_beta(beta: float) -> LabelMetric:
         + ("" if beta == 1 else f", with recall {beta:g} times as important as precision"),
         formula=f"{hits}{{tp}} / ({hits}{{tp}} + {{fp}} + {misses}{{fn}})",
         sklearn="f1_score" if beta == 1 else "fbeta_score",
+        family=None if beta == 1 else "f_beta",
+        parameter=beta,
         per_class=True,
         expression=lambda c: (1 + square) * c.tp / ((1 + square) * c.tp + c.fp + square * c.fn),
     )
@@ -52,6 +57,7 @@ def cost(miss_cost: float) -> LabelMetric:
         meaning="Few misses and few false alarms, at the price given",
         formula=f"({miss_cost:g} × {{fn}} + {{fp}}) / {{total}}",
         sklearn="",
+        parameter=miss_cost,
         higher_is_better=False,
         range=(0, max(miss_cost, 1)),
         per_class=True,
@@ -77,6 +83,24 @@ _ENTRIES: list[Metric] = [
         sklearn='accuracy_score of DummyClassifier(strategy="most_frequent")',
         per_class=False,
         proportion=lambda c: (c.support.max(), c.support.sum()),
+    ),
+    LabelMetric(
+        name="answered",
+        title="share answered",
+        meaning="Giving an answer, right or wrong",
+        formula="{answered} / {total}",
+        sklearn="none",
+        per_class=False,
+        proportion=lambda c: (pl.min_horizontal((c.tp + c.fp).sum(), c.support.sum()), c.support.sum()),
+    ),
+    LabelMetric(
+        name="answered_accuracy",
+        title="accuracy when answering",
+        meaning="Being right when giving an answer, however seldom",
+        formula="{correct} / {answered}",
+        sklearn="accuracy_score of the answered rows",
+        per_class=False,
+        proportion=lambda c: (c.tp.sum(), (c.tp + c.fp).sum()),
     ),
     LabelMetric(
         name="balanced_accuracy",
@@ -115,6 +139,7 @@ _ENTRIES: list[Metric] = [
         sklearn="none",
         per_class=False,
         expression=_f1_of_macro,
+        averages_classes=True,
     ),
     LabelMetric(
         name="precision",
@@ -210,6 +235,8 @@ _ENTRIES: list[Metric] = [
         range=(0, math.inf),
         value=ranking_formulas.log_loss,
         of_classes=ranking_formulas.log_loss_of_classes,
+        loss=ranking_formulas.surprise,
+        loss_of_classes=ranking_formulas.surprise_of_classes,
         needs_probabilities=True,
     ),
     ScoreMetric(
@@ -222,6 +249,8 @@ _ENTRIES: list[Metric] = [
         range=(0, 2),
         value=ranking_formulas.brier,
         of_classes=ranking_formulas.brier_of_classes,
+        loss=ranking_formulas.squared_error,
+        loss_of_classes=ranking_formulas.squared_error_of_classes,
         needs_probabilities=True,
     ),
     ScoreMetric(

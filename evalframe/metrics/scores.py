@@ -6,7 +6,7 @@ import polars as pl
 
 from evalframe.counting.tally import Tally
 from evalframe.metrics.kinds import ScoreMetric
-from evalframe.metrics.measures import Measure
+from evalframe.metrics.measures import Measure, spans_classes
 from evalframe.metrics.ranking import Ranking, pooled, rankings
 
 
@@ -27,7 +27,7 @@ def score_value(tally: Tally, measure: Measure, model: str, by_class: Mapping[in
         return None
     if measure.average == "micro":
         return metric.value(pooled(list(by_class.values())))
-    if not measure.average and metric.of_classes and tally.settings.score == "classes":
+    if metric.of_classes and spans_classes(tally, measure):
         return metric.of_classes(list(by_class.values()))
     total, shares = 0.0, class_shares(tally, measure, by_class)
     for code, share in shares.items():

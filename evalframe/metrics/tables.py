@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from evalframe.counting.tally import By, Tally
+from evalframe.counting.tally import NO_ANSWER, By, Tally
 from evalframe.errors import InputError, UsageError, argument, listing, nearest
 from evalframe.metrics.measures import Measure, Names, for_classes, for_groups
 from evalframe.metrics.outcomes import NAN_AS_NULL, class_table, label_metrics, ready, run
@@ -110,12 +110,14 @@ def matrix(tally: Tally, model: str | None) -> pl.DataFrame:
         raise InputError(
             f"{size:,} classes pass the limit of {MAX_MATRIX_CLASSES:,} for a matrix. Use confusion()."
         )
+    own = ["no answer"] if tally.settings.may_abstain else []
+    names = [
+        f"{name} (predicted)" if name in ("truth", *own) else name for name in map(str, tally.classes)
+    ] + own
     cells = cell_table(tally, ["model"]).filter(model=model)
     masses = cells[tally.mass].to_numpy()
-    dense = np.zeros((size, size), masses.dtype, order="F")
-    dense[cells["truth"].to_numpy(), cells["prediction"].to_numpy()] = masses
-    names = [str(label) for label in tally.classes]
-    names = [f"{name} (predicted)" if name == "truth" else name for name in names]
+    dense = np.zeros((size, len(names)), masses.dtype, order="F")
+    dense[cells["truth"].to_numpy(), cells["prediction"].replace(NO_ANSWER, size).to_numpy()] = masses
     return pl.DataFrame({"truth": tally.classes, **dict(zip(names, dense.T, strict=True))})
 
 

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from numbers import Real
-from typing import Any, Literal, get_args
+from typing import Any, Literal, cast, get_args
 
 from evalframe.arguments import declare
 from evalframe.errors import UsageError, argument, listing
 
 Label = bool | int | float | str
-Missing = Literal["raise", "drop"]
-ONE_COLUMN_ROLES = ("truth", "model", "fold", "repeat", "id", "weight", "count")
+Missing = Literal["raise", "drop", "abstain"]
+ONE_COLUMN_ROLES = ("truth", "model", "fold", "repeat", "id", "weight", "count", "cluster")
 
 
 class Auto(Enum):
@@ -38,7 +38,9 @@ class Arguments:
     )
     model: str | Auto | None = declare(AUTO, "The model's name, or None.")
     fold: str | Auto | None = declare(AUTO, "The cross-validation fold, or None.")
-    repeat: str | Auto | None = declare(AUTO, "The repeat of repeated cross-validation, or None.")
+    repeat: str | Auto | None = declare(
+        AUTO, "Which training seed, sampled answer or round of cross-validation a row belongs to, or None."
+    )
     by: str | Sequence[str] | Mapping[str, str] = declare((), "Columns to slice by; a mapping renames them.")
     id: str | None = declare(None, "Identifies an example across models, for paired tests.")
     weight: str | None = declare(None, "A row's importance. It changes the metrics, not `n`.")
@@ -54,9 +56,19 @@ class Arguments:
         None, "The class of interest. It is inferred only for Boolean or 0/1 labels.", "LABEL"
     )
     labels: Iterable[Label] | None = declare(None, "Orders the classes, and refuses any other.", "LABEL")
-    missing: Missing = declare("raise", "Whether to raise an error for rows that lack a value, or drop them.")
+    missing: Missing = declare(
+        "raise",
+        "Whether a row that lacks a value is an error or is dropped. With abstain, a blank prediction means "
+        "no answer.",
+    )
     encoding: str = declare("utf-8", "Of text files, if it is not UTF-8.", "NAME")
     sheet: str | int | None = declare(None, "Of a workbook: its name, or its number from 1.", "NAME")
+    cluster: str | None = declare(
+        None, "The patient, user or document that rows share. Intervals and tests then allow for it."
+    )
+    abstain: Label | Iterable[Label] = declare(
+        (), "Predictions that mean no answer. Each is a miss of its true class, and no class itself.", "LABEL"
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +89,7 @@ class Request(Arguments):
             raise UsageError(f"Give the labels as a list, such as {argument('labels', ['no', 'yes'])}.")
         if self.labels is not None:
             object.__setattr__(self, "labels", list(self.labels))
+        self._check_abstentions()
         try:
             codecs.lookup(self.encoding)
         except LookupError:
@@ -103,6 +116,19 @@ class Request(Arguments):
                 raise UsageError(f"{argument(role)} takes a column name or a list of them, not values.")
             if (role != "by" and not names) or len(set(names)) < len(names):
                 raise UsageError(f"{argument(role, value)} must name each column once.")
+
+    def _check_abstentions(self) -> None:
+        given = self.abstain
+        is_list = isinstance(given, Iterable) and not isinstance(given, str)
+        object.__setattr__(self, "abstain", list(given) if is_list else [] if given is None else [given])  # type: ignore[arg-type]
+        if any(label is None or label != label or not str(label).strip() for label in self.abstentions):
+            raise UsageError(
+                f"{argument('abstain')} lists answers. For a blank one, use {argument('missing', 'abstain')}."
+            )
+
+    @property
+    def abstentions(self) -> list[Label]:
+        return cast(list[Label], self.abstain)
 
     def _check_scores(self) -> None:
         if self.score is None:

@@ -1,5 +1,6 @@
 """Which column plays which role."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -29,6 +30,9 @@ _NAME_HINTS = {
     "prediction": ("pred", "guess", "response", "output", "answer", "estimate"),
     "score": ("score", "prob", "confidence", "logit"),
 }
+_CLUSTER_NAMES = re.compile(
+    "(patient|subject|participant|person|user|customer|client|account|household|student|author|speaker|session|conversation|document|doc|article|video|cluster|환자|사용자|고객)-?(id|no|number|key|name|번호)?|groupid|mrn"
+)
 _MOST_COLUMNS_LISTED = 40
 
 
@@ -66,7 +70,7 @@ class Roles:
         return [role for role in self.positions if role.startswith(stem + "_")]
 
     def hints(self) -> dict[str, str]:
-        """Unused columns that look like a score or an id."""
+        """Unused columns that look like a score, an id or a cluster."""
         unused = [name for at, name in enumerate(self.header) if at not in self.positions.values()]
         scores = [name for name in unused if any(word in loose(name) for word in _NAME_HINTS["score"])]
         ids = [name for name in unused if loose(name) in ("id", "sampleid", "exampleid", "rowid", "caseid")]
@@ -75,6 +79,9 @@ class Roles:
             found["score"] = scores[-1]
         if ids and "id" not in self.positions and "model" in self.positions:
             found["id"] = ids[0]
+        clusters = [name for name in unused if _CLUSTER_NAMES.fullmatch(loose(name))]
+        if clusters and "cluster" not in self.positions:
+            found["cluster"] = clusters[0]
         return found
 
 
@@ -110,6 +117,12 @@ def assign(
             f"{argument('threshold')} would overrule the logged predictions in "
             f"{header[positions['prediction_0']]!r}. To cut the scores instead, add "
             f"{argument('prediction', None)}."
+        )
+    if "prediction_0" not in positions and (request.abstentions or request.missing == "abstain"):
+        asked = argument("abstain") if request.abstentions else argument("missing", "abstain")
+        raise UsageError(
+            f"{asked} is about logged predictions, and these are made from the scores. Leave it out, or name "
+            f"their column with {argument('prediction')}."
         )
     if request.wide_models and (found := columns.by_alias("model", set(positions.values()))) is not None:
         columns.require_sliced(found, request)

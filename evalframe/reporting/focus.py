@@ -41,7 +41,7 @@ class Focus:
             return Catch(own.support, own.tp, own.fp, profile.total - own.support)
         rest = [each for each in profile.classes if each.code != self.code]
         cases, caught = sum(each.support for each in rest), sum(each.tp for each in rest)
-        return Catch(cases, caught, own.support - own.tp, own.support)
+        return Catch(cases, caught, max(own.support - own.tp - own.silent, 0), own.support)
 
     def guess(self, profile: Profile) -> Catch:
         """What always answering the commonest class would catch."""

@@ -9,8 +9,8 @@ from evalframe import atomic, progress
 from evalframe.counting.tally import Tally
 from evalframe.errors import UsageError
 from evalframe.findings.criteria import Criteria
+from evalframe.findings.results import Verdict
 from evalframe.findings.standings import standings
-from evalframe.findings.verdict import Verdict
 from evalframe.language import say
 from evalframe.language.formatting import shorten
 from evalframe.reporting import data, html, pdf, text
@@ -72,7 +72,7 @@ class Report:
 
     @property
     def verdict(self) -> Verdict:
-        return self._subject.judgement.verdict
+        return self._subject.verdict
 
     def to_html(self) -> str:
         """One self-contained page, with no script and no request."""

@@ -1,19 +1,17 @@
 """What every section of one report draws on."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import polars as pl
-
-from evalframe.counting.tally import Tally
-from evalframe.findings.finding import Finding
+from evalframe.counting.tally import NO_ANSWER, Tally
 from evalframe.findings.profile import Profile, profiles
-from evalframe.findings.rules import find_all
+from evalframe.findings.results import Finding, findings_of, verdict_of
 from evalframe.findings.standings import Standings
 from evalframe.findings.verdict import Judgement, judge
-from evalframe.inference.cutoffs import Cutoff
+from evalframe.inference.answers import Estimate
+from evalframe.inference.evidence import Cutoff, Evidence
 from evalframe.language import formatted, say
 from evalframe.reporting.blocks import GREY, Cell, Column, Paragraph
 from evalframe.reporting.focus import Focus, focus_of
@@ -37,6 +35,10 @@ class Entry:
         return profiles(self.tally)[self.model]
 
     @property
+    def evidence(self) -> Evidence:
+        return Evidence(self.tally)
+
+    @property
     def cell(self) -> Cell:
         return Cell(formatted(self.model, "name"), self.remark, self.color)
 
@@ -52,7 +54,8 @@ class Subject:
         self.tally = standings.logged
         self.order = standings.order
         self.judgement: Judgement = judge(standings)
-        self.findings = find_all(standings)
+        self.findings = findings_of(standings)
+        self.verdict = verdict_of(standings)
         self.leader = self.as_ranked(self.order[0])
         self.focus: Focus = focus_of(self.leader.tally, self.leader.profile)
 
@@ -96,25 +99,24 @@ def color_of(order: list[str], model: str) -> int:
     return order.index(model) if model in order[:COLORS] else GREY
 
 
-def only(tally: Tally, models: Collection[str]) -> Tally:
-    """A tally of just the models that are shown, so that a large field costs no more than a small one."""
-    if len(models) == len(tally.models):
-        return tally
-    wanted = pl.col("model").cast(pl.String).is_in(list(models))
-    scores = None if tally.scores is None else tally.scores.filter(wanted)
-    return replace(tally, cells=tally.cells.filter(wanted), scores=scores)
-
-
 def columns(name: str, *numbers: str) -> list[Column]:
     """A column of names, then columns of numbers, by the keys of their titles."""
     return [Column(say(f"column.{name}"), "name"), *(Column(say(f"column.{each}")) for each in numbers)]
 
 
-def cells(spec: str, values: Iterable[Any]) -> list[Cell]:
-    return [Cell(formatted(value, spec)) for value in values]
+def cells(spec: str, values: Iterable[Any], among: Collection[float | None] = ()) -> list[Cell]:
+    """No figure prints like a different one that it stands `among`."""
+    return [Cell(formatted(value, spec, among)) for value in values]
 
 
-def share_span(low: float, high: float) -> str:
+def name_of(tally: Tally, code: int) -> object:
+    return say("no_answer") if code == NO_ANSWER else tally.label(code)
+
+
+def share_span(share: Estimate) -> str:
+    low, high = share.bounds
+    if low is None or high is None:
+        return ""
     return say("span.fine" if high - low < 0.04 else "span.coarse", low=low, high=high)
 
 

@@ -25,7 +25,7 @@ FIXTURES = Path(__file__).parent.parent / "fixtures"
         ({"gate": 'metric = "recal"\nmin = 0.1'}, "Did you mean 'recall'"),
         ({"gate": 'metric = "recall"'}, "needs a limit"),
         ({"gate": 'metric = "recall"\nmin = 80'}, "runs from 0 to 1"),
-        ({"gate": 'metric = "brier"\nmax_drop = 0.1'}, "no test for noise"),
+        ({"gate": 'metric = "ece"\nmax_drop = 0.1'}, "no test for noise"),
         ({"period": 'timezone = "Seoul"'}, "not a time zone"),
         ({"period": 'every = "daily"'}, "period.every: .*'day'"),
         ({"email": 'password = "hunter2"'}, "Did you mean 'password_env'"),

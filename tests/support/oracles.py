@@ -3,6 +3,9 @@
 import numpy as np
 from sklearn import calibration, dummy, metrics
 
+SILENT = -7
+"""The prediction that tests declare as an abstention."""
+
 
 def _of_rest(score):
     return lambda y, p, w: score(~y, ~p, sample_weight=w, zero_division=np.nan)
@@ -18,6 +21,11 @@ def _jaccard(y, p, w):
 
 def _majority(y, p, w):
     return dummy.DummyClassifier(strategy="most_frequent").fit(y[:, None], y, w).score(y[:, None], y, w)
+
+
+def _answered_accuracy(y, p, w):
+    given = p != SILENT
+    return metrics.accuracy_score(y[given], p[given], sample_weight=w[given]) if w[given].sum() else np.nan
 
 
 def _mcc(y, p, w):
@@ -53,6 +61,8 @@ OF_A_CLASS = {
 }
 OF_A_MODEL = {
     "accuracy": lambda y, p, w: metrics.accuracy_score(y, p, sample_weight=w),
+    "answered": lambda y, p, w: np.average(p != SILENT, weights=w),
+    "answered_accuracy": _answered_accuracy,
     "majority_accuracy": _majority,
     "balanced_accuracy": lambda y, p, w: metrics.balanced_accuracy_score(y, p, sample_weight=w),
     "mcc": _mcc,

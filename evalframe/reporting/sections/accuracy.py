@@ -1,6 +1,5 @@
 """Why accuracy misleads, from this log's own numbers."""
 
-from evalframe.findings.profile import title
 from evalframe.findings.rules import contests
 from evalframe.language import formatted, say
 from evalframe.metrics.measures import Measure
@@ -99,7 +98,7 @@ def _beside_recall(subject: Subject) -> Table:
 
 
 def rewards(measure: Measure) -> str:
-    return measure.metric.meaning + (say(f"rewards.{measure.average}") if measure.average else "")
+    return say(measure.words("meaning")) + (say(f"rewards.{measure.average}") if measure.average else "")
 
 
 def _winners(subject: Subject) -> Table:
@@ -107,7 +106,7 @@ def _winners(subject: Subject) -> Table:
     for each, best in contests(subject.standings).items():
         tie = say("accuracy.tie", n=len(best) - 1) if len(best) > 1 else ""
         winner = Cell(formatted(best[0], "name"), tie, subject.color(best[0]))
-        rows.append(Row([Cell(formatted(title(each), "Text")), winner, Cell(rewards(each))]))
+        rows.append(Row([Cell(formatted(each.title, "Text")), winner, Cell(rewards(each))]))
     headings = [*columns("metric"), *columns("prefers"), Column(say("column.rewards"), "words")]
     form = "disagree" if subject.found("metrics_disagree") else "agree"
     note = say("as_logged") if subject.standings.moved.keys() - subject.tally.unpredicted else ""

@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from evalframe.counting.tally import NO_ANSWER
 from evalframe.findings.profile import confusions
-from evalframe.inference.intervals import find_intervals
 from evalframe.language import formatted, say
 from evalframe.language.formatting import shorten, width_of
 from evalframe.metrics.measures import measure
@@ -11,7 +11,16 @@ from evalframe.metrics.tables import cell_table, class_metric_table
 from evalframe.reporting.blocks import Block, Cell, Column, Matrix, Row, Section, Shaded, Table, paired
 from evalframe.reporting.scales import SHARES, bar
 from evalframe.reporting.sections.front import weakest_class
-from evalframe.reporting.subject import Entry, Subject, cells, columns, left_out, only, sentences, share_span
+from evalframe.reporting.subject import (
+    Entry,
+    Subject,
+    cells,
+    columns,
+    left_out,
+    name_of,
+    sentences,
+    share_span,
+)
 
 _MOST_CLASSES = 10
 _MOST_CONFUSIONS = 5
@@ -41,9 +50,9 @@ def section(subject: Subject) -> Section:
 
 
 def _classes(entry: Entry) -> Table:
-    tally, profile = only(entry.tally, [entry.model]), entry.profile
+    tally, profile = entry.tally.only([entry.model]), entry.profile
     recall, precision, f1 = map(measure, ("recall", "precision", "f1"))
-    found = find_intervals(tally, ["model"], [recall, precision], per_class=True)
+    found = entry.evidence.only([entry.model]).ranges([recall, precision], per_class=True)
     f1_of = dict(class_metric_table(tally, ["model"], [f1]).select("label", "f1").iter_rows())
     true_codes = {each.code for each in profile.classes}
     classes = [
@@ -54,15 +63,13 @@ def _classes(entry: Entry) -> Table:
     for each in classes[:_MOST_CLASSES]:
         intervals = [found[(entry.model, each.code), rate.name] for rate in (recall, precision)]
         rates = [
-            Cell(formatted(estimate, "%"), "" if low is None or high is None else share_span(low, high))
-            if estimate is not None
+            Cell(formatted(rate.value, "%"), share_span(rate))
+            if rate.value is not None
             else Cell(say("undefined"), say(f"classes.{reason}"))
-            for (estimate, low, high, _), reason in zip(
-                intervals, ("never_true", "never_predicted"), strict=True
-            )
+            for rate, reason in zip(intervals, ("never_true", "never_predicted"), strict=True)
         ]
         name = Cell(formatted(tally.label(each.code), "short"))
-        strip = SHARES.dots(entry.color, intervals[0].estimate, intervals[0][1:3])
+        strip = SHARES.dots(entry.color, intervals[0].value, intervals[0].bounds)
         rows.append(Row([name, *cells("n", [each.support]), strip, *rates, *cells("v", [f1_of[each.code]])]))
     headings = [
         *columns("class", "cases"),
@@ -77,7 +84,7 @@ def _confusions(entry: Entry) -> Table:
     errors = confusions(entry.tally, entry.model)
     most, rows = errors["mass"][0], []
     for truth, prediction, mass in errors.head(_MOST_CONFUSIONS).iter_rows():
-        names = cells("short", map(entry.tally.label, (truth, prediction)))
+        names = cells("short", (name_of(entry.tally, code) for code in (truth, prediction)))
         share = cells("%", [mass / entry.profile.of(truth).support])
         rows.append(Row([*names, *cells("n", [mass]), bar(entry.color, mass, most, track=False), *share]))
     headings = [
@@ -97,15 +104,16 @@ def _matrix(entry: Entry) -> Matrix:
         confused = (
             confusions(tally, entry.model).head(100).select("truth", "prediction").to_numpy().ravel().tolist()
         )
+        confused = [code for code in confused if code != NO_ANSWER]
         codes = list(dict.fromkeys(confused + codes))[: _MATRIX_CLASSES - 1]
     table = cell_table(tally, ["model"]).filter(pl.col("model") == entry.model, pl.col("truth").is_in(codes))
-    other = pl.when(pl.col("prediction").is_in(codes)).then("prediction")
+    other = pl.when(pl.col("prediction").is_in([*codes, NO_ANSWER])).then("prediction")
     grouped = table.group_by("truth", other).agg(pl.col(tally.mass).sum())
     masses = {(truth, prediction): mass for truth, prediction, mass in grouped.iter_rows()}
 
     names = [shorten(tally.label(code), 24 if len(codes) > _SMALL_MATRIX else 16) for code in codes]
     across = names
-    # Long names head the rows only, and the columns carry their numbers.
+    # Long names head the rows and the columns carry their numbers.
     if max(map(width_of, names)) > (36 if len(codes) > _SMALL_MATRIX else 26) // len(codes) + 1:
         across = [say("matrix.number", n=at) for at in range(1, len(codes) + 1)]
         names = [
@@ -115,6 +123,8 @@ def _matrix(entry: Entry) -> Matrix:
     answers: list[int | None] = [*codes]
     if cut:
         answers, across = [*answers, None], [*across, say("matrix.other")]
+    if any(each.silent for each in profile.classes):
+        answers, across = [*answers, NO_ANSWER], [*across, say("matrix.no_answer")]
     rows = []
     for code, name in zip(codes, names, strict=True):
         support = profile.of(code).support or 1

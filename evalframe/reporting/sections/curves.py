@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from evalframe.inference.cutoffs import Cutoff
+from evalframe.inference.evidence import Cutoff
 from evalframe.language import formatted, say
 from evalframe.metrics import ranking_formulas
 from evalframe.metrics.ranking import Array, Ranking

@@ -2,13 +2,12 @@
 
 import math
 
-from evalframe.findings.profile import title
-from evalframe.inference.cutoffs import Confusion, Cutoff, Goal, choose_cutoffs
+from evalframe.inference.evidence import Confusion, Cutoff, Evidence, Floor, Goal
 from evalframe.language import formatted, say
 from evalframe.metrics.ranking import rankings
 from evalframe.reporting.blocks import Cell, Column, Paragraph, Row, Section, Table, paired
 from evalframe.reporting.sections import curves
-from evalframe.reporting.subject import Subject, cells, columns, left_out, only, sentences
+from evalframe.reporting.subject import Subject, cells, columns, left_out, sentences
 
 _MOST_MODELS = 4
 _TARGET = 0.9
@@ -27,11 +26,12 @@ def section(subject: Subject) -> Section | None:
     }
     if leader not in ranked:
         return None
-    cutoffs = standings.cutoffs or choose_cutoffs(only(tally, models), Goal(standings.goal))
+    evidence = Evidence(tally if standings.tunes or standings.moved else tally.only(models))
+    cutoffs = evidence.cutoffs(Goal(standings.goal))
     own = cutoffs[leader]
-    words = {"model": leader, "cut": own.short, "label": tally.positive, "metric": title(standings.goal)}
+    words = {"model": leader, "cut": own.short, "label": tally.positive, "metric": standings.goal.title}
     words |= {"caught": own.tuned.tp, "cases": own.tuned.tp + own.tuned.fn, "false_alarms": own.tuned.fp}
-    form = "kept" if standings.cutoffs and not standings.measure.uses_scores else "ranked"
+    form = "kept" if standings.tunes and not standings.measure.uses_scores else "ranked"
     if leader in standings.moved:
         form = "set" if not own.logged else "lowered" if own.is_lower else "raised"
         words |= {"was_caught": own.logged.tp, "was_false_alarms": own.logged.fp} if own.logged else {}
@@ -40,6 +40,7 @@ def section(subject: Subject) -> Section | None:
     text = sentences(
         say("cutoff.text", **words),
         say("cutoff.held_out" if own.held_out else "cutoff.optimistic"),
+        say("cutoff.fixed") if evidence.can_retune and not (standings.tunes or standings.moved) else "",
         say("front.approximate") if tally.settings.score_bins else "",
     )
     plots = [
@@ -59,20 +60,12 @@ def _choices(subject: Subject, cutoffs: dict[str, Cutoff]) -> Table:
         choices: list[tuple[str, str, Confusion | None, bool]] = []
         if cutoff.logged:
             choices.append((say("cutoff.logged"), _logged_rule(subject), cutoff.logged, not moved))
-        choices.append((say("cutoff.best", metric=title(subject.standings.goal)), *_rule(cutoff), moved))
+        choices.append((say("cutoff.best", metric=subject.standings.goal.title), *_rule(cutoff), moved))
         if model == subject.leader.model:
-            alone = only(subject.tally, [model])
-            for name, goal in (
-                ("recall", Goal(min_recall=_TARGET)),
-                ("precision", Goal(min_precision=_TARGET)),
-            ):
-                choices.append(
-                    (
-                        say(f"cutoff.target.{name}", share=_TARGET),
-                        *_rule(choose_cutoffs(alone, goal)[model]),
-                        False,
-                    )
-                )
+            alone = Evidence(subject.tally).only([model])
+            for floor in (Floor("recall", _TARGET), Floor("precision", _TARGET)):
+                target = _rule(alone.cutoffs(Goal(floor=floor))[model])
+                choices.append((say(f"cutoff.target.{floor.rate}", share=_TARGET), *target, False))
         for at, (goal_name, rule, counts, in_use) in enumerate(choices):
             name_cell = Cell(formatted(model, "name"), color=subject.color(model)) if at == 0 else Cell()
             figures = cells("n", (counts.tp, counts.fn, counts.fp) if counts else [None] * 3)

@@ -2,13 +2,12 @@
 
 import polars as pl
 
-from evalframe.findings.profile import title
 from evalframe.language import formatted, say
 from evalframe.metrics.measures import Measure, measure
 from evalframe.metrics.tables import by_model, fold_keys, metric_table
 from evalframe.reporting.blocks import Cell, Column, Row, Section, Table
 from evalframe.reporting.scales import Scale
-from evalframe.reporting.subject import Subject, cells, columns, left_out, only, sentences
+from evalframe.reporting.subject import Subject, cells, columns, left_out, sentences
 
 _MOST_FOLDS = 10
 _MOST_COLUMNS = 4
@@ -23,12 +22,12 @@ def section(subject: Subject) -> Section | None:
         return None
     models = subject.shown(_MOST_MODELS)
     measures = [by] if len(models) > 1 else list(dict.fromkeys([by, *map(measure, _ALONE)]))[:_MOST_COLUMNS]
-    table = metric_table(only(subject.standings.tally, models), ["model", *keys], measures)
+    table = metric_table(subject.standings.tally.only(models), ["model", *keys], measures)
     values = table.filter(model=leader)[by.name].drop_nulls()
     if len(values) < 2:
         return None
     words = {
-        "metric": title(by),
+        "metric": by.title,
         "model": leader,
         "low": values.min(),
         "high": values.max(),
@@ -50,7 +49,7 @@ def _dots(subject: Subject, table: pl.DataFrame, models: list[str]) -> Table:
         rows.append(Row([entry.cell, scale.dots(entry.color, mean, others=values.to_series()), *figures]))
     headings = [*columns("model"), scale.column(), *columns("model", "fold_mean", "pooled")[1:]]
     note = sentences(say("folds.dots.note"), left_out(len(subject.order), len(models), "models"))
-    return Table(say("folds.dots", metric=title(by)), headings, rows, note)
+    return Table(say("folds.dots", metric=by.title), headings, rows, note)
 
 
 def _each_fold(
@@ -82,12 +81,12 @@ def _each_fold(
     }
     rows += [Row([Cell(say(f"column.{name}")), *cells("v", row)], "total") for name, row in totals.items()]
     headings = [
-        Column(formatted(title(each), "Text"))
+        Column(formatted(each.title, "Text"))
         if alone
         else Column(formatted(model, "narrow"), color=subject.color(model))
         for model, each in series
     ]
     moved = say("folds.moved") if subject.standings.moved else ""
     note = sentences(say("folds.table.note"), moved, left_out(folds.height, _MOST_FOLDS, "folds"))
-    caption = say("folds.table.alone" if alone else "folds.table", metric=title(series[0][1]))
+    caption = say("folds.table.alone" if alone else "folds.table", metric=series[0][1].title)
     return Table(caption, [*columns("fold"), *headings], rows, note)

@@ -2,25 +2,32 @@
 
 import polars as pl
 
-from evalframe.findings.profile import confusions, profiles, title
-from evalframe.inference.formulas import wilson
+from evalframe.counting.tally import NO_ANSWER
+from evalframe.findings.profile import confusions, profiles
 from evalframe.language import say
-from evalframe.metrics.tables import cell_table
 from evalframe.reporting.blocks import Front, Paragraph
 from evalframe.reporting.focus import DOMINANT_SHARE, all_but_commonest
 from evalframe.reporting.sections import front_figures
 from evalframe.reporting.subject import Entry, Subject, sentences, share_span
 
 _FEW_CASES = 300
+_WARNINGS = (
+    "different_test_sets",
+    "rows_dropped",
+    "answers_outside_classes",
+    "labels_look_alike",
+    "weak_slice",
+)
 _MOST_WARNINGS = 3
 
 
 def front_page(subject: Subject) -> Front:
     points = {
-        "consequence": _consequence(subject),
+        "consequence": sentences(_consequence(subject), _abstentions(subject)),
         "accuracy" if subject.accuracy_misleads else "fair": _accuracy(subject),
-        "confidence": sentences(*subject.judgement.reasons, _plausible_range(subject)),
+        "confidence": sentences(*map(say, subject.judgement.reasons), _plausible_range(subject)),
         "assumptions": sentences(_ranking(subject), _break_even(subject), _cutoff_risk(subject)),
+        "advice": sentences(*map(say, subject.judgement.advice)),
     }
     paragraphs = [Paragraph(text, say(f"front.lead.{name}")) for name, text in points.items() if text]
     if warnings := _warnings(subject):
@@ -38,9 +45,9 @@ def front_page(subject: Subject) -> Front:
 
 def _headline(subject: Subject) -> str:
     """With one model there is nothing to choose, so the headline says what it does."""
-    verdict, profile, focus = subject.judgement.verdict, subject.leader.profile, subject.focus
+    verdict, profile, focus = subject.verdict, subject.leader.profile, subject.focus
     if verdict.kind != "only_model" or subject.leader.cutoff:
-        return subject.judgement.headline
+        return say(subject.judgement.headline)
     form = "" if focus.kind != "worst" else ".classes" if profile.accuracy < 1 else ".perfect"
     words = {"labels": focus.labels, "accuracy": profile.accuracy, "total": profile.total}
     return say(f"front.alone{form}", model=profile.model, **words, **focus.catch(profile).words)
@@ -70,6 +77,7 @@ def _scope(subject: Subject) -> str:
             mix=say(f"front.mix.{mix}", classes=len(profile.classes), **words),
         ),
         say("front.repeats", repeats=profile.repeats) if profile.repeats > 1 else "",
+        say("front.clusters", column=tally.raw.origin.column("cluster")) if tally.settings.cluster else "",
         say("front.weighted") if tally.settings.weight else "",
     )
 
@@ -80,16 +88,24 @@ def _consequence(subject: Subject) -> str:
         return sentences(_right_answers(subject), weakest_class(leader, "front.weakest"))
     own = focus.catch(leader.profile)
     # A headline that recommends the leader has already named its cut-off.
-    words = leader.words | (
-        {"remark": ""} if subject.judgement.verdict.kind in ("best", "only_model") else {}
-    )
+    words = leader.words | ({"remark": ""} if subject.judgement.kind in ("best", "only_model") else {})
     parts = [say("front.catches.about" if leader.cutoff else "front.catches", **words, **own.words)]
-    if _headline(subject) != subject.judgement.headline and own.caught and focus.kind == "class":
+    if _headline(subject) != say(subject.judgement.headline) and own.caught and focus.kind == "class":
         parts = [say("front.errors", right=own.caught / (own.caught + own.false_alarms), **own.words)]
     for rival in map(subject.as_ranked, subject.order[1:2]):
         parts.append(say("front.rival", **rival.words, **focus.catch(rival.profile).words))
     weakest = weakest_class(leader, "front.weakest") if len(leader.profile.classes) > 2 else ""
     return sentences(say("list").join(parts) + say("stop"), weakest)
+
+
+def _abstentions(subject: Subject) -> str:
+    profile = subject.leader.profile
+    silent = sum(each.silent for each in profile.classes)
+    return (
+        say("front.silent", model=profile.model, silent=silent, share=silent / profile.total)
+        if silent
+        else ""
+    )
 
 
 def _right_answers(subject: Subject) -> str:
@@ -108,11 +124,10 @@ def weakest_class(entry: Entry, key: str) -> str:
     errors = confusions(entry.tally, entry.model).filter(truth=worst.code)
     if errors.is_empty():
         return ""
-    taken_for = entry.tally.classes.gather(
-        errors.filter(pl.col("mass") == pl.col("mass").max())["prediction"]
-    )
+    commonest = errors.filter(pl.col("mass") == pl.col("mass").max())["prediction"]
+    taken_for = entry.tally.classes.gather(commonest.filter(commonest != NO_ANSWER))
     words = {"label": entry.tally.label(worst.code), "caught": worst.tp, "cases": worst.support}
-    return say(key, **entry.words, **words, others=taken_for.to_list())
+    return say(key if len(taken_for) else f"{key}.silent", **entry.words, **words, others=taken_for.to_list())
 
 
 def _accuracy(subject: Subject) -> str:
@@ -164,7 +179,7 @@ def _price_of_leader(subject: Subject) -> str:
     """No metric is a cure: say what the leader gives up."""
     leader, accurate = subject.leader, subject.most_accurate
     ours, theirs = (subject.focus.catch(entry.profile).false_alarms for entry in (leader, accurate))
-    if not subject.found("accuracy_misranks") or subject.standings.miss_cost:
+    if not subject.found("accuracy_misranks") or subject.standings.criteria.miss_cost:
         return ""
     form = ".pays" if ours > theirs and subject.focus.kind != "worst" else ""
     return say(
@@ -174,36 +189,36 @@ def _price_of_leader(subject: Subject) -> str:
 
 def _plausible_range(subject: Subject) -> str:
     leader, focus = subject.leader, subject.focus
-    rows = cell_table(leader.tally, ["model"]).filter(model=leader.model)
-    if focus.kind != "worst":
-        rows = rows.filter((pl.col("truth") == focus.code) != (focus.kind == "rare"))
-    mass = float(rows[leader.tally.mass].sum())
-    if not mass:
+    classes: list[int] | None = None if focus.kind == "worst" else [focus.code]
+    if focus.kind == "rare":
+        classes = [each.code for each in leader.profile.classes if each.code != focus.code]
+    found = leader.evidence.hit_rates(leader.model, classes)
+    if not found:
         return ""
-    right = float(rows.filter(pl.col("truth") == pl.col("prediction"))[leader.tally.mass].sum())
-    size = mass**2 / float(rows["weight_sq"].sum()) if leader.tally.settings.weight else mass
-    low, high = wilson(min(right / mass, 1), size / leader.profile.repeats, 0.95)
-    cases = round(float(rows["n"].sum()) / leader.profile.repeats)
+    cases = round(leader.evidence.cases(leader.model, classes))
+    is_plain = not (leader.tally.settings.cluster or leader.tally.settings.weight)
     return say(
-        "front.range.few" if cases < _FEW_CASES else "front.range",
+        "front.range.few" if cases < _FEW_CASES and is_plain else "front.range",
         cases=cases,
         model=leader.model,
         rate=say("front.rate.accuracy" if focus.kind == "worst" else "front.rate.catch"),
-        span=share_span(float(low), float(high)),
+        span=share_span(found[None][1]),
     )
 
 
 def _ranking(subject: Subject) -> str:
     standings, by = subject.standings, subject.standings.measure
-    if standings.miss_cost:
-        return say("front.cost", cost=standings.miss_cost)
-    words = {"metric": title(by), "meaning": by.metric.meaning, "label": subject.tally.positive}
+    if standings.criteria.miss_cost:
+        return say("front.cost", cost=standings.criteria.miss_cost)
+    words = {"metric": by.title, "meaning": by.words("meaning"), "label": subject.tally.positive}
     scope = by.average or ("class" if by.is_of_one_class and subject.tally.positive is not None else "all")
     return say("front.ranked", **words, scope=say(f"front.ranked.{scope}", **words))
 
 
 def _break_even(subject: Subject) -> str:
-    if subject.standings.miss_cost or subject.focus.kind == "worst" or len(subject.order) < 2:
+    if subject.standings.criteria.miss_cost or subject.focus.kind == "worst" or len(subject.order) < 2:
+        return ""
+    if subject.judgement.kind in ("not_comparable", "equivalent"):
         return ""
     leader, rival = subject.leader, subject.most_accurate
     if rival.model == leader.model:
@@ -244,7 +259,7 @@ def _warnings(subject: Subject) -> str:
         say("front.at_logged", text=finding.message)
         if code == "weak_slice" and leader.cutoff
         else finding.message
-        for code in ("different_test_sets", "rows_dropped", "labels_look_alike", "weak_slice")
+        for code in _WARNINGS
         for finding in [
             each for each in subject.found(code) if code != "weak_slice" or each.model == leader.model
         ][:1]

@@ -1,5 +1,7 @@
 """Page 1's chart and table."""
 
+from typing import Literal, NamedTuple
+
 from evalframe.language import formatted, say
 from evalframe.metrics.tables import by_model
 from evalframe.reporting.blocks import GREY, Cell, Column, Row, Table
@@ -9,6 +11,14 @@ from evalframe.reporting.subject import Entry, Subject, cells, columns, left_out
 
 _MOST_MODELS = 5
 _MOST_CLASSES = 5
+
+
+class _Line(NamedTuple):
+    name: Cell
+    catch: Catch
+    accuracy: float
+    value: float | None
+    style: Literal["plain", "strong", "muted"]
 
 
 def _guess_cell(subject: Subject) -> Cell:
@@ -72,31 +82,36 @@ def table(subject: Subject) -> Table:
     by, models = standings.measure, subject.shown(_MOST_MODELS)
     with_metric = by.name != "accuracy"
 
-    def numbers(catch: Catch, accuracy: float, value: float | None) -> list[Cell]:
-        counts = cells("n", (catch.caught, catch.missed, catch.false_alarms))
-        return [
-            *counts,
-            *cells("%", [accuracy]),
-            *cells("v", [standings.scaled(value)] if with_metric else []),
-        ]
-
-    rows = []
+    lines = []
     for model in models:
         entries = [subject.as_ranked(model)]
         decisive = model in (leader.model, subject.most_accurate.model, standings.logged_leader)
         if decisive and subject.as_logged(model) not in entries:
             entries.append(subject.as_logged(model))
         for entry in entries:
-            value = by_model(subject.tally if by.uses_scores else entry.tally, by)[model]
-            figures = numbers(focus.catch(entry.profile), entry.profile.accuracy, value)
-            rows.append(
-                Row([entry.cell, *figures], "strong" if entry == leader and len(models) > 1 else "plain")
+            value = standings.scaled(by_model(subject.tally if by.uses_scores else entry.tally, by)[model])
+            is_strong = entry == leader and len(models) > 1 and subject.judgement.kind != "not_comparable"
+            catch = focus.catch(entry.profile)
+            lines.append(
+                _Line(entry.cell, catch, entry.profile.accuracy, value, "strong" if is_strong else "plain")
             )
-    guess = numbers(
-        focus.guess(leader.profile), leader.profile.majority_accuracy, standings.majority_value(leader.model)
+    guess = standings.scaled(standings.evidence.majority_value(leader.model, by))
+    lines.append(
+        _Line(
+            _guess_cell(subject),
+            focus.guess(leader.profile),
+            leader.profile.majority_accuracy,
+            guess,
+            "muted",
+        )
     )
-    rows.append(Row([_guess_cell(subject), *guess], "muted"))
 
+    rows = []
+    for name, catch, accuracy, value, style in lines:
+        figures = cells("n", (catch.caught, catch.missed, catch.false_alarms))
+        figures += cells("%", [accuracy], [line.accuracy for line in lines])
+        figures += cells("v", [value], [line.value for line in lines]) if with_metric else []
+        rows.append(Row([name, *figures], style))
     headings = columns("model", "caught", "missed", "false_alarms", "accuracy")
     if with_metric:
         headings.append(Column(formatted(standings.title, "Text")))

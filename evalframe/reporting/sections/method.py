@@ -1,22 +1,26 @@
 """Each formula with this log's numbers in it, and where those numbers came from."""
 
+import math
 from collections.abc import Sequence
 from pathlib import PurePath
 
 import polars as pl
 
-from evalframe.findings.profile import Profile, title
+from evalframe.counting.raw import Settings
+from evalframe.findings.profile import Profile
 from evalframe.language import formatted, say
 from evalframe.language.formatting import shorten
 from evalframe.metrics.measures import Measure, for_groups, measure
 from evalframe.metrics.tables import by_model, class_metric_table
 from evalframe.reporting.blocks import Cell, Column, Paragraph, Row, Section, Table
-from evalframe.reporting.subject import Subject, cells, columns, only
+from evalframe.reporting.subject import Subject, cells, columns, sentences
 from evalframe.version import __version__
 
 _OVERALL = ("accuracy", "majority_accuracy", "balanced_accuracy", "macro_f1", "mcc", "kappa")
 _OF_A_CLASS = ("recall", "precision", "f1")
+_OF_SILENCE = ("answered", "answered_accuracy")
 _MOST_TERMS = 5
+_COSTLY_EFFECT = 1.2
 
 
 def section(subject: Subject) -> Section:
@@ -35,6 +39,7 @@ def _terms(values: Sequence[float | None]) -> str:
 def _numbers(profile: Profile, code: int) -> dict[str, str]:
     """The fields of the registry's formulas."""
     own, every, total = profile.of(code), profile.by_code.values(), profile.total
+    silent = sum(each.silent for each in every)
     numbers = {
         "tp": own.tp,
         "fp": own.fp,
@@ -42,10 +47,12 @@ def _numbers(profile: Profile, code: int) -> dict[str, str]:
         "tn": max(total - own.support - own.fp, 0),
         "correct": profile.correct,
         "total": total,
+        "answered": sum(each.tp + each.fp for each in every),
         "commonest": profile.commonest.support,
         "chance": sum(each.support * (each.tp + each.fp) for each in every),
         "truth_spread": sum(each.support * (total - each.support) for each in every),
-        "prediction_spread": sum((each.tp + each.fp) * (total - each.tp - each.fp) for each in every),
+        "prediction_spread": sum((each.tp + each.fp) * (total - each.tp - each.fp) for each in every)
+        + silent * (total - silent),
     }
     spelled = {
         name: formatted(value, "n") if value < 1e12 else f"{value:.6g}" for name, value in numbers.items()
@@ -55,26 +62,57 @@ def _numbers(profile: Profile, code: int) -> dict[str, str]:
 
 def _formulas(subject: Subject) -> Table:
     leader, by = subject.leader, subject.standings.measure
-    tally, profile = only(leader.tally, [leader.model]), leader.profile
+    tally, profile = leader.tally.only([leader.model]), leader.profile
     code = subject.focus.code if subject.focus.kind != "rare" else profile.worst_first[0].code
     scored = [each for each in for_groups(tally, None) if each.uses_scores]
     of_focus = list(map(measure, _OF_A_CLASS))
+    of_silence = map(measure, _OF_SILENCE if tally.settings.may_abstain else ())
     rows = []
-    for each in dict.fromkeys([*of_focus, *map(measure, _OVERALL), *scored, by]):
+    for each in dict.fromkeys([*of_focus, *map(measure, _OVERALL), *of_silence, *scored, by]):
         own = code if each in of_focus or tally.positive_code is None else tally.positive_code
-        formula, value = each.metric.formula.format(**_numbers(profile, own)), None
+        formula, value = say(each.words("formula", **_numbers(profile, own))), None
         if each in of_focus:
             value = class_metric_table(tally, ["model"], [each]).filter(label=code)[each.name].first()
         else:
             value = by_model(subject.tally if each.uses_scores else leader.tally, each)[leader.model]
         if each.average:
             per_class = class_metric_table(tally, ["model"], [Measure(each.metric.name, each.metric)])
-            values = per_class.filter(pl.col("support") > 0) if each.uses_scores else per_class
+            values = (
+                per_class.filter(pl.col("support") > 0)
+                if each.uses_scores or each.true_classes_only
+                else per_class
+            )
             formula = say(f"method.{each.average}", terms=_terms(values[each.metric.name].to_list()))
         of = say("metrics.of", label=tally.label(own)) if each.is_of_one_class and own >= 0 else ""
-        rows.append(Row([Cell(formatted(title(each), "Text"), of), Cell(formula), *cells("v", [value])]))
+        rows.append(Row([Cell(formatted(each.title, "Text"), of), Cell(formula), *cells("v", [value])]))
     headings = [*columns("metric"), Column(say("column.formula"), "words"), Column(say("column.value"))]
     return Table(say("method.formulas", **leader.words), headings, rows)
+
+
+def _clusters(subject: Subject) -> str:
+    """What they cost in certainty."""
+    tally, standings, leader = subject.tally, subject.standings, subject.leader.model
+    if not tally.settings.cluster:
+        return say(
+            "method.clusters.format_1" if tally.raw.origin.predates_clusters else "method.clusters.none"
+        )
+    estimate = standings.evidence.only([leader]).ranges([standings.measure])[
+        (leader,), standings.measure.name
+    ]
+    effect = estimate.dependence.effect() / estimate.dependence.repeats
+    words = {"model": leader, "metric": standings.measure.title, "wider": math.sqrt(effect)}
+    cost = "method.clusters.cost" if effect >= _COSTLY_EFFECT else "method.clusters.no_cost"
+    return sentences(
+        say("method.clusters", column=tally.raw.origin.column("cluster")),
+        "" if estimate.lower is None else say(cost, **words),
+    )
+
+
+def _abstentions(settings: Settings) -> str:
+    answers = [formatted(label, "label") for label in settings.abstain]
+    if settings.missing:
+        answers.append(say("method.abstentions.blank"))
+    return say("method.abstentions", answers=answers) if answers else ""
 
 
 def _inputs(subject: Subject) -> Table:
@@ -93,6 +131,8 @@ def _inputs(subject: Subject) -> Table:
         "rows": " ".join(
             [say("method.counted", n=int(tally.cells["n"].sum())), *(dropped or [say("method.none_dropped")])]
         ),
+        "clusters": _clusters(subject),
+        "abstentions": _abstentions(settings),
         "positive": "" if tally.positive is None else formatted(tally.positive, "label"),
         "predictions": ""
         if settings.prediction == "logged"

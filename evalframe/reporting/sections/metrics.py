@@ -1,16 +1,15 @@
 """Every default metric with its interval, and the whole field when it is large."""
 
-from evalframe.findings.profile import title
 from evalframe.findings.standings import winners
-from evalframe.inference.formulas import Interval
-from evalframe.inference.intervals import find_intervals
+from evalframe.inference.answers import Estimate
+from evalframe.inference.evidence import Evidence
 from evalframe.language import formatted, say
 from evalframe.metrics.measures import for_groups
 from evalframe.metrics.tables import by_model
 from evalframe.reporting.blocks import Block, Cell, Column, Row, Section, Table
 from evalframe.reporting.scales import Scale
 from evalframe.reporting.sections.accuracy import rewards
-from evalframe.reporting.subject import Subject, cells, columns, left_out, only, sentences
+from evalframe.reporting.subject import Subject, cells, columns, left_out, sentences
 
 _MOST_COLUMNS = 4
 _MOST_RANKED = 15
@@ -18,9 +17,9 @@ _LEFT_OUT = ("majority_accuracy", "macro_recall")
 """One is about the log, not a model; the other all but repeats balanced accuracy."""
 
 
-def interval_cell(interval: Interval, strong: bool = False) -> Cell:
-    span = "" if interval.lower is None else say("span", low=interval.lower, high=interval.upper)
-    return Cell(formatted(interval.estimate, "v"), span, strong=strong)
+def _interval_cell(estimate: Estimate, among: list[float | None], strong: bool) -> Cell:
+    span = "" if estimate.lower is None else say("span", low=estimate.lower, high=estimate.upper)
+    return Cell(formatted(estimate.value, "v", among), span, strong=strong)
 
 
 def section(subject: Subject) -> Section:
@@ -30,16 +29,17 @@ def section(subject: Subject) -> Section:
         measures.append(by)
     # A model that logged only scores is shown at the cut-off chosen for it.
     tally = subject.standings.tally if tally.unpredicted else tally
-    found = find_intervals(only(tally, models), ["model"], measures)
+    found = Evidence(tally).only(models).ranges(measures)
     rows: dict[str, list[Row]] = {"all": [], "class": []}
     won, alone = 0, len(models) == 1
     for each in measures:
         best = winners(by_model(tally, each), each) if len(subject.order) > 1 else []
         won += subject.leader.model in best
-        values = [interval_cell(found[(model,), each.name], model in best) for model in models]
+        among = [found[(model,), each.name].value for model in models]
+        values = [_interval_cell(found[(model,), each.name], among, model in best) for model in models]
         scope = "class" if each.is_of_one_class and tally.positive is not None else "all"
         meaning = [Cell(rewards(each))] if alone else []
-        rows[scope].append(Row([Cell(formatted(title(each), "Text")), *meaning, *values]))
+        rows[scope].append(Row([Cell(formatted(each.title, "Text")), *meaning, *values]))
     headings = [
         *columns("metric"),
         *([Column(say("column.rewards"), "words")] if alone else []),
@@ -48,6 +48,11 @@ def section(subject: Subject) -> Section:
     moved = bool(subject.standings.moved)
     note = sentences(
         say("metrics.note"),
+        say("metrics.seeds") if any(each.seeds for each in found.values()) else "",
+        say("metrics.heavy_weights") if any(each.heavy_weights for each in found.values()) else "",
+        say("metrics.seen_classes")
+        if len(subject.leader.profile.classes) > 2 and subject.found("few_examples")
+        else "",
         say("metrics.bold") if len(models) > 1 else "",
         say("metrics.chosen" if subject.tally.unpredicted else "as_logged") if moved else "",
         left_out(len(subject.order), len(models), "models"),
@@ -66,7 +71,7 @@ def section(subject: Subject) -> Section:
         blocks.append(_field(subject))
     own = found[(subject.leader.model,), by.name]
     form = "many" if len(subject.order) > 1 else "one" if own.lower is not None else "bare"
-    words = {"metric": title(by), "value": own.estimate, "low": own.lower, "high": own.upper}
+    words: dict[str, object] = {"metric": by.title, "value": own.value, "low": own.lower, "high": own.upper}
     words |= {"when": say("metrics.when_logged") if moved and not subject.tally.unpredicted else ""}
     heading = say(f"metrics.heading.{form}", model=subject.leader.model, won=won, all=len(measures), **words)
     return Section(say("metrics.topic"), heading, blocks)
@@ -75,21 +80,19 @@ def section(subject: Subject) -> Section:
 def _field(subject: Subject) -> Table:
     standings, models = subject.standings, subject.shown(_MOST_RANKED)
     by = standings.measure
-    found = find_intervals(
-        only(subject.tally if by.uses_scores else standings.tally, models), ["model"], [by]
-    )
-    intervals = {model: found[(model,), by.name] for model in models}
-    scale = Scale.around(value for interval in intervals.values() for value in interval[:3])
-    rows = []
-    for model, interval in intervals.items():
+    found = standings.evidence.only(models).ranges([by])
+    estimates = {model: found[(model,), by.name] for model in models}
+    scale = Scale.around(value for each in estimates.values() for value in (each.value, *each.bounds))
+    rows, among = [], [each.value for each in estimates.values()]
+    for model, estimate in estimates.items():
         entry = subject.as_ranked(model)
-        figures = [*cells("v", [interval.estimate]), *cells("%", [entry.profile.accuracy])]
-        rows.append(Row([entry.cell, scale.dots(entry.color, interval.estimate, interval[1:3]), *figures]))
+        figures = [*cells("v", [estimate.value], among), *cells("%", [entry.profile.accuracy])]
+        rows.append(Row([entry.cell, scale.dots(entry.color, estimate.value, estimate.bounds), *figures]))
     headings = [
         *columns("model"),
         scale.column(),
-        Column(formatted(title(by), "Text")),
+        Column(formatted(by.title, "Text")),
         Column(say("column.accuracy")),
     ]
     note = sentences(say("chart.lines"), left_out(len(subject.order), len(models), "models"))
-    return Table(say("metrics.field", metric=title(by)), headings, rows, note)
+    return Table(say("metrics.field", metric=by.title), headings, rows, note)

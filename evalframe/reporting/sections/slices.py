@@ -2,19 +2,15 @@
 
 from typing import Any, NamedTuple
 
-import polars as pl
-
-from evalframe.findings.finding import Finding
-from evalframe.findings.profile import title
+from evalframe.findings.results import Finding
 from evalframe.findings.rules import slice_name
-from evalframe.inference.formulas import wilson
-from evalframe.inference.intervals import find_intervals
-from evalframe.inference.slices import slice_hits, slice_keys
+from evalframe.inference.answers import Estimate
+from evalframe.inference.evidence import Evidence
 from evalframe.language import formatted, say
 from evalframe.metrics.tables import metric_table
 from evalframe.reporting.blocks import Block, Cell, Column, Paragraph, Row, Section, Table
 from evalframe.reporting.scales import Scale, percentage
-from evalframe.reporting.subject import Subject, cells, columns, left_out, only, sentences
+from evalframe.reporting.subject import Subject, cells, columns, left_out, sentences
 
 _MOST_KEYS = 3
 _MOST_ROWS = 12
@@ -35,7 +31,7 @@ def section(subject: Subject) -> Section | None:
         return None
     weak = sorted(subject.found("weak_slice"), key=lambda finding: finding.model != leader)
     weakest = weak[0] if weak else None
-    names = dict(zip(slice_keys(tally), tally.settings.by, strict=True))
+    names = dict(zip(tally.settings.slice_keys, tally.settings.by, strict=True))
     keys = sorted(names, key=lambda key: not (weakest and names[key] in (weakest.group or ())))
     heading = say("slices.heading.scores" if leader in tally.unpredicted else "slices.heading.none")
     if weakest and weakest.group:
@@ -63,7 +59,7 @@ def _findings(subject: Subject, weak: list[Finding]) -> Table:
         facts = finding.evidence
         about = say("all_classes") if finding.label is None else say("slices.class", label=finding.label)
         row = [
-            Cell(slice_name(*next(iter(finding.group.items()))), about),
+            Cell(say(slice_name(*next(iter(finding.group.items())))), about),
             Cell(formatted(finding.model, "name"), color=subject.color(finding.model)),
             Cell(formatted(facts["rate"], "%"), say("part_of", part=facts["right"], whole=facts["cases"])),
             *cells("%", [facts["elsewhere"]]),
@@ -79,17 +75,20 @@ def _chart(subject: Subject, key: str, name: str, weakest: Finding | None, most:
     label = subject.focus.labels[0] if subject.focus.kind == "class" else None
     label = weakest.label if weakest else label
     if model in tally.unpredicted:
-        measure, slices, overall = (
-            title(subject.standings.measure),
-            _scored(subject, key),
-            subject.standings.values[model],
-        )
+        measure, overall = say(subject.standings.measure.title), subject.standings.values[model]
+        found = _scored(subject, key)
     else:
         measure = say("slices.accuracy" if label is None else "slices.recall", label=label)
-        hits = slice_hits(only(tally, [model]), key)
-        if label is not None:
-            hits = hits.filter(truth=tally.classes.index_of(label))
-        slices, overall = _counted(hits), float(hits["right"].sum()) / (float(hits["cases"].sum()) or 1)
+        evidence, classes = Evidence(tally), None if label is None else [tally.classes.to_list().index(label)]
+        found = evidence.hit_rates(model, classes, key, weighted=False)
+        overall = next(
+            (each.value for _, each in evidence.hit_rates(model, classes, weighted=False).values()), 0.0
+        )
+    slices = [
+        _Slice(value, n, each.value, *each.bounds)
+        for value, (n, each) in found.items()
+        if each.value is not None
+    ]
     # By the top of the interval, so that a tiny unlucky slice does not crowd out a surely weak one.
     shown = sorted(slices, key=lambda each: (each.upper or each.rate, each.rate, str(each.value)))[:most]
     scale = Scale.around([overall, *(value for each in shown for value in each[2:])], percentage)
@@ -116,18 +115,8 @@ def _chart(subject: Subject, key: str, name: str, weakest: Finding | None, most:
     return Table(say("slices.chart", measure=measure, model=model, name=name), headings, rows, note)
 
 
-def _counted(hits: pl.DataFrame) -> list[_Slice]:
-    sums = hits.group_by("value").agg(pl.col("right", "cases").sum())
-    rates = (sums["right"] / sums["cases"]).to_numpy()
-    bounds = (bound.tolist() for bound in wilson(rates, sums["cases"].to_numpy(), 0.95))
-    return [_Slice(*row) for row in zip(sums["value"], sums["cases"], rates.tolist(), *bounds, strict=True)]
-
-
-def _scored(subject: Subject, key: str) -> list[_Slice]:
-    tally, by = only(subject.tally, [subject.leader.model]), subject.standings.measure
-    found = find_intervals(tally, ["model", key], [by])
-    groups = metric_table(tally, ["model", key], []).iter_rows()
-    intervals = ((value, n, found[(model, value), by.name]) for model, value, n in groups)
-    return [
-        _Slice(value, n, rate, low, high) for value, n, (rate, low, high, _) in intervals if rate is not None
-    ]
+def _scored(subject: Subject, key: str) -> dict[Any, tuple[float, Estimate]]:
+    evidence, by = Evidence(subject.tally).only([subject.leader.model]), subject.standings.measure
+    found = evidence.ranges([by], [key])
+    groups = metric_table(evidence.tally, ["model", key], []).iter_rows()
+    return {value: (n, found[(model, value), by.name]) for model, value, n in groups}

@@ -1,0 +1,77 @@
+"""How many independent cases some rows are, and the share of them that a model gets right."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from evalframe.counting.buckets import BUCKETS
+from evalframe.counting.tally import Tally
+from evalframe.inference.answers import Basis, Estimate
+from evalframe.inference.dependence import INDEPENDENT, Dependence, Layout, is_independent
+from evalframe.inference.formulas import wilson
+from evalframe.inference.samples import partition
+
+_NEARLY_FULL = 0.95
+
+
+def _effective_rows(weighted: bool) -> pl.Expr:
+    """Kish's: the equal cases that carry as much information."""
+    if not weighted:
+        return pl.col("n").sum().cast(pl.Float64)
+    return (pl.col("weight").sum() ** 2 / pl.col("weight_sq").sum()).fill_nan(0)
+
+
+def count_cases(tally: Tally, rows: pl.DataFrame, part: pl.Expr) -> dict[Any, float]:
+    """For each `part` of one model's rows: a cluster is one case, as are the repeats of one example."""
+    rows = rows.with_columns(part=part)
+    repeats = rows["repeat"].n_unique() if tally.settings.repeat else 1
+    # Weights that differ between classes cost no class any of its cases.
+    by_class = rows.group_by("part", "truth").agg(cases=_effective_rows(tally.settings.weight) / repeats)
+    table = by_class.group_by("part").agg(pl.col("cases").sum())
+    if tally.settings.cluster:
+        filled, n = pl.len() / BUCKETS, pl.col("n").cast(pl.Float64)
+        clusters = -BUCKETS * (1 - filled.clip(0, 1 - 0.5 / BUCKETS)).log()
+        # Full buckets no longer count their clusters, but larger clusters still fill them less evenly.
+        by_size = n.sum() ** 2 / ((n**2).sum() - n.sum() ** 2 / BUCKETS).clip(1)
+        most = pl.when(filled > _NEARLY_FULL).then(pl.max_horizontal(clusters, by_size)).otherwise(clusters)
+        buckets = rows.group_by("part", "bucket").agg(pl.col("n").sum()).group_by("part").agg(most=most)
+        table = table.join(buckets, on="part", nulls_equal=True).select(
+            "part", pl.min_horizontal("cases", "most")
+        )
+    return dict(table.iter_rows())
+
+
+def hit_dependence(tally: Tally, rows: pl.DataFrame, weighted: bool, by_class: bool = False) -> Dependence:
+    """Of the share of right answers; with `by_class`, at a fixed mix of classes."""
+    truth = rows["truth"].to_numpy()
+    hit = truth == rows["prediction"].to_numpy()
+    return Layout(tally, rows, weighted=weighted).of_share(hit, truth if by_class else None)
+
+
+def hit_rates(
+    tally: Tally, rows: pl.DataFrame, classes: Collection[int] | None, key: str | None, weighted: bool
+) -> dict[Any, tuple[float, Estimate]]:
+    """The rows of one repeat, and the share of right answers, for each value of `key`, or under None."""
+    weighted &= tally.settings.weight
+    rows = rows.with_columns(part=pl.col(key) if key else pl.lit(None, pl.Int8))
+    rows = rows if classes is None else rows.filter(pl.col("truth").is_in(list(classes)))
+    mass = pl.col("weight" if weighted else "n")
+    right = (mass * (pl.col("truth") == pl.col("prediction"))).sum() / mass.sum()
+    table = rows.group_by("part").agg(
+        pl.col("n").sum(), rate=right.clip(0, 1), size=_effective_rows(weighted)
+    )
+    table = table.filter(pl.col("size") > 0)
+    dependences = [INDEPENDENT] * table.height
+    if not is_independent(tally):
+        parts = partition(rows, ["part"])
+        dependences = [hit_dependence(tally, parts[part,], weighted) for part in table["part"]]
+    cases = table["size"].to_numpy() / np.array([each.effect() for each in dependences])
+    bounds = (each.tolist() for each in wilson(table["rate"].to_numpy(), cases, 0.95))
+    return {
+        part: (n / dependence.repeats, Estimate(rate, lower, upper, Basis.WILSON, dependence))
+        for (part, n, rate, _), lower, upper, dependence in zip(
+            table.iter_rows(), *bounds, dependences, strict=True
+        )
+    }

@@ -1,0 +1,175 @@
+"""`Evidence`: how much some counts prove. Verdicts, findings, gates and reports ask it, and test nothing."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from evalframe.counting.raw import answer_column
+from evalframe.counting.tally import Tally
+from evalframe.inference import cases, cutoffs, footing, guessing, retuning, seeds, slices
+from evalframe.inference.answers import ALPHA, DUST, Difference, Estimate, Needs
+from evalframe.inference.comparison import Comparer, Pair
+from evalframe.inference.cutoffs import Cutoff
+from evalframe.inference.footing import Obstacle
+from evalframe.inference.formulas import holm, z_of
+from evalframe.inference.goals import Confusion, Floor, Goal
+from evalframe.inference.groups import Groups
+from evalframe.inference.guessing import Skill, is_one_sided
+from evalframe.inference.ranges import Found, find_ranges
+from evalframe.inference.slices import WeakSlice
+from evalframe.inference.unpaired import Party, unpaired_test
+from evalframe.metrics.measures import Measure
+
+__all__ = ["Confusion", "Cutoff", "Evidence", "Floor", "Goal", "Obstacle", "Skill", "holm", "is_one_sided"]
+
+LEVEL = 1 - ALPHA
+_SPARE = 1.2
+"""More cases than the bare arithmetic asks for, since the half-width that it starts from is an estimate."""
+
+
+class Evidence:
+    """Some counts, and what stands behind them: weights, repeats, clusters, pairing and dropped rows."""
+
+    def __init__(self, tally: Tally) -> None:
+        self.tally = tally
+        self._groups = Groups.of(tally)
+
+    def only(self, models: Collection[str]) -> "Evidence":
+        return Evidence(self.tally.only(models))
+
+    # How many independent cases is this?
+
+    def cases(self, model: str, classes: Collection[int] | None = None) -> float:
+        """Of these true classes, or of all."""
+        wanted = pl.lit(True) if classes is None else pl.col("truth").is_in(list(classes))
+        return cases.count_cases(self.tally, self._groups.cells[model,], wanted).get(True, 0)
+
+    def cases_by_class(self, model: str) -> dict[int, float]:
+        return cases.count_cases(self.tally, self._groups.cells[model,], pl.col("truth"))
+
+    def shared_rows(self, pair: Pair) -> int | None:
+        """The rows that both models answered; None if the log does not pair them."""
+        joint, answers = self.tally.joint, [answer_column(model) for model in pair]
+        if joint is None:
+            return None
+        return (
+            int(joint.select("n", *answers).drop_nulls()["n"].sum())
+            if set(answers) <= set(joint.columns)
+            else 0
+        )
+
+    def needs(self, model: str, test: Difference, margin: float) -> Needs | None:
+        """What would narrow a test until it shows either a lead, or a gap under the margin."""
+        if test.lower is None or test.upper is None:
+            return None
+        cells = self._groups.cells[model,]
+        repeats = cells["repeat"].n_unique() if self.tally.settings.repeat else 1
+        rows = (test.n if test.basis.footing == "paired" else int(cells["n"].sum())) / repeats
+        of_seeds, whole = seeds.reach_of(test.seeds, LEVEL), (test.upper - test.lower) / 2
+        # Half the margin is left for the gap itself. Seeds keep their share of the rest, up to half of it.
+        room = (margin / 2) ** 2 / _SPARE
+        seed_room = min(of_seeds**2, room / 2)
+        more = max((whole**2 - of_seeds**2) / (room - seed_room), _SPARE)
+        if of_seeds**2 <= seed_room:
+            return Needs(_round_up(rows * more))
+        runs = sum(each.variance * each.repeats for each in test.seeds) * z_of(LEVEL) ** 2 / seed_room
+        return Needs(_round_up(rows * more), _round_up(max(runs, repeats) + 2))
+
+    # What range could this value have?
+
+    def ranges(
+        self,
+        measures: Sequence[Measure],
+        slices: Sequence[str] = (),
+        level: float = LEVEL,
+        per_class: bool = False,
+        seed: int = 0,
+    ) -> Found:
+        return find_ranges(Groups.of(self.tally, ["model", *slices]), measures, level, per_class, seed)
+
+    def hit_rates(
+        self, model: str, classes: Collection[int] | None, key: str | None = None, weighted: bool = True
+    ) -> dict[Any, tuple[float, Estimate]]:
+        """The rows, and the share that is right, for each value of a slice; without one, under None."""
+        return cases.hit_rates(self.tally, self._groups.cells[model,], classes, key, weighted)
+
+    # Does this differ from that?
+
+    def comparer(
+        self, measures: Sequence[Measure], slices: Sequence[str] = (), level: float = LEVEL, seed: int = 0
+    ) -> Comparer:
+        key = ("comparer", *measures, *slices, level, seed)
+        return self.tally.cached(key, lambda: Comparer(self.tally, measures, slices, level, seed))
+
+    def lead(self, pair: Pair, by: Measure) -> Difference:
+        """The first model minus the second, by the best test that the log allows."""
+        return self.tally.cached(("lead", pair, by), lambda: self.comparer([by]).tests(pair)[0])
+
+    def lead_on_folds(self, pair: Pair, by: Measure) -> Difference | None:
+        return self.comparer([by]).on_folds(pair, by)
+
+    def folds_won(self, pair: Pair, by: Measure) -> tuple[int, int]:
+        gaps = [gap for gap in self.comparer([by]).fold_gaps(pair, by).values() if gap is not None]
+        return sum(gap * by.sign > DUST for gap in gaps), len(gaps)
+
+    def obstacle(self, pair: Pair, by: Measure, margin: float | None = None) -> Obstacle | None:
+        """The reason, if any, that `lead` says nothing about the models themselves."""
+        return footing.find_obstacle(self.tally, pair, by, self.lead(pair, by), margin)
+
+    def leads_by_silence(self, pair: Pair, by: Measure) -> bool:
+        """Whether the first model would lose its lead if giving no class counted as giving a wrong one."""
+        first, second = (footing.gain_from_silence(self.tally, model, by) for model in pair)
+        test, gain = self.lead(pair, by), first - second
+        lead = (test.value or 0) * by.sign
+        return gain * by.sign >= lead > DUST or (lead > 0 and test.is_overturned_by(gain))
+
+    def skill(self, model: str, by: Measure, is_tuned: bool = False) -> Skill:
+        """Against the best rule that ignores the input.
+
+        A tuned cut-off can find skill in noise; a ranking cannot.
+        """
+        level = guessing.level_for(len(self.tally.models))
+        if by.uses_scores:
+            return guessing.of_scores(self._groups, model, by, level)
+        skill = guessing.of_answers(self._groups, model, by, level)
+        if is_tuned and skill.is_shown:
+            ranking = guessing.of_ranking(self._groups, model, level)
+            return skill if ranking.is_shown else ranking
+        return skill
+
+    def majority_value(self, model: str, by: Measure) -> float | None:
+        return guessing.majority_value(self._groups, model, by)
+
+    def change_since(self, earlier: "Evidence", model: str, by: Measure) -> Difference:
+        """This minus that, on other cases. The p-value is one-sided, for a change to the worse."""
+        now, before = (
+            Party(each._groups, (model,), LEVEL, seed) for seed, each in enumerate((self, earlier))
+        )
+        return unpaired_test(now, before, by, one_sided=True)
+
+    def weak_slices(self) -> list[WeakSlice]:
+        return self.tally.cached("weak slices", lambda: slices.weak_slices(self.tally))
+
+    # What would another cut-off do?
+
+    @property
+    def can_retune(self) -> bool:
+        return retuning.can_retune(self.tally)
+
+    def cutoffs(self, goal: Goal) -> dict[str, Cutoff]:
+        return self.tally.cached(("cutoffs", goal), lambda: cutoffs.choose_cutoffs(self.tally, goal))
+
+    def at_cutoffs(self, moved: Mapping[str, Cutoff]) -> "Evidence":
+        return Evidence(retuning.retuned(self.tally, moved))
+
+    def gains_by_moving(self, model: str, cutoff: Cutoff, by: Measure) -> bool:
+        """A gain measured on the rows that chose the cut-off flatters, so it must be clearer."""
+        return retuning.gains_beyond_noise(self.tally, by, model, cutoff, 1 if cutoff.held_out else 2)
+
+
+def _round_up(count: float) -> int:
+    """To two significant digits."""
+    step = 10 ** max(math.floor(math.log10(max(count, 1))) - 1, 0)
+    return int(math.ceil(count / step) * step)

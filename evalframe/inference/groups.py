@@ -1,0 +1,61 @@
+"""A tally split into groups, each with what inference needs of it, made once and when first asked for."""
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+
+import polars as pl
+
+from evalframe.counting.tally import Tally
+from evalframe.inference.delong import Scored
+from evalframe.inference.dependence import INDEPENDENT, Dependence, is_independent
+from evalframe.inference.influence import Rows
+from evalframe.inference.samples import partition
+from evalframe.metrics.measures import Measure
+from evalframe.metrics.ranking import Group, rankings
+from evalframe.metrics.tables import metric_table
+
+
+class Groups:
+    """`keys` starts with `model`."""
+
+    def __init__(self, tally: Tally, keys: Sequence[str]) -> None:
+        self.tally, self.keys = tally, list(keys)
+
+    @classmethod
+    def of(cls, tally: Tally, keys: Sequence[str] = ("model",)) -> "Groups":
+        return tally.cached(("groups", *keys), lambda: cls(tally, keys))
+
+    @cached_property
+    def cells(self) -> dict[Group, pl.DataFrame]:
+        return partition(self.tally.bucketed_cells, self.keys)
+
+    def has_answers(self, group: Group) -> bool:
+        return group[0] not in self.tally.unpredicted
+
+    def rows(self, group: Group) -> Rows:
+        return self.tally.cached(("rows", *self.keys, group), lambda: Rows(self.tally, self.cells[group]))
+
+    def dependence(self, group: Group, measure: Measure) -> Dependence:
+        """Of a label metric."""
+        if is_independent(self.tally) or not self.has_answers(group):
+            return INDEPENDENT
+        key = ("dependence", *self.keys, group, measure)
+        return self.tally.cached(key, lambda: self.rows(group).dependence(measure))
+
+    def values(self, measure: Measure) -> dict[Group, float | None]:
+        def compute() -> dict[Group, float | None]:
+            return {row[:-2]: row[-1] for row in metric_table(self.tally, self.keys, [measure]).iter_rows()}
+
+        return self.tally.cached(("values", *self.keys, measure), compute)
+
+    @cached_property
+    def scored(self) -> dict[Group, Scored]:
+        return {
+            group: Scored(self.tally, group[0], by_class, partial(self._score_cells, group))
+            for group, by_class in rankings(self.tally, self.keys)
+        }
+
+    def _score_cells(self, group: Group) -> pl.DataFrame:
+        assert self.tally.scores is not None
+        scores = self.tally.scores
+        return self.tally.cached(("score cells", *self.keys), lambda: partition(scores, self.keys))[group]

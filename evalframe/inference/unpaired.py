@@ -1,0 +1,119 @@
+"""Tests between two groups whose cases are not paired: two models, or one model in two periods."""
+
+import math
+import zlib
+from dataclasses import dataclass, replace
+
+from evalframe.inference import seeds
+from evalframe.inference.answers import Basis, Difference, Estimate
+from evalframe.inference.dependence import Dependence
+from evalframe.inference.formulas import fisher, student, wilson, z_of
+from evalframe.inference.groups import Groups
+from evalframe.inference.ranges import has_closed_form, proportions
+from evalframe.inference.resampling import Draws, resample
+from evalframe.metrics.measures import Measure
+from evalframe.metrics.ranking import Group
+
+
+@dataclass(frozen=True)
+class Party:
+    """One side of a test."""
+
+    groups: Groups
+    group: Group
+    level: float
+    seed: int
+
+    def value(self, measure: Measure) -> float | None:
+        return self.groups.values(measure).get(self.group)
+
+    def estimate(self, measure: Measure) -> Estimate:
+        """Of a score metric."""
+        key = ("estimate", *self.groups.keys, self.group, measure, self.level)
+        return self.groups.tally.cached(
+            key, lambda: self.groups.scored[self.group].estimate(measure, self.level)
+        )
+
+    def dependence(self, measure: Measure) -> Dependence:
+        return (
+            self.estimate(measure).dependence
+            if measure.uses_scores
+            else self.groups.dependence(self.group, measure)
+        )
+
+    def proportion(self, measure: Measure) -> tuple[float, float]:
+        """Hits and trials, in independent cases."""
+        hits, trials = proportions(self.groups, measure)[self.group]
+        effect = self.dependence(measure).effect(self.level)
+        return hits / effect, trials / effect
+
+    def draws(self, measure: Measure) -> Draws:
+        def compute() -> Draws:
+            stream = [self.seed, zlib.crc32(self.group[0].encode())]
+            return resample(
+                self.groups.rows(self.group).sample, [measure], [self.dependence(measure)], self.level, stream
+            )
+
+        return self.groups.tally.cached(
+            ("draws", *self.groups.keys, self.group, measure, self.level, self.seed), compute
+        )
+
+
+def unpaired_test(first: Party, second: Party, measure: Measure, one_sided: bool = False) -> Difference:
+    """With `one_sided`, the p-value is for the first being worse."""
+    parties, level = (first, second), first.level
+    ours, theirs = (each.value(measure) for each in parties)
+    if ours is None or theirs is None:
+        return Difference.lacking(Basis.UNDEFINED_FOR_ONE)
+    if measure.uses_scores:
+        test = _of_intervals(first.estimate(measure), second.estimate(measure), level)
+    elif not all(each.groups.has_answers(each.group) for each in parties):
+        return Difference.lacking(Basis.NO_PREDICTIONS)
+    elif has_closed_form(first.groups.tally, measure):
+        test = _of_proportions(first, second, measure, one_sided)
+    else:
+        draws = first.draws(measure).minus(second.draws(measure))
+        test = Difference(
+            ours - theirs, *draws.interval(0, level), draws.p_value(0), Basis.UNPAIRED_BOOTSTRAP
+        )
+    if test.p_value is None:
+        return test
+
+    dependences = [each.dependence(measure) for each in parties]
+    test = replace(test, p_value=max(each.tail(test.p_value, level) for each in dependences))
+    spread = [each.seeds if each.repeats > 1 else seeds.of_one_repeat(dependences) for each in dependences]
+    test = seeds.with_seeds(test, [*spread[0], *spread[1]], level)
+    if one_sided and test.p_value is not None:
+        is_worse = (ours - theirs) * measure.sign < 0
+        return replace(test, p_value=test.p_value / 2 if is_worse else 1 - test.p_value / 2)
+    return test
+
+
+def _of_proportions(first: Party, second: Party, measure: Measure, one_sided: bool) -> Difference:
+    hits, trials = zip(first.proportion(measure), second.proportion(measure), strict=True)
+    estimates = [
+        Estimate(hit / total, *wilson(hit / total, total, first.level), Basis.WILSON)
+        for hit, total in zip(hits, trials, strict=True)
+    ]
+    test = _of_intervals(estimates[0], estimates[1], first.level)
+    if one_sided:
+        p_value = min(2 * fisher(hits, trials, "less" if (test.value or 0) < 0 else "greater"), 1)
+    else:
+        p_value = fisher(hits, trials)
+    return replace(test, p_value=p_value, basis=Basis.FISHER)
+
+
+def _of_intervals(first: Estimate, second: Estimate, level: float) -> Difference:
+    """Newcombe's combination of two independent intervals."""
+    if first.value is None or second.value is None:
+        return Difference.lacking(Basis.UNDEFINED_FOR_ONE)
+    difference = first.value - second.value
+    if first.lower is None or first.upper is None or second.lower is None or second.upper is None:
+        return Difference.lacking(Basis.FOLDS_ONLY, difference)
+    down = math.hypot(first.value - first.lower, second.upper - second.value) / z_of(level)
+    up = math.hypot(first.upper - first.value, second.value - second.lower) / z_of(level)
+    lower, upper, p_value = student(difference, (down, up), math.inf, level)
+    is_heavy = first.heavy_weights or second.heavy_weights
+    return Difference(
+        difference, lower, upper, p_value if down or up else 1.0, Basis.UNPAIRED_Z, heavy_weights=is_heavy
+    )
