@@ -35,7 +35,7 @@ bench: .venv/has-bench
 	$(BIN)/python -m benchmarks $(ONLY)
 
 simulate: .venv/has-bench
-	$(BIN)/python -m benchmarks.simulations
+	$(BIN)/python -m benchmarks.simulations $(ONLY)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "evalframe needs Python 3.11+: set PYTHON")'

@@ -60,6 +60,17 @@ def memory(work: str, ours: Measured, at_most: float, whole: bool = True) -> Row
     return work, _time(ours.seconds), "", result, _target(f"at most {at_most:,.0f} MiB", used <= at_most)
 
 
+def flat(work: str, larger: Measured, rival: str, smaller: Measured) -> Row:
+    target = _target("flat", larger.added <= 1.25 * smaller.added)
+    return (
+        work,
+        _time(larger.seconds),
+        f"{rival}, {smaller.added:.0f} MiB",
+        f"{larger.added:.0f} MiB added",
+        target,
+    )
+
+
 def label_race(work: str, path: Path, in_memory: bool, **targets: dict[str, float]) -> Iterator[Row]:
     names = ["evalframe", *targets]
     results = race({name: partial(getattr(label_metrics, name), path, in_memory) for name in names})
@@ -92,15 +103,7 @@ def csv() -> Iterator[Row]:
     results = race(
         {rows: partial(label_metrics.evalframe, path) for rows, path in sizes.items()}, agree=False
     )
-    more, fewer = results[40].added, results[10].added
-    flat = _target("flat", more <= 1.25 * fewer)
-    yield (
-        "40M rows from CSV",
-        _time(results[40].seconds),
-        f"10M rows, {fewer:.0f} MiB",
-        f"{more:.0f} MiB added",
-        flat,
-    )
+    yield flat("40M rows from CSV", results[40], "10M rows", results[10])
 
 
 @workload
@@ -169,6 +172,26 @@ def uncertainty() -> Iterator[Row]:
         ),
     ):
         yield memory(work, race({work: prepare})[work], at_most)
+
+
+@workload
+def clusters() -> Iterator[Row]:
+    labels, scores = data.labels(10 * M, classes=2, folds=1), data.scores(10 * M)
+    for work, source, text, options in (
+        ("A verdict on 10M Parquet rows in 1M clusters", labels, False, {}),
+        ("The same, clusters named by text", labels, True, {}),
+        ("The same, 10 classes in 5 folds", data.labels(10 * M), False, {}),
+        ("The same, with scores", scores, False, {"score": "score"}),
+        ("The same, with scores and ids", scores, False, {"score": "score", "id": "id"}),
+    ):
+        path = data.with_clusters(source, M, text)
+        results = race(
+            {each: partial(product.verdict, path, cluster=each, **options) for each in ("user", None)}
+        )
+        yield against(work, results["user"], "no clusters", results[None], at_most=3)
+    paths = {count: data.with_clusters(labels, count, False) for count in (5 * M, 10_000)}
+    results = race({count: partial(product.verdict, path, cluster="user") for count, path in paths.items()})
+    yield flat("The same, in 5M clusters", results[5 * M], "10,000 clusters", results[10_000])
 
 
 @workload

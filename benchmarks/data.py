@@ -48,6 +48,17 @@ def scores(rows: int) -> Path:
     return path
 
 
+def with_clusters(source: Path, clusters: int, text: bool) -> Path:
+    """Adds a `user`, whose rows lie all over the log. An example keeps one user."""
+    path = FOLDER / f"{source.stem}-users-{clusters}-{text}.parquet"
+    if not path.exists():
+        log = pl.read_parquet(source)
+        example = pl.col("id") if "id" in log.columns else pl.int_range(pl.len())
+        user = (example.hash() % clusters).cast(pl.Int64)
+        _write(log.with_columns(user=pl.format("user-{}", user) if text else user), path)
+    return path
+
+
 def copies(source: Path, count: int) -> Path:
     """A folder of links to one file: many rows on little disk."""
     folder = FOLDER / f"{source.stem}-times-{count}"

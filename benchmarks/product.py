@@ -59,6 +59,17 @@ def pairing(path: Path, score: str | None = None) -> Prepared:
     return lambda: evaluate(path, id="id", score=score).compare(metrics=metric), _nothing
 
 
+def verdict(path: Path, **options: str | None) -> Prepared:
+    from evalframe import evaluate
+
+    def work():
+        evaluation = evaluate(path, **options)
+        evaluation.verdict()
+        return evaluation
+
+    return work, lambda evaluation: evaluation.summary()["macro_f1"].sum()
+
+
 def refusal(path: Path) -> Prepared:
     from evalframe import InputError, evaluate
 

@@ -17,6 +17,9 @@ import numpy as np
 import polars as pl
 from rich.progress import track
 
+from benchmarks.simulations.clusters import visits
+from benchmarks.simulations.intervals import sampled
+from benchmarks.simulations.repeats import repeated
 from evalframe import EvalframeWarning, Report, evaluate, from_matrix, run_job
 
 PROJECT = Path(__file__).parent.parent
@@ -63,6 +66,28 @@ def _example() -> Report:
     return evaluation.report(title="Spotting the digit nine", miss_cost=10)
 
 
+def _abstaining() -> Report:
+    log = classes(list("ABCDEF"), {"careful": 0.62, "eager": 0.63}, balanced=True).drop("fold")
+    is_silent = (
+        (pl.col("model") == "careful") & (pl.col("y_pred") != pl.col("y_true")) & (pl.col("id") % 4 > 0)
+    )
+    return evaluate(
+        log.with_columns(y_pred=pl.when(~is_silent).then("y_pred")), id="id", missing="abstain"
+    ).report()
+
+
+def _of_matrices(margin: float | None = None, **matrices: list[list[int]]) -> Report:
+    return from_matrix(matrices, rows="truth", labels=["fine", "fraud"], positive="fraud").report(
+        margin=margin
+    )
+
+
+def _of_patients() -> Report:
+    log = visits(np.random.default_rng(0), [20] * 150, cnn=2.3, svm=2)
+    options = {"prediction": ["cnn", "svm"], "score": ["cnn_score", "svm_score"], "by": "ward"}
+    return evaluate(log, cluster="patient", **options).report()
+
+
 MARKUP = ["<script>alert(1)</script>", '"><img src=x onerror=alert(1)>', "</svg></style>{{ 7*7 }} &amp;"]
 SCENES: dict[str, Callable[[], Report]] = {
     "example": _example,
@@ -71,6 +96,17 @@ SCENES: dict[str, Callable[[], Report]] = {
     ).report(),
     "one-model": lambda: evaluate(classes(["ok", "spam"], {"model": 0.7}), model=None, fold=None).report(),
     "one-row": lambda: evaluate({"y_true": [1], "y_pred": [1]}).report(),
+    "abstentions": _abstaining,
+    "clusters": _of_patients,
+    "coin-flip": partial(_of_matrices, coin=[[705, 695], [290, 310]]),
+    "equivalent": partial(
+        _of_matrices, 0.02, new=[[88_100, 1900], [2000, 8000]], old=[[88_000, 2000], [2020, 7980]]
+    ),
+    "not-comparable": partial(_of_matrices, lab=[[2660, 140], [360, 840]], field=[[3686, 194], [36, 84]]),
+    "sampled-negatives": lambda: sampled(np.random.default_rng(0), 300, 100, new=3.2, old=3).report(),
+    "seeds": lambda: repeated(
+        np.random.default_rng(0), 5000, {"new": [0.8, 0.84, 0.81, 0.85], "old": [0.83, 0.79, 0.8, 0.82]}
+    ).report(),
     "30-models": lambda: _of_scores(
         {f"run {at}": 1.5 + at / 15 for at in range(30)}, 2000, ["web", "app", "shop"], ("fraud", "fine")
     ),
@@ -109,7 +145,18 @@ def reference_scenes(folder: Path) -> dict[str, Callable[[], Report]]:
         for at, entry in enumerate(json.loads((folder / "expected.json").read_text()))
     }
     digits = {"positive": "eight", "score": "y_score", "id": "sample_id"}
-    return scenes | {"log-digits-cost": partial(report, "digits_cv.csv", digits, miss_cost=10)}
+    questions = {"truth": "answer", "missing": "abstain"}
+
+    def effusion() -> Report:
+        scores, truth = (pl.read_csv(folder / f"chexnet/{name}.csv.gz") for name in ("preds", "labels_wide"))
+        options = {"truth": "Effusion", "score": "prob_Effusion", "threshold": 0.2, "cluster": "Patient ID"}
+        return evaluate(scores.join(truth, on="Image Index"), **options).report()
+
+    return scenes | {
+        "log-digits-cost": partial(report, "digits_cv.csv", digits, miss_cost=10),
+        "log-mmlu": partial(report, "mmlu_pro/{model}.jsonl.gz", questions),
+        "log-effusion": effusion,
+    }
 
 
 def job_with_history(folder: Path) -> Path:

@@ -10,12 +10,14 @@ from rich.table import Table
 from rich.text import Text
 
 from evalframe.language import formatted
-from evalframe.language.formatting import shorten, width_of
+from evalframe.language.formatting import extra_digits, shorten, width_of
 from evalframe.reporting.data import to_json
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")  # noqa: RUF001 - spreadsheets read the wide forms too
 _UNWATCHED_WIDTH = 160
 _GAP = 3
+_COMPARED_ROWS = 10
+"""In a longer column, some figures are near each other by chance."""
 
 
 def _inert(text: str) -> str:
@@ -40,7 +42,8 @@ def _spelled(column: pl.Series, is_key: bool) -> list[str]:
         return ["" if value is None else shorten(value, 40) for value in column]
     if column.name in ("n", "support", "tp", "fp", "fn", "tn"):
         return [formatted(value, "n") for value in column]
-    return [formatted(None, "v") if value is None else f"{value:.4f}" for value in column]
+    places = 4 + extra_digits(column if column.len() <= _COMPARED_ROWS else (), "4")
+    return [formatted(None, "v") if value is None else f"{value:.{places}f}" for value in column]
 
 
 def print_table(table: pl.DataFrame) -> None:

@@ -15,6 +15,7 @@ from evalframe.language.phrase import OwnWords, Phrase
 NAME_WIDTH = 36
 _LISTED = 3
 _MOST_EXTRA_DIGITS = 9
+_AS_NUMBER = str.maketrans({"−": "-", "∞": "inf", ",": None, "%": None})
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
 
 
@@ -51,7 +52,8 @@ def extra_digits(values: Iterable[float | None], spec: str) -> int:
     """How many more digits it takes for no two different figures to print alike."""
     different = {float(f"{value:.12g}") for value in values if value is not None and abs(value) > 1e-12}
     for extra in range(_MOST_EXTRA_DIGITS):
-        if len({_ROUNDED[spec](value, extra) for value in different}) == len(different):
+        printed = {float(_ROUNDED[spec](value, extra).translate(_AS_NUMBER)) for value in different}
+        if len(printed) == len(different):
             return extra
     return _MOST_EXTRA_DIGITS
 
@@ -148,6 +150,7 @@ _ROUNDED: dict[str, Callable[[float, int], str]] = {
     "v": significant,
     "%": lambda share, extra: percent(share, 1 + extra),
     "0%": percent,
+    "4": lambda value, extra: f"{value:.{4 + extra}f}",
 }
 _SPECS: dict[str, Any] = {
     "n": count,

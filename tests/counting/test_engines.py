@@ -2,6 +2,7 @@
 
 import os
 import sys
+from datetime import date
 
 import polars as pl
 import pytest
@@ -25,6 +26,8 @@ LOG = scored(n=400).with_columns(
     float_truth=pl.when(ROW % 50 != 0).then(pl.col("y_true") * 1.0).otherwise(float("nan")),
     flag=pl.col("y_pred") == 1,
     coin=pl.col("id") % 2,
+    user=pl.col("id") // 5 - 20,
+    user_name=pl.when(pl.col("id") > 3).then(pl.format("환자 {}", pl.col("id") // 5)),
 )
 UNTIDY = {"truth": "true.label", "prediction": "pred `label`", "positive": "사기", "missing": "drop"}
 REQUESTS = {
@@ -35,6 +38,10 @@ REQUESTS = {
     "bins": {"score": "score", "score_bins": True, "prediction": None, "threshold": 0.3},
     "classes": {"score": {1: "score", 0: "other"}, "prediction": None},
     "wide": {"prediction": ["y_pred", "coin"], "by": {"model": "variant"}},
+    "clusters": {"cluster": "user", "id": "id", "score": "score", "weight": "w"},
+    "named clusters": {"cluster": "user_name", "score": "score", "score_bins": True, "missing": "drop"},
+    "repeats": {"repeat": "fold", "fold": None, "id": "id"},
+    "abstentions": UNTIDY | {"missing": "abstain", "id": "id"},
 }
 
 
@@ -79,7 +86,28 @@ def test_results_equal_polars(remote, name):
         assert_frame_equal(getattr(theirs, table)(), getattr(ours, table)(), rel_tol=1e-11)
     wanted = {"metrics": ["accuracy", *["roc_auc"] * with_scores], "by": []}
     assert_frame_equal(theirs.compare(**wanted), ours.compare(**wanted))
+    assert_frame_equal(theirs.intervals(**wanted), ours.intervals(**wanted))
     assert [each.message for each in theirs.findings()] == [each.message for each in ours.findings()]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [0, -1, 7, 2**62, -(2**63)],
+        [7.0, -0.0, 0.5, 1e15, float("nan")],
+        ["7", " 7.0 ", "+7", "007", "x", "", "환자", "it's", "9" * 30, "long " * 60 + "."],
+        [date(2026, 3, 1), date(1960, 1, 1)],
+        [True, False],
+    ],
+    ids=lambda names: type(names[0]).__name__,
+)
+def test_clusters_fall_in_the_same_buckets(remote, names):
+    log = pl.DataFrame({"user": names}).with_columns(y_true=pl.int_range(pl.len()), y_pred=0)
+    ours, theirs = (evaluate(data, cluster="user", missing="drop")._tally for data in (log, remote(log)))
+    assert_frame_equal(
+        *(each.bucketed_cells.select("truth", "bucket").sort("truth") for each in (ours, theirs)),
+        check_dtypes=False,
+    )
 
 
 @pytest.mark.parametrize(

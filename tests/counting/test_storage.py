@@ -92,3 +92,20 @@ def test_format_1_opens_whole():
     assert_same(saved, fresh)
     assert [each.code for each in saved.findings()] == [each.code for each in fresh.findings()]
     assert merge([saved, fresh]).summary(by=[])["n"].to_list() == [120, 118]
+
+
+def test_format_1_says_that_it_knows_no_clusters():
+    saved = load(FIXTURES / "evaluation-1.zip")
+    assert saved.cluster is None
+    assert "knows no clusters" in repr(saved)
+    assert "format 1" in saved.report().to_html()
+    with pytest.raises(InputError, match="saved in format 1, which knows no clusters"):
+        merge([saved, load(FIXTURES / "evaluation-2.zip")])
+
+
+def test_format_2_opens_whole():
+    options = OPTIONS | {"weight": "w", "missing": "drop", "cluster": "patient", "abstain": "unsure"}
+    saved, fresh = load(FIXTURES / "evaluation-2.zip"), evaluate(FIXTURES / "evaluation-2.csv", **options)
+    assert_same(saved, fresh)
+    assert_frame_equal(saved.intervals(by=[]), fresh.intervals(by=[]))
+    assert [each.code for each in saved.findings()] == [each.code for each in fresh.findings()]

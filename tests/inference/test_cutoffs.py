@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from sklearn.metrics import f1_score, precision_score, recall_score
+from statsmodels.stats.proportion import proportion_confint
 
 from evalframe import EvalframeWarning, InputError, evaluate
 from tests.support.logs import scored
@@ -14,8 +15,26 @@ MERITS = [
     ({"metric": "f1"}, f1_score),
     ({"miss_cost": 10}, lambda y, p: -10 * np.sum(y & ~p) - np.sum(~y & p)),
     ({"min_recall": 0.9}, lambda y, p: -np.sum(~y & p) if recall_score(y, p) >= 0.9 else -np.inf),
+    ({"min_specificity": 0.9}, lambda y, p: np.sum(y & p) if recall_score(~y, ~p) >= 0.9 else -np.inf),
+    ({"max_flagged": 0.15}, lambda y, p: np.sum(y & p) if p.mean() <= 0.15 else -np.inf),
+    (
+        {"min_recall": 0.8, "level": 0.95},
+        lambda y, p: -np.sum(~y & p) if surely(np.sum(y & p), np.sum(y)) >= 0.8 else -np.inf,
+    ),
+    (
+        {"min_specificity": 0.9, "level": 0.95},
+        lambda y, p: np.sum(y & p) if surely(np.sum(~y & ~p), np.sum(~y)) >= 0.9 else -np.inf,
+    ),
+    (
+        {"min_precision": 0.6, "level": 0.95},
+        lambda y, p: np.sum(y & p) if surely(np.sum(y & p), np.sum(p)) >= 0.6 else -np.inf,
+    ),
     ({"min_precision": 0.7}, lambda y, p: np.sum(y & p) if precision_score(y, p) >= 0.7 else -np.inf),
 ]
+
+
+def surely(hits, trials):
+    return proportion_confint(hits, trials, alpha=0.1, method="beta")[0]
 
 
 def columns(log):

@@ -48,6 +48,20 @@ def scored(n=600, skills=(2.0, 1.0), share=0.2, folds=5, seed=0):
     return pl.concat(frames)
 
 
+def visits(patients=150):
+    """As `scored`, with eight rows a patient, whose errors go together."""
+    rng = np.random.default_rng(0)
+    patient = np.arange(8 * patients) // 8
+    truth = rng.binomial(1, 0.3, patients)[patient]
+    frames = scored(n=len(patient)).partition_by("model")
+    for at, skill in enumerate((3.0, 1.0)):
+        score = 1 / (1 + np.exp(1.5 - skill * truth - rng.normal(rng.normal(size=patients)[patient], 0.5)))
+        frames[at] = frames[at].with_columns(
+            patient=patient, y_true=truth, score=score, y_pred=(score >= 0.5) * 1
+        )
+    return pl.concat(frames)
+
+
 @st.composite
 def grouped_logs(draw, classes=4):
     """Few distinct scores, so ties are heavy; some weights are zero."""

@@ -1,0 +1,5 @@
+"""Do intervals, verdicts and gates keep their promises? The tests run these with fewer logs."""
+
+from benchmarks.simulations import clusters, cutoffs, gates, intervals, repeats, verdicts
+
+TOPICS = [topic.claims for topic in (intervals, verdicts, clusters, repeats, cutoffs, gates)]

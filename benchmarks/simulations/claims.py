@@ -1,0 +1,63 @@
+"""A claim is a way to draw logs, and a bound on how often something happens in them."""
+
+import math
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Draw = Callable[[np.random.Generator], Any]
+"""Says whether an event happened in one log; a list tells of several events."""
+
+
+class Result(NamedTuple):
+    text: str
+    holds: bool
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class Claim:
+    name: str
+    draw: Draw
+    bound: float
+    is_floor: bool
+    logs: int
+    quick_logs: int
+    is_ratio: bool = False
+
+    @property
+    def target(self) -> str:
+        bound = f"{self.bound}x" if self.is_ratio else f"{self.bound:.0%}"
+        return f"{'at least' if self.is_floor else 'at most'} {bound}"
+
+    def run(self, logs: int) -> Result:
+        """A rate holds when it is within two standard errors of the simulation of its bound."""
+        rng = np.random.default_rng(zlib.crc32(self.name.encode()))
+        events = np.vstack([self.draw(rng) for _ in range(logs)])
+        means = events.mean(axis=0)
+        slack = 0 if self.is_ratio else 2 * math.sqrt(self.bound * (1 - self.bound) / len(events))
+        holds = means.min() >= self.bound - slack if self.is_floor else means.max() <= self.bound + slack
+        return Result(" / ".join(f"{x:.2f}x" if self.is_ratio else f"{x:.1%}" for x in means), bool(holds))
+
+
+class Claims:
+    def __init__(self, title: str, note: str) -> None:
+        self.title, self.note = title, note
+        self.all: list[Claim] = []
+
+    def seldom(self, name: str, draw: Draw, at_most: float = 0.05, logs: int = 400, quick: int = 30) -> None:
+        self.all.append(Claim(name, draw, at_most, False, logs, quick))
+
+    def mostly(self, name: str, draw: Draw, at_least: float = 0.9, logs: int = 100, quick: int = 6) -> None:
+        self.all.append(Claim(name, draw, at_least, True, logs, quick))
+
+    def covers(self, name: str, draw: Draw, at_least: float = 0.93, quick: int = 25) -> None:
+        self.mostly(f"Coverage: {name}", draw, at_least, 400, quick)
+
+    def ratio(self, name: str, draw: Draw, at_most: float) -> None:
+        self.all.append(Claim(name, draw, at_most, False, 20, 4, is_ratio=True))

@@ -1,0 +1,158 @@
+"""Each way in which a verdict holds back, and what it then says."""
+
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from evalframe import InputError, evaluate, from_matrix
+from evalframe.language import say
+from tests.support.logs import binary, scored
+
+
+def of_matrices(**matrices):
+    return from_matrix(matrices, rows="truth")
+
+
+def test_a_coin_flip_beats_the_majority_guess_and_has_no_skill():
+    verdict = of_matrices(coin=[[700, 700], [300, 300]]).verdict()
+    assert verdict.kind == "no_skill"
+    assert "answering at random" in verdict.message
+
+
+def test_flagging_everything_has_no_skill_whatever_its_recall():
+    verdict = of_matrices(all=[[5, 895], [0, 100]]).verdict(rank_by="recall")
+    assert verdict.kind == "no_skill"
+    assert "alone cannot show skill" in verdict.message
+
+
+def test_unlike_class_mixes_are_not_comparable():
+    evaluation = of_matrices(a=[[2660, 140], [360, 840]], b=[[3686, 194], [36, 84]])
+    verdict = evaluation.verdict()
+    assert (verdict.kind, verdict.cases_needed) == ("not_comparable", None)
+    assert re.search("30.0% .* 3.0%.* same cases", verdict.message)
+    assert "cannot compare" in evaluation.report().to_text()
+
+
+def test_models_are_ranked_on_the_examples_that_they_share():
+    """The worse model also answered many easy cases."""
+    shared = scored(n=2000).drop("fold")
+    easy = binary(2000, 0, 0, 8000, model="m1").with_columns(id=pl.int_range(10_000) + 2000)
+    evaluation = evaluate(pl.concat([shared, easy], how="diagonal"), id="id")
+    assert evaluation.summary()["macro_f1"].arg_max() == 1
+    verdict = evaluation.verdict()
+    assert (verdict.kind, verdict.model) == ("best", "m0")
+    assert "on the 2,000 cases that they share" in verdict.message
+
+
+def test_an_unpaired_lead_states_its_assumption():
+    log = scored(n=2000).drop("fold")
+    assert "same population" in evaluate(log).verdict().message
+    assert "same population" not in evaluate(log, id="id").verdict().message
+
+
+def test_an_answer_that_is_no_class_is_a_miss():
+    truth = ["no", "yes"] * 500
+    log = {"y_true": truth, "careful": ["refused"] * 4 + truth[4:], "plain": truth[1:101] + truth[100:]}
+    evaluation = evaluate(log, prediction=["careful", "plain"])
+    assert evaluation.summary()["macro_f1"].to_list() == pytest.approx([0.6653, 0.9], abs=1e-4)
+    assert (evaluation.verdict().kind, evaluation.verdict().model) == ("best", "careful")
+    (finding,) = (each for each in evaluation.findings() if each.code == "answers_outside_classes")
+    assert (finding.model, finding.label, finding.evidence["answers"]) == ("careful", "refused", 4)
+    assert re.search(r"0\.998.*0\.665.*abstain=", finding.message)
+
+
+def test_a_lead_that_silence_gives_is_named_so():
+    truth = np.arange(4000) % 2
+    is_hard = np.arange(4000) < 800
+    log = {"y_true": truth, "shy": np.where(is_hard, -1, truth), "bold": np.where(is_hard, 1 - truth, truth)}
+    verdict = evaluate(log, prediction=["shy", "bold"], abstain=-1).verdict()
+    assert verdict.model == "shy"
+    assert re.search("comes from silence.* accuracy is 80.0%, against 80.0%", verdict.message)
+
+
+@pytest.mark.parametrize(
+    ("scale", "right", "margin", "kind"),
+    [
+        (100, 451, 0.02, "equivalent"),
+        (10_000, 451, 0.02, "equivalent"),
+        (10_000, 451, None, "best"),
+        (1, 451, 0.02, "too_close"),
+        (100, 480, 0.02, "best"),
+    ],
+)
+def test_a_margin(scale, right, margin, kind):
+    a, b = (np.array([[hits, 500 - hits], [500 - hits, hits]]) * scale for hits in (right, 450))
+    verdict = of_matrices(a=a, b=b).verdict(margin=margin)
+    assert (verdict.kind, verdict.model) == (kind, "a")
+    assert (verdict.cases_needed is not None) == (kind == "too_close")
+
+
+def test_a_beaten_rival_does_not_hide_an_equivalent_one():
+    a, b, c = (np.array([[hits, 50_000 - hits], [5000, 45_000]]) for hits in (45_010, 45_000, 30_000))
+    assert of_matrices(a=a, b=b, c=c).verdict(margin=0.01).message.startswith("a and b are equivalent")
+
+
+def test_too_close_says_what_would_settle_it():
+    evaluation = of_matrices(a=[[451, 49], [49, 451]], b=[[450, 50], [50, 450]])
+    lower, upper = evaluation.compare(metrics="accuracy").select("lower", "upper").row(0)
+    for margin in (None, 0.02):
+        verdict = evaluation.verdict(rank_by="accuracy", margin=margin)
+        assert verdict.cases_needed == pytest.approx(
+            1200 * ((upper - lower) / (margin or 0.01)) ** 2, rel=0.1
+        )
+        assert f"About {verdict.cases_needed:,} cases" in verdict.message
+    assert "cases in all would settle it" in evaluation.report().to_text()
+
+
+def test_a_tiny_lead_is_called_tiny_and_its_figures_differ():
+    a, b = ([[hits, 5 * 10**7 - hits], [5 * 10**7 - hits, hits]] for hits in (44_465_000, 44_445_000))
+    evaluation = of_matrices(a=a, b=b)
+    for text in (evaluation.verdict().message, evaluation.report().to_text()):
+        assert re.search(r"0\.8893, against 0\.8889.*tiny: 0\.0004", text)
+
+
+@given(st.floats(1e-6, 1), st.floats(1e-9, 0.1))
+def test_two_different_figures_never_print_alike(value, gap):
+    sentence = say(
+        "verdict.lead", metric="F", value=value, rival_value=value * (1 - gap), rival="b", scope=""
+    )
+    ours, theirs = re.search(r"is (\S+), against (\S+) ", sentence).groups()
+    assert float(ours) > float(theirs)
+
+
+def test_tune_decides_whether_a_cut_off_moves():
+    log = scored(n=3000, skills=(3.0,)).drop("y_pred").with_columns(pl.col("score") ** 4)
+    free, fixed = evaluate(log, score="score"), evaluate(log, score="score", threshold=0.5)
+    moves = [
+        each.verdict(**criteria).threshold is not None
+        for each, criteria in [
+            (free, {}),
+            (free, {"tune": False}),
+            (free, {"rank_by": "recall"}),
+            (free, {"rank_by": "precision"}),
+            (fixed, {}),
+            (fixed, {"tune": True}),
+        ]
+    ]
+    assert moves == [True, False, False, False, False, True]
+    assert "better_threshold" not in {each.code for each in fixed.findings()}
+
+
+@pytest.mark.parametrize(
+    ("options", "criteria", "cause"),
+    [
+        ({}, {"margin": 0}, "above 0"),
+        ({}, {"margin": 2}, "One point is 0.01"),
+        ({}, {"tune": "no"}, "true or false"),
+        ({}, {"tune": True}, "score="),
+        ({"score": "logit", "prediction": None}, {"tune": False, "rank_by": "f1"}, "logged only scores"),
+    ],
+)
+def test_refusals(options, criteria, cause):
+    log = scored().with_columns(logit=pl.col("score").log())
+    with pytest.raises(InputError, match=cause):
+        evaluate(log, **options).verdict(**criteria)
