@@ -56,8 +56,8 @@ class Claims:
     def mostly(self, name: str, draw: Draw, at_least: float = 0.9, logs: int = 100, quick: int = 6) -> None:
         self.all.append(Claim(name, draw, at_least, True, logs, quick))
 
-    def covers(self, name: str, draw: Draw, at_least: float = 0.93, quick: int = 25) -> None:
-        self.mostly(f"Coverage: {name}", draw, at_least, 400, quick)
+    def covers(self, name: str, draw: Draw, at_least: float = 0.93, quick: int = 25, logs: int = 400) -> None:
+        self.mostly(f"Coverage: {name}", draw, at_least, logs, quick)
 
     def ratio(self, name: str, draw: Draw, at_most: float) -> None:
         self.all.append(Claim(name, draw, at_most, False, 20, 4, is_ratio=True))

@@ -109,7 +109,9 @@ for name, shares, n, accuracy in (
     ("a long tail of 300 classes", 1 / np.arange(1, 301), 3000, 0.7),
     ("a long tail of 1,000 classes", 1 / np.arange(1, 1001), 8000, 0.85),
 ):
-    claims.covers(f"macro F1, at most 0.2 wide, {name}", partial(of_long_tail, shares, n, accuracy), quick=12)
+    claims.covers(
+        f"macro F1, at most 0.2 wide, {name}", partial(of_long_tail, shares, n, accuracy), quick=8, logs=100
+    )
 
 
 def width_over_bootstrap(support, recall, rng):

@@ -173,6 +173,8 @@ class _Judge:
             return needs, [self._phrase("settle.settled", **words)]
         settings = self._standings.logged.settings
         advice = [self._phrase("settle.repeats" if needs.repeats else "settle.cases", **words)]
+        if (for_lead := max(each.for_lead for each in found)) < needs.cases / 2:
+            advice.append(self._phrase("settle.lead", cases=for_lead))
         if settings.cluster:
             advice.append(self._phrase("settle.clusters"))
         if self._standings.logged.joint is None and not self._standings.logged.raw.pairs_dropped:

@@ -122,6 +122,8 @@ class Needs:
     cases: int
     repeats: int | None = None
     """Set when the repeats differ too much for more cases to be enough."""
+    for_lead: float = math.inf
+    """The cases that would show the lead, if it is as large as it looks."""
 
 
 def method_of(answer: Estimate | Difference, has_clusters: bool) -> Phrase:

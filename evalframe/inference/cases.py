@@ -11,6 +11,7 @@ from evalframe.counting.tally import Tally
 from evalframe.inference.answers import Basis, Estimate
 from evalframe.inference.dependence import INDEPENDENT, Dependence, Layout, is_independent
 from evalframe.inference.formulas import wilson
+from evalframe.inference.ranges import bounded
 from evalframe.inference.samples import partition
 
 _NEARLY_FULL = 0.95
@@ -70,7 +71,10 @@ def hit_rates(
     cases = table["size"].to_numpy() / np.array([each.effect() for each in dependences])
     bounds = (each.tolist() for each in wilson(table["rate"].to_numpy(), cases, 0.95))
     return {
-        part: (n / dependence.repeats, Estimate(rate, lower, upper, Basis.WILSON, dependence))
+        part: (
+            n / dependence.repeats,
+            bounded(Estimate(rate, lower, upper, Basis.WILSON, dependence), 0.95, (0, 1)),
+        )
         for (part, n, rate, _), lower, upper, dependence in zip(
             table.iter_rows(), *bounds, dependences, strict=True
         )

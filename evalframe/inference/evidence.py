@@ -27,6 +27,8 @@ __all__ = ["Confusion", "Cutoff", "Evidence", "Floor", "Goal", "Obstacle", "Skil
 LEVEL = 1 - ALPHA
 _SPARE = 1.2
 """More cases than the bare arithmetic asks for, since the half-width that it starts from is an estimate."""
+_POWER = 2
+"""A gap is found four times in five once its square is this many times that of the half-width."""
 
 
 class Evidence:
@@ -73,7 +75,11 @@ class Evidence:
         seed_room = min(of_seeds**2, room / 2)
         more = max((whole**2 - of_seeds**2) / (room - seed_room), _SPARE)
         if of_seeds**2 <= seed_room:
-            return Needs(_round_up(rows * more))
+            seen = (test.value or 0) ** 2 / _POWER - of_seeds**2
+            for_lead = rows * max((whole**2 - of_seeds**2) / seen, _SPARE) if seen > DUST else math.inf
+            return Needs(
+                _round_up(rows * more), for_lead=_round_up(for_lead) if for_lead < rows * more else math.inf
+            )
         runs = sum(each.variance * each.repeats for each in test.seeds) * z_of(LEVEL) ** 2 / seed_room
         return Needs(_round_up(rows * more), _round_up(max(runs, repeats) + 2))
 

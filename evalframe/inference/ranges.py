@@ -47,20 +47,20 @@ def find_ranges(
     for each in measures:
         for row, value in zip(rows, table[each.name], strict=True):
             estimate = found.get((row, each.name), Estimate.lacking(Basis.NO_PREDICTIONS))
-            found[row, each.name] = _around(value, estimate, each, level)
+            found[row, each.name] = bounded(replace(estimate, value=value), level, each.metric.range)
     return found
 
 
-def _around(value: float | None, estimate: Estimate, measure: Measure, level: float) -> Estimate:
-    if value is None:
+def bounded(estimate: Estimate, level: float, limits: tuple[float, float]) -> Estimate:
+    """Widened for seeds, around its value, and within what the metric can be."""
+    if (value := estimate.value) is None:
         return Estimate.lacking(Basis.UNDEFINED)
-    lower, upper = seeds.widened(replace(estimate, value=value), level).bounds
+    lower, upper = seeds.widened(estimate, level).bounds
     if lower is None or upper is None or np.isnan(lower):
         return Estimate.lacking(estimate.basis, value)
-    low, high = measure.metric.range
+    low, high = limits
     return replace(
         estimate,
-        value=value,
         lower=float(max(min(lower, value), low)),
         upper=float(min(max(upper, value), high)),
     )

@@ -158,6 +158,7 @@ _VERDICTS = {
     "repeats of each model, on {cases:n} cases, would settle it to within {margin:exact} of {metric}.",
     "settle.settled": "Any true gap in {metric} is under {margin:exact}, so either will do unless less than "
     "that matters.",
+    "settle.lead": "If the lead is as large as it looks, about {cases:n} would show it.",
     "settle.clusters": "The new cases must come from new clusters.",
     "settle.ids": "An id that pairs the models' cases may need fewer.",
     "settle.untested": "Rank by another metric, or compare the models over folds.",
@@ -360,6 +361,7 @@ _SECTIONS = {
     "whether the lead would hold on new cases; one on folds, also after retraining.",
     "metrics.topic": "Metrics",
     "metrics.heading.many": "{model:Model} is first on {won:n} of {all:n} metrics{when}",
+    "metrics.heading.apart": "Each model's figures are of its own cases",
     "metrics.heading.one": "{metric:Text} is {value:v}{when}, and could be {low:v} to {high:v}",
     "metrics.heading.bare": "{metric:Text} is {value:v}{when}",
     "metrics.when_logged": " as logged",

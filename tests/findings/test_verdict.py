@@ -7,6 +7,8 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from statsmodels.stats.power import NormalIndPower
+from statsmodels.stats.proportion import proportion_effectsize
 
 from evalframe import InputError, evaluate, from_matrix
 from evalframe.language import say
@@ -106,6 +108,23 @@ def test_too_close_says_what_would_settle_it():
         )
         assert f"About {verdict.cases_needed:,} cases" in verdict.message
     assert "cases in all would settle it" in evaluation.report().to_text()
+
+
+def test_too_close_says_when_fewer_cases_would_show_the_lead():
+    message = (
+        of_matrices(a=[[225, 25], [25, 225]], b=[[217, 33], [33, 217]]).verdict(rank_by="accuracy").message
+    )
+    cases = int(re.search(r"about ([\d,]+) would show it", message)[1].replace(",", ""))
+    power = NormalIndPower().power(proportion_effectsize(0.9, 0.868), cases, alpha=0.05)
+    assert power == pytest.approx(0.8, abs=0.05)
+
+
+def test_page_1_allows_for_seeds():
+    runs = (binary(caught, 1000 - caught, 100, 900, repeat=caught) for caught in (800, 840, 810, 850))
+    evaluation = evaluate(pl.concat(runs))
+    lower, upper = evaluation.intervals(metrics="recall").select("lower", "upper").row(0)
+    assert upper - lower > 0.07
+    assert f"could be {lower:.0%} to {upper:.0%}" in evaluation.report().to_text()
 
 
 def test_a_tiny_lead_is_called_tiny_and_its_figures_differ():

@@ -179,7 +179,8 @@ def _price_of_leader(subject: Subject) -> str:
     """No metric is a cure: say what the leader gives up."""
     leader, accurate = subject.leader, subject.most_accurate
     ours, theirs = (subject.focus.catch(entry.profile).false_alarms for entry in (leader, accurate))
-    if not subject.found("accuracy_misranks") or subject.standings.criteria.miss_cost:
+    is_moot = subject.standings.criteria.miss_cost or subject.judgement.kind == "not_comparable"
+    if is_moot or not subject.found("accuracy_misranks"):
         return ""
     form = ".pays" if ours > theirs and subject.focus.kind != "worst" else ""
     return say(

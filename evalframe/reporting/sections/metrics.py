@@ -71,6 +71,7 @@ def section(subject: Subject) -> Section:
         blocks.append(_field(subject))
     own = found[(subject.leader.model,), by.name]
     form = "many" if len(subject.order) > 1 else "one" if own.lower is not None else "bare"
+    form = "apart" if subject.judgement.kind == "not_comparable" else form
     words: dict[str, object] = {"metric": by.title, "value": own.value, "low": own.lower, "high": own.upper}
     words |= {"when": say("metrics.when_logged") if moved and not subject.tally.unpredicted else ""}
     heading = say(f"metrics.heading.{form}", model=subject.leader.model, won=won, all=len(measures), **words)
