@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from evalframe.counting.raw import answer_column
+from evalframe.counting.raw import MASSES, answer_column
 from evalframe.counting.tally import Tally
 from evalframe.inference import delong, formulas, seeds
 from evalframe.inference.answers import Basis, Difference
@@ -80,8 +80,7 @@ class Comparer:
         for each, (test, dependence) in found.items():
             spread = dependence.seeds
             if dependence.repeats == 1 and tally.settings.repeat and test.p_value is not None:
-                # The pairs hold one repeat of each model, and the other repeats show how much that may be
-                # off.
+                # The pairs hold one repeat of each model, and the others show how far off that may be.
                 spread = 2 * seeds.of_one_repeat(
                     [party.dependence(each) for party in self._parties(pair, group)]
                 )
@@ -141,16 +140,17 @@ class Comparer:
             if abs(mean) > 1e-12:
                 return None
             mean = spread = 0.0
-        variance = spread**2 * (1 / len(gaps) + 1 / (folds - 1)) * self._across_folds(pair, measure, group)
+        variance = spread**2 * (1 / len(gaps) + 1 / (folds - 1))
+        variance = max(variance, self._among_clusters(pair, measure, group))
         bounds = formulas.student(mean, (math.sqrt(variance),) * 2, len(gaps) - 1, self._level)
         test = Difference(mean, *bounds, Basis.NADEAU_BENGIO, len(gaps))
         return seeds.with_seeds(test, seeds.among_folds(gaps), self._level) if with_seeds else test
 
-    def _across_folds(self, pair: Pair, measure: Measure, group: Group) -> float:
-        """Folds that share clusters agree too well, and hide this factor of their variance."""
+    def _among_clusters(self, pair: Pair, measure: Measure, group: Group) -> float:
+        """The gap's variance from the choice of clusters. Folds that share them agree too well to show it."""
         tally = self._tally
         if not (tally.settings.cluster and measure.has_interval):
-            return 1
+            return 0
         parts = []
         for sign, model in zip((1, -1), pair, strict=True):
             own = (model, *group)
@@ -159,19 +159,12 @@ class Comparer:
             elif self._groups.has_answers(own):
                 pulls = [(self._groups.rows(own).table, *self._groups.rows(own).pulls(measure))]
             else:
-                return 1
-            kept = pl.selectors.by_name(
-                "repeat", "fold", "bucket", "n", "weight", "weight_sq", require_all=False
-            )
+                return 0
+            kept = pl.selectors.by_name("bucket", *MASSES, require_all=False)
             parts += [rows.select(kept, pull=sign * pull, stake=stake) for rows, pull, stake in pulls]
         rows = pl.concat(parts, how="diagonal_relaxed")
-        if tally.settings.repeat:
-            # Each repeat deals its own folds.
-            rows = rows.filter(pl.col("repeat").eq_missing(pl.col("repeat").min()))
-        dependence = Layout(tally, rows, across="fold").dependence(
-            rows["pull"].to_numpy(), rows["stake"].to_numpy()
-        )
-        return dependence.effect(self._level)
+        layout, pull = Layout(tally, rows), rows["pull"].to_numpy()
+        return layout.dependence(pull, rows["stake"].to_numpy()).estimate * float(pull**2 @ layout.mass_sq)
 
     @cached_property
     def _joints(self) -> dict[Group, pl.DataFrame]:

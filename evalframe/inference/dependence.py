@@ -76,18 +76,16 @@ def is_independent(tally: Tally) -> bool:
 
 
 class Layout:
-    """Some rows of a tally, by bucket and by repeat, or `across` another key."""
+    """Some rows of a tally, by bucket and by repeat."""
 
-    def __init__(
-        self, tally: Tally, rows: pl.DataFrame, across: str = "repeat", weighted: bool = True
-    ) -> None:
+    def __init__(self, tally: Tally, rows: pl.DataFrame, weighted: bool = True) -> None:
         weighted &= tally.settings.weight
         self.mass = rows["weight" if weighted else "n"].cast(pl.Float64).to_numpy()
         self.mass_sq = rows["weight_sq"].to_numpy() if weighted else self.mass
-        self._has_clusters = tally.settings.cluster and across == "repeat"
+        self._has_clusters = tally.settings.cluster
         self.unit, rounds, buckets = np.zeros(rows.height, np.intp), 1, 1
-        if across in rows.columns and rows.height:
-            self.unit = rows[across].rank("dense").fill_null(0).to_numpy().astype(np.intp)
+        if "repeat" in rows.columns and rows.height:
+            self.unit = rows["repeat"].rank("dense").fill_null(0).to_numpy().astype(np.intp)
             self.unit -= self.unit.min()
             rounds = int(self.unit.max()) + 1
         if "bucket" in rows.columns:
@@ -124,8 +122,7 @@ class Layout:
             ceiling = cluster_size(stake.sum(axis=1), influence.stake_sq)
             found = _of_buckets(pull.sum(axis=1), stake.sum(axis=1), influence.pull_sq, floor, ceiling)
         elif buckets > 1:
-            # Held against the same buckets a repeat at a time, copies of one repeat give exactly their
-            # number.
+            # Against the same buckets a repeat at a time, copies of one repeat give exactly their number.
             found = _of_buckets(pull.sum(axis=1), stake.sum(axis=1), float(np.sum(within**2)), floor, repeats)
         if repeats == 1:
             return found
