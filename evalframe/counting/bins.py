@@ -4,7 +4,8 @@ from typing import Any
 
 import polars as pl
 
-from evalframe.counting.raw import MASSES, SCORE_LISTS
+from evalframe.counting.packing import MASSES
+from evalframe.counting.raw import SCORE_LISTS
 
 STEPS = 256
 """Bins for each unit of logit."""

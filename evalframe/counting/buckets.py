@@ -30,12 +30,18 @@ def with_buckets(frame: pl.LazyFrame, role: str) -> pl.LazyFrame:
             whole = name.cast(pl.Int64, strict=False).cast(pl.String)
             text = pl.when(is_whole).then(whole).when(value.is_not_nan()).then(text)
         number = text.map_batches(_numbers_of, pl.Int64, is_elementwise=True)
-    return frame.with_columns(bucket=number).with_columns(bucket=_scrambled(pl, pl.col("bucket")))
+    # Unsigned remainders are the faster ones.
+    return frame.with_columns(bucket=number.cast(pl.UInt64)).with_columns(
+        bucket=_scrambled(pl, pl.col("bucket"))
+    )
 
 
 def _numbers_of(names: pl.Series) -> pl.Series:
-    names = names.str.strip_chars(" ")
-    numbers = names.str.strip_suffix(".0").cast(pl.Int64, strict=False) % _PRIME
+    # Looking is far cheaper than stripping.
+    if names.str.starts_with(" ").any() or names.str.ends_with(" ").any():
+        names = names.str.strip_chars(" ")
+    whole = names.str.strip_suffix(".0") if names.str.ends_with(".0").any() else names
+    numbers = whole.cast(pl.Int64, strict=False) % _PRIME
     if numbers.null_count() == names.null_count():
         return numbers
     sizes = names.str.len_bytes().fill_null(0)

@@ -10,9 +10,9 @@ from evalframe.counting import pairing
 from evalframe.counting.buckets import with_buckets
 from evalframe.counting.collector import Collector, check_classes
 from evalframe.counting.labels import clean
-from evalframe.counting.packing import group_narrow, group_packed
+from evalframe.counting.packing import MASSES, group_narrow, group_packed
 from evalframe.counting.plan import Lane, Plan
-from evalframe.counting.raw import MASSES, MAX_JOINT_SCORES, RawCounts, as_text, bucketed_role, stack
+from evalframe.counting.raw import MAX_JOINT_SCORES, RawCounts, as_text, bucketed_role, stack
 from evalframe.errors import EvalframeError, InputError, argument
 from evalframe.reading.formats import READ_ERRORS
 from evalframe.reading.log import Log, Part

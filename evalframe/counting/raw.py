@@ -8,6 +8,7 @@ from typing import Any, Literal
 import polars as pl
 
 from evalframe.counting.labels import Key, fold_case, is_missing, key_of
+from evalframe.counting.packing import MASSES, group_packed
 from evalframe.errors import InputError, argument
 from evalframe.reading.request import Label, Request, names_in
 from evalframe.reading.roles import Roles
@@ -18,8 +19,8 @@ MAX_JOINT_ROWS = 5_000_000
 MAX_JOINT_SCORES = 20_000_000
 """Examples times score columns; past it, scores are compared unpaired."""
 
-MASSES = ("n", "weight", "weight_sq")
-"""What each table sums: rows and, in a weighted log, their weights and squared weights."""
+_WORTH_PACKING = 100_000
+
 SCORE_LISTS = ("score", "high", *MASSES)
 
 
@@ -209,7 +210,10 @@ def as_text(name: str, dtype: pl.DataType) -> pl.Expr:
 def add_up(table: pl.DataFrame) -> pl.DataFrame:
     """One row for each combination of everything but the masses."""
     masses = [name for name in MASSES if name in table.columns]
-    return table.lazy().group_by(pl.exclude(masses)).agg(pl.col(masses).sum()).collect()
+    keys, sums = table.drop(masses).columns, [pl.col(name).sum() for name in masses]
+    if table.height < _WORTH_PACKING:
+        return table.lazy().group_by(keys).agg(sums).collect()
+    return group_packed(table.lazy(), keys, sums).select(*keys, *masses).cast(table.schema)
 
 
 def within_caps(joint: pl.DataFrame, settings: Settings) -> pl.DataFrame | None:

@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from evalframe.counting.raw import MASSES, answer_column
+from evalframe.counting.raw import answer_column
 from evalframe.counting.tally import Tally
 from evalframe.inference import delong, formulas, seeds
 from evalframe.inference.answers import Basis, Difference
-from evalframe.inference.dependence import Dependence, Layout
+from evalframe.inference.dependence import Dependence
 from evalframe.inference.groups import Groups
 from evalframe.inference.influence import Rows
 from evalframe.inference.resampling import resample, swap_test
@@ -148,23 +148,12 @@ class Comparer:
 
     def _among_clusters(self, pair: Pair, measure: Measure, group: Group) -> float:
         """The gap's variance from the choice of clusters. Folds that share them agree too well to show it."""
-        tally = self._tally
-        if not (tally.settings.cluster and measure.has_interval):
+        if not (self._tally.settings.cluster and measure.has_interval):
             return 0
-        parts = []
-        for sign, model in zip((1, -1), pair, strict=True):
-            own = (model, *group)
-            if measure.uses_scores:
-                pulls = self._groups.scored[own].pulls(measure)
-            elif self._groups.has_answers(own):
-                pulls = [(self._groups.rows(own).table, *self._groups.rows(own).pulls(measure))]
-            else:
-                return 0
-            kept = pl.selectors.by_name("bucket", *MASSES, require_all=False)
-            parts += [rows.select(kept, pull=sign * pull, stake=stake) for rows, pull, stake in pulls]
-        rows = pl.concat(parts, how="diagonal_relaxed")
-        layout, pull = Layout(tally, rows), rows["pull"].to_numpy()
-        return layout.dependence(pull, rows["stake"].to_numpy()).estimate * float(pull**2 @ layout.mass_sq)
+        if not (measure.uses_scores or all(self._groups.has_answers((model,)) for model in pair)):
+            return 0
+        ours, theirs = (self._groups.bucket_pulls((model, *group), measure) for model in pair)
+        return float(np.sum((ours - theirs) ** 2))
 
     @cached_property
     def _joints(self) -> dict[Group, pl.DataFrame]:

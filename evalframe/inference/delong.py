@@ -10,7 +10,8 @@ import polars as pl
 from scipy import special
 
 from evalframe.counting import bins
-from evalframe.counting.raw import MASSES, score_column
+from evalframe.counting.packing import MASSES
+from evalframe.counting.raw import score_column
 from evalframe.counting.tally import Tally
 from evalframe.inference.answers import Basis, Difference, Estimate
 from evalframe.inference.dependence import INDEPENDENT, Dependence, Layout, Seeds, is_independent

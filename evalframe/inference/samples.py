@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from evalframe.counting.raw import MASSES
+from evalframe.counting.packing import MASSES
 from evalframe.counting.tally import NO_ANSWER, Tally
 from evalframe.metrics.measures import Measure
 from evalframe.metrics.outcomes import ready

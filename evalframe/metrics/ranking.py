@@ -10,7 +10,7 @@ import numpy.typing as npt
 import polars as pl
 
 from evalframe.counting import bins
-from evalframe.counting.raw import MASSES
+from evalframe.counting.packing import MASSES
 from evalframe.counting.tally import Tally
 
 Array = npt.NDArray[Any]
