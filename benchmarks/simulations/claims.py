@@ -1,12 +1,12 @@
 """A claim is a way to draw logs, and a bound on how often something happens in them."""
 
-import math
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.stats import binom
 
 Draw = Callable[[np.random.Generator], Any]
 """Says whether an event happened in one log; a list tells of several events."""
@@ -35,13 +35,16 @@ class Claim:
         bound = f"{self.bound}x" if self.is_ratio else f"{self.bound:.0%}"
         return f"{'at least' if self.is_floor else 'at most'} {bound}"
 
-    def run(self, logs: int) -> Result:
-        """A rate holds when it is within two standard errors of the simulation of its bound."""
+    def run(self, logs: int, chance: float = 0.025) -> Result:
+        """A rate misses when one that is truly at its bound would come out as badly with this `chance`."""
         rng = np.random.default_rng(zlib.crc32(self.name.encode()))
         events = np.vstack([self.draw(rng) for _ in range(logs)])
         means = events.mean(axis=0)
-        slack = 0 if self.is_ratio else 2 * math.sqrt(self.bound * (1 - self.bound) / len(events))
-        holds = means.min() >= self.bound - slack if self.is_floor else means.max() <= self.bound + slack
+        if self.is_ratio:
+            holds = means.max() <= self.bound
+        else:
+            faults, allowed = (1 - means, 1 - self.bound) if self.is_floor else (means, self.bound)
+            holds = binom.sf(round(faults.max() * len(events)) - 1, len(events), allowed) > chance
         return Result(" / ".join(f"{x:.2f}x" if self.is_ratio else f"{x:.1%}" for x in means), bool(holds))
 
 

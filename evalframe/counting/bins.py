@@ -13,19 +13,30 @@ _FINE_RANGE = 16.0
 _SIDE = 30_000
 
 
-def bin_of(ns: Any, score: Any) -> Any:
-    """A number that rises with the score: by logit from 0 to 1, by logarithm beyond, mirrored below 0.
+def with_bins(ns: Any, rows: Any) -> Any:
+    """Add a `bin` that rises with the `score`: by logit from 0 to 1, by logarithm beyond, mirrored below 0.
 
     The grid needs no knowledge of the scores, so one pass fills it and any two shards share it.
     """
-    size = score.abs().clip(1e-300, 1e150)
-    small = size < 1
-    logit = (size / ns.when(small).then(1 - size).otherwise(1 / size)).log()
-    reach = logit.abs() / _FINE_RANGE
+    score, step = ns.col("score"), ns.col("bin")
+    small = score.abs() < 1
+    steps = (
+        score.abs().clip(1e-300, 1e150),
+        step / ns.when(small).then(1 - step).otherwise(1 / step),
+        step.log(),
+    )
+    # A column for each step, since Spark would plan every use of a nested expression anew.
+    for each in steps:
+        rows = rows.with_columns(bin=each)
+    rows, reach = rows.with_columns(reach=(step.abs() / _FINE_RANGE).clip(1.0)), ns.col("reach")
     # The far tails widen, which keeps the grid small when probabilities reach 1e-300.
-    steps = ns.when(reach > 1).then(logit * (1 + reach.clip(1.0).log()) / reach.clip(1.0)).otherwise(logit)
-    number = (steps * STEPS).floor().cast(ns.Int64) + ns.when(small).then(_SIDE).otherwise(3 * _SIDE)
-    return ns.when(score > 0).then(number).otherwise(ns.when(score < 0).then(0 - number).otherwise(0))
+    rows = rows.with_columns(bin=step * (1 + reach.log()) / reach).drop("reach")
+    rows = rows.with_columns(
+        bin=(step * STEPS).floor().cast(ns.Int64) + ns.when(small).then(_SIDE).otherwise(3 * _SIDE)
+    )
+    return rows.with_columns(
+        bin=ns.when(score > 0).then(step).otherwise(ns.when(score < 0).then(0 - step).otherwise(0))
+    )
 
 
 def flatten(scores: pl.DataFrame) -> pl.DataFrame:
@@ -55,7 +66,7 @@ def snap(scores: pl.DataFrame) -> tuple[pl.DataFrame, float]:
 
     Also returns the most by which the ties that this makes could move a model's ROC AUC.
     """
-    flat = flatten(scores).with_columns(bin=bin_of(pl, pl.col("score")))
+    flat = with_bins(pl, flatten(scores))
     per_bin = ("model", "scored", "bin")
     flat = flat.with_columns(pl.col("score").min().over(per_bin), pl.col("high").max().over(per_bin))
     mass, hit = pl.col("weight" if "weight" in flat.columns else "n"), pl.col("truth") == pl.col("scored")

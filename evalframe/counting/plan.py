@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from evalframe.counting.bins import bin_of
+from evalframe.counting.bins import with_bins
 from evalframe.counting.labels import fold_case, key_of
 from evalframe.counting.raw import Settings
 from evalframe.errors import UsageError, argument, listing
@@ -74,7 +74,7 @@ class Plan:
         if not self.settings.score_bins:
             return rows, [*keys, "score"], self.sums()
         extremes = [score.min(), score.max().alias("high")]
-        return rows.with_columns(bin=bin_of(ns, score)), [*keys, "bin"], [*self.sums(), *extremes]
+        return with_bins(ns, rows), [*keys, "bin"], [*self.sums(), *extremes]
 
     def side_by_side(self, frame: Any, with_scores: bool) -> tuple[Any, list[str]]:
         """Rows and keys of the joint table of a log with one column for each model."""

@@ -48,7 +48,7 @@ def to_bytes(counts: RawCounts) -> bytes:
     tables = counts.tables
     if counts.scores is not None and counts.settings.score_bins:
         # Merged shards each bring their own copy of a bin.
-        flat = bins.flatten(counts.scores).with_columns(bin=bins.bin_of(pl, pl.col("score")))
+        flat = bins.with_bins(pl, bins.flatten(counts.scores))
         tables["scores"] = bins.nest(bins.add_up_scores(flat))
     manifest = {
         "format": FORMAT,

@@ -103,6 +103,9 @@ class Comparer:
                 cases = sample.size / dependences[at].effect(level)
                 p_value = formulas.mcnemar(cases[first & ~second].sum(), cases[second & ~first].sum())
                 basis = Basis.MCNEMAR
+            if sample.unevenness:
+                # Swapping cannot imagine a heavy case that the sample lacks.
+                p_value = max(p_value, draws.p_value(at))
             if np.isnan(difference := float(draws.estimate[at])):
                 tests.append(Difference.lacking(Basis.UNDEFINED_FOR_ONE, n=sample.n))
             else:
@@ -141,19 +144,23 @@ class Comparer:
                 return None
             mean = spread = 0.0
         variance = spread**2 * (1 / len(gaps) + 1 / (folds - 1))
-        variance = max(variance, self._among_clusters(pair, measure, group))
+        variance += self._covariance_of_folds(pair, measure, group) * folds / (folds - 1)
         bounds = formulas.student(mean, (math.sqrt(variance),) * 2, len(gaps) - 1, self._level)
         test = Difference(mean, *bounds, Basis.NADEAU_BENGIO, len(gaps))
         return seeds.with_seeds(test, seeds.among_folds(gaps), self._level) if with_seeds else test
 
-    def _among_clusters(self, pair: Pair, measure: Measure, group: Group) -> float:
-        """The gap's variance from the choice of clusters. Folds that share them agree too well to show it."""
+    def _covariance_of_folds(self, pair: Pair, measure: Measure, group: Group) -> float:
+        """Folds that share clusters agree too well, and their spread hides this much of the variance."""
         if not (self._tally.settings.cluster and measure.has_interval):
             return 0
         if not (measure.uses_scores or all(self._groups.has_answers((model,)) for model in pair)):
             return 0
-        ours, theirs = (self._groups.bucket_pulls((model, *group), measure) for model in pair)
-        return float(np.sum((ours - theirs) ** 2))
+        ours, theirs = (self._groups.fold_pulls((model, *group), measure) for model in pair)
+        keys, pull = fold_keys(self._tally), pl.col("pull")
+        gaps = pl.concat([ours, theirs.with_columns(-pull)]).group_by(*keys, "bucket").agg(pull.sum())
+        crossed = gaps.group_by(*keys[:-1], "bucket").agg(pull.sum() ** 2 - (pull**2).sum())
+        # Each repeat deals the same clusters again.
+        return max(float(crossed["pull"].sum()), 0) * (gaps.n_unique(keys[:-1]) if keys[:-1] else 1)
 
     @cached_property
     def _joints(self) -> dict[Group, pl.DataFrame]:

@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 from functools import cached_property, partial
 
-import numpy as np
 import polars as pl
 
-from evalframe.counting.buckets import BUCKETS
+from evalframe.counting.packing import group_packed
 from evalframe.counting.tally import Tally
 from evalframe.inference.delong import Scored
 from evalframe.inference.dependence import INDEPENDENT, Dependence, is_independent
 from evalframe.inference.influence import Rows
 from evalframe.inference.samples import partition
 from evalframe.metrics.measures import Measure
-from evalframe.metrics.ranking import Array, Group, rankings
-from evalframe.metrics.tables import metric_table
+from evalframe.metrics.ranking import Group, rankings
+from evalframe.metrics.tables import fold_keys, metric_table
 
 
 class Groups:
@@ -44,21 +43,19 @@ class Groups:
         key = ("dependence", *self.keys, group, measure)
         return self.tally.cached(key, lambda: self.rows(group).dependence(measure))
 
-    def bucket_pulls(self, group: Group, measure: Measure) -> Array:
-        """How far the rows of each bucket, together, move the measure."""
+    def fold_pulls(self, group: Group, measure: Measure) -> pl.DataFrame:
+        """The `pull` on the measure of each bucket's rows in each fold."""
 
-        def compute() -> Array:
+        def compute() -> pl.DataFrame:
             if measure.uses_scores:
                 parts = self.scored[group].pulls(measure)
             else:
                 parts = [(self.rows(group).table, *self.rows(group).pulls(measure))]
-            mass = self.tally.mass
-            each = [
-                np.bincount(rows["bucket"], rows[mass].to_numpy() * pull, BUCKETS) for rows, pull, _ in parts
-            ]
-            return sum(each, np.zeros(BUCKETS))
+            keys, mass = [*fold_keys(self.tally), "bucket"], pl.col(self.tally.mass)
+            rows = pl.concat(rows.lazy().select(*keys, weight=mass * pull) for rows, pull, _ in parts)
+            return group_packed(rows, keys, [pl.col("weight").sum()]).select(*keys, pull="weight")
 
-        return self.tally.cached(("bucket pulls", *self.keys, group, measure), compute)
+        return self.tally.cached(("fold pulls", *self.keys, group, measure), compute)
 
     def values(self, measure: Measure) -> dict[Group, float | None]:
         def compute() -> dict[Group, float | None]:
