@@ -75,6 +75,13 @@ class Tally:
             keys[known.get(name, "model")] = name
         return keys
 
+    def rounds(self, cells: pl.DataFrame) -> float:
+        """How many times over some cells hold their cases: their rows, over those of the largest repeat."""
+        if not self.settings.repeat or cells.is_empty():
+            return 1
+        sizes: list[int] = cells.group_by("repeat").agg(pl.col("n").sum())["n"].to_list()
+        return sum(sizes) / max(sizes)
+
     def label(self, code: int) -> Label:
         label: Label = self.classes[code] if code >= 0 or self.positive is None else self.positive
         return label

@@ -93,8 +93,7 @@ def profiles(tally: Tally) -> dict[str, Profile]:
 
     def compute() -> dict[str, Profile]:
         table = class_table(tally, ["model"]).with_columns(pl.col("tp", "fp").fill_null(0))
-        repeats = pl.col("repeat").n_unique() if tally.settings.repeat else pl.lit(1)
-        repeats_of, found = dict(tally.cells.group_by("model").agg(repeats=repeats).iter_rows()), {}
+        cells, found = tally.cells.partition_by("model", as_dict=True), {}
         abstentions = (
             tally.cells.filter(prediction=NO_ANSWER).group_by("model", "truth").agg(pl.col(tally.mass).sum())
         )
@@ -112,7 +111,7 @@ def profiles(tally: Tally) -> dict[str, Profile]:
                 sum(each.n for each in every),
                 sum(each.support for each in every),
                 sum(each.tp for each in every),
-                repeats_of[model],
+                round(tally.rounds(cells[model,])),
             )
         return found
 

@@ -126,11 +126,14 @@ def different_test_sets(standings: Standings) -> Iterator[Observation]:
         )
         paired = Evidence(tally).shared_rows((first.model, other.model))
         if not same_mix or paired not in (None, first.n):
+            form = "paired" if paired is not None else "size" if first.n != other.n else "mix"
+            if first.repeats != other.repeats and first.n * other.repeats == other.n * first.repeats:
+                form = "repeats"
             yield _observed(
                 "different_test_sets",
                 "warning",
                 other.model,
-                words={"form": "paired" if paired is not None else "size" if first.n != other.n else "mix"},
+                words={"form": form, "runs": other.repeats, "other_runs": first.repeats},
                 n=other.n,
                 other=first.model,
                 other_n=first.n,

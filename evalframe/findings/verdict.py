@@ -9,11 +9,13 @@ from evalframe.findings.standings import Standings
 from evalframe.inference.answers import DUST, Needs
 from evalframe.inference.evidence import Cutoff, Skill
 from evalframe.language.phrase import Phrase
+from evalframe.metrics.measures import measure
 
 FEWEST_CASES = 10
 """With fewer independent cases outside the commonest class, no verdict is given."""
 TINY_LEAD = 0.001
 USUAL_MARGIN = 0.01
+_MANY_DROPPED = 0.02
 RELATIVE_MARGIN = 0.05
 """Of the leader's value, for a cost or a loss, which has no natural scale."""
 
@@ -96,7 +98,7 @@ class _Judge:
 
     def _of_skill(self) -> Judgement | None:
         """With skill and rivals, the duels decide."""
-        skill = self._evidence.skill(self._leader, self._by, is_tuned=self._leader in self._standings.moved)
+        skill = self._skill_of(self._leader)
         if skill.is_shown and self._duels:
             return None
         if skill.is_shown:
@@ -104,7 +106,19 @@ class _Judge:
                 "only_model", self._recommending("only_model"), self._against_guess(skill, "ahead")
             )
         form, who = "unproven" if skill.is_ahead else "behind", "many" if self._duels else "one"
-        return Judgement("no_skill", self._phrase(f"no_skill.{form}.{who}"), self._against_guess(skill, form))
+        able = next((duel for duel in self._duels if self._skill_of(duel.rival).is_shown), None)
+        who = "leader" if able and not skill.is_ahead else who
+        advice = [self._phrase("no_skill.rival", able)] if able else []
+        return Judgement(
+            "no_skill", self._phrase(f"no_skill.{form}.{who}"), self._against_guess(skill, form), advice
+        )
+
+    def _skill_of(self, model: str) -> Skill:
+        """A rival counts as able if its answers are, even where its scores are badly calibrated."""
+        by, tally = self._by, self._standings.logged
+        if model != self._leader and by.uses_scores and model not in tally.unpredicted:
+            by = measure("balanced_accuracy")
+        return self._evidence.skill(model, by, is_tuned=model in self._standings.moved)
 
     def _against_guess(self, skill: Skill, form: str) -> list[Phrase]:
         standings = self._standings
@@ -195,7 +209,15 @@ class _Judge:
 
     def _caveats(self, duels: list[Duel]) -> list[Phrase]:
         is_paired = all(duel.test.basis.footing == "paired" for duel in duels)
-        return self._silence(duels) + ([] if is_paired else [self._phrase("unpaired")])
+        caveats = self._silence(duels) + ([] if is_paired else [self._phrase("unpaired")])
+        tally = self._standings.logged
+        lost = 0 if tally.dropped is None else int(tally.dropped["n"].sum())
+        share = lost / (lost + int(tally.cells["n"].sum()))
+        return (
+            [*caveats, self._phrase("dropped", share=share)]
+            if share >= _MANY_DROPPED and not is_paired
+            else caveats
+        )
 
     def _silence(self, duels: list[Duel]) -> list[Phrase]:
         """An abstention is never a false alarm, which can put a model ahead of one that is right as often."""

@@ -94,6 +94,9 @@ class Difference:
     def bounds(self) -> tuple[float | None, float | None]:
         return self.lower, self.upper
 
+    def holds(self, gap: float) -> bool:
+        return self.lower is not None and self.upper is not None and self.lower <= gap <= self.upper
+
     def is_within(self, margin: float) -> bool:
         return (
             self.lower is not None and self.upper is not None and -margin < self.lower <= self.upper < margin

@@ -27,7 +27,7 @@ def _effective_rows(weighted: bool) -> pl.Expr:
 def count_cases(tally: Tally, rows: pl.DataFrame, part: pl.Expr) -> dict[Any, float]:
     """For each `part` of one model's rows: a cluster is one case, as are the repeats of one example."""
     rows = rows.with_columns(part=part)
-    repeats = rows["repeat"].n_unique() if tally.settings.repeat else 1
+    repeats = tally.rounds(rows)
     # Weights that differ between classes cost no class any of its cases.
     by_class = rows.group_by("part", "truth").agg(cases=_effective_rows(tally.settings.weight) / repeats)
     table = by_class.group_by("part").agg(pl.col("cases").sum())

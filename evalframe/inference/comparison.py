@@ -26,6 +26,7 @@ Pair = tuple[str, str]
 """A model and its baseline."""
 ENOUGH_PAIRS = 100
 """Models are paired if they share this many rows, or half of those of the smaller one."""
+_ENOUGH_OF_A_CLASS = 5
 
 
 class Comparer:
@@ -45,7 +46,8 @@ class Comparer:
             paired = self._on_examples(joint, pair, group)
         return [
             paired.get(each)
-            or (None if method == "examples" else self.on_folds(pair, each, group, method == "auto"))
+            or (self._trusted_folds(pair, each, group) if method == "auto" else None)
+            or (self.on_folds(pair, each, group) if method == "folds" else None)
             or unpaired_test(*self._parties(pair, group), each)
             for each in self._measures
         ]
@@ -59,8 +61,23 @@ class Comparer:
         return joint if joint[self._tally.mass].sum() else None
 
     def _is_enough(self, joint: pl.DataFrame, pair: Pair, group: Group) -> bool:
-        smaller = min(int(self._groups.cells[model, *group]["n"].sum()) for model in pair)
-        return int(joint["n"].sum()) >= min(smaller / 2, ENOUGH_PAIRS)
+        """Whether the shared examples can speak for both models: in number, in repeats and in classes."""
+        cells = [self._groups.cells[model, *group] for model in pair]
+        if joint["n"].sum() == max(rows["n"].sum() for rows in cells):
+            return True
+        if self._tally.settings.repeat and joint["repeat"].n_unique() < max(
+            rows["repeat"].n_unique() for rows in cells
+        ):
+            return False
+        shared, *own = (
+            np.bincount(rows["truth"], rows["n"].cast(pl.Float64), len(self._tally.classes))
+            for rows in (joint, *cells)
+        )
+        common = np.minimum(*own) >= 2 * _ENOUGH_OF_A_CLASS
+        return bool(
+            shared.sum() >= min(*(each.sum() / 2 for each in own), ENOUGH_PAIRS)
+            and np.sum(shared[common] < _ENOUGH_OF_A_CLASS) <= common.sum() / 4
+        )
 
     def _parties(self, pair: Pair, group: Group) -> tuple[Party, Party]:
         first, second = (Party(self._groups, (model, *group), self._level, self._seed) for model in pair)
@@ -129,11 +146,23 @@ class Comparer:
             if fold in theirs and fold[-1] is not None
         }
 
-    def on_folds(
-        self, pair: Pair, measure: Measure, group: Group = (), with_seeds: bool = False
+    def on_folds(self, pair: Pair, measure: Measure, group: Group = ()) -> Difference | None:
+        return self._nadeau_bengio(pair, measure, group, self.fold_gaps(pair, measure, group))
+
+    def _trusted_folds(self, pair: Pair, measure: Measure, group: Group) -> Difference | None:
+        """The test on folds, if it speaks for the gap between the pooled values."""
+        gaps = self.fold_gaps(pair, measure, group)
+        test = self._nadeau_bengio(pair, measure, group, seeds.without_copies(gaps))
+        if test is None or test.lower == test.upper:
+            return None
+        test = seeds.with_seeds(test, seeds.among_folds(gaps), self._level)
+        ours, theirs = (party.value(measure) for party in self._parties(pair, group))
+        return test if ours is None or theirs is None or test.holds(ours - theirs) else None
+
+    def _nadeau_bengio(
+        self, pair: Pair, measure: Measure, group: Group, shared: seeds.Gaps
     ) -> Difference | None:
-        """Nadeau and Bengio's t-test, widened as folds share training data. None if they show no spread."""
-        shared = self.fold_gaps(pair, measure, group)
+        """A t-test, widened as folds share training data. None if a gap shows no spread."""
         gaps = {fold: gap for fold, gap in shared.items() if gap is not None}
         folds = len(shared) / max(len({fold[:-1] for fold in shared}), 1)
         if len(gaps) < 2 or folds < 2:
@@ -146,8 +175,7 @@ class Comparer:
         variance = spread**2 * (1 / len(gaps) + 1 / (folds - 1))
         variance += self._covariance_of_folds(pair, measure, group) * folds / (folds - 1)
         bounds = formulas.student(mean, (math.sqrt(variance),) * 2, len(gaps) - 1, self._level)
-        test = Difference(mean, *bounds, Basis.NADEAU_BENGIO, len(gaps))
-        return seeds.with_seeds(test, seeds.among_folds(gaps), self._level) if with_seeds else test
+        return Difference(mean, *bounds, Basis.NADEAU_BENGIO, len(gaps))
 
     def _covariance_of_folds(self, pair: Pair, measure: Measure, group: Group) -> float:
         """Folds that share clusters agree too well, and their spread hides this much of the variance."""

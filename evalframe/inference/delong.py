@@ -234,7 +234,11 @@ def paired_test(
         if freedom == math.inf
         else Basis.PAIRED_INFLUENCE
     )
-    bounds = student(difference, (down, up), freedom, level)
+    lower, upper, p_value = student(difference, (down, up), freedom, level)
+    # Models that agree on every case seen may still differ on the next few.
+    unseen = _UNSEEN_CASES * -math.log(1 - level) * effect / max(first.cases, 1)
+    unseen *= max(first.value, second.value) if metric.loss else 1
+    bounds = min(lower, difference - unseen), max(upper, difference + unseen), p_value
     test = Difference(
         difference, *bounds, basis, n, (first.value, second.value), heavy_weights=first.unseen_drop > 0
     )

@@ -67,7 +67,7 @@ class Evidence:
         if test.lower is None or test.upper is None:
             return None
         cells = self._groups.cells[model,]
-        repeats = cells["repeat"].n_unique() if self.tally.settings.repeat else 1
+        repeats = self.tally.rounds(cells)
         rows = (test.n if test.basis.footing == "paired" else int(cells["n"].sum())) / repeats
         of_seeds, whole = seeds.reach_of(test.seeds, LEVEL), (test.upper - test.lower) / 2
         # Half the margin is left for the gap itself. Seeds keep their share of the rest, up to half of it.

@@ -18,7 +18,10 @@ from evalframe.inference.formulas import z_of
 from evalframe.metrics.ranking import Group
 
 Answer = TypeVar("Answer", Estimate, Difference)
+Gaps = Mapping[Group, float | None]
+"""For each repeat and fold."""
 _SMALLEST_P = 1e-15
+_SURELY = 0.99
 
 
 def of_one_repeat(others: Sequence[Dependence]) -> tuple[Seeds, ...]:
@@ -27,16 +30,36 @@ def of_one_repeat(others: Sequence[Dependence]) -> tuple[Seeds, ...]:
     return (max(seeds),) if seeds else ()
 
 
-def among_folds(gaps: Mapping[Group, float]) -> tuple[Seeds, ...]:
-    """From a value for each repeat and fold, if the folds of a repeat clearly move together."""
+def without_copies(gaps: Gaps) -> Gaps:
+    """Repeats that clearly deal the same folds again are one round of them, at their mean."""
+    folds: dict[Group, list[float]] = {}
+    for fold, gap in gaps.items():
+        if gap is not None:
+            folds.setdefault(fold[-1:], []).append(gap)
+    if len(folds) < 2 or len({len(own) for own in folds.values()}) > 1 or len(gaps) < 2 * len(folds):
+        return gaps
+    table = np.array(list(folds.values()))
+    means, spare = table.mean(axis=1), (len(table) - 1) * (table.shape[1] - 1)
+    noise = np.sum((table - means[:, None] - table.mean(axis=0) + table.mean()) ** 2) / max(spare, 1)
+    if not spare or means.var(ddof=1) * table.shape[1] <= noise * special.fdtri(
+        len(table) - 1, spare, _SURELY
+    ):
+        return gaps
+    return dict(zip(folds, means.tolist(), strict=True))
+
+
+def among_folds(gaps: Gaps) -> tuple[Seeds, ...]:
+    """If the folds of a repeat clearly move together."""
     repeats: dict[Group, list[float]] = {}
     for fold, gap in gaps.items():
-        repeats.setdefault(fold[:-1], []).append(gap)
-    count, spare = len(repeats), len(gaps) - len(repeats)
+        if gap is not None:
+            repeats.setdefault(fold[:-1], []).append(gap)
+    count, size = len(repeats), sum(map(len, repeats.values()))
+    spare = size - count
     if count < 2 or not spare:
         return ()
     between = float(np.var([np.mean(own) for own in repeats.values()], ddof=1)) / count
-    within = sum(float(np.var(own)) * len(own) for own in repeats.values()) / spare / len(gaps)
+    within = sum(float(np.var(own)) * len(own) for own in repeats.values()) / spare / size
     is_clear = between > within * special.fdtri(count - 1, spare, 1 - ALPHA) + 1e-24
     return (Seeds(between - within, count),) if is_clear else ()
 

@@ -106,7 +106,8 @@ _COLUMNS = {
 _VERDICTS = {
     "too_few": "Too few cases to judge",
     "too_few.none": "The log lacks a second class, or the class of interest, so it cannot show skill.",
-    "too_few.few": "The result rests on {cases:n} {cases:case|cases}, and a verdict needs at least {least}.",
+    "too_few.few": "The result of {model:model} rests on {cases:n} {cases:case|cases}, and a verdict needs "
+    "at least {least}.",
     "too_few.undefined": "The {metric} is undefined on these cases.",
     "too_few.few_clusters": "The result rests on the rows of about {cases:n} {cases:cluster|clusters}, and a "
     "verdict needs at least {least}.",
@@ -122,6 +123,11 @@ _VERDICTS = {
     'missing="abstain".',
     "no_skill.behind.one": "{model:Model} does no better than a guess",
     "no_skill.behind.many": "No model does better than a guess",
+    "no_skill.behind.leader": "The leading model does no better than a guess",
+    "no_skill.rival": "{rival:Model} does beat a guess, though it trails on {metric}. Rank by another "
+    "metric.",
+    "dropped": "{share:%} of the rows were left out for a missing value. If a model skipped its hard cases, "
+    "that could explain the gap.",
     "no_skill.unproven.one": "{model:Model} is not shown to do better than a guess",
     "no_skill.unproven.many": "The leading model is not shown to do better than a guess",
     "guess.constant": "always answering {label:label}",
@@ -188,6 +194,8 @@ _FINDINGS = {
     "{leader:model}{remark}: {leader_value:v} against {value:v}.",
     "different_test_sets.paired": "{model:Model} and {other:model} were not scored on the same cases: they "
     "share {paired:n}, of {n:n} and {other_n:n}.",
+    "different_test_sets.repeats": "{model:Model} has {runs:n} {runs:repeat|repeats} and {other:model} "
+    "{other_runs:n}, so one is known better than the other.",
     "different_test_sets.size": "{model:Model} was scored on {n:n} {n:case|cases} and {other:model} on "
     "{other_n:n}, so part of any gap may come from the cases.",
     "different_test_sets.mix": "{model:Model} and {other:model} were scored on different mixes of classes, "

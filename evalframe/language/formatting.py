@@ -96,13 +96,14 @@ def significant(value: float, extra: int = 0) -> str:
         return str(value).replace("inf", "∞").replace("-", "−")
     if abs(value) < 1e-12:
         return "0"
+    value = 1 if abs(value - 1) < 1e-12 else value
     if value > 1.5 and abs(value - round(value)) < 1e-9:
         return f"{value:,.0f}"
     places = max(2 - math.floor(math.log10(abs(value))), 0)
     if 0.9995 <= value < 1:
         places = min(1 - math.floor(math.log10(1 - value)), 9)
     text = f"{value:,.{places + extra}f}" if places < 10 else f"{value:.{2 + extra}e}"
-    return (text.rstrip("0") if 5 < places < 10 and not extra else text).replace("-", "−")
+    return (text.rstrip("0") if 5 < places < 10 and value < 0.5 and not extra else text).replace("-", "−")
 
 
 def percent(share: float, places: int = 1) -> str:

@@ -175,3 +175,98 @@ def test_refusals(options, criteria, cause):
     log = scored().with_columns(logit=pl.col("score").log())
     with pytest.raises(InputError, match=cause):
         evaluate(log, **options).verdict(**criteria)
+
+
+def answers(rng, truth, accuracy):
+    return np.where(rng.random(len(truth)) < accuracy, truth, 1 - truth)
+
+
+def stacked(**models):
+    return pl.concat(
+        pl.DataFrame(columns).with_columns(model=pl.lit(name)) for name, columns in models.items()
+    )
+
+
+def test_folds_that_hide_the_pooled_gap_are_not_trusted():
+    """Within a fold the two rank alike, but the second one's scale drifts from fold to fold."""
+    rng, fold = np.random.default_rng(0), np.arange(1200) % 6
+    truth = rng.integers(0, 2, 1200)
+    score = rng.normal(1.5 * truth)
+    log = stacked(a={"y": truth, "fold": fold, "p": score}, b={"y": truth, "fold": fold, "p": score + fold})
+    verdict = evaluate(log, score="p").verdict(rank_by="roc_auc", margin=0.01)
+    assert (verdict.kind, verdict.model) == ("best", "a")
+
+
+def test_repeats_of_the_same_folds_prove_no_more_than_one():
+    rng, fold = np.random.default_rng(1), np.arange(400) % 5
+    truth = rng.integers(0, 2, 400)
+    log = stacked(**{name: {"y": truth, "pred": answers(rng, truth, 0.8), "fold": fold} for name in "ab"})
+    once, often = (
+        evaluate(pl.concat(log.with_columns(repeat=at) for at in range(times))).compare(metrics="macro_f1")
+        for times in (1, 10)
+    )
+    assert often["p_value"].item() == pytest.approx(once["p_value"].item())
+
+
+@pytest.mark.parametrize(("options", "rank_by"), [({"id": "id"}, "roc_auc"), ({}, "macro_f1")])
+def test_agreeing_on_forty_cases_is_no_equivalence(options, rank_by):
+    case = np.arange(40)
+    own = {"id": case, "y": case % 2, "pred": case % 2, "p": case % 2 * 0.6 + case / 200, "fold": case // 8}
+    verdict = evaluate(stacked(a=own, b=own), score="p", **options).verdict(rank_by=rank_by, margin=0.01)
+    assert verdict.kind == "too_close"
+
+
+def test_the_numbers_of_the_seeds_do_not_matter():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(0, 2, 1000)
+    log = pl.concat(
+        stacked(
+            **{
+                model: {
+                    "id": np.arange(1000),
+                    "y": truth,
+                    "pred": answers(rng, truth, accuracy),
+                    "repeat": at,
+                }
+            }
+        )
+        for model, seeds in (("a", [0.75, 0.75, 0.85, 0.87, 0.8]), ("b", [0.8, 0.8]))
+        for at, accuracy in enumerate(seeds)
+    )
+    renumbered = log.with_columns(pl.col("repeat") + 20 * (pl.col("model") == "b"))
+    verdicts = [evaluate(each, id="id").verdict() for each in (log, renumbered)]
+    assert [each.kind for each in verdicts] == ["too_close"] * 2
+    assert "b has 2 repeats and a 5" in str(evaluate(log, id="id").findings())
+
+
+def test_shared_examples_of_one_class_do_not_decide():
+    rng, case = np.random.default_rng(0), np.arange(2000)
+    truth = (case < 600) * 1
+    timid = {"id": case, "y": truth, "pred": answers(rng, truth, np.where(truth, 0.3, 0.99))}
+    sound = {"id": case + 9999 * truth, "y": truth, "pred": answers(rng, truth, 0.93)}
+    verdict = evaluate(stacked(timid=timid, sound=sound), id="id").verdict()
+    assert (verdict.kind, verdict.model) == ("best", "sound")
+
+
+def test_a_rival_with_skill_is_named():
+    verdict = of_matrices(all=[[0, 700], [0, 300]], good=[[665, 35], [15, 285]]).verdict(rank_by="recall")
+    assert verdict.kind == "no_skill"
+    assert re.match("The leading model does no better.*good does beat a guess", verdict.message)
+
+
+def test_an_unpaired_lead_says_how_much_was_dropped():
+    rng, truth = np.random.default_rng(0), np.arange(2000) % 2
+    a, b = (pl.Series(answers(rng, truth, 0.8)) for _ in "ab")
+    a, b = a.scatter(np.flatnonzero(a != truth)[:200], None), b.scatter(np.arange(200), None)
+    log = stacked(a={"y": truth, "pred": a}, b={"y": truth, "pred": b})
+    assert "10.0% of the rows were left out" in evaluate(log, missing="drop").verdict().message
+
+
+def test_one_retried_case_does_not_shrink_the_log():
+    log = binary(36, 4, 0, 960).with_columns(repeat=0)
+    retries = [log.tail(1).with_columns(repeat=at) for at in range(1, 6)]
+    assert evaluate(pl.concat([log, *retries]), repeat="repeat").verdict().kind == "only_model"
+
+
+def test_a_figure_a_hair_under_one_keeps_its_digits():
+    assert "is 1.00," in of_matrices(a=[[4177, 0], [0, 777]]).verdict(rank_by="mcc").message
