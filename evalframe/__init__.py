@@ -3,9 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from evalframe.cross_validation import cross_predict
 from evalframe.errors import DeliveryError, EvalframeError, EvalframeWarning, InputError, RenderError
 from evalframe.evaluation import Evaluation, evaluate, from_matrix, load, merge
-from evalframe.folds import assign_folds, cross_predict, split
+from evalframe.folds import assign_folds, split
 from evalframe.reading.request import AUTO
 from evalframe.version import __version__
 

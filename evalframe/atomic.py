@@ -1,10 +1,11 @@
 """Write a file whole or not at all."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from evalframe.errors import RenderError
+from evalframe.errors import RenderError, UsageError
 
 
 def sweep(folder: Path) -> None:
@@ -12,6 +13,19 @@ def sweep(folder: Path) -> None:
     for draft in folder.glob(".evalframe-*.tmp"):
         with suppress(OSError):
             draft.unlink()
+
+
+def refuse_inputs(output: str | os.PathLike[str], inputs: Iterable[str | Path]) -> None:
+    """Under any of its names, and even within a table that is a folder."""
+    path = Path(output).expanduser()
+    with suppress(OSError):
+        own = [each.stat() for each in (path, *path.resolve().parents)] if path.exists() else []
+        for name in inputs if own else ():
+            with suppress(OSError):
+                if any(os.path.samestat(each, Path(name).stat()) for each in own):
+                    raise UsageError(
+                        f"{output} is one of the inputs, and was left as it is. Give another name."
+                    )
 
 
 def write(path: Path, content: bytes) -> None:

@@ -63,6 +63,11 @@ def argument(name: str, value: object = ...) -> str:
     return f"{name} = {_literal('' if value is None else value)}"
 
 
+def suggested(name: str, value: object) -> str:
+    """An `argument` that mends the fault. The tests follow each one, and check that it does."""
+    return argument(name, value)
+
+
 def _literal(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 

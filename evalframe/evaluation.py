@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
+from evalframe import atomic
 from evalframe.arguments import takes
 from evalframe.counting import raw
 from evalframe.counting.settle import settle
@@ -212,6 +213,7 @@ class Evaluation:
         """Write the counts, for `load` and `merge`. No id, no cluster's name and no row is kept."""
         from evalframe.counting import storage
 
+        atomic.refuse_inputs(path, self._tally.raw.inputs)
         storage.save(self._tally.raw, Path(path).expanduser())
 
     def __repr__(self) -> str:
@@ -235,8 +237,9 @@ def evaluate(data: Any, arguments: Arguments) -> Evaluation:
     """Count a prediction log. The source is never read again.
 
     Args:
-        data: A Polars, pandas, Arrow, DuckDB or Spark table; a mapping of column names to values; or a
-            file, folder, glob or list of them. `{fields}` in a path become columns.
+        data: A Polars, pandas, Arrow, DuckDB or Spark table; a mapping of column names to values; a file,
+            folder, glob or list of them, here or in a store; or a mapping of model names to any of these.
+            `{fields}` in a path become columns.
         {arguments}
 
     >>> evaluate({"y_true": [1, 1, 0, 0], "y_pred": [1, 0, 0, 0]}).summary(metrics=["recall"]).rows()
@@ -269,7 +272,10 @@ def from_matrix(
 
 
 def merge(evaluations: Iterable[Evaluation]) -> Evaluation:
-    """Evaluate shards as if their logs were concatenated. Examples are paired only within a shard."""
+    """Evaluate shards as if their logs were concatenated.
+
+    Shards keep no ids, so examples are paired only within a shard, and a row that is in two counts twice.
+    """
     shards = list(evaluations)
     if not shards or not all(isinstance(shard, Evaluation) for shard in shards):
         raise UsageError("merge takes a list of one or more evaluations. Open saved ones with load.")

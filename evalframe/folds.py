@@ -1,12 +1,12 @@
 """Splitting data for training and cross-validation."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Sequence
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import polars as pl
 
-from evalframe import progress
 from evalframe.errors import InputError, UsageError, argument, listing, nearest, warn
 from evalframe.reading.frames import to_polars
 from evalframe.reading.request import names_in
@@ -15,6 +15,10 @@ Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 Columns = str | Sequence[str] | None
 
 _MASK = (1 << 64) - 1
+_REORDERING = re.compile(
+    r"JOIN|UNIQUE|AGGREGATE|SORT|UNION|PIVOT|MERGE|PYTHON|python_udf|\.(unique|sample|shuffle|mode|sort_by|top_k|bottom_k|value_counts)"
+)
+"""Steps of a plan after which the rows may come in another order each time."""
 
 
 def split(
@@ -93,13 +97,16 @@ def _checked(data: Frame, added: str, stratify: Columns, group: Columns, seed: i
         raise UsageError(f"{argument('seed', seed)} must be a whole number.")
     frame: Frame = to_polars(data)
     columns = frame.collect_schema().names()
-    _require(columns, {"stratify": names_in(stratify), "group": names_in(group)})
+    require_columns(columns, {"stratify": names_in(stratify), "group": names_in(group)})
     if added in columns:
         raise InputError(f"The data already has a column {added!r}. Drop or rename it first.")
+    if isinstance(frame, pl.LazyFrame) and _REORDERING.search(frame.explain(optimized=False)):
+        # Rows are dealt by their position, so their order must be settled first.
+        return frame.collect().lazy()
     return frame
 
 
-def _require(columns: list[str], wanted: dict[str, list[str]]) -> None:
+def require_columns(columns: list[str], wanted: dict[str, list[str]]) -> None:
     for role, names in wanted.items():
         for name in names:
             if name not in columns:
@@ -165,99 +172,3 @@ def _check_sizes(frame: pl.LazyFrame, k: int, stratify: Columns, group: Columns)
             f"{listing(names)}. Lower {argument('k')}, or read the pooled metrics rather than the fold "
             "means."
         )
-
-
-def cross_predict(
-    models: Any,
-    data: Any,
-    *,
-    target: str,
-    features: Sequence[str] | None = None,
-    k: int = 5,
-    repeats: int = 1,
-    group: Columns = None,
-    seed: int = 0,
-) -> pl.DataFrame:
-    """Fit a fresh copy of each estimator on each stratified fold, and return a log for `evaluate`.
-
-    `models` maps names to scikit-learn-style estimators; a list or a single one is named by its class.
-    `features` defaults to every column but `target` and `group`. The log has `id model fold y_true y_pred`,
-    `repeat` when repeated, and `score_<label>` for each class, null for a model without `predict_proba`.
-    """
-    try:
-        from sklearn.base import clone
-    except ImportError as error:
-        raise UsageError("cross_predict needs evalframe's sklearn extra: pip install scikit-learn") from error
-    if not isinstance(repeats, Integral) or repeats < 1:
-        raise UsageError(f"{argument('repeats', repeats)} must be a whole number, 1 or more.")
-    estimators = _named(models)
-    frame = to_polars(data).lazy().collect()
-    _require(frame.columns, {"target": [target], "group": names_in(group), "features": names_in(features)})
-    columns = names_in(features) or [name for name in frame.columns if name not in (target, *names_in(group))]
-    truth = frame[target]
-    truth = truth.cast(pl.String) if truth.dtype in (pl.Categorical, pl.Enum) else truth
-    if target in columns:
-        raise UsageError(
-            f"The target {target!r} is among the features, which gives the answer away. Remove it."
-        )
-    if truth.null_count() or (truth.dtype.is_float() and truth.is_nan().any()):
-        raise InputError(f"Column {target!r} has missing values. Drop those rows first.")
-
-    keys = pl.DataFrame(
-        [truth.alias("y"), *(frame[name].alias(f"g{at}") for at, name in enumerate(names_in(group)))]
-    )
-    inputs = _rows_of(data, frame, columns)
-    labels, logs = truth.unique().sort().to_list(), []
-    with progress.task("Fitting", len(estimators) * k * repeats) as advance:
-        for repeat in range(repeats):
-            fold_of = assign_folds(
-                keys, k=k, stratify="y", group=keys.columns[1:] or None, seed=seed + repeat
-            )["fold"]
-            for name, estimator in estimators.items():
-                for fold in range(k):
-                    train, held = ((fold_of == fold) == side for side in (False, True))
-                    fitted = clone(estimator, safe=False)
-                    fitted.fit(inputs(train), truth.filter(train).to_numpy())
-                    log = {
-                        "id": held.arg_true().cast(pl.Int64),
-                        "model": name,
-                        "fold": fold,
-                        "y_true": truth.filter(held),
-                    }
-                    answers = _answers(fitted, inputs(held), labels, truth.dtype)
-                    log |= {"y_pred": answers.pop("y_pred")} | ({"repeat": repeat} if repeats > 1 else {})
-                    logs.append(pl.DataFrame(log | answers))
-                    advance(1)
-    return pl.concat(logs, how="diagonal_relaxed").cast(
-        {pl.selectors.by_name("fold", "repeat", require_all=False): pl.Int64}
-    )
-
-
-def _named(models: Any) -> dict[str, Any]:
-    if isinstance(models, Mapping):
-        named, given = {str(name): each for name, each in models.items()}, len(models)
-    else:
-        listed = models if isinstance(models, list | tuple) else [models]
-        named, given = {type(each).__name__: each for each in listed}, len(listed)
-    if not named or len(named) < given or not all(hasattr(each, "fit") for each in named.values()):
-        raise UsageError('Give each estimator a name of its own, as in {"forest": RandomForestClassifier()}.')
-    return named
-
-
-def _rows_of(data: Any, frame: pl.DataFrame, columns: list[str]) -> Any:
-    """Estimators get the kind of table that the caller has, so pipelines can pick columns by name."""
-    if hasattr(data, "iloc") and set(columns) <= set(data.columns):
-        return lambda chosen: data[columns][chosen.to_numpy()]
-    return frame[columns].filter
-
-
-def _answers(fitted: Any, inputs: Any, labels: list[Any], dtype: pl.DataType) -> dict[str, Any]:
-    predicted = fitted.predict(inputs)
-    answers: dict[str, Any] = {
-        "y_pred": pl.Series(predicted.tolist() if hasattr(predicted, "tolist") else predicted).cast(dtype)
-    }
-    if hasattr(fitted, "predict_proba"):
-        # A class that the training folds lacked has probability 0.
-        by_class = dict(zip(list(fitted.classes_), fitted.predict_proba(inputs).T, strict=True))
-        answers |= {f"score_{label}": by_class.get(label, 0.0) for label in labels}
-    return answers

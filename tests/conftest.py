@@ -1,8 +1,12 @@
+import io
 import os
 from pathlib import Path
 
+import polars as pl
 import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.support.stores import s3_server
 
 settings.register_profile(
     "quick", max_examples=30, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
@@ -27,3 +31,26 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture(scope="session")
+def _s3():
+    with s3_server() as running:
+        yield running
+
+
+@pytest.fixture
+def put(_s3, monkeypatch):
+    """Writes an object to the bucket s3://logs, which the environment now reaches."""
+    environment, client = _s3
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+
+    def put(key, content):
+        if isinstance(content, pl.DataFrame):
+            getattr(content, f"write_{key.rpartition('.')[2]}")(packed := io.BytesIO())
+            content = packed.getvalue()
+        client.put_object(Bucket="logs", Key=key, Body=content)
+        return f"s3://logs/{key}"
+
+    return put

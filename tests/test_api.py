@@ -21,7 +21,8 @@ from tests.support.logs import scored
 SIGNATURES = {
     "evaluate": "data, *, truth=AUTO, prediction=AUTO, model=AUTO, fold=AUTO, repeat=AUTO, by=(), id=None, "
     "weight=None, count=None, score=None, threshold=None, score_bins=False, positive=None, labels=None, "
-    "missing='raise', encoding='utf-8', sheet=None, cluster=None, abstain=()",
+    "missing='raise', encoding='utf-8', sheet=None, cluster=None, abstain=(), truth_from=None, "
+    "truth_default=None, truth_time=None",
     "from_matrix": "matrix, *, rows, labels=None, positive=None",
     "merge": "evaluations",
     "load": "path",
@@ -71,7 +72,7 @@ COLUMNS = {
 CODES = (
     "imbalanced no_better_than_majority class_never_found accuracy_misranks metrics_disagree "
     "different_test_sets few_examples fold_missing_class rows_dropped labels_look_alike weak_slice "
-    "better_threshold answers_outside_classes"
+    "better_threshold answers_outside_classes truth_joined"
 )
 
 

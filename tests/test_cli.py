@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 
+import polars as pl
 import pytest
 
 from evalframe import Evaluation, evaluate
@@ -17,7 +18,7 @@ from tests.support.logs import binary, scored
 @pytest.fixture
 def run(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    scored().write_csv("log.csv")
+    scored().with_columns(rest=1 - pl.col("score")).write_csv("log.csv")
 
     def run(*arguments):
         with pytest.raises(SystemExit) as stop:
@@ -46,7 +47,7 @@ def test_the_table_ends_with_the_verdict_and_hints_go_aside(run):
             ["--model", "", "--positive", "0", "--labels", "1", "--labels", "0"],
             {"model": None, "positive": 0, "labels": [1, 0]},
         ),
-        (["--score", "1=score", "--score", "0=w"], {"score": {1: "score", 0: "w"}}),
+        (["--score", "1=score", "--score", "0=rest"], {"score": {1: "score", 0: "rest"}}),
     ],
 )
 def test_flags_are_the_arguments(run, flags, options):
@@ -116,3 +117,45 @@ def test_results_are_utf_8_whatever_the_locale(write):
     path = write("log.csv", "y_true,y_pred\n사기,사기\n")
     command = [sys.executable, "-m", "evalframe", "summary", path, "--per-class"]
     assert "사기".encode() in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+
+
+@pytest.mark.parametrize("target", ["day7.json", "truth.json", "link.json", "./sub/../day7.json"])
+def test_no_input_is_ever_overwritten(run, tmp_path, target):
+    days = [f"day{at}.json" for at in range(1, 8)]
+    for at, name in enumerate(days):
+        pl.DataFrame({"id": [at], "y_pred": [at % 2]}).write_json(name)
+    pl.DataFrame({"id": range(7), "y_true": 1}).write_json("truth.json")
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "link.json").hardlink_to("day6.json")
+    before = (tmp_path / target).read_bytes()
+    code, _, said = run(
+        "report", *days, "--truth-from", "truth.json", "--id", "id", "-o", "a.html", "-o", target
+    )
+    assert (code, (tmp_path / target).read_bytes(), (tmp_path / "a.html").exists()) == (2, before, False)
+    assert "one of the inputs" in said
+
+
+@pytest.mark.filterwarnings("always::evalframe.EvalframeWarning")
+@pytest.mark.parametrize(
+    "flags", [["--truth", "y_pred", "--truth=y_true"], ["--by", "region=a", "--by", "region=b"]], ids=str
+)
+def test_a_repeated_flag_gets_a_warning(run, flags):
+    code, _, said = run("summary", "log.csv", *flags)
+    assert code == 0
+    assert f"Warning: {flags[0]} " in said
+
+
+def test_a_source_for_each_model(run, write):
+    write("day=1/old.csv", binary(3, 1, 0, 4).write_csv())
+    write("new", binary(4, 0, 0, 4).write_csv())
+    rows = json.loads(run("summary", "old=day=1/old.csv", "v 2=new", "--format", "json")[1])
+    assert [(row["model"], row["recall"]) for row in rows] == [("old", 0.75), ("v 2", 1)]
+    assert json.loads(run("summary", "day=*/old.csv", "--format", "json")[1])[0]["model"] == "model"
+
+
+def test_chexnet_from_its_two_files(run, reference_logs):
+    folder = reference_logs / "chexnet"
+    join = ["--truth-from", folder / "labels_wide.csv.gz", "--id", "Image Index", "--cluster", "Patient ID"]
+    effusion = ["--truth", "Effusion", "--score", "prob_Effusion", "--threshold", "0.2"]
+    (row,) = json.loads(run("summary", folder / "preds.csv.gz", *join, *effusion, "--format", "json")[1])
+    assert (row["n"], row["roc_auc"], row["recall"]) == pytest.approx((22_433, 0.882716, 0.710813), abs=1e-6)

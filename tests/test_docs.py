@@ -16,7 +16,7 @@ from polars.testing import assert_frame_equal
 import evalframe.evaluation
 from evalframe.findings.rules import RULES
 from evalframe.jobs.config import read_job
-from evalframe.reading.roles import ALIASES
+from evalframe.reading.names import ALIASES
 from scripts import metrics_page
 from tests.support.mail import mail_server, pdf_of
 

@@ -1,11 +1,17 @@
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_iris
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, PredefinedSplit, cross_val_predict
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 from evalframe import EvalframeWarning, InputError, assign_folds, cross_predict, evaluate, split
@@ -84,3 +90,93 @@ def test_repeats_reshuffle():
     assert log.n_unique(["id", "repeat"]) == log.height == 300
     assert log.n_unique(["id", "fold"]) > 150
     assert evaluate(log, id="id").fold_summary()["folds"].unique().to_list() == [6]
+
+
+@pytest.mark.parametrize("deal", [split, assign_folds])
+def test_a_lazy_row_keeps_its_part_when_the_plan_has_no_order(deal):
+    visits = pl.LazyFrame({"id": range(40_000), "y": [0, 1] * 20_000})
+    joined = visits.unique().join(visits.select("id", patient=pl.col("id") // 10), on="id")
+    parts = deal(joined, stratify="y", group="patient")
+    first, second = (parts.collect().sort("id") for _ in range(2))
+    assert first.equals(second)
+    assert first.n_unique(["patient", first.columns[-1]]) == 4000
+
+
+def test_a_plain_scan_stays_lazy(tmp_path):
+    DATA.write_parquet(path := tmp_path / "rows.parquet")
+    assert "Parquet SCAN" in split(pl.scan_parquet(path).filter("y")).explain()
+
+
+NOISE = pd.DataFrame({"x": np.random.default_rng(0).normal(size=100), "y": [0] * 50 + [1] * 50})
+
+
+def test_an_index_is_no_feature_but_may_be_the_group():
+    plain = cross_predict(LogisticRegression(), NOISE, target="y")
+    assert cross_predict(LogisticRegression(), NOISE.rename_axis("row"), target="y").equals(plain)
+    indexed = NOISE.assign(patient=np.arange(100) // 5).set_index("patient")
+    log = cross_predict(LogisticRegression(), indexed, target="y", group="patient")
+    assert log.select(pl.col("id") // 5, "fold").n_unique() == 20
+
+
+class Watchful(KNeighborsClassifier):
+    """Its one feature is the patient, and it fails on meeting one that it was trained on."""
+
+    def fit(self, inputs, labels):
+        self.seen_ = set(np.ravel(inputs))
+        return super().fit(inputs, labels)
+
+    def predict_proba(self, inputs):
+        assert self.seen_.isdisjoint(np.ravel(inputs))
+        return super().predict_proba(inputs)
+
+
+def searching(cv):
+    return GridSearchCV(
+        Watchful(), {"n_neighbors": [1, 3]}, cv=cv, scoring="neg_brier_score", error_score="raise"
+    )
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        searching(None),
+        searching(KFold(3, shuffle=True, random_state=0)),
+        searching(GroupKFold(2)),
+        make_pipeline(StandardScaler(), searching(3)),
+        CalibratedClassifierCV(Watchful(), cv=3),
+    ],
+    ids=["default", "KFold", "GroupKFold", "in a pipeline", "calibration"],
+)
+def test_groups_stay_whole_in_an_inner_search(estimator):
+    patient = np.arange(300) % 60
+    data = pl.DataFrame({"x": patient * 1.0, "patient": patient, "y": patient % 2})
+    assert cross_predict(estimator, data, target="y", group="patient", k=3).height == 300
+
+
+def test_a_search_within_a_search_gets_a_warning():
+    data = NOISE.assign(patient=np.arange(100) // 5)
+    nested = CalibratedClassifierCV(GridSearchCV(LogisticRegression(), {"C": [1]}, cv=2), cv=2)
+    with pytest.warns(EvalframeWarning, match="GridSearchCV deals its own folds"):
+        cross_predict(nested, data, target="y", group="patient", k=2)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_scores_come_from_decision_function(classes):
+    iris = load_iris(as_frame=True).frame.query(f"target < {classes}")
+    log = cross_predict(LinearSVC(), iris, target="target").sort("id")
+    expected = cross_val_predict(
+        LinearSVC(),
+        iris.iloc[:, :4],
+        iris["target"],
+        cv=PredefinedSplit(log["fold"]),
+        method="decision_function",
+    )
+    assert log["score_1"].to_numpy() == pytest.approx(expected if classes == 2 else expected[:, 1], abs=1e-5)
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame])
+def test_a_text_pipeline(table):
+    pipeline = make_pipeline(TfidfVectorizer(), LogisticRegression())
+    data = table({"text": ["good film", "bad film"] * 10, "y": [1, 0] * 10})
+    for estimator in (pipeline, GridSearchCV(pipeline, {"logisticregression__C": [1, 2]}, cv=2)):
+        assert evaluate(cross_predict(estimator, data, target="y")).summary()["accuracy"].item() == 1

@@ -13,7 +13,7 @@ import typer
 
 from evalframe import atomic
 from evalframe.cli import output
-from evalframe.cli.options import judges_a_log
+from evalframe.cli.options import Command, judges_a_log
 from evalframe.errors import EvalframeError, InputError, UsageError, argument, speaking
 from evalframe.evaluation import Evaluation
 from evalframe.version import __version__
@@ -52,7 +52,7 @@ def _program(
     """Turn prediction logs into a verdict people can trust."""
 
 
-@app.command()
+@app.command(cls=Command)
 @judges_a_log
 def summary(
     read: Callable[[], Evaluation],
@@ -71,12 +71,17 @@ def summary(
     _hint(evaluation)
     if (dropped := evaluation._tally.raw.dropped) is not None:
         _tell(f"Note: {dropped['n'].sum():,} rows with a missing value were left out.")
+    for finding in (
+        evaluation.findings(**criteria) if evaluation._tally.raw.joined is not None and verdict else ()
+    ):
+        if finding.code == "truth_joined":
+            _tell(f"Note: {finding}")
     {"table": output.print_table, "csv": output.print_csv, "json": output.print_json}[format](table)
     if verdict:
         print(f"\n{verdict}")
 
 
-@app.command()
+@app.command(cls=Command)
 @judges_a_log
 def report(
     read: Callable[[], Evaluation],
@@ -102,8 +107,7 @@ def report(
     paths = sorted(outputs or [Path("report.html")], key=lambda path: check_format(path) == ".pdf")
     evaluation = read()
     for path in paths:
-        if path.exists() and any(map(path.samefile, evaluation._tally.raw.origin.sources)):
-            raise UsageError(f"{path} is the log itself. Give the report another name.")
+        atomic.refuse_inputs(path, {*evaluation._tally.raw.inputs, *filter(None, [template])})
     made = evaluation.report(title=title, template=template or None, **criteria)
     _hint(evaluation)
     for path in paths:
@@ -123,7 +127,7 @@ def init(path: Annotated[Path, typer.Argument(help="Where to write it.")] = Path
     _tell(f"Wrote {path}. Point `data` at your logs, then try: evalframe run {path} --dry-run")
 
 
-@app.command()
+@app.command(cls=Command)
 def run(
     job: Annotated[Path, typer.Argument(help="The job file.")],
     as_of: Annotated[
@@ -138,7 +142,7 @@ def run(
 ) -> None:
     """Judge one period against its gates, write the report, and email it."""
     from evalframe.jobs.run import run_job
-    from evalframe.language.formatting import shorten
+    from evalframe.language.shortening import shorten
 
     result = run_job(job, as_of=as_of, dry_run=dry_run, resend=resend)
     for path in result.files:

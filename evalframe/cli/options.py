@@ -1,22 +1,44 @@
 """Declared arguments as flags that several commands share."""
 
+import glob
 import inspect
+from collections import Counter
 from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any, Literal, get_origin
 
 import typer
+from typer.core import TyperCommand
 
 from evalframe.arguments import Argument, declared_in
-from evalframe.errors import UsageError
+from evalframe.errors import UsageError, warn
 from evalframe.evaluation import evaluate
 from evalframe.findings.criteria import Criteria
+from evalframe.reading.paths import LogFile, expand
 from evalframe.reading.request import Arguments
 
 _PANELS = {"Judging the models": Criteria, "Reading the log": Arguments}
 _DATA = Annotated[
-    list[str], typer.Argument(help="Files, folders or globs. A {field} in a path becomes a column.")
+    list[str],
+    typer.Argument(
+        help="Files, folders or globs. A {field} in a path becomes a column. "
+        "NAME=PATH gives a model its own source."
+    ),
 ]
+
+
+class Command(TyperCommand):
+    """Says when a flag that takes one value was given several."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(args=list(args))
+        for flag, times in Counter(given).items():
+            if times > 1 and not flag.multiple and not getattr(flag, "is_flag", False):
+                warn(
+                    f"{flag.opts[0]} takes one value and was given {times}. Only the last counts: remove the "
+                    "others."
+                )
+        return super().parse_args(ctx, args)
 
 
 def judges_a_log(command: Callable[..., None]) -> Callable[..., None]:
@@ -28,7 +50,7 @@ def judges_a_log(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(data: list[str], **values: Any) -> None:
         criteria, arguments = (_take(owner, values) for owner in _PANELS.values())
-        command(lambda: evaluate(data, **arguments), criteria, **values)
+        command(lambda: evaluate(_sources(data), **arguments), criteria, **values)
 
     own = list(inspect.signature(command).parameters.values())[2:]
     parameters = [
@@ -39,6 +61,16 @@ def judges_a_log(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
+
+
+def _sources(data: list[str]) -> list[str] | dict[str, list[LogFile]]:
+    """NAME=PATH gives a model its source, unless it is a path as it stands, as Hive's `day=1/*` is."""
+    by_model: dict[str, list[str]] = {}
+    for name, mark, path in (each.partition("=") for each in data):
+        if not mark or ":" in name or glob.glob(f"{name}={path.partition('/')[0] or '/'}"):  # noqa: PTH207
+            return data
+        by_model.setdefault(name, []).append(path)
+    return {name: expand(patterns) for name, patterns in by_model.items()}
 
 
 def _keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:
@@ -77,12 +109,20 @@ def _value(argument: Argument, value: Any) -> Any:
     if value in ("", [""]):
         return () if argument.default == () else None
     if argument.name == "by":
-        return {column: renamed or column for column, _, renamed in (each.partition("=") for each in value)}
+        pairs = (each.partition("=") for each in value)
+        return _mapping(argument, [(column, renamed or column) for column, _, renamed in pairs])
     if argument.takes_mapping and any("=" in each for each in value):
         if not all("=" in each for each in value):
             raise UsageError(f"Write every --{argument.name} as LABEL=COLUMN, or none of them.")
-        return dict(map(_label_and_column, value))
+        return _mapping(argument, [*map(_label_and_column, value)])
     return value[0] if argument.item and str in argument.kinds and len(value) == 1 else value
+
+
+def _mapping(argument: Argument, pairs: list[tuple[str, str]]) -> dict[str, str]:
+    mapping = dict(pairs)
+    for key in {key for key, value in pairs if mapping[key] != value}:
+        warn(f"--{argument.name} names {key!r} more than once. Only the last counts: remove the others.")
+    return mapping
 
 
 def _label_and_column(text: str) -> tuple[str, str]:

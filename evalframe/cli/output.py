@@ -10,7 +10,8 @@ from rich.table import Table
 from rich.text import Text
 
 from evalframe.language import formatted
-from evalframe.language.formatting import extra_digits, shorten, width_of
+from evalframe.language.formatting import extra_digits
+from evalframe.language.shortening import shorten, telling_apart, width_of
 from evalframe.reporting.data import to_json
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")  # noqa: RUF001 - spreadsheets read the wide forms too
@@ -39,7 +40,8 @@ def print_json(table: pl.DataFrame) -> None:
 
 def _spelled(column: pl.Series, is_key: bool) -> list[str]:
     if is_key:
-        return ["" if value is None else shorten(value, 40) for value in column]
+        with telling_apart(column):
+            return ["" if value is None else shorten(value, 40) for value in column]
     if column.name in ("n", "support", "tp", "fp", "fn", "tn"):
         return [formatted(value, "n") for value in column]
     places = 4 + extra_digits(column if column.len() <= _COMPARED_ROWS else (), "4")

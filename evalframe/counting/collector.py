@@ -1,5 +1,6 @@
 """Gathers what the queries return, piece by piece, and checks it on the way to `RawCounts`."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 
@@ -15,14 +16,16 @@ from evalframe.counting.raw import (
     RawCounts,
     Settings,
     add_up,
-    as_text,
     distinct,
+    plain,
     score_columns,
-    stack,
     within_caps,
 )
-from evalframe.errors import InputError, argument
-from evalframe.reading.request import Request
+from evalframe.errors import InputError, argument, suggested, warn
+from evalframe.reading.log import Provenance
+from evalframe.reading.request import AUTO, Request
+from evalframe.reading.spellings import as_text, is_fraction, is_missing, key_of, stack
+from evalframe.reading.truths import LISTED
 
 MAX_EXACT_SCORES = 250_000_000
 MAX_ROWS = 1e18
@@ -62,7 +65,7 @@ class Pile:
 class Collector:
     def __init__(self, request: Request) -> None:
         self.request = request
-        self._cells, self._dropped = Pile(), Pile()
+        self._cells, self._dropped, self._joined = Pile(), Pile(), Pile()
         self._flat_scores = Pile(bins.add_up_scores)
         self._score_lists: list[pl.DataFrame] = []
         self._listed = 0
@@ -81,6 +84,9 @@ class Collector:
         cells = _tidy(cells, lane)
         if "count" in plan.schema:
             cells = cells.filter(pl.col("n") > 0)
+        if LISTED in cells.columns:
+            self._joined.add(_by_listing(cells, plan.settings.slice_keys))
+            cells = cells.drop(LISTED)
         names = self._column_names(plan, lane)
         if (gap := self._gaps(cells, names, plan)) is not None:
             lacking = cells.with_columns(column=gap).drop_nulls("column")
@@ -133,28 +139,30 @@ class Collector:
     def models(self) -> list[str]:
         return sorted(self._cells.total()["model"].unique())
 
-    def finish(self, plan: Plan, sources: Sequence[str] = (), untyped: Sequence[str] = ()) -> RawCounts:
+    def finish(self, plan: Plan, log: Provenance, untyped: Sequence[str]) -> RawCounts:
+        sources, joined = log.sources, self._joined.total() if self._joined else None
+        if joined is not None:
+            _check_matches(plan, self.request, joined)
         dropped = self._dropped.total() if self._dropped else None
         if dropped is not None and self.request.missing != "drop":
             raise _missing_values(plan, dropped, sources)
         cells = self._cells.total()
         if "count" in plan.schema and cells["n"].cast(pl.Float64).sum() > MAX_ROWS:
             raise _too_many_rows()
+        if plan.settings.repeat and self.request.repeat is AUTO and not self.request.is_piece:
+            _warn_of_uneven_repeats(plan, cells)
         scores = self._score_lists + ([bins.nest(self._flat_scores.total())] if self._flat_scores else [])
         if self._joint:
             self._cap_joint(plan)
-        columns: dict[str, list[str]] = {}
-        for role in plan.roles.positions:
-            columns.setdefault(role.partition("_")[0].replace("slice", "by"), []).append(
-                plan.roles.name(role)
-            )
         origin = Origin(
-            columns,
+            plan.roles.names(),
             tuple(sources[:SOURCES_KEPT]),
             len(sources),
             plan.roles.hints(),
-            self.request.wide_models,
+            self.request.wide_models or log.models,
             tuple(key for key in plan.keys if key in untyped),
+            truth_sources=tuple(log.truth_sources[:SOURCES_KEPT]),
+            truth_default=plain(self.request.truth_default),
         )
         return RawCounts(
             plan.settings,
@@ -164,6 +172,8 @@ class Collector:
             stack(scores) if scores else None,
             self._joint.total() if self._joint else None,
             pairs_dropped=self._joint is None,
+            joined=joined,
+            inputs=frozenset(map(os.path.abspath, [*sources, *log.truth_sources])),
         )
 
     def _column_names(self, plan: Plan, lane: Lane) -> dict[str, str]:
@@ -181,7 +191,7 @@ class Collector:
                 candidates = [label for label in distinct(values) if label is not None]
                 if len(candidates) > labels.MAX_CLASSES and column != "model":
                     check_classes(table, names)
-                blanks = [label for label in candidates if labels.is_missing(label, declared)]
+                blanks = [label for label in candidates if is_missing(label, declared)]
                 if column == "prediction":
                     blanks = [label for label in blanks if not plan.settings.is_abstention(label)]
             if blanks or values.null_count():
@@ -193,12 +203,49 @@ class Collector:
         return pl.coalesce(gaps) if gaps else None
 
 
+def _warn_of_uneven_repeats(plan: Plan, cells: pl.DataFrame) -> None:
+    """A column that is only called `repeat`, as for repeat customers, splits the cases and repeats none."""
+    sizes = cells.group_by("model", "repeat").agg(pl.col("n").sum())
+    is_uneven = sizes.select((pl.col("n").min() < 0.9 * pl.col("n").max()).over("model").any()).item()
+    values = {str(value).casefold() for value in sizes["repeat"].unique()}
+    if is_uneven or values in ({"true", "false"}, {"yes", "no"}, {"y", "n"}):
+        warn(
+            f"Column {plan.roles.name('repeat')!r} is taken for repeats of the same cases, which widens "
+            "every interval, but its values do not look like that. If it is something else, pass "
+            f"{suggested('repeat', None)}."
+        )
+
+
+def _by_listing(cells: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    """Of the rows that lack nothing else."""
+    whole, listed = cells.filter(pl.col("gap").is_null()), pl.col(LISTED).fill_null(0).cast(pl.Int64)
+    sides = {True: listed, False: pl.col("n") - listed}
+    return add_up(pl.concat(whole.select(*keys, n=n, listed=side) for side, n in sides.items()))
+
+
+def _check_matches(plan: Plan, request: Request, joined: pl.DataFrame) -> None:
+    matched, unlisted = (int(joined.filter(listed=side)["n"].sum()) for side in (True, False))
+    column = plan.roles.name("id")
+    if unlisted and not matched and not request.is_piece:
+        raise InputError(
+            f"No id of the log is in {argument('truth_from')}. Check that {column!r} names the same things "
+            "in both, in the same spelling, and that they cover the same period."
+        )
+    if unlisted and request.truth_default is None and request.missing != "drop":
+        raise InputError(
+            f"{unlisted:,} of {matched + unlisted:,} predictions have no truth: {argument('truth_from')} "
+            f"does not list their {column!r}. If their truth is not known yet, leave them out with "
+            f"{suggested('missing', 'drop')}. If it lists only the positive cases, name the other class with "
+            f"{argument('truth_default')}."
+        )
+
+
 def _tidy(table: pl.DataFrame, lane: Lane | None) -> pl.DataFrame:
     """Plain types, the same from every engine, and a model's name as text."""
     changes = {}
     for name, dtype in table.schema.items():
         is_label = name.startswith(("truth", "prediction"))
-        if dtype in (pl.Categorical, pl.Enum) or (name == "model" and dtype != pl.String):
+        if isinstance(dtype, pl.Categorical | pl.Enum) or (name == "model" and dtype != pl.String):
             changes[name] = as_text(name, dtype)
         elif is_label and (dtype.is_temporal() or dtype.is_decimal() or dtype == pl.Float32):
             changes[name] = pl.col(name).cast(pl.String)
@@ -216,6 +263,12 @@ def _check_values(plan: Plan, cells: pl.DataFrame) -> None:
         role = column.removeprefix("refused_")
         if role != column and cells[column].count():
             value, kind = str(cells[column].drop_nulls()[0]), role.partition("_")[0]
+            if value.startswith("a vector of"):
+                raise InputError(
+                    f"Column {plan.roles.name(role)!r} holds {value} scores, and there are "
+                    f"{len(plan.roles.score_labels)} labels. Every row needs one for each: mend or remove "
+                    "the others."
+                )
             hint = " Write it without thousands marks." if _GROUPED_DIGITS.search(value) else ""
             raise InputError(
                 f"Column {plan.roles.name(role)!r} holds {value[:60]!r}, but a {kind} must be "
@@ -228,7 +281,7 @@ def _check_values(plan: Plan, cells: pl.DataFrame) -> None:
 def check_classes(table: pl.DataFrame, names: dict[str, str]) -> None:
     for column in ("truth", "prediction"):
         if column in names and _has_too_many_values(table[column]):
-            fractions = (labels.is_fraction(labels.key_of(label)) for label in table[column].head(20))
+            fractions = (is_fraction(key_of(label)) for label in table[column].head(20))
             raise labels.too_many_classes(names[column], any(fractions))
 
 
@@ -249,7 +302,7 @@ def too_many_cells(settings: Settings) -> InputError:
 def too_many_scores(limit: int) -> InputError:
     return InputError(
         f"The log has more than {limit:,} scores to keep, the limit for exact results. "
-        f"Count them on a grid with {argument('score_bins', True)}."
+        f"Count them on a grid with {suggested('score_bins', True)}."
     )
 
 
@@ -261,14 +314,13 @@ def _missing_values(plan: Plan, dropped: pl.DataFrame, sources: Sequence[str]) -
     totals = dict(dropped.group_by("column").agg(pl.col("n").sum()).sort("column").rows())
     gaps = " and ".join(f"{name!r} in {n:,} {'row' if n == 1 else 'rows'}" for name, n in totals.items())
     where = sources[0] if len(sources) == 1 else "The log"
-    fix = f"Fill them in, or leave those rows out with {argument('missing', 'drop')}."
+    fix = f"Fill them in, or leave those rows out with {suggested('missing', 'drop')}."
     if (
         totals.keys() <= set(map(plan.roles.name, plan.roles.numbered("prediction")))
         and not plan.settings.score
     ):
-        fix += (
-            f" If the model gave no answer there, count that as a miss with {argument('missing', 'abstain')}."
-        )
+        abstain = suggested("missing", "abstain")
+        fix += f" If the model gave no answer there, count that as a miss with {abstain}."
     elif plan.settings.missing:
         fix = f"Only a prediction can be an abstention. {fix} That drops the blank predictions too."
     return InputError(f"{where} has missing values (null, NaN or blank): {gaps}. {fix}")

@@ -4,16 +4,14 @@ from typing import Any
 
 from evalframe.counting.local import count_locally
 from evalframe.counting.raw import RawCounts
-from evalframe.reading.engines import is_remote, open_remote
-from evalframe.reading.log import open_log
 from evalframe.reading.request import Request
+from evalframe.reading.sources import open_log, open_remote
 
 
 def count_log(data: Any, request: Request) -> RawCounts:
-    if is_remote(data):
-        frame, roles = open_remote(data, request)
+    if remote := open_remote(data, request):
         from evalframe.counting.remote import count_remotely
 
-        return count_remotely(frame, roles, request)
+        return count_remotely(remote, request)
     with open_log(data, request) as log:
         return count_locally(log, request)

@@ -3,62 +3,23 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from itertools import count
 from typing import cast
 
 import polars as pl
 
-from evalframe.errors import InputError, argument, listing
+from evalframe.errors import InputError, argument, listing, suggested
 from evalframe.reading.request import Label
+from evalframe.reading.spellings import BOOLEANS, Key, clean, fold_case, key_of
 
 MAX_CLASSES = 100_000
 
-_WHOLE = re.compile(r"[+-]?(0|[1-9][0-9]*)(\.0+|,00?)?")
-_EXPONENT = re.compile(r"[+-]?[0-9](\.[0-9]+[eE][+-]?|e[+-])[0-9]{1,2}")
-_FRACTION = re.compile(r"[+-]?[0-9]*[.,][0-9]+([eE][+-]?[0-9]+)?|[0-9]e-[0-9]+")
-_BOOLEANS = {"true": 1, "false": 0}
 _DECORATION = re.compile(
     r"\x1b\[[0-9;]*m|</?\w+>|[\x00-\x1f\u0300-\u036f\u200b-\u200d\ufeff]"  # codes, tags, accents
     r"|^[\"'*`]+|[\"'*`.,;:!]+$|(?<=[^\W\d])[\s_-]+(?=[^\W\d])"  # quotes, stops, marks between words
 )
-
-Key = int | str
-"""What identifies a class: a whole number, or its cleaned text."""
-
-
-def key_of(label: object) -> Key:
-    """`1`, `1.0`, `"1"` and `True` are 1; `"007"` stays text."""
-    if isinstance(label, int) or (isinstance(label, float) and label.is_integer()):
-        return int(label)
-    text = clean(label)
-    if len(text) < 40:
-        if whole := _WHOLE.fullmatch(text):
-            return int(text[: whole.end(1)])
-        if _EXPONENT.fullmatch(text) and (number := Decimal(text)) == number.to_integral_value():
-            return int(number)
-    return _BOOLEANS.get(text.lower(), text)
-
-
-def clean(label: object) -> str:
-    return unicodedata.normalize("NFC", str(label)).replace("\N{NO-BREAK SPACE}", " ").strip()
-
-
-def fold_case(key: Key) -> Key:
-    return key.casefold() if isinstance(key, str) else key
-
-
-def is_missing(label: object, declared: Iterable[Label] = ()) -> bool:
-    if isinstance(label, str):
-        text = label.strip()
-        return not text or (text in ("nan", "NaN") and text not in declared)
-    return label is None or label != label
-
-
-def is_fraction(key: Key) -> bool:
-    return isinstance(key, str) and bool(_FRACTION.fullmatch(key))
 
 
 @dataclass(frozen=True)
@@ -119,7 +80,7 @@ def settle(columns: Sequence[Sequence[object]], declared: Sequence[Label] | None
         names = pl.Series("label", keys, pl.Int64)
     else:
         names = pl.Series("label", [clean(spellings[key]) for key in keys], pl.String)
-    return Classes(names, {key: position[class_of(key)] for key in spellings}, _look_alikes(keys))
+    return Classes(names, {key: position[class_of(key)] for key in spellings}, look_alikes(keys))
 
 
 def _by_spelling(label: object) -> tuple[int, str]:
@@ -127,7 +88,7 @@ def _by_spelling(label: object) -> tuple[int, str]:
 
 
 def _is_boolean(label: object) -> bool:
-    return isinstance(label, bool) or (isinstance(label, str) and label.strip().lower() in _BOOLEANS)
+    return isinstance(label, bool) or (isinstance(label, str) and label.strip().lower() in BOOLEANS)
 
 
 def _check_declared(order: list[Key], declared: Sequence[Label], undeclared: list[object]) -> None:
@@ -141,7 +102,7 @@ def _check_declared(order: list[Key], declared: Sequence[Label], undeclared: lis
         )
 
 
-def _look_alikes(keys: list[Key]) -> list[list[str]]:
+def look_alikes(keys: list[Key]) -> list[list[str]]:
     """Classes that differ only in case, width, accents, quotes or a stray stop."""
     if all(isinstance(key, int) for key in keys):
         return []
@@ -154,7 +115,7 @@ def _look_alikes(keys: list[Key]) -> list[list[str]]:
 
 def too_many_classes(column: str, holds_fractions: bool) -> InputError:
     cause = (
-        f"scores; pass it as {argument('score', column)}"
+        f"scores; pass {suggested('score', column)} {suggested('prediction', None)}"
         if holds_fractions
         else "an id; name the label column"
     )

@@ -9,14 +9,15 @@ from evalframe import progress
 from evalframe.counting import pairing
 from evalframe.counting.buckets import with_buckets
 from evalframe.counting.collector import Collector, check_classes
-from evalframe.counting.labels import clean
 from evalframe.counting.packing import MASSES, group_narrow, group_packed
 from evalframe.counting.plan import Lane, Plan
-from evalframe.counting.raw import MAX_JOINT_SCORES, RawCounts, as_text, bucketed_role, stack
+from evalframe.counting.raw import MAX_JOINT_SCORES, RawCounts, bucketed_role
 from evalframe.errors import EvalframeError, InputError, argument
-from evalframe.reading.formats import READ_ERRORS
+from evalframe.reading.faults import READ_ERRORS
 from evalframe.reading.log import Log, Part
 from evalframe.reading.request import Request
+from evalframe.reading.spellings import as_text, clean, stack, tidy_id
+from evalframe.reading.truths import LISTED
 
 MAX_PAIRED_ROWS = 100_000_000
 
@@ -38,7 +39,7 @@ def count_locally(log: Log, request: Request) -> RawCounts:
     with progress.task("Counting", log.size if log.sources else None) as advance:
         for part in log.parts:
             counter.count(part, advance)
-        return counter.finish(log.sources)
+        return counter.finish(log)
 
 
 def _group_streaming(rows: pl.LazyFrame, keys: Sequence[str], sums: Sequence[pl.Expr]) -> pl.DataFrame:
@@ -71,18 +72,17 @@ class _Counter:
             for smaller in part.split():
                 self.count(smaller, advance)
 
-    def finish(self, sources: list[str]) -> RawCounts:
+    def finish(self, log: Log) -> RawCounts:
         if self._examples:
             self._pair_examples()
-        return self._collector.finish(self._plan, sources, sorted(self._untyped))
+        return self._collector.finish(self._plan, log, sorted(self._untyped))
 
     def _steps(self, part: Part, advance: Callable[[float], None]) -> Iterator[Step]:
         self._untyped |= part.untyped
         frame, schema = part.frame, part.frame.collect_schema()
         if schema.get("id") == pl.String:
-            cell = pl.col("id").str.strip_chars()
-            frame = frame.with_columns(id=pl.when(cell != "").then(cell))
-        if role := bucketed_role(part.roles):
+            frame = frame.with_columns(id=tidy_id(pl.col("id")))
+        if role := bucketed_role(self._request, part.roles):
             frame = with_buckets(frame, role).drop("cluster", strict=False)
             schema = frame.collect_schema()
         self._plan = plan = Plan(pl, self._request, part.roles, schema)
@@ -220,7 +220,7 @@ class _Counter:
 def _examples_of(rows: pl.LazyFrame, lane: Lane) -> pl.DataFrame:
     schema = rows.collect_schema()
     model = as_text("model", schema["model"]) if lane.model is None else pl.lit(lane.model)
-    rows = rows.drop(pl.selectors.starts_with("refused_")).with_columns(model=model)
+    rows = rows.drop(pl.selectors.starts_with("refused_", LISTED)).with_columns(model=model)
     rows = rows.with_columns(
         pl.selectors.float().exclude(*MASSES).fill_nan(None), pl.selectors.enum().cast(pl.String)
     )

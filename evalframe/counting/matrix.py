@@ -7,9 +7,10 @@ from typing import Any
 import polars as pl
 
 from evalframe.counting.plan import MAX_COUNT
-from evalframe.counting.raw import Origin, RawCounts, Settings, plain, stack
+from evalframe.counting.raw import Origin, RawCounts, Settings, plain
 from evalframe.errors import InputError, UsageError, argument
 from evalframe.reading.request import Label
+from evalframe.reading.spellings import stack
 
 
 def count_matrices(

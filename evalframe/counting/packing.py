@@ -38,7 +38,9 @@ def group_packed(rows: pl.LazyFrame, keys: Sequence[str], sums: Sequence[pl.Expr
         terms.append((code.cast(pl.Int64) - span.start if span.start else code).cast(width) * stride)
         code = (pl.col("packed") // stride % len(span)).cast(pl.Int64) + span.start
         code = code.cast(frame[key].to_physical().dtype)
-        unpacked.append((code.cat.to(dtype) if dtype in (pl.Categorical, pl.Enum) else code).alias(key))
+        unpacked.append(
+            (code.cat.to(dtype) if isinstance(dtype, pl.Categorical | pl.Enum) else code).alias(key)
+        )
         stride *= len(span)
     packed = frame.lazy().with_columns(packed=sum(terms[1:], terms[0]))
     names = [each.meta.output_name() for each in sums]

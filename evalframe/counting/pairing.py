@@ -5,10 +5,11 @@ from typing import Any
 
 import polars as pl
 
-from evalframe.counting.labels import is_missing, key_of
 from evalframe.counting.plan import Plan
 from evalframe.counting.raw import add_up, answer_column, score_column
-from evalframe.errors import InputError, argument
+from evalframe.errors import InputError, argument, suggested
+from evalframe.reading.spellings import is_missing, key_of
+from evalframe.reading.truths import LISTED
 
 MAX_PAIRED_MODELS = 100
 
@@ -21,6 +22,14 @@ def check_model_count(models: Sequence[object]) -> None:
         )
 
 
+def repeated_id(plan: Plan, example: object) -> InputError:
+    column = plan.roles.name("id")
+    fix = f"Remove the duplicates, or tell them apart with {argument('model')} or {argument('repeat')}."
+    if LISTED in plan.schema:
+        fix += f" If several cases share one truth, they are a cluster: add {suggested('cluster', column)}."
+    return InputError(f"The id {example!r} appears more than once for one model in column {column!r}. {fix}")
+
+
 def pair_by_id(
     plan: Plan, rows: Any, models: Sequence[Any], with_scores: bool, collect: Callable[[Any], pl.DataFrame]
 ) -> pl.DataFrame:
@@ -30,11 +39,7 @@ def pair_by_id(
     joint = collect(examples.group_by(*plan.keys, *answers, "most").agg(*plan.sums()))
     if (joint["most"] > 1).any():
         example = collect(examples.filter(ns.col("most") > 1).select("id").head(1)).item()
-        raise InputError(
-            f"The id {example!r} appears more than once for one model in column {plan.roles.name('id')!r}. "
-            "Remove the duplicates or, for repeated cross-validation, name the repeat with "
-            f"{argument('repeat')}."
-        )
+        raise repeated_id(plan, example)
     for column, role in (("n", "count"), ("weight", "weight"), ("bucket", "cluster")):
         if f"differs_{column}" in joint.columns and joint[f"differs_{column}"].any():
             raise InputError(

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from evalframe.counting.bins import with_bins
-from evalframe.counting.labels import fold_case, key_of
 from evalframe.counting.raw import Settings
 from evalframe.errors import UsageError, argument, listing
 from evalframe.reading.request import Request
 from evalframe.reading.roles import Roles
+from evalframe.reading.spellings import fold_case, key_of
+from evalframe.reading.truths import LISTED
 
 MAX_COUNT = 1e15
 MAX_WEIGHT = 1e100
@@ -49,7 +50,7 @@ class Plan:
         columns |= {f"score_{at}": self._number(role) for at, role in enumerate(lane.scores)}
         columns |= self._masses()
         columns |= {f"refused_{role}": bad for role in numbers if (bad := self._refused(role)) is not None}
-        kept = [name for name in (*self.cell_keys, "id") if name in self.schema]
+        kept = [name for name in (*self.cell_keys, "id", LISTED) if name in self.schema]
         return frame.select(*map(ns.col, kept), **columns)
 
     def sums(self) -> list[Any]:
@@ -64,6 +65,9 @@ class Plan:
         checks = [ns.col(name).max() for name in refused]
         if "count" in self.schema:
             checks.append(ns.col("n").cast(ns.Float64).sum().alias("unwrapped_n"))
+        if LISTED in self.schema:
+            listed = ns.col(LISTED).cast(ns.Int64)
+            checks.append((listed * ns.col("n") if "count" in self.schema else listed).sum().alias(LISTED))
         return [*self.sums(), *checks]
 
     def score_rows(self, rows: Any, scored: int) -> tuple[Any, list[str], list[Any]]:

@@ -1,17 +1,17 @@
 """`RawCounts`: the additive tables, with labels still in their raw spellings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Literal
 
 import polars as pl
 
-from evalframe.counting.labels import Key, fold_case, is_missing, key_of
 from evalframe.counting.packing import MASSES, group_packed
 from evalframe.errors import InputError, argument
 from evalframe.reading.request import Label, Request, names_in
 from evalframe.reading.roles import Roles
+from evalframe.reading.spellings import Key, fold_case, is_missing, key_of, stack
 
 MAX_CELLS = 20_000_000
 MAX_BUCKETED_CELLS = 100_000_000
@@ -50,17 +50,17 @@ class Settings:
 
     @classmethod
     def of(cls, request: Request, roles: Roles) -> "Settings":
-        by_class = isinstance(request.score, Mapping)
+        by_class = bool(roles.score_labels)
         derived: Any = "top" if by_class and request.threshold is None else "cut"
         return cls(
             fold="fold" in roles.positions,
             repeat="repeat" in roles.positions,
             by=(*request.slices.values(), *names_in(request.time)),
             weight=request.weight is not None,
-            id=request.id is not None,
+            id=request.pairs_by_id,
             prediction="logged" if roles.numbered("prediction") else derived,
             score=None if request.score is None else "classes" if by_class else "single",
-            score_labels=tuple(map(str, request.score)) if isinstance(request.score, Mapping) else (),
+            score_labels=roles.score_labels,
             threshold=None if request.threshold is None else float(request.threshold),
             score_bins=bool(request.score_bins),
             positive=plain(request.positive),
@@ -68,7 +68,7 @@ class Settings:
             cluster=request.cluster is not None,
             abstain=tuple(sorted(set(map(plain, request.abstentions)), key=str)),
             missing="abstain" if request.missing == "abstain" else None,
-            buckets=bucketed_role(roles) is not None,
+            buckets=bucketed_role(request, roles) is not None,
         )
 
     @property
@@ -100,11 +100,11 @@ class Settings:
         return {fold_case(key_of(label)) for label in self.abstain}
 
 
-def bucketed_role(roles: Roles) -> str | None:
+def bucketed_role(request: Request, roles: Roles) -> str | None:
     """The repeats of one example are a cluster too."""
     if "cluster" in roles.positions:
         return "cluster"
-    return "id" if {"id", "repeat"} <= roles.positions.keys() else None
+    return "id" if request.pairs_by_id and "repeat" in roles.positions else None
 
 
 def plain(label: Any) -> Any:
@@ -128,6 +128,10 @@ class Origin:
     """Keys that were read as text, and may really be numbers."""
     predates_clusters: bool = False
     """Saved in format 1, which could not know whether rows share a cluster."""
+
+    truth_sources: tuple[str, ...] = ()
+    """The first few files of `truth_from`."""
+    truth_default: Label | None = None
 
     def column(self, role: str) -> str:
         return ", ".join(self.columns.get(role, [role]))
@@ -153,10 +157,14 @@ class RawCounts:
     """The keys that all models share, `truth`, each model's answers, and the masses."""
     pairs_dropped: bool = False
     """The joint table passed its cap."""
+    joined: pl.DataFrame | None = None
+    """With `truth_from`: the slices, whether it `listed` the rows' ids, and `n`."""
+    inputs: frozenset[str] = frozenset()
+    """Every file that was read, so that no output overwrites one. It is not saved."""
 
     @property
     def tables(self) -> dict[str, pl.DataFrame]:
-        names = ("cells", "dropped", "scores", "joint")
+        names = ("cells", "dropped", "scores", "joint", "joined")
         return {name: table for name in names if (table := getattr(self, name)) is not None}
 
 
@@ -172,39 +180,11 @@ def score_columns(joint: pl.DataFrame) -> list[str]:
     return [name for name in joint.columns if name.startswith("score")]
 
 
-def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """Concatenate tables whose labels and keys may have different types."""
-    if len(frames) == 1:
-        return frames[0]
-    types: dict[str, set[pl.DataType]] = {}
-    for frame in frames:
-        for name, dtype in frame.schema.items():
-            types.setdefault(name, set()).add(dtype)
-    mixed = [
-        name
-        for name, kinds in types.items()
-        if len(kinds) > 1 and not all(kind.is_integer() or kind.is_nested() for kind in kinds)
-    ]
-    if mixed:
-        frames = [
-            frame.with_columns(as_text(name, frame.schema[name]) for name in mixed if name in frame.schema)
-            for frame in frames
-        ]
-    return pl.concat(frames, how="diagonal_relaxed")
-
-
 def distinct(column: pl.Series) -> list[Any]:
     """On a short column, Python finds the distinct values before Polars has planned its query."""
     if len(column) > 1000 or column.dtype.is_float():
         return column.unique().to_list()
     return list(dict.fromkeys(column.to_list()))
-
-
-def as_text(name: str, dtype: pl.DataType) -> pl.Expr:
-    """Text in which 1.0 and 1 agree."""
-    if dtype.is_float():
-        return pl.col(name).fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return pl.col(name).cast(pl.String)
 
 
 def add_up(table: pl.DataFrame) -> pl.DataFrame:
@@ -250,6 +230,7 @@ def merge(shards: Sequence[RawCounts]) -> RawCounts:
     dropped = [shard.dropped for shard in shards if shard.dropped is not None]
     scores = [shard.scores for shard in shards if shard.scores is not None]
     joints = [shard.joint for shard in shards if shard.joint is not None]
+    joined = [shard.joined for shard in shards if shard.joined is not None]
     joint = None
     if joints and not any(shard.pairs_dropped for shard in shards):
         joint = within_caps(_merge_joints(joints, first.settings), first.settings)
@@ -261,6 +242,8 @@ def merge(shards: Sequence[RawCounts]) -> RawCounts:
         stack(scores) if scores else None,
         joint,
         pairs_dropped=joint is None and (bool(joints) or any(shard.pairs_dropped for shard in shards)),
+        joined=add_up(stack(joined)) if joined else None,
+        inputs=frozenset().union(*(shard.inputs for shard in shards)),
     )
 
 
@@ -290,6 +273,10 @@ def _merge_origins(shards: Sequence[RawCounts]) -> Origin:
         files=sum(origin.files for origin in origins),
         model_order=tuple(dict.fromkeys(name for origin in origins for name in origin.model_order)),
         untyped=tuple(sorted(untyped)),
+        truth_sources=tuple(dict.fromkeys(name for each in origins for name in each.truth_sources))[
+            :SOURCES_KEPT
+        ],
+        truth_default=next((each.truth_default for each in origins if each.truth_default is not None), None),
         predates_clusters=any(origin.predates_clusters for origin in origins),
     )
 
@@ -310,6 +297,7 @@ def split_by_last_slice(counts: RawCounts) -> dict[Any, RawCounts]:
         replace(origin, columns=columns, untyped=tuple(name for name in origin.untyped if name != key)),
         counts.cells.clear().drop(key),
         pairs_dropped=counts.pairs_dropped,
+        inputs=counts.inputs,
     )
     return {
         value[0]: replace(blank, **{name: found[value] for name, found in pieces.items() if value in found})

@@ -9,17 +9,13 @@ from evalframe import progress
 from evalframe.counting import pairing
 from evalframe.counting.buckets import with_remote_buckets
 from evalframe.counting.collector import Collector, too_many_cells, too_many_scores
-from evalframe.counting.labels import MAX_CLASSES, clean, too_many_classes
+from evalframe.counting.labels import MAX_CLASSES, too_many_classes
 from evalframe.counting.plan import Lane, Plan
-from evalframe.counting.raw import (
-    MAX_JOINT_ROWS,
-    MAX_JOINT_SCORES,
-    RawCounts,
-    as_text,
-    bucketed_role,
-)
+from evalframe.counting.raw import MAX_JOINT_ROWS, MAX_JOINT_SCORES, RawCounts, bucketed_role
+from evalframe.reading.log import RemoteLog
 from evalframe.reading.request import Request
-from evalframe.reading.roles import Roles
+from evalframe.reading.spellings import as_text, clean
+from evalframe.reading.truths import LISTED
 
 MAX_REMOTE_SCORES = 5_000_000
 """Distinct scores that may come back to the driver."""
@@ -44,11 +40,12 @@ def _collect(query: Any, most: int = MAX_JOINT_ROWS) -> pl.DataFrame:
     return fetch(query)
 
 
-def count_remotely(frame: Any, roles: Roles, request: Request) -> RawCounts:
+def count_remotely(log: RemoteLog, request: Request) -> RawCounts:
+    frame, roles = log.frame, log.roles
     if frame.collect_schema().get("id") == nw.String:
         cell = nw.col("id").str.strip_chars()
         frame = frame.with_columns(id=nw.when(cell != "").then(cell))
-    if role := bucketed_role(roles):
+    if role := bucketed_role(request, roles):
         frame = with_remote_buckets(nw, frame, role)
     plan, collector = Plan(nw, request, roles, frame.collect_schema()), Collector(request)
     most_cells = plan.settings.most_cells
@@ -78,7 +75,7 @@ def count_remotely(frame: Any, roles: Roles, request: Request) -> RawCounts:
 
         with_scores = collector.pairs_scores and rows_seen * len(plan.lanes[0].scores) <= MAX_JOINT_SCORES
         try:
-            if request.id is not None and spelled:
+            if plan.settings.id and spelled:
                 _pair_by_id(plan, frame, spelled, with_scores, collector)
             elif len(plan.lanes) > 1:
                 rows, keys = plan.side_by_side(frame, with_scores)
@@ -86,7 +83,7 @@ def count_remotely(frame: Any, roles: Roles, request: Request) -> RawCounts:
                 collector.add_joint(plan, pairing.named(joint, request.wide_models))
         except _TooLargeError:
             collector.drop_pairs()
-    return collector.finish(plan)
+    return collector.finish(plan, log, sorted(log.untyped))
 
 
 def _cells(plan: Plan, lane: Lane, rows: Any) -> pl.DataFrame:
@@ -114,7 +111,7 @@ def _pair_by_id(plan: Plan, frame: Any, spelled: list[Any], with_scores: bool, c
     lanes = []
     for lane in plan.lanes:
         rows = plan.rows(frame, lane)
-        rows = rows.drop(*(name for name in rows.collect_schema() if name.startswith("refused_")))
+        rows = rows.drop(*(name for name in rows.collect_schema() if name.startswith(("refused_", LISTED))))
         model = nw.lit(lane.model) if lane.model else nw.col("model")
         numbered = zip(spelled, names, strict=True)
         number = nw.coalesce(

@@ -5,14 +5,13 @@ from dataclasses import replace
 
 import polars as pl
 
-from evalframe.counting import bins, labels, misreadings
-from evalframe.counting.labels import Classes, clean, key_of
+from evalframe.counting import bins, doubtful_labels, doubtful_scores, keys, labels
+from evalframe.counting.labels import Classes
 from evalframe.counting.raw import RawCounts, Settings, distinct
 from evalframe.counting.tally import ABSENT, NO_ANSWER, Tally, is_among
-from evalframe.errors import InputError, argument, listing, nearest, warn
+from evalframe.errors import InputError, argument, listing, nearest, suggested
 from evalframe.reading.request import Label
-
-_PLAIN_NUMBER = r"^-?(0|[1-9][0-9]{0,17})(\.0)?$"
+from evalframe.reading.spellings import clean, fold_case, is_fraction, is_missing, key_of
 
 
 def settle(counts: RawCounts) -> Tally:
@@ -29,7 +28,7 @@ def settle(counts: RawCounts) -> Tally:
         _check_abstentions(settings, truths)
         predictions = [label for label in predictions if not settings.is_abstention(label)]
     classes = _classes(counts, truths, predictions)
-    positive, positive_code = _positive(settings, classes)
+    positive, positive_code = _positive(counts, classes)
     if settings.prediction == "cut":
         _scored_classes(settings, classes, positive_code, truths)
         classes, positive_code, negative = _two_sided(classes, positive, positive_code)
@@ -48,11 +47,12 @@ def settle(counts: RawCounts) -> Tally:
         if counts.dropped is None
         else coder.code(counts.dropped["model", "truth", "n"]).drop_nulls("model"),
     )
-    if settings.prediction == "logged":
-        _check_predictions(tally, classes, truths, predictions)
+    is_declared = classes.zero_one or settings.labels is not None
+    if settings.prediction == "logged" and not (is_declared or set(predictions) <= set(truths)):
+        doubtful_labels.check_vocabulary(tally, classes)
     if counts.scores is not None:
         tally = _with_scores(tally, coder.code(counts.scores), classes, truths)
-    _warn_of_stray_labels(classes)
+    doubtful_labels.warn_of_strays(tally, classes)
     return tally
 
 
@@ -72,7 +72,7 @@ def _classes(counts: RawCounts, truths: list[object], predictions: list[object])
     columns = [truths] if counts.settings.prediction == "cut" else [truths, predictions]
     for role, column in zip(("truth", "prediction"), columns, strict=False):
         if len(column) > labels.MAX_CLASSES:
-            raise labels.too_many_classes(counts.origin.column(role), labels.is_fraction(key_of(column[0])))
+            raise labels.too_many_classes(counts.origin.column(role), is_fraction(key_of(column[0])))
     if counts.settings.prediction == "logged":
         _refuse_scores_as_labels(counts, truths, predictions)
         if counts.origin.model_order and counts.cells.schema["prediction"] == pl.String:
@@ -85,17 +85,28 @@ def _classes(counts: RawCounts, truths: list[object], predictions: list[object])
 def _refuse_scores_as_labels(counts: RawCounts, truths: list[object], predictions: list[object]) -> None:
     if counts.cells.schema["prediction"].is_integer():
         return
-    fractions = [label for label in predictions if labels.is_fraction(key_of(label))]
-    if fractions and not any(labels.is_fraction(key_of(label)) for label in truths):
+    fractions = [label for label in predictions if is_fraction(key_of(label))]
+    if fractions and not any(is_fraction(key_of(label)) for label in truths):
         names = counts.origin.columns.get("prediction", [])
         raise InputError(
             f"Column {counts.origin.column('prediction')!r} holds fractions such as "
             f"{min(fractions, key=str)}, and the truth has none, so it looks like a score. If it is, pass "
-            f"{argument('score', names[0] if len(names) == 1 else names)} {argument('prediction', None)}."
+            f"{suggested('score', names[0] if len(names) == 1 else names)} {suggested('prediction', None)}"
+            f"{_with_positive(counts, truths)}."
         )
 
 
-def _positive(settings: Settings, classes: Classes) -> tuple[Label | None, int | None]:
+def _with_positive(counts: RawCounts, truths: list[object]) -> str:
+    """The class that a column of scores, taken for predictions, is higher for."""
+    if counts.settings.positive is not None or set(map(key_of, truths)) <= {0, 1}:
+        return ""
+    score = pl.col("prediction").cast(pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
+    means = counts.cells.group_by("truth").agg(mean=(score * pl.col("n")).sum() / pl.col("n").sum())
+    return " " + suggested("positive", means.sort("mean", "truth")["truth"][-1])
+
+
+def _positive(counts: RawCounts, classes: Classes) -> tuple[Label | None, int | None]:
+    settings = counts.settings
     names, wanted = classes.names, settings.positive
     if wanted is None and classes.zero_one:
         wanted = 1
@@ -103,8 +114,8 @@ def _positive(settings: Settings, classes: Classes) -> tuple[Label | None, int |
         if settings.score == "single":
             raise InputError(
                 f"One score column scores one class, and the labels do not say which: {listing(names)}. "
-                f"Name it, as in {argument('positive', names[-1])}, or give each class its column in "
-                f"{argument('score')}."
+                f"Name it, as in {suggested('positive', _highest_scored(counts, classes))}, or give each "
+                f"class its column in {argument('score')}."
             )
         return None, None
     if (code := classes.find(wanted)) is not None:
@@ -114,9 +125,19 @@ def _positive(settings: Settings, classes: Classes) -> tuple[Label | None, int |
     if len(names) == 1 and settings.labels is None and not classes.zero_one:
         return wanted, ABSENT
     raise InputError(
-        f"{argument('positive', wanted)} is not a label of this log.{nearest(str(wanted), map(str, names))} "
-        f"Choose from {listing(names)} or, if it is only absent here, declare it with {argument('labels')}."
+        f"{wanted!r}, given as {argument('positive')}, is not a label of this "
+        f"log.{nearest(str(wanted), map(str, names))} Choose from {listing(names)} or, if it is only absent "
+        f"here, declare it with {argument('labels')}."
     )
+
+
+def _highest_scored(counts: RawCounts, classes: Classes) -> Label:
+    assert counts.scores is not None
+    means = (
+        counts.scores.explode("score").group_by("truth").agg(pl.col("score").mean()).sort("score", "truth")
+    )
+    label: Label = classes.names[classes.find(means["truth"][-1]) or 0]
+    return label
 
 
 def _two_sided(classes: Classes, positive: Label | None, code: int | None) -> tuple[Classes, int, int]:
@@ -144,9 +165,11 @@ class _Coder:
         self.models = tuple(
             sorted(set(self._spelled.values()), key=lambda name: (rank.get(name, len(rank)), natural(name)))
         )
+        slices = zip(counts.settings.slice_keys, counts.settings.by, strict=True)
+        names = {key: counts.origin.column(key) for key in counts.settings.keys} | dict(slices)
         self._keys = {
-            key: _typed(counts.cells[key])
-            for key in counts.origin.untyped
+            key: keys.respelling(counts.cells[key], name, key in counts.origin.untyped)
+            for key, name in names.items()
             if counts.cells.schema[key] == pl.String
         }
 
@@ -162,8 +185,8 @@ class _Coder:
                 column = column.replace_strict([False, True], self._cut, default=None, return_dtype=pl.Int32)
             elif name == "truth" or name.startswith("prediction"):
                 column = self._labels(column, known.get(name) or distinct(column))
-            elif name in self._keys:
-                column = column.cast(pl.String).to_frame().select(self._keys[name]).to_series()
+            elif (respelled := self._keys.get(name)) is not None:
+                column = column.cast(pl.String).to_frame().select(respelled).to_series()
             stem, mark, model = name.partition(":")
             columns.append(column.alias(stem + mark + clean(model)) if mark else column)
         return pl.DataFrame(columns)
@@ -176,7 +199,7 @@ class _Coder:
         for label in spellings:
             if may_abstain and label is not None and self._settings.is_abstention(label):
                 codes[label] = NO_ANSWER
-            elif not labels.is_missing(label, self._settings.labels or ()) and key_of(label) in known:
+            elif not is_missing(label, self._settings.labels or ()) and key_of(label) in known:
                 codes[label] = known[key_of(label)]
         old, new = pl.Series(list(codes), dtype=column.dtype), pl.Series(list(codes.values()), dtype=pl.Int32)
         return column.replace_strict(old, new, default=None, return_dtype=pl.Int32)
@@ -187,71 +210,20 @@ def natural(name: str) -> list[tuple[int, str]]:
     return [(len(part), part) if part.isdigit() else (0, part) for part in re.split(r"(\d+)", name)]
 
 
-def _typed(key: pl.Series) -> pl.Expr:
-    """A key that was read as text: without spaces, and as integers if all its values are plain ones."""
-    cell = pl.col(key.name).str.strip_chars().str.normalize("NFC")
-    cell = pl.when(cell != "").then(cell)
-    values = key.unique().to_frame().select(cell).to_series().drop_nulls()
-    if len(values) and values.str.contains(_PLAIN_NUMBER).all():
-        return cell.str.strip_suffix(".0").cast(pl.Int64)
-    return cell
-
-
-def _check_predictions(
-    tally: Tally, classes: Classes, truths: list[object], predictions: list[object]
-) -> None:
-    """Predictions in another vocabulary than the truth would score zero without a word."""
-    if classes.zero_one or tally.settings.labels is not None or set(predictions) <= set(truths):
-        return
-    true_codes = tally.cells["truth"].unique().implode()
-    answered = tally.cells.filter(pl.col("prediction") != NO_ANSWER)
-    each = answered.group_by("model").agg(
-        pl.col("prediction").unique().sort(), hit=pl.col("prediction").is_in(true_codes).any()
-    )
-    for model, codes, _ in each.filter(~pl.col("hit")).sort("model").rows():
-        whose = f" of {model!r}" if len(tally.models) > 1 else ""
-        raise InputError(
-            f"The truth and the predictions{whose} share no label: "
-            f"{listing(sorted(truths, key=str), 6)} against {listing(classes.names.gather(codes), 6)}. Use "
-            "the same names for both or, if every prediction really is wrong, declare the classes with "
-            f"{argument('labels')}."
-        )
-    _warn_of_renamed_class(tally)
-
-
-def _warn_of_renamed_class(tally: Tally) -> None:
-    """One large class that is never predicted, beside one that never occurs, is a class with two names."""
-    cells, least = (
-        tally.cells.filter(pl.col("prediction") != NO_ANSWER),
-        max(int(tally.cells["n"].sum()) / 10, 10),
-    )
-    lone: list[int] = []
-    for side, other in (("truth", "prediction"), ("prediction", "truth")):
-        sizes = cells.join(cells.select(other), left_on=side, right_on=other, how="anti").group_by(side)
-        lone += sizes.agg(pl.col("n").sum()).filter(pl.col("n") >= least).sort("n", side)[side].to_list()[-1:]
-    if len(lone) == 2:
-        true, predicted = map(tally.label, lone)
-        warn(
-            f"{true!r} is common in the truth and never predicted, and {predicted!r} is often predicted and "
-            f"never true. If they are one class, give it one name; if not, declare {argument('labels')}."
-        )
-
-
 def _with_scores(tally: Tally, scores: pl.DataFrame, classes: Classes, truths: list[object]) -> Tally:
     settings = tally.settings
     scored = _scored_classes(settings, classes, tally.positive_code, truths)
     scores = scores.with_columns(
         pl.lit(pl.Series(scored, dtype=pl.Int32)).gather(pl.col("scored")).alias("scored")
     )
-    ranges = misreadings.ranges(scores)
+    ranges = doubtful_scores.ranges(scores)
     probabilities = frozenset(
         model for model, spans in ranges.items() if all(span.is_probability for span in spans)
     )
-    if settings.score == "single":
-        misreadings.warn_of_misread_scores(tally, ranges)
+    doubtful_scores.warn_of_misread_scores(tally, ranges, probabilities)
     if settings.score_bins:
         scores, doubt = bins.snap(scores)
-        misreadings.warn_of_coarse_bins(doubt)
+        doubtful_scores.warn_of_coarse_bins(doubt)
     tally = replace(tally, scores=scores, scored=tuple(scored), probabilities=probabilities)
     if settings.prediction != "cut" or settings.threshold is not None:
         return tally
@@ -272,23 +244,7 @@ def _scored_classes(
             f"its column, or give one column alone and name its class with {argument('positive')}."
         )
     if positive == ABSENT:
-        wanted = labels.fold_case(key_of(1 if settings.positive is None else settings.positive))
-        keys = [labels.fold_case(key_of(label)) for label in settings.score_labels]
+        wanted = fold_case(key_of(1 if settings.positive is None else settings.positive))
+        keys = [fold_case(key_of(label)) for label in settings.score_labels]
         found = [ABSENT if key == wanted else code for key, code in zip(keys, found, strict=True)]
     return [ABSENT - 1 - at if code is None else code for at, code in enumerate(found)]
-
-
-def _warn_of_stray_labels(classes: Classes) -> None:
-    for family in classes.look_alikes[:5]:
-        warn(
-            f"The labels {listing(family)} look alike, and count as separate classes. If they are one, "
-            "respell them."
-        )
-    if classes.names.dtype == pl.String:
-        text = [key for key in classes.codes if isinstance(key, str)]
-        if len(text) == 1 < len(classes.codes) - 1:
-            warn(
-                f"{text[0]!r} is the only label that is not a number, and counts as a class. If it marks a "
-                f"missing value, leave such cells blank and pass {argument('missing', 'drop')}. If it is a "
-                f"prediction that means no answer, pass {argument('abstain', [text[0]])}."
-            )

@@ -14,10 +14,13 @@ from evalframe import atomic
 from evalframe.counting import bins
 from evalframe.counting.raw import Origin, RawCounts, Settings
 from evalframe.errors import InputError
+from evalframe.reading.limits import is_swollen
 from evalframe.version import __version__
 
 FORMAT = 2
 MAX_UNPACKED_BYTES = 16 << 30
+_MAX_MANIFEST_BYTES = 64 << 20
+_ANY_SIZE_ROWS, _MOST_ROWS_A_BYTE = 10_000_000, 100
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -70,15 +73,21 @@ def to_bytes(counts: RawCounts) -> bytes:
 def from_bytes(content: bytes, where: str) -> RawCounts:
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
+            if (unpacked := sum(entry.file_size for entry in archive.infolist())) > MAX_UNPACKED_BYTES:
                 raise InputError(f"{where} unpacks to more than 16 GiB, the limit. Evaluate with score_bins.")
+            if (
+                is_swollen(unpacked, len(content))
+                or archive.getinfo("manifest.json").file_size > _MAX_MANIFEST_BYTES
+            ):
+                raise ValueError("it unpacks to far more than evalframe would write")
             manifest = json.loads(archive.read("manifest.json"))
             if manifest["format"] > FORMAT:
                 raise InputError(
                     f"{where} was saved in format {manifest['format']} by a newer evalframe, and this one "
                     f"({__version__}) reads up to format {FORMAT}. Upgrade evalframe."
                 )
-            tables = {name: pl.read_parquet(archive.read(f"{name}.parquet")) for name in manifest["tables"]}
+            names = dict.fromkeys(manifest["tables"])
+            tables: dict[str, Any] = {name: _table(archive.read(f"{name}.parquet")) for name in names}
         for version in range(manifest["format"], FORMAT):
             _MIGRATIONS[version](manifest, tables)
         counts = RawCounts(
@@ -96,6 +105,13 @@ def from_bytes(content: bytes, where: str) -> RawCounts:
             "again."
         ) from error
     return counts
+
+
+def _table(content: bytes) -> pl.DataFrame:
+    table = pl.scan_parquet(content)
+    if table.select(pl.len()).collect().item() > max(_ANY_SIZE_ROWS, _MOST_ROWS_A_BYTE * len(content)):
+        raise ValueError("a table has far more rows than its size allows")
+    return table.collect()
 
 
 def _with_tuples(values: dict[str, Any]) -> dict[str, Any]:

@@ -75,6 +75,15 @@ class Tally:
             keys[known.get(name, "model")] = name
         return keys
 
+    @cached_property
+    def names(self) -> list[object]:
+        """Of the models, the classes and the slices."""
+        columns = [self.classes, *(self.cells[key].unique() for key in self.settings.slice_keys)]
+        return [
+            *self.models,
+            *(name for column in columns if column.dtype == pl.String for name in column.sort()),
+        ]
+
     def rounds(self, cells: pl.DataFrame) -> float:
         """How many times over some cells hold their cases: their rows, over those of the largest repeat."""
         if not self.settings.repeat or cells.is_empty():

@@ -7,6 +7,7 @@ from evalframe.findings.rules import Severity, observe
 from evalframe.findings.standings import Standings
 from evalframe.findings.verdict import Kind, judge
 from evalframe.language import say
+from evalframe.language.shortening import telling_apart
 from evalframe.reading.request import Label
 
 
@@ -45,20 +46,24 @@ class Verdict:
 
 
 def findings_of(standings: Standings) -> tuple[Finding, ...]:
-    return tuple(
-        Finding(each.code, each.severity, each.model, each.label, each.group, each.evidence, say(each.phrase))
-        for each in observe(standings)
-    )
+    with telling_apart(standings.logged.names):
+        return tuple(
+            Finding(
+                each.code, each.severity, each.model, each.label, each.group, each.evidence, say(each.phrase)
+            )
+            for each in observe(standings)
+        )
 
 
 def verdict_of(standings: Standings) -> Verdict:
     found = judge(standings)
-    sentences = map(say, [*found.reasons, *found.cutoff_notes, *found.advice])
+    with telling_apart(standings.logged.names):
+        headline, *sentences = map(say, [found.headline, *found.reasons, *found.cutoff_notes, *found.advice])
     return Verdict(
         found.kind,
         standings.leader,
         standings.order[1] if found.duels else None,
         found.cutoff.threshold if found.cutoff else None,
-        " ".join([say(found.headline) + say("stop"), *sentences]),
+        " ".join([headline + say("stop"), *sentences]),
         found.needs.cases if found.needs else None,
     )

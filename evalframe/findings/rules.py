@@ -300,6 +300,28 @@ def metrics_disagree(standings: Standings) -> Iterator[Observation]:
 
 
 @rule
+def truth_joined(standings: Standings) -> Iterator[Observation]:
+    counts = standings.logged.raw
+    if counts.joined is not None:
+        matched, unlisted = (int(counts.joined.filter(listed=side)["n"].sum()) for side in (True, False))
+        default = counts.origin.truth_default
+        defaulted = 0 if default is None else unlisted
+        words = {
+            "form": "defaulted" if defaulted else "unmatched" if unlisted else "all",
+            "n": matched + unlisted,
+        }
+        yield _observed(
+            "truth_joined",
+            "info",
+            label=default,
+            words=words,
+            matched=matched,
+            defaulted=defaulted,
+            unmatched=unlisted - defaulted,
+        )
+
+
+@rule
 def imbalanced(standings: Standings) -> Iterator[Observation]:
     tally = standings.logged
     profile = profiles(tally)[standings.most_accurate or standings.leader]

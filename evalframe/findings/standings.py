@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from evalframe.counting.tally import Tally
-from evalframe.errors import InputError, UsageError, argument, listing
+from evalframe.errors import InputError, UsageError, argument, listing, suggested
 from evalframe.findings.criteria import Criteria
 from evalframe.findings.profile import profiles
 from evalframe.inference.answers import DUST
@@ -180,7 +180,7 @@ def _may_tune(evidence: Evidence, by: Measure, tune: bool | None) -> bool:
         raise InputError(
             f"{argument('tune', False)} judges the logged predictions, and "
             f"{listing(sorted(tally.unpredicted))} logged only scores. Cut them with "
-            f"{argument('threshold')}, or use {argument('rank_by', 'average_precision')}."
+            f"{argument('threshold')}, or use {suggested('rank_by', 'average_precision')}."
         )
     return tune
 

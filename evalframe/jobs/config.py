@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from dataclasses import replace
 from datetime import date
 from functools import reduce
 from operator import or_
@@ -25,10 +26,11 @@ from evalframe.arguments import declared_in
 from evalframe.errors import UsageError, nearest
 from evalframe.findings.criteria import Criteria
 from evalframe.jobs.smtp import Security, Server, parse_address
-from evalframe.language.formatting import shorten
+from evalframe.language.shortening import shorten
 from evalframe.metrics.measures import measure
 from evalframe.metrics.presenting import check_slice_names
-from evalframe.reading.request import AUTO, Arguments, Auto, Label, Request
+from evalframe.reading.request import AUTO, Arguments, Auto, Label, Request, names_in
+from evalframe.reading.stores import is_url
 from evalframe.reading.times import Calendar, Every
 
 FORMAT = 1
@@ -46,7 +48,9 @@ def _keys_of(owner: type) -> Any:
     """A table with a key for each declared argument, in the types that TOML has."""
     keys: dict[str, Any] = {}
     for each in declared_in(owner):
-        kinds = [kind for kind in each.kinds if kind is not Auto and get_origin(kind) in (None, Literal)]
+        kinds = [
+            kind for kind in each.kinds if kind not in (Auto, Any) and get_origin(kind) in (None, Literal)
+        ]
         if each.item:
             kinds.append(list[each.item])  # type: ignore[name-defined]
         if each.takes_mapping:
@@ -62,7 +66,8 @@ def _given(table: BaseModel, owner: type) -> dict[str, Any]:
 
 
 class Input(_keys_of(Arguments)):  # type: ignore[misc]
-    data: Several = Field(min_length=1)
+    data: Several | dict[str, Several] = Field(min_length=1)
+    """Paths, or the paths of each model."""
 
     @property
     def request(self) -> Request:
@@ -190,6 +195,14 @@ class Job(_Table):
 
     def resolve(self, path: str) -> Path:
         return self._path.parent / Path(path).expanduser()
+
+    def source(self, pattern: str) -> str:
+        return pattern if is_url(pattern) else str(self.resolve(pattern))
+
+    @property
+    def request(self) -> Request:
+        request = self.input.request
+        return replace(request, truth_from=[*map(self.source, names_in(request.truth_from))] or None)
 
     def output(self, period: date, suffix: str) -> Path:
         """Whatever the job is called, its files stay in the report folder."""

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from evalframe.counting.labels import clean, fold_case, key_of
 from evalframe.counting.raw import RawCounts, merge
 from evalframe.counting.settle import settle
 from evalframe.counting.tally import Tally
@@ -14,6 +13,7 @@ from evalframe.inference.evidence import Evidence
 from evalframe.jobs.config import Gate
 from evalframe.jobs.outcome import Check, Result
 from evalframe.metrics.measures import Measure, for_groups
+from evalframe.reading.spellings import clean, fold_case, key_of
 
 BASELINE_PERIODS = 7
 _DUST = 1e-12

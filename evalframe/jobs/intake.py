@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 
 import polars as pl
@@ -18,11 +19,11 @@ from evalframe.jobs.config import Job
 from evalframe.jobs.ledger import NAME, Counted, Ledger
 from evalframe.language import say
 from evalframe.reading import paths
-from evalframe.reading.formats import reading
-from evalframe.reading.log import open_log
+from evalframe.reading.faults import reading
+from evalframe.reading.names import loose
 from evalframe.reading.paths import LogFile
-from evalframe.reading.request import Request
-from evalframe.reading.roles import loose
+from evalframe.reading.request import Request, names_in
+from evalframe.reading.sources import open_log
 
 _WHOLE = "all"
 """The period under which a job without periods keeps a file's counts."""
@@ -30,6 +31,11 @@ _WHOLE = "all"
 
 def fingerprint(*values: object) -> str:
     return hashlib.sha256(json.dumps(values, default=str).encode()).hexdigest()[:32]
+
+
+def _digest(path: str) -> str:
+    with reading(path), Path(path).open("rb") as source:
+        return hashlib.file_digest(source, "sha256").hexdigest()
 
 
 @dataclass
@@ -44,7 +50,7 @@ class Batch:
 class Intake:
     def __init__(self, job: Job, ledger: Ledger, target: date, wanted: Callable[[date], bool]) -> None:
         self._job, self._ledger, self._target = job, ledger, target
-        self._request = job.input.request
+        self._request = job.request
         period = job.period and job.period.model_dump(exclude={"min_rows"}, exclude_defaults=True)
         self.settings = fingerprint(job.input.model_dump(exclude={"data"}, exclude_defaults=True), period)
         self.batches: dict[date, Batch] = defaultdict(Batch)
@@ -91,11 +97,18 @@ class Intake:
 
     def _files(self) -> list[LogFile]:
         found: dict[str, LogFile] = {}
-        for pattern in self._job.input.data:
-            try:
-                found |= {file.path: file for file in paths.expand([self._job.resolve(pattern)])}
-            except paths.NoFilesError:
-                self.batches[self._target].notes.append(say("job.no_match", pattern=pattern))
+        data = self._job.input.data
+        for model, patterns in data.items() if isinstance(data, dict) else [(None, data)]:
+            for pattern in patterns:
+                try:
+                    for file in paths.expand([self._job.source(pattern)]):
+                        found[file.path] = (
+                            replace(file, fields=file.fields | {"model": model}) if model else file
+                        )
+                except paths.NoFilesError:
+                    self.batches[self._target].notes.append(say("job.no_match", pattern=pattern))
+                except InputError as error:
+                    self.unplaced.append(str(error))
         return [file for file in found.values() if not self._is_output(file.path)]
 
     def _is_output(self, path: str) -> bool:
@@ -112,17 +125,19 @@ class Intake:
         return table.select(self._job.calendar.keys(pl.col("time"), pl.String())).to_series().to_list()
 
     def _stamp(self, file: LogFile) -> str:
-        with reading(file.path):
-            stat = Path(file.path).stat()
-        return f"{self.settings} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns} {file.fields}"
+        return f"{self.settings} {file.version()} {file.fields}{self._truth_version}"
+
+    @cached_property
+    def _truth_version(self) -> str:
+        files = paths.expand(names_in(self._request.truth_from))
+        return fingerprint([(file.path, file.version()) for file in files]) if files else ""
 
     def _counted(self, file: LogFile, known: Counted | None, start: date | None) -> Counted:
         stamp = self._stamp(file)
         if known and known.stamp == stamp:
             return known
-        with reading(file.path), Path(file.path).open("rb") as source:
-            digest = hashlib.file_digest(source, "sha256").hexdigest()
-        counts = self._count([file], replace(self._request, id=None), None, start)
+        digest = file.version() if file.stored or file.is_delta else _digest(file.path)
+        counts = self._count([file], replace(self._request, is_piece=True), None, start)
         if self._stamp(file) != stamp:
             raise InputError(f"{file.path} changed while it was read. Run again when it is complete.")
         undated = int(lacking.cells["n"].sum()) if (lacking := counts.pop(None, None)) else 0
@@ -135,7 +150,9 @@ class Intake:
         used = {name for each in counts.values() for names in each.origin.columns.values() for name in names}
         fields = sorted((name, value) for name, value in file.fields.items() if name in used)
         pieces = {str(period): each for period, each in counts.items()}
-        counted = Counted(stamp, fingerprint(self.settings, digest, fields), sorted(pieces), undated)
+        counted = Counted(
+            stamp, fingerprint(self.settings, digest + self._truth_version, fields), sorted(pieces), undated
+        )
         self._ledger.add_file(self._name(file), counted, pieces)
         return counted
 

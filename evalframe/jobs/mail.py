@@ -10,7 +10,7 @@ from pathlib import Path
 
 from evalframe.errors import DeliveryError, UsageError, argument
 from evalframe.jobs.smtp import Fates, Security, Server, parse_address
-from evalframe.language.formatting import shorten
+from evalframe.language.shortening import shorten
 from evalframe.reading.request import names_in
 from evalframe.reporting.report import Report
 

@@ -11,7 +11,7 @@ from evalframe.jobs.history import History
 from evalframe.jobs.mail import Letter
 from evalframe.jobs.outcome import Check, Outcome
 from evalframe.language import say
-from evalframe.language.formatting import shorten
+from evalframe.language.shortening import shorten
 from evalframe.reporting import html, text
 from evalframe.reporting.blocks import Banner
 from evalframe.reporting.focus import focus_of

@@ -196,6 +196,12 @@ _FINDINGS = {
     "share {paired:n}, of {n:n} and {other_n:n}.",
     "different_test_sets.repeats": "{model:Model} has {runs:n} {runs:repeat|repeats} and {other:model} "
     "{other_runs:n}, so one is known better than the other.",
+    "truth_joined.all": "The truth comes from another table, which lists all {n:n} "
+    "{n:prediction|predictions}.",
+    "truth_joined.defaulted": "The truth comes from another table, which lists {matched:n} of {n:n} "
+    "predictions. The other {defaulted:n} {defaulted:is|are} taken to be {label:label}.",
+    "truth_joined.unmatched": "The truth comes from another table, which lists {matched:n} of {n:n} "
+    "predictions. The other {unmatched:n} {unmatched:is|are} left out.",
     "different_test_sets.size": "{model:Model} was scored on {n:n} {n:case|cases} and {other:model} on "
     "{other_n:n}, so part of any gap may come from the cases.",
     "different_test_sets.mix": "{model:Model} and {other:model} were scored on different mixes of classes, "
@@ -507,6 +513,8 @@ _SECTIONS = {
     "method.fact.positive": "Class of interest",
     "method.fact.predictions": "Predictions",
     "method.fact.versions": "Versions",
+    "method.fact.truth": "Truth",
+    "method.truth_source": "It was read from {first}{more:| and other files}.",
     "method.source.memory": "A table passed from Python",
     "method.source.matrix": "Confusion matrices",
     "method.source.files": "{n:n} files, such as {first}",

@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from functools import cache, partial
@@ -11,12 +10,11 @@ from typing import Any
 
 from evalframe.language.english import SENTENCES
 from evalframe.language.phrase import OwnWords, Phrase
+from evalframe.language.shortening import NAME_WIDTH, shorten
 
-NAME_WIDTH = 36
 _LISTED = 3
 _MOST_EXTRA_DIGITS = 9
 _AS_NUMBER = str.maketrans({"−": "-", "∞": "inf", ",": None, "%": None})
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
 
 
 def say(phrase: Phrase | str, /, **values: Any) -> str:
@@ -62,21 +60,6 @@ def formatted(value: Any, spec: str, among: Iterable[float | None] = ()) -> str:
     """A figure is told apart from those that it stands `among`."""
     extra = {spec: extra_digits(among, spec)} if spec in _ROUNDED else {}
     return _Formatter(extra).format_field(_worded(value), spec)
-
-
-def width_of(text: str) -> int:
-    """Wide letters count twice."""
-    return len(text) + sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
-
-
-def shorten(text: object, width: int = NAME_WIDTH) -> str:
-    """One line that keeps both ends, since long names often differ only at one."""
-    line = _CONTROLS.sub(" ", str(text))
-    start = line[: width + 1]
-    if width_of(start) <= width:
-        return line
-    room = width * len(start) // width_of(start)
-    return f"{line[: room * 3 // 5]}…{line[-max(room * 2 // 5 - 1, 1) :]}"
 
 
 def count(value: float) -> str:

@@ -10,7 +10,7 @@ from typing import Literal
 import polars as pl
 
 from evalframe.counting.tally import Tally
-from evalframe.errors import InputError, UsageError, argument, listing, nearest
+from evalframe.errors import InputError, UsageError, argument, listing, nearest, suggested
 from evalframe.language.phrase import OwnWords, Phrase
 from evalframe.metrics.kinds import LabelMetric, Metric, Outcomes, ScoreMetric
 from evalframe.metrics.registry import REGISTRY, cost, f_beta
@@ -124,6 +124,15 @@ class Measure:
         return self.metric.proportion(OUTCOMES if each_class else self.outcomes)
 
 
+_OTHER_NAMES = {
+    **dict.fromkeys(("sensitivity", "tpr", "hit_rate"), "recall"),
+    **dict.fromkeys(("auc", "auroc", "roc"), "roc_auc"),
+    **dict.fromkeys(("ap", "auprc", "aupr", "pr_auc"), "average_precision"),
+    **{"ppv": "precision", "tnr": "specificity", "iou": "jaccard", "dice": "f1", "cross_entropy": "log_loss"},
+}
+"""Spelling alone would lead from these to another metric, or to none."""
+
+
 @lru_cache(maxsize=1)
 def positive_outcomes() -> Outcomes:
     """In a group without the positive class, every case is a true negative."""
@@ -143,8 +152,10 @@ def measure(name: str) -> Measure:
         per_class = [entry for entry in REGISTRY if measure(entry).is_of_one_class]
         known = [*REGISTRY, *(f"{average}_{entry}" for average in AVERAGES for entry in per_class)]
         raise UsageError(
-            f"There is no metric {name!r}.{nearest(name, known)} Choose from {', '.join(REGISTRY)}, or any "
-            "F-beta such as f2. Put macro_, weighted_ or micro_ before a metric of one class."
+            "There is no metric "
+            f"{name!r}.{nearest(name.replace(base, _OTHER_NAMES.get(base.lower(), base.lower())), known)} "
+            f"Choose from {', '.join(REGISTRY)}, or any F-beta such as f2. Put macro_, weighted_ or micro_ "
+            "before a metric of one class."
         )
     return Measure(name, metric, average)
 
@@ -210,5 +221,6 @@ def _measures(tally: Tally, names: Names) -> list[Measure]:
 
 def require_scores(tally: Tally, purpose: str) -> None:
     if tally.scores is None:
-        column = tally.raw.origin.hints.get("score", "COLUMN")
-        raise InputError(f"{purpose} needs scores. Evaluate the log with {argument('score', column)}.")
+        column = tally.raw.origin.hints.get("score")
+        given = suggested("score", column) if column else argument("score")
+        raise InputError(f"{purpose} needs scores. Evaluate the log with {given}.")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from evalframe.counting.tally import NO_ANSWER, Tally
-from evalframe.errors import UsageError, argument
+from evalframe.errors import UsageError, suggested
 
 _RESERVED = re.compile(
     "model|n|label|support|tp|fp|fn|tn|truth|prediction|weight|metric|mean|std|min|max|folds|pooled|estimate"
@@ -20,11 +20,12 @@ _RESERVED = re.compile(
 def check_slice_names(slices: dict[str, str]) -> None:
     for column, name in slices.items():
         if _RESERVED.fullmatch(name) or (name in ("fold", "repeat") and column != name):
-            raise _name_taken(column, name)
+            raise _name_taken(slices, column)
 
 
-def _name_taken(column: str, name: str) -> UsageError:
-    fix = f"Rename it, as in {argument('by', {column: f'{name}_slice'})}"
+def _name_taken(slices: dict[str, str], column: str) -> UsageError:
+    name = slices[column]
+    fix = f"Rename it, as in {suggested('by', slices | {column: f'{name}_slice'})}"
     if name == "model":
         fix = f"Results are always by model, so leave it out; or r{fix[1:]}"
     return UsageError(f"The slice {name!r} has the name of a result column. {fix}.")
@@ -45,8 +46,7 @@ def presented(
             ).alias(name)
         elif keys.get(name, name) != name:
             if keys[name] in table.columns:
-                raise _name_taken(
-                    tally.raw.origin.columns["by"][tally.settings.by.index(keys[name])], keys[name]
-                )
+                slices = dict(zip(tally.raw.origin.columns["by"], tally.settings.by, strict=True))
+                raise _name_taken(slices, list(slices)[tally.settings.by.index(keys[name])])
             columns[at] = column.alias(keys[name])
     return pl.DataFrame(columns)

@@ -15,7 +15,7 @@ def roc_auc(ranking: "Ranking") -> float | None:
     if not (positives.total and negatives.total):
         return None
     outranked_by = positives.sum(ranking.fp) + positives.sum(negatives.above(positives.scores))
-    return 1 - outranked_by / (2 * float(positives.total) * float(negatives.total))
+    return max(1 - outranked_by / (2 * float(positives.total) * float(negatives.total)), 0.0)
 
 
 def roc_auc_influence(ranking: "Ranking", scores: "Array", positive: bool) -> "Array":
@@ -29,9 +29,9 @@ def roc_auc_influence(ranking: "Ranking", scores: "Array", positive: bool) -> "A
 
 def average_precision(ranking: "Ranking") -> float | None:
     positives = ranking.positives
-    return (
-        positives.sum(ranking.tp / (ranking.tp + ranking.fp)) / positives.total if positives.total else None
-    )
+    if not positives.total:
+        return None
+    return min(positives.sum(ranking.tp / (ranking.tp + ranking.fp)) / positives.total, 1.0)
 
 
 def average_precision_influence(ranking: "Ranking", scores: "Array", positive: bool) -> "Array":

@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from evalframe.errors import InputError, listing
+from evalframe.reading import limits
 from evalframe.reading.sheets import SAMPLE_ROWS, Edges, find_header, header_fit
 from evalframe.reading.table import PATH, Table
 
@@ -27,6 +28,12 @@ def open_delimited(path: str, where: str, known: set[str], rewrite: Callable[[],
     if not head.strip():
         raise InputError(f"{where} is empty. Export the log again, with a header and its rows.")
 
+    limits.check_columns(max(line.count(mark) for line in lines[:1] for mark in SEPARATORS), where)
+    if len(lines) == 1 and Path(path).stat().st_size > _SAMPLE_BYTES:
+        raise InputError(
+            f"The first line of {where} is over 1 MiB, the limit for a header. Check its line breaks."
+        )
+
     layouts = []
     for separator in [mark for mark in SEPARATORS if any(mark in line for line in lines)] or ",":
         rows, ends = _parse(lines, separator)
@@ -35,6 +42,7 @@ def open_delimited(path: str, where: str, known: set[str], rewrite: Callable[[],
     _, separator, names, body, (above, through_header, *_) = max(layouts, key=lambda layout: layout[0])
 
     header = [name.strip() for name in names]
+    limits.check_columns(len(header), where)
     padded = _pad(header, body)
     last_rows = (
         _parse(tail.split("\n")[1:][-SAMPLE_ROWS:], separator)[0] if len(body) >= SAMPLE_ROWS else body
@@ -45,6 +53,8 @@ def open_delimited(path: str, where: str, known: set[str], rewrite: Callable[[],
             f"{where} ends in the middle of a row, so it looks half-written: {listing(last_rows[-1])}. "
             "Export it again or, if that row is whole, end it with a line break."
         )
+
+    is_cut = len(body) > 1 and not lines[-1].endswith("\n") and Path(path).stat().st_size > _SAMPLE_BYTES
 
     def scan(_: list[int], paths: list[str]) -> pl.LazyFrame:
         return pl.scan_csv(
@@ -62,7 +72,8 @@ def open_delimited(path: str, where: str, known: set[str], rewrite: Callable[[],
     return Table(
         padded,
         scan,
-        sample=lambda: next((row for row in body if "".join(row).strip()), ()),
+        lambda count: [row for row in body[: len(body) - is_cut] if "".join(row).strip()][:count],
+        "text",
         layout=(separator, above, tuple(names), len(padded)),
         edges=Edges(body[:SAMPLE_ROWS], last_rows),
         path=path,

@@ -1,54 +1,275 @@
 """Spark frames and DuckDB relations, as narwhals frames whose columns carry the names of their roles."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
-from evalframe.errors import UsageError
-from evalframe.reading.frames import library_of
-from evalframe.reading.log import check_type, is_numeric_role
-from evalframe.reading.request import Request
-from evalframe.reading.roles import Roles, assign
+import polars as pl
 
-_EXTRAS = {"pyspark": "spark", "duckdb": "duckdb"}
+from evalframe.errors import UsageError
+from evalframe.reading import nested
+from evalframe.reading.columns import UUID_PARTS, check_type, is_binary_text, is_numeric_role
+from evalframe.reading.frames import library_of
+from evalframe.reading.roles import REPEAT_IN_FOLD, Assign
+from evalframe.reading.truths import KEY, MAX_TRUTHS, Lookup, too_many_truths
+
+
+class Engine(ABC):
+    """What the two dialects of SQL do not share. Columns have plain names by the time that it is used."""
+
+    extra: str
+    quote: str
+    length: str
+    """The function for a list's."""
+    everywhere: str
+    """What makes REGEXP_REPLACE replace every match."""
+    group_mark: str
+    decoded: str
+
+    def quoted(self, name: str) -> str:
+        return self.quote + name.replace(self.quote, 2 * self.quote) + self.quote
+
+    @abstractmethod
+    def by_position(self, data: Any) -> Any:
+        """As c0, c1 and so on: the one way to reach a column with a dot or a quote in its name."""
+
+    @abstractmethod
+    def select(self, data: Any, columns: Sequence[str]) -> Any: ...
+
+    @abstractmethod
+    def head(self, data: Any, count: int) -> list[Sequence[Any]]: ...
+
+    @abstractmethod
+    def item(self, vector: str, at: int) -> str: ...
+
+    @abstractmethod
+    def in_json(self, column: str, steps: nested.Steps) -> str: ...
+
+    @abstractmethod
+    def left_join(self, data: Any, table: pl.DataFrame) -> Any:
+        """On `KEY`."""
+
+    def as_array(self, data: Any, column: str) -> Any:
+        return data
+
+
+def _in_quotes(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+class _Spark(Engine):
+    extra, quote, length, everywhere, group_mark, decoded = (
+        "spark",
+        "`",
+        "SIZE",
+        "",
+        "$",
+        "CAST({} AS STRING)",
+    )
+
+    def by_position(self, data: Any) -> Any:
+        return data.toDF(*(f"c{at}" for at in range(len(data.columns))))
+
+    def select(self, data: Any, columns: Sequence[str]) -> Any:
+        return data.selectExpr(*columns)
+
+    def head(self, data: Any, count: int) -> list[Sequence[Any]]:
+        return [list(row.asDict(True).values()) for row in self.by_position(data).head(count)]
+
+    def item(self, vector: str, at: int) -> str:
+        return f"GET({vector}, {at})"
+
+    def in_json(self, column: str, steps: nested.Steps) -> str:
+        path = "$" + "".join(f"[{step}]" if step.isdigit() else f"['{step}']" for step in steps)
+        return f"GET_JSON_OBJECT({column}, DECODE(X'{path.encode().hex()}', 'UTF-8'))"
+
+    def left_join(self, data: Any, table: pl.DataFrame) -> Any:
+        arrow = table.to_arrow(compat_level=pl.CompatLevel.oldest())
+        return data.join(data.sparkSession.createDataFrame(arrow), KEY, "left")
+
+    def as_array(self, data: Any, column: str) -> Any:
+        if data.schema[column].dataType.typeName() != "vectorudt":
+            return data
+        from pyspark.ml.functions import vector_to_array
+
+        return data.withColumn(column, vector_to_array(data[column]))
+
+
+class _DuckDB(Engine):
+    extra, quote, length, everywhere, group_mark, decoded = "duckdb", '"', "LEN", ", 'g'", "\\", "DECODE({})"
+
+    def by_position(self, data: Any) -> Any:
+        return self.select(data, [f"#{at + 1} AS c{at}" for at in range(len(data.columns))])
+
+    def select(self, data: Any, columns: Sequence[str]) -> Any:
+        return data.project(", ".join(columns))
+
+    def head(self, data: Any, count: int) -> list[Sequence[Any]]:
+        # Through Arrow, since DuckDB's own rows need pytz for a time with a zone.
+        return list(pl.DataFrame(self.by_position(data).limit(count)).rows())
+
+    def item(self, vector: str, at: int) -> str:
+        return f"{vector}[{at + 1}]"
+
+    def in_json(self, column: str, steps: nested.Steps) -> str:
+        pointer = "".join("/" + step.replace("~", "~0").replace("/", "~1") for step in steps)
+        return f"JSON_EXTRACT_STRING({column}, {_in_quotes(pointer)})"
+
+    def left_join(self, data: Any, table: pl.DataFrame) -> Any:
+        # DuckDB finds a table among the local variables.
+        evalframe_truths = table.to_arrow()  # noqa: F841
+        return data.query("evalframe_log", f"FROM evalframe_log LEFT JOIN evalframe_truths USING ({KEY})")
+
+
+_ENGINES = {"pyspark": _Spark(), "duckdb": _DuckDB()}
 
 
 def is_remote(data: object) -> bool:
     """Whether the rows live in another engine, which should count them itself."""
-    return library_of(data) in _EXTRAS
+    return library_of(data) in _ENGINES
 
 
-def open_remote(data: Any, request: Request) -> tuple[Any, Roles]:
-    extra = _EXTRAS[library_of(data)]
+def _narwhals(engine: Engine) -> Any:
     try:
-        import narwhals as nw
+        import narwhals
     except ImportError as error:
         raise UsageError(
-            f"This data needs evalframe's {extra} extra: pip install narwhals pyarrow"
+            f"This data needs evalframe's {engine.extra} extra: pip install narwhals pyarrow"
         ) from error
+    return narwhals
 
-    def sample() -> list[Any]:
-        rows = data.head(1) if extra == "spark" else data.limit(1).fetchall()
-        return list(rows[0]) if rows else []
 
-    roles = assign(data.columns, request, "The data", sample)
-    # Renaming by position is the one way to reach a column with a dot or a quote in its name.
-    if extra == "spark":
-        data = data.toDF(*(f"c{at}" for at in range(len(roles.header))))
-        native = data.selectExpr(*(f"c{at} AS `{role}`" for role, at in roles.positions.items()))
-    else:
-        native = data.project(", ".join(f'#{at + 1} AS "{role}"' for role, at in roles.positions.items()))
+class Remote:
+    """A table in another engine, and the roles of its columns."""
 
-    schema = nw.from_native(native).collect_schema()
-    quote, text = ("`", "STRING") if extra == "spark" else ('"', "VARCHAR")
-    columns = []
-    for role, dtype in schema.items():
-        check_type(role, roles, dtype)
-        name = f"{quote}{role}{quote}"
+    def __init__(self, data: Any, assign: Assign, where: str) -> None:
+        self.engine = engine = _ENGINES[library_of(data)]
+        self._nw, self._data = _narwhals(engine), engine.by_position(data)
+        self._sample = cache(lambda count: engine.head(data, count))
+        self.roles = assign(data.columns, where, self._sample)
+
+    def values_of(self, at: int, most: int) -> list[Any]:
+        distinct = self.engine.select(self._data, [f"CAST(c{at} AS STRING) AS value"]).distinct()
+        return [row[0] for row in self.engine.head(distinct, most)]
+
+    def in_roles(self) -> Any:
+        """Text that should be a number and is not goes to `unreadable_<role>`."""
+        engine, roles, types = self.engine, self.roles, self._types(self._data)
+        items = roles.numbered("score")[1:] if roles.has_vectors else []
+        sources = {role: roles.source(role) for role in roles.positions if role not in items}
+        columns = {
+            role: self._follow(f"c{at}", types[f"c{at}"], steps) for role, (at, steps) in sources.items()
+        }
+        native, faults = self._select(self._data, columns), {}
+        if roles.has_vectors:
+            native, faults["unreadable_score_0"] = (
+                self._with_items(engine.as_array(native, "score_0")),
+                "fault",
+            )
+        columns, types = {}, self._types(native)
+        for role in roles.positions:
+            check_type(role, roles, types[role])
+            column, name = engine.quoted(role), f"unreadable_{role}"
+            columns[role] = self._countable(role, types[role])
+            if is_numeric_role(role) and types[role] == self._nw.String:
+                gap = f"LOWER(TRIM({column})) IN ('', 'na', 'n/a', 'null', 'none')"
+                fault = f"CASE WHEN {columns[role]} IS NULL AND NOT {gap} THEN {column} END"
+                faults[name] = f"COALESCE({faults[name]}, {fault})" if name in faults else fault
+        return self._nw.from_native(self._select(native, columns | faults))
+
+    def _types(self, native: Any) -> Any:
+        return self._nw.from_native(native).collect_schema()
+
+    def _select(self, native: Any, columns: dict[str, str]) -> Any:
+        return self.engine.select(
+            native, [f"{sql} AS {self.engine.quoted(name)}" for name, sql in columns.items()]
+        )
+
+    def _follow(self, column: str, dtype: Any, steps: nested.Steps) -> str:
+        nw, engine = self._nw, self.engine
+        for done, step in enumerate(steps):
+            if dtype == nw.Struct:
+                column, dtype = f"{column}.{engine.quoted(step)}", dtype.to_schema()[step]
+            elif dtype.is_nested():
+                column, dtype = engine.item(column, int(step)), dtype.inner
+            else:
+                return engine.in_json(column if dtype == nw.String else f"TO_JSON({column})", steps[done:])
+        return column
+
+    def _with_items(self, native: Any) -> Any:
+        """A column for each item of the vector in `score_0`, and the `fault` of one of another length."""
+        engine, scores, vector = self.engine, self.roles.numbered("score"), "score_0"
+        if self._types(native)[vector] == self._nw.String:
+            vector = f"SPLIT(REGEXP_REPLACE({vector}, '[^-+.,0-9A-Za-z]', ''{engine.everywhere}), ',')"
+        columns = {role: engine.quoted(role) for role in self.roles.positions}
+        columns |= {role: engine.item(vector, at) for at, role in enumerate(scores)}
+        size = f"{engine.length}({vector})"
+        fault = f"CASE WHEN {size} <> {len(scores)} THEN CONCAT('a vector of ', {size}) END"
+        return self._select(native, columns | {"fault": fault})
+
+    def _countable(self, role: str, dtype: Any) -> str:
+        nw, engine, column = self._nw, self.engine, self.engine.quoted(role)
         if is_numeric_role(role) and dtype == nw.String:
-            number = f"TRY_CAST({name} AS DOUBLE)"
-            gap = f"LOWER(TRIM({name})) IN ('', 'na', 'n/a', 'null', 'none')"
-            columns.append(f"{number} AS {name}")
-            columns.append(f"CASE WHEN {number} IS NULL AND NOT {gap} THEN {name} END AS unreadable_{role}")
-        else:
-            columns.append(f"CAST({name} AS {text}) AS {name}" if dtype in (nw.Enum, nw.Unknown) else name)
-    native = native.selectExpr(*columns) if extra == "spark" else native.project(", ".join(columns))
-    return nw.from_native(native), roles
+            return f"TRY_CAST({column} AS DOUBLE)"
+        if dtype == nw.Binary and is_binary_text(self.roles, role, self._sample(100)):
+            return engine.decoded.format(column)
+        if dtype == nw.Binary:
+            dashed = "-".join(engine.group_mark + at for at in "12345")
+            return f"REGEXP_REPLACE(LOWER(HEX({column})), '{UUID_PARTS}', '{dashed}')"
+        if role == "repeat" and self.roles.has_repeat_in_fold:
+            return f"TRY_CAST(REGEXP_EXTRACT(CAST({column} AS STRING), '{REPEAT_IN_FOLD}', 1) AS BIGINT)"
+        return f"CAST({column} AS STRING)" if dtype in (nw.Enum, nw.Unknown) else column
+
+
+def stacked(frames: dict[str, Any]) -> Any:
+    """With a `model` column. A column whose types differ becomes text, or a float if it is a number."""
+    nw = _narwhals(_ENGINES[library_of(next(iter(frames.values())).to_native())])
+    schemas = [frame.collect_schema() for frame in frames.values()]
+    names = list(dict.fromkeys(name for schema in schemas for name in schema))
+    columns = [
+        [nw.col(name) if name in schema else nw.lit(None, nw.String).alias(name) for name in names]
+        for schema in schemas
+    ]
+    for at, name in enumerate(names):
+        if len({schema.get(name) for schema in schemas}) > 1:
+            is_whole = all(name in schema and schema[name].is_integer() for schema in schemas)
+            for own in columns:
+                own[at] = own[at].cast(
+                    nw.Int64 if is_whole else nw.Float64 if is_numeric_role(name) else nw.String
+                )
+    return nw.concat(
+        [
+            frame.select(*own, model=nw.lit(model))
+            for (model, frame), own in zip(frames.items(), columns, strict=True)
+        ]
+    )
+
+
+def joined(frame: Any, lookup: Lookup) -> Any:
+    """As `Truths.joined_to` does it."""
+    engine = _ENGINES[library_of(frame.to_native())]
+    nw, dtype, table = _narwhals(engine), frame.collect_schema()["id"], lookup.rows
+    whole = "DECIMAL(38, 0)" if lookup.key_type == pl.Int128 else "BIGINT"
+    text = "TRIM(CAST(id AS STRING))"
+    digits = f"NULLIF(REGEXP_EXTRACT({text}, '^([+-]?[0-9]+)([.]0)?$', 1), '')"
+    key = f"TRY_CAST({digits} AS {whole})" if lookup.key_type.is_integer() else f"COALESCE({digits}, {text})"
+    if dtype.is_numeric():
+        key = f"CASE WHEN id = TRY_CAST(id AS {whole}) THEN TRY_CAST(id AS {whole}) END"
+    table = table.cast(
+        {pl.Int128: pl.Decimal(38, 0), pl.selectors.enum() | pl.selectors.categorical(): pl.String}
+    )
+    frame = nw.from_native(
+        engine.left_join(engine.select(frame.to_native(), ["*", f"{key} AS {KEY}"]), table)
+    ).drop(KEY)
+    return frame if lookup.default is None else frame.with_columns(nw.col("truth").fill_null(lookup.default))
+
+
+def fetch(data: Any, assign: Assign, where: str) -> pl.DataFrame:
+    """The columns of a remote `truth_from` that have a role, under their own names."""
+    remote = Remote(data, assign, where)
+    frame = remote.in_roles()
+    if frame.select(remote._nw.len()).collect().item() > MAX_TRUTHS:
+        raise too_many_truths()
+    table: pl.DataFrame = frame.collect(backend="polars").to_native()
+    return pl.DataFrame({remote.roles.name(role): table[role] for role in remote.roles.positions})

@@ -1,34 +1,54 @@
 """Data that is already in memory, as a `Table`. Only the columns in use are converted."""
 
 from collections.abc import Mapping, Sequence
+from itertools import islice, pairwise, zip_longest
 from typing import Any
 
 import polars as pl
 
-from evalframe.errors import InputError, UsageError
-from evalframe.reading.table import Table, by_position, first_row, of_frame
+from evalframe.errors import InputError, UsageError, warn
+from evalframe.reading.records import as_json_text
+from evalframe.reading.table import Table, by_position, of_frame
+
+_UNKNOWN_UNITS = ("[s]", "[m]", "[h]")
+"""NumPy's, which Polars lacks."""
 
 
 def library_of(data: object) -> str:
     return type(data).__module__.partition(".")[0].lstrip("_")
 
 
+def is_table(data: object) -> bool:
+    return (
+        isinstance(data, pl.LazyFrame | Mapping) or hasattr(data, "column_names") or hasattr(data, "columns")
+    )
+
+
 def open_frame(data: Any) -> Table:
     if isinstance(data, pl.DataFrame):
-        return Table(data.columns, lambda at, _: by_position(data.lazy(), at), lambda: first_row(data.lazy()))
+        if pl.Object in data.dtypes:
+            return _of_columns(data.columns, data.get_columns())
+        return Table(
+            data.columns,
+            lambda positions, _: by_position(data.lazy(), positions),
+            lambda count: data.head(count).rows(),
+            "memory",
+        )
     if isinstance(data, pl.LazyFrame):
-        return of_frame(data)
+        return of_frame(data, "columnar" if "Parquet SCAN" in data.explain(optimized=False) else "lazy")
     if isinstance(data, Mapping):
         return _of_columns(list(data), list(data.values()))
     if hasattr(data, "iloc") and hasattr(data, "columns"):
         levels = [name for name in data.index.names if name is not None and name not in data.columns]
         columns = [data.iloc[:, at] for at in range(data.shape[1])]
-        indexes = [data.index.get_level_values(name).to_series() for name in levels]
+        indexes = [data.index.get_level_values(name).to_series(data.index) for name in levels]
         return _of_columns([*data.columns, *levels], columns + indexes)
     if hasattr(data, "column_names") and library_of(data) == "pyarrow":
         return _of_columns(data.column_names, data.columns)
+    if getattr(getattr(data, "dtype", None), "names", None):
+        return _of_columns(data.dtype.names, [data[name] for name in data.dtype.names])
     if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pl.Series):
-        return of_frame(pl.DataFrame(data).lazy())
+        return open_frame(pl.DataFrame(data))
     if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
         names = list(dict.fromkeys(name for row in data for name in row))
         return _of_columns(names, [[row.get(name) for row in data] for name in names])
@@ -49,38 +69,110 @@ def to_polars(data: Any) -> pl.DataFrame | pl.LazyFrame:
 
 
 def _of_columns(names: Sequence[object], columns: Sequence[Any]) -> Table:
-    header = [str(name) for name in names]
+    header, checked = [str(name) for name in names], set[int]()
 
     def scan(positions: list[int], _: list[str]) -> pl.LazyFrame:
         series = {at: _series(header[at], columns[at]) for at in positions}
         if len({len(column) for column in series.values()}) > 1:
             lengths = ", ".join(f"{header[at]!r} has {len(column):,}" for at, column in series.items())
             raise InputError(f"The columns differ in length: {lengths}. Give each one value per row.")
+        if not checked:
+            _warn_of_indexes(
+                {header[at]: columns[at].index for at in positions if hasattr(columns[at], "iloc")}
+            )
+            checked.update(positions)
         return pl.LazyFrame({str(at): column for at, column in series.items()})
 
-    def sample() -> list[Any]:
-        firsts = (next(iter(column), None) if hasattr(column, "__iter__") else None for column in columns)
-        return [None if value is None else str(value) for value in firsts]
+    def sample(count: int) -> list[tuple[Any, ...]]:
+        return list(zip_longest(*(_first_values(column, count) for column in columns)))
 
-    return Table(header, scan, sample)
+    return Table(header, scan, sample, "memory")
+
+
+def _first_values(column: Any, count: int) -> list[Any]:
+    if not _is_column(column):
+        return []
+    if library_of(column) == "pyarrow":
+        return list(column[:count].to_pylist())
+    column = column.iloc[:count].to_numpy() if hasattr(column, "iloc") else column
+    return [_plain(value) for value in islice(column, count)]
+
+
+def _plain(value: Any) -> Any:
+    """NumPy scalars, arrays and tensors as Python's own. pandas' own mark for no value becomes None."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    return (
+        value.tolist()
+        if hasattr(value, "tolist")
+        else value.to_list()
+        if isinstance(value, pl.Series)
+        else value
+    )
+
+
+def _is_column(values: Any) -> bool:
+    is_sized = hasattr(values, "__len__") and not isinstance(values, str | bytes | Mapping | set)
+    return is_sized and getattr(values, "ndim", 1) in (1, 2)
+
+
+def _warn_of_indexes(indexes: dict[str, Any]) -> None:
+    """pandas would match these rows by index. A fresh 0, 1, 2 beside other labels can only mean position."""
+    for (first, index), (name, other) in pairwise(indexes.items()):
+        if other.equals(index):
+            continue
+        is_fresh = any(type(each).__name__ == "RangeIndex" and each.step == 1 for each in (index, other))
+        if not is_fresh or (other.nlevels == index.nlevels and other.isin(index).all()):
+            return warn(
+                f"The indexes of {first!r} and {name!r} disagree, and their rows were paired by position. To "
+                "pair them by index, pass pandas.DataFrame of them; to keep the positions, pass .to_numpy()."
+            )
 
 
 def _series(name: str, values: Any) -> pl.Series:
-    if isinstance(values, str | Mapping) or not hasattr(values, "__len__") or getattr(values, "ndim", 1) != 1:
-        raise InputError(f"Column {name!r} must be a flat list or array, with one value per row.")
-    if isinstance(values, pl.Series):
+    if not _is_column(values):
+        raise InputError(f"Column {name!r} must be a list or an array, with one value per row.")
+    if isinstance(values, pl.Series) and values.dtype != pl.Object:
         return values
-    if library_of(values) == "pandas":
-        if library_of(values.dtype) == "numpy" and values.dtype.kind != "O":
-            return pl.Series(values.to_numpy(), nan_to_null=True)
+    if library_of(values) == "pyarrow":
+        return _of_arrow(values)
+    if library_of(values) == "pandas" and values.ndim == 1:
         if hasattr(getattr(values, "array", None), "_pa_array"):
-            return pl.Series(values.array.__arrow_array__())
-        values = values.astype(object).where(values.notna(), None).tolist()
-    elif library_of(values) == "pyarrow" or (library_of(values) == "numpy" and values.dtype.kind != "O"):
-        return pl.Series(values)
-    values = list(values)
+            return _of_arrow(values.array.__arrow_array__())
+        if library_of(values.dtype) == "numpy" and values.dtype.kind != "O":
+            return _of_array(values.to_numpy())
+        return _of_objects(values.astype(object).where(values.notna(), None).tolist())
+    if hasattr(values, "__array__") and not isinstance(values, pl.Series):
+        array = values.__array__()
+        return _of_objects(array.tolist()) if array.dtype.kind == "O" else _of_array(array)
+    return _of_objects(list(values))
+
+
+def _of_arrow(values: Any) -> pl.Series:
+    series = pl.Series(values)
+    return series.ext.storage() if isinstance(series.dtype, pl.BaseExtension) else series
+
+
+def _of_array(array: Any) -> pl.Series:
+    """A matrix becomes a column of vectors."""
+    if array.dtype.kind in "mM" and str(array.dtype).endswith(_UNKNOWN_UNITS):
+        array = array.astype(f"{array.dtype.kind}8[ms]")
+    return pl.Series(array.ravel() if array.shape[1:] == (1,) else array, nan_to_null=True)
+
+
+def _of_objects(values: list[Any]) -> pl.Series:
     kinds = set(map(type, values)) - {type(None)}
-    if len(kinds) > 1:
-        # Polars would coerce mixed values to the first type it meets; as text they all survive.
-        return pl.Series([None if value is None or value != value else str(value) for value in values])
-    return pl.Series(values, strict=False)
+    if any(hasattr(kind, "__len__") and not issubclass(kind, str | bytes) for kind in kinds):
+        values = [_plain(value) for value in values]
+        try:
+            if not any(issubclass(kind, Mapping) for kind in kinds):
+                return pl.Series(values, dtype=pl.List(pl.Float64))
+        except (TypeError, pl.exceptions.PolarsError):
+            pass
+        return pl.Series([as_json_text(value) for value in values], dtype=pl.String)
+    if len(kinds) <= 1 and (series := pl.Series(values, strict=False)).dtype != pl.Object:
+        return series
+    # Polars would coerce mixed values to the first type it meets; as text they all survive.
+    return pl.Series([None if value is None or value != value else str(value) for value in values])

@@ -1,41 +1,95 @@
-"""JSON Lines, and JSON lists of rows. Every value is read as text."""
+"""JSON Lines, and whole JSON documents. Every value is read as text, and a nested one as JSON."""
 
 import glob
 import json
-import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import polars as pl
 
 from evalframe.errors import InputError, listing
+from evalframe.reading import limits
+from evalframe.reading.names import loose
 from evalframe.reading.table import Table
 
+MAX_CONTAINERS = 20_000_000
+"""Objects and lists in a document, which is read whole."""
 _FIRST_ROWS = 1000
 _PROBES = 50
+_EXAMPLE = '{"y_true": 1, "y_pred": 0}'
 
 
-def open_list(path: str, where: str) -> Table:
-    return _of_rows(
-        json.loads(Path(path).read_text(encoding="utf-8-sig"), parse_float=str, parse_int=str), where
+def has_lines(path: str) -> bool:
+    """Whether it starts with an object on one line, and has more lines after that."""
+    with Path(path).open("rb") as file:
+        lines = list(islice(filter(bytes.strip, iter(partial(file.readline, limits.MAX_LINE_BYTES), b"")), 2))
+    return (
+        len(lines) == 2 and lines[0].strip()[:1] + lines[0].strip()[-1:] == b"{}" and lines[0].endswith(b"\n")
     )
 
 
-def open_lines(path: str, where: str, scratch: Callable[[], str]) -> Table:
-    sample = _of_rows([_parse(line, where) for line in _sample(path)], where)
+def open_document(path: str, where: str, known: set[str]) -> Table:
+    text = Path(path).read_text(encoding="utf-8")
+    if not text.strip():
+        raise InputError(f"{where} is empty. Export the log again, with its rows.")
+    if text.count("{") + text.count("[") > MAX_CONTAINERS:
+        raise InputError(
+            f"{where} holds over {MAX_CONTAINERS:,} objects and lists, the limit for a format that cannot "
+            "stream. Save it as JSON Lines, Parquet or CSV."
+        )
+    return _of_rows(_rows_in(json.loads(text, parse_float=str, parse_int=str), where, known), where)
+
+
+def _rows_in(document: Any, where: str, known: set[str]) -> list[Any]:
+    """The layouts that pandas writes, and a list of rows under one key."""
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    lists = {key: value for key, value in document.items() if isinstance(value, list)}
+    if {"columns", "data"} <= lists.keys() and all(isinstance(row, list) for row in lists["data"]):
+        return [dict(zip(map(str, lists["columns"]), row, strict=False)) for row in lists["data"]]
+    of_rows = [rows for rows in lists.values() if rows and isinstance(rows[0], dict)]
+    if len(of_rows) == 1 and (len(lists) == 1 or not known.intersection(map(loose, lists))):
+        return of_rows[0]
+    if len(lists) > 1:
+        if len(set(map(len, lists.values()))) > 1:
+            lengths = ", ".join(f"{key!r} has {len(each):,}" for key, each in islice(lists.items(), 12))
+            raise InputError(
+                f"The lists of {where} differ in length: {lengths}. Give each one value per row."
+            )
+        return [document | dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
+    if not document or not all(isinstance(value, dict) for value in document.values()):
+        return [document]
+    first = next(iter(document.values()))
+    if known.intersection(map(loose, first)) or all(map(str.isdigit, document)):
+        return list(document.values())
+    index = dict.fromkeys(key for column in document.values() for key in column)
+    return [{name: column.get(key) for name, column in document.items()} for key in index]
+
+
+def open_lines(path: str, where: str, new_path: Callable[[], str]) -> Table:
     with Path(path).open("rb") as file:
         # Python's json module writes NaN, which is not JSON, and which Polars refuses.
-        if any(b"NaN" in block + file.readline() for block in iter(partial(file.read, 1 << 22), b"")):
-            path = _with_nulls(path, scratch())
+        has_nan = [b"NaN" in block or b"Infinity" in block for block in _blocks(file, where)]
+    sample = _of_rows([_parse(line, where) for line in _sample(path)], where)
+    if any(has_nan):
+        path = _strict(path, new_path())
 
     def scan(positions: list[int], _: list[str]) -> pl.LazyFrame:
         frame = pl.scan_ndjson(glob.escape(path), schema={sample.header[at]: pl.String for at in positions})
         return frame.select(pl.nth(order).alias(str(at)) for order, at in enumerate(positions))
 
-    return Table(sample.header, scan, sample.sample)
+    return Table(sample.header, scan, sample.sample, "text")
+
+
+def _blocks(file: IO[bytes], where: str) -> Iterator[bytes]:
+    """Of whole lines."""
+    while block := file.read(1 << 22):
+        if len(rest := file.readline(limits.MAX_LINE_BYTES)) == limits.MAX_LINE_BYTES:
+            raise limits.long_line(where)
+        yield block + rest
 
 
 def _parse(line: bytes, where: str) -> Any:
@@ -51,32 +105,45 @@ def _parse(line: bytes, where: str) -> Any:
 def _sample(path: str) -> list[bytes]:
     """The first rows and some from all through the file, since a key may appear late."""
     with Path(path).open("rb") as file:
-        lines = list(islice(filter(bytes.strip, file), _FIRST_ROWS))
-        start, size = file.tell(), Path(path).stat().st_size
+        lines = list(islice(filter(bytes.strip, file.readlines(limits.MAX_LINE_BYTES >> 2)), _FIRST_ROWS))
+        start, size = sum(map(len, lines)), Path(path).stat().st_size
         for probe in range(1, _PROBES + 1) if start < size else ():
             file.seek(max(start + (size - start) * probe // _PROBES - 4096, start - 1))
             lines += [*filter(bytes.strip, file.readlines(8192)[1:])][-2:]
     return lines
 
 
-def _with_nulls(path: str, folder: str) -> str:
-    with Path(path).open("rb") as lines, tempfile.NamedTemporaryFile(dir=folder, delete=False) as copy:
+def _strict(path: str, copied: str) -> str:
+    constants = {"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}
+    with Path(path).open("rb") as lines, Path(copied).open("wb") as copy:
         for line in lines:
-            strict = json.dumps(json.loads(line, parse_constant=lambda _: None)) if b"NaN" in line else None
-            copy.write(f"{strict}\n".encode() if strict else line)
-    return copy.name
+            if b"NaN" in line or b"Infinity" in line:
+                line = f"{json.dumps(json.loads(line, parse_constant=constants.get))}\n".encode()
+            copy.write(line)
+    return copied
 
 
 def _of_rows(rows: list[Any], where: str) -> Table:
-    if not rows or not all(isinstance(row, dict) for row in rows):
-        raise InputError(f'{where} has no rows. It should hold objects such as {{"y_true": 1, "y_pred": 0}}.')
+    if not rows:
+        raise InputError(f"{where} has no rows. It should hold objects such as {_EXAMPLE}.")
+    for row in rows:
+        if not isinstance(row, dict):
+            kind = "null" if row is None else "a list" if isinstance(row, list) else "a bare value"
+            raise InputError(
+                f"{where} has {kind} where a row should be. Each row must be an object, such as {_EXAMPLE}: "
+                "mend or remove the others."
+            )
     header = list(dict.fromkeys(key for row in rows for key in row))
+    limits.check_columns(len(header), where)
 
     def scan(positions: list[int], _: list[str]) -> pl.LazyFrame:
-        columns = {
-            str(at): [None if (value := row.get(header[at])) is None else str(value) for row in rows]
-            for at in positions
-        }
+        columns = {str(at): [as_json_text(row.get(header[at])) for row in rows] for at in positions}
         return pl.LazyFrame(columns, schema=dict.fromkeys(columns, pl.String))
 
-    return Table(header, scan, lambda: [rows[0].get(key) for key in header])
+    return Table(header, scan, lambda count: [[*map(row.get, header)] for row in rows[:count]], "text")
+
+
+def as_json_text(value: Any) -> str | None:
+    if isinstance(value, dict | list):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return None if value is None else str(value)

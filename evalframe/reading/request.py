@@ -2,18 +2,22 @@
 
 import codecs
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from numbers import Real
-from typing import Any, Literal, cast, get_args
+from typing import Annotated, Any, Literal, cast, get_args
 
 from evalframe.arguments import declare
-from evalframe.errors import UsageError, argument, listing
+from evalframe.errors import UsageError, argument, listing, suggested
 
 Label = bool | int | float | str
 Missing = Literal["raise", "drop", "abstain"]
 ONE_COLUMN_ROLES = ("truth", "model", "fold", "repeat", "id", "weight", "count", "cluster")
+
+
+Source = Annotated[Any, "A table, which only a program can pass."]
 
 
 class Auto(Enum):
@@ -46,7 +50,9 @@ class Arguments:
     weight: str | None = declare(None, "A row's importance. It changes the metrics, not `n`.")
     count: str | None = declare(None, "How many identical rows a row stands for.")
     score: str | Sequence[str] | Mapping[Any, str] | None = declare(
-        None, "The positive class's score; a list, one for each model; or a mapping of label to column."
+        None,
+        "The positive class's score; a list, one for each model; a mapping of label to column; or one "
+        "column of vectors, in the order of `labels`.",
     )
     threshold: float | None = declare(
         None, "With scores and no prediction, positive means `score >= threshold`.", "NUMBER"
@@ -69,12 +75,23 @@ class Arguments:
     abstain: Label | Iterable[Label] = declare(
         (), "Predictions that mean no answer. Each is a miss of its true class, and no class itself.", "LABEL"
     )
+    truth_from: str | Sequence[str] | Source | None = declare(
+        None, "Another source that holds the truth, joined on `id`.", "PATH"
+    )
+    truth_default: Label | None = declare(
+        None, "The truth of an id that `truth_from` does not list.", "LABEL"
+    )
+    truth_time: str | None = declare(
+        None, "When `truth_from` lists an id twice, the latest by this column wins."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Request(Arguments):
     time: str | None = None
     """A job's time column, which is counted as one more slice."""
+    is_piece: bool = False
+    """One file of a job's many: its examples are not paired, and it may match no truth."""
 
     def __post_init__(self) -> None:
         self._check_names()
@@ -86,10 +103,13 @@ class Request(Arguments):
                 f"{argument('missing', self.missing)} is not a choice. Use one of {listing(choices)}."
             )
         if isinstance(self.labels, str):
-            raise UsageError(f"Give the labels as a list, such as {argument('labels', ['no', 'yes'])}.")
+            raise UsageError(
+                f"Give the labels as a list, as in {suggested('labels', re.split(r'[, ]+', self.labels))}."
+            )
         if self.labels is not None:
             object.__setattr__(self, "labels", list(self.labels))
         self._check_abstentions()
+        self._check_join()
         try:
             codecs.lookup(self.encoding)
         except LookupError:
@@ -99,12 +119,12 @@ class Request(Arguments):
             ) from None
         if self.wide_models and isinstance(self.model, str):
             raise UsageError(
-                f"A list of columns already names the models. Leave out {argument('model')}, or slice "
-                f"with {argument('by', self.model)}."
+                f"A list of columns already names the models. Slice by {self.model!r} instead, with "
+                f"{suggested('model', None)} {suggested('by', self.with_slice(self.model))}."
             )
 
     def _check_names(self) -> None:
-        for role in ONE_COLUMN_ROLES:
+        for role in (*ONE_COLUMN_ROLES, "truth_time"):
             if not isinstance(value := getattr(self, role), str | Auto | None):
                 raise UsageError(f"{argument(role)} takes one column name, not {type(value).__name__}.")
         for role in ("prediction", "score", "by"):
@@ -121,10 +141,35 @@ class Request(Arguments):
         given = self.abstain
         is_list = isinstance(given, Iterable) and not isinstance(given, str)
         object.__setattr__(self, "abstain", list(given) if is_list else [] if given is None else [given])  # type: ignore[arg-type]
-        if any(label is None or label != label or not str(label).strip() for label in self.abstentions):
+        words = [each for each in self.abstentions if each is not None and each == each and str(each).strip()]
+        if len(words) < len(self.abstentions):
             raise UsageError(
-                f"{argument('abstain')} lists answers. For a blank one, use {argument('missing', 'abstain')}."
+                f"{argument('abstain')} lists answers, and a blank is none. Use "
+                f"{suggested('abstain', words or None)} {suggested('missing', 'abstain')}."
             )
+
+    def _check_join(self) -> None:
+        if self.truth_from is not None and self.id is None:
+            raise UsageError(
+                f"{argument('truth_from')} is joined on the column that both sources have. Name it with "
+                f"{argument('id')}."
+            )
+        for name in ("truth_default", "truth_time"):
+            if self.truth_from is None and getattr(self, name) is not None:
+                raise UsageError(
+                    f"{argument(name)} is about {argument('truth_from')}. Give that, or leave it out."
+                )
+        default = self.truth_default
+        if default is not None and (
+            default != default or not str(default).strip() or isinstance(default, list)
+        ):
+            raise UsageError(f"{argument('truth_default')} takes one label. Give one, or leave it out.")
+
+    @property
+    def pairs_by_id(self) -> bool:
+        """An id that is also the cluster of a joined log names no single example."""
+        only_joins = self.truth_from is not None and self.cluster == self.id
+        return self.id is not None and not (self.is_piece or only_joins)
 
     @property
     def abstentions(self) -> list[Label]:
@@ -161,6 +206,10 @@ class Request(Arguments):
         if isinstance(self.by, Mapping):
             return dict(self.by)
         return {name: name for name in names_in(self.by)}
+
+    def with_slice(self, column: str, name: str = "variant") -> dict[str, str]:
+        """A `by` with one more column."""
+        return self.slices | {column: name}
 
     @property
     def score_columns(self) -> list[str]:

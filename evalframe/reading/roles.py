@@ -1,55 +1,24 @@
 """Which column plays which role."""
 
 import re
-import unicodedata
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from functools import lru_cache
+from functools import cached_property
+from typing import Any
 
-from evalframe.errors import InputError, UsageError, argument, listing
+from evalframe.errors import InputError, UsageError, argument, listing, suggested, warn
+from evalframe.reading import advice, nested
+from evalframe.reading.names import ALIASES, TIERS, looks_like, loose
 from evalframe.reading.request import AUTO, ONE_COLUMN_ROLES, Request, names_in
 
-# A later tier is tried only when no column matches an earlier one.
-ALIASES = {
-    "truth": (
-        "y_true truth actual true_label actual_label true_class actual_class ground_truth gold "
-        "gold_label obs observed y_test 실제값 정답",
-        "label target y class",
-    ),
-    "prediction": (
-        "y_pred prediction predictions predicted pred predicted_label pred_label prediction_label "
-        "predicted_class y_hat 예측값",
-    ),
-    "model": ("model model_name model_id classifier",),
-    "fold": ("fold cv_fold resample",),
-    "repeat": ("repeat",),
-}
-_NAME_HINTS = {
-    "truth": ("true", "truth", "actual", "label", "target", "correct", "outcome", "gold", "expected"),
-    "prediction": ("pred", "guess", "response", "output", "answer", "estimate"),
-    "score": ("score", "prob", "confidence", "logit"),
-}
-_CLUSTER_NAMES = re.compile(
-    "(patient|subject|participant|person|user|customer|client|account|household|student|author|speaker|session|conversation|document|doc|article|video|cluster|환자|사용자|고객)-?(id|no|number|key|name|번호)?|groupid|mrn"
-)
-_MOST_COLUMNS_LISTED = 40
+Sample = Callable[[int], Sequence[Sequence[Any]]]
+"""Gives the first rows, up to so many."""
 
-
-@lru_cache(maxsize=4096)
-def loose(name: str) -> str:
-    """A column name without its case, spaces and underscores."""
-    return "".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
-
-
-_TIERS = {role: [set(map(loose, tier.split())) for tier in tiers] for role, tiers in ALIASES.items()}
-
-
-def known_names(request: Request) -> set[str]:
-    """Every loose name that marks a row as the header."""
-    given = [name for role in (*ONE_COLUMN_ROLES, "prediction") for name in names_in(getattr(request, role))]
-    aliases = (name for tiers in _TIERS.values() for tier in tiers for name in tier)
-    return {*aliases, *map(loose, [*given, *request.slices, *request.score_columns])}
+REPEAT_IN_FOLD = r"^Fold[0-9]+[.]Rep([0-9]+)$"
+"""As caret names a resample."""
+_PATH_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -62,149 +31,324 @@ class Roles:
 
     positions: dict[str, int]
     header: tuple[str, ...]
+    paths: dict[int, tuple[int, nested.Steps]] = field(default_factory=dict)
+    """For each dotted path at the end of the header: its column, and the way into it."""
+    score_labels: tuple[str, ...] = ()
+    """The class of each score, when every class has one."""
+    has_vectors: bool = False
+    """The scores are the items of one column."""
+    has_repeat_in_fold: bool = False
+    borrowed: dict[str, str] = field(default_factory=dict)
+    """The columns that `truth_from` must supply, by role."""
 
     def name(self, role: str) -> str:
         return self.header[self.positions[role]]
 
+    def source(self, role: str) -> tuple[int, nested.Steps]:
+        return self.paths.get(self.positions[role], (self.positions[role], ()))
+
+    @cached_property
+    def read(self) -> list[int]:
+        """The positions of the columns to read."""
+        return sorted({self.source(role)[0] for role in self.positions})
+
+    @cached_property
+    def unused(self) -> dict[int, str]:
+        used = {*self.read, *self.paths}
+        return {at: name for at, name in enumerate(self.header) if at not in used}
+
     def numbered(self, stem: str) -> list[str]:
-        return [role for role in self.positions if role.startswith(stem + "_")]
+        roles = (role for role in self.positions if role.startswith(stem + "_"))
+        return sorted(roles, key=lambda role: int(role.partition("_")[2]))
+
+    def with_column(self, role: str, name: str) -> "Roles":
+        """With a column that is not in the source."""
+        return self.joined(Roles({role: 0}, (name,)))
+
+    def joined(self, other: "Roles") -> "Roles":
+        own = {role: at + len(self.header) for role, at in other.positions.items()}
+        return replace(self, positions=own | self.positions, header=self.header + other.header)
+
+    def names(self) -> dict[str, list[str]]:
+        """The columns in use, by the argument that names them."""
+        stems = dict.fromkeys(role.partition("_")[0] for role in sorted(self.positions, key=_is_not_truth))
+        found = {stem: [self.name(role) for role in self.numbered(stem) or [stem]] for stem in stems}
+        return {
+            stem.replace("slice", "by"): names[:1] if stem == "score" and self.has_vectors else names
+            for stem, names in found.items()
+        }
 
     def hints(self) -> dict[str, str]:
         """Unused columns that look like a score, an id or a cluster."""
-        unused = [name for at, name in enumerate(self.header) if at not in self.positions.values()]
-        scores = [name for name in unused if any(word in loose(name) for word in _NAME_HINTS["score"])]
-        ids = [name for name in unused if loose(name) in ("id", "sampleid", "exampleid", "rowid", "caseid")]
-        found = {}
-        if scores and not self.numbered("score"):
-            found["score"] = scores[-1]
-        if ids and "id" not in self.positions and "model" in self.positions:
-            found["id"] = ids[0]
-        clusters = [name for name in unused if _CLUSTER_NAMES.fullmatch(loose(name))]
-        if clusters and "cluster" not in self.positions:
-            found["cluster"] = clusters[0]
-        return found
+        wanted = {
+            "score": not self.numbered("score"),
+            "id": "id" not in self.positions and "model" in self.positions,
+            "cluster": "cluster" not in self.positions,
+        }
+        found = {role: [name for name in self.unused.values() if looks_like(role, name)] for role in wanted}
+        return {role: names[-(role == "score")] for role, names in found.items() if names and wanted[role]}
 
 
-def assign(
-    header: Sequence[str], request: Request, where: str, sample: Callable[[], Sequence[object]]
-) -> Roles:
-    """Match a header to the request. `sample` gives a value from each column, for messages."""
-    columns = _Columns(tuple(header), where, sample)
-    positions = {
-        role: columns.named(name, role)
-        for role in ONE_COLUMN_ROLES
-        if isinstance(name := getattr(request, role), str)
-    }
-    for role, names in (("prediction", names_in(request.prediction)), ("score", request.score_columns)):
-        positions |= {f"{role}_{at}": columns.named(name, role) for at, name in enumerate(names)}
-    if positions.get("truth", -1) in [at for role, at in positions.items() if role.startswith("pred")]:
+def _is_not_truth(role: str) -> bool:
+    return role != "truth"
+
+
+Assign = Callable[[Sequence[str], str, Sample], Roles]
+"""From a header, the name of its source and its first rows."""
+
+
+def assign(request: Request, header: Sequence[str], where: str, sample: Sample) -> Roles:
+    """Match a log's header to the request."""
+    columns, is_joined = _Columns(request, header, where, sample), request.truth_from is not None
+    named = {role: name for role in ONE_COLUMN_ROLES if isinstance(name := getattr(request, role), str)}
+    for stem, names in (("prediction", names_in(request.prediction)), ("score", request.score_columns)):
+        named |= {f"{stem}_{at}": name for at, name in enumerate(names)}
+    sought = [role for role in ALIASES if getattr(request, role) is AUTO]
+    if request.wide_models:
+        sought = [role for role in sought if role not in ("model", "prediction")]
+    if is_joined:
+        named.pop("truth", None)
+        sought = [role for role in sought if role != "truth"]
+    for role, name in named.items():
+        columns.take(role, name, may_borrow=is_joined and role != "id")
+    if columns.positions.get("truth", -1) in [at for role, at in columns.positions.items() if "pred" in role]:
         raise UsageError(f"{request.truth!r} is given as both truth and prediction. Name two columns.")
-
-    for role in ALIASES:
-        named_by_list = request.wide_models and role in ("model", "prediction")
-        if getattr(request, role) is AUTO and not named_by_list:
-            found = columns.by_alias(role, taken=set(positions.values()))
-            if found is not None:
-                positions["prediction_0" if role == "prediction" else role] = found
-
-    lacking = [role for role in ("truth", "prediction") if not {role, f"{role}_0"} & positions.keys()]
-    if request.score is not None and "prediction" in lacking:
-        lacking.remove("prediction")
-    if lacking:
-        raise columns.lacks(lacking, taken=set(positions.values()))
-    if request.threshold is not None and "prediction_0" in positions:
-        raise InputError(
-            f"{argument('threshold')} would overrule the logged predictions in "
-            f"{header[positions['prediction_0']]!r}. To cut the scores instead, add "
-            f"{argument('prediction', None)}."
-        )
-    if "prediction_0" not in positions and (request.abstentions or request.missing == "abstain"):
-        asked = argument("abstain") if request.abstentions else argument("missing", "abstain")
-        raise UsageError(
-            f"{asked} is about logged predictions, and these are made from the scores. Leave it out, or name "
-            f"their column with {argument('prediction')}."
-        )
-    if request.wide_models and (found := columns.by_alias("model", set(positions.values()))) is not None:
-        columns.require_sliced(found, request)
+    columns.seek(sought, needed=["truth", *(["prediction"] if request.score is None else [])])
+    _check_predictions(request, columns)
+    has_repeat_in_fold = "repeat" in sought and _finds_repeat_in_fold(columns)
 
     for at, name in enumerate(request.slices):
-        is_role = name in ("fold", "repeat") and name in positions
-        positions[f"slice_{at}"] = positions[name] if is_role else columns.named(name, "by")
+        if name in ("fold", "repeat") and name in columns.positions:
+            columns.positions[f"slice_{at}"] = columns.positions[name]
+        else:
+            columns.take(f"slice_{at}", name, may_borrow=is_joined)
     if request.time is not None:
-        positions[f"slice_{len(request.slices)}"] = columns.named(request.time, "column")
-    return Roles(positions, columns.header)
+        columns.take(f"slice_{len(request.slices)}", request.time, given_as="column")
+    vectors = _labels_of_vectors(request, columns)
+    columns.positions |= {f"score_{at}": columns.positions["score_0"] for at in range(len(vectors))}
+    labels = vectors or (tuple(map(str, request.score)) if isinstance(request.score, Mapping) else ())
+    return columns.roles(
+        score_labels=labels, has_vectors=bool(vectors), has_repeat_in_fold=has_repeat_in_fold
+    )
 
 
-@dataclass(frozen=True)
-class _Columns:
-    header: tuple[str, ...]
-    where: str
-    sample: Callable[[], Sequence[object]]
+def assign_truths(
+    request: Request, borrowed: dict[str, str], header: Sequence[str], where: str, sample: Sample
+) -> Roles:
+    """Match the header of `truth_from` to the request, and to what the log lacks."""
+    columns = _Columns(request, header, where, sample)
+    for role, name in {"id": request.id, "truth": request.truth, "time": request.truth_time}.items():
+        if isinstance(name, str):
+            columns.take(role, name, given_as="truth_time" if role == "time" else None)
+    for role, name in borrowed.items():
+        columns.take(role, name, also_lacking="Nor has the log. ")
+    columns.seek(["truth"] if request.truth is AUTO else [], needed=["truth"])
+    return columns.roles()
 
-    def named(self, name: str, role: str) -> int:
-        found = [at for at, column in enumerate(self.header) if column == name]
-        found = found or [at for at, column in enumerate(self.header) if loose(column) == loose(name)]
-        if not found:
-            close = get_close_matches(name, self.header, n=1)
-            guess = f" Did you mean {argument(role, close[0])}?" if close else ""
-            raise self._error(f"has no column {name!r}, given as {argument(role)}.{guess}")
-        if len(found) > 1:
-            raise self._error(f"has {len(found)} columns called {name!r}. Rename all but one.")
-        return found[0]
 
-    def by_alias(self, role: str, taken: set[int]) -> int | None:
-        for tier in _TIERS[role]:
-            found = [at for at, name in enumerate(self.header) if at not in taken and loose(name) in tier]
-            if len(found) == 1:
-                return found[0]
-            if found:
-                names = [self.header[at] for at in found]
-                fix = f"Choose one, such as {argument(role, names[0])}"
-                if len(set(names)) == 1:
-                    fix = "Rename all but one"
-                raise self._error(
-                    f"has more than one column that could be the {role}: {listing(names)}. {fix}."
+def _check_predictions(request: Request, columns: "_Columns") -> None:
+    is_logged = "prediction_0" in columns.positions or "prediction_0" in columns.borrowed
+    if request.threshold is not None and is_logged:
+        name = columns.borrowed.get("prediction_0") or columns.header[columns.positions["prediction_0"]]
+        raise InputError(
+            f"{argument('threshold')} would overrule the logged predictions in {name!r}. To cut the scores "
+            f"instead, add {suggested('prediction', None)}."
+        )
+    if not is_logged and (request.abstentions or request.missing == "abstain"):
+        raise UsageError(
+            f"An abstention is a logged prediction, and these are made from the scores. Leave out "
+            f"{argument('abstain' if request.abstentions else 'missing')}, or name the predictions with "
+            f"{argument('prediction')}."
+        )
+    if request.wide_models and request.model is AUTO:
+        for name in (columns.header[at] for at in columns.by_alias("model")):
+            if loose(name) not in map(loose, request.slices):
+                raise columns.error(
+                    f"has a model column {name!r}, but a list of columns names the models too. Slice by it "
+                    f"with {suggested('by', request.with_slice(name))} (or pool its rows with "
+                    f"{suggested('model', None)})."
                 )
-        return None
 
-    def require_sliced(self, at: int, request: Request) -> None:
-        """A model column beside a list of columns would be pooled without a word."""
-        name = self.header[at]
-        if request.model is AUTO and loose(name) not in map(loose, request.slices):
-            raise self._error(
-                f"has a model column {name!r}, but a list of columns names the models too. Slice by it with "
-                f"{argument('by', {name: 'variant'})}, or pool its rows with {argument('model', None)}."
+
+def _finds_repeat_in_fold(columns: "_Columns") -> bool:
+    at = columns.positions.get("fold")
+    if at is None or "repeat" in columns.positions or loose(columns.header[at]) != "resample":
+        return False
+    values = [str(value).strip() for value in columns.column(at).values]
+    if values and all(re.match(REPEAT_IN_FOLD, value) for value in values):
+        columns.positions["repeat"] = at
+        return True
+    if values and re.fullmatch(r"Resample\d+", values[0]) and "cluster" not in columns.positions:
+        warn(
+            f"Column {columns.header[at]!r} names resamples that hold the same cases, so results look surer "
+            "than they are. Name the column that identifies a case, such as rowIndex, with "
+            f"{argument('cluster')}."
+        )
+    return False
+
+
+def _labels_of_vectors(request: Request, columns: "_Columns") -> tuple[str, ...]:
+    """Empty unless the one score column holds vectors."""
+    scores = (
+        []
+        if isinstance(request.score, Mapping)
+        else [at for role, at in columns.positions.items() if "score" in role]
+    )
+    if not scores or not (width := (column := columns.column(scores[0], rows=10)).width):
+        return ()
+    if request.wide_models:
+        raise UsageError(
+            f"Column {column.name!r} holds vectors, so it cannot be one of a list of scores. Give each model "
+            'its own source, as in {"old": old_log, "new": new_log}.'
+        )
+    labels = tuple(map(str, request.labels or ()))
+    if len(labels) != width or width < 2:
+        truth = columns.column(columns.positions["truth"]) if "truth" in columns.positions else None
+        guess = advice.for_vectors(truth, width)
+        raise InputError(
+            f"Column {column.name!r} holds {width:,} {'score' if width == 1 else 'scores'} a row, and "
+            f"{len(labels) or 'no'} labels were given. Name the class of each, in the model's own order, "
+            f"with {guess or argument('labels')}."
+        )
+    return labels
+
+
+class _Columns:
+    """A header, while its columns are being given their roles."""
+
+    def __init__(self, request: Request, header: Sequence[str], where: str, sample: Sample) -> None:
+        self._request, self._where, self._sample, self._width = request, where, sample, len(header)
+        self.header = list(header)
+        self.positions: dict[str, int] = {}
+        self.borrowed: dict[str, str] = {}
+        self._paths: dict[int, tuple[int, nested.Steps]] = {}
+        self._exact: dict[str, list[int]] = {}
+        self._loose: dict[str, list[int]] = {}
+        for at, name in enumerate(header):
+            self._exact.setdefault(name, []).append(at)
+            self._loose.setdefault(loose(name), []).append(at)
+
+    def roles(self, **others: Any) -> Roles:
+        return Roles(self.positions, tuple(self.header), self._paths, borrowed=self.borrowed, **others)
+
+    def _find(self, name: str) -> list[int]:
+        return self._exact.get(name) or self._loose.get(loose(name), [])
+
+    def take(
+        self,
+        role: str,
+        name: str,
+        may_borrow: bool = False,
+        given_as: str | None = None,
+        also_lacking: str = "",
+    ) -> None:
+        found = self._find(name) or self._find_path(name)
+        if len(found) > 1:
+            raise self.error(f"has {len(found)} columns called {name!r}. Rename all but one.")
+        if found:
+            self.positions[role] = found[0]
+        elif may_borrow:
+            self.borrowed[role] = name
+        else:
+            given_as = given_as or role.partition("_")[0].replace("slice", "by")
+            guess = (
+                self._respelled(given_as, name) if self._request.truth_from is None or role != "id" else ""
+            )
+            raise self.error(
+                f"has no column {name!r}, given as {argument(given_as)}. {also_lacking}{guess}".strip()
             )
 
-    def lacks(self, roles: list[str], taken: set[int]) -> InputError:
-        free = [name for at, name in enumerate(self.header) if at not in taken and name]
-        likely = {role: _likely(role, free) for role in ("prediction", "score")}
-        likely["truth"] = _likely("truth", [name for name in free if name not in likely["prediction"]])
-        fixes = []
-        for role in roles:
-            if role == "prediction" and len(likely[role]) > 1:
-                fixes.append(f"{argument(role, likely[role][:8])} (one column per model)")
-            elif role == "prediction" and not likely[role] and likely["score"]:
-                name = likely["score"][0]
-                fixes.append(f"{argument('score', name)} (or {argument(role, name)} if it holds labels)")
-            else:
-                spare = [name for name in free if not any(name in names for names in likely.values())]
-                guess = likely[role] or (spare[-len(roles) :][roles.index(role) :] if len(spare) <= 3 else [])
-                fixes.append(argument(role, guess[0] if guess else "COLUMN"))
-        return self._error(
-            f"has no column that is clearly the {' or the '.join(roles)}. Try {' '.join(fixes)}."
-        )
-
-    def _error(self, problem: str) -> InputError:
-        values = [*self.sample(), *[None] * len(self.header)]
-        lines = [
-            f"  {name[:60]!r}" + ("" if value is None else f", e.g. {listing([value])}")
-            for name, value in zip(self.header[:_MOST_COLUMNS_LISTED], values, strict=False)
+    def _respelled(self, given_as: str, name: str) -> str:
+        free = [
+            each.name
+            for each in self._described
+            if each.name not in {self.header[at] for at in self.positions.values()}
         ]
-        if len(self.header) > len(lines):
-            lines.append(f"  and {len(self.header) - len(lines)} more")
-        return InputError("\n".join([f"{self.where} {problem} Its columns are:", *(lines or ["  none"])]))
+        if not (close := get_close_matches(name, free, n=1)):
+            return ""
+        value = getattr(self._request, given_as, name)
+        if given_as == "by" and isinstance(value, Mapping):
+            value = {
+                close[0] if old == name else old: close[0] if new == name else new
+                for old, new in value.items()
+            }
+        elif isinstance(value, Mapping):
+            value = {str(label): close[0] if old == name else old for label, old in value.items()}
+        else:
+            value = (
+                close[0] if isinstance(value, str) else [close[0] if old == name else old for old in value]
+            )
+        return f"Did you mean {suggested(given_as, value)}?"
 
+    def _find_path(self, name: str) -> list[int]:
+        """A dotted path gets a place at the end of the header."""
+        steps = name.split(".")
+        for count in range(len(steps) - 1, 0, -1):
+            for at in self._find(".".join(steps[:count]))[:1]:
+                source = self._paths.get(at, (at, ()))
+                source = source[0], (*source[1], *steps[count:])
+                if self._values(source, _PATH_ROWS):
+                    self._paths[len(self.header)], self._exact[name] = source, [len(self.header)]
+                    self.header.append(name)
+                    return self._exact[name]
+        return []
 
-def _likely(role: str, names: list[str]) -> list[str]:
-    return [name for name in names if any(word in loose(name) for word in _NAME_HINTS[role])]
+    def _values(self, source: tuple[int, nested.Steps], rows: int) -> list[Any]:
+        values = []
+        for row in self._sample(rows):
+            with suppress(LookupError):
+                values.append(nested.at_path(row[source[0]], source[1]))
+        return values
+
+    def column(self, at: int, rows: int = advice.SAMPLE_ROWS) -> advice.Column:
+        return advice.Column(self.header[at], self._values(self._paths.get(at, (at, ())), rows))
+
+    def by_alias(self, role: str) -> list[int]:
+        taken = set(self.positions.values())
+        tiers = (
+            [at for name in tier for at in self._loose.get(name, ()) if at not in taken]
+            for tier in TIERS[role]
+        )
+        return sorted(next(filter(None, tiers), []))
+
+    def seek(self, roles: list[str], needed: list[str]) -> None:
+        """Find roles by their usual names. One message covers all that stay in doubt."""
+        lacking, doubts, fixes = [], [], []
+        for role in roles:
+            names = [self.header[at] for at in self.by_alias(role)]
+            if len(set(names)) < len(names):
+                raise self.error(
+                    f"has {len(names)} columns that could be the {role}: {listing(names)}. Rename all but "
+                    "one."
+                )
+            if names:
+                self.positions["prediction_0" if role == "prediction" else role] = self.by_alias(role)[0]
+            elif role in needed:
+                lacking.append(role)
+            if len(names) > 1:
+                doubts.append(f"more than one column that could be the {role}: {listing(names)}")
+                fixes.append(suggested(role, names[0]))
+        problems = [f"has {', and '.join(doubts)}. Choose, as with {' '.join(fixes)}."] if doubts else []
+        if lacking:
+            problems.append(
+                f"has no column that is clearly the {' or the '.join(lacking)}. {self._advice(lacking)}"
+            )
+        if problems:
+            raise self.error(" It ".join(problems))
+
+    def _advice(self, lacking: list[str]) -> str:
+        known = {
+            role.removesuffix("_0"): self.column(at)
+            for role, at in self.positions.items()
+            if role in ("truth", "prediction_0", "score_0")
+        }
+        taken = {self.header[at] for at in self.positions.values()} | {""}
+        free = [each for each in self._described if each.name not in taken]
+        return advice.for_lacking(lacking, free, known, self._request.positive)
+
+    @cached_property
+    def _described(self) -> list[advice.Column]:
+        return advice.columns_in(self.header[: self._width], self._sample(advice.SAMPLE_ROWS))
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"{self._where} {problem} {advice.described(self._described, self._width)}")

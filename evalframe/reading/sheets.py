@@ -6,14 +6,17 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from evalframe.errors import InputError, argument, listing
+from evalframe.errors import InputError, argument, listing, warn
+from evalframe.reading.names import loose
 from evalframe.reading.request import Request
-from evalframe.reading.roles import Roles, loose
+from evalframe.reading.roles import Roles
 
 Row = Sequence[str]
 
 SAMPLE_ROWS = 100
 """The header is within this many rows of the top."""
+
+_COLUMNS_TESTED = 8
 
 _TOTAL = re.compile(
     r"(\w+ )?(sub|grand ?)?(totals?|sum|mean|average|overall|합계|총계|평균):?", re.IGNORECASE
@@ -25,7 +28,9 @@ _NO_VALUE = ("", "na", "n/a", "nan", "null", "none")
 
 def header_fit(row: Row, known: set[str]) -> tuple[int, int]:
     """The header is the first row that names the most columns we know, and then fills the most."""
-    return len(known.intersection(map(loose, row))), sum(bool(cell.strip()) for cell in row)
+    # pandas leaves the index's cell of the header blank.
+    filled = sum(bool(cell.strip()) for cell in row[1:])
+    return len(known.intersection(map(loose, row))), filled + bool(filled or "".join(row).strip())
 
 
 def find_header(rows: Sequence[Row], known: set[str]) -> int:
@@ -35,14 +40,21 @@ def find_header(rows: Sequence[Row], known: set[str]) -> int:
 
 def without_furniture(frame: pl.LazyFrame, columns: list[str], roles: Roles) -> pl.LazyFrame:
     """Drop blank rows and repeats of the header from a table of text."""
-    used = {columns[at]: roles.header[at] for at in roles.positions.values() if at < len(columns)}
+    used = sorted(at for at in roles.read if at < len(columns))[-_COLUMNS_TESTED:]
     if not used:
         return frame
-    stripped = {name: pl.col(name).str.strip_chars().str.strip_prefix("\ufeff") for name in columns}
+    titles = {columns[at]: roles.header[at] for at in used}
+    # A filter's cost grows with the square of its columns, so the others are one: the greatest of them. They
+    # must all be read, or Polars would not notice a row with too many fields.
+    others = [name for name in columns if name not in titles]
+    frame = frame.with_columns(others=pl.max_horizontal(others) if others else pl.lit(""))
+    stripped = {
+        name: pl.col(name).str.strip_chars().str.strip_prefix("\ufeff") for name in (*titles, "others")
+    }
     blank = pl.all_horizontal(cell.fill_null("") == "" for cell in stripped.values())
-    repeat = pl.all_horizontal(stripped[name].eq_missing(title) for name, title in used.items())
+    repeat = pl.all_horizontal(stripped[name].eq_missing(title) for name, title in titles.items())
     # Polars skips the dear test for a batch in which one column vouches for every row.
-    name, title = max(used.items(), key=lambda column: columns.index(column[0]))
+    name, title = titles.popitem()
     plain = (pl.col(name) >= "!") & ~pl.col(name).is_between(pl.lit(title), pl.lit(title + " " * 64))
     return frame.filter(pl.when(plain).then(True).otherwise(~(blank | repeat)))
 
@@ -53,6 +65,8 @@ class Edges:
 
     head: Sequence[Row]
     tail: Sequence[Row]
+    may_hide_merges: bool = False
+    """Of a workbook whose merged cells cannot be seen."""
 
     def check(self, roles: Roles, request: Request, where: str) -> None:
         width = len(roles.header)
@@ -62,7 +76,10 @@ class Edges:
         )
         if len(head) < 2 or not tail:
             return
-        labels = [roles.positions[role] for role in ("truth", *roles.numbered("prediction"))]
+        if self.may_hide_merges:
+            _warn_of_merges(roles, head, where)
+        labels = [at for role, at in roles.positions.items() if role.startswith(("truth", "prediction"))]
+        labels = labels or list(roles.positions.values())
         declared = {str(label).casefold() for label in request.labels or ()}
         whole = len(self.head) < SAMPLE_ROWS
         suspects = [("first", "units", head[0], head[1:] + ([] if whole else tail), _is_units)]
@@ -75,6 +92,19 @@ class Edges:
                     f"{listing(cell for cell in row if cell)}. Delete it or, if it is a prediction, "
                     f"declare the classes with {argument('labels')}."
                 )
+
+
+def _warn_of_merges(roles: Roles, rows: Sequence[Row], where: str) -> None:
+    for role, at in roles.positions.items():
+        if (
+            role.startswith(("slice", "fold", "repeat"))
+            and rows[0][at]
+            and sum(not row[at] for row in rows) > 0
+        ):
+            warn(
+                f"Column {roles.name(role)!r} of {where} has blanks. If they are merged cells, save the file "
+                "as .xlsx, in which those can be read."
+            )
 
 
 def _is_numeric(rows: Sequence[Row], at: int) -> bool:
@@ -106,4 +136,5 @@ def _is_totals(row: Row, rest: Sequence[Row], labels: list[int]) -> bool:
     data = [other for other in rest if not _TOTAL.fullmatch(other[at])]
     if at in labels and len(data) < len(rest):
         return False
-    return _is_numeric(data, at) or _has_new_labels(row, data, labels)
+    # A model or a site may be called so, and then its rows hold labels like any other's.
+    return _is_numeric(data, at) or _has_new_labels(row, data or rest, labels)

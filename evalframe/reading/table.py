@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
+from evalframe.reading.roles import Sample
 from evalframe.reading.sheets import Edges
 
 PATH = "\0path"
 """The column that says which file a row came from."""
+
+Kind = Literal["memory", "columnar", "text", "lazy"]
 
 
 @dataclass(frozen=True)
@@ -17,13 +20,16 @@ class Table:
     header: Sequence[str]
     scan: Callable[[list[int], list[str]], pl.LazyFrame]
     """Given the positions needed and the files to read, a frame whose columns are named by position."""
-    sample: Callable[[], Sequence[Any]]
+    sample: Sample
+    kind: Kind
     layout: Hashable = None
     """Files with one layout can be scanned together; None for a file that is read alone."""
     edges: Edges | None = None
     """Set for tables of text, which people lay out by hand."""
     path: str = ""
     """The file to scan, which may be a temporary copy."""
+    can_seek: bool = False
+    """A slice of the rows can be read without those before it."""
     locate_fault: Callable[[], int | None] = lambda: None
     """The first line that cannot be read, if it can be found."""
 
@@ -33,13 +39,14 @@ def by_position(frame: pl.LazyFrame, positions: list[int], with_path: bool = Fal
     return frame.select(*columns, PATH) if with_path else frame.select(columns)
 
 
-def first_row(frame: pl.LazyFrame) -> Sequence[Any]:
-    return next(iter(frame.head(1).collect().rows()), ())
+def first_rows(frame: pl.LazyFrame, count: int) -> Sequence[Sequence[Any]]:
+    return frame.head(count).collect().rows()
 
 
-def of_frame(frame: pl.LazyFrame) -> Table:
+def of_frame(frame: pl.LazyFrame, kind: Kind) -> Table:
     return Table(
         frame.collect_schema().names(),
         lambda positions, _: by_position(frame, positions),
-        lambda: first_row(frame),
+        lambda count: first_rows(frame, count),
+        kind,
     )

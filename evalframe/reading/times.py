@@ -68,13 +68,7 @@ class Calendar:
         )
         if self.every == "week":
             day = day.fill_null((text + "-1").str.to_date("%G-W%V-%u", strict=False))
-        iso = text.str.replace(r"(?i) ?(UTC|Z)$", "+00").str.replace(" ", "T").str.replace_all(" ", "")
-        iso = iso.str.replace(r"(T\d\d:\d\d)([+-])", "$1:00$2")
-        moments = (
-            iso.str.to_datetime(each, time_zone="UTC", strict=False)
-            for each in ("%FT%T%.f%#z", "%Y%m%dT%H%M%S%#z")
-        )
-        zoned = pl.coalesce(moments).dt.convert_time_zone(self.timezone).dt.date()
+        zoned = _zoned(text).dt.convert_time_zone(self.timezone).dt.date()
         has_zone = text.str.contains(_OFFSET) & (text.str.len_bytes() > 10)
         return pl.when(has_zone).then(zoned).when(~text.str.contains(_NAMED_ZONE)).then(day)
 
@@ -94,11 +88,36 @@ class Calendar:
             frame = part.frame.with_columns(
                 self.keys(pl.col(role), part.frame.collect_schema()[role]).alias(role)
             )
-            split = part.split
-            part = replace(part, frame=frame, split=(lambda: [*map(dated, split())]) if split else None)
             if only is None:
-                return part
+                return replace(part, frame=frame)
             # Slices of a filtered frame no longer line up with the file's rows.
             return replace(part, frame=frame.filter(pl.col(role) == only.isoformat()), rows=None)
 
-        return replace(log, parts=[dated(part) for part in log.parts])
+        return log.changed(dated)
+
+
+def _zoned(text: pl.Expr) -> pl.Expr:
+    """The moments that text with an offset spells."""
+    iso = text.str.replace(r"(?i) ?(UTC|Z)$", "+00").str.replace(" ", "T").str.replace_all(" ", "")
+    iso = iso.str.replace(r"(T\d\d:\d\d)([+-])", "$1:00$2")
+    formats = ("%FT%T%.f%#z", "%Y%m%dT%H%M%S%#z")
+    return pl.coalesce(iso.str.to_datetime(each, time_zone="UTC", strict=False) for each in formats)
+
+
+def moments(times: pl.Series, where: str) -> pl.Series:
+    """Values that sort in time. Text holds numbers, or dates year first; in UTC, if it has no offset."""
+    if times.dtype.is_numeric() or times.dtype.is_temporal():
+        return times.fill_nan(None) if times.dtype.is_float() else times
+    times = times.cast(pl.String).str.strip_chars().replace("", None)
+    if (numbers := times.cast(pl.Float64, strict=False)).null_count() == times.null_count():
+        return numbers.fill_nan(None)
+    text = pl.first().str.replace(r"^(\d{4})[/.](\d\d?)[/.](\d\d?)", "$1-$2-$3")
+    text = text.str.replace(r"[T ](\d):", " 0$1:")
+    readings = (_zoned(text + suffix) for suffix in ("", "Z", "T00:00Z"))
+    found = times.to_frame().select(pl.when(text.str.contains(_DAY)).then(pl.coalesce(readings))).to_series()
+    if len(unread := times.filter(found.is_null()).drop_nulls()):
+        raise InputError(
+            f"{where} has the time {unread[0][:40]!r}, which is ambiguous or unreadable. Write times year "
+            "first, as in 2026-03-10 14:30."
+        )
+    return found

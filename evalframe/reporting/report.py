@@ -12,7 +12,7 @@ from evalframe.findings.criteria import Criteria
 from evalframe.findings.results import Verdict
 from evalframe.findings.standings import standings
 from evalframe.language import say
-from evalframe.language.formatting import shorten
+from evalframe.language.shortening import shorten, telling_apart
 from evalframe.reporting import data, html, pdf, text
 from evalframe.reporting.blocks import Banner, Section
 from evalframe.reporting.sections import (
@@ -60,7 +60,9 @@ class Report:
         )
         self._template = None if template is None else Path(template).expanduser()
         self._banner, self._history = banner, history
-        self._front = front.front_page(self._subject)
+        with telling_apart(tally.names):
+            self._front = front.front_page(self._subject)
+        self._tally = tally
 
     @property
     def title(self) -> str:
@@ -92,6 +94,7 @@ class Report:
     def save(self, path: PathLike) -> None:
         """Write .html, .pdf or .json, whole or not at all."""
         suffix = check_format(path)
+        atomic.refuse_inputs(path, {*self._tally.raw.inputs, *filter(None, [self._template])})
         content = (
             self.to_pdf()
             if suffix == ".pdf"
@@ -110,7 +113,7 @@ class Report:
 
     @cached_property
     def _html(self) -> str:
-        with progress.task("Writing the report"):
+        with progress.task("Writing the report"), telling_apart(self._tally.names):
             sections = [section for module in _SECTIONS if (section := module.section(self._subject))]
         values = {"title": self._title, "front": self._front, "banner": self._banner, "verdict": self.verdict}
         values["sections"] = [*self._history, *sections]

@@ -1,6 +1,6 @@
 """Page 1 as plain text."""
 
-from evalframe.language.formatting import width_of
+from evalframe.language.shortening import width_of
 from evalframe.reporting.blocks import Banner, Front, Table
 
 

@@ -2,13 +2,17 @@
 
 import os
 import sys
+import tempfile
 from datetime import date
+from pathlib import Path
 
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from sklearn.datasets import load_iris
+from sklearn.metrics import log_loss
 
-from evalframe import InputError, evaluate
+from evalframe import EvalframeWarning, InputError, evaluate
 from tests.support.logs import scored
 
 pytestmark = [pytest.mark.engines, pytest.mark.xdist_group("spark")]
@@ -67,13 +71,14 @@ def spark(tmp_path_factory):
 @pytest.fixture(params=["duckdb", "spark"])
 def remote(request, tmp_path):
     def remote(log):
+        folder = Path(tempfile.mkdtemp(dir=tmp_path))
         for at, part in enumerate(log.iter_slices(log.height // 2 + 1)):
-            part.write_parquet(tmp_path / f"{at}.parquet")
+            part.write_parquet(folder / f"{at}.parquet")
         if request.param == "spark":
-            return request.getfixturevalue("spark").read.parquet(str(tmp_path))
+            return request.getfixturevalue("spark").read.parquet(str(folder))
         import duckdb
 
-        return duckdb.read_parquet(f"{tmp_path}/*.parquet")
+        return duckdb.read_parquet(f"{folder}/*.parquet")
 
     return remote
 
@@ -134,6 +139,66 @@ def test_exact_scores_past_the_limit_name_score_bins(remote, monkeypatch):
 def test_an_id_as_the_truth_never_reaches_the_driver(remote):
     with pytest.raises(InputError, match="looks like an id"):
         evaluate(remote(pl.select(y_true=pl.int_range(150_000), y_pred=0)))
+
+
+@pytest.mark.parametrize("truths_are_remote", [False, True])
+def test_truth_from_another_table(remote, truths_are_remote):
+    log = LOG.select("model", "y_pred", "score", id=pl.col("id").cast(pl.String))
+    truths = LOG.filter(model="m0").select("id", "y_true", "region", user=pl.col("user") * 1.0).head(300)
+    options = {"id": "id", "by": "region", "score": "score", "truth_default": 0}
+    theirs = evaluate(remote(log), truth_from=remote(truths) if truths_are_remote else truths, **options)
+    ours = evaluate(log, truth_from=truths, **options)
+    for table in ("summary", "compare"):
+        assert_frame_equal(
+            getattr(theirs, table)(metrics="accuracy"), getattr(ours, table)(metrics="accuracy")
+        )
+    assert [each.message for each in theirs.findings()] == [each.message for each in ours.findings()]
+
+
+def test_a_source_for_each_model(remote):
+    first, second = (rows.select("id", "y_true", "y_pred") for rows in LOG.partition_by("model"))
+    sources = {"it's new": first, "old": second.cast(pl.String)}
+    theirs = evaluate({name: remote(rows) for name, rows in sources.items()}, id="id")
+    assert_frame_equal(theirs.compare(), evaluate(sources, id="id").compare())
+
+
+def test_paths_vectors_and_binary_columns(remote):
+    log = LOG.select(
+        "model",
+        id=pl.Series([bytes([255, at % 256, at // 256] * 5 + [0]) for at in LOG["id"]]),
+        doc=pl.struct(
+            pl.struct(label=pl.col("true.label").cast(pl.Binary)).alias("a b"),
+            pl.col("region").cast(pl.Binary),
+        ),
+        text=pl.struct(answers=pl.concat_list(pl.col("y_pred").replace_strict(NAMES))).struct.json_encode(),
+        p=pl.concat_list("other", "score"),
+        truth=pl.col("true.label").cast(pl.Binary),
+    )
+    options = {"prediction": "text.answers.0", "score": "p", "labels": [*NAMES.values()], "id": "id"}
+    for truth in ("truth", "doc.a b.label"):
+        ours, theirs = (evaluate(data, truth=truth, **options) for data in (log, remote(log)))
+        assert_frame_equal(theirs.compare(), ours.compare())
+
+
+def test_pooled_models_get_the_same_warning(remote):
+    with pytest.warns(EvalframeWarning, match='model="algorithm"'):
+        evaluate(remote(LOG.rename({"model": "algorithm"})))
+
+
+def test_spark_mls_own_vectors(spark, tmp_path):
+    from pyspark.ml.classification import NaiveBayes
+    from pyspark.ml.linalg import Vectors
+
+    features, labels = load_iris(return_X_y=True)
+    rows = [(float(label), Vectors.dense(row)) for label, row in zip(labels, features, strict=True)]
+    training = spark.createDataFrame(rows, ["label", "features"])
+    predictions = NaiveBayes().fit(training).transform(training)
+    predictions.write.parquet(saved := str(tmp_path / "saved"))
+    collected = predictions.collect()
+    expected = log_loss([row.label for row in collected], [row.probability.toArray() for row in collected])
+    for source in (predictions, saved):
+        evaluation = evaluate(source, score="probability", labels=[0, 1, 2])
+        assert evaluation.summary(metrics="log_loss")["log_loss"].item() == pytest.approx(expected)
 
 
 def test_spark_has_two_executors(spark):

@@ -1,10 +1,17 @@
 """Each form of one log gives the clean log's counts, or a message that names the cause."""
 
+import bz2
 import gzip
+import io
 import json
+import lzma
+import pickle
+import zipfile
 
+import numpy as np
 import openpyxl
 import polars as pl
+import pyarrow as pa
 import pytest
 from polars.testing import assert_frame_equal
 
@@ -21,6 +28,18 @@ def assert_reads(source, **options):
     assert_frame_equal(
         evaluate(source, weight="w", **options).confusion(), evaluate(LOG, weight="w").confusion()
     )
+
+
+def written(method, log=LOG):
+    getattr(log, f"write_{method}")(content := io.BytesIO())
+    return content.getvalue()
+
+
+def zipped(**files):
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        for name, text in files.items():
+            archive.writestr(zipfile.ZipInfo(name), text)
+    return content.getvalue()
 
 
 FORMS = {
@@ -47,6 +66,25 @@ FORMS = {
     "zipped.jsonl.gz": gzip.compress(JSONL.encode()),
     "with nan.jsonl": "".join(json.dumps(row | {"loss": float("nan")}) + "\n" for row in LOG.to_dicts()),
     "list.json": json.dumps(LOG.to_dicts(), indent=2),
+    "columns.json": json.dumps(LOG.to_dict(as_series=False)),
+    "wrapped.json": json.dumps({"run": 7, "predictions": LOG.to_dicts()}, indent=1),
+    **{
+        f"pandas {orient}.json": LOG.to_pandas().to_json(orient=orient)
+        for orient in ("columns", "index", "split", "table")
+    },
+    "log.csv.bz2": bz2.compress(CSV.encode()),
+    "log.jsonl.xz": lzma.compress(JSONL.encode()),
+    "log.csv.zst": pa.compress(CSV.encode(), "zstd", asbytes=True),
+    "log.csv.zip": zipped(**{"log.csv": CSV, "__MACOSX/._log.csv": "junk"}),
+    "gzip under a plain name.csv": gzip.compress(CSV.encode()),
+    "plain under a gzip name.csv.gz": CSV,
+    "log.parquet.gz": gzip.compress(written("parquet")),
+    "parquet without a suffix": written("parquet"),
+    "json without a suffix": JSONL,
+    "text called a workbook.xls": CSV,
+    "stream.arrow": written("ipc_stream"),
+    "log.avro": written("avro"),
+    "wide.csv": LOG.with_columns(pl.lit(0).alias(f"x{at}") for at in range(2000)).write_csv(),
 }
 
 
@@ -112,6 +150,14 @@ FAULTS = {
     "cut.xlsx": (b"PK\x03\x04", "half-written"),
     "empty.csv": ("", "is empty"),
     "header only.csv": (HEADER + "\n", "no rows"),
+    "null row.jsonl": (JSONL + "null\n", "has null where a row should be"),
+    "uneven.json": ('{"y_true": [1, 0], "y_pred": [1]}', "differ in length"),
+    "array.npy": (b"\x93NUMPY\x01\0" + bytes(200), "is a NumPy array"),
+    "frame.pkl": (pickle.dumps(ROWS), "is a pickle"),
+    "noise.bin": (np.random.default_rng(0).bytes(5000), "a binary file"),
+    "two logs.zip": (zipped(a=CSV, b=CSV), "archive of several files"),
+    "cut.csv.bz2": (bz2.compress(MANY.encode())[:-12], "half-written"),
+    "damaged.csv.zst": (pa.compress(MANY.encode(), "zstd", asbytes=True)[:6] + bytes(range(60)), "damaged"),
     "two truths.csv": ("y_true,y_true,y_pred\n1,0,1\n", "Rename all but one"),
 }
 
@@ -132,3 +178,30 @@ def test_a_thousands_mark_is_not_guessed(write):
 def test_a_broken_json_line_is_quoted(write):
     with pytest.raises(InputError, match=r"not JSON.*// a note"):
         evaluate(write("log.jsonl", '{"y_true": 1, "y_pred": 1}\n// a note\n'))
+
+
+def test_workbook_numbers_keep_all_their_digits(tmp_path):
+    scores = [1e-12, 2e-12, 0.1234567890123, 0.1234567890124]
+    path = workbook(
+        tmp_path / "log.xlsx", {"Log": [["y_true", "p"], *zip([0, 1, 0, 1], scores, strict=True)]}
+    )
+    assert evaluate(path, score="p").thresholds()["threshold"].to_list() == scores[::-1]
+
+
+def test_a_merged_cell_holds_for_each_of_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    rows = [["site", "y_true", "y_pred"], ["a", 1, 1], [None, 0, 0], ["b", 1, 0], [None, 0, 1], [None, 0, 0]]
+    for down, row in enumerate(rows, 3):
+        for across, value in enumerate(row, 2):
+            book.active.cell(down, across, value)
+    for cells in ("B4:B5", "B6:B7"):
+        book.active.merge_cells(cells)
+    book.save(path := tmp_path / "log.xlsx")
+    assert evaluate(path, by="site").summary().select("site", "n").rows() == [("a", 2), ("b", 2), (None, 1)]
+
+
+def test_a_model_may_be_called_average(write):
+    log = pl.concat(
+        LOG.select(pl.lit(name).alias("model"), pl.all()) for name in ["a"] * 20 + ["ensemble average"] * 20
+    )
+    assert evaluate(write("log.csv", log.write_csv())).summary()["n"].to_list() == [200, 200]

@@ -1,13 +1,17 @@
 import subprocess
 import sys
+import uuid
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
+from deltalake import DeltaTable, write_deltalake
+from polars.testing import assert_frame_equal
 
-from evalframe import InputError, evaluate
-from tests.support.logs import binary
+from evalframe import EvalframeWarning, InputError, evaluate
+from tests.support.logs import binary, scored
 
 LOG = binary(3, 1, 0, 4)
 CSV = LOG.write_csv()
@@ -79,6 +83,12 @@ def test_nothing_at_the_path(tmp_path):
         lambda log: log.to_pandas().astype(str),
         lambda log: {"y_true": np.array(log["y_true"]), "y_pred": pd.Series(log["y_pred"].to_list())},
         lambda log: log.cast(pl.String).cast(pl.Categorical),
+        lambda log: log.cast(pl.String).cast(pl.Binary),
+        lambda log: log.to_numpy(structured=True),
+        lambda log: {
+            "y_true": pl.Series(log["y_true"].to_list(), dtype=pl.Object),
+            "y_pred": log[["y_pred"]].to_numpy(),
+        },
         lambda log: log.cast(pl.String).cast(pl.Enum(["1", "0", "unused"])),
     ],
 )
@@ -117,3 +127,62 @@ def test_a_missing_column_message_lists_samples_and_suggests_the_argument():
     message = str(refusal.value)
     assert 'truth="outcome" prediction=["pred_a", "pred_b"]' in message
     assert "'pred_a', e.g. 'dog'" in message
+
+
+UUIDS = [uuid.UUID(int=at * 7919) for at in range(8)]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        pd.DataFrame({"id": UUIDS, "y_pred": LOG["y_pred"]}),
+        pl.DataFrame({"id": [each.bytes for each in UUIDS], "y_pred": LOG["y_pred"]}),
+        pa.table(
+            {"id": pa.array([each.bytes for each in UUIDS], pa.uuid()), "y_pred": LOG["y_pred"].to_list()}
+        ),
+    ],
+    ids=["objects", "binary", "Arrow"],
+)
+def test_a_uuid_matches_its_text(table):
+    truths = {"id": [*map(str, UUIDS)], "y_true": LOG["y_true"]}
+    assert evaluate(table, truth_from=truths, id="id").summary()["recall"].item() == 0.75
+
+
+def test_times_in_seconds():
+    days = np.array(["2026-01-01", "2026-01-02"] * 4, "datetime64[s]")
+    for log in (LOG.to_pandas().assign(day=days), {**LOG.to_dict(), "day": days}):
+        assert [str(day) for day in evaluate(log, by="day").summary()["day"].dt.date()] == [
+            "2026-01-01",
+            "2026-01-02",
+        ]
+
+
+def test_a_delta_table_is_read_as_it_is_now(tmp_path):
+    log = scored().with_columns(day=pl.col("id") % 3)
+    write_deltalake(path := tmp_path / "lake/table", log.to_arrow(), partition_by=["day"])
+    DeltaTable(path).delete("y_true != y_pred AND model = 'm0'")
+    DeltaTable(path).update({"y_pred": "1"}, predicate="id < 50")
+    now = log.filter((pl.col("y_true") == pl.col("y_pred")) | (pl.col("model") != "m0"))
+    now = now.with_columns(y_pred=pl.when(pl.col("id") < 50).then(1).otherwise("y_pred"))
+    for source in (path, tmp_path / "lake", tmp_path / "lake/*"):
+        assert_frame_equal(evaluate(source, by="day").confusion(), evaluate(now, by="day").confusion())
+    with pytest.warns(EvalframeWarning, match="files of the Delta table"):
+        evaluate(path / "day=1")
+
+
+def test_an_iceberg_folder_is_refused(write):
+    write("table/data/0.csv", CSV)
+    with pytest.raises(InputError, match="Iceberg"):
+        evaluate(write("table/metadata/v1.metadata.json", "{}").parents[1])
+
+
+def test_a_source_for_each_model(write):
+    log = scored()
+    first, second = (rows.drop("model") for rows in log.partition_by("model"))
+    halves = [str(write(f"{at}.csv", rows.write_csv())) for at, rows in enumerate(first.iter_slices(300))]
+    expected = evaluate(log, id="id", score="score")
+    for sources in ({"m0": halves, "m1": second.to_pandas()}, {"m0": first.lazy(), "m1": second.to_dict()}):
+        assert_frame_equal(evaluate(sources, id="id", score="score").compare(), expected.compare())
+    assert evaluate({"new": first, "model": second}).models == ["new", "model"]
+    with pytest.raises(InputError, match="'m0' has a fold column and The data of 'm1' has none"):
+        evaluate({"m0": first, "m1": second.drop("fold")})

@@ -5,7 +5,7 @@ import polars as pl
 from evalframe.counting.tally import NO_ANSWER
 from evalframe.findings.profile import confusions
 from evalframe.language import formatted, say
-from evalframe.language.formatting import shorten, width_of
+from evalframe.language.shortening import shorten, width_of
 from evalframe.metrics.measures import measure
 from evalframe.metrics.tables import cell_table, class_metric_table
 from evalframe.reporting.blocks import Block, Cell, Column, Matrix, Row, Section, Shaded, Table, paired

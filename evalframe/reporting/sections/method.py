@@ -9,7 +9,7 @@ import polars as pl
 from evalframe.counting.raw import Settings
 from evalframe.findings.profile import Profile
 from evalframe.language import formatted, say
-from evalframe.language.formatting import shorten
+from evalframe.language.shortening import shorten
 from evalframe.metrics.measures import Measure, for_groups, measure
 from evalframe.metrics.tables import by_model, class_metric_table
 from evalframe.reporting.blocks import Cell, Column, Paragraph, Row, Section, Table
@@ -115,6 +115,12 @@ def _abstentions(settings: Settings) -> str:
     return say("method.abstentions", answers=answers) if answers else ""
 
 
+def _joined_truth(subject: Subject) -> str:
+    files = [shorten(PurePath(source).name, 60) for source in subject.tally.raw.origin.truth_sources]
+    source = [say("method.truth_source", first=files[0], more=len(files))] if files else []
+    return " ".join([finding.message for finding in subject.found("truth_joined")] + source)
+
+
 def _inputs(subject: Subject) -> Table:
     tally = subject.tally
     origin, settings = tally.raw.origin, tally.settings
@@ -131,6 +137,7 @@ def _inputs(subject: Subject) -> Table:
         "rows": " ".join(
             [say("method.counted", n=int(tally.cells["n"].sum())), *(dropped or [say("method.none_dropped")])]
         ),
+        "truth": _joined_truth(subject),
         "clusters": _clusters(subject),
         "abstentions": _abstentions(settings),
         "positive": "" if tally.positive is None else formatted(tally.positive, "label"),

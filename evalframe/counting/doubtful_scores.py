@@ -6,9 +6,13 @@ from dataclasses import dataclass
 import polars as pl
 
 from evalframe.counting.tally import NO_ANSWER, Tally
-from evalframe.errors import argument, warn
+from evalframe.errors import argument, listing, warn
 
 MAX_BIN_DOUBT = 0.001
+ROUNDING = 0.001
+"""How far past 0 or 1 a probability may lie."""
+_SUM_TOLERANCE = 0.02
+_FEWEST_CASES = 20
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,7 @@ class Span:
 
     @property
     def is_probability(self) -> bool:
-        return self.low >= 0 and self.high <= 1
+        return self.low >= -ROUNDING and self.high <= 1 + ROUNDING
 
 
 def ranges(scores: pl.DataFrame) -> dict[str, list[Span]]:
@@ -49,9 +53,64 @@ def ranges(scores: pl.DataFrame) -> dict[str, list[Span]]:
     return spans
 
 
-def warn_of_misread_scores(tally: Tally, spans_by_model: dict[str, list[Span]]) -> None:
-    for model, spans in spans_by_model.items():
-        whose = f"The scores of {model!r}" if len(tally.models) > 1 else "The scores"
+def warn_of_misread_scores(tally: Tally, spans: dict[str, list[Span]], probabilities: frozenset[str]) -> None:
+    named = {
+        f"The scores of {model!r}" if len(spans) > 1 else "The scores": own for model, own in spans.items()
+    }
+    if tally.settings.score == "classes":
+        return _warn_of_class_scores(named, len(tally.settings.score_labels))
+    _warn_of_direction(tally, named)
+    two_valued = [whose for whose, own in named.items() if _are_labels(own)]
+    # One tree among other models has such scores; a wrong column has them for every model.
+    if two_valued and (len(two_valued) == len(named) or tally.raw.origin.model_order):
+        warn(
+            f"{two_valued[0]} are only 0 or 1, as predicted labels are, so ROC AUC and average precision see "
+            f"one cut-off and come out too low. Give {argument('score')} probabilities, if the model has "
+            "them."
+        )
+    if (
+        tally.settings.prediction == "cut"
+        and tally.settings.threshold is None
+        and 0 < len(probabilities) < len(spans)
+    ):
+        warn(
+            f"The scores of {listing(sorted(spans.keys() - probabilities), 3)} run outside 0 to 1, unlike "
+            "the others, so they have no cut-off, and metrics that need one are null. Make them "
+            "probabilities."
+        )
+
+
+def _are_labels(spans: list[Span]) -> bool:
+    is_whole = all(
+        {span.low, span.high} <= {0, 1} and (span.low == span.high or span.total % 1 == 0) for span in spans
+    )
+    is_telling = (
+        any(span.low == span.high for span in spans)
+        and len({end for span in spans for end in (span.low, span.high)}) > 1
+    )
+    return is_whole and is_telling and sum(span.n for span in spans) >= _FEWEST_CASES
+
+
+def _warn_of_class_scores(named: dict[str, list[Span]], classes: int) -> None:
+    for whose, spans in named.items():
+        if not all(span.is_probability for span in spans):
+            return warn(
+                f"{whose} run from {min(span.low for span in spans):.3g} to "
+                f"{max(span.high for span in spans):.3g}, so they are logits or margins, and no "
+                "probabilities. Log loss is null, and a class's ROC AUC may differ from that of its "
+                "probability. Apply a softmax first."
+            )
+        furthest = max((span.total * classes / span.n for span in spans), key=lambda total: abs(total - 1))
+        if abs(furthest - 1) > _SUM_TOLERANCE + 0.005 * math.sqrt(classes):
+            return warn(
+                f"{whose} sum to about {furthest:.2f} in some rows, not to 1, so log loss and calibration "
+                f"are off. Check that {argument('score')} has every class once, or divide each row by its "
+                "sum."
+            )
+
+
+def _warn_of_direction(tally: Tally, named: dict[str, list[Span]]) -> None:
+    for whose, spans in named.items():
         flagged = [span for span in spans if span.prediction == tally.positive_code]
         passed = [span for span in spans if span.prediction not in (tally.positive_code, NO_ANSWER)]
         logged = tally.settings.prediction == "logged" and flagged and passed
@@ -76,7 +135,7 @@ def _is_confidence(flagged: list[Span], passed: list[Span], classes: int) -> boo
     spans = flagged + passed
     overlap = max(s.high for s in passed) > min(s.low for s in flagged)
     overlap &= max(s.high for s in flagged) > min(s.low for s in passed)
-    return overlap and all(span.low >= 1 / classes and span.high <= 1 for span in spans)
+    return overlap and all(span.low >= 1 / classes and span.high <= 1 + ROUNDING for span in spans)
 
 
 def _runs_backwards(spans: list[Span], positive: int | None) -> bool:

@@ -1,0 +1,146 @@
+"""Many files as few scans."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+import polars as pl
+
+from evalframe.errors import InputError
+from evalframe.reading.columns import in_roles
+from evalframe.reading.faults import reading, unreadable
+from evalframe.reading.formats import Opener
+from evalframe.reading.log import Part, check_same_roles
+from evalframe.reading.names import loose
+from evalframe.reading.paths import LogFile
+from evalframe.reading.request import Request
+from evalframe.reading.roles import Assign, Roles, Sample
+from evalframe.reading.sheets import without_furniture
+from evalframe.reading.table import PATH, Table
+
+_PART_BYTES = 32 << 20
+"""Small files are scanned together, up to this size."""
+_PART_FILES = 2000
+
+
+class FileParts:
+    def __init__(self, opener: Opener, request: Request, assign: Assign) -> None:
+        self._opener, self._request, self._assign = opener, request, assign
+        self._roles: dict[tuple[str, ...], Roles] = {}
+        self._first: tuple[str, Roles] | None = None
+
+    def hopeful(self, files: Sequence[LogFile]) -> list[Part]:
+        """Parquet files are taken to match the first of their batch: Polars refuses those that don't."""
+        parts = []
+        for batch in _batches(files):
+            is_parquet = batch[0].format == "parquet" and not batch[0].is_packed
+            if is_parquet and (table := self._opener.open(batch[0])).can_seek and table.path == batch[0].path:
+                parts.append(self._part(batch, [table], [file.path for file in batch]))
+            else:
+                parts += self._checked(batch)
+        return parts
+
+    def _checked(self, files: list[LogFile]) -> list[Part]:
+        layouts: dict[object, list[tuple[LogFile, Table]]] = {}
+        for file in files:
+            table = self._opener.open(file)
+            layouts.setdefault(table.layout or file.path, []).append((file, table))
+        return [self._opened(members) for members in layouts.values()]
+
+    def _opened(self, members: list[tuple[LogFile, Table]]) -> Part:
+        tables = [table for _, table in members]
+        return self._part([file for file, _ in members], tables, [table.path for table in tables])
+
+    def _part(self, files: list[LogFile], tables: list[Table], scanned: list[str]) -> Part:
+        table, where, width = tables[0], files[0].path, len(tables[0].header)
+        own = set(map(loose, table.header))
+        fields = [name for name in files[0].fields if loose(name) not in own]
+
+        def sample(count: int) -> list[list[Any]]:
+            with reading(where):
+                rows = table.sample(count) or [()]
+            return [[*[*row, *[None] * width][:width], *map(files[0].fields.get, fields)] for row in rows]
+
+        def scan(positions: list[int]) -> pl.LazyFrame:
+            values = {
+                str(at): [file.fields[fields[at - width]] for file in files]
+                for at in positions
+                if at >= width
+            }
+            return _with_fields(
+                table.scan([at for at in positions if at < width] or [0], scanned), values, scanned
+            )
+
+        roles = self._roles_of((*table.header, *fields), files[0], sample)
+        _refuse_shadowed(files[0], own)
+        for file, member in zip(files, tables, strict=False):
+            if member.edges:
+                member.edges.check(roles, self._request, file.path)
+        with reading(where):
+            frame = scan(roles.read)
+            rows = frame.select(pl.len()).collect().item() if len(files) == 1 and table.can_seek else None
+            if table.edges:
+                frame = without_furniture(frame, [str(at) for at in range(width)], roles)
+            frame = in_roles(frame, roles, table)
+
+        def split() -> list[Part]:
+            if len(tables) < len(files):
+                return self._checked(files)
+            members = list(zip(files, tables, strict=True))
+            half = len(files) // 2
+            return [self._opened(members[:half]), self._opened(members[half:])]
+
+        return Part(
+            where,
+            frame,
+            roles,
+            table.kind,
+            size=sum(file.size for file in files),
+            explain=lambda error: unreadable(where, error, table.locate_fault()),
+            sample=sample,
+            columns=lambda positions: scan(positions).select(map(str, positions)),
+            rows=rows,
+            split=split if len(files) > 1 else None,
+            untyped=frozenset(
+                role for role in roles.positions if table.kind == "text" or roles.source(role)[0] >= width
+            ),
+        )
+
+    def _roles_of(self, header: tuple[str, ...], file: LogFile, sample: Sample) -> Roles:
+        if header not in self._roles:
+            self._roles[header] = self._assign(header, file.path, sample)
+        self._first = self._first or (file.path, self._roles[header])
+        check_same_roles([self._first, (file.path, self._roles[header])])
+        return self._roles[header]
+
+
+def _refuse_shadowed(file: LogFile, columns: set[str]) -> None:
+    """A `{field}` and a column of one name may disagree; a Hive folder only repeats its column."""
+    for name in file.fields:
+        if loose(name) in columns and f"{name}=" not in file.path:
+            raise InputError(
+                f"{file.path} has a column {name!r}, and its path has a field of that name. Write * for "
+                f"{{{name}}} to use the column, or rename the field and pass its new name to use the path."
+            )
+
+
+def _batches(files: Sequence[LogFile]) -> Iterator[list[LogFile]]:
+    for _, alike in groupby(files, key=lambda file: (file.format, file.is_packed, tuple(file.fields))):
+        batch: list[LogFile] = []
+        size = 0
+        for file in alike:
+            size += file.size
+            if batch and (size > _PART_BYTES or len(batch) == _PART_FILES):
+                yield batch
+                batch, size = [], file.size
+            batch.append(file)
+        yield batch
+
+
+def _with_fields(
+    frame: pl.LazyFrame, values: dict[str, list[str | None]], scanned: list[str]
+) -> pl.LazyFrame:
+    if all(len(set(column)) == 1 for column in values.values()):
+        return frame.with_columns(pl.lit(column[0], pl.String).alias(at) for at, column in values.items())
+    lookup = pl.LazyFrame({PATH: scanned, **values}, schema=dict.fromkeys([PATH, *values], pl.String))
+    return frame.join(lookup, on=PATH, how="left", maintain_order="left")

@@ -1,0 +1,114 @@
+"""Object stores: listing, fetching, and failures told without their secrets."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from importlib.util import find_spec
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from evalframe.errors import InputError
+
+_SCHEMES = ("s3", "s3a", "gs", "az", "abfs", "abfss")
+_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+]+://")
+_USER = re.compile(r"(?<=://)[^/@\s:]*:[^@\s]*@")
+_QUERY = re.compile(r"\?[^\s/]*=\S*")
+_SECRET_NAMES = re.compile("(AWS|AZURE|GOOGLE)_.*(KEY|SECRET|TOKEN|PASSWORD|SAS).*", re.IGNORECASE)
+_NO_BUCKET = re.compile("NoSuchBucket|ContainerNotFound|bucket does not exist", re.IGNORECASE)
+_DENIED = re.compile(
+    r"\b40[13] (Unauthorized|Forbidden)|AccessDenied|InvalidAccessKey|SignatureDoesNot|(Expired|Invalid)Token"
+    "|credential|privileges",
+    re.IGNORECASE,
+)
+
+
+class Stored(NamedTuple):
+    url: str
+    size: int
+    version: str
+
+
+def is_url(path: str) -> bool:
+    return bool(_URL.match(path))
+
+
+def without_secrets(text: str) -> str:
+    for name, value in os.environ.items():
+        if _SECRET_NAMES.fullmatch(name) and len(value) > 7:
+            text = text.replace(value, "…")
+    return _QUERY.sub("?…", _USER.sub("…@", text))
+
+
+def check_url(url: str) -> None:
+    if url.partition("://")[0] not in _SCHEMES:
+        raise InputError(
+            f"Cannot read {without_secrets(url)}: a path is local, or starts with s3://, gs:// or az://. "
+            "Download the log, or pass a LazyFrame that reads it."
+        )
+    if _USER.search(url) or _QUERY.search(url):
+        raise InputError(
+            f"{without_secrets(url)} holds credentials. Take them out of the path, and set them in the "
+            "environment, as with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+        )
+
+
+def refusal(url: str, error: BaseException) -> InputError | None:
+    """The cause, if it is the store that refused. Its own words may quote a key, so they are not repeated."""
+    if _NO_BUCKET.search(str(error)):
+        return InputError(f"Cannot read {url}: there is no bucket {urlsplit(url).netloc!r}. Check its name.")
+    if _DENIED.search(str(error)):
+        return InputError(
+            f"Cannot read {url}: access was denied, or no credentials were found. Check the credentials, and "
+            "that they may list and read it."
+        )
+    return None
+
+
+@contextmanager
+def _opened(url: str) -> Iterator[tuple[Any, str, str]]:
+    """The bucket's store, its own URL, and the key within it."""
+    from obstore.store import from_url
+
+    scheme, _, rest = url.partition("://")
+    bucket, _, key = rest.partition("/")
+    options: dict[str, Any] = {
+        "client_options": {"allow_http": True, "timeout": timedelta(hours=1)},
+        "retry_config": {"max_retries": 3},
+    }
+    try:
+        # Polars too leaves profiles and single sign-on to boto3, if that is installed.
+        if scheme.startswith("s3") and "AWS_ACCESS_KEY_ID" not in os.environ and find_spec("boto3"):
+            from obstore.auth.boto3 import Boto3CredentialProvider
+
+            options["credential_provider"] = Boto3CredentialProvider()
+        yield from_url(f"{scheme}://{bucket}", **options), f"{scheme}://{bucket}/", key
+    except InputError:
+        raise
+    except Exception as error:  # Each source of credentials has errors of its own.
+        detail = without_secrets(str(error)).strip().split("\n")[0][:200]
+        raise refusal(url, error) or InputError(
+            f"Cannot reach {url}: {detail}. Check the network, the endpoint and the region."
+        ) from None
+
+
+def objects_at(url: str) -> Iterator[Stored]:
+    """The object of that name or else, in no order, those under it."""
+    with _opened(url) as (store, bucket, key):
+        try:
+            batches = (
+                [[store.head(key)]]
+                if key and not key.endswith("/")
+                else store.list(key or None, chunk_size=1000)
+            )
+        except FileNotFoundError:
+            batches = store.list(key, chunk_size=1000)
+        for batch in batches:
+            for each in batch:
+                yield Stored(bucket + each["path"], each["size"], each["e_tag"] or str(each["last_modified"]))
+
+
+def download(url: str, path: str) -> None:
+    with _opened(url) as (store, _, key), open(path, "wb") as file:  # noqa: PTH123
+        file.writelines(store.get(key).stream())

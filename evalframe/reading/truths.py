@@ -1,0 +1,169 @@
+"""`truth_from`: one row for each id, and its join to the log."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import polars as pl
+
+from evalframe.errors import EvalframeError, InputError, argument, listing, suggested
+from evalframe.reading.faults import READ_ERRORS
+from evalframe.reading.log import Log, Part
+from evalframe.reading.request import Request
+from evalframe.reading.roles import Roles
+from evalframe.reading.spellings import as_text, fold_case, is_missing, key_of, stack, tidy_id
+from evalframe.reading.times import moments
+
+MAX_TRUTHS = 200_000_000
+_TIME_NAMES = re.compile(r"time|date|stamp|[ _](at|on|ts)$|^ts$", re.IGNORECASE)
+KEY = "joined_on"
+LISTED = "listed"
+"""In a joined log, whether `truth_from` lists the row's id."""
+
+
+@dataclass(frozen=True)
+class Lookup:
+    rows: pl.DataFrame
+    """`KEY`, `LISTED`, the truth and the borrowed columns."""
+    roles: Roles
+    untyped: frozenset[str]
+    default: Any
+    """In the type of the truth."""
+
+    @property
+    def key_type(self) -> pl.DataType:
+        return self.rows.schema[KEY]
+
+
+class Truths:
+    def __init__(self, read: Callable[[dict[str, str]], Log], request: Request) -> None:
+        self._read, self._request = read, request
+        self._lookups: dict[object, Lookup] = {}
+        self.sources: list[str] = []
+
+    def joined_to(self, part: Part) -> Part:
+        dtype = part.frame.collect_schema()["id"]
+        lookup = self.lookup(part.roles.borrowed, dtype.is_numeric())
+        truth = pl.col("truth")
+        if lookup.default is not None:
+            truth = truth.fill_null(pl.lit(lookup.default, lookup.rows.schema["truth"]))
+        frame = part.frame.with_columns(_key("id", dtype, lookup.key_type)).join(
+            lookup.rows.lazy(), KEY, "left"
+        )
+        return replace(
+            part,
+            frame=frame.with_columns(truth).drop(KEY),
+            roles=part.roles.joined(lookup.roles),
+            # Each slice of a join would hash the truths anew.
+            kind="lazy" if part.kind == "memory" else part.kind,
+            rows=None,
+            untyped=part.untyped | lookup.untyped,
+        )
+
+    def lookup(self, borrowed: dict[str, str], has_numeric_ids: bool) -> Lookup:
+        if (key := (*borrowed.items(), has_numeric_ids)) not in self._lookups:
+            log = self._read(borrowed)
+            self.sources[:] = log.sources
+            self._lookups[key] = self._built(log, has_numeric_ids)
+        return self._lookups[key]
+
+    def _built(self, log: Log, has_numeric_ids: bool) -> Lookup:
+        roles, tables = log.parts[0].roles, []
+        for part in log.parts:
+            tables += _collected(part)
+            if sum(map(len, tables)) > MAX_TRUTHS:
+                raise too_many_truths()
+        # If either side holds numbers, text such as 007 is the number that it spells.
+        is_numeric = has_numeric_ids or all(table.schema["id"].is_numeric() for table in tables)
+        is_wide = any(table.schema["id"] in (pl.UInt64, pl.Int128, pl.Decimal) for table in tables)
+        key_type = (pl.Int128() if is_wide else pl.Int64()) if is_numeric else pl.String()
+        rows = stack(
+            [table.with_columns(_key("id", table.schema["id"], key_type)).drop("id") for table in tables]
+        )
+        rows = _one_for_each_id(rows.drop_nulls(KEY), roles, log.parts[0].where)
+        rows, default = _with_default(rows, self._request.truth_default)
+        own = {role: at for role, at in roles.positions.items() if role not in ("id", "time")}
+        header = tuple(
+            name if at in own.values() or at in roles.unused else "" for at, name in enumerate(roles.header)
+        )
+        untyped = frozenset(role for part in log.parts for role in part.untyped if role in own)
+        return Lookup(rows.with_columns(pl.lit(True).alias(LISTED)), Roles(own, header), untyped, default)
+
+
+def too_many_truths() -> InputError:
+    return InputError(
+        f"{argument('truth_from')} has more than {MAX_TRUTHS:,} rows, the limit. Narrow it to the period of "
+        "the log, or join the two in Spark or DuckDB first."
+    )
+
+
+def _collected(part: Part) -> list[pl.DataFrame]:
+    try:
+        return [part.frame.head(MAX_TRUTHS + 1).collect()]
+    except EvalframeError:
+        raise
+    except READ_ERRORS as error:
+        if not part.split:
+            raise part.explain(error) from None
+        return [table for smaller in part.split() for table in _collected(smaller)]
+
+
+def _key(name: str, dtype: pl.DataType, key_type: pl.DataType) -> pl.Expr:
+    """Null for an id that cannot match."""
+    column = pl.col(name)
+    if dtype.is_float() or dtype.is_decimal():
+        column = pl.when(column == column.floor()).then(column)
+    elif not dtype.is_integer():
+        column = tidy_id(column.cast(pl.String))
+    return column.cast(key_type, strict=False).alias(KEY)
+
+
+def _one_for_each_id(rows: pl.DataFrame, roles: Roles, where: str) -> pl.DataFrame:
+    if rows[KEY].n_unique() == rows.height:
+        return rows.drop("time", strict=False)
+    is_repeated = rows[KEY].is_duplicated()
+    repeated = rows.filter(is_repeated)
+    if "time" in rows.columns:
+        repeated = repeated.with_columns(
+            time=moments(repeated["time"], f"Column {roles.name('time')!r} of {where}")
+        )
+        time = pl.col("time")
+        # Without its time, a row may be the latest.
+        repeated = repeated.filter(time.is_null() | (time == time.max().over(KEY))).drop("time")
+    for role in (role for role in repeated.columns if role in roles.positions):
+        spelled = repeated[role].unique().drop_nulls()
+        keys = [None if is_missing(each) else str(fold_case(key_of(each))) for each in spelled]
+        same = repeated[role].replace_strict(spelled, keys, default=None, return_dtype=pl.String)
+        repeated = repeated.with_columns(pl.when(same.is_not_null()).then(role), same=same)
+        values = repeated.group_by(KEY).agg(pl.col("same").drop_nulls().unique().sort())
+        if (clashes := values.filter(pl.col("same").list.len() > 1)).height:
+            raise _clash(clashes, role, roles, where)
+    settled = repeated.drop("same").group_by(KEY).agg(pl.all().drop_nulls().first())
+    return pl.concat([rows.filter(~is_repeated).select(settled.columns), settled])
+
+
+def _clash(clashes: pl.DataFrame, role: str, roles: Roles, where: str) -> InputError:
+    id, values = clashes.sort(KEY).row(0)
+    fix = f"Keep one row for each id, or let the latest win by naming its time with {argument('truth_time')}."
+    times = [name for name in roles.unused.values() if _TIME_NAMES.search(name)]
+    if "time" in roles.positions:
+        fix = f"Their {roles.name('time')!r} is the same or blank, so neither is the latest. Keep one."
+    elif times:
+        fix = f"Keep one row for each id, or let the latest win with {suggested('truth_time', times[-1])}."
+    others = f", and {clashes.height - 1:,} more ids differ too" if clashes.height > 1 else ""
+    return InputError(
+        f"{where} gives the id {id!r} more than one {roles.name(role)!r}: {listing(values, 3)}{others}. {fix}"
+    )
+
+
+def _with_default(rows: pl.DataFrame, default: Any) -> tuple[pl.DataFrame, Any]:
+    """Only an id that is not listed takes the default, so a listed one without a truth gets a blank."""
+    if default is None:
+        return rows, None
+    truth, key = rows["truth"], key_of(default)
+    if not truth.null_count() and truth.dtype == pl.Boolean and key in (0, 1):
+        return rows, bool(key)
+    if not truth.null_count() and truth.dtype.is_integer() and isinstance(key, int) and abs(key) < 1 << 63:
+        return rows.cast({"truth": pl.Int64}), key
+    return rows.with_columns(as_text("truth", truth.dtype).fill_null("")), str(default)
