@@ -8,7 +8,7 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import data, label_metrics, product, score_metrics
+from benchmarks import data, label_metrics, product, score_metrics, sources
 from benchmarks.harness import Measured, race
 from evalframe.inference.resampling import DRAWS
 
@@ -192,6 +192,27 @@ def clusters() -> Iterator[Row]:
     paths = {count: data.with_clusters(labels, count, False) for count in (5 * M, 10_000)}
     results = race({count: partial(product.verdict, path, cluster="user") for count, path in paths.items()})
     yield flat("The same, in 5M clusters", results[5 * M], "10,000 clusters", results[10_000])
+
+
+@workload
+def truth() -> Iterator[Row]:
+    paths = data.late_truth(10 * M, M)
+    results = race({name: partial(getattr(sources, name), *paths) for name in ("truth_from", "bare_join")})
+    work, rival = "`truth_from`, 10M predictions and 1M truths", "a bare join and count"
+    yield against(work, results["truth_from"], rival, results["bare_join"], at_most=1.5)
+
+
+@workload
+def growth() -> Iterator[Row]:
+    for work, prepare, usual in (
+        ("A CSV of {:,} columns", sources.columns, 1000),
+        ("A report on {:,} leave-one-out folds", sources.folds, 400),
+        ("A report on the scores of {:,} classes", sources.classes, 100),
+    ):
+        results = race({size: partial(prepare, size) for size in (usual, 10 * usual)})
+        larger, smaller = results[10 * usual], results[usual]
+        yield against(work.format(10 * usual), larger, "a tenth as many", smaller, at_most=12)
+        yield memory("", larger, 12 * smaller.added, whole=False)
 
 
 @workload

@@ -59,6 +59,34 @@ def with_clusters(source: Path, clusters: int, text: bool) -> Path:
     return path
 
 
+def late_truth(rows: int, truths: int) -> tuple[Path, Path]:
+    """One model's shuffled predictions, and the truth of some of them."""
+    paths = FOLDER / f"late-{rows}.parquet", FOLDER / f"late-{rows}-truth-{truths}.parquet"
+    if not paths[1].exists():
+        rng = np.random.default_rng(0)
+        _write(
+            pl.DataFrame(
+                {"txn": np.random.default_rng(1).permutation(rows), "y_pred": rng.binomial(1, 0.1, rows)}
+            ),
+            paths[0],
+        )
+        _write(
+            pl.DataFrame(
+                {"txn": rng.choice(rows, truths, replace=False), "y_true": rng.binomial(1, 0.9, truths)}
+            ),
+            paths[1],
+        )
+    return paths
+
+
+def wide_csv(columns: int) -> Path:
+    path = FOLDER / f"wide-{columns}.csv"
+    if not path.exists():
+        cells = np.random.default_rng(0).integers(0, 2, (2000, columns))
+        _write(pl.DataFrame(cells, ["y_true", "y_pred", *(f"x{at}" for at in range(columns - 2))]), path)
+    return path
+
+
 def copies(source: Path, count: int) -> Path:
     """A folder of links to one file: many rows on little disk."""
     folder = FOLDER / f"{source.stem}-times-{count}"

@@ -65,7 +65,7 @@ class Pile:
 class Collector:
     def __init__(self, request: Request) -> None:
         self.request = request
-        self._cells, self._dropped, self._joined = Pile(), Pile(), Pile()
+        self._cells, self._dropped, self._joined = Pile(), Pile(), Pile(_add_up_listed)
         self._flat_scores = Pile(bins.add_up_scores)
         self._score_lists: list[pl.DataFrame] = []
         self._listed = 0
@@ -85,7 +85,7 @@ class Collector:
         if "count" in plan.schema:
             cells = cells.filter(pl.col("n") > 0)
         if LISTED in cells.columns:
-            self._joined.add(_by_listing(cells, plan.settings.slice_keys))
+            self._joined.add(cells[*plan.settings.slice_keys, "gap", "n", LISTED])
             cells = cells.drop(LISTED)
         names = self._column_names(plan, lane)
         if (gap := self._gaps(cells, names, plan)) is not None:
@@ -140,7 +140,7 @@ class Collector:
         return sorted(self._cells.total()["model"].unique())
 
     def finish(self, plan: Plan, log: Provenance, untyped: Sequence[str]) -> RawCounts:
-        sources, joined = log.sources, self._joined.total() if self._joined else None
+        sources, joined = log.sources, _by_listing(self._joined.total()) if self._joined else None
         if joined is not None:
             _check_matches(plan, self.request, joined)
         dropped = self._dropped.total() if self._dropped else None
@@ -216,11 +216,15 @@ def _warn_of_uneven_repeats(plan: Plan, cells: pl.DataFrame) -> None:
         )
 
 
-def _by_listing(cells: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+def _add_up_listed(table: pl.DataFrame) -> pl.DataFrame:
+    return table.group_by(pl.exclude("n", LISTED)).sum()
+
+
+def _by_listing(table: pl.DataFrame) -> pl.DataFrame:
     """Of the rows that lack nothing else."""
-    whole, listed = cells.filter(pl.col("gap").is_null()), pl.col(LISTED).fill_null(0).cast(pl.Int64)
+    whole, listed = table.filter(pl.col("gap").is_null()).drop("gap"), pl.col(LISTED).cast(pl.Int64)
     sides = {True: listed, False: pl.col("n") - listed}
-    return add_up(pl.concat(whole.select(*keys, n=n, listed=side) for side, n in sides.items()))
+    return add_up(pl.concat(whole.with_columns(n=n, listed=side) for side, n in sides.items()))
 
 
 def _check_matches(plan: Plan, request: Request, joined: pl.DataFrame) -> None:

@@ -16,7 +16,7 @@ from evalframe.errors import EvalframeError, InputError, argument
 from evalframe.reading.faults import READ_ERRORS
 from evalframe.reading.log import Log, Part
 from evalframe.reading.request import Request
-from evalframe.reading.spellings import as_text, clean, stack, tidy_id
+from evalframe.reading.spellings import as_text, clean, may_repeat, stack, tidy_id
 from evalframe.reading.truths import LISTED
 
 MAX_PAIRED_ROWS = 100_000_000
@@ -55,6 +55,8 @@ class _Counter:
         self._request = request
         self._collector = Collector(request)
         self._examples: list[pl.DataFrame] = []
+        self._counted: list[pl.LazyFrame] = []
+        """The ids of one model's whole rows, to look at only if some id repeats."""
         self._untyped: set[str] = set()
         self._tied: bool | None = None
         self._plan: Plan
@@ -79,9 +81,7 @@ class _Counter:
 
     def _steps(self, part: Part, advance: Callable[[float], None]) -> Iterator[Step]:
         self._untyped |= part.untyped
-        frame, schema = part.frame, part.frame.collect_schema()
-        if schema.get("id") == pl.String:
-            frame = frame.with_columns(id=tidy_id(pl.col("id")))
+        frame, schema = _with_tidy_ids(part.frame), part.frame.collect_schema()
         if role := bucketed_role(self._request, part.roles):
             frame = with_buckets(frame, role).drop("cluster", strict=False)
             schema = frame.collect_schema()
@@ -89,12 +89,18 @@ class _Counter:
         for piece, group, share in self._pieces(part, frame, plan):
             yield from self._count_piece(plan, piece, group)
             yield partial(advance, part.size * share)
+        if plan.settings.id and not plan.pairs_by_id:
+            ids = part.unjoined if part.unjoined is not None and "repeat" not in schema else part.frame
+            yield partial(self._keep_examples, _with_tidy_ids(ids).select(plan.example_keys).collect())
+            yield partial(
+                self._counted.append, _whole(plan.rows(frame, plan.lanes[0])).select(plan.example_keys)
+            )
 
     def _pieces(
         self, part: Part, frame: pl.LazyFrame, plan: Plan
     ) -> Iterator[tuple[pl.LazyFrame, Group, float]]:
         """Each piece of a part, the group-by that suits it, and its share of the part."""
-        once = len(plan.lanes) == 1 and not plan.settings.score and not plan.settings.id
+        once = len(plan.lanes) == 1 and not plan.settings.score and not plan.pairs_by_id
         if part.rows is not None and part.rows <= _PEEK_ROWS:
             yield frame if once else frame.collect().lazy(), _group_small, 1
             return
@@ -154,7 +160,7 @@ class _Counter:
                 yield partial(
                     collector.add_cells, plan, lane, group(rows, plan.cell_keys, plan.cell_sums(lane))
                 )
-            if plan.settings.id:
+            if plan.pairs_by_id:
                 yield partial(self._keep_examples, _examples_of(rows, lane))
         if len(plan.lanes) > 1 and not plan.settings.id and collector.pairs:
             rows, keys = plan.side_by_side(piece, collector.pairs_scores)
@@ -190,13 +196,20 @@ class _Counter:
 
     def _pair_examples(self) -> None:
         plan, collector = self._plan, self._collector
-        rows = stack(self._examples).drop_nulls("model")
+        rows = stack(self._examples)
         self._examples.clear()
+        if not plan.pairs_by_id:
+            if may_repeat(rows):
+                _check_unique(stack(pl.collect_all(self._counted)), plan)
+            return
+        rows = rows.drop_nulls("model")
         spelled = {name: clean(name) for name in rows["model"].unique()}
         models = sorted(set(spelled.values()) - {""})
         pairing.check_model_count(models)
-        if not models:
-            return
+        if len(models) < 2:
+            return _check_unique(
+                rows.filter(pl.col("model").is_in([name for name in spelled if spelled[name]])), plan
+            )
         numbers = {name: models.index(model) for name, model in spelled.items() if model}
         rows = rows.with_columns(pl.col("model").replace_strict(numbers, default=None, return_dtype=pl.UInt8))
         with_scores = collector.pairs_scores and rows.height * len(plan.lanes[0].scores) <= MAX_JOINT_SCORES
@@ -213,19 +226,31 @@ class _Counter:
             )
             for share in range(shares)
         ]
-        if len(models) > 1:
-            collector.add_joint(plan, pairing.finished(pl.concat(joints), plan, models))
+        collector.add_joint(plan, pairing.finished(pl.concat(joints), plan, models))
+
+
+def _with_tidy_ids(frame: pl.LazyFrame) -> pl.LazyFrame:
+    is_text = frame.collect_schema().get("id") == pl.String
+    return frame.with_columns(id=tidy_id(pl.col("id"))) if is_text else frame
+
+
+def _whole(rows: pl.LazyFrame) -> pl.LazyFrame:
+    return rows.filter(pl.col("gap").is_null(), *([pl.col("n") > 0] if "n" in rows.collect_schema() else []))
 
 
 def _examples_of(rows: pl.LazyFrame, lane: Lane) -> pl.DataFrame:
-    schema = rows.collect_schema()
+    rows, schema = _whole(rows), rows.collect_schema()
     model = as_text("model", schema["model"]) if lane.model is None else pl.lit(lane.model)
     rows = rows.drop(pl.selectors.starts_with("refused_", LISTED)).with_columns(model=model)
     rows = rows.with_columns(
         pl.selectors.float().exclude(*MASSES).fill_nan(None), pl.selectors.enum().cast(pl.String)
     )
-    if "n" in schema:
-        rows = rows.filter(pl.col("n") > 0)
     return rows.with_columns(
         (pl.selectors.string() - pl.selectors.by_name("id")).cast(pl.Categorical)
     ).collect()
+
+
+def _check_unique(rows: pl.DataFrame, plan: Plan) -> None:
+    examples = rows[plan.example_keys]
+    if may_repeat(examples) and (repeated := examples.filter(examples.is_duplicated())).height:
+        raise pairing.repeated_id(plan, repeated["id"][0])

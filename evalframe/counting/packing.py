@@ -6,8 +6,11 @@ from collections.abc import Sequence
 import polars as pl
 from polars.selectors import by_dtype, by_name, integer
 
+from evalframe.reading.truths import LISTED
+
 MASSES = ("n", "weight", "weight_sq")
 """What each table sums: rows and, in a weighted log, their weights and squared weights."""
+_ADDED = (*MASSES, LISTED)
 _SLOTS_A_ROW = 4
 
 
@@ -44,7 +47,7 @@ def group_packed(rows: pl.LazyFrame, keys: Sequence[str], sums: Sequence[pl.Expr
         stride *= len(span)
     packed = frame.lazy().with_columns(packed=sum(terms[1:], terms[0]))
     names = [each.meta.output_name() for each in sums]
-    adds_up = all(name in MASSES or (name in frame.schema and not frame[name].count()) for name in names)
+    adds_up = all(name in _ADDED or (name in frame.schema and not frame[name].count()) for name in names)
     if adds_up and not loose and stride <= _SLOTS_A_ROW * frame.height:
         grouped = _add_up_in_slots(
             packed.select("packed", by_name(names, require_all=False)).collect(), stride
@@ -77,7 +80,7 @@ def _add_up_in_slots(rows: pl.DataFrame, slots: int) -> pl.LazyFrame:
     totals = {"packed": pl.Series(filled).cast(rows.schema["packed"]), "n": pl.Series(counts[filled])}
     for column in rows.drop("packed"):
         totals[column.name] = column.clear(len(filled))
-        if column.name in MASSES:
+        if column.name in _ADDED:
             values = column.fill_null(0).to_numpy()
             np.add.at(total := np.zeros(slots, values.dtype), keys, values)
             totals[column.name] = pl.Series(total[filled])

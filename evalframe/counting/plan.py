@@ -37,6 +37,8 @@ class Plan:
             for at, model in enumerate(request.wide_models)
         ] or [Lane(None if "model" in schema else "model", predictions[0] if predictions else None, scores)]
         self.cell_keys = [*(["model"] if "model" in schema else []), *self.keys, "truth", "prediction"]
+        self.pairs_by_id = self.settings.id and ("model" in schema or len(self.lanes) > 1)
+        self.example_keys = ["id", "repeat"] if self.settings.repeat else ["id"]
         if any(role in schema for role in ("weight", "count", "id", "bucket", "score_0")):
             self.cell_keys.append("gap")
 
@@ -44,13 +46,18 @@ class Plan:
         """A lane's rows: the cell keys, `score_0` onwards, the masses, and any value that is refused."""
         ns = self.ns
         numbers = self._numbers(lane)
+        if self.settings.prediction == "top":
+            frame = frame.with_columns(top=ns.max_horizontal(*map(self._number, lane.scores)))
         columns = {"prediction": self._prediction(lane)}
         if "gap" in self.cell_keys:
             columns["gap"] = self._gap(lane)
         columns |= {f"score_{at}": self._number(role) for at, role in enumerate(lane.scores)}
         columns |= self._masses()
+        if LISTED in self.schema:
+            listed = ns.col(LISTED).cast(ns.Int64)
+            columns[LISTED] = listed * columns["n"] if "n" in columns else listed
         columns |= {f"refused_{role}": bad for role in numbers if (bad := self._refused(role)) is not None}
-        kept = [name for name in (*self.cell_keys, "id", LISTED) if name in self.schema]
+        kept = [name for name in (*self.cell_keys, "id") if name in self.schema]
         return frame.select(*map(ns.col, kept), **columns)
 
     def sums(self) -> list[Any]:
@@ -66,8 +73,7 @@ class Plan:
         if "count" in self.schema:
             checks.append(ns.col("n").cast(ns.Float64).sum().alias("unwrapped_n"))
         if LISTED in self.schema:
-            listed = ns.col(LISTED).cast(ns.Int64)
-            checks.append((listed * ns.col("n") if "count" in self.schema else listed).sum().alias(LISTED))
+            checks.append(ns.col(LISTED).sum())
         return [*self.sums(), *checks]
 
     def score_rows(self, rows: Any, scored: int) -> tuple[Any, list[str], list[Any]]:
@@ -99,7 +105,7 @@ class Plan:
         `most` is above 1 where an id repeats; `differs_<name>` marks values on which the models disagree.
         """
         ns = self.ns
-        example = ["id", "repeat"] if self.settings.repeat else ["id"]
+        example = self.example_keys
         carried = {"truth": "truth", "prediction": "prediction"}
         carried |= {
             f"score_{at}": f"score_{at}" for at in range(len(self.lanes[0].scores) if with_scores else 0)
@@ -184,10 +190,10 @@ class Plan:
         if lane.prediction:
             return ns.col(lane.prediction)
         if settings.prediction == "top":
-            scores = [self._number(role) for role in lane.scores]
-            top = ns.max_horizontal(*scores)
-            labelled = zip(scores, settings.score_labels, strict=True)
-            return ns.coalesce(*(ns.when(score == top).then(ns.lit(label)) for score, label in labelled))
+            labelled = zip(map(self._number, lane.scores), settings.score_labels, strict=True)
+            return ns.coalesce(
+                *(ns.when(score == ns.col("top")).then(ns.lit(label)) for score, label in labelled)
+            )
         role = lane.scores[self._positive_column() if settings.score_labels else 0]
         threshold = 0.5 if settings.threshold is None else settings.threshold
         if self.schema[role] == ns.Float32 and abs(threshold) < 3e38:

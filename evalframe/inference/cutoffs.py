@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,8 @@ from evalframe.metrics.outcomes import class_table
 from evalframe.metrics.ranking import Array, Group, Ranking, pooled, rankings
 from evalframe.metrics.tables import fold_keys
 
+_MOST_FOLDS = 100
+"""More are held out several at a time, since each choice costs as much as the whole log."""
 _ROUNDING = 0.005
 """The share more cases that a rounder cut-off may flag, where quoted counts are estimates anyway."""
 
@@ -120,14 +123,15 @@ def choose_cutoffs(tally: Tally, goal: Goal) -> dict[str, Cutoff]:
         chosen: dict[Group, float | None] = dict.fromkeys(own, threshold)
         for members in repeats.values() if held_out else ():
             # Another repeat holds the same examples, so it has no say either.
-            parts = [own[fold] for fold in members]
+            count = min(len(members), _MOST_FOLDS)
+            parts = [pooled([own[fold] for fold in members[at::count]]) for at in range(count)]
             together = whole if len(repeats) == 1 else pooled(parts)
             cuts = _best(aim, together, parts)
             if None in cuts and aim != _unsure(aim):
                 # What a fold leaves may be too few cases to be sure on, though the whole is not.
                 spare = _best(_unsure(aim), together, parts)
                 cuts = [other if cut is None else cut for cut, other in zip(cuts, spare, strict=True)]
-            chosen |= zip(members, cuts, strict=True)
+            chosen |= zip(members, cycle(cuts), strict=False)
         by_fold = {fold: math.inf if cut is None else cut for fold, cut in chosen.items()}
         tuned = Confusion(
             *map(sum, zip(*(_at(own[fold], cut) for fold, cut in by_fold.items()), strict=True))

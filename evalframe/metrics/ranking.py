@@ -141,6 +141,8 @@ def pooled(rankings: Sequence[Ranking]) -> Ranking:
         masses = {name: np.concatenate([side.masses[name] for side in sides]) for name in sides[0].masses}
         return Side.of(np.concatenate([side.scores for side in sides]), masses)
 
+    if len(rankings) == 1:
+        return rankings[0]
     return Ranking(join([each.positives for each in rankings]), join([each.negatives for each in rankings]))
 
 

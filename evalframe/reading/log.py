@@ -31,6 +31,8 @@ class Part:
     """Smaller parts with the same rows, to find the file at fault or one with other columns."""
     untyped: frozenset[str] = frozenset()
     """Roles that are text only because their source has no types."""
+    unjoined: pl.LazyFrame | None = None
+    """The frame before `truth_from` was joined to it."""
 
     def changed(self, change: Callable[["Part"], "Part"]) -> "Part":
         """The change applies to the parts that it splits into as well."""

@@ -87,3 +87,16 @@ def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
             for frame in frames
         ]
     return pl.concat(frames, how="diagonal_relaxed")
+
+
+def may_repeat(rows: pl.DataFrame) -> bool:
+    """False only if no two rows are equal. Sorting narrow numbers beats a hash table severalfold."""
+    column = rows.to_series()
+    if rows.width > 1 or column.dtype != pl.Int64 or column.has_nulls():
+        column = rows.hash_rows()
+    elif not (narrow := column.cast(pl.Int32, strict=False)).has_nulls():
+        column = narrow
+    numbers = column.to_numpy(writable=True)
+    if not (numbers[1:] > numbers[:-1]).all():
+        numbers.sort()
+    return bool((numbers[1:] == numbers[:-1]).any())

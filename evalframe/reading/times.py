@@ -91,7 +91,9 @@ class Calendar:
             if only is None:
                 return replace(part, frame=frame)
             # Slices of a filtered frame no longer line up with the file's rows.
-            return replace(part, frame=frame.filter(pl.col(role) == only.isoformat()), rows=None)
+            return replace(
+                part, frame=frame.filter(pl.col(role) == only.isoformat()), rows=None, unjoined=None
+            )
 
         return log.changed(dated)
 

@@ -12,7 +12,7 @@ from evalframe.reading.faults import READ_ERRORS
 from evalframe.reading.log import Log, Part
 from evalframe.reading.request import Request
 from evalframe.reading.roles import Roles
-from evalframe.reading.spellings import as_text, fold_case, is_missing, key_of, stack, tidy_id
+from evalframe.reading.spellings import as_text, fold_case, is_missing, key_of, may_repeat, stack, tidy_id
 from evalframe.reading.times import moments
 
 MAX_TRUTHS = 200_000_000
@@ -25,7 +25,7 @@ LISTED = "listed"
 @dataclass(frozen=True)
 class Lookup:
     rows: pl.DataFrame
-    """`KEY`, `LISTED`, the truth and the borrowed columns."""
+    """`KEY`, the truth and the borrowed columns. A truth is never null, so a null one was not listed."""
     roles: Roles
     untyped: frozenset[str]
     default: Any
@@ -53,11 +53,12 @@ class Truths:
         )
         return replace(
             part,
-            frame=frame.with_columns(truth).drop(KEY),
+            frame=frame.with_columns(truth, pl.col("truth").is_not_null().alias(LISTED)).drop(KEY),
             roles=part.roles.joined(lookup.roles),
             # Each slice of a join would hash the truths anew.
             kind="lazy" if part.kind == "memory" else part.kind,
             rows=None,
+            unjoined=part.frame,
             untyped=part.untyped | lookup.untyped,
         )
 
@@ -88,7 +89,7 @@ class Truths:
             name if at in own.values() or at in roles.unused else "" for at, name in enumerate(roles.header)
         )
         untyped = frozenset(role for part in log.parts for role in part.untyped if role in own)
-        return Lookup(rows.with_columns(pl.lit(True).alias(LISTED)), Roles(own, header), untyped, default)
+        return Lookup(rows, Roles(own, header), untyped, default)
 
 
 def too_many_truths() -> InputError:
@@ -120,7 +121,7 @@ def _key(name: str, dtype: pl.DataType, key_type: pl.DataType) -> pl.Expr:
 
 
 def _one_for_each_id(rows: pl.DataFrame, roles: Roles, where: str) -> pl.DataFrame:
-    if rows[KEY].n_unique() == rows.height:
+    if not may_repeat(rows[[KEY]]):
         return rows.drop("time", strict=False)
     is_repeated = rows[KEY].is_duplicated()
     repeated = rows.filter(is_repeated)
@@ -158,12 +159,14 @@ def _clash(clashes: pl.DataFrame, role: str, roles: Roles, where: str) -> InputE
 
 
 def _with_default(rows: pl.DataFrame, default: Any) -> tuple[pl.DataFrame, Any]:
-    """Only an id that is not listed takes the default, so a listed one without a truth gets a blank."""
-    if default is None:
-        return rows, None
+    """The truths in a type that also holds the default, and a blank for an id that is listed without one."""
     truth, key = rows["truth"], key_of(default)
-    if not truth.null_count() and truth.dtype == pl.Boolean and key in (0, 1):
-        return rows, bool(key)
-    if not truth.null_count() and truth.dtype.is_integer() and isinstance(key, int) and abs(key) < 1 << 63:
-        return rows.cast({"truth": pl.Int64}), key
-    return rows.with_columns(as_text("truth", truth.dtype).fill_null("")), str(default)
+    if not truth.null_count():
+        if default is None:
+            return rows, None
+        if truth.dtype == pl.Boolean and key in (0, 1):
+            return rows, bool(key)
+        if truth.dtype.is_integer() and isinstance(key, int) and abs(key) < 1 << 63:
+            return rows.cast({"truth": pl.Int64}), key
+    rows = rows.with_columns(as_text("truth", truth.dtype).fill_null(""))
+    return rows, None if default is None else str(default)

@@ -227,3 +227,26 @@ def test_pairs_and_scores_span_the_files_of_a_period(site):
             site.write(number, log, f"{model}.parquet")
     assert site.judge(2).gates[0]["result"] == "dropped"
     assert "600 paired cases" in (site.out / "fraud-2026-03-02.html").read_text()
+
+
+def test_truth_from_another_table_is_joined_anew_when_it_changes(site):
+    site.configure(
+        inputs='truth_from = "truth.csv"\nid = "id"\ntruth_default = 0', gate='metric = "recall"\nmin = 0.6'
+    )
+    site.write(1, pl.DataFrame({"id": range(100), "y_pred": [1] * 20 + [0] * 80}))
+    for listed, status in ((20, "passed"), (50, "failed")):
+        pl.DataFrame({"id": range(listed), "y_true": 1}).write_csv(site.folder / "truth.csv")
+        assert site.judge(1).status == status
+
+
+@pytest.mark.xdist_group("s3")
+def test_logs_in_a_store_with_a_source_for_each_model(site, put):
+    for model, caught in (("old", 55), ("new", 10)):
+        put(f"nightly/{model}/2026-03-01.parquet", binary(caught, 60 - caught, 10, 900))
+    sources = ", ".join(f'{model} = "s3://logs/nightly/{model}/{{date}}.parquet"' for model in ("old", "new"))
+    site.configure(data="SOURCES")
+    site.file.write_text(site.file.read_text().replace('"SOURCES"', f"{{ {sources} }}"))
+    assert {gate["model"]: gate["passed"] for gate in site.judge(1).gates} == {"old": True, "new": False}
+    site.configure(data="s3://lgos/{date}.parquet")
+    result = site.judge(2)
+    assert (result.status, "no bucket" in result.problems[0]) == ("bad_data", True)

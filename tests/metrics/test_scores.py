@@ -110,3 +110,9 @@ def test_binned_auc_is_close(shift):
 def test_a_band_too_narrow_for_the_bins_is_flagged():
     with pytest.warns(EvalframeWarning, match="too narrow"):
         evaluate({"y_true": Y, "s": 0.6 + S / 1000}, score="s", score_bins=True)
+
+
+def test_the_class_listed_first_wins_a_tie():
+    for labels in (["a", "b"], ["b", "a"]):
+        tied = evaluate({"y_true": ["a", "b"], "p": [[0.5, 0.5]] * 2}, score="p", labels=labels)
+        assert tied.confusion()["prediction"].unique().to_list() == labels[:1]

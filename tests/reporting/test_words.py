@@ -4,11 +4,13 @@ import html
 import json
 import re
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from evalframe import InputError, evaluate
+from evalframe.language.shortening import shorten, telling_apart
 from tests.support.logs import binary, grouped_logs, scored, worked
 
 
@@ -93,3 +95,30 @@ def test_any_log_renders(options, log, miss_cost):
 def test_an_unknown_suffix(tmp_path):
     with pytest.raises(InputError, match=r"\.html, \.pdf, \.json"):
         evaluate(binary(1, 1, 1, 1)).report(tmp_path / "report.docx")
+
+
+@pytest.mark.parametrize(
+    "settings", [("lr-3e-4", "lr-1e-2"), ("a/" + "x" * 60 + "/1", "a/" + "x" * 60 + "/2")]
+)
+def test_long_names_that_differ_in_the_middle_are_told_apart(settings):
+    names = [
+        f"runs/2026/sweep-of-the-fraud-model/{each}/checkpoints/best-by-validation-loss/final"
+        for each in settings
+    ]
+    truth = np.arange(400) % 2
+    log = {"y_true": truth, names[0]: truth, names[1]: truth ^ (np.arange(400) < 120)}
+    evaluation = evaluate(log, prediction=names)
+    for text in (evaluation.verdict().message, evaluation.report().to_html()):
+        assert all(each[-4:] in text for each in settings)
+        assert "runs/2026/sweep-of-th…" not in text
+
+
+@given(
+    st.lists(st.text("ab/", min_size=1, max_size=80), unique=True, max_size=8), st.sampled_from([16, 24, 36])
+)
+def test_no_two_names_are_shortened_alike(middles, width):
+    names = ["start" * 9 + middle + "end" * 9 for middle in middles]
+    with telling_apart(names):
+        short = {shorten(name, width) for name in names}
+    assert len(short) == len(names)
+    assert all(len(each) <= width for each in short)
