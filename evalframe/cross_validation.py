@@ -99,18 +99,20 @@ def _named(models: Any) -> dict[str, Any]:
     else:
         listed = models if isinstance(models, list | tuple) else [models]
         named, given = {type(each).__name__: each for each in listed}, len(listed)
-    if not named or len(named) < given or not all(hasattr(each, "fit") for each in named.values()):
+    if (
+        not named
+        or len(named) < given
+        or not all(hasattr(each, "fit") and not isinstance(each, type) for each in named.values())
+    ):
         raise UsageError('Give each estimator a name of its own, as in {"forest": RandomForestClassifier()}.')
     return named
 
 
 def _reads_text(estimator: Any) -> bool:
     """Whether its first step takes a list of documents, and not a table."""
-    while inner := getattr(estimator, "steps", None) or (
-        [(None, estimator.estimator)] if getattr(estimator, "estimator", None) is not None else None
-    ):
-        estimator = inner[0][1]
-    return hasattr(estimator, "build_analyzer")
+    lists = (getattr(estimator, name, None) for name in ("steps", "transformer_list", "estimators"))
+    inner = next((each[0][1] for each in lists if each), getattr(estimator, "estimator", None))
+    return hasattr(estimator, "build_analyzer") if inner is None else _reads_text(inner)
 
 
 def _rows_of(data: Any, frame: pl.DataFrame, columns: list[str], as_text: bool) -> Callable[[pl.Series], Any]:
@@ -180,6 +182,10 @@ def _by_group(cv: Any) -> Any:
 def _answers(fitted: Any, inputs: Any, labels: list[Any], dtype: pl.DataType) -> dict[str, Any]:
     predicted = fitted.predict(inputs)
     predicted = predicted.ravel().tolist() if hasattr(predicted, "ravel") else list(predicted)
+    if strays := [each for each in set(predicted) if isinstance(each, float) and each not in labels]:
+        raise UsageError(
+            f"{type(fitted).__name__} predicted {strays[0]:.3g}, which is no class. Use a classifier."
+        )
     answers: dict[str, Any] = {"y_pred": pl.Series(predicted).cast(dtype)}
     if hasattr(fitted, "predict_proba"):
         scores, unseen = list(fitted.predict_proba(inputs).T), 0.0

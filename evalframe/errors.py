@@ -93,6 +93,16 @@ def listing(values: Iterable[object], most: int = 12) -> str:
     return ", ".join([*shown, "..."] if len(first) > most else shown) or "none"
 
 
+def is_discreet() -> bool:
+    """A job's errors are emailed, so they must not hold what is in the log's rows."""
+    return _dialect.get() == "toml"
+
+
+def quoted(values: Iterable[object], most: int = 12) -> str:
+    """A `listing` of values from the log's rows."""
+    return "(not shown)" if is_discreet() else listing(values, most)
+
+
 def nearest(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the closest choice, or nothing."""
     close = get_close_matches(word, list(choices), n=1)

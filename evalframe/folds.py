@@ -50,7 +50,15 @@ def split(
         .then(pl.lit("validation"))
         .otherwise(pl.lit("train"))
     )
-    return _attach(frame, units.with_columns(value=part), group, "split")
+    parts = _attach(frame, units.with_columns(value=part), group, "split")
+    if isinstance(parts, pl.DataFrame) and parts.height:
+        wanted = {"train": 1, "validation": validation, "test": test}
+        if empty := [name for name, share in wanted.items() if share and not (parts["split"] == name).any()]:
+            warn(
+                f"No row went to {listing(empty)}: the classes or groups are too few or too small. Use "
+                "assign_folds, or add data."
+            )
+    return parts
 
 
 def assign_folds(

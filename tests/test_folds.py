@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_iris
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, PredefinedSplit, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -59,6 +59,7 @@ def test_a_class_with_fewer_rows_than_folds():
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
+        (lambda: cross_predict(LinearRegression(), NOISE, target="y"), "Use a classifier"),
         (lambda: split(DATA, test=20), "a share"),
         (lambda: split(DATA, group="patent"), "Did you mean 'patient'"),
         (lambda: assign_folds(DATA.head(3)), "cannot fill 5 folds"),
@@ -100,6 +101,11 @@ def test_a_lazy_row_keeps_its_part_when_the_plan_has_no_order(deal):
     first, second = (parts.collect().sort("id") for _ in range(2))
     assert first.equals(second)
     assert first.n_unique(["patient", first.columns[-1]]) == 4000
+
+
+def test_an_empty_part_gets_a_warning():
+    with pytest.warns(EvalframeWarning, match="No row went to 'test'"):
+        split(DATA.with_columns(pair=pl.col("row") // 2), stratify="pair")
 
 
 def test_a_plain_scan_stays_lazy(tmp_path):

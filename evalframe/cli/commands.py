@@ -71,11 +71,11 @@ def summary(
     _hint(evaluation)
     if (dropped := evaluation._tally.raw.dropped) is not None:
         _tell(f"Note: {dropped['n'].sum():,} rows with a missing value were left out.")
-    for finding in (
-        evaluation.findings(**criteria) if evaluation._tally.raw.joined is not None and verdict else ()
-    ):
-        if finding.code == "truth_joined":
-            _tell(f"Note: {finding}")
+    if evaluation._tally.raw.joined is not None:
+        from evalframe.findings.rules import joined_truth
+        from evalframe.language import say
+
+        _tell(f"Note: {say(next(joined_truth(evaluation._tally)).phrase)}")
     {"table": output.print_table, "csv": output.print_csv, "json": output.print_json}[format](table)
     if verdict:
         print(f"\n{verdict}")
@@ -134,7 +134,7 @@ def run(
         str | None, typer.Option(metavar="DATE", help="Judge the last whole period before this.")
     ] = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Write the email to a file; record nothing.")
+        bool, typer.Option("--dry-run", help="Write the email to a file; change nothing.")
     ] = False,
     resend: Annotated[
         bool, typer.Option("--resend", help="Send the email even if it went out before.")

@@ -67,7 +67,7 @@ def _sources(data: list[str]) -> list[str] | dict[str, list[LogFile]]:
     """NAME=PATH gives a model its source, unless it is a path as it stands, as Hive's `day=1/*` is."""
     by_model: dict[str, list[str]] = {}
     for name, mark, path in (each.partition("=") for each in data):
-        if not mark or ":" in name or glob.glob(f"{name}={path.partition('/')[0] or '/'}"):  # noqa: PTH207
+        if not mark or "://" in name or glob.glob(f"{name}={path.partition('/')[0] or '/'}"):  # noqa: PTH207
             return data
         by_model.setdefault(name, []).append(path)
     return {name: expand(patterns) for name, patterns in by_model.items()}

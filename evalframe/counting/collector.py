@@ -21,7 +21,7 @@ from evalframe.counting.raw import (
     score_columns,
     within_caps,
 )
-from evalframe.errors import InputError, argument, suggested, warn
+from evalframe.errors import InputError, argument, quoted, suggested, warn
 from evalframe.reading.log import Provenance
 from evalframe.reading.request import AUTO, Request
 from evalframe.reading.spellings import as_text, is_fraction, is_missing, key_of, stack
@@ -144,7 +144,7 @@ class Collector:
         if joined is not None:
             _check_matches(plan, self.request, joined)
         dropped = self._dropped.total() if self._dropped else None
-        if dropped is not None and self.request.missing != "drop":
+        if dropped is not None and not self.request.may_drop:
             raise _missing_values(plan, dropped, sources)
         cells = self._cells.total()
         if "count" in plan.schema and cells["n"].cast(pl.Float64).sum() > MAX_ROWS:
@@ -235,7 +235,7 @@ def _check_matches(plan: Plan, request: Request, joined: pl.DataFrame) -> None:
             f"No id of the log is in {argument('truth_from')}. Check that {column!r} names the same things "
             "in both, in the same spelling, and that they cover the same period."
         )
-    if unlisted and request.truth_default is None and request.missing != "drop":
+    if unlisted and request.truth_default is None and not request.may_drop:
         raise InputError(
             f"{unlisted:,} of {matched + unlisted:,} predictions have no truth: {argument('truth_from')} "
             f"does not list their {column!r}. If their truth is not known yet, leave them out with "
@@ -275,7 +275,7 @@ def _check_values(plan: Plan, cells: pl.DataFrame) -> None:
                 )
             hint = " Write it without thousands marks." if _GROUPED_DIGITS.search(value) else ""
             raise InputError(
-                f"Column {plan.roles.name(role)!r} holds {value[:60]!r}, but a {kind} must be "
+                f"Column {plan.roles.name(role)!r} holds {quoted([value])}, but a {kind} must be "
                 f"{_VALID[kind]}. Mend or remove such rows.{hint}"
             )
     if "unwrapped_n" in cells.columns and cells["unwrapped_n"].sum() > MAX_ROWS:

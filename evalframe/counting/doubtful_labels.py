@@ -7,7 +7,7 @@ import polars as pl
 
 from evalframe.counting.labels import Classes
 from evalframe.counting.tally import NO_ANSWER, Tally
-from evalframe.errors import InputError, argument, listing, suggested, warn
+from evalframe.errors import InputError, argument, listing, quoted, suggested, warn
 from evalframe.reading.spellings import Key, key_of
 
 _IGNORE_LABELS = (-100, -1, 255, -9, -99, -999, 999, -9999, 9999)
@@ -26,8 +26,8 @@ def check_vocabulary(tally: Tally, classes: Classes) -> None:
         if true_codes.isdisjoint(codes):
             raise InputError(
                 f"The truth and the predictions{whose} share no label: "
-                f"{listing(classes.names.gather(sorted(true_codes)), 6)} against "
-                f"{listing(classes.names.gather(codes), 6)}. Use the same names for both or, if every "
+                f"{quoted(classes.names.gather(sorted(true_codes)), 6)} against "
+                f"{quoted(classes.names.gather(codes), 6)}. Use the same names for both or, if every "
                 f"prediction really is wrong, declare the classes with {argument('labels')}."
             )
         if not true_codes.issuperset(codes) and (pair := _two_names(tally, model, true_codes, set(codes))):

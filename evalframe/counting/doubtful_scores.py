@@ -150,6 +150,31 @@ def _runs_backwards(spans: list[Span], positive: int | None) -> bool:
     return means[1] - means[0] > max(3 * noise, 1e-9 * abs(means[0]))
 
 
+def warn_of_class_order(scores: pl.DataFrame, tally: Tally) -> None:
+    """A class whose own cases score lower for it than the others do has another class's column."""
+    lists, n = pl.col("score").list, pl.col("n")
+    total = (
+        pl.when(n.is_null()).then(lists.sum()).otherwise((pl.col("score") * n).list.sum())
+        if scores["n"].count()
+        else lists.sum()
+    )
+    size = pl.when(n.is_null()).then(lists.len().cast(pl.Int64)).otherwise(n.list.sum())
+    sides = scores.group_by("model", "scored", own=pl.col("truth") == pl.col("scored")).agg(
+        mean=total.sum() / size.sum(), size=size.sum(), low=lists.min().min(), high=lists.max().max()
+    )
+    gap = (pl.col("mean") * (1 - 2 * pl.col("own").cast(pl.Int8))).sum()
+    noise = (pl.col("high").max() - pl.col("low").min()) / 2 * (1 / pl.col("size")).sum().sqrt()
+    backwards = sides.group_by("model", "scored").agg(
+        is_backwards=(pl.len() == 2) & (gap > (3 * noise).clip(1e-9))
+    )
+    if codes := sorted(set(backwards.filter("is_backwards")["scored"])):
+        warn(
+            f"The scores for {listing(map(tally.label, codes), 3)} are lower for that class than for the "
+            f"rest, so the classes look out of order. Check {argument('labels')} or {argument('score')} "
+            "against the model's own order."
+        )
+
+
 def warn_of_coarse_bins(doubt: float) -> None:
     if doubt > MAX_BIN_DOUBT:
         warn(

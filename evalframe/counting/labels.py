@@ -10,7 +10,7 @@ from typing import cast
 
 import polars as pl
 
-from evalframe.errors import InputError, argument, listing, suggested
+from evalframe.errors import InputError, argument, listing, quoted, suggested
 from evalframe.reading.request import Label
 from evalframe.reading.spellings import BOOLEANS, Key, clean, fold_case, key_of
 
@@ -97,7 +97,7 @@ def _check_declared(order: list[Key], declared: Sequence[Label], undeclared: lis
     if undeclared:
         raise InputError(
             f"The log has labels that {argument('labels')} does not declare: "
-            f"{listing(sorted(undeclared, key=str))}. Declared: {listing(declared)}. Add them, or mend the "
+            f"{quoted(sorted(undeclared, key=str))}. Declared: {listing(declared)}. Add them, or mend the "
             "log."
         )
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from evalframe.counting.plan import Plan
 from evalframe.counting.raw import add_up, answer_column, score_column
-from evalframe.errors import InputError, argument, suggested
+from evalframe.errors import InputError, argument, quoted, suggested
 from evalframe.reading.spellings import is_missing, key_of
 from evalframe.reading.truths import LISTED
 
@@ -27,7 +27,9 @@ def repeated_id(plan: Plan, example: object) -> InputError:
     fix = f"Remove the duplicates, or tell them apart with {argument('model')} or {argument('repeat')}."
     if LISTED in plan.schema:
         fix += f" If several cases share one truth, they are a cluster: add {suggested('cluster', column)}."
-    return InputError(f"The id {example!r} appears more than once for one model in column {column!r}. {fix}")
+    return InputError(
+        f"The id {quoted([example])} appears more than once for one model in column {column!r}. {fix}"
+    )
 
 
 def pair_by_id(

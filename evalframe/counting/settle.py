@@ -1,7 +1,9 @@
 """Apply the label rules to the counted cells, which makes `RawCounts` a `Tally`."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
@@ -54,6 +56,30 @@ def settle(counts: RawCounts) -> Tally:
         tally = _with_scores(tally, coder.code(counts.scores), classes, truths)
     doubtful_labels.warn_of_strays(tally, classes)
     return tally
+
+
+def settle_predictions(counts: RawCounts, wanted: Sequence[Label | None]) -> Tally:
+    """Counts that have no truth. Every row is given one class, which serves a metric that ignores it."""
+    settings = counts.settings
+    answers = distinct(counts.cells["prediction"]) if settings.prediction != "cut" else []
+    answers = [label for label in answers if not settings.is_abstention(label)]
+    given = [*(settings.labels or answers), *settings.score_labels, settings.positive, *wanted]
+    known = {fold_case(key_of(label)): label for label in reversed(given) if label is not None}
+    truth = (
+        settings.positive
+        if settings.positive is not None
+        else 1
+        if known.keys() <= {0, 1}
+        else next(iter(known.values()))
+    )
+    declared = [*{**known, fold_case(key_of(truth)): truth}.values()]
+    if settings.prediction == "logged":
+        counts = replace(counts, scores=None, settings=replace(settings, score=None, score_labels=()))
+    tables: dict[str, Any] = {
+        name: table.with_columns(truth=pl.lit(str(truth))) for name, table in counts.tables.items()
+    }
+    settings = replace(counts.settings, labels=None if settings.prediction == "cut" else tuple(declared))
+    return settle(replace(counts, settings=settings, **tables))
 
 
 def _whole_examples(joint: pl.DataFrame) -> pl.DataFrame:
@@ -221,6 +247,8 @@ def _with_scores(tally: Tally, scores: pl.DataFrame, classes: Classes, truths: l
         model for model, spans in ranges.items() if all(span.is_probability for span in spans)
     )
     doubtful_scores.warn_of_misread_scores(tally, ranges, probabilities)
+    if settings.score == "classes":
+        doubtful_scores.warn_of_class_order(scores, tally)
     if settings.score_bins:
         scores, doubt = bins.snap(scores)
         doubtful_scores.warn_of_coarse_bins(doubt)

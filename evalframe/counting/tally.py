@@ -110,7 +110,9 @@ class Tally:
 
     def about(self, code: int) -> "Tally":
         """With another class as the positive one."""
-        return replace(self, positive=self.label(code), positive_code=code)
+        return self.cached(
+            ("about", code), lambda: replace(self, positive=self.label(code), positive_code=code)
+        )
 
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         if key not in self._cache:

@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args
 
 import polars as pl
 
+from evalframe.counting.tally import Tally
 from evalframe.findings.profile import Profile, profiles
 from evalframe.findings.standings import Standings, on_true_classes, ranked, winners
 from evalframe.inference.evidence import Evidence
@@ -301,7 +302,11 @@ def metrics_disagree(standings: Standings) -> Iterator[Observation]:
 
 @rule
 def truth_joined(standings: Standings) -> Iterator[Observation]:
-    counts = standings.logged.raw
+    return joined_truth(standings.logged)
+
+
+def joined_truth(tally: Tally) -> Iterator[Observation]:
+    counts = tally.raw
     if counts.joined is not None:
         matched, unlisted = (int(counts.joined.filter(listed=side)["n"].sum()) for side in (True, False))
         default = counts.origin.truth_default

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from evalframe.counting.raw import answer_column
 from evalframe.counting.tally import Tally
-from evalframe.inference import cases, cutoffs, footing, guessing, retuning, seeds, slices
-from evalframe.inference.answers import ALPHA, DUST, Difference, Estimate, Needs
+from evalframe.inference import bounds, cases, cutoffs, footing, guessing, periods, retuning, seeds, slices
+from evalframe.inference.answers import ALPHA, DUST, Basis, Difference, Estimate, Needs
 from evalframe.inference.comparison import Comparer, Pair
 from evalframe.inference.cutoffs import Cutoff
 from evalframe.inference.footing import Obstacle
@@ -17,18 +17,43 @@ from evalframe.inference.formulas import holm, z_of
 from evalframe.inference.goals import Confusion, Floor, Goal
 from evalframe.inference.groups import Groups
 from evalframe.inference.guessing import Skill, is_one_sided
+from evalframe.inference.periods import Reading
 from evalframe.inference.ranges import Found, find_ranges
 from evalframe.inference.slices import WeakSlice
-from evalframe.inference.unpaired import Party, unpaired_test
 from evalframe.metrics.measures import Measure
+from evalframe.metrics.ranking import Group
+from evalframe.reading.spellings import key_of
 
-__all__ = ["Confusion", "Cutoff", "Evidence", "Floor", "Goal", "Obstacle", "Skill", "holm", "is_one_sided"]
+__all__ = [
+    "Confusion",
+    "Cutoff",
+    "Evidence",
+    "Floor",
+    "Goal",
+    "Obstacle",
+    "Reading",
+    "Skill",
+    "Subset",
+    "holm",
+    "is_one_sided",
+]
 
 LEVEL = 1 - ALPHA
 _SPARE = 1.2
 """More cases than the bare arithmetic asks for, since the half-width that it starts from is an estimate."""
 _POWER = 2
 """A gap is found four times in five once its square is this many times that of the half-width."""
+
+
+_FREE_OF_MIX = ("recall", "fnr", "balanced_accuracy")
+
+
+class Subset(NamedTuple):
+    """A model's rows, or those of them with one value of a slice."""
+
+    model: str
+    name: str | None = None
+    value: Any = None
 
 
 class Evidence:
@@ -95,6 +120,36 @@ class Evidence:
     ) -> Found:
         return find_ranges(Groups.of(self.tally, ["model", *slices]), measures, level, per_class, seed)
 
+    def values_of(self, model: str, name: str) -> list[Any]:
+        """Of a slice."""
+        if name not in self.tally.settings.by:
+            return []
+        groups = Groups.of(self.tally, list(self.tally.keys([name]))).cells
+        return sorted((value for own, value in groups if own == model), key=str)
+
+    def _locate(self, subset: Subset) -> tuple[Groups, Group] | None:
+        if subset.name is None:
+            return self._groups, (subset.model,)
+        found = [
+            each for each in self.values_of(subset.model, subset.name) if key_of(each) == key_of(subset.value)
+        ]
+        return (
+            (Groups.of(self.tally, list(self.tally.keys([subset.name]))), (subset.model, found[0]))
+            if found
+            else None
+        )
+
+    def estimate(self, subset: Subset, by: Measure | None) -> Estimate:
+        """Without a measure, the number of rows."""
+        found = self._locate(subset)
+        if by is None:
+            return Estimate.lacking(
+                Basis.NO_INTERVAL, int(found[0].cells[found[1]]["n"].sum()) if found else 0
+            )
+        if found is None or (by.uses_scores and self.tally.scores is None):
+            return Estimate.lacking(Basis.UNDEFINED)
+        return bounds.estimates(found[0], by, LEVEL)[found[1], by.name]
+
     def hit_rates(
         self, model: str, classes: Collection[int] | None, key: str | None = None, weighted: bool = True
     ) -> dict[Any, tuple[float, Estimate]]:
@@ -148,12 +203,41 @@ class Evidence:
     def majority_value(self, model: str, by: Measure) -> float | None:
         return guessing.majority_value(self._groups, model, by)
 
-    def change_since(self, earlier: "Evidence", model: str, by: Measure) -> Difference:
-        """This minus that, on other cases. The p-value is one-sided, for a change to the worse."""
-        now, before = (
-            Party(each._groups, (model,), LEVEL, seed) for seed, each in enumerate((self, earlier))
-        )
-        return unpaired_test(now, before, by, one_sided=True)
+    def is_beyond(
+        self, subset: Subset, by: Measure | None, limit: float, side: int, alpha: float
+    ) -> bool | None:
+        """Whether the value is shown to lie above (1) or below (-1) a limit. None if no value could be."""
+        found = self._locate(subset)
+        if by is None or found is None:
+            return ((self.estimate(subset, by).value or 0) - limit) * side > 0
+        return bounds.is_beyond(*found, by, limit, side, alpha)
+
+    def reading(
+        self, subset: Subset, by: Measure | None, like: "tuple[Evidence, Subset] | None" = None
+    ) -> Reading | None:
+        """The value, for `change`; with `like`, as it would be on the mix of classes that is there."""
+        estimate, found = self.estimate(subset, by), self._locate(subset)
+        if by is None:
+            return Reading.of_count(estimate.value) if estimate.value else None
+        if found is None or estimate.value is None:
+            return None
+        shift = 0.0
+        if like and by.name not in _FREE_OF_MIX and (theirs := like[0]._locate(like[1])):
+            shift = footing.gain_from_mix(*found, by, footing.shares_like(*found, *theirs))
+        return Reading.of(estimate, periods.Scale(*by.metric.range), shift)
+
+    def change(
+        self,
+        subset: Subset,
+        by: Measure | None,
+        baseline: Sequence[Reading],
+        limit: float,
+        neighbours: Sequence[Reading],
+    ) -> periods.Change | None:
+        """This period against earlier ones, where `limit` is the change that matters."""
+        now = self.reading(subset, by) or (None if by else Reading.of_count(0))
+        scale = periods.Scale(*by.metric.range) if by else periods.Scale(0, math.inf)
+        return None if now is None else periods.change(now, baseline, scale, limit, neighbours)
 
     def weak_slices(self) -> list[WeakSlice]:
         return self.tally.cached("weak slices", lambda: slices.weak_slices(self.tally))

@@ -15,8 +15,9 @@ from evalframe.inference.formulas import fisher
 from evalframe.inference.groups import Groups
 from evalframe.inference.samples import SILENT
 from evalframe.metrics.measures import Measure
-from evalframe.metrics.ranking import Array, Ranking
+from evalframe.metrics.ranking import Array, Group, Ranking
 from evalframe.metrics.scores import score_value
+from evalframe.reading.spellings import key_of
 
 DROPPED_GAP = 0.02
 MIX_GAP, MIX_RATIO = 0.05, 1.5
@@ -141,26 +142,38 @@ def _unlike_mixes(
         if gaps[code] >= MIX_GAP or shares[:, code].max() >= MIX_RATIO * shares[:, code].min()
     ]
     if not gross and not (
-        shown and test.is_overturned_by(_gain_from_mix(groups, pair[1], by, shares), margin)
+        shown and test.is_overturned_by(gain_from_mix(groups, (pair[1],), by, shares), margin)
     ):
         return None
     code = (gross or shown)[0]
     return Obstacle("mix", (float(shares[0, code]), float(shares[1, code])), code)
 
 
-def _gain_from_mix(groups: Groups, model: str, by: Measure, shares: Array) -> float:
-    """How a model's value would change if its mix, the second row of `shares`, were the first."""
+def shares_like(groups: Groups, group: Group, other: Groups, other_group: Group) -> Array:
+    """For `gain_from_mix`: the mix of a group of another log, and this group's own."""
+    own, theirs = (
+        _by_class(each.tally, each.cells[at], each.tally.mass)
+        for each, at in ((groups, group), (other, other_group))
+    )
+    by_key = dict(zip(map(key_of, other.tally.classes), theirs, strict=True))
+    # A class that the other lacks all but vanishes.
+    wanted = np.array([by_key.get(key_of(label), 0) for label in groups.tally.classes]) + 1e-9 * own
+    return np.array([wanted / wanted.sum(), own / own.sum()])
+
+
+def gain_from_mix(groups: Groups, group: Group, by: Measure, shares: Array) -> float:
+    """How a group's value would change if its mix, the second row of `shares`, were the first."""
     factors = np.divide(shares[0], shares[1], out=np.ones(shares.shape[1]), where=shares.all(axis=0))
     if not by.uses_scores:
-        sample = groups.rows((model,)).sample
+        sample = groups.rows(group).sample
         moved = replace(sample, mass=sample.mass * factors[sample.codes][sample.truth])
         return float(np.nan_to_num(moved.observed([by])[0] - sample.observed([by])[0]))
     by_class = {}
-    for code, each in groups.scored[model,].by_class.items():
+    for code, each in groups.scored[group].by_class.items():
         own = factors[code] if code >= 0 else 1
         rest = (1 - shares[0, code]) / (1 - shares[1, code] or 1) if code >= 0 else 1
         by_class[code] = Ranking(each.positives.scaled(own), each.negatives.scaled(rest))
-    return (score_value(groups.tally, by, model, by_class) or 0) - (groups.values(by)[model,] or 0)
+    return (score_value(groups.tally, by, group[0], by_class) or 0) - (groups.values(by)[group] or 0)
 
 
 def gain_from_silence(tally: Tally, model: str, by: Measure) -> float:

@@ -1,4 +1,4 @@
-"""Tests between two groups whose cases are not paired: two models, or one model in two periods."""
+"""Tests between two models whose cases are not paired."""
 
 import math
 import zlib
@@ -59,8 +59,7 @@ class Party:
         )
 
 
-def unpaired_test(first: Party, second: Party, measure: Measure, one_sided: bool = False) -> Difference:
-    """With `one_sided`, the p-value is for the first being worse."""
+def unpaired_test(first: Party, second: Party, measure: Measure) -> Difference:
     parties, level = (first, second), first.level
     ours, theirs = (each.value(measure) for each in parties)
     if ours is None or theirs is None:
@@ -70,7 +69,7 @@ def unpaired_test(first: Party, second: Party, measure: Measure, one_sided: bool
     elif not all(each.groups.has_answers(each.group) for each in parties):
         return Difference.lacking(Basis.NO_PREDICTIONS)
     elif has_closed_form(first.groups.tally, measure):
-        test = _of_proportions(first, second, measure, one_sided)
+        test = _of_proportions(first, second, measure)
     else:
         draws = first.draws(measure).minus(second.draws(measure))
         test = Difference(
@@ -82,25 +81,17 @@ def unpaired_test(first: Party, second: Party, measure: Measure, one_sided: bool
     dependences = [each.dependence(measure) for each in parties]
     test = replace(test, p_value=max(each.tail(test.p_value, level) for each in dependences))
     spread = [each.seeds if each.repeats > 1 else seeds.of_one_repeat(dependences) for each in dependences]
-    test = seeds.with_seeds(test, [*spread[0], *spread[1]], level)
-    if one_sided and test.p_value is not None:
-        is_worse = (ours - theirs) * measure.sign < 0
-        return replace(test, p_value=test.p_value / 2 if is_worse else 1 - test.p_value / 2)
-    return test
+    return seeds.with_seeds(test, [*spread[0], *spread[1]], level)
 
 
-def _of_proportions(first: Party, second: Party, measure: Measure, one_sided: bool) -> Difference:
+def _of_proportions(first: Party, second: Party, measure: Measure) -> Difference:
     hits, trials = zip(first.proportion(measure), second.proportion(measure), strict=True)
     estimates = [
         Estimate(hit / total, *wilson(hit / total, total, first.level), Basis.WILSON)
         for hit, total in zip(hits, trials, strict=True)
     ]
     test = _of_intervals(estimates[0], estimates[1], first.level)
-    if one_sided:
-        p_value = min(2 * fisher(hits, trials, "less" if (test.value or 0) < 0 else "greater"), 1)
-    else:
-        p_value = fisher(hits, trials)
-    return replace(test, p_value=p_value, basis=Basis.FISHER)
+    return replace(test, p_value=fisher(hits, trials), basis=Basis.FISHER)
 
 
 def _of_intervals(first: Estimate, second: Estimate, level: float) -> Difference:

@@ -1,5 +1,6 @@
 """The job file."""
 
+import math
 import os
 import re
 import tomllib
@@ -9,7 +10,6 @@ from functools import reduce
 from operator import or_
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args, get_origin
-from zoneinfo import ZoneInfo
 
 from pydantic import (
     BaseModel,
@@ -18,7 +18,6 @@ from pydantic import (
     Field,
     ValidationError,
     create_model,
-    field_validator,
     model_validator,
 )
 
@@ -85,15 +84,16 @@ class Period(_Table):
     timezone: str = "UTC"
     format: str | None = None
     min_rows: int = Field(1, ge=1)
+    lag: int = Field(0, ge=0, le=1000)
 
-    @field_validator("timezone")
-    @classmethod
-    def _is_a_zone(cls, name: str) -> str:
-        try:
-            ZoneInfo(name)
-        except (KeyError, ValueError, OSError):
-            raise UsageError(f"{name!r} is not a time zone. Use a name such as UTC or Asia/Seoul.") from None
-        return name
+    @property
+    def calendar(self) -> Calendar:
+        return Calendar(self.every, self.timezone, self.format)
+
+    @model_validator(mode="after")
+    def _is_a_calendar(self) -> Self:
+        self.calendar.check()
+        return self
 
 
 class Gate(_Table):
@@ -104,13 +104,23 @@ class Gate(_Table):
     max: float | None = None
     max_drop: float | None = Field(None, ge=0)
     baseline: Day | None = None
+    max_change: float | None = Field(None, ge=0)
+    by: Several = []
+
+    @property
+    def needs_truth(self) -> bool:
+        return self.metric not in ("n", "predicted_share")
+
+    @property
+    def looks_back(self) -> bool:
+        return self.max_drop is not None or self.max_change is not None
 
     @model_validator(mode="after")
     def _can_be_judged(self) -> Self:
-        by = measure(self.metric)
-        low, high = by.metric.range
-        if self.min is None and self.max is None and self.max_drop is None:
-            raise UsageError("A gate needs a limit: `min`, `max` or `max_drop`.")
+        by = None if self.metric == "n" else measure(self.metric)
+        low, high = by.metric.range if by else (0, math.inf)
+        if self.min is None and self.max is None and not self.looks_back:
+            raise UsageError("A gate needs a limit: `min`, `max`, `max_drop` or `max_change`.")
         if (
             not low
             <= (low if self.min is None else self.min)
@@ -122,11 +132,14 @@ class Gate(_Table):
             )
         if self.max_drop is not None and self.max_drop >= high - low:
             raise UsageError(f"{self.metric} can never drop by {self.max_drop:g}. Five points are 0.05.")
-        if self.label is not None and not by.is_of_one_class:
+        if self.max_drop is not None and by is None:
+            raise UsageError("`max_drop` is in a metric's own units. For n, use `max_change`: 0.5 is a half.")
+        if self.label is not None and not (by and by.is_of_one_class):
             raise UsageError(f"{self.metric} covers every class, so leave out `label`.")
-        if self.max_drop is not None and not by.has_interval:
+        if by and not by.has_interval and (self.looks_back or self.by):
             raise UsageError(
-                f"{self.metric} has no test for noise, which `max_drop` needs. Use `min` or `max`."
+                f"{self.metric} has no test for noise, which `max_drop`, `max_change` and `by` need. Use "
+                "only `min` or `max`."
             )
         return self
 
@@ -153,6 +166,7 @@ class Email(_Table):
     ca_file: str | None = None
     username: str | None = None
     password_env: str | None = None
+    token_env: str | None = None
     sender: str
     to: Several = Field(min_length=1)
     alerts_to: Several = []
@@ -162,7 +176,9 @@ class Email(_Table):
     def _is_complete(self) -> Self:
         for address in (self.sender, *self.to, *self.alerts_to):
             parse_address(address)
-        if bool(self.username) != bool(self.password_env):
+        if self.password_env and self.token_env:
+            raise UsageError("`token_env` takes the place of `password_env`. Give one of them.")
+        if bool(self.username) != bool(self.password_env) and not self.token_env:
             raise UsageError("`username` and `password_env` go together. Give both, or neither.")
         return self
 
@@ -179,11 +195,18 @@ class Job(_Table):
 
     @property
     def calendar(self) -> Calendar:
-        return (
-            Calendar(self.period.every, self.period.timezone, self.period.format)
-            if self.period
-            else Calendar()
-        )
+        return self.period.calendar if self.period else Calendar()
+
+    @property
+    def lag(self) -> int:
+        return self.period.lag if self.period else 0
+
+    @model_validator(mode="after")
+    def _gates_know_their_slices(self) -> Self:
+        slices = self.input.request.slices.values()
+        for name in (name for gate in self.gate for name in gate.by if name not in slices):
+            raise UsageError(f"A gate judges each {name!r}, which is no slice. Add it to `by` under [input].")
+        return self
 
     @property
     def file(self) -> Path:
@@ -212,14 +235,18 @@ class Job(_Table):
     def server(self) -> Server:
         email = self.email
         assert email
-        password = os.environ.get(email.password_env) if email.password_env else None
-        if email.password_env and not password:
-            # The value is not repeated, in case it is the password itself.
+        key = "token_env" if email.token_env else "password_env"
+        secret = os.environ.get(variable) if (variable := getattr(email, key)) else None
+        if variable and not secret:
+            # The value is not repeated, in case it is the secret itself.
             raise UsageError(
-                "The environment variable that `password_env` names is not set. Set it to the password."
+                f"The environment variable that `{key}` names is not set. Set it to the "
+                f"{key.removesuffix('_env')}."
             )
+        password, token = (None, secret and secret.strip()) if email.token_env else (secret, None)
+        username = email.username or (parse_address(email.sender).addr_spec if token else None)
         ca_file = self.resolve(email.ca_file) if email.ca_file else None
-        return Server(email.host, email.port, email.security, email.username or None, password, ca_file)
+        return Server(email.host, email.port, email.security, username, password, ca_file, token)
 
 
 def read_job(path: Path) -> Job:
@@ -242,7 +269,7 @@ def read_job(path: Path) -> Job:
         mistakes = dict(_explain(each) for each in error.errors(include_input=False))
         # The cause is dropped because it would repeat the values, and one might be a password.
         raise UsageError(
-            "\n".join([f"{path} has a mistake:", *(f"  {k}: {v}" for k, v in mistakes.items())])
+            "\n".join([f"{path} has a mistake:", *(f"  {k or 'the job'}: {v}" for k, v in mistakes.items())])
         ) from None
     job._path = path.absolute()
     return job

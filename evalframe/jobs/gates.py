@@ -1,64 +1,195 @@
-"""Floors, ceilings, and drops that are both large and beyond noise."""
+"""Floors, ceilings, and changes that are both large and beyond noise."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from evalframe.counting.raw import RawCounts, merge
-from evalframe.counting.settle import settle
 from evalframe.counting.tally import Tally
 from evalframe.errors import InputError, listing
 from evalframe.findings.profile import profiles
-from evalframe.inference.answers import ALPHA, Difference
-from evalframe.inference.evidence import Evidence
+from evalframe.inference.answers import ALPHA
+from evalframe.inference.evidence import Evidence, Reading, Subset
 from evalframe.jobs.config import Gate
 from evalframe.jobs.outcome import Check, Result
 from evalframe.metrics.measures import Measure, for_groups
 from evalframe.reading.spellings import clean, fold_case, key_of
 
-BASELINE_PERIODS = 7
+NIGHTLY_ALPHA = 0.01
+"""A change is judged every period, so it must be surer than a single test."""
 _DUST = 1e-12
 
 
-def check(gate: Gate, tally: Tally, baseline: Sequence[RawCounts]) -> Iterator[Check]:
-    """A check for each model that the gate covers. What cannot be judged raises, so that it never passes."""
-    models = tally.models if gate.model in (None, "") else [clean(gate.model)]
-    focused = _focused(tally, gate)
-    (measure,) = for_groups(focused, [gate.metric])
-    intervals = Evidence(focused).ranges([measure])
-    earlier = settle(merge([replace(each, joint=None) for each in baseline])) if baseline else None
-    label = focused.positive if measure.is_of_one_class else None
-    for model in models:
+@dataclass(frozen=True)
+class Past:
+    """The earlier periods that a gate is held against, oldest first."""
+
+    baseline: Sequence[Tally] = ()
+    neighbours: Sequence[Tally] = ()
+    """Recent ones, which show how much periods vary when the baseline is a single date."""
+
+
+@dataclass
+class Judged:
+    checks: list[Check] = field(default_factory=list)
+    """One for each model, and one for each slice that failed."""
+    slices: set[tuple[str, str]] = field(default_factory=set)
+    """The slices that were judged, as a model and a name."""
+    too_small: int = 0
+
+
+def check(gate: Gate, tally: Tally, past: Past) -> Judged:
+    """What cannot be judged raises, so that it never passes."""
+    judge, judged = _Judge(gate, tally, past), Judged()
+    judged.checks += map(judge.whole, judge.models)
+    subsets = list(judge.slices())
+    for subset in subsets:
+        if (found := judge.of_slice(subset, len(subsets))) is None:
+            judged.too_small += 1
+        else:
+            judged.slices.add((found.model, found.slice_name))
+            judged.checks += [found] if found.failed else []
+    return judged
+
+
+class _Judge:
+    def __init__(self, gate: Gate, tally: Tally, past: Past) -> None:
+        self._gate, self._past = gate, past
+        self._tally = focused = _focused(tally, gate.label)
+        self._evidence = Evidence(focused)
+        self._measure: Measure | None = None if gate.metric == "n" else for_groups(focused, [gate.metric])[0]
+        self._label = focused.positive if self._measure and self._measure.is_of_one_class else None
+        self.models = tally.models if gate.model in (None, "") else (clean(gate.model),)
+
+    def whole(self, model: str) -> Check:
+        gate, tally = self._gate, self._tally
         if model not in tally.models:
             raise InputError(f"The gated model {model!r} is absent. The period has {listing(tally.models)}.")
-        if label is not None and not profiles(tally)[model].of(focused.positive_code or 0).n:
+        if (
+            self._label is not None
+            and gate.needs_truth
+            and not profiles(tally)[model].of(tally.positive_code or 0).n
+        ):
             raise InputError(
-                f"The gated class {label!r} is absent for {model!r}, so its {gate.metric} cannot be judged."
+                f"The gated class {self._label!r} is absent for {model!r}, so its {gate.metric} cannot be "
+                "judged."
             )
-        estimate = intervals[(model,), measure.name]
-        if (value := estimate.value) is None:
+        if (found := self._unjudged(Subset(model))) is None:
             raise InputError(
                 f"The gated {gate.metric} of {model!r} is undefined in this period, so it cannot pass."
             )
-        test = _against_baseline(gate, measure, model, focused, earlier)
-        before = None if test is None or test.value is None else value - test.value
-        p_value = test.p_value if test else None
+        found = self._against_past(found, Subset(model), NIGHTLY_ALPHA)
+        return replace(found, result=_limit_broken(gate, found.value) or found.result)
+
+    def slices(self) -> Iterator[Subset]:
+        """A slice that has stopped logging still has a number of rows."""
+        tallies = [self._tally, *(self._past.baseline[-1:] if self._measure is None else ())]
+        for model in self.models:
+            for name in self._gate.by:
+                seen = {
+                    key_of(value): value
+                    for each in reversed(tallies)
+                    for value in Evidence(each).values_of(model, name)
+                }
+                yield from (Subset(model, name, value) for value in seen.values())
+
+    def of_slice(self, subset: Subset, slices: int) -> Check | None:
+        """None if it is too small for any result to fail."""
+        gate, alpha = self._gate, ALPHA / slices
+        if (found := self._unjudged(subset)) is None:
+            return None
+        found = self._against_past(found, subset, min(NIGHTLY_ALPHA, alpha))
+        limits = {"below_min": (gate.min, -1), "above_max": (gate.max, 1)}
+        beyond = {
+            result: self._evidence.is_beyond(subset, self._measure, limit, side, alpha)
+            for result, (limit, side) in limits.items()
+            if limit is not None
+        }
+        if (broken := _limit_broken(gate, found.value)) and beyond[broken]:
+            return replace(found, result=broken)
+        return None if beyond and set(beyond.values()) == {None} and not found.failed else found
+
+    def _unjudged(self, subset: Subset) -> Check | None:
+        gate, estimate = self._gate, self._evidence.estimate(subset, self._measure)
+        if estimate.value is None:
+            return None
         limits = gate.min, gate.max, gate.max_drop
-        result = _result(gate, value, None if before is None else (before - value) * measure.sign, p_value)
-        yield Check(gate.metric, model, label, value, *estimate.bounds, *limits, before, p_value, result)
+        found = Check(
+            gate.metric,
+            subset.model,
+            self._label,
+            estimate.value,
+            *estimate.bounds,
+            *limits,
+            None,
+            None,
+            "passed",
+        )
+        own: dict[str, Any] = {} if subset.name is None else {subset.name: _plain(subset.value)}
+        return replace(found, max_change=gate.max_change, slice=own)
+
+    def _against_past(self, found: Check, subset: Subset, alpha: float) -> Check:
+        gate, measure = self._gate, self._measure
+        if not gate.looks_back:
+            return found
+        baseline, names = self._readings(self._past.baseline, subset)
+        if not baseline:
+            return replace(found, result="no_baseline")
+        neighbours, _ = self._readings(self._past.neighbours, subset)
+        limit = gate.max_drop or (gate.max_change or 0) * abs(baseline[-1].value)
+        if (change := self._evidence.change(subset, measure, baseline, limit, neighbours)) is None:
+            return replace(found, result="no_baseline")
+        gap, sign = found.value - change.baseline, measure.sign if measure else 1
+        p_worse = 1 - change.p_higher if sign > 0 else change.p_higher
+        p_either = 2 * min(change.p_higher, 1 - change.p_higher)
+        large: dict[Result, float] = {}
+        if gate.max_drop is not None and -gap * sign >= max(gate.max_drop - _DUST, _DUST):
+            large["dropped"] = p_worse
+        if gate.max_change is not None and abs(gap) > max(gate.max_change * abs(change.baseline), _DUST):
+            large["changed"] = p_either
+        sure = [result for result, p_value in large.items() if p_value < alpha]
+        return replace(
+            found,
+            baseline=change.baseline,
+            p_value=p_either if gate.max_drop is None else p_worse,
+            result=sure[0] if sure else "within_noise" if large else "passed",
+            baseline_model=next((name for name in reversed(names) if name != subset.model), None),
+        )
+
+    def _readings(self, tallies: Sequence[Tally], subset: Subset) -> tuple[list[Reading], list[str]]:
+        """With the model that gave each."""
+        readings, names = [], []
+        for tally in tallies:
+            if (model := self._counterpart(tally, subset.model)) is None:
+                continue
+            if self._label is not None and key_of(tally.positive) != key_of(self._label):
+                if (code := code_of(tally, self._label)) is None:
+                    continue
+                tally = tally.about(code)
+            like = (self._evidence, subset) if self._gate.needs_truth else None
+            if reading := Evidence(tally).reading(subset._replace(model=model), self._measure, like):
+                readings.append(reading)
+                names.append(model)
+        return readings, names
+
+    def _counterpart(self, earlier: Tally, model: str) -> str | None:
+        """A new name that replaces the only old one stands for the same job."""
+        if model in earlier.models:
+            return model
+        gone, new = (
+            set(one.models) - set(other.models)
+            for one, other in ((earlier, self._tally), (self._tally, earlier))
+        )
+        return gone.pop() if len(gone) == len(new) == 1 and self._gate.model in (None, "") else None
 
 
-def _result(gate: Gate, value: float, drop: float | None, p_value: float | None) -> Result:
+def _plain(value: object) -> object:
+    return value if isinstance(value, bool | int | float | str | None) else str(value)
+
+
+def _limit_broken(gate: Gate, value: float) -> Result | None:
     if gate.min is not None and value < gate.min - _DUST:
         return "below_min"
-    if gate.max is not None and value > gate.max + _DUST:
-        return "above_max"
-    if gate.max_drop is None:
-        return "passed"
-    if drop is None or p_value is None:
-        return "no_baseline"
-    if drop < max(gate.max_drop - _DUST, _DUST):
-        return "passed"
-    return "dropped" if p_value < ALPHA else "within_noise"
+    return "above_max" if gate.max is not None and value > gate.max + _DUST else None
 
 
 def code_of(tally: Tally, label: object) -> int | None:
@@ -71,22 +202,10 @@ def code_of(tally: Tally, label: object) -> int | None:
     return matches[0] if len(matches) == 1 else None
 
 
-def _focused(tally: Tally, gate: Gate) -> Tally:
+def _focused(tally: Tally, label: object) -> Tally:
     """The tally with the gate's class as its positive one."""
-    if gate.label in (None, ""):
+    if label in (None, ""):
         return tally
-    if (code := code_of(tally, gate.label)) is None:
-        raise InputError(
-            f"The gated class {gate.label!r} is absent. The period has {listing(tally.classes)}."
-        )
+    if (code := code_of(tally, label)) is None:
+        raise InputError(f"The gated class {label!r} is absent. The period has {listing(tally.classes)}.")
     return tally.about(code)
-
-
-def _against_baseline(
-    gate: Gate, measure: Measure, model: str, now: Tally, before: Tally | None
-) -> Difference | None:
-    if before is None or model not in before.models:
-        return None
-    if gate.label not in (None, "") and code_of(before, gate.label) is None:
-        return None
-    return Evidence(now).change_since(Evidence(_focused(before, gate)), model, measure)

@@ -1,147 +1,126 @@
-"""Judge a run's period, and any earlier one whose files have changed or that no run has seen."""
+"""What each run has to tell. Under a lag that is the last whole period, and the one whose truth is due."""
 
-import warnings
 from dataclasses import replace
 from datetime import date
-from functools import lru_cache
 
-from evalframe.counting.raw import RawCounts
-from evalframe.counting.settle import settle
 from evalframe.counting.tally import Tally
-from evalframe.errors import EvalframeWarning, InputError
-from evalframe.jobs import gates
-from evalframe.jobs.config import Gate, Job
-from evalframe.jobs.intake import Intake, fingerprint
+from evalframe.jobs.config import Job
 from evalframe.jobs.ledger import Ledger
-from evalframe.jobs.outcome import Check, Outcome
+from evalframe.jobs.outcome import Outcome
+from evalframe.jobs.track import Track
 from evalframe.language import say
 
-WINDOW = 90
-"""Periods that a first run catches up on, and that the report draws."""
+_WORST_FIRST = ("failed", "bad_data", "no_data", "passed")
 
 
 class History:
+    """Outcomes are by the period whose truth is due, which is the one that a run is named for."""
+
     def __init__(self, job: Job, ledger: Ledger, target: date) -> None:
         self.job, self.target = job, target
-        self.recorded = ledger.outcomes()
-        self.outcomes = dict(self.recorded)
-        self.tallies: dict[date, Tally] = {}
-        """Of the periods whose reports this run writes."""
-        self._rules = fingerprint(
-            [gate.model_dump(exclude_defaults=True) for gate in job.gate], job.period and job.period.min_rows
-        )
-        self._oldest = job.calendar.before(target, WINDOW - 1)
-        self._fixed = {job.calendar.start(gate.baseline) for gate in job.gate if gate.baseline}
-        self.intake = Intake(job, ledger, target, self._is_wanted)
-        self._counts = lru_cache(2 * gates.BASELINE_PERIODS)(self._stored_counts)
-        for start in sorted(self.intake.batches.keys() | {target}):
-            if start == target or self._needs_judging(start):
-                self.outcomes[start] = self._judge(start)
+        with_truth = [gate for gate in job.gate if gate.needs_truth or not job.lag]
+        self._due, self._fresh = Track(job, ledger, target, with_truth), None
+        if job.lag:
+            without = [gate for gate in job.gate if not gate.needs_truth]
+            self._fresh = Track(job, ledger, job.calendar.after(target, job.lag), without, has_truth=False)
+        self.tracks = [track for track in (self._due, self._fresh) if track]
+        self.recorded = self._combined([track.recorded for track in self.tracks])
+        self.outcomes = self._combined([track.outcomes for track in self.tracks])
+        if missed := self._missed():
+            self._amend(target, missed=[*self.outcomes[target].missed, *missed])
 
     @property
-    def changed(self) -> list[date]:
-        return sorted(
-            start for start, outcome in self.outcomes.items() if outcome != self.recorded.get(start)
+    def revised(self) -> list[date]:
+        """Earlier periods that people were told of, and that new data has made this run judge again."""
+        fresh = (
+            {self.job.calendar.before(each, self.job.lag) for each in self._fresh.revised}
+            if self._fresh
+            else set()
         )
+        told = (
+            start for start, outcome in self.recorded.items() if outcome.announced and start != self.target
+        )
+        return sorted((self._due.revised | fresh).intersection(told))
 
     def previous(self, start: date) -> Outcome | None:
+        if not self.job.period:
+            return self._due.previous(start)
         earlier = [each for each in self.outcomes if each < start]
         return self.outcomes[max(earlier)] if earlier else None
 
-    def is_revised(self, start: date) -> bool:
-        """Whether new files, rather than a new job file, made this run judge a period again."""
-        old, new = self.recorded.get(start), self.outcomes[start]
-        return old is not None and old is not new and (old.settings, old.rules) == (new.settings, new.rules)
+    def new_warnings(self, start: date) -> list[str]:
+        """Not those that the run before gave, nor those given for this period before its truth was due."""
+        before, early = self.previous(start), self._fresh.outcomes.get(start) if self._fresh else None
+        told = before.warnings if before and before.announced else {}
+        said = early.warnings.values() if early and early.announced else ()
+        return [
+            text
+            for kind, text in self.outcomes[start].warnings.items()
+            if kind not in told and text not in said
+        ]
 
-    def _is_wanted(self, start: date) -> bool:
-        return start <= self.target and (
-            start >= self._oldest or start in self.recorded or start in self._fixed
-        )
+    def tally(self, start: date) -> Tally | None:
+        """None when there is nothing to report on."""
+        own = self._due.outcomes.get(start)
+        return None if own is None or own.lacks_data else self._due.tally(start)
 
-    def _needs_judging(self, start: date) -> bool:
-        batch, old = self.intake.batches[start], self.recorded.get(start)
-        # A file that cannot be read may hold rows of any period.
-        if self.intake.unplaced or not self._is_wanted(start):
-            return False
-        if old is None or (
-            start >= self._oldest and (old.settings, old.rules) != (self.intake.settings, self._rules)
-        ):
-            return True
-        if batch.problems:
-            return batch.problems != old.problems
-        if old.status == "passed":
-            # Old logs get deleted, and that is no news.
-            return not batch.files.keys() <= set(old.files)
-        return batch.files.keys() != set(old.files) or (old.status == "bad_data" and start >= self._oldest)
+    def reject(self, start: date, problem: str) -> None:
+        self._amend(start, status="bad_data", problems=[problem])
 
-    def _stored_counts(self, start: date) -> RawCounts:
-        return self.intake.counts(self.outcomes[start].files, start)
+    def _amend(self, start: date, **changes: object) -> None:
+        self._due.outcomes[start] = replace(self._due.outcomes[start], **changes)  # type: ignore[arg-type]
+        self.outcomes = self._combined([track.outcomes for track in self.tracks])
 
-    def _baseline(self, gate: Gate, start: date) -> list[RawCounts]:
-        usable = {
-            each: outcome
-            for each, outcome in sorted(self.outcomes.items())
-            if each < start and outcome.status == "passed" and outcome.settings == self.intake.settings
-        }
-        if gate.baseline:
-            fixed = self.job.calendar.start(gate.baseline)
-            return [self._counts(fixed)] if fixed in usable else []
-        if self.job.period is None:
-            # Runs on unchanged files are one piece of evidence.
-            usable = {
-                each: usable[each] for each in {tuple(o.files): each for each, o in usable.items()}.values()
-            }
-        return [self._counts(each) for each in sorted(usable)[-gates.BASELINE_PERIODS :]]
-
-    def _judge(self, start: date) -> Outcome:
-        batch, old = self.intake.batches[start], self.recorded.get(start)
-        announced = start == self.target or (old is not None and old.announced)
-        outcome = Outcome(
-            "bad_data", [], [], batch.notes, sorted(batch.files), self.intake.settings, self._rules, announced
-        )
-        if problems := batch.problems + (self.intake.unplaced if start == self.target else []):
-            return replace(outcome, problems=problems)
-        if not batch.files:
-            return replace(outcome, status="no_data", problems=[self._since(start)])
-        try:
-            tally, notes = self._tally(
-                start,
-                for_report=start == self.target
-                or (announced and old is not None and old.rules == self._rules),
+    def _missed(self) -> list[str]:
+        def is_untold(start: date, outcome: Outcome) -> bool:
+            old = self.recorded.get(start)
+            return (
+                not outcome.announced
+                and outcome.status != "passed"
+                and (old is None or old.status != outcome.status)
             )
-        except InputError as error:
-            return replace(outcome, problems=[str(error)])
-        checks: list[Check] = []
-        with warnings.catch_warnings(action="ignore", category=EvalframeWarning):
-            for gate in self.job.gate:
-                try:
-                    checks += gates.check(gate, tally, self._baseline(gate, start))
-                except InputError as error:
-                    problems.append(str(error))
-        outcome = replace(
-            outcome, checks=checks, notes=batch.notes + notes, problems=list(dict.fromkeys(problems))
-        )
-        if problems:
-            return outcome
-        return replace(outcome, status="failed" if any(each.failed for each in checks) else "passed")
 
-    def _tally(self, start: date, for_report: bool) -> tuple[Tally, list[str]]:
-        files, period = self.intake.batches[start].files, self.job.period
-        paired = for_report and self.job.input.id
-        counts = self.intake.paired_counts(start) if paired else self.intake.counts(sorted(files), start)
-        if period and (rows := int(counts.cells["n"].sum())) < period.min_rows:
-            raise InputError(say("job.too_few_rows", rows=rows, least=period.min_rows))
-        with warnings.catch_warnings(record=True, action="always", category=EvalframeWarning) as caught:
-            tally = settle(counts)
-        if for_report:
-            self.tallies[start] = tally
-        return tally, [str(warning.message) for warning in caught or ()]
-
-    def _since(self, start: date) -> str:
-        seen = [each for each, outcome in self.outcomes.items() if each < start and outcome.files]
-        newest = max([*seen, *filter(None, [self.intake.newest])], default=None)
-        return (
-            say("job.no_data.since", period=self.job.calendar.name(newest))
-            if newest
-            else say("job.no_data.ever")
+        untold = (
+            start
+            for start, outcome in self.outcomes.items()
+            if start < self.target and is_untold(start, outcome)
         )
+        return [self.job.calendar.name(start) for start in sorted(untold, reverse=True)]
+
+    def _combined(self, tracks: list[dict[date, Outcome]]) -> dict[date, Outcome]:
+        if len(tracks) == 1:
+            return dict(tracks[0])
+        (due, fresh), calendar, lag = tracks, self.job.calendar, self.job.lag
+        first = min(
+            (start for each in tracks for start in each if each[start].status != "no_data"), default=date.max
+        )
+        combined = {}
+        for start in sorted(due.keys() | {calendar.before(each, lag) for each in fresh}):
+            later = calendar.after(start, lag)
+            old, early = due.get(start, Outcome("no_data")), fresh.get(start)
+            if start < first and old.status == "no_data":
+                old = _unjudged(old, "waiting", say("job.waiting", period=calendar.name(start)))
+            elif old.status == "no_data" and early and early.announced and early.lacks_data:
+                old = _unjudged(old, "gap", say("job.gap", period=calendar.name(start)))
+            combined[start] = self._with_fresh(old, fresh[later], later) if later in fresh else old
+        return combined
+
+    def _with_fresh(self, old: Outcome, new: Outcome, start: date) -> Outcome:
+        period = self.job.calendar.name(start)
+        problems = [say("job.of_period", period=period, text=text) for text in new.problems]
+        if new.lacks_data and not any(not gate.needs_truth for gate in self.job.gate):
+            new, problems = _unjudged(new, "lacking", problems[0].split("\n")[0]), []
+        return replace(
+            old,
+            status=min(old.status, new.status, key=_WORST_FIRST.index),
+            checks=old.checks + [replace(check, period=period) for check in new.checks],
+            problems=old.problems + problems,
+            notes=list(dict.fromkeys(old.notes + new.notes)),
+            warnings={f"{kind} now": text for kind, text in new.warnings.items()} | old.warnings,
+            announced=old.announced or new.announced,
+            is_unproven=old.is_unproven or new.is_unproven,
+        )
+
+
+def _unjudged(outcome: Outcome, kind: str, reason: str) -> Outcome:
+    return replace(outcome, status="passed", problems=[], warnings={kind: reason})

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from bisect import insort
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -13,7 +14,7 @@ from pathlib import Path
 import polars as pl
 
 from evalframe.counting.local import count_locally
-from evalframe.counting.raw import RawCounts, merge, split_by_last_slice
+from evalframe.counting.raw import SCORE_LISTS, RawCounts, merge, split_by_last_slice
 from evalframe.errors import InputError, argument
 from evalframe.jobs.config import Job
 from evalframe.jobs.ledger import NAME, Counted, Ledger
@@ -23,14 +24,35 @@ from evalframe.reading.faults import reading
 from evalframe.reading.names import loose
 from evalframe.reading.paths import LogFile
 from evalframe.reading.request import Request, names_in
-from evalframe.reading.sources import open_log
+from evalframe.reading.sources import open_log, open_truths
 
+WINDOW = 90
+"""Periods that a first run catches up on, that later truth recounts, and that the report draws."""
 _WHOLE = "all"
 """The period under which a job without periods keeps a file's counts."""
 
 
 def fingerprint(*values: object) -> str:
     return hashlib.sha256(json.dumps(values, default=str).encode()).hexdigest()[:32]
+
+
+def _key_of(counts: RawCounts, settings: str) -> str:
+    """The same for the same counts. Sums of floats differ in their last digits from run to run."""
+    tables = []
+    for name, table in counts.tables.items():
+        if name == "scores":
+            score = pl.col("score").list
+            sums = (
+                score.len().sum().alias("len"),
+                score.sum().sum().alias("sum"),
+                score.eval(pl.element() ** 2).list.sum().sum(),
+            )
+            table = table.group_by(pl.exclude(SCORE_LISTS)).agg(sums)
+        rows = table.select(sorted(table.columns)).iter_rows()
+        tables.append(
+            sorted(" ".join(f"{x:.9g}" if isinstance(x, float) else repr(x) for x in row) for row in rows)
+        )
+    return fingerprint(settings, tables)
 
 
 def _digest(path: str) -> str:
@@ -43,50 +65,63 @@ class Batch:
     """A period's files, by identity."""
 
     files: dict[str, LogFile] = field(default_factory=dict)
+    keys: list[str] = field(default_factory=list)
+    """Of their counts, sorted."""
+    rewritten: set[str] = field(default_factory=set)
+    """The keys that they had when they were last counted, if those have changed."""
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
 class Intake:
-    def __init__(self, job: Job, ledger: Ledger, target: date, wanted: Callable[[date], bool]) -> None:
+    def __init__(
+        self, job: Job, ledger: Ledger, target: date, wanted: Callable[[date], bool], has_truth: bool
+    ) -> None:
         self._job, self._ledger, self._target = job, ledger, target
-        self._request = job.request
-        period = job.period and job.period.model_dump(exclude={"min_rows"}, exclude_defaults=True)
+        defers_missing = bool(job.lag or job.request.truth_from)
+        self._request = replace(job.request, defers_missing=defers_missing, has_truth=has_truth)
+        self._truths = open_truths(self._request)
+        self._prefix = "" if has_truth else "predictions of "
+        self._oldest = job.calendar.before(target, WINDOW - 1)
+        period = job.period and job.period.model_dump(exclude={"min_rows", "lag"}, exclude_defaults=True)
         self.settings = fingerprint(job.input.model_dump(exclude={"data"}, exclude_defaults=True), period)
         self.batches: dict[date, Batch] = defaultdict(Batch)
         self.unplaced: list[str] = []
         """Problems with files whose period is unknown."""
         self.newest: date | None = None
         """The last period with data, up to the target."""
-        self.paths: set[str] = set()
 
         known, files = ledger.files(), self._files()
+        self.paths = {self._prefix + self._name(file) for file in files}
         for file, key in zip(files, self._path_periods(files), strict=True):
             name, start = self._name(file), None
-            self.paths.add(name)
             try:
                 start = None if key is None else job.calendar.period_of(key, name)
                 if start is None or wanted(start):
-                    self._place(file, self._counted(file, known.get(name), start))
+                    old = known.get(self._prefix + name)
+                    self._place(file, self._counted(file, old, start), old)
                 elif start < target:
                     self.newest = max(start, self.newest or start)
             except InputError as error:
+                if self._truths.has_failed:
+                    self.unplaced.append(str(error).replace(f"{job.file.parent}{os.sep}", ""))
+                    break
                 problem = str(error).replace(file.path, name)
                 (self.batches[start].problems if start else self.unplaced).append(
                     problem if name in problem else f"{name}: {problem}"
                 )
         ledger.commit()
 
-    def counts(self, identities: list[str], start: date) -> RawCounts:
+    def counts(self, keys: list[str], start: date) -> RawCounts:
         period = start.isoformat() if self._job.period else _WHOLE
-        return merge([self._ledger.counts(identity, period) for identity in identities])
+        return merge([self._ledger.counts(key, period) for key in keys])
 
     def paired_counts(self, start: date) -> RawCounts:
         """Pairs need all of a period's rows together."""
         files = list(self.batches[start].files.values())
         counts = self._count(files, self._request, start)
         if not counts:
-            return self.counts(list(self.batches[start].files), start)
+            return self.counts(self.batches[start].keys, start)
         return merge(list(counts.values()))
 
     def is_dated_by_path(self, start: date) -> bool:
@@ -125,17 +160,24 @@ class Intake:
         return table.select(self._job.calendar.keys(pl.col("time"), pl.String())).to_series().to_list()
 
     def _stamp(self, file: LogFile) -> str:
-        return f"{self.settings} {file.version()} {file.fields}{self._truth_version}"
+        return f"{self.settings} {file.version()} {file.fields}"
 
     @cached_property
     def _truth_version(self) -> str:
-        files = paths.expand(names_in(self._request.truth_from))
-        return fingerprint([(file.path, file.version()) for file in files]) if files else ""
+        try:
+            files = paths.expand(names_in(self._request.truth_from) if self._request.has_truth else ())
+        except InputError:
+            self._truths.has_failed = True
+            raise
+        return " " + fingerprint([(file.path, file.version()) for file in files]) if files else ""
 
     def _counted(self, file: LogFile, known: Counted | None, start: date | None) -> Counted:
         stamp = self._stamp(file)
-        if known and known.stamp == stamp:
-            return known
+        if known and known.stamp.startswith(stamp):
+            is_settled = all(period < self._oldest.isoformat() for period in known.periods)
+            if is_settled or known.stamp == stamp + self._truth_version:
+                return known
+        truth_version = self._truth_version
         digest = file.version() if file.stored or file.is_delta else _digest(file.path)
         counts = self._count([file], replace(self._request, is_piece=True), None, start)
         if self._stamp(file) != stamp:
@@ -150,10 +192,11 @@ class Intake:
         used = {name for each in counts.values() for names in each.origin.columns.values() for name in names}
         fields = sorted((name, value) for name, value in file.fields.items() if name in used)
         pieces = {str(period): each for period, each in counts.items()}
-        counted = Counted(
-            stamp, fingerprint(self.settings, digest + self._truth_version, fields), sorted(pieces), undated
-        )
-        self._ledger.add_file(self._name(file), counted, pieces)
+        keys = {
+            period: _key_of(each, self._prefix + self.settings) for period, each in sorted(pieces.items())
+        }
+        counted = Counted(stamp + truth_version, fingerprint(self.settings, digest, fields), keys, undated)
+        self._ledger.add_file(self._prefix + self._name(file), counted, pieces)
         return counted
 
     def _count(
@@ -169,25 +212,31 @@ class Intake:
                     )
                     for file in files
                 ]
-            with open_log(files, request) as log:
+            with open_log(files, request, self._truths) as log:
                 counts = count_locally(log, request)
             has_rows = counts.cells.height or counts.dropped is not None
             return {start.isoformat() if start else _WHOLE: counts} if has_rows else {}
         request = replace(request, time=period.column)
-        with open_log(files, request) as log:
+        with open_log(files, request, self._truths) as log:
             counts = count_locally(calendar.by_period(log, f"slice_{len(request.slices)}", only), request)
         pieces = split_by_last_slice(counts)
         return {
             key and calendar.period_of(key, files[0].path).isoformat(): each for key, each in pieces.items()
         }
 
-    def _place(self, file: LogFile, counted: Counted) -> None:
-        for period in counted.periods:
-            start = self._target if period == _WHOLE else date.fromisoformat(period)
-            batch = self.batches[start]
+    def _place(self, file: LogFile, counted: Counted, old: Counted | None) -> None:
+        for period, key in old.periods.items() if old and old is not counted else ():
+            self.batches[self._start(period)].rewritten.add(key)
+        for period, key in counted.periods.items():
+            batch = self.batches[start := self._start(period)]
             if start <= self._target:
                 self.newest = max(start, self.newest or start)
             if (first := batch.files.setdefault(counted.identity, file)) is not file:
                 batch.notes.append(say("job.duplicate", copy=self._name(file), first=self._name(first)))
-            elif counted.undated:
+                continue
+            insort(batch.keys, key)
+            if counted.undated:
                 batch.notes.append(say("job.undated", file=self._name(file), n=counted.undated))
+
+    def _start(self, period: str) -> date:
+        return self._target if period == _WHOLE else date.fromisoformat(period)

@@ -14,10 +14,10 @@ from evalframe.counting.raw import RawCounts
 from evalframe.errors import RenderError, UsageError
 from evalframe.jobs.config import Job
 from evalframe.jobs.mail import Letter
-from evalframe.jobs.outcome import Check, Outcome
+from evalframe.jobs.outcome import Outcome
 from evalframe.jobs.smtp import Fate, Fates
 
-FORMAT = 1
+FORMAT = 2
 NAME = "ledger.sqlite"
 _SCHEMA = f"""
 BEGIN;
@@ -40,7 +40,8 @@ class Counted(NamedTuple):
     """Changes when the file or the way of counting does."""
     identity: str
     """The same for two names of one file."""
-    periods: list[str]
+    periods: dict[str, str]
+    """The key of its counts in each period. It stays the same while those counts do."""
     undated: int
 
 
@@ -54,8 +55,8 @@ class Message:
 
 
 class Ledger:
-    def __init__(self, connection: sqlite3.Connection, path: Path, every: str) -> None:
-        self._db, self._path, self._every = connection, path, every
+    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
+        self._db, self._path = connection, path
 
     def commit(self) -> None:
         """Changes since the last commit are kept together or, after a kill, lost together."""
@@ -71,36 +72,32 @@ class Ledger:
     def add_file(self, path: str, file: Counted, counts: Mapping[str, RawCounts]) -> None:
         row = (path, file.stamp, file.identity, json.dumps(file.periods), file.undated)
         self._db.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?)", row)
-        pieces = ((file.identity, period, storage.to_bytes(each)) for period, each in counts.items())
-        self._db.executemany("REPLACE INTO counts VALUES (?, ?, ?)", pieces)
+        for period, each in counts.items():
+            key = file.periods[period], period
+            if not self._db.execute("SELECT 1 FROM counts WHERE identity = ? AND period = ?", key).fetchone():
+                self._db.execute("INSERT INTO counts VALUES (?, ?, ?)", (*key, storage.to_bytes(each)))
 
     def counts(self, identity: str, period: str) -> RawCounts:
         query = "SELECT content FROM counts WHERE identity = ? AND period = ?"
         return storage.from_bytes(self._db.execute(query, (identity, period)).fetchone()[0], str(self._path))
 
-    def forget_all_but(self, paths: set[str], identities: set[str]) -> None:
+    def forget_all_but(self, paths: set[str]) -> None:
         """Drop the rows of files that are gone, and counts that no file or period refers to."""
         files = self.files()
         self._db.executemany("DELETE FROM files WHERE path = ?", ((path,) for path in files.keys() - paths))
-        kept = identities | {file.identity for path, file in files.items() if path in paths}
-        for (outcome,) in self._db.execute("SELECT outcome FROM periods WHERE every != ?", (self._every,)):
-            kept |= set(json.loads(outcome)["files"])
+        kept = {key for path, file in files.items() if path in paths for key in file.periods.values()}
+        for (text,) in self._db.execute("SELECT outcome FROM periods"):
+            outcome = json.loads(text)
+            kept.update(*(each["files"] for each in (outcome, *outcome.get("runs", ()))))
         stored = {identity for (identity,) in self._db.execute("SELECT identity FROM counts")}
         self._db.executemany("DELETE FROM counts WHERE identity = ?", ((each,) for each in stored - kept))
 
-    def outcomes(self) -> dict[date, Outcome]:
-        found = {}
-        for start, text in self._db.execute(
-            "SELECT start, outcome FROM periods WHERE every = ?", (self._every,)
-        ):
-            values = json.loads(text)
-            found[date.fromisoformat(start)] = Outcome(
-                **values | {"checks": [Check(**c) for c in values["checks"]]}
-            )
-        return found
+    def outcomes(self, track: str) -> dict[date, Outcome]:
+        rows = self._db.execute("SELECT start, outcome FROM periods WHERE every = ?", (track,))
+        return {date.fromisoformat(start): Outcome.of(json.loads(text)) for start, text in rows}
 
-    def set_outcome(self, start: date, outcome: Outcome) -> None:
-        row = (self._every, start.isoformat(), json.dumps(asdict(outcome)))
+    def set_outcome(self, track: str, start: date, outcome: Outcome) -> None:
+        row = (track, start.isoformat(), json.dumps(asdict(outcome)))
         self._db.execute("REPLACE INTO periods VALUES (?, ?, ?)", row)
 
     def messages(self, period: str) -> list[Message]:
@@ -132,22 +129,40 @@ class Ledger:
 
 
 @contextmanager
-def open_ledger(job: Job) -> Iterator[Ledger]:
+def open_ledger(job: Job, as_copy: bool = False) -> Iterator[Ledger]:
+    """What is done to a copy is forgotten."""
     path = job.folder / NAME
     try:
-        with closing(sqlite3.connect(path)) as connection:
+        with closing(sqlite3.connect(path)) as connection, closing(sqlite3.connect("")) as copy:
             (version,) = connection.execute("PRAGMA user_version").fetchone()
             if version > FORMAT:
                 raise UsageError(f"{path} is in format {version}, from a newer evalframe. Upgrade evalframe.")
             if not version:
                 connection.executescript(_SCHEMA)
+            if as_copy:
+                connection.backup(copy)
+                connection = copy
+            if version == 1:
+                _from_format_1(connection)
             _claim(connection, job)
-            yield Ledger(connection, path, job.period.every if job.period else "run")
+            yield Ledger(connection, path)
     except sqlite3.Error as error:
         raise RenderError(
             f"Cannot use the ledger {path}: {error}. Check that its folder is writable and has room. If it "
             "is damaged, restore it, or move it away to rebuild the history from the logs."
         ) from error
+
+
+def _from_format_1(connection: sqlite3.Connection) -> None:
+    """There, a file's counts in every period had the file's own identity as their key."""
+    rows = connection.execute("SELECT path, identity, periods FROM files").fetchall()
+    keys = (
+        (json.dumps(dict.fromkeys(json.loads(periods), identity)), path) for path, identity, periods in rows
+    )
+    connection.execute("BEGIN")
+    connection.executemany("UPDATE files SET periods = ? WHERE path = ?", keys)
+    connection.execute("PRAGMA user_version = 2")
+    connection.commit()
 
 
 def _claim(connection: sqlite3.Connection, job: Job) -> None:

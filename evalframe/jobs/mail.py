@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from email import policy
+from email.header import Header
 from email.message import EmailMessage
 from email.utils import formatdate, make_msgid
 from pathlib import Path
@@ -31,8 +32,6 @@ class Letter:
 
     def to_bytes(self, sender: str, to: Sequence[str], message_id: str) -> bytes:
         message = EmailMessage(policy.SMTP.clone(cte_type="7bit"))
-        # Python decodes "=?...?=" in a header, and what comes out may hold a line break.
-        message["Subject"] = shorten(self.subject, _SUBJECT_WIDTH).replace("=?", "= ?").strip()
         message["From"] = parse_address(sender)
         message["To"] = [parse_address(address) for address in to]
         message["Date"] = formatdate(localtime=True)
@@ -42,8 +41,12 @@ class Letter:
         message.add_alternative(self.html, subtype="html")
         if self.pdf:
             message.add_attachment(self.pdf, "application", "pdf", filename=self.filename)
-        # Folding at 78 columns can change the spaces in a subject of mixed scripts.
-        return message.as_bytes(policy=message.policy.clone(max_line_length=998))
+        # A reader would decode "=?...?=", and what comes out may hold a line break.
+        subject = shorten(self.subject, _SUBJECT_WIDTH).replace("=?", "= ?").strip()
+        if not subject.isascii():
+            # The message's own folding can change the spaces in a subject of mixed scripts.
+            subject = Header(subject, "utf-8", 76, "Subject").encode(linesep="\r\n")
+        return f"Subject: {subject}\r\n".encode() + message.as_bytes()
 
 
 def new_message_id(sender: str) -> str:
@@ -74,17 +77,22 @@ def send_report(
     password: str | None = None,
     subject: str | None = None,
     ca_file: str | os.PathLike[str] | None = None,
+    token: str | None = None,
 ) -> None:
     """Email page 1 as text and HTML, with the PDF attached. Raises DeliveryError unless everyone gets it.
 
     `port` follows `security`: 587 for "starttls", 465 for "tls", 25 for "none". Certificates are verified,
-    against `ca_file` if given. The subject defaults to the title and the verdict.
+    against `ca_file` if given. The subject defaults to the title and the verdict. An OAuth 2 `token` takes
+    the place of `password`; `username` then defaults to the sender.
     """
     if not isinstance(report, Report):
         raise UsageError("send_report takes a Report. Make one with evaluation.report().")
     if not (addresses := names_in(to)):
         raise UsageError(f"{argument('to')} is empty. Give at least one address.")
-    server = Server(host, port, security, username, password, None if ca_file is None else Path(ca_file))
+    username = username or (parse_address(sender).addr_spec if token else None)
+    server = Server(
+        host, port, security, username, password, None if ca_file is None else Path(ca_file), token
+    )
     (origin,), recipients = mailboxes([sender]), mailboxes(addresses)
     letter = Letter.of(report, subject or f"{report.title}: {report.headline}")
     fates = server.send(origin, recipients, letter.to_bytes(sender, addresses, new_message_id(sender)))

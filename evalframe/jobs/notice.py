@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 
+from evalframe.counting.tally import Tally
 from evalframe.findings.profile import profiles
 from evalframe.findings.standings import standings
 from evalframe.jobs import trend
@@ -10,8 +11,8 @@ from evalframe.jobs.gates import code_of
 from evalframe.jobs.history import History
 from evalframe.jobs.mail import Letter
 from evalframe.jobs.outcome import Check, Outcome
-from evalframe.language import say
-from evalframe.language.shortening import shorten
+from evalframe.language import formatted, say
+from evalframe.language.shortening import shorten, telling_apart
 from evalframe.reporting import html, text
 from evalframe.reporting.blocks import Banner
 from evalframe.reporting.focus import focus_of
@@ -20,6 +21,7 @@ from evalframe.reporting.subject import left_out
 
 _MOST_LINES = 3
 _LINE_WIDTH = 400
+_KEY_WIDTH = 120
 
 
 @dataclass(frozen=True)
@@ -38,61 +40,60 @@ class Notice:
 
 
 def notice(history: History, start: date, corrects: str | None, remarks: list[str]) -> Notice:
-    """`corrects` is the status that an earlier email gave for the period."""
+    """`corrects` is what an earlier email said of the period."""
     job, outcome, before = history.job, history.outcomes[start], history.previous(start)
-    period = job.calendar.name(start)
-    recovered = outcome.status == "passed" and before is not None and before.status != "passed"
-    failed = [check for check in outcome.checks if check.failed]
-    lines = [say("job.corrects", status=say(f"job.word.{corrects}"))] if corrects else []
-    if recovered:
-        lines.append(say("job.recovered"))
-    # Only a problem's first line is sent: the rest lists values from the log's rows.
-    lines += _few([problem.split("\n")[0].removesuffix(" Its columns are:") for problem in outcome.problems])
-    lines += _few([_sentence(check) for check in failed])
-    if outcome.status == "passed":
-        lines.append(say("job.passed" if outcome.checks else "job.no_gates"))
-    lines += _few([_sentence(check) for check in outcome.checks if check.result == "within_noise"])
-    if any(check.max_drop is not None and check.baseline is None for check in outcome.checks):
-        lines.append(say("job.no_baseline"))
-    lines += _few([*_absences(outcome, before), *outcome.notes, *_staleness(history, start), *remarks])
+    period, tally = job.calendar.name(start), None if outcome.lacks_data else history.tally(start)
+    was_bad = before is not None and before.status != "passed"
+    recovered = outcome.status == "passed" and was_bad and not outcome.is_unproven
+    with telling_apart(check.model for check in outcome.checks):
+        lines = [say("job.corrects", status=say(f"job.word.{corrects}"))] if corrects else []
+        lines += [say("job.recovered")] if recovered else []
+        lines += _lines(outcome, remarks)
+        key = _key(history, outcome, tally)
 
-    word = say(f"job.word.{outcome.status}")
+    word = say(f"job.word.{outcome.word}")
     title = say("job.title", name=shorten(job.report.title or job.name, 120), period=period)
-    banner = Banner(word, lines, alarming=outcome.status != "passed")
-    key = (
-        lines[bool(corrects)].split(". ")[0].rstrip(".")
-        if outcome.lacks_data
-        else _key_count(history, start, failed)
-    )
-    tags = [
-        say(f"job.tag.{tag}") for tag, holds in (("correction", corrects), ("recovered", recovered)) if holds
-    ]
-    subject = say(
-        "job.subject",
-        word=word,
-        name=job.name,
-        period=period,
-        key=say("list").join([*tags, shorten(key, 120)]),
-    )
-    if outcome.lacks_data:
+    flags = {
+        "correction": corrects,
+        "recovered": recovered,
+        "missed": outcome.missed and outcome.status == "passed",
+    }
+    tags = [say(f"job.tag.{tag}", periods=outcome.missed) for tag, holds in flags.items() if holds]
+    subject = say("job.subject", word=word, name=job.name, period=period, key=say("list").join([*tags, key]))
+    banner = Banner(word, lines, alarming=outcome.word != "passed", headline=formatted(key, "Text"))
+    if tally is None:
         return Notice(subject, title, banner)
     options = job.report
     report = Report(
-        history.tallies[start],
+        tally,
         options.criteria,
         title=title,
         template=job.resolve(options.template) if options.template else None,
         banner=banner,
-        history=trend.section(history, start),
+        history=trend.section(history, start, tally),
     )
     return Notice(subject, title, banner, report)
+
+
+def _lines(outcome: Outcome, remarks: list[str]) -> list[str]:
+    lines = _few([problem.split("\n")[0] for problem in outcome.problems])
+    lines += _few([_sentence(check) for check in outcome.checks if check.failed])
+    lines += _few(list(outcome.warnings.values()))
+    if outcome.status == "passed" and (outcome.checks or not outcome.warnings):
+        lines.append(say("job.passed" if outcome.checks else "job.no_gates"))
+    if outcome.missed:
+        lines.append(say("job.unseen", periods=outcome.missed))
+    lines += _few([_sentence(check) for check in outcome.checks if check.result == "within_noise"])
+    return lines + _few(outcome.notes) + remarks
 
 
 def trouble(history: History, period: str, problems: list[str]) -> Notice:
     word, name = say("job.word.undelivered"), history.job.name
     subject = say("job.subject", word=word, name=name, period=period, key=say("job.undelivered"))
     return Notice(
-        subject, say("job.title", name=shorten(name), period=period), Banner(word, problems, alarming=True)
+        subject,
+        say("job.title", name=shorten(name), period=period),
+        Banner(word, problems, True, formatted(say("job.undelivered"), "Text")),
     )
 
 
@@ -102,39 +103,50 @@ def _few(lines: list[str]) -> list[str]:
 
 
 def _sentence(check: Check) -> str:
-    limit = {"below_min": check.min, "above_max": check.max}.get(check.result, check.max_drop)
-    words = {
+    limits = {"below_min": check.min, "above_max": check.max, "changed": check.max_change}
+    words: dict[str, object] = {
         "metric": trend.describe(check),
         "model": check.model,
         "value": check.value,
         "baseline": check.baseline,
     }
-    return say(f"job.check.{check.result}", limit=limit, **words)
+    if check.metric == "n":
+        words |= {"value": round(check.value), "baseline": check.baseline and round(check.baseline)}
+    return say(f"job.check.{check.result}", limit=limits.get(check.result, check.max_drop), **words)
 
 
-def _absences(outcome: Outcome, before: Outcome | None) -> list[str]:
-    """A gate that names no model cannot know whether one was retired or has stopped logging."""
-    now, then = ({check.model for check in each.checks} if each else set() for each in (outcome, before))
-    return [say("job.absent", model=model) for model in sorted(then - now) if not outcome.lacks_data]
+def _key(history: History, outcome: Outcome, tally: Tally | None) -> str:
+    """The few words that a subject has room for: the worst news, or else how the model did."""
+    failed = [check for check in outcome.checks if check.failed]
+    if not failed and (outcome.lacks_data or tally is None):
+        return shorten(_first_sentence([*outcome.problems, *outcome.warnings.values()][0]), _KEY_WIDTH)
+    check = next(iter(failed or (each for each in outcome.checks if not each.period)), None)
+    if check and check.failed and (tally is None or check.slice or check.metric in ("n", "predicted_share")):
+        model, counts = check.model, [_value(check)]
+    else:
+        assert tally
+        model = check.model if check else standings(tally, history.job.report.criteria).leader
+        counts = _counts(tally, model, check)
+    kinds = [kind.split()[0] for kind in outcome.warnings if not kind.startswith("no_baseline")]
+    if kinds and not failed:
+        counts.insert(0, say(f"job.key.{kinds[0]}"))
+    models = {each.model for each in outcome.checks} | set(tally.models if tally else ())
+    key = say("list").join(counts)
+    is_clear = len(models) == 1 or {str(gate.model) for gate in history.job.gate} == {model}
+    return shorten(key if is_clear else say("job.key.model", model=model, key=key), _KEY_WIDTH)
 
 
-def _staleness(history: History, start: date) -> list[str]:
-    """Yesterday's file under today's name looks healthy, and is not news."""
-    files = history.outcomes[start].files
-    copied = [
-        each
-        for each, outcome in history.outcomes.items()
-        if each < start and files and outcome.files == files
-    ]
-    if not copied or (history.job.period and not history.intake.is_dated_by_path(start)):
-        return []
-    return [say("job.unchanged", period=history.job.calendar.name(max(copied)))]
+def _first_sentence(text: str) -> str:
+    return text.split("\n")[0].split(". ")[0].rstrip(".")
 
 
-def _key_count(history: History, start: date, failed: list[Check]) -> str:
-    job, tally = history.job, history.tallies[start]
-    check = next(iter(failed or history.outcomes[start].checks), None)
-    model = check.model if check else standings(tally, job.report.criteria).leader
+def _value(check: Check) -> str:
+    form = ".rows" if check.metric == "n" else ""
+    was = "" if check.baseline is None else say(f"job.key.was{form}", value=check.baseline)
+    return say(f"job.key.value{form}", metric=trend.describe(check), value=check.value) + was
+
+
+def _counts(tally: Tally, model: str, check: Check | None) -> list[str]:
     profile = profiles(tally)[model]
     focus = focus_of(tally, profile)
     if check and check.label is not None and (code := code_of(tally, check.label)) is not None:
@@ -146,12 +158,9 @@ def _key_count(history: History, start: date, failed: list[Check]) -> str:
     if model in tally.unpredicted:
         counts = [say("job.key.cases", cases=profile.n)]
     if check and check.failed:
-        was = "" if check.baseline is None else say("job.key.was", value=check.baseline)
         if check.metric != "recall":
-            counts.insert(0, say("job.key.value", metric=trend.describe(check), value=check.value) + was)
+            counts.insert(0, _value(check))
         elif check.baseline is not None:
             cases = profile.of(code_of(tally, check.label) or 0).support
-            counts[0] += say("job.key.was_count", count=round(check.baseline * cases))
-    is_clear = len(tally.models) == 1 or {str(gate.model) for gate in job.gate} == {model}
-    key = say("list").join(counts)
-    return key if is_clear else say("job.key.model", model=model, key=key)
+            counts[0] += say("job.key.was.rows", value=round(check.baseline * cases))
+    return counts

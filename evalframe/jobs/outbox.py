@@ -13,6 +13,7 @@ from evalframe.jobs.smtp import Fate, Fates, Server
 from evalframe.language import say
 
 _TROUBLE = "trouble"
+_WORST_FIRST = ("unknown", "refused", "pending", "sent")
 
 
 @dataclass
@@ -20,23 +21,36 @@ class Delivery:
     fates: Fates = field(default_factory=dict)
     """Of the email about the run's own period."""
     problems: list[str] = field(default_factory=list)
+    was_tried: bool = False
+
+    @property
+    def state(self) -> str:
+        states = (fate.state for fate in self.fates.values() if self.was_tried)
+        return min(states, key=_WORST_FIRST.index, default="none")
 
 
 class Outbox:
     def __init__(self, history: History, ledger: Ledger) -> None:
         assert history.job.email
         self._history, self._ledger, self._email = history, ledger, history.job.email
-        self._name = history.job.calendar.name
+
+    def _name(self, start: date) -> str:
+        """Under another lag, a period's email tells of other things."""
+        job = self._history.job
+        return job.calendar.name(start) + (f" +{job.lag}" if job.lag else "")
 
     def _reports(self, start: date) -> list[Message]:
         return [each for each in self._ledger.messages(self._name(start)) if each.topic != _TROUBLE]
 
     def _topic(self, start: date) -> str:
         outcome = self._history.outcomes[start]
-        # Without periods, new data is a new report, whatever its status.
-        return (
-            outcome.status if self._history.job.period else f"{outcome.status} {fingerprint(outcome.files)}"
-        )
+        if not self._history.job.period:
+            # New data is a new report, whatever its status.
+            return f"{outcome.status} {fingerprint(outcome.contents or outcome.files)}"
+        last = [each.topic for each in self._reports(start)[-1:]]
+        # For an earlier period, a warning that comes or goes is not worth an email.
+        is_alike = start != self._history.target and {*last, outcome.word} <= {"passed", "warned"}
+        return last[0] if last and is_alike else outcome.word
 
     def corrects(self, start: date) -> str | None:
         """The other status that people were last told for this period."""
@@ -78,10 +92,19 @@ class Outbox:
         before = history.previous(start) if start == history.target else history.recorded.get(start)
         changed = before is None or not before.announced or before.status != outcome.status
         wanted = {"always": True, "change": changed, "failure": outcome.status != "passed"}[self._email.when]
+        has_run = any(each.announced for each in history.recorded.values())
+        wanted |= start == history.target and bool(
+            history.new_warnings(start) or (outcome.missed and has_run)
+        )
         if not (resend or corrects or (wanted and (start == history.target or changed))):
             return None
         audience = "alerts" if outcome.lacks_data else "to"
-        if corrects and corrects.endswith("_data") != outcome.lacks_data:
+        missed = [
+            each for at, each in history.outcomes.items() if history.job.calendar.name(at) in outcome.missed
+        ]
+        has_failure = any(each.status == "failed" for each in (outcome, *missed))
+        is_mixed = has_failure and bool(outcome.problems)
+        if is_mixed or (corrects and corrects.endswith("_data") != outcome.lacks_data):
             audience = "both"
         return Message(new_message_id(self._email.sender), self._name(start), self._topic(start), audience)
 
@@ -117,7 +140,7 @@ class Outbox:
                 )
             delivery.problems += failures(tried)
             if message == own:
-                delivery.fates = before | tried
+                delivery.fates, delivery.was_tried = before | tried, bool(tried)
             # An email that may have arrived gets one more try, under the same Message-ID.
             doubtful = [
                 to for to, fate in tried.items() if fate.state == "unknown" and before.get(to) != fate
@@ -133,6 +156,6 @@ class Outbox:
         if not refused or already or not set(mailboxes(self._email.alerts_to)) - refused.keys():
             return []
         message = Message(new_message_id(self._email.sender), about.period, _TROUBLE, "alerts")
-        letter = notice.trouble(self._history, about.period, failures(refused)).letter("")
+        letter = notice.trouble(self._history, about.period.split()[0], failures(refused)).letter("")
         self._ledger.post(message, letter)
         return [(message, letter)]

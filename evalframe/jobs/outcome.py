@@ -1,17 +1,17 @@
 """What a period came to. The ledger keeps these as JSON."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 from evalframe.reading.request import Label
 
 Status = Literal["passed", "failed", "no_data", "bad_data"]
-Result = Literal["passed", "within_noise", "no_baseline", "below_min", "above_max", "dropped"]
+Result = Literal["passed", "within_noise", "no_baseline", "below_min", "above_max", "dropped", "changed"]
 
 
 @dataclass(frozen=True)
 class Check:
-    """One gate, for one model."""
+    """One gate, for one model or for one of its slices."""
 
     metric: str
     model: str
@@ -24,12 +24,22 @@ class Check:
     max_drop: float | None
     baseline: float | None
     p_value: float | None
-    """One-sided, for the value being worse than the baseline."""
+    """One-sided, for the value being worse than the baseline; with only `max_change`, two-sided."""
     result: Result
+    max_change: float | None = None
+    slice: dict[str, Any] = field(default_factory=dict)
+    baseline_model: str | None = None
+    """Set when the baseline is that of the model that this one replaced."""
+    period: str | None = None
+    """Set when it is not the run's own, as for a gate that needs no truth under a lag."""
 
     @property
     def failed(self) -> bool:
-        return self.result in ("below_min", "above_max", "dropped")
+        return self.result in ("below_min", "above_max", "dropped", "changed")
+
+    @property
+    def slice_name(self) -> str:
+        return ", ".join(f"{name} = {value}" for name, value in self.slice.items())
 
 
 @dataclass(frozen=True)
@@ -39,13 +49,33 @@ class Outcome:
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
-    """The identities of the files that were counted."""
+    """The keys of the counts that were judged, one for each file."""
     settings: str = ""
     """A fingerprint of how they were counted; `rules` is one of the gates."""
     rules: str = ""
     announced: bool = False
     """A run has had this period as its own."""
+    warnings: dict[str, str] = field(default_factory=dict)
+    """By kind: why the period holds without everything having been checked."""
+    contents: list[str] = field(default_factory=list)
+    """Fingerprints of the files themselves."""
+    is_unproven: bool = False
+    """Something that failed in the period before could not be judged, so this is no recovery."""
+    missed: list[str] = field(default_factory=list)
+    """Earlier periods that did not pass, and that this one's email is the first to tell of."""
+    runs: list["Outcome"] = field(default_factory=list)
+    """Of a job without periods: that day's earlier runs."""
+
+    @classmethod
+    def of(cls, values: dict[str, Any]) -> "Outcome":
+        checks, runs = [Check(**each) for each in values["checks"]], [*map(cls.of, values.get("runs", ()))]
+        return replace(cls(**values), checks=checks, runs=runs)
 
     @property
     def lacks_data(self) -> bool:
         return self.status in ("no_data", "bad_data")
+
+    @property
+    def word(self) -> str:
+        """The status, as an email's subject tells it."""
+        return "warned" if self.status == "passed" and self.warnings else self.status

@@ -2,11 +2,10 @@
 
 import os
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import filelock
 
@@ -19,11 +18,9 @@ from evalframe.jobs.mail import Letter
 from evalframe.jobs.notice import Notice, notice
 from evalframe.jobs.outbox import Delivery, Outbox
 from evalframe.jobs.smtp import Server
-from evalframe.language import say
 from evalframe.reporting.data import to_json
 
 _EXIT_CODES = {"passed": 0, "failed": 1, "no_data": 3, "bad_data": 3, "error": 4, "locked": 75}
-_WORST_FIRST = ("unknown", "refused", "pending", "sent")
 
 
 @dataclass(frozen=True)
@@ -43,10 +40,12 @@ class JobResult:
     gates: list[dict[str, Any]] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
     delivery: str = "none"
-    """sent, pending, refused or unknown, whichever is worst among `recipients`; none; or dry_run."""
+    """The worst among `recipients` of sent, pending, refused and unknown; none if nothing went; dry_run."""
     recipients: dict[str, str] = field(default_factory=dict)
     corrected: list[str] = field(default_factory=list)
     """Earlier periods whose status changed."""
+    warnings: list[str] = field(default_factory=list)
+    """Why not everything could be checked. A run that passes with any is [WARN]."""
 
 
 def run_job(
@@ -59,14 +58,14 @@ def run_job(
     """Judge the last complete period before `as_of` (now by default), write its report, and email it once.
 
     A mistake in the job file raises InputError. Every other outcome is in the result's `exit_code`.
-    `dry_run` writes the email as an .eml file and records nothing; `resend` sends it even if it went out.
+    `dry_run` writes the email as an .eml file and changes nothing; `resend` sends it even if it went out.
     """
     moment = _moment(as_of)
     with speaking("toml"):
         job = read_job(Path(path).expanduser())
         server = job.server() if job.email and not dry_run else None
-        today = moment.astimezone(ZoneInfo(job.calendar.timezone)).date() if moment.tzinfo else moment.date()
-        target = job.calendar.before(today) if job.period else today
+        today = job.calendar.day_of(moment)
+        target = job.calendar.before(today, 1 + job.lag) if job.period else today
 
         def stopped(status: str, problem: str) -> JobResult:
             return JobResult(
@@ -76,7 +75,8 @@ def run_job(
         lock = filelock.FileLock(job.folder / ".lock", timeout=0)
         try:
             job.folder.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
+            if not dry_run:
+                lock.acquire()
         except filelock.Timeout:
             return stopped("locked", f"Another run holds the lock in {job.folder}. Let it finish.")
         except OSError as error:
@@ -84,6 +84,9 @@ def run_job(
                 "error", f"Cannot write in {job.folder}: {error.strerror}. Check `folder` under [report]."
             )
         try:
+            if dry_run:
+                with open_ledger(job, as_copy=True) as ledger:
+                    return _Run(job, ledger, target, dry_run, resend).finish(None)
             atomic.sweep(job.folder)
             # Whatever stops this run, an earlier run's "passed" must not stand for it.
             _write_status(job, stopped("error", "The run has not finished."))
@@ -93,7 +96,8 @@ def run_job(
         except RenderError as error:
             result = stopped("error", str(error))
             with suppress(RenderError):
-                _write_status(job, result)
+                if not dry_run:
+                    _write_status(job, result)
         finally:
             lock.release()
         return result
@@ -124,21 +128,13 @@ class _Run:
 
     def finish(self, server: Server | None) -> JobResult:
         history, name = self._history, self._job.calendar.name
-        earlier = [start for start in history.changed if start != self._target]
-        revised = [
-            start for start in earlier if history.is_revised(start) and history.outcomes[start].announced
-        ]
+        revised = history.revised
         corrected = [
             start for start in revised if history.outcomes[start].status != history.recorded[start].status
         ]
         for start in revised:
-            self._publish(start, [])
-        unseen = [
-            name(each)
-            for each in earlier
-            if not history.outcomes[each].announced and history.outcomes[each].status != "passed"
-        ]
-        said = self._publish(self._target, [say("job.unseen", periods=unseen[::-1])] if unseen else [])
+            self._publish(start)
+        said = self._publish(self._target)
 
         delivery = Delivery()
         if not self._dry_run:
@@ -159,22 +155,21 @@ class _Run:
             outcome.problems + delivery.problems,
             [asdict(check) | {"passed": not check.failed} for check in outcome.checks],
             self._files,
-            "dry_run" if self._dry_run else min(states.values(), key=_WORST_FIRST.index, default="none"),
+            "dry_run" if self._dry_run else delivery.state,
             dict(states),
             [name(start) for start in corrected],
+            list(outcome.warnings.values()),
         )
 
-    def _publish(self, start: date, remarks: list[str]) -> Notice:
+    def _publish(self, start: date) -> Notice:
         """Write a period's files, and prepare its email."""
         job, history, outbox = self._job, self._history, self._outbox
-        remarks = remarks + (outbox.remarks(start) if outbox else [])
+        remarks = outbox.remarks(start) if outbox else []
         try:
             said = notice(history, start, outbox.corrects(start) if outbox else None, remarks)
         except InputError as error:
             # The report's own arguments, such as `rank_by`, do not fit this period's data.
-            history.outcomes[start] = replace(
-                history.outcomes[start], status="bad_data", problems=[str(error)]
-            )
+            history.reject(start, str(error))
             said = notice(history, start, outbox.corrects(start) if outbox else None, remarks)
         if said.report:
             self._write(job.output(start, ".html"), said.report.to_html().encode())
@@ -191,17 +186,20 @@ class _Run:
         return said
 
     def _write(self, path: Path, content: bytes) -> None:
+        if self._dry_run and path.suffix != ".eml" and path.exists():
+            path = path.with_suffix(f".dry-run{path.suffix}")
         atomic.write(path, content)
         self._files.append(str(path))
 
     def _record(self) -> None:
         """Outcomes and the emails about them are committed together, so a kill loses neither alone."""
         history = self._history
-        for start in history.changed:
-            self._ledger.set_outcome(start, history.outcomes[start])
+        for track in history.tracks:
+            for start, outcome in track.outcomes.items():
+                if outcome != track.recorded.get(start):
+                    self._ledger.set_outcome(track.name, start, outcome)
         for start, post in self._posts.items():
             assert self._outbox
             self._outbox.post(start, *post)
-        in_use = {identity for outcome in history.outcomes.values() for identity in outcome.files}
-        self._ledger.forget_all_but(history.intake.paths, in_use)
+        self._ledger.forget_all_but({path for track in history.tracks for path in track.intake.paths})
         self._ledger.commit()

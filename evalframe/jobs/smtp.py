@@ -4,6 +4,7 @@ import ipaddress
 import smtplib
 import ssl
 import time
+from base64 import b64encode
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -49,6 +50,8 @@ class Server:
     username: str | None
     password: str | None = field(repr=False)
     ca_file: Path | None
+    token: str | None = field(default=None, repr=False)
+    """For OAuth 2, in place of the password."""
 
     def __post_init__(self) -> None:
         if self.security not in get_args(Security):
@@ -57,13 +60,17 @@ class Server:
             )
         if not self.host:
             raise UsageError(f"Name the mail server with {argument('host')}.")
-        if bool(self.username) != bool(self.password):
-            raise UsageError(f"{argument('username')} and a password go together. Give both, or neither.")
-        if not f"{self.username}{self.password}".isascii():
-            raise UsageError("The user name and password must be ASCII, which is all that smtplib can send.")
-        if self.password and self.security == "none" and not _is_this_machine(self.host):
+        if bool(self.username) != bool(self.password) + bool(self.token):
             raise UsageError(
-                f"{argument('security', 'none')} would send the password to {self.host} in clear. Use "
+                f"{argument('username')} goes with a password or a token. Give it one, or leave all out."
+            )
+        if not f"{self.username}{self.password}{self.token}".isascii():
+            raise UsageError(
+                "The user name and its secret must be ASCII, which is all that smtplib can send."
+            )
+        if self.username and self.security == "none" and not _is_this_machine(self.host):
+            raise UsageError(
+                f"{argument('security', 'none')} would send the login to {self.host} in clear. Use "
                 "starttls or tls."
             )
 
@@ -74,7 +81,10 @@ class Server:
         fates: Fates = dict.fromkeys(to, Fate("pending"))
 
         def update(addresses: Sequence[str], state: State, detail: str = "") -> None:
-            detail = detail.replace(self.password, "***") if self.password else detail
+            for secret in filter(
+                None, (self.password, self.token, self.token and b64encode(self._bearer().encode()).decode())
+            ):
+                detail = detail.replace(secret, "***")
             changed = dict.fromkeys(addresses, Fate(state, " ".join(detail.split())[:300]))
             fates.update(changed)
             record(changed)
@@ -99,6 +109,9 @@ class Server:
         self, sender: str, to: list[str], content: bytes, update: Callable[[Sequence[str], State, str], None]
     ) -> None:
         context = ssl.create_default_context(cafile=self.ca_file)
+        if self.ca_file:
+            # From Python 3.13 on, the default refuses a private authority that lacks optional extensions.
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         port = self.port or _PORTS[self.security]
         smtp = (
             smtplib.SMTP_SSL(self.host, port, timeout=TIMEOUT_SECONDS, context=context)
@@ -111,6 +124,11 @@ class Server:
             smtp.ehlo_or_helo_if_needed()
             if self.username and self.password:
                 smtp.login(self.username, self.password)
+            elif self.token:
+                if "XOAUTH2" not in smtp.esmtp_features.get("auth", "").upper():
+                    raise smtplib.SMTPNotSupportedError(f"{self.host} does not offer OAuth 2")
+                # A challenge only describes a refusal, and wants an empty answer.
+                smtp.auth("XOAUTH2", lambda challenge=None: self._bearer() if challenge is None else "")
             code, reply = smtp.mail(sender, [f"SIZE={len(content)}"] if smtp.has_extn("size") else [])
             if code == 552:
                 return update(to, *_fate(code, reply))
@@ -139,12 +157,20 @@ class Server:
             with suppress(OSError):
                 smtp.quit()
 
+    def _bearer(self) -> str:
+        return f"user={self.username}\x01auth=Bearer {self.token}\x01\x01"
+
     def _diagnose(self, error: Exception) -> tuple[str, bool]:
         """What went wrong, and whether waiting may mend it."""
         if isinstance(error, smtplib.SMTPAuthenticationError):
+            fix = (
+                "the token may have expired, so fetch a new one"
+                if self.token
+                else "check the user name and password"
+            )
             # The reply is left out, since some servers repeat what they were sent.
             return (
-                f"{self.host} rejected the login ({error.smtp_code}); check the user name and password",
+                f"{self.host} rejected the login ({error.smtp_code}); {fix}",
                 error.smtp_code < 500,
             )
         if isinstance(error, smtplib.SMTPResponseException):

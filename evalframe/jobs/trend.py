@@ -1,11 +1,15 @@
 """The report's History section."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import date
 from itertools import groupby
 
+from evalframe.counting.tally import Tally
+from evalframe.findings.rules import slice_name
 from evalframe.findings.standings import standings
-from evalframe.jobs.history import WINDOW, History
+from evalframe.jobs.history import History
+from evalframe.jobs.intake import WINDOW
 from evalframe.jobs.outcome import Check
 from evalframe.language import formatted, say
 from evalframe.metrics.measures import measure
@@ -20,11 +24,14 @@ _WIDE = 700
 
 
 def describe(check: Check) -> str:
-    metric = say(measure(check.metric).title)
-    return metric if check.label is None else say("job.metric_of", metric=metric, label=check.label)
+    words = say("job.rows" if check.metric == "n" else measure(check.metric).title)
+    words = words if check.label is None else say("job.metric_of", metric=words, label=check.label)
+    for name, value in check.slice.items():
+        words = say("job.metric_in", metric=words, slice=slice_name(name, value))
+    return say("job.metric_on", metric=words, period=check.period) if check.period else words
 
 
-def section(history: History, start: date) -> list[Section]:
+def section(history: History, start: date, tally: Tally) -> list[Section]:
     calendar, options = history.job.calendar, history.job.report
     checks = sorted(history.outcomes[start].checks, key=lambda check: not check.failed)
     if not checks:
@@ -32,10 +39,10 @@ def section(history: History, start: date) -> list[Section]:
     periods = [start]
     while len(periods) < WINDOW and periods[0] > min(history.outcomes):
         periods.insert(0, calendar.before(periods[0]))
-    order = standings(history.tallies[start], options.criteria).order
+    order = standings(tally, options.criteria).order
     blocks: list[Block] = [_gates(checks, order)]
     if len(periods) > 1:
-        drawn = list({(c.metric, c.model, c.label): c for c in reversed(checks)}.values())
+        drawn = list({(c.metric, c.model, c.label): c for c in reversed(checks) if not c.slice}.values())
         drawn = sorted(drawn, key=checks.index)[:_MOST_PLOTS]
         plots = [
             _plot(history, periods, check, color_of(order, check.model), len(drawn) == 1) for check in drawn
@@ -55,7 +62,12 @@ def section(history: History, start: date) -> list[Section]:
 def _gates(checks: list[Check], order: list[str]) -> Table:
     rows = []
     for check in checks[:_MOST_ROWS]:
-        limits = {"min": check.min, "max": check.max, "max_drop": check.max_drop}
+        limits = {
+            "min": check.min,
+            "max": check.max,
+            "max_drop": check.max_drop,
+            "max_change": check.max_change,
+        }
         spelled = [
             say(f"job.limit.{name}", limit=limit) for name, limit in limits.items() if limit is not None
         ]
@@ -80,11 +92,13 @@ def _plot(history: History, periods: list[date], check: Check, color: int, wide:
     series: dict[int, Check] = {}
     for at, start in enumerate(periods):
         for each in history.outcomes[start].checks if start in history.outcomes else ():
-            if (each.metric, each.model, each.label) == (check.metric, check.model, check.label):
+            is_own = each.model in (check.model, check.baseline_model)
+            if is_own and (each.metric, each.label) == (check.metric, check.label) and not each.slice:
                 series[at] = each if each.failed or at not in series else series[at]
     last, name = len(periods) - 1, history.job.calendar.name
+    lag = history.job.lag if check.period else 0
     ticks = sorted({round(last * step / (4 if wide else 2)) for step in range(5 if wide else 3)})
-    x = Scale(-0.5, last + 0.5, ticks, lambda at: name(periods[int(at)]))
+    x = Scale(-0.5, last + 0.5, ticks, lambda at: name(history.job.calendar.after(periods[int(at)], lag)))
     values = (value for each in series.values() for value in (each.value, each.lower, each.upper))
     y = Scale.around([check.min, check.max, *values], steps=4)
     canvas = Canvas(x, y, "", "", _WIDE if wide else 340, 210)
@@ -99,7 +113,7 @@ def _plot(history: History, periods: list[date], check: Check, color: int, wide:
             )
     for at, each in series.items():
         canvas.dot((at, each.value), color, each.failed)
-    caption = say("job.history.plot", metric=describe(check), model=check.model)
+    caption = say("job.history.plot", metric=describe(replace(check, period=None)), model=check.model)
     known = [each.value for each in series.values()]
     alt = say("job.history.alt", title=caption, low=min(known), high=max(known), value=check.value)
     return canvas.plot(caption, alt, say("job.history.note"))

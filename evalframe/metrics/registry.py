@@ -198,6 +198,15 @@ _ENTRIES: list[Metric] = [
         proportion=lambda c: (c.fn, c.support),
     ),
     LabelMetric(
+        name="predicted_share",
+        title="predicted share",
+        meaning="How often a class is named, rightly or not. It needs no truth",
+        formula="({tp} + {fp}) / {total}",
+        sklearn="none",
+        per_class=True,
+        proportion=lambda c: (c.tp + c.fp, c.tp + c.fp + c.fn + c.tn),
+    ),
+    LabelMetric(
         name="jaccard",
         title="Jaccard index",
         meaning="Overlap between a class and the cases named as it",

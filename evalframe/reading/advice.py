@@ -99,6 +99,8 @@ def for_lacking(lacking: list[str], free: list[Column], known: dict[str, Column]
             f"{suggested(role, answer.name)}."
         )
 
+    if "truth" not in lacking and "truth" not in known:
+        return _name_an_answer()
     truth_column = known.get("truth") or _the_truth(
         truths, labels, known.get("prediction"), answers, bool(scores)
     )
@@ -124,6 +126,10 @@ def for_lacking(lacking: list[str], free: list[Column], known: dict[str, Column]
         return f"Try {' '.join(fixes)}{' (one column per model)' if is_list else ''}."
     if by_score := _for_scores(truth_column, named_scores or scores, scores, positive):
         return f"Try {' '.join(fixes + by_score)}."
+    return _name_an_answer()
+
+
+def _name_an_answer() -> str:
     return f"Name the predicted labels with {argument('prediction')}, or scores with {argument('score')}."
 
 

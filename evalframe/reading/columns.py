@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from evalframe.errors import InputError
+from evalframe.errors import InputError, argument
 from evalframe.reading import nested, numbers
 from evalframe.reading.roles import REPEAT_IN_FOLD, Roles
 from evalframe.reading.table import Table
@@ -20,11 +20,14 @@ def check_type(role: str, roles: Roles, dtype: Any) -> None:
     is_wrong = is_numeric_role(role) and (dtype.is_temporal() or str(dtype) == "Binary")
     if dtype.is_nested() or str(dtype) == "Object" or is_wrong:
         wanted = "one number" if is_numeric_role(role) else "one Boolean, integer or text value"
-        way_in = (
-            f" A dotted path such as {roles.name(role)}.0 reaches inside it." if dtype.is_nested() else ""
-        )
+        way_in = ""
         if fields := getattr(dtype, "fields", None):
-            way_in = way_in.replace(".0 ", f".{fields[0].name} ")
+            way_in = f" A dotted path such as {roles.name(role)}.{fields[0].name} reaches inside it."
+        elif dtype.is_nested():
+            way_in = (
+                f" Turn one-hot rows into their class first; pass probabilities as {argument('score')}, with "
+                f"{argument('labels')}."
+            )
         raise InputError(
             f"Column {roles.name(role)!r} has type {dtype}. It must hold {wanted} per row.{way_in}"
         )

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from evalframe.errors import InputError, listing
+from evalframe.errors import InputError, quoted
 from evalframe.reading import limits
 from evalframe.reading.sheets import SAMPLE_ROWS, Edges, find_header, header_fit
 from evalframe.reading.table import PATH, Table
@@ -50,7 +50,7 @@ def open_delimited(path: str, where: str, known: set[str], rewrite: Callable[[],
 
     if not tail.endswith(("\n", "\r")) and _stops_short(last_rows, body):
         raise InputError(
-            f"{where} ends in the middle of a row, so it looks half-written: {listing(last_rows[-1])}. "
+            f"{where} ends in the middle of a row, so it looks half-written: {quoted(last_rows[-1])}. "
             "Export it again or, if that row is whole, end it with a line break."
         )
 

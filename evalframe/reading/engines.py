@@ -12,7 +12,7 @@ from evalframe.reading import nested
 from evalframe.reading.columns import UUID_PARTS, check_type, is_binary_text, is_numeric_role
 from evalframe.reading.frames import library_of
 from evalframe.reading.roles import REPEAT_IN_FOLD, Assign
-from evalframe.reading.truths import KEY, LISTED, MAX_TRUTHS, Lookup, too_many_truths
+from evalframe.reading.truths import KEY, LISTED, MAX_TRUTHS, IdKind, Lookup, too_many_truths
 
 
 class Engine(ABC):
@@ -246,6 +246,17 @@ def stacked(frames: dict[str, Any]) -> Any:
     )
 
 
+def id_kind(frame: Any) -> IdKind:
+    dtype = frame.collect_schema()["id"]
+    return (
+        "wide"
+        if dtype.is_decimal() or str(dtype) in ("UInt64", "Int128")
+        else "whole"
+        if dtype.is_integer()
+        else "other"
+    )
+
+
 def joined(frame: Any, lookup: Lookup) -> Any:
     """As `Truths.joined_to` does it."""
     engine = _ENGINES[library_of(frame.to_native())]
@@ -254,7 +265,7 @@ def joined(frame: Any, lookup: Lookup) -> Any:
     text = "TRIM(CAST(id AS STRING))"
     digits = f"NULLIF(REGEXP_EXTRACT({text}, '^([+-]?[0-9]+)([.]0)?$', 1), '')"
     key = f"TRY_CAST({digits} AS {whole})" if lookup.key_type.is_integer() else f"COALESCE({digits}, {text})"
-    if dtype.is_numeric():
+    if dtype.is_numeric() and lookup.key_type.is_integer():
         key = f"CASE WHEN id = TRY_CAST(id AS {whole}) THEN TRY_CAST(id AS {whole}) END"
     table = table.cast(
         {pl.Int128: pl.Decimal(38, 0), pl.selectors.enum() | pl.selectors.categorical(): pl.String}

@@ -15,7 +15,7 @@ from evalframe.errors import InputError, UsageError, listing
 from evalframe.reading import limits, records, signatures, stores
 from evalframe.reading.delimited import open_delimited
 from evalframe.reading.faults import reading
-from evalframe.reading.names import known_names
+from evalframe.reading.names import known_names, loose
 from evalframe.reading.paths import LogFile
 from evalframe.reading.request import Request
 from evalframe.reading.table import PATH, Table, by_position, first_rows, of_frame
@@ -42,7 +42,7 @@ class Opener:
             if file.format == "delta":
                 return _delta(file.path)
             if file.stored and file.format == "parquet" and not file.is_packed:
-                return _columnar(file.path, "parquet")
+                return _columnar(file.path, "parquet", self._request.time)
             path = self._on_disk(file)
             packed_size = Path(path).stat().st_size
             path, start, kind = self._unpacked(path, file.path, packed_size)
@@ -50,7 +50,7 @@ class Opener:
             if kind is None and file.format in ("parquet", "arrow"):
                 kind = file.format
             if kind in ("parquet", "arrow"):
-                return _columnar(path, kind)
+                return _columnar(path, kind, self._request.time)
             if kind in (*_READ_WHOLE, "workbook"):
                 limits.check_whole(path, file.path, is_swollen)
             if kind == "workbook":
@@ -130,19 +130,26 @@ class Opener:
         return copied
 
 
-def _columnar(path: str, format: str) -> Table:
+def _columnar(path: str, format: str, time: str | None) -> Table:
+    in_utc: list[pl.Expr] = []
+
     def scan_files(paths: list[str]) -> pl.LazyFrame:
         scan_format: Any = pl.scan_parquet if format == "parquet" else pl.scan_ipc
         frame: pl.LazyFrame = scan_format(paths, glob=False, hive_partitioning=False, include_file_paths=PATH)
-        return frame
+        return frame.with_columns(in_utc) if in_utc else frame
 
     schema = scan_files([path]).drop(PATH).collect_schema()
+    for at, (name, dtype) in enumerate(schema.items()):
+        is_bare = format == "parquet" and time and loose(name) == loose(time) and dtype == pl.Datetime("ns")
+        # Spark and Hive write moments in UTC, in an old type that cannot say so.
+        if is_bare and not {"ARROW:schema", "pandas"} & pl.read_parquet_metadata(path).keys():
+            in_utc.append(pl.nth(at).dt.replace_time_zone("UTC"))
     return Table(
         schema.names(),
         lambda positions, paths: by_position(scan_files(paths), positions, with_path=True),
         lambda rows: first_rows(scan_files([path]).drop(PATH), rows),
         "columnar",
-        layout=(format, tuple(schema.items())),
+        layout=(format, len(in_utc), tuple(schema.items())),
         path=path,
         can_seek=format == "parquet",
     )

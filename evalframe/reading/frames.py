@@ -1,5 +1,6 @@
 """Data that is already in memory, as a `Table`. Only the columns in use are converted."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import islice, pairwise, zip_longest
 from typing import Any
@@ -47,7 +48,7 @@ def open_frame(data: Any) -> Table:
         return _of_columns(data.column_names, data.columns)
     if getattr(getattr(data, "dtype", None), "names", None):
         return _of_columns(data.dtype.names, [data[name] for name in data.dtype.names])
-    if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pl.Series):
+    if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype"):
         return open_frame(pl.DataFrame(data))
     if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
         names = list(dict.fromkeys(name for row in data for name in row))
@@ -64,6 +65,8 @@ def to_polars(data: Any) -> pl.DataFrame | pl.LazyFrame:
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         return data
     table = open_frame(data)
+    if repeated := [name for name, times in Counter(table.header).items() if times > 1]:
+        raise InputError(f"The data has several columns called {repeated[0]!r}. Rename all but one.")
     frame = table.scan(list(range(len(table.header))), [])
     return frame.rename({str(at): name for at, name in enumerate(table.header)}).collect()
 

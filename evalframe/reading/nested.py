@@ -1,7 +1,9 @@
 """Values inside a column: the fields of a struct or of JSON, and the items of a vector."""
 
 import json
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import polars as pl
@@ -9,6 +11,7 @@ import polars as pl
 Steps = tuple[str, ...]
 _DEEPEST = 8
 _ITEMS_LISTED = 2
+_PRINTED_ARRAY = re.compile(r"\[[-+.\de\s]+\]")
 _SPARK_VECTOR = {"type", "size", "indices", "values"}
 
 
@@ -18,7 +21,8 @@ def opened(value: Any) -> Any:
         try:
             value = json.loads(value)
         except (ValueError, RecursionError):
-            return value
+            # NumPy prints an array without commas.
+            return value.strip()[1:-1].split() if _PRINTED_ARRAY.fullmatch(value.strip()) else value
     if isinstance(value, Mapping) and value.keys() == _SPARK_VECTOR:
         return value["values"]
     return list(value) if hasattr(value, "toArray") or isinstance(value, tuple) else value
@@ -32,6 +36,16 @@ def at_path(value: Any, steps: Steps) -> Any:
             raise LookupError(step)
         value = value[step] if isinstance(value, Mapping) else value[int(step)]
     return value
+
+
+def steps_into(value: Any, parts: Sequence[str]) -> Steps | None:
+    """The way that the parts of a dotted path spell. A key may hold dots itself."""
+    for count in range(len(parts), 0, -1):
+        with suppress(LookupError):
+            inner = at_path(value, (step := ".".join(parts[:count]),))
+            if (rest := steps_into(inner, parts[count:]) if parts[count:] else ()) is not None:
+                return (step, *rest)
+    return None
 
 
 def leaves(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
@@ -54,6 +68,8 @@ def follow(column: pl.Expr, dtype: Any, steps: Steps) -> pl.Expr:
             if at is None:
                 raise pl.exceptions.StructFieldNotFoundError(f"it has no field {step!r}")
             column, dtype = column.struct[at], dtype.fields[at].dtype
+        elif isinstance(dtype, pl.Map):
+            column, dtype = column.map.get(pl.lit(step).cast(dtype.key)), dtype.value
         elif isinstance(dtype, pl.List | pl.Array):
             column, dtype = (
                 column.cast(pl.List(dtype.inner)).list.get(int(step), null_on_oob=True),
@@ -69,7 +85,15 @@ def _in_json(text: pl.Expr, steps: Steps) -> pl.Expr:
     keys = [json.dumps(step, ensure_ascii=False) for step in steps]
     places = [step if step.isdigit() else key for step, key in zip(steps, keys, strict=True)]
     paths = dict.fromkeys("$" + "".join(f"[{each}]" for each in way) for way in (places, keys))
-    return pl.coalesce(text.str.json_path_match(path) for path in paths)
+    found = pl.coalesce(text.str.json_path_match(path) for path in paths)
+    # Python writes these bare, which is not JSON.
+    strict = text.str.replace_all(r'("(?:[^"\\]|\\.)*")|(NaN|-?Infinity)', "${1}\0${2}\0")
+    strict = strict.str.replace_all("\0\0", "").str.replace_all("\0", '"')
+    return (
+        pl.when(found.is_not_null())
+        .then(found)
+        .otherwise(pl.coalesce(strict.str.json_path_match(path) for path in paths))
+    )
 
 
 def as_list(column: pl.Expr, dtype: Any) -> pl.Expr:
@@ -78,4 +102,5 @@ def as_list(column: pl.Expr, dtype: Any) -> pl.Expr:
         return column.struct.field("values")
     if isinstance(dtype, pl.List | pl.Array):
         return column.cast(pl.List(dtype.inner))
-    return column.cast(pl.String).str.replace_all(r'[\[\]"\s]', "").replace("", None).str.split(",")
+    text = column.cast(pl.String).str.strip_chars().replace("", None)
+    return text.str.extract_all(r'[^\[\]",\s]+')

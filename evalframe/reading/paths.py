@@ -4,9 +4,9 @@ import fnmatch
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
 from urllib.parse import unquote
@@ -27,6 +27,10 @@ _PACKED = re.compile(r"\.(gz|bz2|xz|zstd?|zip)$", re.IGNORECASE)
 _DELTA_LOG = "_delta_log"
 _NOT_DATA = (".", "_", "~$")  # hidden files, markers such as _SUCCESS, and Excel's lock files
 _NOT_LOGS = (".md", ".html", ".pdf", ".png", ".log", ".toml", ".yaml", ".yml", ".py", ".ipynb", ".crc")
+_UNFINISHED = re.compile(
+    r"(\.(te?mp|part|partial|filepart|crdownload|download|inprogress|in-progress|_copying_|swp|lock)([.-][\w-]*\d[\w-]*)?|~)$",
+    re.IGNORECASE,
+)
 _OTHER_TABLES = re.compile(r"/(metadata/[^/]+\.metadata\.json|\.hoodie/.*)$")
 _FIELD = re.compile(r"\{([^\W\d]\w*)\}")
 _PATTERN_PIECE = re.compile(r"(\{[^\W\d]\w*\}|\*\*/|\*|\?|\[[^\]/]+\])")
@@ -75,8 +79,9 @@ class LogFile:
 
 
 def expand(patterns: Iterable[PathLike]) -> list[LogFile]:
-    """Every file once, in a fixed order."""
+    """Every file once, however many links lead to it, in a fixed order."""
     found: dict[object, LogFile] = {}
+    real_folder = cache(os.path.realpath)
     for given in patterns:
         pattern = os.fspath(given).removeprefix("file://")
         # Path would rewrite the pattern.
@@ -86,10 +91,23 @@ def expand(patterns: Iterable[PathLike]) -> list[LogFile]:
             raise NoFilesError(f"No log file found at {pattern}. Check the path{place}.")
         for file in files:
             _refuse_other_tables(file.path)
-            found.setdefault(os.path.abspath(file.path), file)  # noqa: PTH100 - Path is slow on many files
+            # A link that names a model is another model's log.
+            key = _real_path(file, real_folder), file.fields.get("model")
+            if key not in found or key[0] == os.path.abspath(file.path):  # noqa: PTH100
+                found[key] = file
         if len(found) > MAX_FILES:
             raise _too_many_files(pattern)
     return list(found.values())
+
+
+def _real_path(file: LogFile, real_folder: Callable[[str], str]) -> str:
+    """Path is slow on many files."""
+    if file.stored:
+        return file.path
+    if os.path.islink(file.path):  # noqa: PTH114
+        return os.path.realpath(file.path)
+    folder, name = os.path.split(file.path)
+    return os.path.join(real_folder(folder), name)  # noqa: PTH118
 
 
 def names_a_log(text: str) -> bool:
@@ -144,7 +162,9 @@ def _matches(pattern: str) -> list[LogFile]:
             values = fields.fullmatch(match) if fields else None
             if values or not fields:
                 files += _files_at(match, values.groupdict() if values else {}, root)
-    return [file for file in files if not file.path.lower().endswith(_NOT_LOGS)]
+    # A pattern that spells out such a suffix means it.
+    is_meant = not _may_be_log("x" + Path(pattern.rstrip("*")).suffix)
+    return [file for file in files if file.is_delta or is_meant or _may_be_log(file.path.rpartition("/")[2])]
 
 
 def _root_of(pieces: list[str]) -> str:
@@ -194,7 +214,11 @@ def _may_hold_logs(folder: str) -> bool:
 
 
 def _may_be_log(name: str) -> bool:
-    return not name.startswith(_NOT_DATA) and not name.lower().endswith(_NOT_LOGS)
+    return (
+        not name.startswith(_NOT_DATA)
+        and not name.lower().endswith(_NOT_LOGS)
+        and not _UNFINISHED.search(name)
+    )
 
 
 def _refuse_unlisted(error: OSError) -> None:

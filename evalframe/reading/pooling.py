@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import pairwise, zip_longest
+from os.path import commonprefix
 from typing import Any
 
 import polars as pl
@@ -15,7 +16,7 @@ import polars as pl
 from evalframe.errors import InputError, listing, suggested, warn
 from evalframe.reading.faults import READ_ERRORS
 from evalframe.reading.log import Part
-from evalframe.reading.names import looks_like
+from evalframe.reading.names import looks_like, loose
 from evalframe.reading.paths import LogFile
 from evalframe.reading.request import AUTO, Request
 from evalframe.reading.roles import Roles
@@ -28,14 +29,20 @@ _SMALL_ROWS = 100_000
 _MOST_SEARCHED = 10
 _SAMPLE_ROWS = 100
 _FEWEST_CASES = 20
+_MOST_COMPARED = 3
 _TRAINING = re.compile(r"(?<![a-z])(train|training|in.?sample|학습|훈련)(?![a-z])", re.IGNORECASE)
+_HELD_OUT = re.compile(
+    r"(?<![a-z])(test|val|dev|eval|hold.?out|held.?out|out.?of|oo[tsf]|검증|평가|테스트)", re.IGNORECASE
+)
+_TRAINING_FLAG = re.compile(r"(is|in|for)?train(ing)?(set|row)?")
 _PIECES = re.compile(
     r"[a-uw-z]|parts?|shard|chunk|batch|page|file|rank|worker|node|host|gpu|fold|day|date|dt|hour|week|month|year"
     r"|(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?|jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?"
     r"|july?|aug(ust)?|sep(tember)?|oct(ober)?|nov(ember)?|dec(ember)?"
 )
-_DATE = re.compile(r"(19|20)\d\d[-_./]?(0[1-9]|1[0-2]|w\d)|^(19|20)\d\d$")
-_WORD = re.compile(r"[^\W\d_]+")
+_DATE = re.compile(r"(?<!\d)(19|20)\d\d[-_.]?(0[1-9]|1[0-2]|w\d\d)([-_.]?\d\d)?(?!\d)")
+_UNIQUE = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|[0-9a-f]{16,}")
+_TOKEN = re.compile(r"[^\W\d_]+|\d+")
 
 
 class Lookout:
@@ -120,9 +127,7 @@ class Lookout:
         )
 
     def _warned_of_training(self, name: str, values: list[Any]) -> bool:
-        training = [value for value in values if _TRAINING.search(str(value))]
-        is_flag = bool(_TRAINING.search(name)) and len(values) == 2
-        if not (is_flag or 0 < len(training) < len(values) <= 6):
+        if not (_mixes_training(values) or (_TRAINING_FLAG.fullmatch(loose(name)) and len(values) == 2)):
             return False
         warn(
             f"Column {name!r} holds {listing(sorted(values, key=str))}, so rows that a model was trained on "
@@ -132,61 +137,104 @@ class Lookout:
         return True
 
     def check_files(self, files: list[LogFile], roles: Roles, part_of: Callable[[LogFile], Part]) -> None:
-        first = files[0]
-        other = next((file for file in files if _place(file) != _place(first)), None)
-        if other is None or self._request.model is None:
-            return
-        at, names = next(
-            (at, pair)
-            for at, pair in enumerate(zip_longest(_place(first), _place(other), fillvalue=""))
-            if pair[0] != pair[1]
-        )
-        values = sorted({place[at] for place in map(_place, files) if at < len(place)})
-        if 0 < sum(bool(_TRAINING.search(value)) for value in values) < len(values):
-            return warn(
-                f"The files include {listing(values, 4)}, so rows that a model was trained on seem to be "
-                "pooled with the others, which flatters it. Name only the files of the test rows."
-            )
-        if self._is_named or not self._may_pool_models(roles) or _are_pieces(names):
-            return
-        other = next(file for file in files if _place(file)[at : at + 1] != _place(first)[at : at + 1])
-        is_folder, words = at < len(_place(first)) - 1, [_WORD.findall(name.casefold()) for name in names]
-        with suppress(InputError, *READ_ERRORS):
-            parts = [part_of(file) for file in (first, other)]
-            if (
-                (is_folder and any(words))
-                or _are_the_same_cases(*map(_first_cases, parts))
-                or (words[0] != words[1] and _are_of_one_size(parts))
-            ):
-                warn(
-                    f"The rows of {listing(values, 4)} are pooled as one model. If each is a model, name it "
-                    f"in the path, as in {_with_model_field(files, at)} (or pass {suggested('model', None)} "
-                    "to pool them)."
+        places = {_place(file): file for file in reversed(files)}
+        for steps in zip_longest(*places, fillvalue="") if len(places) > 1 else ():
+            if _mixes_training(names := sorted(set(steps))):
+                return warn(
+                    f"The files include {listing(names, 4)}, so rows that a model was trained on seem to be "
+                    "pooled with the others, which flatters it. Name only the files of the test rows."
                 )
+        if self._is_named or not self._may_pool_models(roles) or len(places) < 2:
+            return
+        first = _place(files[0])
+        # Those that differ from the first in one word or number come first.
+        others = sorted(
+            places.keys() - {first},
+            key=lambda place: (_are_pieces(first, place), len(_differing(first, place)), place),
+        )
+        with suppress(InputError, *READ_ERRORS):
+            for other in others[: 1 if _are_pieces(first, others[0]) else _MOST_COMPARED]:
+                if _look_like_models(first, other, [part_of(places[each]) for each in (first, other)]):
+                    return warn(
+                        f"The rows of {files[0].path} and {places[other].path} are pooled as one model. If "
+                        "each is a model, name it in the path, as in "
+                        f"{_with_model_field(files[0], places[other], files)} (or pass "
+                        f"{suggested('model', None)} to pool them)."
+                    )
 
 
-def _place(file: LogFile) -> list[str]:
-    """The steps of its path, without its suffix and those that are columns."""
-    *folders, name = file.path.replace(os.sep, "/").split("/")
-    name = re.sub(r"(\.[a-zA-Z][a-zA-Z0-9]{0,7})+$", "", name)
-    values = [value for value in file.fields.values() if value]
-    return [
-        "" if "=" in step or any(value in step for value in values) else step for step in (*folders, name)
-    ]
-
-
-def _are_pieces(names: Sequence[str]) -> bool:
-    """Whether two names are those of shards or of days."""
-    first, second = (
-        re.findall(r"[^\W\d_]+|\d+", re.sub(r"[0-9a-f-]{16,}", "0", name.casefold())) for name in names
+def _mixes_training(values: Sequence[Any]) -> bool:
+    names = [str(value) for value in values]
+    return any(map(_TRAINING.search, names)) and any(
+        _HELD_OUT.search(name) and not _TRAINING.search(name) for name in names
     )
-    at = next((at for at, pair in enumerate(zip_longest(first, second)) if pair[0] != pair[1]), 0)
-    naming = [
-        next((word for word in each[at::-1] if not word.isdigit()), "") for each in (first, second) if each
-    ]
-    return (all(map(_DATE.search, names)) and not any(word.isalpha() for word in first[at : at + 1])) or all(
-        map(_PIECES.fullmatch, naming)
+
+
+def _place(file: LogFile) -> tuple[str, ...]:
+    """The steps of its path, with `{field}` for what is already a column."""
+    steps = file.path.replace(os.sep, "/").split("/")
+    for field, value in file.fields.items():
+        if own := [at for at, step in enumerate(steps) if step.startswith(f"{field}=")]:
+            steps[own[-1]] = f"{field}=*"
+        elif value and (
+            own := [at for at, step in enumerate(steps) if step == value]
+            or [at for at, step in enumerate(steps) if value in step]
+        ):
+            steps[own[-1]] = f"{{{field}}}".join(steps[own[-1]].rsplit(value, 1))
+    return tuple(steps)
+
+
+def _differing(first: Sequence[str], other: Sequence[str]) -> list[tuple[str, str, bool]]:
+    """For each word or number that differs: the word that names it on each side, and if it is a folder's."""
+    found = []
+    for at, pair in enumerate(zip_longest(first, other, fillvalue="")):
+        steps = [
+            re.sub(
+                r"(\.(csv|tsv|txt|jsonl?|ndjson|parquet|pq|arrow|xlsx?|gz|zst|bz2|snappy))+$",
+                "",
+                step.casefold(),
+            )
+            for step in pair
+        ]
+        tokens = [_TOKEN.findall(_UNIQUE.sub("0", _DATE.sub(r" day\g<0>", step))) for step in steps]
+        for place, two in enumerate(zip_longest(*tokens, fillvalue="")):
+            if two[0] != two[1]:
+                one, another = (
+                    next((word for word in own[place::-1] if not word.isdigit()), "") if own else ""
+                    for own in tokens
+                )
+                found.append((one, another, at < len(first) - 1))
+    return found
+
+
+def _are_pieces(first: Sequence[str], other: Sequence[str]) -> bool:
+    """Whether two paths differ as those of shards or of days do."""
+    return all(
+        not word or _PIECES.fullmatch(word) for *words, _ in _differing(first, other) for word in words
     )
+
+
+def _look_like_models(first: Sequence[str], other: Sequence[str], parts: list[Part]) -> bool:
+    samples = [part.sample(_SAMPLE_ROWS) for part in parts]
+    cases = [_cases(part, rows) for part, rows in zip(parts, samples, strict=True)]
+    if _are_pieces(first, other):
+        # Row numbers repeat in every shard, and a copy is no other model.
+        answers = [
+            [row[part.roles.source(role)[0]] for row in rows for role in part.roles.numbered("prediction")]
+            for part, rows in zip(parts, samples, strict=True)
+        ]
+        return answers[0] != answers[1] and _are_the_same_cases(*([row[:1] for row in own] for own in cases))
+    if _are_the_same_cases(*cases):
+        return True
+    differing = _differing(first, other)
+    is_folder, is_word = (
+        any(each[2] for each in differing),
+        any(one != another for one, another, _ in differing),
+    )
+    if not (is_folder or is_word):
+        return False
+    fewer, more = sorted(part.frame.select(pl.len()).collect().item() for part in parts)
+    return bool(fewer >= 0.9 * more if is_folder else fewer >= max(0.99 * more, _FEWEST_CASES))
 
 
 def _id_positions(roles: Roles) -> list[int]:
@@ -194,11 +242,9 @@ def _id_positions(roles: Roles) -> list[int]:
     return [roles.source("id")[0]] if "id" in roles.positions else named[:1]
 
 
-def _first_cases(part: Part) -> list[tuple[Any, ...]]:
+def _cases(part: Part, rows: Sequence[Sequence[Any]]) -> list[tuple[Any, ...]]:
     truth = [part.roles.source("truth")[0]] if "truth" in part.roles.positions else []
-    return [
-        tuple(row[at] for at in (*truth, *_id_positions(part.roles))) for row in part.sample(_SAMPLE_ROWS)
-    ]
+    return [tuple(row[at] for at in (*truth, *_id_positions(part.roles))) for row in rows]
 
 
 def _are_the_same_cases(first: list[tuple[Any, ...]], second: list[tuple[Any, ...]]) -> bool:
@@ -210,16 +256,22 @@ def _are_the_same_cases(first: list[tuple[Any, ...]], second: list[tuple[Any, ..
     return not is_sorted and not any(first[step:] == first[:-step] for step in range(1, 11))
 
 
-def _are_of_one_size(parts: list[Part]) -> bool:
-    sizes = [part.frame.select(pl.len()).collect().item() for part in parts]
-    return bool(min(sizes) >= max(0.99 * max(sizes), _FEWEST_CASES))
-
-
-def _with_model_field(files: list[LogFile], at: int) -> str:
-    paths = [file.path.replace(os.sep, "/").split("/") for file in files]
-    steps = [own[0] if len(set(own)) == 1 else "*" for own in zip(*paths, strict=False)]
-    suffixes = {
-        path[at][len(_place(file)[at]) :] for path, file in zip(paths, files, strict=True) if at < len(path)
-    }
-    steps[at : at + 1] = ["{model}" + (suffixes.pop() if len(suffixes) == 1 else ".*")]
+def _with_model_field(first: LogFile, other: LogFile, files: list[LogFile]) -> str:
+    """`{model}` where the two differ, and * wherever else the files do."""
+    steps: list[str] = []
+    places = {_place(file) for file in files}
+    for at, (ours, theirs) in enumerate(zip(_place(first), _place(other), strict=False)):
+        names = sorted({place[at] for place in places if at < len(place)})
+        if ours == theirs or "{model}" in "".join(steps):
+            steps.append(ours if len(names) == 1 else "*")
+            continue
+        end = commonprefix([ours[::-1], theirs[::-1]])[::-1]
+        end = (
+            end[found.start() :]
+            if (found := re.search(r"[-_. ]", end)) and at == len(_place(first)) - 1
+            else ""
+        )
+        if not all(name.endswith(end) for name in names):
+            end = re.sub(r"\d+", "*", end)
+        steps.append("{model}" + end)
     return "/".join(steps)

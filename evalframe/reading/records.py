@@ -10,9 +10,9 @@ from typing import IO, Any
 
 import polars as pl
 
-from evalframe.errors import InputError, listing
+from evalframe.errors import InputError, quoted
 from evalframe.reading import limits
-from evalframe.reading.names import loose
+from evalframe.reading.names import TIERS, loose
 from evalframe.reading.table import Table
 
 MAX_CONTAINERS = 20_000_000
@@ -44,29 +44,50 @@ def open_document(path: str, where: str, known: set[str]) -> Table:
 
 
 def _rows_in(document: Any, where: str, known: set[str]) -> list[Any]:
-    """The layouts that pandas writes, and a list of rows under one key."""
+    """One row; rows under a key, or a key for each model; an object of columns; or a layout of pandas'."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
-    lists = {key: value for key, value in document.items() if isinstance(value, list)}
+    answers = known.difference(*(tier for role in ("model", "fold", "repeat") for tier in TIERS[role]))
+    shared = {key: value for key, value in document.items() if not isinstance(value, list | dict)}
+    lists = {key: value for key, value in document.items() if isinstance(value, list) and value}
+    if answers.intersection(map(loose, shared)):
+        return [document]
     if {"columns", "data"} <= lists.keys() and all(isinstance(row, list) for row in lists["data"]):
         return [dict(zip(map(str, lists["columns"]), row, strict=False)) for row in lists["data"]]
-    of_rows = [rows for rows in lists.values() if rows and isinstance(rows[0], dict)]
-    if len(of_rows) == 1 and (len(lists) == 1 or not known.intersection(map(loose, lists))):
-        return of_rows[0]
+    of_rows = {key: rows for key, rows in lists.items() if all(isinstance(row, dict) for row in rows)}
+    named = {key: values for key, values in lists.items() if loose(key) in answers and key not in of_rows}
+    logs = {
+        key: rows for key, rows in of_rows.items() if answers.intersection(map(loose, rows[0]))
+    } or of_rows
+    if logs and not named:
+        return [
+            shared | ({"model": key} if len(logs) > 1 else {}) | row
+            for key, rows in logs.items()
+            for row in rows
+        ]
     if len(lists) > 1:
-        if len(set(map(len, lists.values()))) > 1:
-            lengths = ", ".join(f"{key!r} has {len(each):,}" for key, each in islice(lists.items(), 12))
-            raise InputError(
-                f"The lists of {where} differ in length: {lengths}. Give each one value per row."
+        if len(lengths := {len(values) for values in (named or lists).values()}) > 1:
+            sizes = ", ".join(
+                f"{key!r} has {len(each):,}" for key, each in islice((named or lists).items(), 12)
             )
-        return [document | dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
-    if not document or not all(isinstance(value, dict) for value in document.values()):
+            raise InputError(f"The lists of {where} differ in length: {sizes}. Give each one value per row.")
+        columns = {key: values for key, values in lists.items() if len(values) in lengths}
+        return [shared | dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    if (
+        shared
+        or lists
+        or not all(isinstance(value, dict) and value for value in document.values())
+        or not document
+    ):
         return [document]
-    first = next(iter(document.values()))
-    if known.intersection(map(loose, first)) or all(map(str.isdigit, document)):
+    first, *others = document.values()
+    if all(map(str.isdigit, document)) or (
+        others and all(answers.intersection(map(loose, row)) for row in (first, *others))
+    ):
         return list(document.values())
-    index = dict.fromkeys(key for column in document.values() for key in column)
-    return [{name: column.get(key) for name, column in document.items()} for key in index]
+    if any(column.keys() != first.keys() for column in others):
+        return [document]
+    return [{name: column[key] for name, column in document.items()} for key in first]
 
 
 def open_lines(path: str, where: str, new_path: Callable[[], str]) -> Table:
@@ -97,7 +118,7 @@ def _parse(line: bytes, where: str) -> Any:
         return json.loads(line.decode())
     except json.JSONDecodeError as error:
         raise InputError(
-            f"{where} has a line that is not JSON ({error.msg}): {listing([error.doc.strip()])}. Each line "
+            f"{where} has a line that is not JSON ({error.msg}): {quoted([error.doc.strip()])}. Each line "
             "must be one whole object: mend it or, if the file is half-written, export it again."
         ) from error
 

@@ -92,6 +92,9 @@ class Request(Arguments):
     """A job's time column, which is counted as one more slice."""
     is_piece: bool = False
     """One file of a job's many: its examples are not paired, and it may match no truth."""
+    defers_missing: bool = False
+    """Rows that lack a value are counted as dropped, for a job to judge when their truth is due."""
+    has_truth: bool = True
 
     def __post_init__(self) -> None:
         self._check_names()
@@ -164,6 +167,10 @@ class Request(Arguments):
             default != default or not str(default).strip() or isinstance(default, list)
         ):
             raise UsageError(f"{argument('truth_default')} takes one label. Give one, or leave it out.")
+
+    @property
+    def may_drop(self) -> bool:
+        return self.missing == "drop" or self.defers_missing
 
     @property
     def pairs_by_id(self) -> bool:

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
-from evalframe.errors import InputError, UsageError, argument, listing, suggested, warn
+from evalframe.errors import InputError, UsageError, argument, is_discreet, listing, suggested, warn
 from evalframe.reading import advice, nested
 from evalframe.reading.names import ALIASES, TIERS, looks_like, loose
 from evalframe.reading.request import AUTO, ONE_COLUMN_ROLES, Request, names_in
@@ -106,7 +106,7 @@ def assign(request: Request, header: Sequence[str], where: str, sample: Sample) 
     sought = [role for role in ALIASES if getattr(request, role) is AUTO]
     if request.wide_models:
         sought = [role for role in sought if role not in ("model", "prediction")]
-    if is_joined:
+    if is_joined or not request.has_truth:
         named.pop("truth", None)
         sought = [role for role in sought if role != "truth"]
     for role, name in named.items():
@@ -282,13 +282,16 @@ class _Columns:
 
     def _find_path(self, name: str) -> list[int]:
         """A dotted path gets a place at the end of the header."""
-        steps = name.split(".")
-        for count in range(len(steps) - 1, 0, -1):
-            for at in self._find(".".join(steps[:count]))[:1]:
-                source = self._paths.get(at, (at, ()))
-                source = source[0], (*source[1], *steps[count:])
-                if self._values(source, _PATH_ROWS):
-                    self._paths[len(self.header)], self._exact[name] = source, [len(self.header)]
+        parts = name.split(".")
+        for count in range(len(parts) - 1, 0, -1):
+            for at in [at for at in self._find(".".join(parts[:count])) if at < self._width][:1]:
+                ways = (
+                    nested.steps_into(row[at], parts[count:])
+                    for row in self._sample(_PATH_ROWS)
+                    if at < len(row)
+                )
+                if steps := next(filter(None, ways), None):
+                    self._paths[len(self.header)], self._exact[name] = (at, steps), [len(self.header)]
                     self.header.append(name)
                     return self._exact[name]
         return []
@@ -344,6 +347,8 @@ class _Columns:
         }
         taken = {self.header[at] for at in self.positions.values()} | {""}
         free = [each for each in self._described if each.name not in taken]
+        if is_discreet():
+            return f"Name it with {' and '.join(map(argument, lacking))}."
         return advice.for_lacking(lacking, free, known, self._request.positive)
 
     @cached_property
@@ -351,4 +356,7 @@ class _Columns:
         return advice.columns_in(self.header[: self._width], self._sample(advice.SAMPLE_ROWS))
 
     def error(self, problem: str) -> InputError:
+        if is_discreet():
+            # A file that lacks its header has a row in its place.
+            return InputError(f"{self._where} {problem}")
         return InputError(f"{self._where} {problem} {advice.described(self._described, self._width)}")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from evalframe.errors import InputError, argument, listing, warn
+from evalframe.errors import InputError, argument, quoted, warn
 from evalframe.reading.names import loose
 from evalframe.reading.request import Request
 from evalframe.reading.roles import Roles
@@ -20,6 +20,9 @@ _COLUMNS_TESTED = 8
 
 _TOTAL = re.compile(
     r"(\w+ )?(sub|grand ?)?(totals?|sum|mean|average|overall|합계|총계|평균):?", re.IGNORECASE
+)
+_FOOTER = re.compile(
+    r"^\(?\d+ (rows?|records?)\b|\b(accuracy|precision|recall|f1|auc|generated|exported)\b", re.IGNORECASE
 )
 _UNIT = re.compile(r"\(.*\)|\[.*\]|<.*>|[-=:%]+")
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)?|true|false", re.IGNORECASE)
@@ -85,11 +88,16 @@ class Edges:
         suspects = [("first", "units", head[0], head[1:] + ([] if whole else tail), _is_units)]
         for edge, row, rest in (("first", head[0], head[1:]), ("last", tail[-1], tail[:-1])):
             suspects.append((edge, "totals", row, rest, _is_totals))
+        if _FOOTER.search(" ".join(tail[-1])) and _has_new_labels(tail[-1], [*head[:-1], *tail[:-1]], labels):
+            warn(
+                f"The last row of {where} looks like a footer, and counts as a prediction: "
+                f"{quoted(filter(None, tail[-1]))}. If it is one, delete it."
+            )
         for edge, kind, row, rest, looks_like in suspects:
             if row[labels[0]].casefold() not in declared and rest and looks_like(row, rest, labels):
                 raise InputError(
                     f"The {edge} row of {where} looks like a {kind} row, not a prediction: "
-                    f"{listing(cell for cell in row if cell)}. Delete it or, if it is a prediction, "
+                    f"{quoted(cell for cell in row if cell)}. Delete it or, if it is a prediction, "
                     f"declare the classes with {argument('labels')}."
                 )
 

@@ -26,16 +26,19 @@ from evalframe.reading.truths import Truths
 
 
 @contextmanager
-def open_log(data: Any, request: Request) -> Iterator[Log]:
+def open_log(data: Any, request: Request, truths: Truths | None = None) -> Iterator[Log]:
+    """Logs that share their `truths` read them once."""
     with closing(Opener(request)) as opener:
         if models := _sources_by_model(data, request):
             log = _of_models(models, opener, request)
         else:
             log = _open(data, "The data", opener, request, partial(assign, request), pooling.Lookout(request))
-        if request.truth_from is None:
+        if not request.has_truth:
+            yield log.changed(_without_truth)
+        elif request.truth_from is None:
             yield log
         else:
-            truths = _truths(opener, request)
+            truths = truths or open_truths(request)
             log = log.changed(truths.joined_to)
             yield replace(log, truth_sources=truths.sources)
 
@@ -66,19 +69,35 @@ def open_remote(data: Any, request: Request) -> RemoteLog | None:
     log = RemoteLog(frame, roles.with_column("model", "model") if models else roles, models=tuple(models))
     if request.truth_from is None:
         return log
-    with closing(Opener(request)) as opener:
-        truths = _truths(opener, request)
-        lookup = truths.lookup(roles.borrowed, frame.collect_schema()["id"].is_numeric())
+    truths = open_truths(request)
+    lookup = truths.lookup(roles.borrowed, engines.id_kind(frame))
     frame, roles = engines.joined(frame, lookup), log.roles.joined(lookup.roles)
     return replace(log, frame=frame, roles=roles, truth_sources=truths.sources, untyped=lookup.untyped)
 
 
-def _truths(opener: Opener, request: Request) -> Truths:
-    def read(borrowed: dict[str, str]) -> Log:
-        assign_own = partial(assign_truths, request, borrowed)
-        return _open(request.truth_from, "The truth table", opener, request, assign_own)
+def open_truths(request: Request) -> Truths:
+    @contextmanager
+    def read(borrowed: dict[str, str]) -> Iterator[Log]:
+        with closing(Opener(request)) as opener:
+            yield _open(
+                request.truth_from,
+                "The truth table",
+                opener,
+                request,
+                partial(assign_truths, request, borrowed),
+            )
 
     return Truths(read, request)
+
+
+def _without_truth(part: Part) -> Part:
+    """One stand-in for every truth, and no value for a slice that only `truth_from` has."""
+    slices = {role: name for role, name in part.roles.borrowed.items() if role.startswith("slice")}
+    roles = part.roles.with_column("truth", "truth")
+    for role, name in slices.items():
+        roles = roles.with_column(role, name)
+    frame = part.frame.with_columns(truth=pl.lit("?"), **dict.fromkeys(slices, pl.lit(None, pl.String)))
+    return replace(part, frame=frame, roles=roles)
 
 
 def _is_path(data: object) -> bool:
@@ -97,7 +116,8 @@ def _sources_by_model(data: Any, request: Request) -> dict[str, Any]:
 
     if not isinstance(data, Mapping) or not data or not all(map(is_source, data.values())):
         return {}
-    if len(known_names(request).intersection(loose(str(name)) for name in data)) > 1:
+    is_columns = not any(isinstance(each, list) and isinstance(each[0], LogFile) for each in data.values())
+    if is_columns and len(known_names(request).intersection(loose(str(name)) for name in data)) > 1:
         return {}
     if request.wide_models or isinstance(request.model, str):
         given = argument("model") if isinstance(request.model, str) else "the list of columns"

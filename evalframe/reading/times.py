@@ -1,12 +1,13 @@
 """Dates and times, in a column or a path, as the periods that they fall in."""
 
+import re
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Literal
 
 import polars as pl
 
-from evalframe.errors import InputError, argument
+from evalframe.errors import InputError, UsageError, argument, quoted
 from evalframe.reading.log import Log, Part
 
 Every = Literal["day", "week", "month"]
@@ -16,6 +17,8 @@ _STEPS = {"day": "1d", "week": "1w", "month": "1mo"}
 # Year first is the only order that everyone reads alike.
 _DAY = r"^(\d{4})[-/._](\d{1,2})[-/._](\d{1,2})(?:$|[T _])|^((?:19|20)\d\d)(\d\d)(\d\d)(?:$|[T _])"
 _OFFSET = r"(?i)\d:?\d\d(\.\d+)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)$"
+_AFTER_THE_TIME = r"(?i)\d:\d\d(?::\d\d)?(?:[.,]\d+)? ?(?:[AP]M)? ?(.*)$"
+_ONLY_A_DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}([T ][\d:.+ APMZ-]*[A-Z]{0,4})?")
 _NAMED_ZONE = r"(?i)\d ?[A-Z]{3,}"
 
 
@@ -33,6 +36,51 @@ class Calendar:
         for _ in range(periods):
             day = self.start(day) - timedelta(1)
         return self.start(day)
+
+    def after(self, day: date, periods: int = 1) -> date:
+        for _ in range(periods):
+            day = self.start(self.start(day) + timedelta({"day": 1, "week": 7, "month": 31}[self.every]))
+        return self.start(day)
+
+    def day_of(self, moment: datetime) -> date:
+        """By Polars' database of zones, as for the log's own times."""
+        if moment.tzinfo is None:
+            return moment.date()
+        day: date = pl.Series([moment.astimezone(UTC)]).dt.convert_time_zone(self.timezone).dt.date().item()
+        return day
+
+    def check(self) -> None:
+        moments = [datetime(2024, 2, 13, 12, tzinfo=UTC), datetime(2031, 11, 28, 12, tzinfo=UTC)]
+        try:
+            if not re.fullmatch(r"[A-Za-z][\w/+-]*", self.timezone):
+                raise ValueError
+            self.day_of(moments[0])
+        except (pl.exceptions.PolarsError, ValueError):
+            raise UsageError(
+                f"{self.timezone!r} is not a time zone. Use a name such as UTC or Asia/Seoul."
+            ) from None
+        if self.format is None:
+            return
+        if "%Z" in self.format:
+            raise UsageError(
+                "`format` has %Z, and a zone's name is ambiguous. Write %z for an offset such as -05:00."
+            )
+        try:
+            spelled = pl.DataFrame({"time": moments}).select(
+                pl.first().dt.strftime(self.format.replace("%#z", "%z"))
+            )
+            keys = (
+                spelled.select(replace(self, timezone="UTC").keys(pl.first(), pl.String()))
+                .to_series()
+                .to_list()
+            )
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+            keys = []
+        if keys != [self.start(each.date()).isoformat() for each in moments]:
+            raise UsageError(
+                f"`format` reads no whole date from {self.format!r}. Write it with strftime's codes, as in "
+                "%d/%m/%Y."
+            )
 
     def name(self, start: date) -> str:
         return start.strftime({"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}[self.every])
@@ -70,14 +118,16 @@ class Calendar:
             day = day.fill_null((text + "-1").str.to_date("%G-W%V-%u", strict=False))
         zoned = _zoned(text).dt.convert_time_zone(self.timezone).dt.date()
         has_zone = text.str.contains(_OFFSET) & (text.str.len_bytes() > 10)
+        has_zone |= text.str.extract(_AFTER_THE_TIME).fill_null("") != ""
         return pl.when(has_zone).then(zoned).when(~text.str.contains(_NAMED_ZONE)).then(day)
 
     def period_of(self, key: str, where: str) -> date:
         if key.startswith(_UNREAD):
             raise InputError(
-                f"{where} has the date {key[1:]!r}, which is ambiguous or unreadable. Write dates year "
-                "first, as in 2026-03-10, or spell out their order under [period], as in "
-                f"{argument('format', '%d/%m/%Y')}."
+                f"{where} has the date "
+                f"{repr(key[1:]) if _ONLY_A_DATE.fullmatch(key[1:]) else quoted([key[1:]])}, which is "
+                "ambiguous or unreadable. Write dates year first, as in 2026-03-10, or spell out their order "
+                f"under [period], as in {argument('format', '%d/%m/%Y')}."
             )
         return date.fromisoformat(key)
 
@@ -100,7 +150,12 @@ class Calendar:
 
 def _zoned(text: pl.Expr) -> pl.Expr:
     """The moments that text with an offset spells."""
-    iso = text.str.replace(r"(?i) ?(UTC|Z)$", "+00").str.replace(" ", "T").str.replace_all(" ", "")
+    # Java names the zone after the offset, as does Go.
+    text = text.str.replace(r"\[[\w/+-]+\]$", "").str.replace(r"([+-]\d{4}) [A-Z]+$", "$1")
+    text = text.str.replace(r" ?(GMT|UTC)([+-])", "$2").str.replace(
+        r"(:\d\d(?:\.\d+)? ?[+-])(\d(?::\d\d)?)$", "${1}0$2"
+    )
+    iso = text.str.replace(r"(?i) ?(UTC|GMT|Z)$", "+00").str.replace(" ", "T").str.replace_all(" ", "")
     iso = iso.str.replace(r"(T\d\d:\d\d)([+-])", "$1:00$2")
     formats = ("%FT%T%.f%#z", "%Y%m%dT%H%M%S%#z")
     return pl.coalesce(iso.str.to_datetime(each, time_zone="UTC", strict=False) for each in formats)
@@ -111,15 +166,16 @@ def moments(times: pl.Series, where: str) -> pl.Series:
     if times.dtype.is_numeric() or times.dtype.is_temporal():
         return times.fill_nan(None) if times.dtype.is_float() else times
     times = times.cast(pl.String).str.strip_chars().replace("", None)
-    if (numbers := times.cast(pl.Float64, strict=False)).null_count() == times.null_count():
-        return numbers.fill_nan(None)
+    for dtype in (pl.Int64, pl.Float64):
+        if (numbers := times.cast(dtype, strict=False)).null_count() == times.null_count():
+            return moments(numbers, where)
     text = pl.first().str.replace(r"^(\d{4})[/.](\d\d?)[/.](\d\d?)", "$1-$2-$3")
     text = text.str.replace(r"[T ](\d):", " 0$1:")
     readings = (_zoned(text + suffix) for suffix in ("", "Z", "T00:00Z"))
     found = times.to_frame().select(pl.when(text.str.contains(_DAY)).then(pl.coalesce(readings))).to_series()
     if len(unread := times.filter(found.is_null()).drop_nulls()):
         raise InputError(
-            f"{where} has the time {unread[0][:40]!r}, which is ambiguous or unreadable. Write times year "
+            f"{where} has the time {quoted(unread[:1])}, which is ambiguous or unreadable. Write times year "
             "first, as in 2026-03-10 14:30."
         )
     return found

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
-from evalframe.errors import EvalframeError, InputError, argument, listing, suggested
+from evalframe.errors import EvalframeError, InputError, argument, quoted, suggested
 from evalframe.reading.faults import READ_ERRORS
 from evalframe.reading.log import Log, Part
 from evalframe.reading.request import Request
@@ -17,6 +18,8 @@ from evalframe.reading.times import moments
 
 MAX_TRUTHS = 200_000_000
 _TIME_NAMES = re.compile(r"time|date|stamp|[ _](at|on|ts)$|^ts$", re.IGNORECASE)
+IdKind = Literal["whole", "wide", "other"]
+"""Of the log's ids: integers, ones that may pass 64 bits, or anything else."""
 KEY = "joined_on"
 LISTED = "listed"
 """In a joined log, whether `truth_from` lists the row's id."""
@@ -37,14 +40,20 @@ class Lookup:
 
 
 class Truths:
-    def __init__(self, read: Callable[[dict[str, str]], Log], request: Request) -> None:
+    def __init__(
+        self, read: Callable[[dict[str, str]], AbstractContextManager[Log]], request: Request
+    ) -> None:
         self._read, self._request = read, request
         self._lookups: dict[object, Lookup] = {}
         self.sources: list[str] = []
+        self.has_failed = False
 
     def joined_to(self, part: Part) -> Part:
         dtype = part.frame.collect_schema()["id"]
-        lookup = self.lookup(part.roles.borrowed, dtype.is_numeric())
+        is_wide = dtype in (pl.UInt64, pl.Int128, pl.Decimal)
+        lookup = self.lookup(
+            part.roles.borrowed, "wide" if is_wide else "whole" if dtype.is_integer() else "other"
+        )
         truth = pl.col("truth")
         if lookup.default is not None:
             truth = truth.fill_null(pl.lit(lookup.default, lookup.rows.schema["truth"]))
@@ -62,23 +71,24 @@ class Truths:
             untyped=part.untyped | lookup.untyped,
         )
 
-    def lookup(self, borrowed: dict[str, str], has_numeric_ids: bool) -> Lookup:
-        if (key := (*borrowed.items(), has_numeric_ids)) not in self._lookups:
-            log = self._read(borrowed)
-            self.sources[:] = log.sources
-            self._lookups[key] = self._built(log, has_numeric_ids)
+    def lookup(self, borrowed: dict[str, str], ids: IdKind) -> Lookup:
+        if (key := (*borrowed.items(), ids)) not in self._lookups:
+            try:
+                with self._read(borrowed) as log:
+                    self.sources[:] = log.sources
+                    self._lookups[key] = self._built(log, ids)
+            except InputError:
+                self.has_failed = True
+                raise
         return self._lookups[key]
 
-    def _built(self, log: Log, has_numeric_ids: bool) -> Lookup:
+    def _built(self, log: Log, ids: IdKind) -> Lookup:
         roles, tables = log.parts[0].roles, []
         for part in log.parts:
             tables += _collected(part)
             if sum(map(len, tables)) > MAX_TRUTHS:
                 raise too_many_truths()
-        # If either side holds numbers, text such as 007 is the number that it spells.
-        is_numeric = has_numeric_ids or all(table.schema["id"].is_numeric() for table in tables)
-        is_wide = any(table.schema["id"] in (pl.UInt64, pl.Int128, pl.Decimal) for table in tables)
-        key_type = (pl.Int128() if is_wide else pl.Int64()) if is_numeric else pl.String()
+        key_type = _key_type([table["id"] for table in tables], ids)
         rows = stack(
             [table.with_columns(_key("id", table.schema["id"], key_type)).drop("id") for table in tables]
         )
@@ -110,14 +120,35 @@ def _collected(part: Part) -> list[pl.DataFrame]:
         return [table for smaller in part.split() for table in _collected(smaller)]
 
 
+def _key_type(columns: list[pl.Series], log_ids: IdKind) -> pl.DataType:
+    """If either side holds only whole numbers, text such as 007 is the number that it spells."""
+    if all(each.dtype in (pl.Int32, pl.Int64) for each in columns):
+        return pl.Int128() if log_ids == "wide" else pl.Int64()
+    text, numbers = (
+        pl.concat(each.to_frame().select(_key("id", each.dtype, dtype)) for each in columns).to_series()
+        for dtype in (pl.String(), pl.Int128())
+    )
+    if log_ids == "other" and (numbers.count() < text.count() or numbers.n_unique() < text.n_unique()):
+        return pl.String()
+    fits = log_ids != "wide" and numbers.cast(pl.Int64, strict=False).count() == numbers.count()
+    return pl.Int64() if fits else pl.Int128()
+
+
 def _key(name: str, dtype: pl.DataType, key_type: pl.DataType) -> pl.Expr:
     """Null for an id that cannot match."""
     column = pl.col(name)
-    if dtype.is_float() or dtype.is_decimal():
-        column = pl.when(column == column.floor()).then(column)
-    elif not dtype.is_integer():
-        column = tidy_id(column.cast(pl.String))
-    return column.cast(key_type, strict=False).alias(KEY)
+    if dtype.is_integer():
+        return column.cast(key_type, strict=False).alias(KEY)
+    if isinstance(dtype, pl.Datetime):
+        column = column.dt.cast_time_unit("ns")
+    text = tidy_id(column.cast(pl.String))
+    if key_type == pl.String:
+        return text.alias(KEY)
+    # R writes 100000 as 1e+05.
+    number = column if dtype.is_numeric() else text.cast(pl.Float64, strict=False)
+    is_whole = (number == number.floor()) & (dtype.is_numeric() or number.abs() < 2**53)
+    exact = pl.when(is_whole).then(number.cast(key_type, strict=False))
+    return (exact if dtype.is_numeric() else pl.coalesce(text.cast(key_type, strict=False), exact)).alias(KEY)
 
 
 def _one_for_each_id(rows: pl.DataFrame, roles: Roles, where: str) -> pl.DataFrame:
@@ -154,7 +185,8 @@ def _clash(clashes: pl.DataFrame, role: str, roles: Roles, where: str) -> InputE
         fix = f"Keep one row for each id, or let the latest win with {suggested('truth_time', times[-1])}."
     others = f", and {clashes.height - 1:,} more ids differ too" if clashes.height > 1 else ""
     return InputError(
-        f"{where} gives the id {id!r} more than one {roles.name(role)!r}: {listing(values, 3)}{others}. {fix}"
+        f"{where} gives the id {quoted([id])} more than one {roles.name(role)!r}: "
+        f"{quoted(values, 3)}{others}. {fix}"
     )
 
 

@@ -162,6 +162,8 @@ class Banner:
     word: str
     lines: Sequence[str]
     alarming: bool
+    headline: str = ""
+    """What an email leads with: the same as its subject."""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from evalframe.reporting.blocks import Banner, Front, Table
 
 
 def banner_text(banner: Banner) -> str:
-    return "\n".join([banner.word, *banner.lines])
+    return "\n".join([f"{banner.word}: {banner.headline}" if banner.headline else banner.word, *banner.lines])
 
 
 def front_text(title: str, front: Front, banner: Banner | None) -> str:

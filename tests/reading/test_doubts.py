@@ -70,6 +70,11 @@ DOUBTFUL = {
         {"score": ["a", "b"]},
         "'b' run outside",
     ),
+    "classes out of order": (
+        {"y": list("ab") * 20, "p": [[0.9, 0.1], [0.2, 0.8]] * 20},
+        {"score": "p", "labels": ["b", "a"]},
+        "out of order",
+    ),
     "slices": (with_column("site", ["Seoul", "seoul"]), {"by": "site"}, "look alike"),
 }
 ORDINARY = {
@@ -79,6 +84,10 @@ ORDINARY = {
     "a phone's model": (with_column("device_model", ["A", "B"]), {}),
     "sites of one design": (labelled([1, 0], [1, 1]) | {"site": ["a"] * 20 + ["b"] * 20}, {}),
     "no training rows": (with_column("split", ["validation", "test"]), {}),
+    "a railway": (
+        with_column("vehicle", ["bus", "train"]).with_columns(completed_training=pl.col("id") % 2),
+        {},
+    ),
     "seeds": (with_column("repeat", [0, 1], (FIRST, SECOND)), {}),
     "sentiment": (labelled([-1, 0, 1], [-1, 0, 0]), {}),
     "North America": (labelled(["NA", "EU", "APAC"], ["NA", "EU", "EU"]), {}),
@@ -107,15 +116,24 @@ def test_an_ordinary_log_gets_none(name):
 @pytest.mark.parametrize(
     ("names", "logs", "pattern"),
     [
-        (["forest/p.csv", "linear/p.csv"], [FIRST, OTHER], "{model}/p.csv"),
-        (["resnet18/p.csv", "resnet50/p.csv"], [FIRST, OTHER], "{model}/p.csv"),
+        (["forest/p.csv", "linear/p.csv"], [FIRST, SECOND.reverse()], "{model}/p.csv"),
+        (["resnet18/p.csv", "resnet50/p.csv"], [FIRST, SECOND.reverse()], "{model}/p.csv"),
         (["1/p.csv", "2/p.csv"], [FIRST, SECOND], "{model}/p.csv"),
         (["v1.csv", "v2.csv"], [FIRST, SECOND], "{model}.csv"),
+        (["a.csv", "b.csv"], [FIRST, SECOND], "{model}.csv"),
         (["forest.csv", "linear.csv"], [FIRST, SECOND.reverse()], "{model}.csv"),
-        (["2026-03-01/p.csv", "2026-03-02/p.csv"], [FIRST, SECOND], None),
-        (["part-0.csv", "part-1.csv"], [FIRST, SECOND], None),
-        (["fold_0/p.csv", "fold_1/p.csv"], [FIRST, SECOND], None),
-        (["site=seoul/p.csv", "site=busan/p.csv"], [FIRST, OTHER], None),
+        (["rf/0/p.csv", "rf/1/p.csv", "svm/0/p.csv", "svm/1/p.csv"], [FIRST, OTHER] * 2, "{model}/*/p.csv"),
+        (
+            ["rf_fold0.csv", "rf_fold1.csv", "svm_fold0.csv", "svm_fold1.csv"],
+            [FIRST, OTHER] * 2,
+            "{model}_fold*.csv",
+        ),
+        (["2026-03-01/p.csv", "2026-03-02/p.csv"], [FIRST, SECOND.reverse()], None),
+        (["fraud-20260301.csv", "fraud-20260302.csv"], [FIRST, SECOND.reverse()], None),
+        (["part-0.csv", "part-1.csv"], [FIRST, FIRST], None),
+        (["fold_0/p.csv", "fold_1/p.csv"], [FIRST, SECOND.reverse()], None),
+        (["site=seoul/p.csv", "site=busan/p.csv"], [FIRST, OTHER.head(100)], None),
+        (["us/p.csv", "eu/p.csv"], [FIRST, OTHER], None),
         (["seoul.csv", "busan.csv"], [FIRST, OTHER], None),
     ],
     ids=lambda value: value[0] if isinstance(value, list) and isinstance(value[0], str) else "",
@@ -135,6 +153,16 @@ def test_files_of_training_rows(write, tmp_path):
     for name in ("train", "test"):
         write(f"{name}_predictions.csv", TWO.write_csv())
     assert "trained on" in said(tmp_path)
+
+
+def test_the_folders_of_automlbenchmark(reference_logs):
+    for path in ("", "*/{fold}/predictions.csv"):
+        warning = said(reference_logs / "automlbenchmark" / path)
+        assert len(evaluate(re.search(r"as in (\S+) ", warning)[1]).models) > 1
+
+
+def test_a_footer_gets_a_warning(write):
+    assert "footer" in said(write("log.csv", "y_true,y_pred\n" + "a,a\nb,a\n" * 20 + "\nAccuracy,50%\n"))
 
 
 def test_carets_resamples_are_folds_and_repeats():

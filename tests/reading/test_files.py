@@ -205,3 +205,22 @@ def test_a_model_may_be_called_average(write):
         LOG.select(pl.lit(name).alias("model"), pl.all()) for name in ["a"] * 20 + ["ensemble average"] * 20
     )
     assert evaluate(write("log.csv", log.write_csv())).summary()["n"].to_list() == [200, 200]
+
+
+def test_an_object_that_is_one_row_is_not_multiplied_by_its_lists(write):
+    row = {"y_true": 1, "y_pred": 0, "tokens": ["a"] * 9, "mask": [1] * 9, "messages": [{"role": "user"}]}
+    assert evaluate(write("one.json", json.dumps(row))).summary()["n"].item() == 1
+
+
+def test_a_document_names_its_models(write):
+    rows = LOG.to_dicts()
+    paths = [
+        write(f"{name}.json", json.dumps({"model": name, "errors": [], "predictions": rows})) for name in "ab"
+    ]
+    for source in (paths, write("both.json", json.dumps({"a": rows, "b": rows}))):
+        assert evaluate(source).summary(metrics=[]).rows() == [("a", 10), ("b", 10)]
+
+
+def test_a_glob_that_names_a_suffix_gets_its_files(write):
+    folder = write("day1.log", JSONL).parent
+    assert_reads(folder / "*.log")

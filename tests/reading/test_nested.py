@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from polars.testing import assert_frame_equal
 from sklearn.metrics import log_loss
@@ -97,3 +98,24 @@ def test_every_vector_needs_a_score_for_each_label():
             evaluate(
                 {"y_true": TRUTH, "p": [*CHANCES[1:].tolist(), odd]}, score="p", labels=LABELS, missing="drop"
             )
+
+
+def test_odd_keys_and_values_hide_nothing():
+    rows = [
+        {"y": label, "o": {"gpt-4.1": label, "note": 'a "NaN"', "s": [np.nan, -np.inf]}} for label in "ab"
+    ]
+    maps = pa.table(
+        {
+            "y": list("ab"),
+            "o": pa.array([[("gpt-4.1", each)] for each in "ab"], pa.map_(pa.string(), pa.string())),
+        }
+    )
+    for source in (rows, pl.DataFrame(maps)):
+        assert evaluate(source, prediction="o.gpt-4.1").summary()["accuracy"].item() == 1
+
+
+def test_vectors_as_numpy_prints_them(write):
+    text = pd.DataFrame({"y_true": TRUTH, "p": list(CHANCES)}).to_csv()
+    assert_frame_equal(
+        evaluate(write("log.csv", text), score="p", labels=LABELS).summary(), EXPECTED.summary(by=[])
+    )

@@ -58,6 +58,7 @@ OF_A_CLASS = {
     "fpr": lambda y, p, w: 1 - _of_rest(metrics.recall_score)(y, p, w),
     "fnr": lambda y, p, w: 1 - _of_class(metrics.recall_score)(y, p, w),
     "jaccard": _jaccard,
+    "predicted_share": lambda y, p, w: np.average(p, weights=w) if w.sum() else np.nan,
 }
 OF_A_MODEL = {
     "accuracy": lambda y, p, w: metrics.accuracy_score(y, p, sample_weight=w),

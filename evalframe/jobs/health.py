@@ -1,0 +1,91 @@
+"""Whether a period's data is whole and fresh, and whether every gate could be judged on it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from statistics import median_high, median_low
+
+import polars as pl
+
+from evalframe.counting.raw import RawCounts
+from evalframe.errors import InputError, argument, listing
+from evalframe.jobs.outcome import Check, Outcome
+from evalframe.language import say
+
+MOST_DROPPED, MANY_DROPPED = 0.5, 0.05
+FEW_ROWS, MANY_ROWS = 0.5, 1.8
+"""Of what is usual."""
+_STANDARD_ERRORS = 4
+
+
+def rows_by_model(table: pl.DataFrame | None) -> dict[str | None, int]:
+    return (
+        {}
+        if table is None
+        else dict(table.group_by("model").agg(pl.col("n").sum()).sort("model").iter_rows())
+    )
+
+
+def check_missing(counts: RawCounts, may_drop: bool) -> None:
+    """What `evaluate` refuses, for counts that were made before their truth was due."""
+    if counts.joined is not None and not counts.joined.filter("listed")["n"].sum():
+        raise InputError(say("job.no_truth"))
+    if counts.dropped is not None and not may_drop:
+        columns = listing(counts.dropped["column"].unique().sort())
+        raise InputError(
+            say("job.missing", n=counts.dropped["n"].sum(), columns=columns, fix=argument("missing", "drop"))
+        )
+
+
+def dropped_rows(counts: RawCounts) -> dict[str, str]:
+    """For the log as a whole, or for the model that lost most."""
+    kept, lost = rows_by_model(counts.cells), rows_by_model(counts.dropped)
+    pairs = [
+        (sum(lost.values()), sum(kept.values())),
+        *((n, kept.get(model, 0)) for model, n in lost.items() if model),
+    ]
+    dropped, whole = max(((n, n + rest) for n, rest in pairs), key=lambda pair: pair[0] / (pair[1] or 1))
+    sentence = say("job.dropped", dropped=dropped, rows=whole, share=dropped / (whole or 1))
+    if dropped > MOST_DROPPED * whole:
+        raise InputError(sentence)
+    return {"dropped": sentence} if dropped > MANY_DROPPED * whole else {}
+
+
+def volume(counts: RawCounts, usual: Sequence[RawCounts], period: str, like: str) -> dict[str, str]:
+    """Model by model, so that a second model is not twice the traffic. `like` describes the `usual`."""
+    earlier = [rows_by_model(each.cells) for each in usual]
+    for model, rows in (now := rows_by_model(counts.cells)).items():
+        own = [each[model] for each in earlier if model in each]
+        if len(now) == 1 and not own:
+            own = [max(each.values(), default=0) for each in earlier]
+        if own and (rows < FEW_ROWS * median_low(own) or rows >= MANY_ROWS * median_high(own)):
+            typical = median_low(own) if rows < median_low(own) else median_high(own)
+            if abs(rows - typical) > _STANDARD_ERRORS * math.sqrt(typical):
+                whose = say("job.volume.model", model=model) if len(now) > 1 else ""
+                return {
+                    "volume": say(
+                        "job.volume", period=period, rows=rows, whose=whose, usual=typical, like=like
+                    )
+                }
+    return {}
+
+
+def unjudged(checks: list[Check]) -> dict[str, str]:
+    lacking = [
+        check
+        for check in checks
+        if check.baseline is None and (check.max_drop, check.max_change) != (None, None)
+    ]
+    if not lacking:
+        return {}
+    limits = list(dict.fromkeys("max_change" if check.max_drop is None else "max_drop" for check in lacking))
+    models = list(dict.fromkeys(check.model for check in lacking))
+    is_of_some = len(models) < len({each.model for each in checks})
+    whose = say("job.no_baseline.models", models=models) if is_of_some else ""
+    return {"no_baseline": say("job.no_baseline", limits=limits, whose=whose)}
+
+
+def vanished(before: Outcome | None, models: Sequence[str]) -> Mapping[str, bool]:
+    """The gated models of the period before that are absent now, and whether each was failing."""
+    checks = before.checks if before else []
+    gone = sorted({check.model for check in checks} - set(models))
+    return {model: any(check.failed for check in checks if check.model == model) for model in gone}

@@ -1,0 +1,309 @@
+"""Some gates, period by period: a run's own, and any earlier one that changed or that no run has seen."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import lru_cache
+from typing import Any
+
+from evalframe.counting.raw import RawCounts
+from evalframe.counting.settle import settle, settle_predictions
+from evalframe.counting.tally import Tally
+from evalframe.errors import EvalframeWarning, InputError
+from evalframe.jobs import gates, health, retention
+from evalframe.jobs.config import Gate, Job
+from evalframe.jobs.intake import WINDOW, Intake, fingerprint
+from evalframe.jobs.ledger import Ledger
+from evalframe.jobs.outcome import Outcome
+from evalframe.language import say
+
+BASELINE_PERIODS = 28
+BASELINE_GAP = 7
+"""The baseline ends this many periods back, so that a slide does not drag it, once that leaves as many."""
+LIKE_PERIODS = 5
+
+
+def baseline_of(healthy: list[Any]) -> list[Any]:
+    """Of the healthy periods, oldest first."""
+    return healthy[: max(len(healthy) - BASELINE_GAP, BASELINE_GAP)][-BASELINE_PERIODS:]
+
+
+@dataclass(frozen=True)
+class _Earlier:
+    start: date
+    outcome: Outcome
+
+
+class Track:
+    def __init__(
+        self, job: Job, ledger: Ledger, target: date, own_gates: list[Gate], has_truth: bool = True
+    ) -> None:
+        """Without `has_truth`, only the predictions are counted."""
+        self._job, self.target, self._gates, self._has_truth = job, target, own_gates, has_truth
+        self.name = (job.period.every if job.period else "run") + ("" if has_truth else " predictions")
+        self.recorded = ledger.outcomes(self.name)
+        self.outcomes = dict(self.recorded)
+        self.revised: set[date] = set()
+        """Periods that new data, and not a new job file, made this run judge again."""
+        self._rules = fingerprint(
+            [gate.model_dump(exclude_defaults=True) for gate in own_gates], job.period and job.period.min_rows
+        )
+        self._oldest = job.calendar.before(target, WINDOW - 1)
+        self._fixed = {job.calendar.start(gate.baseline) for gate in own_gates if gate.baseline}
+        self.intake = Intake(job, ledger, target, self._is_wanted, has_truth)
+        self._tally = lru_cache(2 * BASELINE_PERIODS + BASELINE_GAP)(self._settled)
+        self._paired: dict[date, Tally] = {}
+        for start in sorted(self._periods()):
+            self._update(start)
+
+    def tally(self, start: date) -> Tally:
+        """For a report: with its examples paired, if the logs are still there."""
+        outcome = self.outcomes[start]
+        with warnings.catch_warnings(action="ignore", category=EvalframeWarning):
+            return (
+                self._paired.get(start)
+                or self._with_pairs(start, outcome.files)
+                or self._of(start, outcome.files)
+            )
+
+    def _is_wanted(self, start: date) -> bool:
+        return start <= self.target and (
+            start >= self._oldest or start in self.recorded or start in self._fixed
+        )
+
+    def _periods(self) -> set[date]:
+        """With those that have no data, since a run on their morning would have said so."""
+        if self.intake.unplaced or not self._job.period:
+            # A file that cannot be read may hold rows of any period.
+            return {self.target}
+        known = {start for start in (*self.intake.batches, *self.recorded) if self._is_wanted(start)}
+        start, first = self.target, min(known, default=self.target)
+        while start >= max(first, self._oldest):
+            known.add(start)
+            start = self._job.calendar.before(start)
+        return known
+
+    def _update(self, start: date) -> None:
+        batch, old, is_own = self.intake.batches[start], self.recorded.get(start), start == self.target
+        problems = batch.problems + (self.intake.unplaced if is_own else [])
+        files, is_news = self._standing(start, old)
+        is_same_job = old is not None and (old.settings, old.rules) == (self.intake.settings, self._rules)
+        if old is not None and not is_news and not (problems and problems != old.problems):
+            is_due = is_own and (not old.announced or old.lacks_data)
+            is_retried = old.status == "bad_data" and bool(batch.files) and start >= self._oldest
+            is_stale = not is_same_job and start >= self._oldest and bool(files)
+            if not (is_due or is_retried or is_stale):
+                self.outcomes[start] = replace(old, files=files)
+                return
+        is_recounted = old is None or files != old.files or files == batch.keys
+        outcome = Outcome(
+            "bad_data",
+            notes=batch.notes,
+            files=files,
+            settings=self.intake.settings if is_recounted or old is None else old.settings,
+            rules=self._rules,
+            announced=is_own or (old is not None and old.announced),
+            contents=sorted(batch.files) or (old.contents if old else []),
+            missed=old.missed if old else [],
+            runs=self._runs_before(old, is_news),
+        )
+        self.outcomes[start] = outcome
+        self.outcomes[start] = (
+            replace(outcome, problems=problems) if problems else self._judged(start, outcome)
+        )
+        if is_same_job and old is not None and (is_news or self.outcomes[start].problems != old.problems):
+            self.revised.add(start)
+
+    def _standing(self, start: date, old: Outcome | None) -> tuple[list[str], bool]:
+        batch = self.intake.batches[start]
+        if old is None or old.lacks_data or not self._job.period:
+            is_gone = old is not None and not batch.files and start != self.target
+            return (
+                (old.files, False)
+                if old and is_gone
+                else (batch.keys, old is None or batch.keys != old.files)
+            )
+        if old.settings == self.intake.settings:
+            return retention.standing(
+                old.files, batch.keys, batch.rewritten, lambda keys: self.intake.counts(keys, start)
+            )
+        if not batch.files or (start < self._oldest and start not in self._fixed):
+            return old.files, False
+        before, after = (self.intake.counts(keys, start) for keys in (old.files, batch.keys))
+        if len(batch.keys) < len(old.files) and _meaning(before) == _meaning(after):
+            return old.files, False
+        return batch.keys, True
+
+    def _runs_before(self, old: Outcome | None, is_news: bool) -> list[Outcome]:
+        if self._job.period or old is None:
+            return []
+        return [*old.runs, *([replace(old, runs=[])] if is_news else [])][-BASELINE_PERIODS - BASELINE_GAP :]
+
+    def _earlier(self, start: date) -> list[_Earlier]:
+        """Oldest first."""
+        found = []
+        for each, outcome in sorted(self.outcomes.items()):
+            own = [*outcome.runs, outcome] if each < start else outcome.runs if each == start else []
+            found += [_Earlier(each, run) for run in own]
+        return found
+
+    def previous(self, start: date) -> Outcome | None:
+        return next((each.outcome for each in reversed(self._earlier(start))), None)
+
+    def _judged(self, start: date, outcome: Outcome) -> Outcome:
+        if not outcome.files:
+            return replace(outcome, status="no_data", problems=[self._since(start)])
+        earlier = self._earlier(start)
+        try:
+            with warnings.catch_warnings(record=True, action="always", category=EvalframeWarning) as caught:
+                tally, doubts = self._checked(start, outcome.files)
+        except InputError as error:
+            return replace(outcome, problems=[str(error)])
+        notes, problems = [*outcome.notes, *dict.fromkeys(str(each.message) for each in caught or ())], []
+        judged = []
+        with warnings.catch_warnings(action="ignore", category=EvalframeWarning):
+            for gate in self._gates:
+                try:
+                    judged.append(gates.check(gate, tally, self._past(gate, start, outcome, earlier)))
+                except InputError as error:
+                    problems.append(str(error))
+        checks = [check for each in judged for check in each.checks]
+        if problems:
+            return replace(outcome, checks=checks, notes=notes, problems=list(dict.fromkeys(problems)))
+
+        last = next((each.outcome for each in reversed(earlier) if each.outcome.checks), None)
+        for model, was_failing in health.vanished(last, tally.models).items():
+            if was_failing:
+                doubts[f"absent {model}"] = say("job.absent.failing", model=model)
+            else:
+                notes.append(say("job.absent", model=model))
+        renamed = {check.model: check.baseline_model for check in checks if check.baseline_model}
+        notes += [say("job.renamed", model=model, old=old) for model, old in renamed.items()]
+        if too_small := sum(each.too_small for each in judged):
+            notes.append(say("job.too_small", n=too_small))
+        seen = {(model, "") for model in tally.models}.union(*(each.slices for each in judged))
+        return replace(
+            outcome,
+            status="failed" if any(check.failed for check in checks) else "passed",
+            checks=checks,
+            notes=notes,
+            warnings=doubts
+            | self._volume(start, tally, earlier)
+            | self._stale(start, outcome, earlier)
+            | health.unjudged(checks),
+            is_unproven=any(
+                each.failed and (each.model, each.slice_name) not in seen
+                for each in (last.checks if last else ())
+            ),
+        )
+
+    def _checked(self, start: date, files: list[str]) -> tuple[Tally, dict[str, str]]:
+        counts, period = self.intake.counts(files, start), self._job.period
+        health.check_missing(counts, self._job.request.missing == "drop")
+        doubts = health.dropped_rows(counts)
+        if period and (rows := int(counts.cells["n"].sum())) < period.min_rows:
+            raise InputError(say("job.too_few_rows", rows=rows, least=period.min_rows))
+        # Only pairing finds a repeated id, so every period gets it.
+        paired = self._with_pairs(start, files)
+        if paired and start == self.target:
+            self._paired[start] = paired
+        return paired or self._settled(start, tuple(files)), doubts
+
+    def _with_pairs(self, start: date, files: list[str]) -> Tally | None:
+        if self._has_truth and self._job.request.pairs_by_id and files == self.intake.batches[start].keys:
+            return settle(self.intake.paired_counts(start))
+        return None
+
+    def _settled(self, start: date, files: tuple[str, ...]) -> Tally:
+        counts = self.intake.counts(list(files), start)
+        labels = [gate.label for gate in self._gates if gate.label not in (None, "")]
+        return settle(counts) if self._has_truth else settle_predictions(counts, labels)
+
+    def _of(self, start: date, files: list[str]) -> Tally:
+        return self._tally(start, tuple(files))
+
+    def _past(self, gate: Gate, start: date, now: Outcome, earlier: list[_Earlier]) -> gates.Past:
+        if not gate.looks_back:
+            return gates.Past()
+        healthy = [each for each in earlier if each.outcome.status == "passed"]
+        if not self._job.period:
+            # Runs on unchanged files are one piece of evidence.
+            runs = {tuple(each.outcome.contents or each.outcome.files): each for each in healthy}
+            healthy = [each for files, each in runs.items() if list(files) != now.contents]
+        if gate.metric == "n":
+            healthy = self._alike(
+                start, [each for each in healthy if "volume" not in each.outcome.warnings] or healthy
+            )
+        if not gate.baseline:
+            chosen = healthy[-2 * LIKE_PERIODS :] if gate.metric == "n" else baseline_of(healthy)
+            return gates.Past(list(self._comparable(start, now, chosen)))
+        fixed = self._job.calendar.start(gate.baseline)
+        base = self.outcomes.get(fixed)
+        if fixed >= start and (fixed == start or (fixed <= self.target and self.intake.batches[fixed].files)):
+            return gates.Past()
+        if base is None or base.lacks_data or fixed > start:
+            raise InputError(say("job.no_such_baseline", day=gate.baseline.isoformat()))
+        parts = [_Earlier(fixed, base)], healthy[-BASELINE_PERIODS:]
+        return gates.Past(*(list(self._comparable(start, now, each)) for each in parts))
+
+    def _comparable(self, start: date, now: Outcome, periods: list[_Earlier]) -> Iterator[Tally]:
+        """Counts that were made under another [input] serve if they still mean the same."""
+        for each in periods:
+            tally = self._of(each.start, each.outcome.files)
+            if each.outcome.settings == now.settings or _meaning(tally.raw) == _meaning(
+                self._of(start, now.files).raw
+            ):
+                yield tally
+
+    def _alike(self, start: date, periods: list[_Earlier]) -> list[_Earlier]:
+        """Traffic follows the day of the week."""
+        is_daily = self._job.period is not None and self._job.period.every == "day"
+        return [each for each in periods if not is_daily or each.start.weekday() == start.weekday()]
+
+    def _volume(self, start: date, tally: Tally, earlier: list[_Earlier]) -> dict[str, str]:
+        if not self._job.period:
+            return {}
+        usual = self._alike(start, [each for each in earlier if not each.outcome.lacks_data])[-LIKE_PERIODS:]
+        if self._job.period.every != "day":
+            # The logs seldom start on a week's or a month's first day.
+            usual = [each for each in usual if each is not earlier[0]]
+        like = say(f"job.like.{self._job.period.every}")
+        counts = [self.intake.counts(each.outcome.files, each.start) for each in usual]
+        return health.volume(tally.raw, counts, self._job.calendar.name(start), like)
+
+    def _stale(self, start: date, now: Outcome, earlier: list[_Earlier]) -> dict[str, str]:
+        """Yesterday's file under today's name looks healthy, and is not news."""
+        if self._job.period and not self.intake.is_dated_by_path(start):
+            return {}
+        copied = [
+            each.start for each in earlier if now.contents == (each.outcome.contents or each.outcome.files)
+        ]
+        return (
+            {"unchanged": say("job.unchanged", period=self._job.calendar.name(copied[-1]))} if copied else {}
+        )
+
+    def _since(self, start: date) -> str:
+        seen = [each for each, outcome in self.outcomes.items() if each < start and outcome.files]
+        newest = max([*seen, *(each for each in [self.intake.newest] if each and each < start)], default=None)
+        return (
+            say("job.no_data.since", period=self._job.calendar.name(newest))
+            if newest
+            else say("job.no_data.ever")
+        )
+
+
+def _meaning(counts: RawCounts) -> tuple[object, ...]:
+    """What a model's figures for a whole period rest on."""
+    own, origin = counts.settings, counts.origin
+    columns = [origin.columns.get(role) for role in ("truth", "prediction", "weight", "count", "cluster")]
+    scores = origin.columns.get("score") if own.prediction != "logged" else None
+    return (
+        *columns,
+        scores,
+        own.threshold,
+        own.abstain,
+        own.missing,
+        origin.truth_default,
+        counts.joined is None,
+    )
