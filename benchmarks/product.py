@@ -90,8 +90,9 @@ def pdf(classes: int, with_scores: bool) -> Prepared:
     if with_scores:
         score = {label: f"p{label}" for label in range(classes)}
         noise = {label: pl.int_range(pl.len()).hash(label) / 2**65 for label in score}
+        odds = {name: (pl.col("y_pred") == at) / 2 + noise[at] for at, name in score.items()}
         log = log.with_columns(
-            ((pl.col("y_pred") == at) / 2 + noise[at]).alias(name) for at, name in score.items()
+            (own / pl.sum_horizontal(*odds.values())).alias(name) for name, own in odds.items()
         )
     return lambda: evaluate(log, score=score).report().to_pdf(), _nothing
 

@@ -31,7 +31,7 @@ SIGNATURES = {
     "cross_predict": "models, data, *, target, features=None, k=5, repeats=1, group=None, seed=0",
     "run_job": "path, *, as_of=None, dry_run=False, resend=False",
     "send_report": "report, *, to, sender, host, port=None, security='starttls', username=None, "
-    "password=None, subject=None, ca_file=None",
+    "password=None, subject=None, ca_file=None, token=None",
     "Evaluation.summary": "self, *, by=None, metrics=None",
     "Evaluation.per_class": "self, *, by=None, metrics=None",
     "Evaluation.confusion": "self, *, by=None",
@@ -55,7 +55,7 @@ FIELDS = {
     "Finding": "code severity model label group evidence message",
     "Verdict": "kind model runner_up threshold message cases_needed",
     "JobResult": "job period status exit_code subject messages problems gates files delivery "
-    "recipients corrected",
+    "recipients corrected warnings",
 }
 COLUMNS = {
     "summary": "model n accuracy majority_accuracy balanced_accuracy macro_precision macro_recall macro_f1 "

@@ -97,7 +97,7 @@ class _Judge:
         gate, alpha = self._gate, ALPHA / slices
         if (found := self._unjudged(subset)) is None:
             return None
-        found = self._against_past(found, subset, min(NIGHTLY_ALPHA, alpha))
+        found = self._against_past(found, subset, NIGHTLY_ALPHA / slices)
         limits = {"below_min": (gate.min, -1), "above_max": (gate.max, 1)}
         beyond = {
             result: self._evidence.is_beyond(subset, self._measure, limit, side, alpha)

@@ -48,10 +48,17 @@ class History:
         earlier = [each for each in self.outcomes if each < start]
         return self.outcomes[max(earlier)] if earlier else None
 
+    def last_told(self, start: date) -> Outcome | None:
+        """The last earlier outcome that a run had as its own."""
+        if not self.job.period:
+            return self.previous(start)
+        told = [each for each, outcome in self.outcomes.items() if each < start and outcome.announced]
+        return self.outcomes[max(told)] if told else None
+
     def new_warnings(self, start: date) -> list[str]:
         """Not those that the run before gave, nor those given for this period before its truth was due."""
-        before, early = self.previous(start), self._fresh.outcomes.get(start) if self._fresh else None
-        told = before.warnings if before and before.announced else {}
+        before, early = self.last_told(start), self._fresh.outcomes.get(start) if self._fresh else None
+        told = before.warnings if before else {}
         said = early.warnings.values() if early and early.announced else ()
         return [
             text

@@ -39,7 +39,7 @@ def fingerprint(*values: object) -> str:
 def _key_of(counts: RawCounts, settings: str) -> str:
     """The same for the same counts. Sums of floats differ in their last digits from run to run."""
     tables = []
-    for name, table in counts.tables.items():
+    for name, table in replace(counts, joint=None).tables.items():
         if name == "scores":
             score = pl.col("score").list
             sums = (

@@ -89,7 +89,7 @@ class Outbox:
         if earlier and earlier[-1].topic == self._topic(start):
             is_open = any(message == earlier[-1] for message, _ in self._ledger.outbox())
             return earlier[-1] if start == history.target or is_open else None
-        before = history.previous(start) if start == history.target else history.recorded.get(start)
+        before = history.last_told(start) if start == history.target else history.recorded.get(start)
         changed = before is None or not before.announced or before.status != outcome.status
         wanted = {"always": True, "change": changed, "failure": outcome.status != "passed"}[self._email.when]
         has_run = any(each.announced for each in history.recorded.values())

@@ -10,6 +10,12 @@ def quick_retries(monkeypatch):
 
 
 @pytest.fixture
+def plain_pdfs(monkeypatch):
+    """For tests of many nights that are not about the PDF, which takes most of a run."""
+    monkeypatch.setattr("evalframe.reporting.pdf.to_pdf", lambda page: b"%PDF " + page[-200:].encode())
+
+
+@pytest.fixture
 def inbox():
     with mail_server() as inbox:
         yield inbox

@@ -1,10 +1,18 @@
 """What becomes of an email when the server misbehaves."""
 
+import base64
+import re
 import ssl
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
 
 import pytest
 import trustme
 from aiosmtpd.smtp import AuthResult
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from evalframe import DeliveryError, InputError, evaluate, send_report
 from tests.support.jobs import Site
@@ -20,7 +28,10 @@ def test_a_busy_server_is_retried_and_the_next_run_sends(site, inbox):
     assert (site.judge(1).exit_code, inbox.attempts) == (4, 3)
     inbox.data_reply = None
     assert site.judge(2).exit_code == 0
-    assert [subject[:21] for subject in inbox.subjects] == ["[OK] fraud 2026-03-01", "[OK] fraud 2026-03-02"]
+    assert [subject.partition(":")[0] for subject in inbox.subjects] == [
+        "[WARN] fraud 2026-03-01",
+        "[OK] fraud 2026-03-02",
+    ]
 
 
 def test_no_connection_and_a_failed_gate_are_both_recorded(tmp_path):
@@ -182,3 +193,79 @@ def test_refused_before_any_connection(report, inbox, monkeypatch, options, caus
     monkeypatch.setattr("socket.create_connection", lambda *_: pytest.fail("connected"))
     with pytest.raises(InputError, match=cause):
         send(report, inbox, **options)
+
+
+def test_oauth_with_an_expired_token_and_then_a_new_one(tmp_path, authority, monkeypatch):
+    with secure_server(authority, "starttls") as inbox:
+        site, inbox.token = Site(tmp_path, inbox.port), "ya29.fresh-token"
+        site.configure(email='token_env = "MAIL_TOKEN"\nca_file = "ca.pem"')
+        site.file.write_text(site.file.read_text().replace('"none"', '"starttls"'))
+        site.night(1)
+        monkeypatch.setenv("MAIL_TOKEN", "ya29.stale-token")
+        result = site.judge(1)
+        assert (result.exit_code, result.delivery, inbox.messages) == (4, "pending", [])
+        assert "token may have expired" in result.problems[0]
+        written = [path.read_bytes() for path in site.out.iterdir()]
+        monkeypatch.setenv("MAIL_TOKEN", inbox.token)
+        assert site.judge(1).delivery == "sent"
+    sent = base64.b64encode(b"user=reports@example.com\x01auth=Bearer ya29")[:-4]
+    for content in (*written, inbox.messages[0].raw, *(path.read_bytes() for path in site.out.iterdir())):
+        assert b"ya29." not in content
+        assert sent not in content
+
+
+def test_a_plain_private_authority_is_trusted_under_strict_defaults(report, tmp_path, monkeypatch):
+    """Python 3.13 has those defaults, and refuses a certificate that names no key of its authority."""
+    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=mail")
+    now = datetime.now(UTC)
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
+        .add_extension(x509.BasicConstraints(True, None), critical=False)
+        .sign(key, hashes.SHA256())
+    )
+    plain = trustme.CA.from_pem(
+        certificate.public_bytes(Encoding.PEM),
+        key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()),
+    )
+    plain.cert_pem.write_to_path(tmp_path / "ca.pem")
+    leaf = (
+        x509.CertificateBuilder(
+            name,
+            x509.Name.from_rfc4514_string("CN=leaf"),
+            key.public_key(),
+            2,
+            now - timedelta(1),
+            now + timedelta(1),
+        )
+        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), critical=False)
+        .sign(key, hashes.SHA256())
+    )
+    (tmp_path / "leaf.pem").write_bytes(leaf.public_bytes(Encoding.PEM) + plain.private_key_pem.bytes())
+    own, usual = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH), ssl.create_default_context
+    own.load_cert_chain(tmp_path / "leaf.pem")
+
+    def strict(**options):
+        context = usual(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    with mail_server(tls_context=own, require_starttls=True) as inbox:
+        monkeypatch.setattr(ssl, "create_default_context", strict)
+        send(report, inbox, ca_file=tmp_path / "ca.pem")
+    assert inbox.messages[0].encrypted
+
+
+@pytest.mark.parametrize(
+    "subject", ["야간 카드 결제 fraud 탐지 모델의  일일 성능 report " * 3 + "끝", "plain " * 30 + "end"]
+)
+def test_a_long_subject_arrives_whole_in_short_encoded_words(report, inbox, subject):
+    send(
+        report,
+        inbox,
+        security="none",
+        subject=subject,
+        to=["아주 긴 이름을 가진 사기 탐지 팀의 팀장님 귀하 <a@example.com>"],
+    )
+    (message,) = inbox.messages
+    assert message["Subject"] == subject
+    assert max(map(len, re.findall(rb"=\?\S+\?=", message.raw.split(b"\r\n\r\n")[0]))) <= 75

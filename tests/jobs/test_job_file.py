@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
 
 from evalframe import InputError, run_job
@@ -30,6 +31,12 @@ FIXTURES = Path(__file__).parent.parent / "fixtures"
         ({"period": 'every = "daily"'}, "period.every: .*'day'"),
         ({"email": 'password = "hunter2"'}, "Did you mean 'password_env'"),
         ({"inputs": "threshold = 0.3"}, "needs scores"),
+        ({"period": 'format = "DD/MM/YYYY"'}, "reads no whole date"),
+        ({"period": 'format = "%d/%m"'}, "reads no whole date"),
+        ({"period": 'format = "%F %T %Z"'}, "ambiguous"),
+        ({"gate": 'metric = "n"\nmax_drop = 0.1'}, "use `max_change`"),
+        ({"gate": 'metric = "recall"\nmin = 0.1\nby = "country"'}, "'country', which is no slice"),
+        ({"email": 'password_env = "A"\ntoken_env = "B"'}, "Give one of them"),
         ({"inputs": "truth = "}, "not TOML"),
     ],
 )
@@ -56,6 +63,13 @@ def test_a_mistake_names_its_key(site, mistake, message):
         (Calendar("week"), "2026-W11", "2026-03-09"),
         (Calendar("month"), "2026-03", "2026-03-01"),
         (Calendar(format="%d/%m/%Y"), "03/04/2026", "2026-04-03"),
+        (Calendar(), "2026-03-10T23:30:00-05:00[America/New_York]", "2026-03-11"),
+        (Calendar(), "2026-03-10 23:30:00-5", "2026-03-11"),
+        (Calendar(), "2026-03-10 23:30:00.5 -0500 EST", "2026-03-11"),
+        (Calendar(), "2026-03-10 23:30:00 GMT-05:00", "2026-03-11"),
+        (Calendar(), "2026-03-10 11:30 PM", "2026-03-10"),
+        (Calendar(), "2026-03-10 11:30 PM -05:00", None),
+        (Calendar(), "2026-03-10 23:30 PT", None),
         (Calendar(), "03/04/2026", None),
         (Calendar(), "2026-02-30", None),
         (Calendar(), "2026-03-10 23:00 PST", None),
@@ -87,6 +101,13 @@ def test_a_time_column_splits_one_file_in_the_jobs_zone(site):
     assert "ambiguous" in result.problems[0]
 
 
+def test_sparks_timestamps_are_in_utc(site):
+    site.configure(data="log.parquet", period='timezone = "Asia/Seoul"')
+    log = binary(55, 5, 9, 900, date=datetime(2026, 3, 1, 15)).to_arrow()
+    pq.write_table(log, site.folder / "log.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    assert site.judge(2).status == "passed"
+
+
 def test_a_week_is_judged_once_it_is_whole(site):
     site.configure(period='every = "week"')
     site.nights(10)
@@ -108,10 +129,30 @@ def test_a_job_file_and_a_ledger_of_format_1_still_open(tmp_path, inbox):
     assert list(site.history().values()) == ["passed"] * 3 + ["failed"]
 
 
+def test_a_night_that_format_1_has_mailed_is_not_mailed_again(tmp_path, inbox):
+    site = Site(tmp_path)
+    site.file.write_text((FIXTURES / "job-1.toml").read_text().replace("2525", str(inbox.port)))
+    site.out.mkdir()
+    shutil.copy(FIXTURES / "ledger-1.sqlite", site.out / "ledger.sqlite")
+    site.nights(3)
+    assert [site.judge(3).delivery for _ in range(2)] == ["sent", "none"]
+    assert inbox.subjects == ["[OK] fraud 2026-03-03: caught 55 of 60"]
+
+
+def test_a_ledger_of_format_2_still_opens(site, inbox):
+    """It holds eight nights of the usual job, the last of them mailed."""
+    site.out.mkdir()
+    shutil.copy(FIXTURES / "ledger-2.sqlite", site.out / "ledger.sqlite")
+    site.judge(8)
+    site.night(9, caught=30)
+    site.judge(9)
+    assert inbox.subjects == ["[FAILED] fraud 2026-03-09: caught 30 of 60, was 55"]
+
+
 def test_newer_formats_are_refused(site):
     site.out.mkdir()
     with closing(sqlite3.connect(site.out / "ledger.sqlite")) as ledger:
-        ledger.execute("PRAGMA user_version = 2")
+        ledger.execute("PRAGMA user_version = 3")
     with pytest.raises(InputError, match="newer evalframe"):
         site.judge(1)
     site.file.write_text(site.file.read_text().replace("version = 1", "version = 2"))

@@ -188,7 +188,7 @@ def test_only_new_files_are_counted_and_deleted_logs_keep_their_history(site, mo
     assert list(site.history().values()) == ["passed"] * 4 + ["failed"]
 
 
-@pytest.mark.parametrize(("when", "sent"), [("change", [1, 3, 5]), ("failure", [3, 4])])
+@pytest.mark.parametrize(("when", "sent"), [("change", [1, 3, 5]), ("failure", [1, 3, 4])])
 def test_when(site, inbox, when, sent):
     site.configure(email=f'when = "{when}"')
     for number, caught in enumerate([55, 55, 20, 20, 55], 1):
@@ -200,7 +200,7 @@ def test_when(site, inbox, when, sent):
 def test_a_dry_run_writes_the_email_and_records_nothing(site, inbox):
     site.night(1)
     assert site.judge(1, dry_run=True).delivery == "dry_run"
-    assert b"Subject: [OK] fraud" in (site.out / "fraud-2026-03-01.eml").read_bytes()
+    assert b"Subject: [WARN] fraud" in (site.out / "fraud-2026-03-01.eml").read_bytes()
     assert (inbox.messages, site.history()) == ([], {})
     assert site.judge(1).delivery == "sent"
 
@@ -208,13 +208,13 @@ def test_a_dry_run_writes_the_email_and_records_nothing(site, inbox):
 def test_without_periods_a_run_judges_all_the_data(site, inbox):
     site.configure(data="logs", period=None)
     site.nights(2)
-    assert site.judge(2).subject == "[OK] fraud 2026-03-03: caught 110 of 120"
+    assert site.judge(2).subject == "[WARN] fraud 2026-03-03: caught 110 of 120"
     site.judge(2)
     site.night(3, caught=0)
     site.judge(2)
     assert [subject.partition(": ")[2] for subject in inbox.subjects] == [
         "caught 110 of 120",
-        "caught 110 of 180",
+        "caught 110 of 180, was 165",
     ]
 
 

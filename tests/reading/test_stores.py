@@ -10,7 +10,8 @@ from polars.testing import assert_frame_equal
 
 from evalframe import EvalframeWarning, InputError, evaluate
 from tests.support.logs import binary, scored
-from tests.support.stores import free_port, s3_server
+from tests.support.mail import free_port
+from tests.support.stores import s3_server
 
 pytestmark = pytest.mark.xdist_group("s3")
 LOG = binary(3, 1, 0, 4)

@@ -1,11 +1,13 @@
 """A real SMTP server on loopback, which can be told to misbehave."""
 
+import base64
 import email
 import email.policy
 import socket
 from contextlib import contextmanager
 
 from aiosmtpd.controller import Controller
+from aiosmtpd.smtp import AuthResult
 
 
 def free_port():
@@ -22,10 +24,19 @@ class Inbox:
         self.data_reply = None
         self.hangs_up = False
         self.attempts = 0
+        self.token = None
 
     @property
     def subjects(self):
         return [message["Subject"] for message in self.messages]
+
+    async def auth_XOAUTH2(self, server, arguments):
+        """As Microsoft's and Google's servers do it: a refusal comes as a challenge first."""
+        given = base64.b64decode(arguments[1]).decode()
+        if given == f"user=reports@example.com\x01auth=Bearer {self.token}\x01\x01":
+            return AuthResult(success=True)
+        await server.challenge_auth('{"status":"401"}')
+        return AuthResult(success=False, handled=False, message=f"535 5.7.3 Expired: {arguments[1]}")
 
     async def handle_RCPT(self, server, session, envelope, address, options):
         if address in self.recipient_replies:

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 
 import boto3
 
+from tests.support.mail import free_port
+
 _SETUP_CALLS = 3
 
 
@@ -20,12 +22,6 @@ def _wait_for(port):
                 return
         time.sleep(0.1)
     raise TimeoutError("moto did not start")
-
-
-def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
 
 
 @contextmanager
