@@ -11,7 +11,7 @@ from evalframe.counting import bins, doubtful_labels, doubtful_scores, keys, lab
 from evalframe.counting.labels import Classes
 from evalframe.counting.raw import RawCounts, Settings, distinct
 from evalframe.counting.tally import ABSENT, NO_ANSWER, Tally, is_among
-from evalframe.errors import InputError, argument, listing, nearest, suggested
+from evalframe.errors import InputError, argument, is_discreet, nearest, quoted, suggested
 from evalframe.reading.request import Label
 from evalframe.reading.spellings import clean, fold_case, is_fraction, is_missing, key_of
 
@@ -139,7 +139,7 @@ def _positive(counts: RawCounts, classes: Classes) -> tuple[Label | None, int | 
     if wanted is None:
         if settings.score == "single":
             raise InputError(
-                f"One score column scores one class, and the labels do not say which: {listing(names)}. "
+                f"One score column scores one class, and the labels do not say which: {quoted(names)}. "
                 f"Name it, as in {suggested('positive', _highest_scored(counts, classes))}, or give each "
                 f"class its column in {argument('score')}."
             )
@@ -152,8 +152,8 @@ def _positive(counts: RawCounts, classes: Classes) -> tuple[Label | None, int | 
         return wanted, ABSENT
     raise InputError(
         f"{wanted!r}, given as {argument('positive')}, is not a label of this "
-        f"log.{nearest(str(wanted), map(str, names))} Choose from {listing(names)} or, if it is only absent "
-        f"here, declare it with {argument('labels')}."
+        f"log.{'' if is_discreet() else nearest(str(wanted), map(str, names))} Choose from {quoted(names)} "
+        f"or, if it is only absent here, declare it with {argument('labels')}."
     )
 
 
@@ -268,7 +268,7 @@ def _scored_classes(
     found = [classes.find(label) for label in settings.score_labels]
     if unscored := [label for label in truths if classes.find(label) not in found]:
         raise InputError(
-            f"{argument('score')} has no column for {listing(sorted(unscored, key=str))}. Give every class "
+            f"{argument('score')} has no column for {quoted(sorted(unscored, key=str))}. Give every class "
             f"its column, or give one column alone and name its class with {argument('positive')}."
         )
     if positive == ABSENT:

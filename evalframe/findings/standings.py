@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from evalframe.counting.tally import Tally
-from evalframe.errors import InputError, UsageError, argument, listing, suggested
+from evalframe.errors import InputError, UsageError, argument, listing, quoted, suggested
 from evalframe.findings.criteria import Criteria
 from evalframe.findings.profile import profiles
 from evalframe.inference.answers import DUST
@@ -150,7 +150,7 @@ def _ranking_measure(tally: Tally, criteria: Criteria) -> Measure:
     elif tally.positive is None:
         raise InputError(
             f"{argument('miss_cost')} prices the misses of one class. Name it with {argument('positive')}: "
-            f"one of {listing(tally.classes)}."
+            f"one of {quoted(tally.classes)}."
         )
     else:
         by = cost_measure(criteria.miss_cost)
@@ -174,7 +174,7 @@ def _may_tune(evidence: Evidence, by: Measure, tune: bool | None) -> bool:
         positive_code(tally, argument("tune", True))
         raise InputError(
             f"{argument('tune', True)} moves a cut-off between two classes, and this log has "
-            f"{listing(tally.classes)}. Leave it out."
+            f"{quoted(tally.classes)}. Leave it out."
         )
     if not tune and tally.unpredicted and not by.uses_scores:
         raise InputError(

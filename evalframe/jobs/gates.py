@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from evalframe.counting.tally import Tally
-from evalframe.errors import InputError, listing
+from evalframe.errors import InputError, listing, quoted
 from evalframe.findings.profile import profiles
 from evalframe.inference.answers import ALPHA
 from evalframe.inference.evidence import Evidence, Reading, Subset
@@ -35,6 +35,10 @@ class Judged:
     slices: set[tuple[str, str]] = field(default_factory=set)
     """The slices that were judged, as a model and a name."""
     too_small: int = 0
+    new: int = 0
+    """Slices that have no baseline yet."""
+    is_blind: bool = False
+    """The gate is to judge slices, and their column is blank, or none of them has a baseline."""
 
 
 def check(gate: Gate, tally: Tally, past: Past) -> Judged:
@@ -48,6 +52,9 @@ def check(gate: Gate, tally: Tally, past: Past) -> Judged:
         else:
             judged.slices.add((found.model, found.slice_name))
             judged.checks += [found] if found.failed else []
+            judged.new += found.result == "no_baseline" and judged.checks[0].baseline is not None
+    is_blank = any(all(each.value is None for each in subsets if each.name == name) for name in gate.by)
+    judged.is_blind = is_blank or 0 < judged.new == len(judged.slices)
     return judged
 
 
@@ -158,8 +165,10 @@ class _Judge:
     def _readings(self, tallies: Sequence[Tally], subset: Subset) -> tuple[list[Reading], list[str]]:
         """With the model that gave each."""
         readings, names = [], []
+        # While both ran, the old model is still the one to match.
+        lineage = [*filter(None, (self._predecessor(tally, subset.model) for tally in tallies)), subset.model]
         for tally in tallies:
-            if (model := self._counterpart(tally, subset.model)) is None:
+            if (model := next((name for name in lineage if name in tally.models), None)) is None:
                 continue
             if self._label is not None and key_of(tally.positive) != key_of(self._label):
                 if (code := code_of(tally, self._label)) is None:
@@ -171,10 +180,10 @@ class _Judge:
                 names.append(model)
         return readings, names
 
-    def _counterpart(self, earlier: Tally, model: str) -> str | None:
+    def _predecessor(self, earlier: Tally, model: str) -> str | None:
         """A new name that replaces the only old one stands for the same job."""
         if model in earlier.models:
-            return model
+            return None
         gone, new = (
             set(one.models) - set(other.models)
             for one, other in ((earlier, self._tally), (self._tally, earlier))
@@ -207,5 +216,5 @@ def _focused(tally: Tally, label: object) -> Tally:
     if label in (None, ""):
         return tally
     if (code := code_of(tally, label)) is None:
-        raise InputError(f"The gated class {label!r} is absent. The period has {listing(tally.classes)}.")
+        raise InputError(f"The gated class {label!r} is absent. The period has {quoted(tally.classes)}.")
     return tally.about(code)

@@ -9,11 +9,14 @@ import polars as pl
 from evalframe.counting.raw import RawCounts
 from evalframe.errors import InputError, argument, listing
 from evalframe.jobs.outcome import Check, Outcome
+from evalframe.jobs.retention import listed
 from evalframe.language import say
 
 MOST_DROPPED, MANY_DROPPED = 0.5, 0.05
-FEW_ROWS, MANY_ROWS = 0.5, 1.8
-"""Of what is usual."""
+USUAL_ROWS = 0.5, 1.8
+"""The least and the most, as shares of what is usual."""
+FAR_FEWER_ROWS = 0.1, math.inf
+"""The same, where no period is known to be alike."""
 _STANDARD_ERRORS = 4
 
 
@@ -27,7 +30,7 @@ def rows_by_model(table: pl.DataFrame | None) -> dict[str | None, int]:
 
 def check_missing(counts: RawCounts, may_drop: bool) -> None:
     """What `evaluate` refuses, for counts that were made before their truth was due."""
-    if counts.joined is not None and not counts.joined.filter("listed")["n"].sum():
+    if counts.joined is not None and not listed(counts):
         raise InputError(say("job.no_truth"))
     if counts.dropped is not None and not may_drop:
         columns = listing(counts.dropped["column"].unique().sort())
@@ -50,14 +53,20 @@ def dropped_rows(counts: RawCounts) -> dict[str, str]:
     return {"dropped": sentence} if dropped > MANY_DROPPED * whole else {}
 
 
-def volume(counts: RawCounts, usual: Sequence[RawCounts], period: str, like: str) -> dict[str, str]:
+def volume(
+    counts: RawCounts,
+    usual: Sequence[RawCounts],
+    period: str,
+    like: str,
+    shares: tuple[float, float] = USUAL_ROWS,
+) -> dict[str, str]:
     """Model by model, so that a second model is not twice the traffic. `like` describes the `usual`."""
     earlier = [rows_by_model(each.cells) for each in usual]
     for model, rows in (now := rows_by_model(counts.cells)).items():
         own = [each[model] for each in earlier if model in each]
         if len(now) == 1 and not own:
             own = [max(each.values(), default=0) for each in earlier]
-        if own and (rows < FEW_ROWS * median_low(own) or rows >= MANY_ROWS * median_high(own)):
+        if own and (rows < shares[0] * median_low(own) or rows >= shares[1] * median_high(own)):
             typical = median_low(own) if rows < median_low(own) else median_high(own)
             if abs(rows - typical) > _STANDARD_ERRORS * math.sqrt(typical):
                 whose = say("job.volume.model", model=model) if len(now) > 1 else ""
@@ -67,6 +76,16 @@ def volume(counts: RawCounts, usual: Sequence[RawCounts], period: str, like: str
                     )
                 }
     return {}
+
+
+def thin_truth(counts: RawCounts, usual: Sequence[RawCounts]) -> dict[str, str]:
+    """With a default, truth that has not come looks like a quiet period."""
+    shares = [listed(each) / int(each.cells["n"].sum()) for each in usual if each.joined is not None]
+    if counts.joined is None or not shares:
+        return {}
+    found, typical = listed(counts), median_low(shares) * int(counts.cells["n"].sum())
+    is_thin = found < USUAL_ROWS[0] * typical and typical - found > _STANDARD_ERRORS * math.sqrt(typical)
+    return {"truth": say("job.thin_truth", found=found, usual=round(typical))} if is_thin else {}
 
 
 def unjudged(checks: list[Check]) -> dict[str, str]:

@@ -53,7 +53,11 @@ class History:
         if not self.job.period:
             return self.previous(start)
         told = [each for each, outcome in self.outcomes.items() if each < start and outcome.announced]
-        return self.outcomes[max(told)] if told else None
+        return (
+            (self.recorded | {each: self.outcomes[each] for each in self.revised}).get(max(told))
+            if told
+            else None
+        )
 
     def new_warnings(self, start: date) -> list[str]:
         """Not those that the run before gave, nor those given for this period before its truth was due."""
@@ -84,7 +88,7 @@ class History:
             return (
                 not outcome.announced
                 and outcome.status != "passed"
-                and (old is None or old.status != outcome.status)
+                and (old is None or (old.status != outcome.status and old.rules == outcome.rules))
             )
 
         untold = (

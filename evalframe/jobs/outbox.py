@@ -91,6 +91,7 @@ class Outbox:
             return earlier[-1] if start == history.target or is_open else None
         before = history.last_told(start) if start == history.target else history.recorded.get(start)
         changed = before is None or not before.announced or before.status != outcome.status
+        changed = changed or (before is not None and bool(outcome.failures - before.failures))
         wanted = {"always": True, "change": changed, "failure": outcome.status != "passed"}[self._email.when]
         has_run = any(each.announced for each in history.recorded.values())
         wanted |= start == history.target and bool(

@@ -76,6 +76,11 @@ class Outcome:
         return self.status in ("no_data", "bad_data")
 
     @property
+    def failures(self) -> set[tuple[object, ...]]:
+        """The gates that failed, whatever their figures."""
+        return {(each.metric, each.model, each.label, each.slice_name) for each in self.checks if each.failed}
+
+    @property
     def word(self) -> str:
         """The status, as an email's subject tells it."""
         return "warned" if self.status == "passed" and self.warnings else self.status

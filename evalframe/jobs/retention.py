@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection
+from dataclasses import replace
 
 import polars as pl
 
 from evalframe.counting.raw import RawCounts
-from evalframe.reading.spellings import stack
+from evalframe.reading.spellings import key_of, stack
 
 _CELL = pl.selectors.exclude("n", "weight", "weight_sq", "bucket")
 
@@ -28,7 +29,7 @@ def standing(
         return present, True
     before, after = load(gone), load(new)
     gained, lost = _has_more(after, before), _has_more(before, after)
-    if not gained or (_listed(after) < _listed(before) and _rows(after) == _rows(before)):
+    if not gained or has_only_lost_truth(before, after):
         return (judged, False) if lost else (present, _scores(before) != _scores(after))
     # A new export replaces what it rewrites. A few late rows do not replace a deleted log.
     if not set(gone) & set(rewritten) and 2 * _rows(after) < _rows(before):
@@ -48,9 +49,21 @@ def _rows(counts: RawCounts) -> int:
     return sum(int(table["n"].sum()) for table in (counts.cells, counts.dropped) if table is not None)
 
 
-def _listed(counts: RawCounts) -> int:
-    """Fewer matches for the same rows mean that old truth was deleted."""
+def listed(counts: RawCounts) -> int:
     return 0 if counts.joined is None else int(counts.joined.filter("listed")["n"].sum())
+
+
+def has_only_lost_truth(before: RawCounts, after: RawCounts) -> bool:
+    """The same rows, with fewer matches and no new one, mean that old truth was deleted."""
+
+    def matched(counts: RawCounts) -> RawCounts:
+        truths = counts.cells["truth"].unique().to_list()
+        own = [each for each in truths if key_of(each) != key_of(counts.origin.truth_default)]
+        cells = counts.cells.filter(pl.col("truth").is_in(own)).select("model", "truth", "prediction", "n")
+        return replace(counts, cells=cells)
+
+    has_lost = listed(after) < listed(before) and _rows(after) == _rows(before)
+    return has_lost and not _has_more(matched(after), matched(before))
 
 
 def _scores(counts: RawCounts) -> str:

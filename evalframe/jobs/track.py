@@ -17,6 +17,7 @@ from evalframe.jobs.intake import WINDOW, Intake, fingerprint
 from evalframe.jobs.ledger import Ledger
 from evalframe.jobs.outcome import Outcome
 from evalframe.language import say
+from evalframe.reading.spellings import clean
 
 BASELINE_PERIODS = 28
 BASELINE_GAP = 7
@@ -131,7 +132,8 @@ class Track:
         if not batch.files or (start < self._oldest and start not in self._fixed):
             return old.files, False
         before, after = (self.intake.counts(keys, start) for keys in (old.files, batch.keys))
-        if len(batch.keys) < len(old.files) and _meaning(before) == _meaning(after):
+        has_lost = len(batch.keys) < len(old.files) or retention.has_only_lost_truth(before, after)
+        if has_lost and _meaning(before) == _meaning(after):
             return old.files, False
         return batch.keys, True
 
@@ -178,6 +180,13 @@ class Track:
                 doubts[f"absent {model}"] = say("job.absent.failing", model=model)
             else:
                 notes.append(say("job.absent", model=model))
+        named = self._job.input.data if isinstance(self._job.input.data, dict) else ()
+        for model in (name for name in named if clean(name) not in tally.models):
+            doubts[f"source {model}"] = say("job.absent.source", model=model)
+        if any(each.is_blind for each in judged):
+            doubts["slices"] = say("job.no_slices")
+        elif new := sum(each.new for each in judged):
+            notes.append(say("job.new_slices", n=new))
         renamed = {check.model: check.baseline_model for check in checks if check.baseline_model}
         notes += [say("job.renamed", model=model, old=old) for model, old in renamed.items()]
         if too_small := sum(each.too_small for each in judged):
@@ -262,23 +271,31 @@ class Track:
         return [each for each in periods if not is_daily or each.start.weekday() == start.weekday()]
 
     def _volume(self, start: date, tally: Tally, earlier: list[_Earlier]) -> dict[str, str]:
-        if not self._job.period:
-            return {}
-        usual = self._alike(start, [each for each in earlier if not each.outcome.lacks_data])[-LIKE_PERIODS:]
-        if self._job.period.every != "day":
+        period, whole = self._job.period, [each for each in earlier if not each.outcome.lacks_data]
+        if period and period.every != "day":
             # The logs seldom start on a week's or a month's first day.
-            usual = [each for each in usual if each is not earlier[0]]
-        like = say(f"job.like.{self._job.period.every}")
-        counts = [self.intake.counts(each.outcome.files, each.start) for each in usual]
-        return health.volume(tally.raw, counts, self._job.calendar.name(start), like)
+            whole = [each for each in whole if each is not earlier[0]]
+        recent, alike = (
+            [self._of(each.start, each.outcome.files).raw for each in some[-LIKE_PERIODS:]]
+            for some in (whole, self._alike(start, whole) if period else [])
+        )
+        name = self._job.calendar.name(start)
+        if period and alike:
+            found = health.volume(tally.raw, alike, name, say(f"job.like.{period.every}"))
+        else:
+            found = health.volume(tally.raw, recent, name, "", health.FAR_FEWER_ROWS)
+        return found | health.thin_truth(tally.raw, recent)
 
     def _stale(self, start: date, now: Outcome, earlier: list[_Earlier]) -> dict[str, str]:
         """Yesterday's file under today's name looks healthy, and is not news."""
         if self._job.period and not self.intake.is_dated_by_path(start):
             return {}
-        copied = [
-            each.start for each in earlier if now.contents == (each.outcome.contents or each.outcome.files)
-        ]
+
+        def is_copied(old: list[str]) -> bool:
+            # Without periods, old files stay among the new ones.
+            return bool(set(old) & set(now.contents)) if self._job.period else old == now.contents
+
+        copied = [each.start for each in earlier if is_copied(each.outcome.contents or each.outcome.files)]
         return (
             {"unchanged": say("job.unchanged", period=self._job.calendar.name(copied[-1]))} if copied else {}
         )

@@ -48,10 +48,11 @@ def section(history: History, start: date, tally: Tally) -> list[Section]:
             _plot(history, periods, check, color_of(order, check.model), len(drawn) == 1) for check in drawn
         ]
         blocks += plots if len(plots) == 1 else paired(plots)
-    statuses = [history.outcomes[each].status for each in periods if each in history.outcomes]
+    words = [history.outcomes[each].word for each in periods if each in history.outcomes]
     heading = say(
         "job.history.heading.first" if len(periods) == 1 else "job.history.heading",
-        passed=statuses.count("passed"),
+        passed=words.count("passed") + words.count("warned"),
+        warned=say("job.history.warned", n=words.count("warned")) if "warned" in words else "",
         periods=len(periods),
         unit=say(f"job.unit.{calendar.every}"),
         period=calendar.name(start),

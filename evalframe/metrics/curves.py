@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from evalframe.counting.tally import By, Tally
-from evalframe.errors import InputError, UsageError, argument, listing
+from evalframe.errors import InputError, UsageError, argument, quoted
 from evalframe.metrics.measures import require_scores
 from evalframe.metrics.outcomes import label_metrics
 from evalframe.metrics.presenting import presented
@@ -19,7 +19,7 @@ def positive_code(tally: Tally, purpose: str) -> int:
     if tally.positive_code is None or tally.positive_code not in tally.scored:
         raise InputError(
             f"{purpose} follows the score of one class. Name it with {argument('positive')}: one of "
-            f"{listing(tally.classes)}."
+            f"{quoted(tally.classes)}."
         )
     return tally.positive_code
 

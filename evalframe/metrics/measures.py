@@ -10,7 +10,7 @@ from typing import Literal
 import polars as pl
 
 from evalframe.counting.tally import Tally
-from evalframe.errors import InputError, UsageError, argument, listing, nearest, suggested
+from evalframe.errors import InputError, UsageError, argument, nearest, quoted, suggested
 from evalframe.language.phrase import OwnWords, Phrase
 from evalframe.metrics.kinds import LabelMetric, Metric, Outcomes, ScoreMetric
 from evalframe.metrics.registry import REGISTRY, cost, f_beta
@@ -183,7 +183,7 @@ def for_groups(tally: Tally, names: Names) -> list[Measure]:
         if each.is_of_one_class and tally.positive is None and not spans_classes(tally, each):
             raise InputError(
                 f"{each.name} is a metric of one class. Name it with {argument('positive')} (one of "
-                f"{listing(tally.classes)}), or ask for macro_{each.name}."
+                f"{quoted(tally.classes)}), or ask for macro_{each.name}."
             )
         if each.average and each.uses_scores and tally.settings.score == "single":
             raise InputError(

@@ -283,10 +283,97 @@ def test_deleting_old_truth_is_no_news_and_losing_all_of_it_is_one_alert(site, t
             number,
             pl.DataFrame({"id": range(100 * number, 100 * number + 100), "y_pred": [1] * 20 + [0] * 80}),
         )
-    for name, ids in {"a": range(100, 120), "b": range(120, 160), "c": range(200, 220)}.items():
+    for name, ids in {"a": range(100, 120), "b": range(120, 160), "c": range(200, 232)}.items():
         pl.DataFrame({"id": ids, "y_true": 1}).write_csv(folder / f"{name}.csv")
     assert told(1) == ["FAILED 03-01"]
     (folder / "b.csv").unlink()
     assert told(2) == ["OK 03-02"]
     shutil.rmtree(folder)
     assert told(3) == ["BAD DATA 03-03"]
+
+
+def joined_nights(site, last, gate=FLOOR):
+    site.configure(gate=gate, inputs='truth_from = "truth/*.csv"\nid = "id"\ntruth_default = 0')
+    (site.folder / "truth").mkdir()
+    for number in range(1, last + 1):
+        site.write(
+            number,
+            pl.DataFrame({"id": range(1000 * number, 1000 * number + 500), "y_pred": [1] * 100 + [0] * 400}),
+        )
+        list_truth(site, number, range(100))
+
+
+def list_truth(site, number, places):
+    pl.DataFrame({"id": [1000 * number + at for at in places], "y_true": 1}).write_csv(
+        site.folder / f"truth/{number}.csv"
+    )
+
+
+def test_truth_that_is_revised_downwards_still_corrects(site, told):
+    joined_nights(site, 2)
+    assert told(1) == ["OK 03-01"]
+    list_truth(site, 1, range(60, 155))
+    assert told(2) == ["FAILED 03-01", "OK 03-02"]
+
+
+def test_little_truth_warns(site, told):
+    joined_nights(site, 3)
+    list_truth(site, 3, range(3))
+    assert told(3) == ["WARN 03-03"]
+
+
+def test_a_change_of_input_after_old_truth_is_deleted_keeps_the_baseline(site, told):
+    joined_nights(site, 3, DROP)
+    told(2)
+    for number in (1, 2):
+        (site.folder / f"truth/{number}.csv").unlink()
+    list_truth(site, 3, range(50, 150))
+    site.file.write_text(site.file.read_text().replace('id = "id"', 'id = "id"\nmissing = "drop"'))
+    assert told(3) == ["FAILED 03-03"]
+
+
+def test_a_worse_model_that_first_ran_beside_the_old_one_fails(site, told):
+    site.configure(gate=DROP)
+    for number in range(1, 8):
+        site.night(number, model="old")
+    for number in (6, 7, 8):
+        site.night(number, caught=30, name="new.parquet", model="new")
+    assert told(8) == ["FAILED 03-08"]
+
+
+def test_a_blank_slice_column_warns(site, told):
+    site.configure(gate=f'{FLOOR}\nby = "country"', inputs='by = "country"')
+    site.night(1, country=None)
+    assert told(1) == ["WARN 03-01"]
+
+
+def test_far_fewer_rows_warn_in_the_first_week(site, told):
+    site.configure(gate=FLOOR)
+    site.nights(3)
+    site.write(4, binary(8, 0, 0, 22))
+    assert told(4) == ["WARN 03-04"]
+
+
+def test_one_stale_file_among_fresh_ones_warns(site, told):
+    site.configure(gate=FLOOR)
+    for number in (1, 2):
+        site.night(number, model="a")
+        site.write(number, binary(55, 5, 10, 900, model="b"), "b.parquet")
+    assert told(2) == ["WARN 03-02"]
+
+
+def test_under_change_a_second_failure_and_a_loosened_gate_are_mailed(site, told):
+    ceiling = '\n[[gate]]\nmetric = "predicted_share"\nmax = '
+    site.configure(gate=f"{FLOOR}{ceiling}0.01", email='when = "change"')
+    site.nights(4)
+    site.night(3, caught=20)
+    assert told(1) + told(2) + told(3) == ["FAILED 03-01", "FAILED 03-03"]
+    site.configure(gate=f'metric = "recall"\nmin = 0.1{ceiling}0.5', email='when = "change"')
+    assert told(4) == ["OK 03-04"]
+
+
+def test_shifted_columns_put_no_value_in_the_email(site, told, inbox):
+    site.configure(gate=FLOOR, inputs='positive = "fraud"')
+    site.write(1, pl.DataFrame({"y_true": ["ann@example.com", "ok"], "y_pred": "ok"}))
+    assert told(1) == ["BAD DATA 03-01"]
+    assert "ann@" not in said(inbox)
