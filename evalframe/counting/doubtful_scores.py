@@ -31,17 +31,24 @@ class Span:
         return self.low >= -ROUNDING and self.high <= 1 + ROUNDING
 
 
+def _size_and_total(scores: pl.DataFrame) -> tuple[pl.Expr, pl.Expr]:
+    """The rows behind each list of scores, and the sum of their scores."""
+    score, n = pl.col("score"), pl.col("n")
+    size = pl.when(n.is_null()).then(score.list.len().cast(pl.Int64)).otherwise(n.list.sum())
+    total = pl.when(n.is_null()).then(score.list.sum()).otherwise((score * n).list.sum())
+    return size, total if scores["n"].count() else score.list.sum()
+
+
 def ranges(scores: pl.DataFrame) -> dict[str, list[Span]]:
     spans: dict[str, list[Span]] = {}
-    score, n = pl.col("score"), pl.col("n")
-    total = pl.when(n.is_null()).then(score.list.sum()).otherwise((score * n).list.sum())
+    score, (size, total) = pl.col("score"), _size_and_total(scores)
     summary = (
         scores.select(
             "model",
             "truth",
             "prediction",
-            n=pl.when(n.is_null()).then(score.list.len().cast(pl.Int64)).otherwise(n.list.sum()),
-            total=total if scores["n"].count() else score.list.sum(),
+            n=size,
+            total=total,
             low=score.list.min(),
             high=pl.col("high" if "high" in scores.columns else "score").list.max(),
         )
@@ -152,13 +159,7 @@ def _runs_backwards(spans: list[Span], positive: int | None) -> bool:
 
 def warn_of_class_order(scores: pl.DataFrame, tally: Tally) -> None:
     """A class whose own cases score lower for it than the others do has another class's column."""
-    lists, n = pl.col("score").list, pl.col("n")
-    total = (
-        pl.when(n.is_null()).then(lists.sum()).otherwise((pl.col("score") * n).list.sum())
-        if scores["n"].count()
-        else lists.sum()
-    )
-    size = pl.when(n.is_null()).then(lists.len().cast(pl.Int64)).otherwise(n.list.sum())
+    lists, (size, total) = pl.col("score").list, _size_and_total(scores)
     sides = scores.group_by("model", "scored", own=pl.col("truth") == pl.col("scored")).agg(
         mean=total.sum() / size.sum(), size=size.sum(), low=lists.min().min(), high=lists.max().max()
     )

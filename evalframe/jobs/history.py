@@ -119,7 +119,7 @@ class History:
     def _with_fresh(self, old: Outcome, new: Outcome, start: date) -> Outcome:
         period = self.job.calendar.name(start)
         problems = [say("job.of_period", period=period, text=text) for text in new.problems]
-        if new.lacks_data and not any(not gate.needs_truth for gate in self.job.gate):
+        if new.lacks_data and all(gate.needs_truth for gate in self.job.gate):
             new, problems = _unjudged(new, "lacking", problems[0].split("\n")[0]), []
         return replace(
             old,
