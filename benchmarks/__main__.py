@@ -8,7 +8,7 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import data, label_metrics, product, score_metrics, sources
+from benchmarks import data, label_metrics, product, score_metrics, slices, sources
 from benchmarks.harness import Measured, race
 from evalframe.inference.resampling import DRAWS
 
@@ -200,6 +200,28 @@ def truth() -> Iterator[Row]:
     results = race({name: partial(getattr(sources, name), *paths) for name in ("truth_from", "bare_join")})
     work, rival = "`truth_from`, 10M predictions and 1M truths", "a bare join and count"
     yield against(work, results["truth_from"], rival, results["bare_join"], at_most=1.5)
+
+
+@workload
+def weak_slices() -> Iterator[Row]:
+    small, large = data.with_traits(100_000), data.with_traits(10 * M)
+    results = race(
+        {name: partial(getattr(slices, name), small) for name in ("search", "sliceline", "bare_group_bys")}
+    )
+    work = "Weak slices in 100,000 rows and 10 columns"
+    yield against(work, results["search"], "sliceline", results["sliceline"], faster=10)
+    yield against("", results["search"], "55 bare group-bys", results["bare_group_bys"])
+    results = race({name: partial(getattr(slices, name), large) for name in ("search", "bare_group_bys")})
+    yield against(
+        "The same in 10M rows", results["search"], "55 bare group-bys", results["bare_group_bys"], at_most=2
+    )
+    results = race({count: partial(slices.search, data.copies(large, count), False) for count in (3, 1)})
+    yield flat("The same in 30M Parquet rows", results[3], "10M rows", results[1])
+    results = race({name: partial(getattr(slices, name), small) for name in ("gaps", "fairlearn")})
+    rival = f"fairlearn with {slices.FAIRLEARN_DRAWS} draws"
+    yield against(
+        "Gaps between 10 groups, 100,000 rows", results["gaps"], rival, results["fairlearn"], faster=50
+    )
 
 
 @workload

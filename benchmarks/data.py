@@ -5,6 +5,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from benchmarks.simulations import slices
+
 FOLDER = Path(__file__).parent.parent / "build" / "bench"
 
 
@@ -77,6 +79,15 @@ def late_truth(rows: int, truths: int) -> tuple[Path, Path]:
             paths[1],
         )
     return paths
+
+
+def with_traits(rows: int) -> Path:
+    """Ten columns to explore, and one weak pair of values."""
+    path = FOLDER / f"traits-{rows}.parquet"
+    if not path.exists():
+        rng = np.random.default_rng(0)
+        _write(slices.answered(rng, slices.traits(rng, rows), slices.PLANTED), path)
+    return path
 
 
 def wide_csv(columns: int) -> Path:

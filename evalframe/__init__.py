@@ -14,10 +14,12 @@ if TYPE_CHECKING:
     from evalframe.findings.results import Finding, Verdict
     from evalframe.jobs.mail import send_report
     from evalframe.jobs.run import JobResult, run_job
+    from evalframe.reporting.check import Check
     from evalframe.reporting.report import Report
 
 __all__ = [
     "AUTO",
+    "Check",
     "DeliveryError",
     "EvalframeError",
     "EvalframeWarning",
@@ -44,6 +46,7 @@ __all__ = [
 _LOADED_ON_USE = {
     "Finding": "findings.results",
     "Verdict": "findings.results",
+    "Check": "reporting.check",
     "Report": "reporting.report",
     "JobResult": "jobs.run",
     "run_job": "jobs.run",

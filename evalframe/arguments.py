@@ -42,6 +42,10 @@ class Argument:
     def takes_mapping(self) -> bool:
         return any(get_origin(kind) is Mapping for kind in self.kinds)
 
+    @property
+    def maps_to_lists(self) -> bool:
+        return any(get_origin(kind) is Mapping and get_args(kind)[1] is not str for kind in self.kinds)
+
 
 def declared_in(owner: Any) -> list[Argument]:
     return [Argument(each.name, each.type, each.default, **each.metadata) for each in fields(owner)]

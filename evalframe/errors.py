@@ -81,7 +81,8 @@ def _flag(name: str, value: object) -> str:
     if value is False:
         return flag.replace("--", "--no-")
     if isinstance(value, dict):
-        value = [f"{key}={item}" for key, item in value.items()]
+        items = (",".join(map(str, item)) if isinstance(item, list) else item for item in value.values())
+        value = [f"{key}={item}".removesuffix("=") for key, item in zip(value, items, strict=True)]
     values = value if isinstance(value, list) else ["" if value is None else value]
     return " ".join(f"{flag} {quote(str(item))}" for item in values)
 

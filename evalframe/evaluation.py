@@ -21,6 +21,7 @@ from evalframe.reading.request import Arguments, Label, Request
 
 if TYPE_CHECKING:
     from evalframe.findings.results import Finding, Verdict
+    from evalframe.reporting.check import Check
     from evalframe.reporting.report import Report
 
 PathLike = str | os.PathLike[str]
@@ -187,6 +188,46 @@ class Evaluation:
         from evalframe.findings.standings import standings
 
         return verdict_of(standings(self._tally, Criteria(rank_by, miss_cost, margin, tune)))
+
+    def check(
+        self, candidate: str, baseline: str, *, metrics: Names = None, margin: float = 0.01, by: By = None
+    ) -> "Check":
+        """May the candidate replace the baseline? Predictions are judged as logged.
+
+        A metric passes when the candidate is shown, one-sided at 95%, to be no worse than the margin. It
+        fails when the drop is larger than the margin and beyond noise. The check fails if any metric does, on
+        the whole log or in a slice, and passes if all pass on the whole log. Anything else is unsure.
+
+        Args:
+            metrics: The default is the one that `verdict` ranks by.
+            margin: The largest drop that does not matter, in each metric's own units.
+        """
+        from evalframe.findings.release import check_release
+        from evalframe.reporting.check import Check
+
+        return Check(check_release(self._tally, candidate, baseline, metrics, margin, by))
+
+    def weak_slices(self, *, limit: int = 10) -> pl.DataFrame:
+        """Where each model fails, among the columns of `explore` and `by`: up to `limit` each, worst first.
+
+        The columns are `model slice where kind label n errors expected p_adjusted`. `where` is the SQL that
+        selects the slice's `n` rows. `kind` is the `misses` or the `false_alarms` of `label`, which is null
+        for the misses of every class. `expected` is at the rate of the same classes elsewhere.
+        """
+        from evalframe.findings.tables import weak_slices
+
+        return weak_slices(self._tally, limit)
+
+    def gaps(self, column: str, *, metrics: Names = None, level: float = 0.95) -> pl.DataFrame:
+        """How far apart the groups of a column of `by` are.
+
+        The columns are `model metric lowest highest difference ratio lower upper p_adjusted`. The interval is
+        of the difference, and allows for having picked the extremes. A group whose value is undefined is left
+        out.
+        """
+        from evalframe.findings.tables import gaps
+
+        return gaps(self._tally, column, metrics, level)
 
     def report(
         self,

@@ -17,6 +17,7 @@ import numpy as np
 import polars as pl
 from rich.progress import track
 
+from benchmarks.simulations import slices
 from benchmarks.simulations.clusters import visits
 from benchmarks.simulations.intervals import sampled
 from benchmarks.simulations.repeats import repeated
@@ -88,6 +89,12 @@ def _of_patients() -> Report:
     return evaluate(log, cluster="patient", **options).report()
 
 
+def _explored() -> Report:
+    rng = np.random.default_rng(0)
+    log = slices.answered(rng, slices.traits(rng), slices.PLANTED | (pl.col("amount") > 50))
+    return evaluate(log, explore=[name for name in slices.COLUMNS if name != "plan"], by="plan").report()
+
+
 MARKUP = ["<script>alert(1)</script>", '"><img src=x onerror=alert(1)>', "</svg></style>{{ 7*7 }} &amp;"]
 SCENES: dict[str, Callable[[], Report]] = {
     "example": _example,
@@ -98,6 +105,7 @@ SCENES: dict[str, Callable[[], Report]] = {
     "one-row": lambda: evaluate({"y_true": [1], "y_pred": [1]}).report(),
     "abstentions": _abstaining,
     "clusters": _of_patients,
+    "explored": _explored,
     "coin-flip": partial(_of_matrices, coin=[[705, 695], [290, 310]]),
     "equivalent": partial(
         _of_matrices, 0.02, new=[[88_100, 1900], [2000, 8000]], old=[[88_000, 2000], [2020, 7980]]

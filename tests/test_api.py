@@ -22,7 +22,7 @@ SIGNATURES = {
     "evaluate": "data, *, truth=AUTO, prediction=AUTO, model=AUTO, fold=AUTO, repeat=AUTO, by=(), id=None, "
     "weight=None, count=None, score=None, threshold=None, score_bins=False, positive=None, labels=None, "
     "missing='raise', encoding='utf-8', sheet=None, cluster=None, abstain=(), truth_from=None, "
-    "truth_default=None, truth_time=None",
+    "truth_default=None, truth_time=None, explore=()",
     "from_matrix": "matrix, *, rows, labels=None, positive=None",
     "merge": "evaluations",
     "load": "path",
@@ -47,6 +47,10 @@ SIGNATURES = {
     "Evaluation.verdict": "self, *, rank_by=None, miss_cost=None, margin=None, tune=None",
     "Evaluation.report": "self, path=None, *, title=None, rank_by=None, miss_cost=None, template=None, "
     "margin=None, tune=None",
+    "Evaluation.check": "self, candidate, baseline, *, metrics=None, margin=0.01, by=None",
+    "Evaluation.weak_slices": "self, *, limit=10",
+    "Evaluation.gaps": "self, column, *, metrics=None, level=0.95",
+    **{f"Check.to_{form}": "self" for form in ("markdown", "json")},
     "Evaluation.save": "self, path",
     "Report.save": "self, path",
     **{f"Report.to_{form}": "self" for form in ("html", "pdf", "json", "text")},

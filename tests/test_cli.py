@@ -159,3 +159,28 @@ def test_chexnet_from_its_two_files(run, reference_logs):
     effusion = ["--truth", "Effusion", "--score", "prob_Effusion", "--threshold", "0.2"]
     (row,) = json.loads(run("summary", folder / "preds.csv.gz", *join, *effusion, "--format", "json")[1])
     assert (row["n"], row["roc_auc"], row["recall"]) == pytest.approx((22_433, 0.882716, 0.710813), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("flags", "code"), [("m0 m1 0.01", 0), ("m1 m0 0.01", 1), ("m1 m0 0.19", 3), ("m1 m9 0.01", 2)]
+)
+def test_a_check_exits_with_its_outcome(run, flags, code):
+    candidate, baseline, margin = flags.split()
+    arguments = ["--candidate", candidate, "--baseline", baseline, "--margin", margin, "--id", "id"]
+    for form, start in {"table": "", "markdown": "### ", "json": "{"}.items():
+        found, out, _ = run("check", "log.csv", *arguments, "--format", form)
+        assert found == code
+        assert code == 2 or (out.startswith(start) and {0: "Pass", 1: "Fail", 3: "Unsure"}[code] in out)
+
+
+def test_slices_and_gaps_print_what_python_gives(run):
+    explore = {"rest": [0.5, 0.9], "region": None}
+    expected = evaluate("log.csv", explore=explore).weak_slices()
+    flags = ["slices", "log.csv", "--explore", "rest=0.5,0.9", "--explore", "region"]
+    assert json.loads(run(*flags, "--format", "json")[1]) == expected.to_dicts()
+    assert f"1: WHERE {expected['where'][0]}\n" in run(*flags)[1]
+    assert "No slice is weaker" in run("slices", "log.csv", "--explore", "region")[1]
+    gaps = evaluate("log.csv", by="region").gaps("region")
+    assert json.loads(run("gaps", "log.csv", "--by", "region", "--format", "json")[1]) == gaps.to_dicts()
+    assert f"{gaps['ratio'][0]:.4f}" in run("gaps", "log.csv", "--by", "region")[1]
+    assert run("gaps", "log.csv")[0] == 2

@@ -45,7 +45,9 @@ def test_examples_run(page, clone):
                 if not title:
                     exec(program, names)
             elif language == "pycon":
-                example = doctest.DocTestParser().get_doctest(code, names, page.name, None, 0)
+                example = doctest.DocTestParser().get_doctest(
+                    code.replace("\n\n", "\n<BLANKLINE>\n"), names, page.name, None, 0
+                )
                 assert doctest.DocTestRunner().run(example, clear_globs=False).failed == 0
                 names = example.globs
             elif language == "sh" and not code.startswith("make"):

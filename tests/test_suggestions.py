@@ -77,6 +77,7 @@ LOGS = {
     "a misspelled column": (ONE, {"truth": "y_ture"}),
     "a misspelled one in a list": (ONE.with_columns(other="y_true"), {"prediction": ["y_pred", "othr"]}),
     "a misspelled slice": (ONE, {"by": "regoin"}),
+    "a misspelled column to explore": (ONE, {"explore": {"regoin": None, "score": [0.5]}}),
     "a slice with a taken name": (ONE.with_columns(n=1), {"by": {"region": "region", "n": "n"}}),
     "a threshold beside predictions": (ONE, {"score": "score", "threshold": 0.3}),
     "a model column beside a list": (WIDE, {"prediction": ["y_pred", "other"]}),
@@ -132,6 +133,12 @@ CALLS = {
         ONE.select("y_true", s=pl.col("score") * 9), score="s"
     ).verdict(**{"tune": False, "rank_by": "f1"} | options),
     "too many scores": lambda _, **options: past_the_exact_limit(**options),
+    "a check of untuned logits": lambda _, metrics="f1": evaluate(
+        LONG.select("model", "y_true", s=pl.col("score") * 9), score="s"
+    ).check("m0", "m1", metrics=metrics),
+    "shards on unequal edges": lambda _, explore=("region", "score"): evalframe.merge(
+        evaluate(part, explore=explore) for part in ONE.sort("score").iter_slices(50)
+    ),
     "a folder for each model": in_folders,
     "a text pipeline": lambda _, **options: cross_predict(
         make_pipeline(CountVectorizer(), MultinomialNB()), TEXTS, target="y", **options

@@ -1,4 +1,4 @@
-"""The four commands, and how errors become exit codes."""
+"""The commands, and how errors become exit codes."""
 
 import io
 import os
@@ -9,16 +9,26 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, NoReturn
 
+import polars as pl
 import typer
 
 from evalframe import atomic
 from evalframe.cli import output
-from evalframe.cli.options import Command, judges_a_log
+from evalframe.cli.options import Command, reads_a_log
 from evalframe.errors import EvalframeError, InputError, UsageError, argument, speaking
 from evalframe.evaluation import Evaluation
+from evalframe.findings.criteria import Criteria
 from evalframe.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+Read = Callable[[], Evaluation]
+Metrics = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Repeat, or separate with commas.")]
+Format = Annotated[Literal["table", "csv", "json"], typer.Option(help="How to print the rows.")]
+
+
+def _names(metrics: list[str] | None) -> list[str] | None:
+    return [name for given in metrics or () for name in given.replace(",", " ").split()] or None
 
 
 def _tell(text: object) -> None:
@@ -37,6 +47,23 @@ def _hint(evaluation: Evaluation) -> None:
         _tell(f"Hint: {column!r} looks like {uses[role]}. Add {argument(role, column)} to {gains[role]}.")
 
 
+def _print(
+    evaluation: Evaluation,
+    table: pl.DataFrame,
+    format: str,
+    for_people: Callable[[pl.DataFrame], None] = output.print_table,
+) -> None:
+    _hint(evaluation)
+    if (dropped := evaluation._tally.raw.dropped) is not None:
+        _tell(f"Note: {dropped['n'].sum():,} rows with a missing value were left out.")
+    if evaluation._tally.raw.joined is not None:
+        from evalframe.findings.rules import joined_truth
+        from evalframe.language import say
+
+        _tell(f"Note: {say(next(joined_truth(evaluation._tally)).phrase)}")
+    {"table": for_people, "csv": output.print_csv, "json": output.print_json}[format](table)
+
+
 def _print_version(asked: bool) -> None:
     if asked:
         print(f"evalframe {__version__}")
@@ -53,38 +80,80 @@ def _program(
 
 
 @app.command(cls=Command)
-@judges_a_log
+@reads_a_log(Criteria)
 def summary(
-    read: Callable[[], Evaluation],
+    read: Read,
     criteria: dict[str, Any],
     per_class: Annotated[bool, typer.Option("--per-class", help="A row for each class.")] = False,
-    metrics: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Repeat, or separate with commas.")
-    ] = None,
-    format: Annotated[Literal["table", "csv", "json"], typer.Option(help="How to print the rows.")] = "table",
+    metrics: Metrics = None,
+    format: Format = "table",
 ) -> None:
     """Print each model's metrics, and the verdict."""
     evaluation = read()
-    names = [name for given in metrics or () for name in given.replace(",", " ").split()] or None
-    table = (evaluation.per_class if per_class else evaluation.summary)(metrics=names)
+    table = (evaluation.per_class if per_class else evaluation.summary)(metrics=_names(metrics))
     verdict = evaluation.verdict(**criteria) if format == "table" else None
-    _hint(evaluation)
-    if (dropped := evaluation._tally.raw.dropped) is not None:
-        _tell(f"Note: {dropped['n'].sum():,} rows with a missing value were left out.")
-    if evaluation._tally.raw.joined is not None:
-        from evalframe.findings.rules import joined_truth
-        from evalframe.language import say
-
-        _tell(f"Note: {say(next(joined_truth(evaluation._tally)).phrase)}")
-    {"table": output.print_table, "csv": output.print_csv, "json": output.print_json}[format](table)
+    _print(evaluation, table, format)
     if verdict:
         print(f"\n{verdict}")
 
 
 @app.command(cls=Command)
-@judges_a_log
+@reads_a_log()
+def check(
+    read: Read,
+    candidate: Annotated[str, typer.Option(metavar="MODEL", help="The model to release.")],
+    baseline: Annotated[str, typer.Option(metavar="MODEL", help="The model that it would replace.")],
+    metrics: Metrics = None,
+    margin: Annotated[
+        float, typer.Option(metavar="NUMBER", help="The largest drop that does not matter.")
+    ] = 0.01,
+    format: Annotated[Literal["table", "markdown", "json"], typer.Option(help="How to print it.")] = "table",
+) -> None:
+    """Say whether a candidate may replace its baseline. Exits 0 for pass, 1 for fail and 3 for unsure."""
+    evaluation = read()
+    found = evaluation.check(candidate, baseline, metrics=_names(metrics), margin=margin)
+    _hint(evaluation)
+    print({"table": found.__repr__, "markdown": found.to_markdown, "json": found.to_json}[format]().rstrip())
+    raise typer.Exit({"pass": 0, "fail": 1, "unsure": 3}[found.outcome])
+
+
+@app.command(cls=Command)
+@reads_a_log()
+def slices(
+    read: Read,
+    limit: Annotated[int, typer.Option(metavar="NUMBER", help="The most for each model.")] = 10,
+    format: Format = "table",
+) -> None:
+    """Print where each model fails, among the columns of --explore and --by."""
+    from evalframe.findings.weaknesses import unsearched
+    from evalframe.language import say
+
+    evaluation = read()
+    table = evaluation.weak_slices(limit=limit)
+    if names := unsearched(evaluation._tally):
+        _tell(f"Note: {say('slices.unsearched', names=names)}")
+    _print(evaluation, table, format, output.print_slices)
+
+
+@app.command(cls=Command)
+@reads_a_log()
+def gaps(
+    read: Read,
+    metrics: Metrics = None,
+    level: Annotated[float, typer.Option(metavar="NUMBER", help="Of the intervals.")] = 0.95,
+    format: Format = "table",
+) -> None:
+    """Print how far apart the groups of the column in --by are."""
+    evaluation = read()
+    if len(columns := evaluation._tally.settings.by) != 1:
+        raise UsageError(f"Gaps are between the groups of one column. Give {argument('by')} once.")
+    _print(evaluation, evaluation.gaps(columns[0], metrics=_names(metrics), level=level), format)
+
+
+@app.command(cls=Command)
+@reads_a_log(Criteria)
 def report(
-    read: Callable[[], Evaluation],
+    read: Read,
     criteria: dict[str, Any],
     outputs: Annotated[
         list[Path] | None,

@@ -17,7 +17,7 @@ from evalframe.findings.criteria import Criteria
 from evalframe.reading.paths import LogFile, expand
 from evalframe.reading.request import Arguments
 
-_PANELS = {"Judging the models": Criteria, "Reading the log": Arguments}
+_PANELS = {Criteria: "Judging the models", Arguments: "Reading the log"}
 _DATA = Annotated[
     list[str],
     typer.Argument(
@@ -41,26 +41,30 @@ class Command(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-def judges_a_log(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace a command's first two parameters with DATA and flags.
+def reads_a_log(*judging: type) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Replace a command's first parameters with DATA and flags.
 
-    The first gets a function that evaluates the log; the second, the criteria as keyword arguments.
+    The first gets a function that evaluates the log. One for each of `judging` gets its keyword arguments.
     """
+    owners = [*judging, Arguments]
 
-    @wraps(command)
-    def run(data: list[str], **values: Any) -> None:
-        criteria, arguments = (_take(owner, values) for owner in _PANELS.values())
-        command(lambda: evaluate(_sources(data), **arguments), criteria, **values)
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def run(data: list[str], **values: Any) -> None:
+            *criteria, arguments = (_take(owner, values) for owner in owners)
+            command(lambda: evaluate(_sources(data), **arguments), *criteria, **values)
 
-    own = list(inspect.signature(command).parameters.values())[2:]
-    parameters = [
-        _keyword("data", _DATA, inspect.Parameter.empty),
-        *(_keyword(each.name, each.annotation, each.default) for each in own),
-        *(_flag(each, panel) for panel, owner in _PANELS.items() for each in declared_in(owner)),
-    ]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return run
+        own = list(inspect.signature(command).parameters.values())[len(owners) :]
+        parameters = [
+            _keyword("data", _DATA, inspect.Parameter.empty),
+            *(_keyword(each.name, each.annotation, each.default) for each in own),
+            *(_flag(each, _PANELS[owner]) for owner in owners for each in declared_in(owner)),
+        ]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
 
 
 def _sources(data: list[str]) -> list[str] | dict[str, list[LogFile]]:
@@ -111,6 +115,9 @@ def _value(argument: Argument, value: Any) -> Any:
     if argument.name == "by":
         pairs = (each.partition("=") for each in value)
         return _mapping(argument, [(column, renamed or column) for column, _, renamed in pairs])
+    if argument.maps_to_lists:
+        pairs = (each.partition("=") for each in value)
+        return {column: items.replace(",", " ").split() for column, _, items in pairs}
     if argument.takes_mapping and any("=" in each for each in value):
         if not all("=" in each for each in value):
             raise UsageError(f"Write every --{argument.name} as LABEL=COLUMN, or none of them.")

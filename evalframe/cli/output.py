@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from evalframe.language import formatted
+from evalframe.language import formatted, say
 from evalframe.language.formatting import extra_digits
 from evalframe.language.shortening import shorten, telling_apart, width_of
 from evalframe.reporting.data import to_json
@@ -41,9 +41,14 @@ def print_json(table: pl.DataFrame) -> None:
 def _spelled(column: pl.Series, is_key: bool) -> list[str]:
     if is_key:
         with telling_apart(column):
-            return ["" if value is None else shorten(value, 40) for value in column]
-    if column.name in ("n", "support", "tp", "fp", "fn", "tn"):
+            return [
+                "" if value is None else shorten(value, 80 if column.name == "slice" else 40)
+                for value in column
+            ]
+    if column.name in ("n", "support", "tp", "fp", "fn", "tn", "errors", "expected"):
         return [formatted(value, "n") for value in column]
+    if column.name == "p_adjusted":
+        return [formatted(value, "p") for value in column]
     places = 4 + extra_digits(column if column.len() <= _COMPARED_ROWS else (), "4")
     return [formatted(None, "v") if value is None else f"{value:.{places}f}" for value in column]
 
@@ -51,7 +56,7 @@ def _spelled(column: pl.Series, is_key: bool) -> list[str]:
 def print_table(table: pl.DataFrame) -> None:
     """Nothing is cut off: a table too wide for the terminal is turned on its side, or printed in parts."""
     console = Console(width=None if sys.stdout.isatty() else _UNWATCHED_WIDTH)
-    keys = table.columns.index("n" if "n" in table.columns else "support")
+    keys = next(at for at, name in enumerate(table.columns) if name in ("n", "support", "difference"))
     columns = [
         [shorten(column.name), *_spelled(column, at < keys)] for at, column in enumerate(table.iter_columns())
     ]
@@ -68,6 +73,17 @@ def print_table(table: pl.DataFrame) -> None:
         if at:
             console.print()
         console.print(_grid(part, keys))
+
+
+def print_slices(table: pl.DataFrame) -> None:
+    """A condition is of use only whole, so each gets a line of its own."""
+    if table.is_empty():
+        return print(say("slices.heading.none") + say("stop"))
+    numbered = table.with_row_index("#", offset=1)
+    print_table(numbered.drop("where"))
+    print()
+    for number, where in numbered.select("#", "where").iter_rows():
+        print(f"{number}: WHERE {shorten(where, 2 * len(where))}")
 
 
 def _width(columns: list[list[str]]) -> int:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 import polars as pl
 
 from evalframe.counting import bins, labels
+from evalframe.counting.facets import Facet
 from evalframe.counting.plan import MAX_COUNT, MAX_WEIGHT, Lane, Plan
 from evalframe.counting.raw import (
     MAX_JOINT_ROWS,
@@ -28,6 +29,7 @@ from evalframe.reading.spellings import as_text, is_fraction, is_missing, key_of
 from evalframe.reading.truths import LISTED
 
 MAX_EXACT_SCORES = 250_000_000
+MAX_TILES = 20_000_000
 MAX_ROWS = 1e18
 _GROUPED_DIGITS = re.compile(r"\d[.,\s']\d{3}(?!\d)")
 _VALID = {
@@ -63,8 +65,8 @@ class Pile:
 
 
 class Collector:
-    def __init__(self, request: Request) -> None:
-        self.request = request
+    def __init__(self, request: Request, facets: tuple[Facet, ...]) -> None:
+        self.request, self._facets, self._tiles = request, facets, Pile()
         self._cells, self._dropped, self._joined = Pile(), Pile(), Pile(_add_up_listed)
         self._flat_scores = Pile(bins.add_up_scores)
         self._score_lists: list[pl.DataFrame] = []
@@ -101,10 +103,7 @@ class Collector:
 
     def add_scores(self, plan: Plan, lane: Lane, scored: int, table: pl.DataFrame) -> None:
         """Take a column's scores: in lists for each cell, or a row for each value or bin."""
-        table = _tidy(table, lane).with_columns(scored=pl.lit(scored, pl.Int32))
-        if (gap := self._gaps(table, self._column_names(plan, lane), plan)) is not None:
-            table = table.filter(gap.is_null())
-        table = table.drop("gap", strict=False)
+        table = self._whole(plan, lane, table).with_columns(scored=pl.lit(scored, pl.Int32))
         if table.schema["score"] == pl.List:
             self._score_lists.append(table)
             self._listed += int(table["score"].list.len().cast(pl.Int64).sum())
@@ -116,6 +115,18 @@ class Collector:
                 if plan.settings.score_bins
                 else too_many_scores(MAX_EXACT_SCORES)
             )
+
+    def add_tiles(self, plan: Plan, lane: Lane, tiles: pl.DataFrame) -> None:
+        self._tiles.add(self._whole(plan, lane, tiles).filter(pl.col("n") > 0))
+        if self._tiles.height > MAX_TILES and self._tiles.total().height > MAX_TILES:
+            raise too_many_tiles()
+
+    def _whole(self, plan: Plan, lane: Lane, table: pl.DataFrame) -> pl.DataFrame:
+        """Without the rows that lack a value."""
+        table = _tidy(table, lane)
+        if (gap := self._gaps(table, self._column_names(plan, lane), plan)) is not None:
+            table = table.filter(gap.is_null())
+        return table.drop("gap", strict=False)
 
     def add_joint(self, plan: Plan, joint: pl.DataFrame) -> None:
         assert self._joint is not None
@@ -163,6 +174,7 @@ class Collector:
             tuple(key for key in plan.keys if key in untyped),
             truth_sources=tuple(log.truth_sources[:SOURCES_KEPT]),
             truth_default=plain(self.request.truth_default),
+            paths={key: path for key in plan.settings.slice_keys if len(path := plan.roles.path_of(key)) > 1},
         )
         return RawCounts(
             plan.settings,
@@ -173,6 +185,8 @@ class Collector:
             self._joint.total() if self._joint else None,
             pairs_dropped=self._joint is None,
             joined=joined,
+            tiles=self._tiles.total() if self._tiles else None,
+            facets=self._facets,
             inputs=frozenset(map(os.path.abspath, [*sources, *log.truth_sources])),
         )
 
@@ -300,6 +314,13 @@ def too_many_cells(settings: Settings) -> InputError:
     return InputError(
         f"The log has more than {settings.most_cells:,} combinations of {keys} and labels, the limit. "
         f"A column in {argument('by')} may be an id or a timestamp: slice by something coarser."
+    )
+
+
+def too_many_tiles() -> InputError:
+    return InputError(
+        f"{argument('explore')} makes more than {MAX_TILES:,} combinations of model, slice, labels and pair "
+        f"of values, the limit. Explore fewer columns, or move a wide one there from {argument('by')}."
     )
 
 

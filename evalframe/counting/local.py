@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 
 import polars as pl
 
 from evalframe import progress
-from evalframe.counting import pairing
+from evalframe.counting import pairing, tiles
 from evalframe.counting.buckets import with_buckets
 from evalframe.counting.collector import Collector, check_classes
+from evalframe.counting.facets import Facet, facets_of
 from evalframe.counting.packing import MASSES, group_narrow, group_packed
 from evalframe.counting.plan import Lane, Plan
 from evalframe.counting.raw import MAX_JOINT_SCORES, RawCounts, bucketed_role
-from evalframe.errors import EvalframeError, InputError, argument
-from evalframe.reading.faults import READ_ERRORS
+from evalframe.errors import InputError, argument
 from evalframe.reading.log import Log, Part
 from evalframe.reading.request import Request
 from evalframe.reading.spellings import as_text, clean, may_repeat, stack, tidy_id
@@ -35,11 +36,26 @@ Step = Callable[[], None]
 
 
 def count_locally(log: Log, request: Request) -> RawCounts:
-    counter = _Counter(request)
     with progress.task("Counting", log.size if log.sources else None) as advance:
+        counter = _Counter(request, _survey(log, request) if request.explored else ())
         for part in log.parts:
             counter.count(part, advance)
         return counter.finish(log)
+
+
+def _survey(log: Log, request: Request) -> tuple[Facet, ...]:
+    def batches(part: Part) -> Iterator[pl.DataFrame]:
+        frame = part.frame.select(part.roles.numbered("explore"))
+        if part.rows is None:
+            return chain([frame.clear().collect()], frame.collect_batches(chunk_size=_BATCH_ROWS))
+        return (frame.slice(start, _BATCH_ROWS).collect() for start in range(0, part.rows or 1, _BATCH_ROWS))
+
+    sample, retyped = tiles.as_one(
+        tiles.sampled(each for part in log.parts for each in part.attempted(batches))
+    )
+    return facets_of(
+        sample, request, log.parts[0].roles, retyped.union(*(part.untyped for part in log.parts))
+    )
 
 
 def _group_streaming(rows: pl.LazyFrame, keys: Sequence[str], sums: Sequence[pl.Expr]) -> pl.DataFrame:
@@ -51,9 +67,9 @@ def _group_small(rows: pl.LazyFrame, keys: Sequence[str], sums: Sequence[pl.Expr
 
 
 class _Counter:
-    def __init__(self, request: Request) -> None:
-        self._request = request
-        self._collector = Collector(request)
+    def __init__(self, request: Request, facets: tuple[Facet, ...]) -> None:
+        self._request, self._facets = request, facets
+        self._collector = Collector(request, facets)
         self._examples: list[pl.DataFrame] = []
         self._counted: list[pl.LazyFrame] = []
         """The ids of one model's whole rows, to look at only if some id repeats."""
@@ -62,17 +78,8 @@ class _Counter:
         self._plan: Plan
 
     def count(self, part: Part, advance: Callable[[float], None]) -> None:
-        try:
-            steps = self._steps(part, advance)
-            for step in list(steps) if part.split else steps:
-                step()
-        except EvalframeError:
-            raise
-        except READ_ERRORS as error:
-            if not part.split:
-                raise part.explain(error) from error
-            for smaller in part.split():
-                self.count(smaller, advance)
+        for step in part.attempted(partial(self._steps, advance=advance)):
+            step()
 
     def finish(self, log: Log) -> RawCounts:
         if self._examples:
@@ -85,6 +92,10 @@ class _Counter:
         if role := bucketed_role(self._request, part.roles):
             frame = with_buckets(frame, role).drop("cluster", strict=False)
             schema = frame.collect_schema()
+        frame = frame.with_columns(
+            facet.coded(pl, pl.sql_expr(facet.code_sql(role))).alias(role)
+            for role, facet in zip(part.roles.numbered("explore"), self._facets, strict=True)
+        )
         self._plan = plan = Plan(pl, self._request, part.roles, schema)
         for piece, group, share in self._pieces(part, frame, plan):
             yield from self._count_piece(plan, piece, group)
@@ -100,7 +111,7 @@ class _Counter:
         self, part: Part, frame: pl.LazyFrame, plan: Plan
     ) -> Iterator[tuple[pl.LazyFrame, Group, float]]:
         """Each piece of a part, the group-by that suits it, and its share of the part."""
-        once = len(plan.lanes) == 1 and not plan.settings.score and not plan.pairs_by_id
+        once = len(plan.lanes) == 1 and not plan.settings.score and not (plan.pairs_by_id or self._facets)
         if part.rows is not None and part.rows <= _PEEK_ROWS:
             yield frame if once else frame.collect().lazy(), _group_small, 1
             return
@@ -160,6 +171,8 @@ class _Counter:
                 yield partial(
                     collector.add_cells, plan, lane, group(rows, plan.cell_keys, plan.cell_sums(lane))
                 )
+            if self._facets:
+                yield partial(collector.add_tiles, plan, lane, tiles.count_locally(plan, rows, self._facets))
             if plan.pairs_by_id:
                 yield partial(self._keep_examples, _examples_of(rows, lane))
         if len(plan.lanes) > 1 and not plan.settings.id and collector.pairs:
@@ -241,7 +254,7 @@ def _whole(rows: pl.LazyFrame) -> pl.LazyFrame:
 def _examples_of(rows: pl.LazyFrame, lane: Lane) -> pl.DataFrame:
     rows, schema = _whole(rows), rows.collect_schema()
     model = as_text("model", schema["model"]) if lane.model is None else pl.lit(lane.model)
-    rows = rows.drop(pl.selectors.starts_with("refused_", LISTED)).with_columns(model=model)
+    rows = rows.drop(pl.selectors.starts_with("refused_", "explore_", LISTED)).with_columns(model=model)
     rows = rows.with_columns(
         pl.selectors.float().exclude(*MASSES).fill_nan(None), pl.selectors.enum().cast(pl.String)
     )

@@ -57,7 +57,9 @@ class Plan:
             listed = ns.col(LISTED).cast(ns.Int64)
             columns[LISTED] = listed * columns["n"] if "n" in columns else listed
         columns |= {f"refused_{role}": bad for role in numbers if (bad := self._refused(role)) is not None}
-        kept = [name for name in (*self.cell_keys, "id") if name in self.schema]
+        kept = [
+            name for name in (*self.cell_keys, "id", *self.roles.numbered("explore")) if name in self.schema
+        ]
         return frame.select(*map(ns.col, kept), **columns)
 
     def sums(self) -> list[Any]:

@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 import polars as pl
 
+from evalframe.counting import facets
+from evalframe.counting.facets import Facet
 from evalframe.counting.packing import MASSES, group_packed
 from evalframe.errors import InputError, argument
 from evalframe.reading.request import Label, Request, names_in
@@ -47,6 +49,7 @@ class Settings:
     """Set when a blank prediction is an abstention."""
     buckets: bool = False
     """The tables have a `bucket`: of the cluster or, in a log with repeats and no cluster, of the id."""
+    explore: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, request: Request, roles: Roles) -> "Settings":
@@ -69,6 +72,7 @@ class Settings:
             abstain=tuple(sorted(set(map(plain, request.abstentions)), key=str)),
             missing="abstain" if request.missing == "abstain" else None,
             buckets=bucketed_role(request, roles) is not None,
+            explore=tuple(request.explored),
         )
 
     @property
@@ -132,6 +136,8 @@ class Origin:
     truth_sources: tuple[str, ...] = ()
     """The first few files of `truth_from`."""
     truth_default: Label | None = None
+    paths: dict[str, list[str]] = field(default_factory=dict)
+    """For each slice that lies inside a column: that column's name, and the fields that lead to it."""
 
     def column(self, role: str) -> str:
         return ", ".join(self.columns.get(role, [role]))
@@ -159,12 +165,15 @@ class RawCounts:
     """The joint table passed its cap."""
     joined: pl.DataFrame | None = None
     """With `truth_from`: the slices, whether it `listed` the rows' ids, and `n`."""
+    tiles: pl.DataFrame | None = None
+    """With `explore`: the cells without their folds and repeats, for each `first` and `second` condition."""
+    facets: tuple[Facet, ...] = ()
     inputs: frozenset[str] = frozenset()
     """Every file that was read, so that no output overwrites one. It is not saved."""
 
     @property
     def tables(self) -> dict[str, pl.DataFrame]:
-        names = ("cells", "dropped", "scores", "joint", "joined")
+        names = ("cells", "dropped", "scores", "joint", "joined", "tiles")
         return {name: table for name in names if (table := getattr(self, name)) is not None}
 
 
@@ -231,6 +240,8 @@ def merge(shards: Sequence[RawCounts]) -> RawCounts:
     scores = [shard.scores for shard in shards if shard.scores is not None]
     joints = [shard.joint for shard in shards if shard.joint is not None]
     joined = [shard.joined for shard in shards if shard.joined is not None]
+    explored = [(shard.facets, shard.tiles) for shard in shards if shard.tiles is not None]
+    shared_facets, tiles = facets.merged(explored) if explored else ((), [])
     joint = None
     if joints and not any(shard.pairs_dropped for shard in shards):
         joint = within_caps(_merge_joints(joints, first.settings), first.settings)
@@ -243,6 +254,8 @@ def merge(shards: Sequence[RawCounts]) -> RawCounts:
         joint,
         pairs_dropped=joint is None and (bool(joints) or any(shard.pairs_dropped for shard in shards)),
         joined=add_up(stack(joined)) if joined else None,
+        tiles=add_up(stack(tiles)) if tiles else None,
+        facets=shared_facets,
         inputs=frozenset().union(*(shard.inputs for shard in shards)),
     )
 
@@ -297,6 +310,7 @@ def split_by_last_slice(counts: RawCounts) -> dict[Any, RawCounts]:
         replace(origin, columns=columns, untyped=tuple(name for name in origin.untyped if name != key)),
         counts.cells.clear().drop(key),
         pairs_dropped=counts.pairs_dropped,
+        facets=counts.facets,
         inputs=counts.inputs,
     )
     return {

@@ -6,12 +6,14 @@ import narwhals as nw
 import polars as pl
 
 from evalframe import progress
-from evalframe.counting import pairing
+from evalframe.counting import pairing, tiles
 from evalframe.counting.buckets import with_remote_buckets
-from evalframe.counting.collector import Collector, too_many_cells, too_many_scores
+from evalframe.counting.collector import MAX_TILES, Collector, too_many_cells, too_many_scores, too_many_tiles
+from evalframe.counting.facets import LONGEST_VALUE, SAMPLE_ROWS, Facet, facets_of
 from evalframe.counting.labels import MAX_CLASSES, too_many_classes
 from evalframe.counting.plan import Lane, Plan
 from evalframe.counting.raw import MAX_JOINT_ROWS, MAX_JOINT_SCORES, RawCounts, bucketed_role
+from evalframe.reading import engines
 from evalframe.reading.log import RemoteLog
 from evalframe.reading.request import Request
 from evalframe.reading.spellings import as_text, clean
@@ -47,7 +49,13 @@ def count_remotely(log: RemoteLog, request: Request) -> RawCounts:
         frame = frame.with_columns(id=nw.when(cell != "").then(cell))
     if role := bucketed_role(request, roles):
         frame = with_remote_buckets(nw, frame, role)
-    plan, collector = Plan(nw, request, roles, frame.collect_schema()), Collector(request)
+    facets = _survey(log, request) if request.explored else ()
+    if explored := dict(zip(roles.numbered("explore"), facets, strict=True)):
+        frame = engines.with_sql(frame, {role: facet.code_sql(role) for role, facet in explored.items()})
+        frame = frame.with_columns(
+            **{role: facet.coded(nw, nw.col(role)) for role, facet in explored.items()}
+        )
+    plan, collector = Plan(nw, request, roles, frame.collect_schema()), Collector(request, facets)
     most_cells = plan.settings.most_cells
     with progress.task("Counting"):
         room, rows_seen = MAX_REMOTE_SCORES, 0
@@ -58,6 +66,12 @@ def count_remotely(log: RemoteLog, request: Request) -> RawCounts:
             collector.add_cells(plan, lane, cells)
             rows_seen += int(cells["n"].sum())
             spelled += [lane.model] if lane.model else cells["model"].unique().drop_nulls().to_list()
+            if facets:
+                try:
+                    counted = _collect(tiles.remote_query(plan, rows, engines.spread), MAX_TILES)
+                except _TooLargeError:
+                    raise too_many_tiles() from None
+                collector.add_tiles(plan, lane, tiles.unpacked(counted))
             for scored in range(len(lane.scores)):
                 score_rows, keys, sums = plan.score_rows(rows, scored)
                 try:
@@ -86,6 +100,17 @@ def count_remotely(log: RemoteLog, request: Request) -> RawCounts:
     return collector.finish(plan, log, sorted(log.untyped))
 
 
+def _survey(log: RemoteLog, request: Request) -> tuple[Facet, ...]:
+    columns = log.frame.select(log.roles.numbered("explore"))
+    text = [name for name, dtype in columns.collect_schema().items() if dtype == nw.String]
+    columns = (
+        columns.with_columns(nw.col(name).str.head(LONGEST_VALUE + 1) for name in text) if text else columns
+    )
+    rows = _collect(columns.select(nw.len())).item()
+    sample = engines.sampled(columns, 2 * SAMPLE_ROWS / max(rows, 1)).collect(backend="polars").to_native()
+    return facets_of(sample, request, log.roles, set(log.untyped))
+
+
 def _cells(plan: Plan, lane: Lane, rows: Any) -> pl.DataFrame:
     query = rows.group_by(plan.cell_keys).agg(*plan.cell_sums(lane))
     try:
@@ -111,7 +136,9 @@ def _pair_by_id(plan: Plan, frame: Any, spelled: list[Any], with_scores: bool, c
     lanes = []
     for lane in plan.lanes:
         rows = plan.rows(frame, lane)
-        rows = rows.drop(*(name for name in rows.collect_schema() if name.startswith(("refused_", LISTED))))
+        rows = rows.drop(
+            *(name for name in rows.collect_schema() if name.startswith(("refused_", "explore_", LISTED)))
+        )
         model = nw.lit(lane.model) if lane.model else nw.col("model")
         numbered = zip(spelled, names, strict=True)
         number = nw.coalesce(

@@ -48,6 +48,7 @@ def settle(counts: RawCounts) -> Tally:
         dropped=None
         if counts.dropped is None
         else coder.code(counts.dropped["model", "truth", "n"]).drop_nulls("model"),
+        tiles=None if counts.tiles is None else coder.code(counts.tiles),
     )
     is_declared = classes.zero_one or settings.labels is not None
     if settings.prediction == "logged" and not (is_declared or set(predictions) <= set(truths)):

@@ -12,6 +12,7 @@ import polars as pl
 
 from evalframe import atomic
 from evalframe.counting import bins
+from evalframe.counting.facets import Facet
 from evalframe.counting.raw import Origin, RawCounts, Settings
 from evalframe.errors import InputError
 from evalframe.reading.limits import is_swollen
@@ -34,7 +35,7 @@ _DAMAGE = (
 
 
 def _from_format_1(manifest: dict[str, Any], tables: dict[str, pl.DataFrame]) -> None:
-    """Format 2 adds clusters, abstentions, and the truth of dropped rows."""
+    """Format 2 adds clusters, abstentions, tiles, and the truth of dropped rows."""
     manifest["settings"] |= {"cluster": False, "abstain": [], "missing": None, "buckets": False}
     manifest["origin"]["predates_clusters"] = True
     if "dropped" in tables:
@@ -60,6 +61,7 @@ def to_bytes(counts: RawCounts) -> bytes:
         "settings": asdict(counts.settings),
         "origin": asdict(counts.origin),
         "pairs_dropped": counts.pairs_dropped,
+        "facets": [asdict(facet) for facet in counts.facets],
     }
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
@@ -94,6 +96,7 @@ def from_bytes(content: bytes, where: str) -> RawCounts:
             Settings(**_with_tuples(manifest["settings"])),
             Origin(**_with_tuples(manifest["origin"])),
             pairs_dropped=manifest["pairs_dropped"],
+            facets=tuple(Facet(**_with_tuples(facet)) for facet in manifest.get("facets", ())),
             **tables,
         )
         counts.cells.select("model", *counts.settings.keys, "truth", "prediction", "n")

@@ -43,6 +43,7 @@ class Tally:
     look_alikes: tuple[list[str], ...] = ()
     dropped: pl.DataFrame | None = None
     """`model truth n` of the rows that were left out; the truth is null where it is unknown."""
+    tiles: pl.DataFrame | None = None
     _cache: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property

@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 import polars as pl
 
 from evalframe.counting.tally import Tally
+from evalframe.findings import weaknesses
 from evalframe.findings.profile import Profile, profiles
 from evalframe.findings.standings import Standings, on_true_classes, ranked, winners
 from evalframe.inference.evidence import Evidence
@@ -205,28 +206,27 @@ def better_threshold(standings: Standings) -> Iterator[Observation]:
 @rule
 def weak_slice(standings: Standings) -> Iterator[Observation]:
     tally = standings.logged
-    names = dict(zip(tally.settings.slice_keys, tally.settings.by, strict=True))
     for weak in Evidence(tally).weak_slices():
+        kind, label = weaknesses.fault_of(tally, weak)
+        repeats = profiles(tally)[weak.model].repeats
+        words = {"slice": weaknesses.name_of(weak), "form": "all" if label is None else kind, "named": label}
         yield _observed(
             "weak_slice",
             "warning",
             weak.model,
-            None if weak.label is None else tally.label(weak.label),
-            {names[weak.key]: weak.value},
-            words={
-                "slice": slice_name(names[weak.key], weak.value),
-                "form": "all" if weak.label is None else "class",
-            },
-            right=weak.right,
-            cases=weak.cases,
-            rate=weak.right / weak.cases,
-            elsewhere=weak.elsewhere,
+            None if weak.outcome.label is None else tally.label(weak.outcome.label),
+            weaknesses.group_of(weak),
+            words,
+            right=(weak.cases - weak.errors) / repeats,
+            cases=weak.cases / repeats,
+            rate=1 - weak.errors / weak.cases,
+            elsewhere=1 - weak.expected / weak.cases,
             p_adjusted=weak.p_adjusted,
+            kind=kind,
+            errors=weak.errors / repeats,
+            expected=weak.expected / repeats,
+            where=weak.where,
         )
-
-
-def slice_name(name: str, value: object) -> Phrase:
-    return Phrase("slice.name", name=name, value=Phrase("slice.null") if value is None else value)
 
 
 @rule

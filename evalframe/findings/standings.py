@@ -144,9 +144,7 @@ def _standings(tally: Tally, criteria: Criteria) -> Standings:
 
 def _ranking_measure(tally: Tally, criteria: Criteria) -> Measure:
     if criteria.miss_cost is None:
-        (by,) = for_groups(
-            tally, [criteria.rank_by or ("average_precision" if tally.unpredicted else "macro_f1")]
-        )
+        (by,) = for_groups(tally, [criteria.rank_by or usual_metric(tally)])
     elif tally.positive is None:
         raise InputError(
             f"{argument('miss_cost')} prices the misses of one class. Name it with {argument('positive')}: "
@@ -154,13 +152,21 @@ def _ranking_measure(tally: Tally, criteria: Criteria) -> Measure:
         )
     else:
         by = cost_measure(criteria.miss_cost)
+    check_margin(by, criteria.margin or 0)
+    return on_true_classes(tally, by)
+
+
+def usual_metric(tally: Tally) -> str:
+    return "average_precision" if tally.unpredicted else "macro_f1"
+
+
+def check_margin(by: Measure, margin: float) -> None:
     low, high = by.metric.range
-    if criteria.margin is not None and criteria.margin >= high - low:
+    if margin >= high - low:
         raise UsageError(
-            f"{argument('margin', criteria.margin)} is in the units of {by.metric.title}, which runs from "
+            f"{argument('margin', margin)} is in the units of {by.metric.title}, which runs from "
             f"{low:g} to {high:g}. One point is 0.01."
         )
-    return on_true_classes(tally, by)
 
 
 def _may_tune(evidence: Evidence, by: Measure, tune: bool | None) -> bool:

@@ -173,10 +173,12 @@ class _Judge:
                 float(f"{RELATIVE_MARGIN * (self._standings.values[self._leader] or 0):.1g}") or USUAL_MARGIN
             )
         tests = [duel.both_tuned or duel.test for duel in duels]
-        found = [needs for test in tests if (needs := self._evidence.needs(self._leader, test, margin))]
+        found = [
+            needs for test in tests if (needs := self._evidence.needs_to_settle(self._leader, test, margin))
+        ]
         if not found:
             return None, [self._phrase("settle.untested")]
-        needs = Needs(max(each.cases for each in found), max(each.repeats or 0 for each in found) or None)
+        needs = Needs.of_all(found)
         words: dict[str, Any] = {
             "metric": by.title,
             "margin": margin,
@@ -187,8 +189,8 @@ class _Judge:
             return needs, [self._phrase("settle.settled", **words)]
         settings = self._standings.logged.settings
         advice = [self._phrase("settle.repeats" if needs.repeats else "settle.cases", **words)]
-        if (for_lead := max(each.for_lead for each in found)) < needs.cases / 2:
-            advice.append(self._phrase("settle.lead", cases=for_lead))
+        if needs.for_lead < needs.cases / 2:
+            advice.append(self._phrase("settle.lead", cases=needs.for_lead))
         if settings.cluster:
             advice.append(self._phrase("settle.clusters"))
         if self._standings.logged.joint is None and not self._standings.logged.raw.pairs_dropped:

@@ -1,6 +1,7 @@
 """What `Evidence` answers with."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 
@@ -11,7 +12,7 @@ from evalframe.language.phrase import Phrase
 ALPHA = 0.05
 DUST = 1e-13
 """Values closer than this are equal."""
-_SLIGHT = 0.1
+SLIGHT = 0.1
 """A shift under this share of a difference overturns nothing."""
 
 
@@ -81,7 +82,7 @@ class Difference:
     basis: Basis
     n: int = 0
     """Paired rows, or paired folds; 0 when nothing was paired."""
-    sides: tuple[float, float] | None = None
+    sides: tuple[float | None, float | None] | None = None
     """Of a test on paired examples: this and that, on those examples."""
     seeds: tuple[Seeds, ...] = ()
     heavy_weights: bool = False
@@ -108,8 +109,8 @@ class Difference:
             return False
         if margin is not None and self.is_within(margin):
             moved = replace(self, lower=self.lower - shift, upper=self.upper - shift)
-            return abs(shift) > _SLIGHT * margin and not moved.is_within(margin)
-        if self.p_value >= ALPHA or shift * self.value <= _SLIGHT * self.value**2:
+            return abs(shift) > SLIGHT * margin and not moved.is_within(margin)
+        if self.p_value >= ALPHA or shift * self.value <= SLIGHT * self.value**2:
             return False
         near = self.value - self.lower if self.value > 0 else self.upper - self.value
         implied = abs(self.value) * z_of(1 - ALPHA) / z_of(1 - self.p_value)
@@ -127,6 +128,11 @@ class Needs:
     """Set when the repeats differ too much for more cases to be enough."""
     for_lead: float = math.inf
     """The cases that would show the lead, if it is as large as it looks."""
+
+    @classmethod
+    def of_all(cls, needs: Sequence["Needs"]) -> "Needs":
+        repeats = max(each.repeats or 0 for each in needs) or None
+        return cls(max(each.cases for each in needs), repeats, max(each.for_lead for each in needs))
 
 
 def method_of(answer: Estimate | Difference, has_clusters: bool) -> Phrase:

@@ -9,7 +9,7 @@ import polars as pl
 from evalframe.counting.buckets import BUCKETS
 from evalframe.counting.tally import Tally
 from evalframe.inference.answers import Basis, Estimate
-from evalframe.inference.dependence import INDEPENDENT, Dependence, Layout, is_independent
+from evalframe.inference.dependence import INDEPENDENT, Layout, is_independent
 from evalframe.inference.formulas import wilson
 from evalframe.inference.ranges import bounded
 from evalframe.inference.samples import partition
@@ -44,30 +44,25 @@ def count_cases(tally: Tally, rows: pl.DataFrame, part: pl.Expr) -> dict[Any, fl
     return dict(table.iter_rows())
 
 
-def hit_dependence(tally: Tally, rows: pl.DataFrame, weighted: bool, by_class: bool = False) -> Dependence:
-    """Of the share of right answers; with `by_class`, at a fixed mix of classes."""
-    truth = rows["truth"].to_numpy()
-    hit = truth == rows["prediction"].to_numpy()
-    return Layout(tally, rows, weighted=weighted).of_share(hit, truth if by_class else None)
-
-
 def hit_rates(
-    tally: Tally, rows: pl.DataFrame, classes: Collection[int] | None, key: str | None, weighted: bool
+    tally: Tally, rows: pl.DataFrame, classes: Collection[int] | None, key: str | None
 ) -> dict[Any, tuple[float, Estimate]]:
     """The rows of one repeat, and the share of right answers, for each value of `key`, or under None."""
-    weighted &= tally.settings.weight
     rows = rows.with_columns(part=pl.col(key) if key else pl.lit(None, pl.Int8))
     rows = rows if classes is None else rows.filter(pl.col("truth").is_in(list(classes)))
-    mass = pl.col("weight" if weighted else "n")
+    mass = pl.col(tally.mass)
     right = (mass * (pl.col("truth") == pl.col("prediction"))).sum() / mass.sum()
     table = rows.group_by("part").agg(
-        pl.col("n").sum(), rate=right.clip(0, 1), size=_effective_rows(weighted)
+        pl.col("n").sum(), rate=right.clip(0, 1), size=_effective_rows(tally.settings.weight)
     )
     table = table.filter(pl.col("size") > 0)
     dependences = [INDEPENDENT] * table.height
     if not is_independent(tally):
         parts = partition(rows, ["part"])
-        dependences = [hit_dependence(tally, parts[part,], weighted) for part in table["part"]]
+        dependences = [
+            Layout(tally, own).of_share(own["truth"].to_numpy() == own["prediction"].to_numpy())
+            for own in (parts[part,] for part in table["part"])
+        ]
     cases = table["size"].to_numpy() / np.array([each.effect() for each in dependences])
     bounds = (each.tolist() for each in wilson(table["rate"].to_numpy(), cases, 0.95))
     return {

@@ -27,6 +27,8 @@ Pair = tuple[str, str]
 ENOUGH_PAIRS = 100
 """Models are paired if they share this many rows, or half of those of the smaller one."""
 _ENOUGH_OF_A_CLASS = 5
+_UNSEEN_CHANGES = 1.5
+"""With this many more cases against it, a bound on a few changed answers is as sure as an exact one."""
 
 
 class Comparer:
@@ -51,6 +53,25 @@ class Comparer:
             or unpaired_test(*self._parties(pair, group), each)
             for each in self._measures
         ]
+
+    def changes(self, pair: Pair, group: Group) -> list[Difference]:
+        """`tests` whose value is the gap between their `sides`, and whose bounds each hold on their own."""
+        parties = self._parties(pair, group)
+        tests = [Difference.lacking(Basis.UNDEFINED_FOR_ONE)] * len(self._measures)
+        if all(party.group in self._groups.cells for party in parties):
+            tests = self.tests(pair, group)
+        changes = []
+        for each, test in zip(self._measures, tests, strict=True):
+            ours, theirs = sides = test.sides or (parties[0].value(each), parties[1].value(each))
+            if ours is None or theirs is None:
+                test = Difference.lacking(Basis.UNDEFINED_FOR_ONE)
+            elif test.lower is None or test.upper is None or not each.has_interval:
+                test = replace(test, value=ours - theirs)
+            else:
+                step = _UNSEEN_CHANGES * max(party.step(each, test) for party in parties)
+                test = replace(test, value=ours - theirs, lower=test.lower - step, upper=test.upper + step)
+            changes.append(replace(test, sides=sides))
+        return changes
 
     def shared(self, pair: Pair, group: Group = ()) -> pl.DataFrame | None:
         """The joint rows that both models answered."""
@@ -127,6 +148,12 @@ class Comparer:
                 tests.append(Difference.lacking(Basis.UNDEFINED_FOR_ONE, n=sample.n))
             else:
                 bounds = draws.interval(at, level)
+                if bounds[0] == bounds[1] and len(sample.codes) < 2:
+                    # Where both are right on the one class seen, resampling has no error to imagine.
+                    reach = min(
+                        -math.log((1 - level) / 2) * dependences[at].effect(level) / sample.size.sum(), 1
+                    )
+                    bounds = -reach, reach
                 tests.append(
                     Difference(difference, *bounds, p_value, basis, sample.n, (ours[at], theirs[at]))
                 )

@@ -78,18 +78,18 @@ def is_independent(tally: Tally) -> bool:
 class Layout:
     """Some rows of a tally, by bucket and by repeat."""
 
-    def __init__(self, tally: Tally, rows: pl.DataFrame, weighted: bool = True) -> None:
-        weighted &= tally.settings.weight
-        self.mass = rows["weight" if weighted else "n"].cast(pl.Float64).to_numpy()
-        self.mass_sq = rows["weight_sq"].to_numpy() if weighted else self.mass
-        self._has_clusters = tally.settings.cluster
-        self.unit, rounds, buckets = np.zeros(rows.height, np.intp), 1, 1
+    def __init__(self, tally: Tally, rows: pl.DataFrame, buckets: int = BUCKETS) -> None:
+        self.mass = rows[tally.mass].cast(pl.Float64).to_numpy()
+        self.mass_sq = rows["weight_sq"].to_numpy() if tally.settings.weight else self.mass
+        # Where the repeats of an example cannot be told apart, they are a cluster like any other.
+        self._has_clusters = tally.settings.cluster or "repeat" not in rows.columns
+        self.unit, rounds = np.zeros(rows.height, np.intp), 1
+        buckets = buckets if "bucket" in rows.columns else 1
         if "repeat" in rows.columns and rows.height:
             self.unit = rows["repeat"].rank("dense").fill_null(0).to_numpy().astype(np.intp)
             self.unit -= self.unit.min()
             rounds = int(self.unit.max()) + 1
         if "bucket" in rows.columns:
-            buckets = BUCKETS
             while buckets > 2 and buckets * rounds > _MOST_UNITS:
                 buckets //= 2
             self.unit += (rows["bucket"].to_numpy().astype(np.intp) & (buckets - 1)) * rounds
@@ -103,11 +103,11 @@ class Layout:
             Influence(pulls, float(pull**2 @ self.mass_sq), stakes, float(stake**2 @ self.mass_sq))
         )
 
-    def of_share(self, hit: Array, strata: Array | None = None) -> Dependence:
-        """Of the share of the rows that are a `hit`; with `strata`, at a fixed mix of those."""
+    def of_share(self, hit: Array, strata: Array | None = None, among: Array | None = None) -> Dependence:
+        """Of the share of the rows that are a `hit`; with `strata`, at a fixed mix of `among` those."""
         strata = np.zeros(len(hit), np.intp) if strata is None else strata
         shares = _ratio(np.bincount(strata, hit * self.mass), np.bincount(strata, self.mass))
-        stake = np.full(len(hit), 1 / (self.mass.sum() or 1))
+        stake = np.full(len(hit), 1 / (self.mass.sum() or 1)) * (1 if among is None else among)
         return self.dependence((hit - shares[strata]) * stake, stake)
 
     def of_sums(self, influence: Influence) -> Dependence:

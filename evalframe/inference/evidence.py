@@ -1,19 +1,31 @@
 """`Evidence`: how much some counts prove. Verdicts, findings, gates and reports ask it, and test nothing."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import polars as pl
 
+from evalframe.counting.conditions import Condition
 from evalframe.counting.raw import answer_column
 from evalframe.counting.tally import Tally
-from evalframe.inference import bounds, cases, cutoffs, footing, guessing, periods, retuning, seeds, slices
+from evalframe.inference import (
+    bounds,
+    cases,
+    cutoffs,
+    footing,
+    guessing,
+    needs,
+    periods,
+    retuning,
+    slices,
+)
 from evalframe.inference.answers import ALPHA, DUST, Basis, Difference, Estimate, Needs
 from evalframe.inference.comparison import Comparer, Pair
 from evalframe.inference.cutoffs import Cutoff
 from evalframe.inference.footing import Obstacle
-from evalframe.inference.formulas import holm, z_of
+from evalframe.inference.formulas import check_level, holm
+from evalframe.inference.gaps import Gap, gap
 from evalframe.inference.goals import Confusion, Floor, Goal
 from evalframe.inference.groups import Groups
 from evalframe.inference.guessing import Skill, is_one_sided
@@ -25,6 +37,7 @@ from evalframe.metrics.ranking import Group
 from evalframe.reading.spellings import key_of
 
 __all__ = [
+    "Condition",
     "Confusion",
     "Cutoff",
     "Evidence",
@@ -34,17 +47,15 @@ __all__ = [
     "Reading",
     "Skill",
     "Subset",
+    "WeakSlice",
     "holm",
     "is_one_sided",
 ]
 
 LEVEL = 1 - ALPHA
-_SPARE = 1.2
-"""More cases than the bare arithmetic asks for, since the half-width that it starts from is an estimate."""
-_POWER = 2
-"""A gap is found four times in five once its square is this many times that of the half-width."""
-
-
+_ONE_SIDED = 1 - 2 * ALPHA
+"""Each end of such an interval holds at `LEVEL`."""
+_MOST_WEAK_SLICES = 100
 _FREE_OF_MIX = ("recall", "fnr", "balanced_accuracy")
 
 
@@ -87,26 +98,32 @@ class Evidence:
             else 0
         )
 
-    def needs(self, model: str, test: Difference, margin: float) -> Needs | None:
-        """What would narrow a test until it shows either a lead, or a gap under the margin."""
-        if test.lower is None or test.upper is None:
+    def fixed_and_broken(self, pair: Pair) -> tuple[int, int] | None:
+        """The shared rows that only the first model gets right, and those that only the second does."""
+        joint = self.comparer([]).shared(pair)
+        if joint is None or self.tally.unpredicted.intersection(pair):
             return None
+        first, second = (joint[answer_column(model)] == joint["truth"] for model in pair)
+        return int(joint["n"].filter(first & ~second).sum()), int(joint["n"].filter(second & ~first).sum())
+
+    def cases_tested(self, model: str, test: Difference) -> float:
+        """The rows of one repeat that a test on the whole log rests on."""
         cells = self._groups.cells[model,]
-        repeats = self.tally.rounds(cells)
-        rows = (test.n if test.basis.footing == "paired" else int(cells["n"].sum())) / repeats
-        of_seeds, whole = seeds.reach_of(test.seeds, LEVEL), (test.upper - test.lower) / 2
-        # Half the margin is left for the gap itself. Seeds keep their share of the rest, up to half of it.
-        room = (margin / 2) ** 2 / _SPARE
-        seed_room = min(of_seeds**2, room / 2)
-        more = max((whole**2 - of_seeds**2) / (room - seed_room), _SPARE)
-        if of_seeds**2 <= seed_room:
-            seen = (test.value or 0) ** 2 / _POWER - of_seeds**2
-            for_lead = rows * max((whole**2 - of_seeds**2) / seen, _SPARE) if seen > DUST else math.inf
-            return Needs(
-                _round_up(rows * more), for_lead=_round_up(for_lead) if for_lead < rows * more else math.inf
-            )
-        runs = sum(each.variance * each.repeats for each in test.seeds) * z_of(LEVEL) ** 2 / seed_room
-        return Needs(_round_up(rows * more), _round_up(max(runs, repeats) + 2))
+        return (test.n if test.basis.footing == "paired" else int(cells["n"].sum())) / self.tally.rounds(
+            cells
+        )
+
+    def needs_to_settle(self, model: str, test: Difference, margin: float) -> Needs | None:
+        """For a `lead` to show either itself or a gap under the margin, of which half is left for the gap."""
+        return self._needs(model, test, LEVEL, margin / 2)
+
+    def needs_to_pass(self, model: str, test: Difference, margin: float, tests: int) -> Needs | None:
+        """For each of so many `changes` between equal models to lie clear of the margin."""
+        return self._needs(model, test, _ONE_SIDED, needs.reach_to_pass(margin, _ONE_SIDED, tests))
+
+    def _needs(self, model: str, test: Difference, level: float, reach: float) -> Needs | None:
+        repeats = self.tally.rounds(self._groups.cells[model,])
+        return needs.to_narrow(test, level, reach, self.cases_tested(model, test), repeats)
 
     # What range could this value have?
 
@@ -151,10 +168,10 @@ class Evidence:
         return bounds.estimates(found[0], by, LEVEL)[found[1], by.name]
 
     def hit_rates(
-        self, model: str, classes: Collection[int] | None, key: str | None = None, weighted: bool = True
+        self, model: str, classes: Collection[int] | None, key: str | None = None
     ) -> dict[Any, tuple[float, Estimate]]:
         """The rows, and the share that is right, for each value of a slice; without one, under None."""
-        return cases.hit_rates(self.tally, self._groups.cells[model,], classes, key, weighted)
+        return cases.hit_rates(self.tally, self._groups.cells[model,], classes, key)
 
     # Does this differ from that?
 
@@ -168,6 +185,12 @@ class Evidence:
         """The first model minus the second, by the best test that the log allows."""
         return self.tally.cached(("lead", pair, by), lambda: self.comparer([by]).tests(pair)[0])
 
+    def changes(
+        self, pair: Pair, measures: Sequence[Measure], slices: Sequence[str] = (), group: Group = ()
+    ) -> list[Difference]:
+        """As `lead`, with both `sides`, and with bounds that each hold at 95% however few cases differ."""
+        return self.comparer(measures, slices, _ONE_SIDED).changes(pair, group)
+
     def lead_on_folds(self, pair: Pair, by: Measure) -> Difference | None:
         return self.comparer([by]).on_folds(pair, by)
 
@@ -177,7 +200,14 @@ class Evidence:
 
     def obstacle(self, pair: Pair, by: Measure, margin: float | None = None) -> Obstacle | None:
         """The reason, if any, that `lead` says nothing about the models themselves."""
-        return footing.find_obstacle(self.tally, pair, by, self.lead(pair, by), margin)
+        test = self.lead(pair, by)
+        return self.obstacle_to(pair, by, test, lambda shift: test.is_overturned_by(shift, margin))
+
+    def obstacle_to(
+        self, pair: Pair, by: Measure, test: Difference, overturns: Callable[[float], bool]
+    ) -> Obstacle | None:
+        """`overturns` says whether so much of the difference, if it came from the cases, would decide."""
+        return footing.find_obstacle(self.tally, pair, by, test, overturns)
 
     def leads_by_silence(self, pair: Pair, by: Measure) -> bool:
         """Whether the first model would lose its lead if giving no class counted as giving a wrong one."""
@@ -239,8 +269,15 @@ class Evidence:
         scale = periods.Scale(*by.metric.range) if by else periods.Scale(0, math.inf)
         return None if now is None else periods.change(now, baseline, scale, limit, neighbours)
 
-    def weak_slices(self) -> list[WeakSlice]:
-        return self.tally.cached("weak slices", lambda: slices.weak_slices(self.tally))
+    def weak_slices(self, most: int = _MOST_WEAK_SLICES) -> list[WeakSlice]:
+        """Up to so many for each model, the strongest first."""
+        return self.tally.cached(("weak slices", most), lambda: slices.weak_slices(self.tally, most))
+
+    def gaps(self, model: str, key: str, measures: Sequence[Measure], level: float = LEVEL) -> list[Gap]:
+        """For each measure, between the lowest and the highest of a slice's groups."""
+        check_level(level)
+        groups = Groups.of(self.tally, ["model", key])
+        return [gap(groups, model, each, level, len(measures)) for each in measures]
 
     # What would another cut-off do?
 
@@ -257,9 +294,3 @@ class Evidence:
     def gains_by_moving(self, model: str, cutoff: Cutoff, by: Measure) -> bool:
         """A gain measured on the rows that chose the cut-off flatters, so it must be clearer."""
         return retuning.gains_beyond_noise(self.tally, by, model, cutoff, 1 if cutoff.held_out else 2)
-
-
-def _round_up(count: float) -> int:
-    """To two significant digits."""
-    step = 10 ** max(math.floor(math.log10(max(count, 1))) - 1, 0)
-    return int(math.ceil(count / step) * step)

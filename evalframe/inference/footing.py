@@ -1,5 +1,6 @@
 """Whether two models stand on the same ground: the same mix of classes, and the same questions answered."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -25,6 +26,8 @@ MIX_GAP, MIX_RATIO = 0.05, 1.5
 _MIX_ALPHA = 0.01
 _MOST_SUSPECTS = 10
 
+Overturns = Callable[[float], bool]
+
 
 @dataclass(frozen=True)
 class Obstacle:
@@ -37,11 +40,11 @@ class Obstacle:
 
 
 def find_obstacle(
-    tally: Tally, pair: Pair, by: Measure, test: Difference, margin: float | None
+    tally: Tally, pair: Pair, by: Measure, test: Difference, overturns: Overturns
 ) -> Obstacle | None:
     groups, is_paired = Groups.of(tally), test.basis.footing == "paired"
-    return _uneven_drops(groups, pair, by, test, margin) or (
-        None if is_paired else _unlike_mixes(groups, pair, by, test, margin)
+    return _uneven_drops(groups, pair, by, test, overturns) or (
+        None if is_paired else _unlike_mixes(groups, pair, by, overturns)
     )
 
 
@@ -53,7 +56,7 @@ def _by_class(tally: Tally, rows: pl.DataFrame, column: str) -> Array:
 
 
 def _uneven_drops(
-    groups: Groups, pair: Pair, by: Measure, test: Difference, margin: float | None
+    groups: Groups, pair: Pair, by: Measure, test: Difference, overturns: Overturns
 ) -> Obstacle | None:
     tally = groups.tally
     if tally.dropped is None:
@@ -73,7 +76,7 @@ def _uneven_drops(
         _price_of_misses(groups, model, by, skipped)
         for model, skipped in zip(pair, rates - rates.min(axis=0), strict=True)
     )
-    if test.is_overturned_by(first - second, margin):
+    if overturns(first - second):
         return obstacle
     is_gross = abs(obstacle.shares[0] - obstacle.shares[1]) >= DROPPED_GAP and fisher(lost, whole) < ALPHA
     if not is_gross or test.basis.footing != "paired" or test.p_value is None or test.p_value >= ALPHA:
@@ -98,9 +101,7 @@ def _price_of_misses(groups: Groups, model: str, by: Measure, skipped: Array) ->
     return float(np.nan_to_num(sample.observed([by])[0] - sample.values([by], counts)[0, 0]))
 
 
-def _unlike_mixes(
-    groups: Groups, pair: Pair, by: Measure, test: Difference, margin: float | None
-) -> Obstacle | None:
+def _unlike_mixes(groups: Groups, pair: Pair, by: Measure, overturns: Overturns) -> Obstacle | None:
     tally, cells = groups.tally, [groups.cells[model,] for model in pair]
     mass, mass_sq = (
         np.array([_by_class(tally, rows, column) for rows in cells])
@@ -141,9 +142,7 @@ def _unlike_mixes(
         for code in shown
         if gaps[code] >= MIX_GAP or shares[:, code].max() >= MIX_RATIO * shares[:, code].min()
     ]
-    if not gross and not (
-        shown and test.is_overturned_by(gain_from_mix(groups, (pair[1],), by, shares), margin)
-    ):
+    if not gross and not (shown and overturns(gain_from_mix(groups, (pair[1],), by, shares))):
         return None
     code = (gross or shown)[0]
     return Obstacle("mix", (float(shares[0, code]), float(shares[1, code])), code)

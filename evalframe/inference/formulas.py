@@ -2,10 +2,18 @@
 
 import math
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from scipy import special
+
+from evalframe.errors import UsageError, argument
+
+
+def check_level(level: float) -> None:
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise UsageError(f"{argument('level', level)} must lie between 0 and 1, such as 0.95.")
 
 
 def z_of(level: float) -> float:

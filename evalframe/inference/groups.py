@@ -12,7 +12,7 @@ from evalframe.inference.dependence import INDEPENDENT, Dependence, is_independe
 from evalframe.inference.influence import Rows
 from evalframe.inference.samples import partition
 from evalframe.metrics.measures import Measure
-from evalframe.metrics.ranking import Group, rankings
+from evalframe.metrics.ranking import Array, Group, rankings
 from evalframe.metrics.tables import fold_keys, metric_table
 
 
@@ -43,14 +43,17 @@ class Groups:
         key = ("dependence", *self.keys, group, measure)
         return self.tally.cached(key, lambda: self.rows(group).dependence(measure))
 
+    def pulls(self, group: Group, measure: Measure) -> list[tuple[pl.DataFrame, Array, Array]]:
+        """Rows, with their influence on the measure and what they have at stake."""
+        if measure.uses_scores:
+            return self.scored[group].pulls(measure)
+        return [(self.rows(group).table, *self.rows(group).pulls(measure))]
+
     def fold_pulls(self, group: Group, measure: Measure) -> pl.DataFrame:
         """The `pull` on the measure of each bucket's rows in each fold."""
 
         def compute() -> pl.DataFrame:
-            if measure.uses_scores:
-                parts = self.scored[group].pulls(measure)
-            else:
-                parts = [(self.rows(group).table, *self.rows(group).pulls(measure))]
+            parts = self.pulls(group, measure)
             keys, mass = [*fold_keys(self.tally), "bucket"], pl.col(self.tally.mass)
             rows = pl.concat(rows.lazy().select(*keys, weight=mass * pull) for rows, pull, _ in parts)
             return group_packed(rows, keys, [pl.col("weight").sum()]).select(*keys, pull="weight")

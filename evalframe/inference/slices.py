@@ -1,126 +1,347 @@
-"""Which slices does a model serve worse than the rest, beyond noise?"""
+"""Which slices does a model serve worse than the rest, beyond noise?
 
+Each slice's errors are held against the same classes elsewhere, so that its mix of classes cannot make it
+look weak. The strongest is reported, its excess errors are taken out of every slice that overlaps it, and the
+search goes on, so that one cause is reported once.
+"""
+
+from collections.abc import Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy import special
+from scipy import sparse, special
 
-from evalframe.counting.tally import Tally
+from evalframe.counting import tiles
+from evalframe.counting.conditions import Condition
+from evalframe.counting.tally import NO_ANSWER, Tally
 from evalframe.inference.answers import ALPHA
-from evalframe.inference.cases import hit_dependence
-from evalframe.inference.formulas import fisher
+from evalframe.inference.dependence import Dependence, Layout
 from evalframe.inference.groups import Groups
-from evalframe.metrics.ranking import Array, Group
+from evalframe.inference.regions import WHOLE, tiled
+from evalframe.metrics.ranking import Array
 
-MATERIAL_GAP = 0.02
+MATERIAL_GAP, MATERIAL_RATIO = 0.02, 2
+"""A slice's rate of errors must lie this far above the rate elsewhere, or be this many times it."""
+_SIMPLER = 3
+"""The log-likelihood by which a pair must beat one of its conditions, and all classes beat one."""
+_UNEXPLAINED = 1 / 3
+"""The share of its excess that a slice must keep once the stronger ones are taken out."""
+_FEWEST_OUTCOMES, _MOST_TESTS = 50, 5_000_000
+
+Region = tuple[range, ...]
+"""The conditions that a slice may meet on each of its one or two columns."""
+
+
+class Outcome(NamedTuple):
+    kind: Literal["misses", "false_alarms"]
+    label: int | None
+    """None for the misses of every class."""
+
+    def is_at_risk(self, truth: Array) -> Array:
+        return (
+            np.full(len(truth), True)
+            if self.label is None
+            else (truth == self.label) == (self.kind == "misses")
+        )
+
+    def happened(self, truth: Array, answer: Array) -> Array:
+        wrong: Array = answer != truth if self.kind == "misses" else answer == self.label
+        return wrong & self.is_at_risk(truth)
 
 
 class WeakSlice(NamedTuple):
     model: str
-    key: str
-    value: Any
-    label: int | None
-    """The class whose recall is low; None when the weakness is spread over the classes."""
-    right: float
+    conditions: tuple[Condition, ...]
+    outcome: Outcome
+    n: int
     cases: float
-    elsewhere: float
-    """The rate in the other slices, for the same mix of classes."""
+    """Those that could have been such an error."""
+    errors: float
+    expected: float
     p_adjusted: float
 
+    @property
+    def where(self) -> str:
+        return " AND ".join(each.sql for each in self.conditions)
 
-def _hits(tally: Tally, key: str) -> pl.DataFrame:
-    """`model value truth right cases repeats`, in rows, whatever their weights."""
-    repeats = pl.col("repeat").n_unique().over("model", key) if tally.settings.repeat else pl.lit(1)
-    n = pl.col("n").cast(pl.Float64)
-    return (
-        tally.cells.drop_nulls("prediction")
-        .with_columns(repeats=repeats)
-        .group_by("model", pl.col(key).alias("value"), "truth")
-        .agg(
-            pl.col("repeats").first(),
-            right=(n * (pl.col("truth") == pl.col("prediction"))).sum(),
-            cases=n.sum(),
+
+class _Sums(NamedTuple):
+    """Of masses, and of their squares."""
+
+    errors: Array
+    error_squares: Array
+    cases: Array
+    squares: Array
+    expected: Array
+    """At the rates of the whole log."""
+
+
+def weak_slices(tally: Tally, most: int) -> list[WeakSlice]:
+    """For each model, the strongest first. Bonferroni's correction covers every model, slice and class."""
+    if not (tally.settings.by or tally.raw.facets):
+        return []
+    conditions, table = tiled(tally)
+    table = table.filter(pl.col(tally.mass) > 0)
+    models = [model for model in tally.models if model not in tally.unpredicted]
+    found: list[WeakSlice] = []
+    for model in models:
+        if (rows := table.filter(model=model)).height:
+            found += _Search(tally, model, conditions, rows.sort("first", "second"), len(models)).run(most)
+    return found
+
+
+def _tails(own: _Sums, whole: _Sums, effect: Array | float = 1) -> tuple[Array, Array]:
+    """The chance of so many errors if the slice were like the rest, and the log-likelihood that it is not.
+
+    The binomial, on the smaller side and corrected for its share, stands in for Fisher's exact test.
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        share, others = (own.expected / whole.errors).clip(0, 1), whole.cases - own.cases
+        unit = np.maximum(own.squares / own.cases, own.error_squares / own.errors)
+        unit = (1 - share) * unit + share * (whole.squares - own.squares) / others
+        is_larger, finite = share > 0.5, 1 / np.maximum(share, 1 - share)
+        cases = np.where(is_larger, others, own.cases)
+        rate, chance = (
+            (np.where(is_larger, others - whole.errors + errors, errors) / cases).clip(0, 1)
+            for errors in (own.errors, own.expected)
         )
+        trials = cases * finite / unit / effect
+        hits = rate * trials - (finite - 1) / 2
+        p_value = special.betainc(hits, trials - hits + 1, chance)
+        strength = trials * (special.rel_entr(rate, chance) + special.rel_entr(1 - rate, 1 - chance))
+    is_worse = (rate > chance) & (others > 1e-9 * whole.cases) & (hits > 0) & np.isfinite(strength)
+    return np.where(is_worse, p_value, 1), np.where(is_worse, strength, 0)
+
+
+def _is_material(own: _Sums, whole: _Sums) -> Array:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        excess = (own.errors - own.expected) / (1 - own.expected / whole.errors)
+    is_large: Array = (excess >= MATERIAL_GAP * own.cases) | (
+        own.errors >= MATERIAL_RATIO * (own.errors - excess)
     )
+    return np.asarray(is_large & (excess > 0))
 
 
-def weak_slices(tally: Tally) -> list[WeakSlice]:
-    """The most certain first. Bonferroni's correction covers every model, slice and class tested."""
-    right, cases, all_right, all_cases = map(pl.col, ("right", "cases", "all_right", "all_cases"))
-    families = []
-    for key in tally.settings.slice_keys:
-        # Class is held against class, so that a slice's mix of classes cannot make it look weak.
-        by_class = (
-            _hits(tally, key)
-            .with_columns(
-                all_right=right.sum().over("model", "truth"), all_cases=cases.sum().over("model", "truth")
-            )
-            .filter(all_cases - cases > 0.5)
-            .with_columns(elsewhere=(all_right - right) / (all_cases - cases))
-        )
-        overall = by_class.group_by("model", "value").agg(
-            right.sum(),
-            cases.sum(),
-            pl.col("repeats").first(),
-            all_cases.sum(),
-            truth=pl.lit(None, pl.Int32),
-            elsewhere=(pl.col("elsewhere") * cases).sum() / cases.sum(),
-            expected=(all_right / all_cases * cases).sum() / cases.sum(),
-        )
-        families += [(key, by_class), (key, overall)]
-
-    tests = sum(table.height for _, table in families)
-    found: dict[tuple[str, str, Any], WeakSlice] = {}
-    for key, table in families:
-        table = table.filter(pl.col("elsewhere") - right / cases >= MATERIAL_GAP)
-        effects = table["repeats"].to_numpy()
-        if tally.settings.buckets:
-            # Clusters only ever raise a p-value, so they are looked at only where it is low without them.
-            table = table.filter(_p_values(table, np.ones(table.height)) * tests < ALPHA)
-            effects = _effects(tally, key, table, 1 - 2 * ALPHA / tests)
-        table = table.with_columns(p=np.minimum(_p_values(table, effects) * tests, 1)).filter(
-            pl.col("p") < ALPHA
-        )
-        columns = table.sort("p", "truth").select(
-            "model", "value", "truth", right / pl.col("repeats"), cases / pl.col("repeats"), "elsewhere", "p"
-        )
-        for model, value, *rest in columns.iter_rows():
-            found.setdefault((model, key, value), WeakSlice(model, key, value, *rest))
-    return sorted(
-        found.values(),
-        key=lambda weak: (weak.p_adjusted, weak.right / weak.cases, weak.model, str(weak.value)),
-    )
+def _with(region: Region, side: int, span: range) -> Region:
+    return (*region[:side], span, *region[side + 1 :])
 
 
-def _effects(tally: Tally, key: str, table: pl.DataFrame, level: float) -> Array:
-    """The design effect of each slice's gap to the rest."""
+class _Search:
+    """One model's slices, as arrays with a row for each and a column for each outcome. Row 0 is the log."""
 
-    @cache
-    def effect(group: Group, truth: int | None) -> float:
-        rows = Groups.of(tally, ["model", key][: len(group)]).cells[group]
-        rows = rows if truth is None else rows.filter(truth=truth)
-        return hit_dependence(tally, rows, weighted=False, by_class=True).effect(level)
+    def __init__(
+        self, tally: Tally, model: str, conditions: list[Condition], rows: pl.DataFrame, models: int
+    ) -> None:
+        self._tally, self._model, self._conditions, self._rows = tally, model, conditions, rows
+        self._truth, self._answer = rows["truth"].to_numpy(), rows["prediction"].to_numpy()
+        self._mass = rows[tally.mass].cast(pl.Float64).to_numpy()
+        runs = rows.select(pl.struct("first", "second").rle()).to_series().struct.unnest().unnest("value")
+        self._first, self._second = runs["first"].to_numpy(), runs["second"].to_numpy()
+        self._starts = np.append(0, np.cumsum(runs["len"].to_numpy(), dtype=np.intp))
+        self._outcomes = self._worth_testing()
+        self._sums = self._summed()
+        is_test = (self._sums.cases > 0) & (self._sums.cases < self._sums.cases[0] * (1 - 1e-9))
+        # Single conditions and pairs each get half of the allowance, however many more pairs there are.
+        # The factor of 2 makes the tests two-sided, like all others.
+        is_pair = self._first != self._second
+        sizes = np.bincount(is_pair, is_test.sum(axis=1), 2)
+        self._tests = (2 * sizes * np.count_nonzero(sizes) * models)[is_pair.astype(int)]
+        self._repeats = tally.rounds(Groups.of(tally).cells[model,])
+        self._effect = cache(self._design_effect)
+        self._dependence = cache(self._dependence_of)
 
-    columns = table.select("model", "value", "truth", pl.col("cases") / pl.col("all_cases"))
-    return np.array(
-        [
-            (1 - share) * effect((model, value), truth) + share * effect((model,), truth)
-            for model, value, truth, share in columns.iter_rows()
+    def _worth_testing(self) -> list[Outcome]:
+        """Where there are very many, those with the most errors."""
+        log, classes = slice(self._starts[1]), len(self._tally.classes)
+        truth, answer = self._truth[log], self._answer[log]
+        is_wrong, is_alarm = truth != answer, (truth != answer) & (answer != NO_ANSWER)
+        misses = np.bincount(truth[is_wrong], self._mass[log][is_wrong], classes)
+        sizes = {Outcome("misses", code): size for code, size in enumerate(misses.tolist()) if size}
+        # With two classes, the false alarms of one are the misses of the other.
+        if classes > 2 or (is_wrong != is_alarm).any():
+            alarms = np.bincount(answer[is_alarm], self._mass[log][is_alarm], classes)
+            sizes |= {
+                Outcome("false_alarms", code): size for code, size in enumerate(alarms.tolist()) if size
+            }
+        most = max(_FEWEST_OUTCOMES, _MOST_TESTS // max(len(self._first), classes))
+        return [Outcome("misses", None), *sorted(sizes, key=lambda each: -sizes[each])[:most]]
+
+    def _summed(self) -> _Sums:
+        truth, classes, width = self._truth, len(self._tally.classes), len(self._outcomes)
+        owner = np.repeat(np.arange(len(self._first)), np.diff(self._starts))
+        columns = {kind: np.full(classes + 1, -1) for kind in ("misses", "false_alarms")}
+        for at, (kind, label) in enumerate(self._outcomes[1:], 1):
+            columns[kind][label] = at
+        wrong = np.flatnonzero(truth != self._answer)
+        answer = np.maximum(self._answer[wrong], -1)
+        column = np.concatenate([0 * wrong, columns["misses"][truth[wrong]], columns["false_alarms"][answer]])
+        row, column = np.tile(wrong, 3)[column >= 0], column[column >= 0]
+        is_error = sparse.csr_array((np.ones(len(row)), (row, column)), (len(truth), width))
+        at_risk = np.array([each.is_at_risk(np.arange(classes)) for each in self._outcomes], float).T
+        squared = self._rows["weight_sq"].to_numpy() if self._tally.settings.weight else self._mass
+
+        def by(groups: Array, count: int, mass: Array) -> sparse.csr_array:
+            return sparse.csr_array((mass, (groups, np.arange(len(mass)))), (count, len(truth)))
+
+        by_class = [
+            sparse.csr_array((mass, (owner, truth)), (len(self._first), classes))
+            for mass in (self._mass, squared)
         ]
-    )
+        log = slice(self._starts[1])
+        of_classes = by(truth[log], classes, self._mass[log])
+        rates = (of_classes @ is_error).toarray() / np.maximum(of_classes.sum(axis=1), 1e-300)[:, None]
+        errors = [(by(owner, len(self._first), mass) @ is_error).toarray() for mass in (self._mass, squared)]
+        return _Sums(errors[0], errors[1], by_class[0] @ at_risk, by_class[1] @ at_risk, by_class[0] @ rates)
 
+    def _at(self, slices: Array | int, outcomes: Array | int) -> tuple[_Sums, _Sums]:
+        """Some tests' own sums, and those of the log."""
+        return _Sums(*(each[slices, outcomes] for each in self._sums)), _Sums(
+            *(each[0, outcomes] for each in self._sums)
+        )
 
-def _p_values(table: pl.DataFrame, effects: Array) -> Array:
-    """The chance of so few right answers if the slice were like the whole."""
-    right, cases, all_cases = (table[name].to_numpy() / effects for name in ("right", "cases", "all_cases"))
-    if "expected" in table.columns:
-        return np.asarray(special.betainc(cases - right, right + 1, 1 - table["expected"].to_numpy()))
-    all_right = table["all_right"].to_numpy() / effects
-    p_values: Array = special.betainc(cases - right, right + 1, 1 - all_right / all_cases)
-    # The binomial tail is too cautious for a slice that is much of the whole; there, use Fisher's.
-    for at in np.flatnonzero((cases > all_cases / 20) & (p_values < 0.4)):
-        hits, trials = (right[at], all_right[at] - right[at]), (cases[at], all_cases[at] - cases[at])
-        p_values[at] = fisher(hits, trials, "less")
-    return p_values
+    def run(self, most: int) -> Iterator[WeakSlice]:
+        slices, outcomes = np.nonzero(_is_material(self._sums, _Sums(*(each[:1] for each in self._sums))))
+        # Clusters and repeats only ever raise a p-value, so they are looked at only where it is low without.
+        is_low = _tails(*self._at(slices, outcomes))[0] * self._tests[slices] < ALPHA
+        slices, outcomes = slices[is_low], outcomes[is_low]
+        effects = np.array(
+            [self._effect(*test) for test in zip(slices.tolist(), outcomes.tolist(), strict=True)]
+        )
+        own, whole = self._at(slices, outcomes)
+        p_adjusted, least = (
+            _tails(own, whole, effects)[0] * self._tests[slices],
+            _UNEXPLAINED * (own.errors - own.expected),
+        )
+        is_open = p_adjusted < ALPHA
+        for _ in range(most):
+            own, whole = self._at(slices, outcomes)
+            p_values, strengths = _tails(own, whole, effects)
+            is_open &= (p_values * self._tests[slices] < ALPHA) & (own.errors - own.expected >= least)
+            is_open &= _is_material(own, whole)
+            if not is_open.any():
+                return
+            best = int(np.argmax(np.where(is_open, strengths - _SIMPLER * (outcomes == 0), -np.inf)))
+            region = self._grown(int(slices[best]), int(outcomes[best]), float(effects[best]))
+            yield self._described(region, self._outcomes[outcomes[best]], float(p_adjusted[best]))
+            self._take_out(region, int(outcomes[best]))
+            is_open &= slices != slices[best]
+
+    def _dependence_of(self, at: int, outcome: int) -> Dependence:
+        start, end = self._starts[at : at + 2]
+        truth, answer, own = self._truth[start:end], self._answer[start:end], self._outcomes[outcome]
+        layout = Layout(self._tally, self._rows.slice(start, end - start), buckets=tiles.BUCKETS)
+        return layout.of_share(own.happened(truth, answer), truth, own.is_at_risk(truth))
+
+    def _design_effect(self, at: int, outcome: int) -> float:
+        """Of a slice's gap to the rest."""
+        if not self._tally.settings.buckets:
+            return self._repeats
+        own, whole = self._dependence(at, outcome), self._dependence(0, outcome)
+        level = 1 - 2 * ALPHA / max(self._tests[at], 1)
+        # A few clusters may agree by luck, so they count as at least as alike within as the log's are.
+        alike = max(whole.estimate - 1, 0) / max(whole.ceiling - 1, 1e-9)
+        share = self._sums.cases[at, outcome] / self._sums.cases[0, outcome]
+        effect = max(own.effect(level), 1 + min(alike, 1) * (own.ceiling - 1))
+        return max(float((1 - share) * effect + share * whole.effect(level)), 1)
+
+    def _members(self, region: Region) -> Array:
+        one, other = region[0], region[-1]
+        is_within = (self._first >= one.start) & (self._first < one.stop)
+        is_within &= (self._second >= other.start) & (self._second < other.stop)
+        return np.flatnonzero(is_within)
+
+    def _total(self, region: Region, outcome: int | slice) -> _Sums:
+        members = self._members(region)
+        return _Sums(*(each[members, outcome].sum(axis=0) for each in self._sums))
+
+    def _grown(self, at: int, outcome: int, effect: float) -> Region:
+        """A slice takes in the neighbouring spans that share its weakness, and sheds a needless condition."""
+
+        def tails(region: Region) -> tuple[Array, Array]:
+            return _tails(self._total(region, outcome), self._at(0, outcome)[1], effect)
+
+        def merit(region: Region) -> float:
+            return float(tails(region)[1]) - _SIMPLER * len(region)
+
+        region = tuple(
+            range(each, each + 1) for each in sorted({int(self._first[at]), int(self._second[at])})
+        )
+        while True:
+            wider = [
+                (_with(region, side, span), _with(region, side, added))
+                for side, span, added in self._spans(region)
+            ]
+            simpler = [(own,) for own in region]
+            better = max([region, *simpler, *(each for each, _ in wider)], key=merit)
+            also_weak = (each for each, added in wider if tails(added)[0] * self._tests[at] < ALPHA)
+            if better == region and (better := next(also_weak, region)) == region:
+                return region
+            region = better
+
+    def _spans(self, region: Region) -> Iterator[tuple[int, range, range]]:
+        """Each way to widen one side by a span: that side, what it becomes, and the span."""
+        for side, own in enumerate(region):
+            if self._conditions[own[0]].low is not None:
+                yield side, range(own.start - 1, own.stop), range(own.start - 1, own.start)
+            if self._conditions[own[-1]].high is not None:
+                yield side, range(own.start, own.stop + 1), range(own.stop, own.stop + 1)
+
+    def _described(self, region: Region, outcome: Outcome, p_adjusted: float) -> WeakSlice:
+        def by_class(rows: Array) -> Iterator[Array]:
+            truth = self._truth[rows]
+            for mark in (outcome.is_at_risk(truth), outcome.happened(truth, self._answer[rows])):
+                yield np.bincount(truth, self._mass[rows] * mark, len(self._tally.classes))
+
+        rows = np.concatenate([np.arange(*self._starts[at : at + 2]) for at in self._members(region)])
+        (cases, errors), (all_cases, all_errors) = by_class(rows), by_class(np.arange(self._starts[1]))
+        others = all_cases - cases
+        expected = np.divide(
+            cases * (all_errors - errors), others, out=errors.copy(), where=others > 1e-9 * all_cases
+        )
+        conditions = tuple(self._conditions[own[0]].up_to(self._conditions[own[-1]]) for own in region)
+        n, totals = int(self._rows["n"].gather(rows).sum()), np.sum([cases, errors, expected.clip(0)], axis=1)
+        return WeakSlice._make((self._model, conditions, outcome, n, *totals.tolist(), p_adjusted))
+
+    def _take_out(self, region: Region, outcome: int) -> None:
+        sums, own = self._sums, self._total(region, slice(None))
+        whole = sums.errors[0].copy()
+        excess = np.divide(
+            (own.errors - own.expected) * whole,
+            whole - own.expected,
+            out=0 * whole,
+            where=whole > own.expected,
+        )
+        excess = excess.clip(0, whole)
+        sums.expected[:] *= np.divide(whole - excess, whole, out=0 * whole, where=whole > 0)
+        left = np.maximum(sums.errors - self._overlaps(region, outcome, excess[outcome])[:, None] * excess, 0)
+        sums.error_squares[:] *= np.divide(left, sums.errors, out=0 * left, where=sums.errors > 0)
+        sums.errors[:] = left
+
+    def _overlaps(self, region: Region, outcome: int, excess: float) -> Array:
+        """The share of a region's excess errors that lies in each slice.
+
+        Counts of pairs cannot say exactly. But a condition holds no more of that excess than it holds
+        together with either of the region's own, and excess is rare enough for that bound to be close.
+        """
+        first, second, size = self._first, self._second, len(self._conditions)
+        errors, _, cases, squares, expected = (each[:, outcome] for each in self._sums)
+        noise = expected * np.divide(squares, cases, out=0 * cases, where=cases > 0)
+        held = np.full(size, np.inf)
+        for own in region:
+            is_first, is_second = ((own.start <= each) & (each < own.stop) for each in (first, second))
+            rows = is_first | is_second
+            partner = np.where(is_first, second, first)[rows]
+            surplus, variance = (
+                np.bincount(partner, each[rows], size) for each in (errors - expected, noise)
+            )
+            held = np.minimum(held, surplus + np.sqrt(variance))
+        shares = (held / max(excess, 1e-300)).clip(0, 1)
+        alone = np.bincount(first[1:], (cases * (first == second))[1:], size).clip(1e-300)
+        one, other = shares[first], shares[second]
+        # Two conditions that go together in the log are taken to do so in the region as well.
+        both = np.maximum(
+            one * np.maximum(other, cases / alone[first]), other * np.maximum(one, cases / alone[second])
+        )
+        return np.where(first == WHOLE, 1, np.minimum(both, np.minimum(one, other)))

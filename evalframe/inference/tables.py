@@ -1,7 +1,6 @@
 """The public tables of intervals, tests and cut-offs."""
 
 from itertools import combinations
-from numbers import Real
 
 import numpy as np
 import polars as pl
@@ -11,7 +10,7 @@ from evalframe.counting.tally import By, Tally
 from evalframe.errors import InputError, UsageError, argument, warn
 from evalframe.inference.answers import method_of
 from evalframe.inference.evidence import Evidence
-from evalframe.inference.formulas import holm
+from evalframe.inference.formulas import check_level, holm
 from evalframe.inference.goals import Confusion, Goal
 from evalframe.language import say
 from evalframe.metrics.measures import Names, for_classes, for_groups
@@ -23,8 +22,7 @@ METHODS = ("auto", "examples", "folds")
 
 
 def _check_level(level: float, seed: int) -> None:
-    if not (isinstance(level, Real) and 0 < level < 1):
-        raise UsageError(f"{argument('level', level)} must lie between 0 and 1, such as 0.95.")
+    check_level(level)
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise UsageError(f"{argument('seed', seed)} must be a whole number, 0 or more.")
 

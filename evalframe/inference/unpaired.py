@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from evalframe.inference import seeds
 from evalframe.inference.answers import Basis, Difference, Estimate
-from evalframe.inference.dependence import Dependence
+from evalframe.inference.dependence import Dependence, Layout
 from evalframe.inference.formulas import fisher, student, wilson, z_of
 from evalframe.inference.groups import Groups
 from evalframe.inference.ranges import has_closed_form, proportions
@@ -46,6 +46,19 @@ class Party:
         hits, trials = proportions(self.groups, measure)[self.group]
         effect = self.dependence(measure).effect(self.level)
         return hits / effect, trials / effect
+
+    def step(self, measure: Measure, test: Difference) -> float:
+        """How far one independent case of those in a test can move the value."""
+        rows = int(self.groups.cells[self.group]["n"].sum())
+        tested = test.n if test.basis.footing == "paired" else rows
+        stakes = [
+            (Layout(self.groups.tally, own), stake)
+            for own, _, stake in self.groups.pulls(self.group, measure)
+        ]
+        # Sized as the cases are that hold the stake, so that a rare class has its say.
+        squares = sum(float(stake**2 @ layout.mass_sq) for layout, stake in stakes)
+        total = sum(float(stake @ layout.mass) for layout, stake in stakes)
+        return squares / total * self.dependence(measure).effect(self.level) * rows / tested if total else 0
 
     def draws(self, measure: Measure) -> Draws:
         def compute() -> Draws:

@@ -53,7 +53,7 @@ def _keys_of(owner: type) -> Any:
         if each.item:
             kinds.append(list[each.item])  # type: ignore[name-defined]
         if each.takes_mapping:
-            kinds.append(dict[str, str])
+            kinds.append(dict[str, list[float | date | str] if each.maps_to_lists else str])  # type: ignore[misc]
         keys[each.name] = reduce(or_, kinds), None if each.default in (AUTO, ()) else each.default
     return create_model(owner.__name__, __base__=_Table, **keys)
 

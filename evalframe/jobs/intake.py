@@ -84,7 +84,9 @@ class Intake:
         self._prefix = "" if has_truth else "predictions of "
         self._oldest = job.calendar.before(target, WINDOW - 1)
         period = job.period and job.period.model_dump(exclude={"min_rows", "lag"}, exclude_defaults=True)
-        self.settings = fingerprint(job.input.model_dump(exclude={"data"}, exclude_defaults=True), period)
+        self.settings = fingerprint(
+            job.input.model_dump(exclude={"data", "explore"}, exclude_defaults=True), period
+        )
         self.batches: dict[date, Batch] = defaultdict(Batch)
         self.unplaced: list[str] = []
         """Problems with files whose period is unknown."""
@@ -117,7 +119,7 @@ class Intake:
         return merge([self._ledger.counts(key, period) for key in keys])
 
     def paired_counts(self, start: date) -> RawCounts:
-        """Pairs need all of a period's rows together."""
+        """Pairs, and the edges of explored columns, need all of a period's rows together."""
         files = list(self.batches[start].files.values())
         counts = self._count(files, self._request, start)
         if not counts:
@@ -179,7 +181,7 @@ class Intake:
                 return known
         truth_version = self._truth_version
         digest = file.version() if file.stored or file.is_delta else _digest(file.path)
-        counts = self._count([file], replace(self._request, is_piece=True), None, start)
+        counts = self._count([file], replace(self._request, is_piece=True, explore=()), None, start)
         if self._stamp(file) != stamp:
             raise InputError(f"{file.path} changed while it was read. Run again when it is complete.")
         undated = int(lacking.cells["n"].sum()) if (lacking := counts.pop(None, None)) else 0

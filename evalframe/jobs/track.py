@@ -220,7 +220,9 @@ class Track:
         return paired or self._settled(start, tuple(files)), doubts
 
     def _with_pairs(self, start: date, files: list[str]) -> Tally | None:
-        if self._has_truth and self._job.request.pairs_by_id and files == self.intake.batches[start].keys:
+        request = self._job.request
+        is_wanted = request.pairs_by_id or (request.explored and start == self.target)
+        if self._has_truth and is_wanted and files == self.intake.batches[start].keys:
             return settle(self.intake.paired_counts(start))
         return None
 

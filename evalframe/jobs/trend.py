@@ -6,8 +6,8 @@ from datetime import date
 from itertools import groupby
 
 from evalframe.counting.tally import Tally
-from evalframe.findings.rules import slice_name
 from evalframe.findings.standings import standings
+from evalframe.findings.weaknesses import slice_name
 from evalframe.jobs.history import History
 from evalframe.jobs.intake import WINDOW
 from evalframe.jobs.outcome import Check

@@ -4,6 +4,7 @@ Fields take these format specs:
 
     n, compact      a count: 1,683; 1.2M          v, +v, 2, exact   three digits; signed; two; all
     %, 0%           a share: 96.4%; 96%           p                 a p-value
+    edge            a number in full, or a day
     label           a class, quoted               short             any text, cut to length
     model, Model    a model, mid-sentence or first                  text, Text: first letter lowered, raised
     labels or, labels and, Models and, words and, and    a list, with the rest counted; list: all of it
@@ -28,6 +29,7 @@ _WORDS = {
     "list": "; ",
     "part_of": "{part:n} of {whole:n}",
     "span": "{low:v} to {high:v}",
+    "span.signed": "{low:+v} to {high:+v}",
     "span.coarse": "{low:0%} to {high:0%}",
     "span.fine": "{low:%} to {high:%}",
     "remark": " ({text})",
@@ -45,6 +47,11 @@ _WORDS = {
     "as_logged": "These figures are for the cut-offs as logged.",
     "slice.name": "{name:short} = {value:short}",
     "slice.null": "(blank)",
+    "slice.pooled": "(a rare value)",
+    "slice.below": "{name:short} < {high:edge}",
+    "slice.from": "{name:short} ≥ {low:edge}",
+    "slice.between": "{low:edge} ≤ {name:short} < {high:edge}",
+    "slice.all_of": "{names:words and}",
     "title.one": "Model evaluation",
     "title.many": "Model comparison",
     "chart.axis": "Axis from {low} to {high}",
@@ -69,7 +76,14 @@ _COLUMNS = {
     "class": "Class",
     "cutoff": "Cut-off",
     "difference": "Difference",
-    "elsewhere": "Other slices",
+    "change": "Change",
+    "errors": "Errors",
+    "expected": "Expected",
+    "fault": "Kind",
+    "gap": "Gap",
+    "highest": "Highest",
+    "lowest": "Lowest",
+    "range": "Range",
     "evidence": "Tested on",
     "f1": "F1",
     "false_alarms": "False alarms",
@@ -89,7 +103,6 @@ _COLUMNS = {
     "prefers": "Prefers",
     "recall": "Recall",
     "rewards": "What it rewards",
-    "right": "Right",
     "share": "Share",
     "slice": "Slice",
     "std": "Standard deviation",
@@ -220,8 +233,10 @@ _FINDINGS = {
     "since the same cases chose the cut-off.",
     "weak_slice.all": "Where {slice}, {model:model} gets {right:n} of {cases:n} right ({rate:0%}), against "
     "{elsewhere:0%} elsewhere.",
-    "weak_slice.class": "Where {slice}, {model:model} finds {right:n} of {cases:n} {label:label} cases "
+    "weak_slice.misses": "Where {slice}, {model:model} finds {right:n} of {cases:n} {label:label} cases "
     "({rate:0%}), against {elsewhere:0%} elsewhere.",
+    "weak_slice.false_alarms": "Where {slice}, {model:model} wrongly answers {named:label} in {errors:n} of "
+    "{cases:n} cases; at its rate elsewhere that would be {expected:2}.",
     "fold_missing_class": "{missing_from:n} of {folds:n} folds {missing_from:has|have} no case of "
     "{label:label}, so pooled figures are safer than fold means.",
     "few_examples.one": "{label:label} has only {n:n} {kind}{n:case|cases}, so its figures are rough.",
@@ -239,6 +254,7 @@ _FRONT = {
     "lead.fair": "Accuracy",
     "lead.confidence": "How sure",
     "lead.assumptions": "Assumptions",
+    "lead.weak": "Weak spot",
     "lead.advice": "What to do",
     "lead.warnings": "Take care",
     "alone": "{model:Model} catches {caught:n} of {cases:n} {labels:labels or} cases",
@@ -479,11 +495,19 @@ _SECTIONS = {
     "slices.heading": "{model:Model} does worse where {slice}",
     "slices.heading.none": "No slice is weaker than chance would explain",
     "slices.heading.scores": "With scores alone, slices are shown but not tested",
-    "slices.text": "Each slice is held against the same classes elsewhere. It counts as weak only beyond "
-    "noise, allowing for the number of slices tested.",
-    "slices.unweighted": "These figures count rows, whatever their weights.",
-    "slices.weak": "Weak slices, the most certain first",
-    "slices.class": "{label:label} cases",
+    "slices.text": "The search covers {names:labels and}{names:|, alone and in pairs}. A slice is held "
+    "against the same classes elsewhere, and is weak only beyond noise, allowing for the number searched.",
+    "slices.unsearched": "No value of {names:labels or} is common enough to search.",
+    "slices.weak": "Weak slices, each a different cause",
+    "slices.weak.note": "Under each slice is the SQL that selects its rows. Expected errors are at the rate "
+    "elsewhere.",
+    "slices.errors": "Any error",
+    "slices.misses": "Misses of {label:label}",
+    "slices.false_alarms": "False alarms of {label:label}",
+    "slices.among": "of {cases:n}",
+    "slices.gaps": "Gaps between the groups of {name:short}, for {model:model}",
+    "slices.gaps.note": "Under each gap is its 95% interval, which allows for having picked the extremes. "
+    "Gaps beyond noise are bold.",
     "slices.accuracy": "Accuracy",
     "slices.recall": "Share of {label:label} found",
     "slices.chart": "{measure:Text} by {name:short}, for {model:model}",
@@ -526,6 +550,39 @@ _SECTIONS = {
     "method.intervals": "Intervals are Wilson's for shares, DeLong's for ROC AUC, and otherwise the wider "
     "of a bootstrap and a Dirichlet posterior on the counts. They assume that new cases resemble these.",
     "method.undefined": "An undefined value reads n/a, and counts as 0 in an average over classes.",
+}
+
+_CHECK = {
+    "pass": "Pass: {model:model} may replace {rival:model}",
+    "pass.text": "{model:Model} is shown to be better than {rival:model}, or within {margin:exact} of it, "
+    "on {metrics:words and}.",
+    "fail": "Fail: {model:model} is worse than {rival:model}",
+    "fail.text": "{model:Model} is worse on {metrics:words and} by more than the margin of {margin:exact}, "
+    "and beyond noise.",
+    "slices": "Fail: {model:model} is worse than {rival:model} in part of the log",
+    "slices.text": "In the slices below, {model:model} is worse by more than the margin of {margin:exact}, "
+    "and beyond noise.",
+    "unsure": "Unsure: {model:model} could be worse than {rival:model}",
+    "unsure.text": "These cases neither show nor rule out a drop of more than {margin:exact} in "
+    "{metrics:words and}.",
+    "apart": "Unsure: this log cannot compare {model:model} with {rival:model}",
+    "apart.text": "No metric is judged.",
+    "outcome.pass": "Pass",
+    "outcome.fail": "Fail",
+    "outcome.unsure": "Unsure",
+    "examples": "Of {n:n} paired {n:example|examples}, {model:model} fixes {fixed:n} and breaks {broken:n}.",
+    "partly": "The models do not share all their examples: {model:model} has {n:n} and {rival:model} has "
+    "{rival_n:n}.",
+    "worse": "Slices that got worse",
+    "no_worse": "{n:The one slice did not get|None of the slices got} worse beyond noise.",
+    "unsure_slices": "In {n:n} {n:slice|slices}, a drop is not ruled out either.",
+    "needs": "If the two are equally good, about {cases:n} cases in all ({more:n} more) would show it.",
+    "needs.repeats": "The repeats differ too much for more cases alone to settle it. If the two are equally "
+    "good, about {repeats:n} repeats of each, on {cases:n} cases, would show it.",
+    "needs.unknown": "A metric is undefined or untestable on these cases. Add cases of the class that it is "
+    "about, or check another.",
+    "note": "Each end of a range holds at 95%. Predictions are judged as logged.",
+    "dropped": "{n:n} {n:row|rows} with a missing value {n:was|were} left out.",
 }
 
 _BASES = {
@@ -674,6 +731,7 @@ SENTENCES = {
         "verdict.": _VERDICTS,
         "finding.": _FINDINGS,
         "front.": _FRONT,
+        "check.": _CHECK,
         "basis.": _BASES,
         "job.": _JOBS,
         "": _WORDS | _SECTIONS,

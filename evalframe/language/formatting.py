@@ -142,6 +142,7 @@ _SPECS: dict[str, Any] = {
     "+v": lambda value: ("+" if value > 1e-12 else "") + significant(value),
     "2": _two_digits,
     "exact": lambda value: f"{value:.15g}".replace("-", "−"),
+    "edge": lambda value: value if isinstance(value, str) else f"{value:.15g}".replace("-", "−"),
     "p": _p_value,
     "label": _label,
     "short": shorten,

@@ -42,6 +42,11 @@ class Measure:
     def public_name(self) -> str:
         return self.name.removesuffix(_OF_TRUE_CLASSES)
 
+    @property
+    def plain(self) -> "Measure":
+        """As the caller named it."""
+        return Measure(self.public_name, self.metric, self.average)
+
     def words(self, part: Literal["title", "meaning", "formula"], **values: str) -> Phrase:
         """A language may have its own, under `metric.<family>.<part>`."""
         metric = self.metric

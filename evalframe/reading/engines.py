@@ -26,6 +26,8 @@ class Engine(ABC):
     """What makes REGEXP_REPLACE replace every match."""
     group_mark: str
     decoded: str
+    spread: str
+    """A row for each of some values."""
 
     def quoted(self, name: str) -> str:
         return self.quote + name.replace(self.quote, 2 * self.quote) + self.quote
@@ -50,6 +52,9 @@ class Engine(ABC):
     def left_join(self, data: Any, table: pl.DataFrame) -> Any:
         """On `KEY`."""
 
+    @abstractmethod
+    def sample(self, data: Any, share: float) -> Any: ...
+
     def as_array(self, data: Any, column: str) -> Any:
         return data
 
@@ -59,14 +64,8 @@ def _in_quotes(text: str) -> str:
 
 
 class _Spark(Engine):
-    extra, quote, length, everywhere, group_mark, decoded = (
-        "spark",
-        "`",
-        "SIZE",
-        "",
-        "$",
-        "CAST({} AS STRING)",
-    )
+    extra, quote, length, everywhere, group_mark = "spark", "`", "SIZE", "", "$"
+    decoded, spread = "CAST({} AS STRING)", "EXPLODE(ARRAY({}))"
 
     def by_position(self, data: Any) -> Any:
         return data.toDF(*(f"c{at}" for at in range(len(data.columns))))
@@ -88,6 +87,9 @@ class _Spark(Engine):
         arrow = table.to_arrow(compat_level=pl.CompatLevel.oldest())
         return data.join(data.sparkSession.createDataFrame(arrow), KEY, "left")
 
+    def sample(self, data: Any, share: float) -> Any:
+        return data.sample(fraction=share, seed=0)
+
     def as_array(self, data: Any, column: str) -> Any:
         if data.schema[column].dataType.typeName() != "vectorudt":
             return data
@@ -97,7 +99,8 @@ class _Spark(Engine):
 
 
 class _DuckDB(Engine):
-    extra, quote, length, everywhere, group_mark, decoded = "duckdb", '"', "LEN", ", 'g'", "\\", "DECODE({})"
+    extra, quote, length, everywhere, group_mark = "duckdb", '"', "LEN", ", 'g'", "\\"
+    decoded, spread = "DECODE({})", "UNNEST([{}])"
 
     def by_position(self, data: Any) -> Any:
         return self.select(data, [f"#{at + 1} AS c{at}" for at in range(len(data.columns))])
@@ -120,6 +123,11 @@ class _DuckDB(Engine):
         # DuckDB finds a table among the local variables.
         evalframe_truths = table.to_arrow()  # noqa: F841
         return data.query("evalframe_log", f"FROM evalframe_log LEFT JOIN evalframe_truths USING ({KEY})")
+
+    def sample(self, data: Any, share: float) -> Any:
+        return data.query(
+            "evalframe_rows", f"FROM evalframe_rows USING SAMPLE {100 * share:f}% (bernoulli, 0)"
+        )
 
 
 _ENGINES = {"pyspark": _Spark(), "duckdb": _DuckDB()}
@@ -244,6 +252,24 @@ def stacked(frames: dict[str, Any]) -> Any:
             for (model, frame), own in zip(frames.items(), columns, strict=True)
         ]
     )
+
+
+def with_sql(frame: Any, columns: dict[str, str]) -> Any:
+    """`with_columns`, in SQL."""
+    engine = _ENGINES[library_of(frame.to_native())]
+    kept = [engine.quoted(name) for name in frame.collect_schema() if name not in columns]
+    added = [f"{sql} AS {name}" for name, sql in columns.items()]
+    return _narwhals(engine).from_native(engine.select(frame.to_native(), kept + added))
+
+
+def spread(frame: Any, values: Sequence[str], name: str) -> Any:
+    """Each row once for each of some SQL values."""
+    return with_sql(frame, {name: _ENGINES[library_of(frame.to_native())].spread.format(", ".join(values))})
+
+
+def sampled(frame: Any, share: float) -> Any:
+    engine = _ENGINES[library_of(frame.to_native())]
+    return frame if share >= 1 else _narwhals(engine).from_native(engine.sample(frame.to_native(), share))
 
 
 def id_kind(frame: Any) -> IdKind:

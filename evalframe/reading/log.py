@@ -1,14 +1,17 @@
 """What any source becomes: lazy frames whose columns carry the internal names of their roles."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
-from evalframe.errors import InputError, suggested
+from evalframe.errors import EvalframeError, InputError, suggested
+from evalframe.reading.faults import READ_ERRORS
 from evalframe.reading.roles import Roles, Sample
 from evalframe.reading.table import Kind
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,19 @@ class Part:
         """The change applies to the parts that it splits into as well."""
         split = self.split
         return replace(change(self), split=split and (lambda: [each.changed(change) for each in split()]))
+
+    def attempted(self, read: Callable[["Part"], Iterable[T]]) -> Iterator[T]:
+        """What `read` gives or, if that fails, what it gives for the smaller parts."""
+        try:
+            # Nothing may be passed on from a part that could still be read again.
+            yield from list(read(self)) if self.split else read(self)
+        except EvalframeError:
+            raise
+        except READ_ERRORS as error:
+            if not self.split:
+                raise self.explain(error) from error
+            for smaller in self.split():
+                yield from smaller.attempted(read)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -63,4 +63,4 @@ def known_names(request: Request) -> set[str]:
     """Every loose name that marks a row as the header."""
     given = [name for role in (*ONE_COLUMN_ROLES, "prediction") for name in names_in(getattr(request, role))]
     aliases = (name for tiers in TIERS.values() for tier in tiers for name in tier)
-    return {*aliases, *map(loose, [*given, *request.slices, *request.score_columns])}
+    return {*aliases, *map(loose, [*given, *request.slices, *request.explored, *request.score_columns])}

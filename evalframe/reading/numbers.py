@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-_NO_VALUE = ["", "na", "n/a", "nan", "null", "none"]
+NO_VALUE = ["", "na", "n/a", "nan", "null", "none"]
 _COULD_BE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
@@ -29,5 +29,5 @@ def parse(text: pl.Expr, decimal_comma: bool) -> tuple[pl.Expr, pl.Expr]:
     quick = text.cast(pl.Float64, strict=False)
     number = careful if decimal_comma else pl.when(quick.is_not_null()).then(quick).otherwise(careful)
     return number, pl.when(number.is_null()).then(
-        pl.when(~cell.str.to_lowercase().is_in(_NO_VALUE)).then(cell)
+        pl.when(~cell.str.to_lowercase().is_in(NO_VALUE)).then(cell)
     )

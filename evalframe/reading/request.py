@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from enum import Enum
 from numbers import Real
 from typing import Annotated, Any, Literal, cast, get_args
@@ -13,8 +14,12 @@ from evalframe.arguments import declare
 from evalframe.errors import UsageError, argument, listing, suggested
 
 Label = bool | int | float | str
+Edge = int | float | str
+"""A number, or a day as 2026-03-01."""
 Missing = Literal["raise", "drop", "abstain"]
 ONE_COLUMN_ROLES = ("truth", "model", "fold", "repeat", "id", "weight", "count", "cluster")
+MAX_EXPLORED = 50
+MAX_EDGES = 100
 
 
 Source = Annotated[Any, "A table, which only a program can pass."]
@@ -84,6 +89,9 @@ class Arguments:
     truth_time: str | None = declare(
         None, "When `truth_from` lists an id twice, the latest by this column wins."
     )
+    explore: str | Sequence[str] | Mapping[str, Sequence[Edge] | None] = declare(
+        (), "Columns to search for weak slices; a mapping gives the edges at which to cut a number or a date."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,6 +121,7 @@ class Request(Arguments):
             object.__setattr__(self, "labels", list(self.labels))
         self._check_abstentions()
         self._check_join()
+        self._check_explored()
         try:
             codecs.lookup(self.encoding)
         except LookupError:
@@ -168,6 +177,28 @@ class Request(Arguments):
         ):
             raise UsageError(f"{argument('truth_default')} takes one label. Give one, or leave it out.")
 
+    def _check_explored(self) -> None:
+        given = self.explore
+        names = (
+            list(given)
+            if isinstance(given, Iterable) and not isinstance(given, str)
+            else names_in(given or ())
+        )
+        if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
+            raise UsageError(f"{argument('explore')} takes the names of columns, each once.")
+        if len(names) > MAX_EXPLORED:
+            raise UsageError(
+                f"{argument('explore')} names {len(names):,} columns, and the limit is {MAX_EXPLORED}, since "
+                "every pair is searched. Keep those that could explain a weakness."
+            )
+        edges = given if isinstance(given, Mapping) else {}
+        object.__setattr__(self, "explore", {name: _edges(name, edges.get(name)) for name in names})
+
+    @property
+    def explored(self) -> dict[str, tuple[Edge, ...] | None]:
+        """Each column's edges, if they were given."""
+        return cast(dict[str, tuple[Edge, ...] | None], self.explore)
+
     @property
     def may_drop(self) -> bool:
         return self.missing == "drop" or self.defers_missing
@@ -221,6 +252,28 @@ class Request(Arguments):
     @property
     def score_columns(self) -> list[str]:
         return list(self.score.values()) if isinstance(self.score, Mapping) else names_in(self.score)
+
+
+def _edges(name: str, given: Any) -> tuple[Edge, ...] | None:
+    if given is None:
+        return None
+    try:
+        edges = sorted({_edge(each) for each in ([given] if isinstance(given, str | Real | date) else given)})
+    except (TypeError, ValueError, OverflowError):
+        edges = None
+    if edges is None or len(edges) > MAX_EDGES:
+        raise UsageError(
+            f"{argument('explore')} takes up to {MAX_EDGES} edges for {name!r}: finite numbers, or days such "
+            "as 2026-03-01. Mend them, or give none."
+        )
+    return tuple(edges) or None
+
+
+def _edge(given: Any) -> Edge:
+    if re.fullmatch(r"\d{4}-\d\d-\d\d", str(given)):
+        return date.fromisoformat(str(given)).isoformat()
+    number = float(given)
+    return int(number) if int(number) == number and abs(number) < 2**53 else number
 
 
 def names_in(value: str | Iterable[str] | Auto | None) -> list[str]:

@@ -25,7 +25,8 @@ _PATH_ROWS = 1000
 class Roles:
     """The position of each column in use, under the internal name that it will have.
 
-    The names are those of `ONE_COLUMN_ROLES`, and the numbered `prediction_0`, `score_0` and `slice_0`.
+    The names are those of `ONE_COLUMN_ROLES`, and the numbered `prediction_0`, `score_0`, `slice_0` and
+    `explore_0`.
     Users' names never reach a query, where some are patterns.
     """
 
@@ -47,6 +48,11 @@ class Roles:
     def source(self, role: str) -> tuple[int, nested.Steps]:
         return self.paths.get(self.positions[role], (self.positions[role], ()))
 
+    def path_of(self, role: str) -> list[str]:
+        """Its column's name, and the fields that lead into it."""
+        at, steps = self.source(role)
+        return [self.header[at], *steps]
+
     @cached_property
     def read(self) -> list[int]:
         """The positions of the columns to read."""
@@ -67,7 +73,11 @@ class Roles:
 
     def joined(self, other: "Roles") -> "Roles":
         own = {role: at + len(self.header) for role, at in other.positions.items()}
-        return replace(self, positions=own | self.positions, header=self.header + other.header)
+        shift = len(self.header)
+        paths = {at + shift: (base + shift, steps) for at, (base, steps) in other.paths.items()}
+        return replace(
+            self, positions=own | self.positions, header=self.header + other.header, paths=self.paths | paths
+        )
 
     def names(self) -> dict[str, list[str]]:
         """The columns in use, by the argument that names them."""
@@ -122,6 +132,9 @@ def assign(request: Request, header: Sequence[str], where: str, sample: Sample) 
             columns.positions[f"slice_{at}"] = columns.positions[name]
         else:
             columns.take(f"slice_{at}", name, may_borrow=is_joined)
+    for at, name in enumerate(request.explored):
+        columns.take(f"explore_{at}", name, may_borrow=is_joined)
+        _check_explorable(columns, f"explore_{at}")
     if request.time is not None:
         columns.take(f"slice_{len(request.slices)}", request.time, given_as="column")
     vectors = _labels_of_vectors(request, columns)
@@ -168,6 +181,16 @@ def _check_predictions(request: Request, columns: "_Columns") -> None:
                     f"with {suggested('by', request.with_slice(name))} (or pool its rows with "
                     f"{suggested('model', None)})."
                 )
+
+
+def _check_explorable(columns: "_Columns", role: str) -> None:
+    at = columns.positions.get(role)
+    for other in columns.positions:
+        if other.startswith(("prediction", "score")) and columns.positions[other] == at:
+            raise UsageError(
+                f"{columns.header[at]!r} is the {other.partition('_')[0]}, so errors gather in some of its "
+                f"values by definition. Take it out of {argument('explore')}."
+            )
 
 
 def _finds_repeat_in_fold(columns: "_Columns") -> bool:
@@ -267,7 +290,13 @@ class _Columns:
         if not (close := get_close_matches(name, free, n=1)):
             return ""
         value = getattr(self._request, given_as, name)
-        if given_as == "by" and isinstance(value, Mapping):
+        if given_as == "explore":
+            value = {
+                close[0] if old == name else old: list(edges or ())
+                for old, edges in self._request.explored.items()
+            }
+            value = value if any(value.values()) else list(value)
+        elif given_as == "by" and isinstance(value, Mapping):
             value = {
                 close[0] if old == name else old: close[0] if new == name else new
                 for old, new in value.items()

@@ -8,8 +8,7 @@ from typing import Any, Literal
 
 import polars as pl
 
-from evalframe.errors import EvalframeError, InputError, argument, quoted, suggested
-from evalframe.reading.faults import READ_ERRORS
+from evalframe.errors import InputError, argument, quoted, suggested
 from evalframe.reading.log import Log, Part
 from evalframe.reading.request import Request
 from evalframe.reading.roles import Roles
@@ -83,9 +82,9 @@ class Truths:
         return self._lookups[key]
 
     def _built(self, log: Log, ids: IdKind) -> Lookup:
-        roles, tables = log.parts[0].roles, []
+        roles, tables = log.parts[0].roles, list[pl.DataFrame]()
         for part in log.parts:
-            tables += _collected(part)
+            tables += part.attempted(lambda part: [part.frame.head(MAX_TRUTHS + 1).collect()])
             if sum(map(len, tables)) > MAX_TRUTHS:
                 raise too_many_truths()
         key_type = _key_type([table["id"] for table in tables], ids)
@@ -95,11 +94,10 @@ class Truths:
         rows = _one_for_each_id(rows.drop_nulls(KEY), roles, log.parts[0].where)
         rows, default = _with_default(rows, self._request.truth_default)
         own = {role: at for role, at in roles.positions.items() if role not in ("id", "time")}
-        header = tuple(
-            name if at in own.values() or at in roles.unused else "" for at, name in enumerate(roles.header)
-        )
+        shown = {*own.values(), *(roles.source(role)[0] for role in own), *roles.unused}
+        header = tuple(name if at in shown else "" for at, name in enumerate(roles.header))
         untyped = frozenset(role for part in log.parts for role in part.untyped if role in own)
-        return Lookup(rows, Roles(own, header), untyped, default)
+        return Lookup(rows, Roles(own, header, roles.paths), untyped, default)
 
 
 def too_many_truths() -> InputError:
@@ -107,17 +105,6 @@ def too_many_truths() -> InputError:
         f"{argument('truth_from')} has more than {MAX_TRUTHS:,} rows, the limit. Narrow it to the period of "
         "the log, or join the two in Spark or DuckDB first."
     )
-
-
-def _collected(part: Part) -> list[pl.DataFrame]:
-    try:
-        return [part.frame.head(MAX_TRUTHS + 1).collect()]
-    except EvalframeError:
-        raise
-    except READ_ERRORS as error:
-        if not part.split:
-            raise part.explain(error) from None
-        return [table for smaller in part.split() for table in _collected(smaller)]
 
 
 def _key_type(columns: list[pl.Series], log_ids: IdKind) -> pl.DataType:

@@ -1,7 +1,9 @@
-"""Page 1 as plain text."""
+"""Blocks as plain text."""
+
+from collections.abc import Iterable
 
 from evalframe.language.shortening import width_of
-from evalframe.reporting.blocks import Banner, Front, Table
+from evalframe.reporting.blocks import Banner, Front, Paragraph, Table
 
 
 def banner_text(banner: Banner) -> str:
@@ -9,9 +11,18 @@ def banner_text(banner: Banner) -> str:
 
 
 def front_text(title: str, front: Front, banner: Banner | None) -> str:
-    points = [f"{point.lead}: {point.text}" for point in front.points]
-    opening = [title, *([banner_text(banner)] if banner else []), front.headline, front.scope]
-    return "\n\n".join([*opening, *points, _table(front.table), front.table.note]) + "\n"
+    opening = [*([banner_text(banner)] if banner else []), front.headline, front.scope]
+    return document(title, [*map(Paragraph, opening), *front.points, front.table])
+
+
+def document(heading: str, blocks: Iterable[Paragraph | Table]) -> str:
+    parts = [heading]
+    for block in blocks:
+        if isinstance(block, Table):
+            parts += [block.title, _table(block), block.note]
+        else:
+            parts.append(f"{block.lead}: {block.text}" if block.lead else block.text)
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def _table(table: Table) -> str:
@@ -20,10 +31,9 @@ def _table(table: Table) -> str:
         [f"{cell.text} ({cell.sub})" if cell.sub else cell.text for cell in row.cells] for row in table.rows
     ]
     widths = [max(map(width_of, column)) for column in zip(*rows, strict=True)]
-    lines = []
-    for name, *numbers in rows:
-        padded = [
-            " " * (width - width_of(text)) + text for text, width in zip(numbers, widths[1:], strict=True)
-        ]
-        lines.append("  ".join([name + " " * (widths[0] - width_of(name)), *padded]))
-    return "\n".join(lines)
+
+    def padded(text: str, at: int) -> str:
+        space = " " * (widths[at] - width_of(text))
+        return space + text if table.columns[at].style == "number" else text + space
+
+    return "\n".join("  ".join(padded(text, at) for at, text in enumerate(row)).rstrip() for row in rows)

@@ -96,6 +96,34 @@ def test_results_equal_polars(remote, name):
 
 
 @pytest.mark.parametrize(
+    "extra", [{}, {"cluster": "user", "weight": "w", "count": "times", "id": "id", "by": "coin"}], ids=len
+)
+def test_weak_slices_equal_polars(remote, extra):
+    is_weak = (pl.col("p.fraud") > 0.2) & (pl.col("geo.region") == "it's 서울\\")
+    log = pl.concat(LOG.with_columns(pl.col("id", "user") + 400 * at) for at in range(5))
+    log = log.with_columns(
+        pl.col("geo.region").replace("서울", "it's 서울\\"), day=pl.date(2026, 1, 1 + pl.col("id") % 28)
+    )
+    log = log.with_columns(y_pred=pl.when(is_weak).then(1 - pl.col("y_true")).otherwise("y_pred"))
+    options = extra | {"explore": ["geo.region", "p.fraud", "flag", "fold", "user_name", "day"]}
+    ours, theirs = (evaluate(data, **options) for data in (log, remote(log)))
+    assert ours.weak_slices().height
+    assert_frame_equal(theirs.weak_slices(), ours.weak_slices())
+    assert_frame_equal(
+        theirs._tally.tiles,
+        ours._tally.tiles,
+        check_row_order=False,
+        check_column_order=False,
+        check_dtypes=False,
+    )
+
+
+def test_a_large_log_is_sampled_in_its_engine(remote):
+    log = pl.select(x=pl.int_range(500_000)).with_columns(y_true=1, y_pred=(pl.col("x") < 400_000) * 1)
+    assert evaluate(remote(log), explore="x").weak_slices()["where"].to_list() == ['"x" >= 400000']
+
+
+@pytest.mark.parametrize(
     "names",
     [
         [0, -1, 7, 2**62, -(2**63)],

@@ -16,7 +16,6 @@ _WARNINGS = (
     "rows_dropped",
     "answers_outside_classes",
     "labels_look_alike",
-    "weak_slice",
 )
 _MOST_WARNINGS = 3
 
@@ -27,6 +26,7 @@ def front_page(subject: Subject) -> Front:
         "accuracy" if subject.accuracy_misleads else "fair": _accuracy(subject),
         "confidence": sentences(*map(say, subject.judgement.reasons), _plausible_range(subject)),
         "assumptions": sentences(_ranking(subject), _break_even(subject), _cutoff_risk(subject)),
+        "weak": _weak_slice(subject),
         "advice": sentences(*map(say, subject.judgement.advice)),
     }
     paragraphs = [Paragraph(text, say(f"front.lead.{name}")) for name, text in points.items() if text]
@@ -256,16 +256,21 @@ def _cutoff_risk(subject: Subject) -> str:
 def _warnings(subject: Subject) -> str:
     """The first finding of each kind that should make a reader distrust the rest."""
     leader = subject.leader
-    messages = [
-        say("front.at_logged", text=finding.message)
-        if code == "weak_slice" and leader.cutoff
-        else finding.message
-        for code in _WARNINGS
-        for finding in [
-            each for each in subject.found(code) if code != "weak_slice" or each.model == leader.model
-        ][:1]
-    ]
+    messages = [finding.message for code in _WARNINGS for finding in subject.found(code)[:1]]
     never = [subject.tally.label(each.code) for each in leader.profile.never_found]
     if len(never) > 1 and not (subject.found("imbalanced") and leader == subject.most_accurate):
         messages.insert(0, say("front.never", model=leader.model, labels=never))
     return sentences(*messages[:_MOST_WARNINGS])
+
+
+def _weak_slice(subject: Subject) -> str:
+    """The leader's worst or, if it has none, that of the model next in line."""
+    found = sorted(subject.found("weak_slice"), key=lambda each: subject.order.index(each.model or ""))
+    if not found:
+        return ""
+    worst = found[0]
+    return (
+        say("front.at_logged", text=worst.message)
+        if worst.model in subject.standings.moved
+        else worst.message
+    )

@@ -1,12 +1,14 @@
-"""Where a model does worse than elsewhere."""
+"""Where a model does worse than elsewhere, and how far apart its groups are."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from evalframe.findings.results import Finding
-from evalframe.findings.rules import slice_name
-from evalframe.inference.answers import Estimate
-from evalframe.inference.evidence import Evidence
+from evalframe.findings import weaknesses
+from evalframe.findings.tables import gap_measures
+from evalframe.inference.answers import ALPHA, Estimate
+from evalframe.inference.evidence import Evidence, WeakSlice
 from evalframe.language import formatted, say
+from evalframe.language.shortening import shorten
 from evalframe.metrics.tables import metric_table
 from evalframe.reporting.blocks import Block, Cell, Column, Paragraph, Row, Section, Table
 from evalframe.reporting.scales import Scale, percentage
@@ -15,6 +17,8 @@ from evalframe.reporting.subject import Subject, cells, columns, left_out, sente
 _MOST_KEYS = 3
 _MOST_ROWS = 12
 _MOST_FINDINGS = 6
+_MOST_GROUPS = 30
+_LONGEST_CONDITION = 400
 
 
 class _Slice(NamedTuple):
@@ -27,63 +31,89 @@ class _Slice(NamedTuple):
 
 def section(subject: Subject) -> Section | None:
     tally, leader = subject.tally, subject.leader.model
-    if not tally.settings.by:
+    if not (tally.settings.by or tally.settings.explore):
         return None
-    weak = sorted(subject.found("weak_slice"), key=lambda finding: finding.model != leader)
+    weak = sorted(Evidence(tally).weak_slices(), key=lambda each: subject.order.index(each.model))
     weakest = weak[0] if weak else None
     names = dict(zip(tally.settings.slice_keys, tally.settings.by, strict=True))
-    keys = sorted(names, key=lambda key: not (weakest and names[key] in (weakest.group or ())))
+    keys = sorted(names, key=lambda key: not (weakest and names[key] in weaknesses.group_of(weakest)))
     heading = say("slices.heading.scores" if leader in tally.unpredicted else "slices.heading.none")
-    if weakest and weakest.group:
-        heading = say(
-            "slices.heading", model=weakest.model, slice=slice_name(*next(iter(weakest.group.items())))
-        )
+    if weakest:
+        heading = say("slices.heading", model=weakest.model, slice=weaknesses.name_of(weakest))
+    searched = [*tally.settings.by, *tally.settings.explore]
+    unsearched = weaknesses.unsearched(tally)
     text = sentences(
-        "" if leader in tally.unpredicted else say("slices.text"),
-        say("slices.unweighted") if tally.settings.weight else "",
+        "" if leader in tally.unpredicted else say("slices.text", names=searched),
+        say("slices.unsearched", names=unsearched) if unsearched else "",
+        say("front.weighted") if tally.settings.weight else "",
         say("as_logged") if subject.standings.moved.keys() - tally.unpredicted else "",
         left_out(len(keys), _MOST_KEYS, "slicings"),
     )
     blocks: list[Block] = [Paragraph(text)] if text else []
     blocks += [_findings(subject, weak)] if weak else []
-    most = _MOST_ROWS // min(len(keys), 2)
-    blocks += [_chart(subject, key, names[key], weakest, most) for key in keys[:_MOST_KEYS]]
+    for key in keys[:_MOST_KEYS]:
+        blocks.append(_chart(subject, key, names[key], weakest, _MOST_ROWS // min(len(keys), 2)))
+        blocks += _gaps(subject, key, names[key])
     return Section(say("slices.topic"), heading, blocks)
 
 
-def _findings(subject: Subject, weak: list[Finding]) -> Table:
+def _findings(subject: Subject, weak: list[WeakSlice]) -> Table:
     rows = []
-    for finding in weak[:_MOST_FINDINGS]:
-        assert finding.group
-        assert finding.model
-        facts = finding.evidence
-        about = say("all_classes") if finding.label is None else say("slices.class", label=finding.label)
+    for each in weak[:_MOST_FINDINGS]:
+        kind, label = weaknesses.fault_of(subject.tally, each)
+        # Half a condition would select other rows.
+        where = each.where if shorten(each.where, _LONGEST_CONDITION) == each.where else ""
         row = [
-            Cell(say(slice_name(*next(iter(finding.group.items())))), about),
-            Cell(formatted(finding.model, "name"), color=subject.color(finding.model)),
-            Cell(formatted(facts["rate"], "%"), say("part_of", part=facts["right"], whole=facts["cases"])),
-            *cells("%", [facts["elsewhere"]]),
-            *cells("p", [facts["p_adjusted"]]),
+            Cell(say(weaknesses.name_of(each)), where),
+            Cell(formatted(each.model, "narrow"), color=subject.color(each.model)),
+            Cell(say("slices.errors" if label is None else f"slices.{kind}", label=label)),
+            Cell(formatted(each.errors, "n"), say("slices.among", cases=each.cases)),
+            *cells("2", [each.expected]),
+            *cells("p", [each.p_adjusted]),
         ]
         rows.append(Row(row))
-    headings = [*columns("slice"), *columns("model", "right", "elsewhere", "p_adjusted")]
-    return Table(say("slices.weak"), headings, rows, left_out(len(weak), len(rows), "findings"))
+    headings = [*columns("slice"), *columns("model"), *columns("fault", "errors", "expected", "p_adjusted")]
+    note = sentences(say("slices.weak.note"), left_out(len(weak), len(rows), "findings"))
+    return Table(say("slices.weak"), headings, rows, note)
 
 
-def _chart(subject: Subject, key: str, name: str, weakest: Finding | None, most: int) -> Table:
-    tally, model = subject.tally, weakest.model if weakest and weakest.model else subject.leader.model
-    label = subject.focus.labels[0] if subject.focus.kind == "class" else None
-    label = weakest.label if weakest else label
+def _group_name(value: object) -> str:
+    return say("slice.null") if value is None else formatted(value, "short")
+
+
+def _gaps(subject: Subject, key: str, name: str) -> Iterator[Table]:
+    tally, model = subject.tally, subject.leader.model
+    evidence = Evidence(tally).only([model])
+    if model in tally.unpredicted or not 1 < len(evidence.values_of(model, name)) <= _MOST_GROUPS:
+        return
+    rows, measures = [], gap_measures(tally)
+    for each, gap in zip(measures, evidence.gaps(model, key, measures), strict=True):
+        if gap.p_adjusted is not None:
+            ends = [
+                Cell(formatted(value, "%"), _group_name(group))
+                for group, value in ((gap.lowest, gap.low), (gap.highest, gap.high))
+            ]
+            span = Cell(formatted(gap.difference, "%"), say("span.fine", low=gap.lower, high=gap.upper))
+            row = [Cell(formatted(each.title, "Text")), *ends, span, *cells("p", [gap.p_adjusted])]
+            rows.append(Row(row, "strong" if gap.p_adjusted < ALPHA else "plain"))
+    if rows:
+        headings = columns("metric", "lowest", "highest", "gap", "p_adjusted")
+        yield Table(say("slices.gaps", name=name, model=model), headings, rows, say("slices.gaps.note"))
+
+
+def _chart(subject: Subject, key: str, name: str, weakest: WeakSlice | None, most: int) -> Table:
+    tally, model = subject.tally, weakest.model if weakest else subject.leader.model
+    code = subject.focus.code if subject.focus.kind == "class" else None
+    if weakest and name in weaknesses.group_of(weakest):
+        code = weakest.outcome.label if weakest.outcome.kind == "misses" else None
     if model in tally.unpredicted:
         measure, overall = say(subject.standings.measure.title), subject.standings.values[model]
         found = _scored(subject, key)
     else:
-        measure = say("slices.accuracy" if label is None else "slices.recall", label=label)
-        evidence, classes = Evidence(tally), None if label is None else [tally.classes.to_list().index(label)]
-        found = evidence.hit_rates(model, classes, key, weighted=False)
-        overall = next(
-            (each.value for _, each in evidence.hit_rates(model, classes, weighted=False).values()), 0.0
-        )
+        measure = say("slices.accuracy") if code is None else say("slices.recall", label=tally.label(code))
+        evidence, classes = Evidence(tally), None if code is None else [code]
+        found = evidence.hit_rates(model, classes, key)
+        overall = next((each.value for _, each in evidence.hit_rates(model, classes).values()), 0.0)
     slices = [
         _Slice(value, n, each.value, *each.bounds)
         for value, (n, each) in found.items()
@@ -95,7 +125,7 @@ def _chart(subject: Subject, key: str, name: str, weakest: Finding | None, most:
     rows = [
         Row(
             [
-                Cell(say("slice.null") if each.value is None else formatted(each.value, "short")),
+                Cell(_group_name(each.value)),
                 *cells("n", [each.cases]),
                 scale.dots(subject.color(model), each.rate, each[3:], rule=overall),
                 *cells("%", [each.rate]),

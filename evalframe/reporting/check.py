@@ -1,0 +1,190 @@
+"""A release check, as programs and reviewers get it."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import polars as pl
+
+from evalframe.findings import tables
+from evalframe.findings.profile import profiles
+from evalframe.findings.release import Change, Outcome, Release
+from evalframe.findings.weaknesses import slice_name
+from evalframe.inference.evidence import Evidence
+from evalframe.language import formatted, say
+from evalframe.language.shortening import telling_apart
+from evalframe.reporting import data, markdown, text
+from evalframe.reporting.blocks import Cell, Column, Paragraph, Row, Table
+from evalframe.reporting.subject import cells, columns, left_out, sentences
+from evalframe.version import __version__
+
+_MOST_SLICES = 10
+
+
+class Check:
+    """Whether a candidate may replace its baseline, from `Evaluation.check`. It is true if it passed."""
+
+    def __init__(self, release: Release) -> None:
+        self._release, self._table = release, tables.changes(release)
+        self._answers = Evidence(release.tally).fixed_and_broken(release.pair)
+        self._words = {"model": release.pair[0], "rival": release.pair[1], "margin": release.margin}
+
+    @property
+    def outcome(self) -> Outcome:
+        """`"pass"`, `"fail"` or `"unsure"`."""
+        return self._release.outcome
+
+    @property
+    def passed(self) -> bool:
+        """Whether the outcome is a pass."""
+        return self.outcome == "pass"
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """The slices, then `whole metric candidate baseline difference lower upper outcome`."""
+        return self._table
+
+    @property
+    def fixed(self) -> int | None:
+        """The paired examples that only the candidate gets right. None without pairs."""
+        return self._answers and self._answers[0]
+
+    @property
+    def broken(self) -> int | None:
+        """The paired examples that only the baseline gets right. None without pairs."""
+        return self._answers and self._answers[1]
+
+    @property
+    def cases_needed(self) -> int | None:
+        """When unsure, about how many cases in all would let an equal candidate pass."""
+        return needs.cases if (needs := self._release.needs) else None
+
+    def to_markdown(self) -> str:
+        """For a comment on a pull request."""
+        return markdown.document(*self._page)
+
+    def to_json(self) -> str:
+        """The outcome, the counts and the table, unrounded."""
+        named = dict(zip(("candidate", "baseline"), self._release.pair, strict=True))
+        facts = {
+            name: getattr(self, name) for name in ("outcome", "passed", "fixed", "broken", "cases_needed")
+        }
+        return data.to_json(
+            {
+                "evalframe": __version__,
+                **named,
+                "margin": self._release.margin,
+                **facts,
+                "text": str(self),
+                "table": self.table.to_dicts(),
+            }
+        )
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        return text.document(*self._page).rstrip()
+
+    @cached_property
+    def _page(self) -> tuple[str, list[Paragraph | Table]]:
+        release = self._release
+        failed = [each for each in release.whole if each.outcome == "fail"]
+        form = (
+            "apart"
+            if release.obstacle
+            else "slices"
+            if self.outcome == "fail" and not failed
+            else self.outcome
+        )
+        deciding = failed or [each for each in release.whole if each.outcome == self.outcome] or release.whole
+        with telling_apart(release.tally.names):
+            words = {**self._words, "metrics": [each.measure.plain.title for each in deciding]}
+            opening = sentences(say(f"check.{form}.text", **words), *self._obstacle(), self._examples())
+            blocks: list[Paragraph | Table] = [
+                Paragraph(opening),
+                self._changes(release.whole),
+                *self._slices(),
+            ]
+            blocks += [Paragraph(advice, say("front.lead.advice")) for advice in self._advice()]
+            blocks.append(Paragraph(sentences(say("check.note"), *self._caveats())))
+            return say(f"check.{form}", **words), blocks
+
+    def _obstacle(self) -> Iterator[str]:
+        if obstacle := self._release.obstacle:
+            label = None if obstacle.code is None else self._release.tally.label(obstacle.code)
+            shares = dict(zip(("share", "rival_share"), obstacle.shares, strict=True))
+            yield say(f"verdict.not_comparable.{obstacle.kind}", **self._words, **shares, label=label)
+
+    def _examples(self) -> str:
+        release = self._release
+        shared = Evidence(release.tally).shared_rows(release.pair)
+        sizes = [profiles(release.tally)[model].n for model in release.pair]
+        counts = say("check.examples", **self._words, n=shared, fixed=self.fixed, broken=self.broken)
+        partly = say("check.partly", **self._words, n=sizes[0], rival_n=sizes[1])
+        return sentences(counts if self._answers else "", partly if shared and shared < max(sizes) else "")
+
+    def _changes(self, changes: list[Change], title: str = "", note: str = "") -> Table:
+        release, rows = self._release, []
+        for each in changes:
+            named = map(slice_name, release.keys.values(), each.group)
+            low, high = each.test.bounds
+            row = [Cell(say("slice.all_of", names=list(named)))] if each.group else []
+            row += [Cell(formatted(each.measure.plain.title, "Text")), *cells("v", each.sides, each.sides)]
+            row += [
+                *cells("+v", [each.test.value]),
+                Cell("" if low is None else say("span.signed", low=low, high=high)),
+            ]
+            rows.append(
+                Row([*row, Cell(say(f"check.outcome.{each.outcome}"), strong=each.outcome == "fail")])
+            )
+        headings = [*(columns("slice") if title else ()), *columns("metric")]
+        headings += [Column(formatted(model, "name")) for model in release.pair]
+        return Table(
+            title, [*headings, *columns("metric", "change", "range")[1:], *columns("outcome")], rows, note
+        )
+
+    def _slices(self) -> Iterator[Paragraph | Table]:
+        slices = self._release.slices
+        worse = [each for each in slices if each.outcome == "fail"]
+        worse.sort(key=lambda each: each.measure.sign * (each.test.value or 0))
+        every, unsure = (
+            {each.group for each in slices if each.outcome in kinds}
+            for kinds in (("pass", "fail", "unsure"), ("unsure",))
+        )
+        if worse:
+            yield self._changes(
+                worse[:_MOST_SLICES], say("check.worse"), left_out(len(worse), _MOST_SLICES, "findings")
+            )
+        elif slices and not self._release.obstacle:
+            doubt = say("check.unsure_slices", n=len(unsure)) if unsure else ""
+            yield Paragraph(sentences(say("check.no_worse", n=len(every)), doubt))
+
+    def _advice(self) -> Iterator[str]:
+        release = self._release
+        if release.obstacle:
+            yield say(f"verdict.not_comparable.{release.obstacle.kind}.advice")
+        elif needs := release.needs:
+            cases = Evidence(release.tally).cases_tested(release.pair[0], release.whole[0].test)
+            words = {"cases": needs.cases, "more": needs.cases - round(cases), "repeats": needs.repeats}
+            yield sentences(
+                say("check.needs.repeats" if needs.repeats else "check.needs", **words),
+                say("verdict.settle.clusters") if release.tally.settings.cluster else "",
+                say("verdict.settle.ids")
+                if release.tally.joint is None and not release.tally.raw.pairs_dropped
+                else "",
+            )
+        elif self.outcome == "unsure" and release.margin:
+            yield say("check.needs.unknown")
+
+    def _caveats(self) -> Iterator[str]:
+        tally = self._release.tally
+        if any(each.test.basis.footing in ("folds", "unpaired") for each in self._release.whole):
+            yield say("verdict.unpaired")
+        if tally.settings.cluster:
+            yield say("front.clusters", column=tally.raw.origin.column("cluster"))
+        elif column := tally.raw.origin.hints.get("cluster"):
+            yield say("front.hint.cluster", column=column)
+        if tally.dropped is not None:
+            yield say(
+                "check.dropped", n=tally.dropped.filter(pl.col("model").is_in(self._release.pair))["n"].sum()
+            )
