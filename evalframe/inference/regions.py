@@ -44,7 +44,7 @@ def tiled(tally: Tally) -> tuple[list[Condition], pl.DataFrame]:
 def _tables(tally: Tally, cells: pl.DataFrame, explored: pl.DataFrame | None) -> Iterator[pl.DataFrame]:
     keys = tally.settings.slice_keys
     kept = [pl.col(name) for name in ("model", "truth", "prediction", *MASSES) if name in cells.columns]
-    kept += [pl.col("bucket") % tiles.BUCKETS] if tally.settings.buckets else []
+    kept += [pl.col("bucket").cast(pl.Int16) % tiles.BUCKETS] if tally.settings.buckets else []
     whole = pl.lit(WHOLE, pl.Int32)
     for first, second in [(whole, whole), *combinations_with_replacement(map(pl.col, keys), 2)]:
         yield add_up(cells.select(*kept, first=first, second=second))

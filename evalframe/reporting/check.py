@@ -165,7 +165,7 @@ class Check:
             yield say(f"verdict.not_comparable.{release.obstacle.kind}.advice")
         elif needs := release.needs:
             cases = Evidence(release.tally).cases_tested(release.pair[0], release.whole[0].test)
-            words = {"cases": needs.cases, "more": needs.cases - round(cases), "repeats": needs.repeats}
+            words = {"cases": needs.cases, "more": float(f"{needs.cases - cases:.2g}"), "repeats": needs.repeats}
             yield sentences(
                 say("check.needs.repeats" if needs.repeats else "check.needs", **words),
                 say("verdict.settle.clusters") if release.tally.settings.cluster else "",
