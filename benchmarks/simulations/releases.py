@@ -91,7 +91,7 @@ def equal_fails(slices, metrics, rng):
 
 
 claims.seldom("An equal candidate fails", partial(equal_fails, 1, "macro_f1"), quick=40)
-claims.seldom("The same, with 20 slices", partial(equal_fails, 20, "macro_f1"), quick=8)
+claims.seldom("The same, with 20 slices", partial(equal_fails, 20, "macro_f1"), quick=6, logs=300)
 claims.seldom(
     "The same, with 20 slices and 3 metrics",
     partial(equal_fails, 20, ["accuracy", "recall", "fpr"]),

@@ -86,6 +86,8 @@ def facets_of(sample: pl.DataFrame, request: Request, roles: Roles, untyped: set
 
 def _divided(facet: Facet, values: pl.Series, edges: tuple[Edge, ...] | None) -> Facet:
     is_days = facet.reading in sql.DAYS
+    if values.dtype == pl.Duration:
+        raise InputError(f"Column {facet.name!r} holds durations. Turn them into seconds to explore them.")
     if edges is not None:
         are_days = isinstance(edges[0], str)
         if values.is_empty():

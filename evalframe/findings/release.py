@@ -84,7 +84,7 @@ def check_release(
         for each in whole
     )
     if not (obstacle := next(filter(None, obstacles), None)):
-        whole, slices = _judged(whole, margin), _judged(slices, margin)
+        whole, slices = _judged(whole, margin, ALPHA), _judged(slices, margin, ALPHA / 2)
     return Release(tally, pair, margin, keys, whole, slices, obstacle)
 
 
@@ -123,12 +123,12 @@ def _is_overturned(change: Change, margin: float, shift: float) -> bool:
     )
 
 
-def _judged(changes: Sequence[Change], margin: float) -> list[Change]:
-    """The p-values are two-sided, so the whole log and the slices each fail half of ALPHA by chance."""
+def _judged(changes: Sequence[Change], margin: float, alpha: float) -> list[Change]:
+    """The p-values are two-sided, so chance gives a failure half of `alpha`."""
     of_drops = holm([each.test.p_value if _drops(each, margin) else 1 for each in changes])
     return [
         replace(each, outcome="fail")
-        if p_value is not None and p_value < ALPHA
+        if p_value is not None and p_value < alpha
         else replace(each, outcome="pass" if _passes(each, margin) else "unsure")
         for each, p_value in zip(changes, of_drops, strict=True)
     ]

@@ -58,7 +58,7 @@ class Comparer:
         """`tests` whose value is the gap between their `sides`, and whose bounds each hold on their own."""
         parties = self._parties(pair, group)
         tests = [Difference.lacking(Basis.UNDEFINED_FOR_ONE)] * len(self._measures)
-        if all(party.group in self._groups.cells for party in parties):
+        if all(party.group in self._groups.cells for party in parties) and self.shares_slices:
             tests = self.tests(pair, group)
         changes = []
         for each, test in zip(self._measures, tests, strict=True):
@@ -69,9 +69,16 @@ class Comparer:
                 test = replace(test, value=ours - theirs)
             else:
                 step = _UNSEEN_CHANGES * max(party.step(each, test) for party in parties)
-                test = replace(test, value=ours - theirs, lower=test.lower - step, upper=test.upper + step)
+                widest = each.metric.range[1] - each.metric.range[0]
+                lower, upper = max(test.lower - step, -widest), min(test.upper + step, widest)
+                test = replace(test, value=ours - theirs, lower=lower, upper=upper)
             changes.append(replace(test, sides=sides))
         return changes
+
+    @property
+    def shares_slices(self) -> bool:
+        """False if an example's slice depends on the model, as a band of confidence does."""
+        return self._tally.joint is None or set(self._slices) <= set(self._tally.joint.columns)
 
     def shared(self, pair: Pair, group: Group = ()) -> pl.DataFrame | None:
         """The joint rows that both models answered."""
@@ -220,9 +227,7 @@ class Comparer:
     @cached_property
     def _joints(self) -> dict[Group, pl.DataFrame]:
         joint = self._tally.joint
-        if joint is None or not set(self._slices) <= set(joint.columns):
-            return {}
-        return partition(joint, self._slices)
+        return partition(joint, self._slices) if joint is not None and self.shares_slices else {}
 
     @cached_property
     def _by_fold(self) -> dict[Group, pl.DataFrame]:

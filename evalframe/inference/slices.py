@@ -110,9 +110,19 @@ def _tails(own: _Sums, whole: _Sums, effect: Array | float = 1) -> tuple[Array, 
         trials = cases * finite / unit / effect
         hits = rate * trials - (finite - 1) / 2
         p_value = special.betainc(hits, trials - hits + 1, chance)
-        strength = trials * (special.rel_entr(rate, chance) + special.rel_entr(1 - rate, 1 - chance))
+        own_side = _surprise(own.errors, own.expected, own.cases)
+        strength = (
+            (own_side + _surprise(whole.errors - own.errors, whole.errors - own.expected, others))
+            / unit
+            / effect
+        )
     is_worse = (rate > chance) & (others > 1e-9 * whole.cases) & (hits > 0) & np.isfinite(strength)
     return np.where(is_worse, p_value, 1), np.where(is_worse, strength, 0)
+
+
+def _surprise(errors: Array, expected: Array, cases: Array) -> Array:
+    errors, expected = (np.clip(each, 0, cases) for each in (errors, expected))
+    return np.asarray(special.rel_entr(errors, expected) + special.rel_entr(cases - errors, cases - expected))
 
 
 def _is_material(own: _Sums, whole: _Sums) -> Array:
@@ -202,31 +212,28 @@ class _Search:
         )
 
     def run(self, most: int) -> Iterator[WeakSlice]:
-        slices, outcomes = np.nonzero(_is_material(self._sums, _Sums(*(each[:1] for each in self._sums))))
-        # Clusters and repeats only ever raise a p-value, so they are looked at only where it is low without.
-        is_low = _tails(*self._at(slices, outcomes))[0] * self._tests[slices] < ALPHA
-        slices, outcomes = slices[is_low], outcomes[is_low]
-        effects = np.array(
-            [self._effect(*test) for test in zip(slices.tolist(), outcomes.tolist(), strict=True)]
-        )
-        own, whole = self._at(slices, outcomes)
-        p_adjusted, least = (
-            _tails(own, whole, effects)[0] * self._tests[slices],
-            _UNEXPLAINED * (own.errors - own.expected),
-        )
-        is_open = p_adjusted < ALPHA
+        sums = self._sums
+        logged, is_open = sums.errors.copy(), np.full(sums.errors.shape, True)
         for _ in range(most):
-            own, whole = self._at(slices, outcomes)
-            p_values, strengths = _tails(own, whole, effects)
-            is_open &= (p_values * self._tests[slices] < ALPHA) & (own.errors - own.expected >= least)
-            is_open &= _is_material(own, whole)
-            if not is_open.any():
+            is_material = _is_material(sums, _Sums(*(each[:1] for each in sums)))
+            is_own = sums.errors - sums.expected >= _UNEXPLAINED * (logged - sums.expected)
+            slices, outcomes = np.nonzero(is_open & is_material & is_own)
+            # Clusters and repeats only ever raise a p-value, so they are looked at only where it is low
+            # without.
+            is_low = _tails(*self._at(slices, outcomes))[0] * self._tests[slices] < ALPHA
+            slices, outcomes = slices[is_low], outcomes[is_low]
+            effects = np.array([*map(self._effect, slices.tolist(), outcomes.tolist())])
+            p_values, strengths = _tails(*self._at(slices, outcomes), effects)
+            p_adjusted = p_values * self._tests[slices]
+            if not (p_adjusted < ALPHA).any():
                 return
-            best = int(np.argmax(np.where(is_open, strengths - _SIMPLER * (outcomes == 0), -np.inf)))
+            best = int(
+                np.argmax(np.where(p_adjusted < ALPHA, strengths - _SIMPLER * (outcomes == 0), -np.inf))
+            )
             region = self._grown(int(slices[best]), int(outcomes[best]), float(effects[best]))
-            yield self._described(region, self._outcomes[outcomes[best]], float(p_adjusted[best]))
+            yield self._described(region, int(outcomes[best]), float(p_adjusted[best]))
             self._take_out(region, int(outcomes[best]))
-            is_open &= slices != slices[best]
+            is_open[[slices[best], *self._members(region)]] = False
 
     def _dependence_of(self, at: int, outcome: int) -> Dependence:
         start, end = self._starts[at : at + 2]
@@ -288,7 +295,9 @@ class _Search:
             if self._conditions[own[-1]].high is not None:
                 yield side, range(own.start, own.stop + 1), range(own.stop, own.stop + 1)
 
-    def _described(self, region: Region, outcome: Outcome, p_adjusted: float) -> WeakSlice:
+    def _described(self, region: Region, at: int, p_adjusted: float) -> WeakSlice:
+        outcome = self._outcomes[at]
+
         def by_class(rows: Array) -> Iterator[Array]:
             truth = self._truth[rows]
             for mark in (outcome.is_at_risk(truth), outcome.happened(truth, self._answer[rows])):
@@ -302,6 +311,10 @@ class _Search:
         )
         conditions = tuple(self._conditions[own[0]].up_to(self._conditions[own[-1]]) for own in region)
         n, totals = int(self._rows["n"].gather(rows).sum()), np.sum([cases, errors, expected.clip(0)], axis=1)
+        own, whole = self._total(region, at), self._sums.errors[0, at]
+        if totals[1] - totals[2] < (excess := (own.errors - own.expected) / (1 - own.expected / whole)) / 2:
+            # Stronger slices make up so much of the errors elsewhere that they would hide this one.
+            totals[2] = max(totals[1] - excess, 0)
         return WeakSlice._make((self._model, conditions, outcome, n, *totals.tolist(), p_adjusted))
 
     def _take_out(self, region: Region, outcome: int) -> None:

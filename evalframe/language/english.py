@@ -575,6 +575,7 @@ _CHECK = {
     "{rival_n:n}.",
     "worse": "Slices that got worse",
     "no_worse": "{n:The one slice did not get|None of the slices got} worse beyond noise.",
+    "unshared": "The slices are not judged, since the models put the same example in different ones.",
     "unsure_slices": "In {n:n} {n:slice|slices}, a drop is not ruled out either.",
     "needs": "If the two are equally good, about {cases:n} cases in all ({more:n} more) would show it.",
     "needs.repeats": "The repeats differ too much for more cases alone to settle it. If the two are equally "

@@ -186,7 +186,7 @@ def _check_predictions(request: Request, columns: "_Columns") -> None:
 def _check_explorable(columns: "_Columns", role: str) -> None:
     at = columns.positions.get(role)
     for other in columns.positions:
-        if other.startswith(("prediction", "score")) and columns.positions[other] == at:
+        if other.startswith(("prediction", "score", "model")) and columns.positions[other] == at:
             raise UsageError(
                 f"{columns.header[at]!r} is the {other.partition('_')[0]}, so errors gather in some of its "
                 f"values by definition. Take it out of {argument('explore')}."

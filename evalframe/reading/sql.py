@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from evalframe.reading.numbers import NO_VALUE, uses_decimal_comma
+from evalframe.reading.spellings import key_of
 
 PLAIN = "{}"
 TEXT = "CAST({} AS STRING)"
@@ -18,6 +19,7 @@ DAY = f"SUBSTR({TEXT}, 1, 10)"
 DAYS = (DAY, DAY.format(MOMENT))
 NAN = "CAST('NaN' AS DOUBLE)"
 _COMMA_NUMBER = f"TRY_CAST(REPLACE(TRIM({TEXT}), ',', '.') AS DOUBLE)"
+_MANY_NUMBERS, _STRAY_WORDS = 50, 0.1
 _FLAG = f"(LOWER(TRIM({TEXT})) = 'true')"
 _CLOCK = f"SUBSTR({TEXT}, 1, 8)"
 
@@ -48,7 +50,7 @@ def understood(values: pl.Series, path: Sequence[str], is_untyped: bool, by_day:
 def _reading(values: pl.Series, is_untyped: bool, by_day: bool) -> tuple[str, bool]:
     """And whether a typed table needs none."""
     dtype = values.dtype
-    if dtype.is_integer() or dtype in (pl.Boolean, pl.Float64):
+    if dtype.is_integer() or dtype in (pl.Boolean, pl.Float64, pl.Duration):
         return PLAIN, True
     if dtype.is_numeric():
         return DOUBLE, False
@@ -56,8 +58,8 @@ def _reading(values: pl.Series, is_untyped: bool, by_day: bool) -> tuple[str, bo
         return DAYS[1] if by_day else MOMENT, False
     if dtype == pl.Time:
         return _CLOCK, False
-    if dtype.is_temporal():
-        return DAY if dtype == pl.Date else TEXT, False
+    if dtype == pl.Date:
+        return DAY, False
     cells = values.cast(pl.String).unique().drop_nulls()
     words = cells.str.strip_chars(" ").str.to_lowercase()
     filled = words.filter(~words.is_in(NO_VALUE))
@@ -74,11 +76,18 @@ def _reading(values: pl.Series, is_untyped: bool, by_day: bool) -> tuple[str, bo
         else:
             number = NUMBER
         numbers = filled.cast(pl.Float64, strict=False)
-        # Longer numbers are codes, which a float would round into each other.
-        if not numbers.has_nulls() and (numbers.abs() < 2**53).all():
-            return number, is_clean and not filled.str.contains(r"^[+-]?0\d").any()
-        return TEXT, not filled.str.contains(r"^[+-]?\d+$|^\d{4}-\d\d-\d\d").all()
+        if _are_amounts(filled, numbers, by_day):
+            return number, is_clean and not (numbers.has_nulls() or filled.str.contains(r"^[+-]?0\d").any())
+        return TEXT, numbers.has_nulls() and not filled.str.contains(r"^\d{4}-\d\d-\d\d").all()
     return TEXT, True
+
+
+def _are_amounts(words: pl.Series, numbers: pl.Series, may_cut: bool) -> bool:
+    """Among a few values, two that are one number are names, as versions 3.1 and 3.10 are."""
+    if may_cut and numbers.n_unique() > _MANY_NUMBERS:
+        return numbers.null_count() <= _STRAY_WORDS * len(words)
+    is_exact = not numbers.has_nulls() and (numbers.is_infinite() | (numbers.abs() < 2**53)).all()
+    return is_exact and numbers.n_unique() == len(set(map(key_of, words)))
 
 
 def whole_if_can(value: Any) -> Any:
@@ -90,6 +99,8 @@ def literal(value: object) -> str:
         return str(value).upper()
     if isinstance(value, datetime):
         return MOMENT.format(f"'{value:%Y-%m-%d %H:%M:%S.%f}'".replace(".000000", ""))
+    if isinstance(value, timedelta):
+        return f"INTERVAL '{value // timedelta(microseconds=1)} microseconds'"
     if not isinstance(value, float):
         return "'" + str(value).replace("'", "''") + "'"
     if math.isinf(value):

@@ -155,6 +155,8 @@ class Check:
             yield self._changes(
                 worse[:_MOST_SLICES], say("check.worse"), left_out(len(worse), _MOST_SLICES, "findings")
             )
+        elif not Evidence(self._release.tally).comparer([], list(self._release.keys)).shares_slices:
+            yield Paragraph(say("check.unshared"))
         elif slices and not self._release.obstacle:
             doubt = say("check.unsure_slices", n=len(unsure)) if unsure else ""
             yield Paragraph(sentences(say("check.no_worse", n=len(every)), doubt))
@@ -165,7 +167,11 @@ class Check:
             yield say(f"verdict.not_comparable.{release.obstacle.kind}.advice")
         elif needs := release.needs:
             cases = Evidence(release.tally).cases_tested(release.pair[0], release.whole[0].test)
-            words = {"cases": needs.cases, "more": float(f"{needs.cases - cases:.2g}"), "repeats": needs.repeats}
+            words = {
+                "cases": needs.cases,
+                "more": float(f"{needs.cases - cases:.2g}"),
+                "repeats": needs.repeats,
+            }
             yield sentences(
                 say("check.needs.repeats" if needs.repeats else "check.needs", **words),
                 say("verdict.settle.clusters") if release.tally.settings.cluster else "",

@@ -105,6 +105,21 @@ def test_a_slice_that_one_model_lacks_is_unsure():
     assert "do not share all their examples" in str(check)
 
 
+def test_a_slice_that_depends_on_the_model_is_not_judged():
+    log = scored(n=4000, skills=[2]).with_columns(band=pl.col("id") % 2 == 0)
+    moved = log.with_columns(
+        model=pl.lit("new"), band=pl.col("band") | (pl.col("y_true") != pl.col("y_pred"))
+    )
+    check = evaluate(pl.concat([log, moved]), id="id", by="band").check("new", "m0")
+    assert (check.outcome, check.table["outcome"][1:].to_list()) == ("pass", ["unsure"] * 2)
+    assert "not judged" in str(check)
+
+
+def test_a_range_stays_possible():
+    check = checked(paired(100).with_columns(user=pl.int_range(100) // 50), cluster="user")
+    assert check.table.select("lower", "upper").row(0) == (-1, 1)
+
+
 def test_clusters_and_copies_prove_less():
     log = paired(900, 30, 30, 40).with_row_index("user")
     copied = pl.concat([log] * 20)

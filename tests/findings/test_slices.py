@@ -30,7 +30,9 @@ def weak_where(values, is_weak, rows=6000):
 
 
 def selected(log, where):
-    return log.filter(pl.sql_expr(where)).height, duckdb.from_arrow(log.to_arrow()).filter(where).pl().height
+    return log.filter(pl.sql_expr(where)).height, duckdb.from_arrow(log.to_arrow()).filter(where).count(
+        "*"
+    ).pl().item()
 
 
 def assert_every_condition_selects_its_rows(evaluation, log):
@@ -114,6 +116,43 @@ def test_kinds():
     assert found(two, np.where(two, 1, 9), abstain=9) == [("site = 2", "misses", 0)]
 
 
+@pytest.mark.parametrize("percents", [(60, 20, 2, 2), (35, 13, 5, 5)])
+def test_a_strong_slice_hides_no_other(percents):
+    row = np.arange(40_000)
+    log = {
+        "g": row // 10_000,
+        "y_true": row % 2,
+        "y_pred": row % 2 ^ (row // 2 % 100 < np.repeat(percents, 10_000)),
+    }
+    found = evaluate(log, explore="g").weak_slices()
+    assert found["slice"].to_list() == ["g = 0", "g = 1"]
+    assert found["expected"][1] < found["errors"][1] / 2
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_only_slice_with_errors_is_weak_in_every_class(seed):
+    is_weak, y_true, is_wrong = np.random.default_rng(seed).random((3, 4000)) < 0.5
+    found = evaluate(
+        {"g": is_weak, "y_true": y_true, "y_pred": y_true ^ (is_weak & is_wrong)}, explore="g"
+    ).weak_slices()
+    assert found.select("label", "errors").rows() == [(None, (is_weak & is_wrong).sum())]
+
+
+@pytest.mark.parametrize("role", ["explore", "by"])
+def test_versions_in_a_file_stay_apart(role, tmp_path):
+    log = weak_where(["3.1", "3.10", "3.9"], pl.col("x") == "3.10")
+    log.write_csv(tmp_path / "log.csv")
+    found = evaluate(tmp_path / "log.csv", **{role: "x"}).weak_slices()
+    assert (found["slice"].item(), selected(log, found["where"].item())) == ("x = 3.10", (2000, 2000))
+
+
+@pytest.mark.parametrize("stray", ["inf", "?", "1e30"])
+def test_a_stray_cell_leaves_a_column_of_numbers(stray, tmp_path):
+    log = weak_where(range(100), pl.col("x") >= 80).cast({"x": pl.String})
+    log.with_columns(x=pl.when(ROW == 90).then(pl.lit(stray)).otherwise("x")).write_csv(tmp_path / "log.csv")
+    assert evaluate(tmp_path / "log.csv", explore="x").weak_slices()["slice"].to_list() == ["x ≥ 80"]
+
+
 def test_neighbouring_spans_are_one_slice():
     log = weak_where(range(100), pl.col("x") >= 60)
     assert evaluate(log, explore="x").weak_slices().select("slice", "where").rows() == [
@@ -165,6 +204,7 @@ COLUMN_TYPES = {
     "moments": MOMENTS,
     "zoned": pl.Series(MOMENTS).dt.replace_time_zone("Asia/Seoul"),
     "clocks": [time(1, 2), time(23, 0), None],
+    "durations": [timedelta(seconds=1.5), timedelta(days=2)],
     "nothing": pl.Series([None], dtype=pl.String),
 }
 
@@ -175,7 +215,11 @@ COLUMN_TYPES = {
 def test_where_selects_exactly_its_rows(kind, role):
     name = 'the "값" of.x\'s'
     log = weak_where(COLUMN_TYPES[kind], pl.lit(False), 600).rename({"x": name})
-    assert_every_condition_selects_its_rows(evaluate(log, **{role: name}), log)
+    if (kind, role) == ("durations", "explore"):
+        with pytest.raises(InputError, match="into seconds"):
+            evaluate(log, explore=name)
+    else:
+        assert_every_condition_selects_its_rows(evaluate(log, **{role: name}), log)
 
 
 @pytest.mark.parametrize("role", ["explore", "by"])
@@ -300,6 +344,7 @@ def test_a_value_that_one_shard_pooled_is_pooled_in_all():
         ([f"c{at}" for at in range(51)], "limit is 50"),
         (["x", "x"], "each once"),
         ("y_pred", "by definition"),
+        ("model", "by definition"),
         ({"x": [1, 2]}, "cannot be cut"),
         ({"y_true": [float("nan")]}, "finite numbers"),
         ({"y_true": range(200)}, "up to 100"),
@@ -307,7 +352,7 @@ def test_a_value_that_one_shard_pooled_is_pooled_in_all():
 )
 def test_refusals(explore, message):
     with pytest.raises(InputError, match=message):
-        evaluate(weak_where(["a"], pl.lit(False), 10), explore=explore)
+        evaluate(weak_where(["a"], pl.lit(False), 10).with_columns(model=1), explore=explore)
 
 
 def test_there_must_be_something_to_search():
