@@ -8,7 +8,7 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import data, label_metrics, product, score_metrics, slices, sources
+from benchmarks import data, label_metrics, product, score_metrics, slices, sources, tags
 from benchmarks.harness import Measured, race
 from evalframe.inference.resampling import DRAWS
 
@@ -222,6 +222,20 @@ def weak_slices() -> Iterator[Row]:
     yield against(
         "Gaps between 10 groups, 100,000 rows", results["gaps"], rival, results["fairlearn"], faster=50
     )
+
+
+@workload
+def multilabel() -> Iterator[Row]:
+    for work, as_lists in (("1M cases with 50 labels, as columns", False), ("The same, as lists", True)):
+        path = data.tags(M, 50, as_lists)
+        results = race({name: partial(getattr(tags, name), path) for name in ("evalframe", "scikit_learn")})
+        yield against(work, results["evalframe"], "scikit_learn", results["scikit_learn"], faster=10)
+    results = race({"ours": partial(tags.evalframe, path), "theirs": partial(tags.scikit_learn, path, True)})
+    yield against("", results["ours"], "scikit-learn on sparse matrices", results["theirs"], faster=10)
+    results = race(
+        {count: partial(tags.evalframe, data.tags(M, count, True)) for count in (10_000, 50)}, agree=False
+    )
+    yield against("The same, 10,000 labels", results[10_000], "50 labels", results[50], at_most=2)
 
 
 @workload

@@ -90,6 +90,27 @@ def with_traits(rows: int) -> Path:
     return path
 
 
+def tags(cases: int, labels: int, as_lists: bool) -> Path:
+    """Up to four tags a case, a fifth of them wrong. A label is as common as one over its rank."""
+    path = FOLDER / f"tags-{cases}-{labels}-{as_lists}.parquet"
+    if not path.exists():
+        rng, shares = np.random.default_rng(0), 1 / np.arange(1, labels + 1)
+        truth, guess = rng.choice(labels, (2, cases, 4), p=shares / shares.sum())
+        is_given, log = rng.random((cases, 4)) < 0.6, {}
+        for role, side in (
+            ("truth", truth),
+            ("prediction", np.where(rng.random((cases, 4)) < 0.8, truth, guess)),
+        ):
+            side = np.where(is_given, side, -1)
+            if as_lists:
+                names = pl.format("label_{}", pl.element().filter(pl.element() >= 0))
+                log[{"truth": "y_true"}.get(role, "y_pred")] = pl.Series(side).arr.to_list().list.eval(names)
+            else:
+                log |= {f"{role}_{at}": (side == at).any(axis=1).astype(np.int8) for at in range(labels)}
+        _write(pl.DataFrame(log), path)
+    return path
+
+
 def wide_csv(columns: int) -> Path:
     path = FOLDER / f"wide-{columns}.csv"
     if not path.exists():

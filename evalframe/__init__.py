@@ -7,6 +7,7 @@ from evalframe.cross_validation import cross_predict
 from evalframe.errors import DeliveryError, EvalframeError, EvalframeWarning, InputError, RenderError
 from evalframe.evaluation import Evaluation, evaluate, from_matrix, load, merge
 from evalframe.folds import assign_folds, split
+from evalframe.metrics.defined import define_metric
 from evalframe.reading.request import AUTO
 from evalframe.version import __version__
 
@@ -33,6 +34,7 @@ __all__ = [
     "__version__",
     "assign_folds",
     "cross_predict",
+    "define_metric",
     "evaluate",
     "from_matrix",
     "load",

@@ -39,12 +39,9 @@ class Argument:
         return next((get_args(kind)[0] for kind in lists), None)
 
     @property
-    def takes_mapping(self) -> bool:
-        return any(get_origin(kind) is Mapping for kind in self.kinds)
-
-    @property
-    def maps_to_lists(self) -> bool:
-        return any(get_origin(kind) is Mapping and get_args(kind)[1] is not str for kind in self.kinds)
+    def mapped(self) -> Any:
+        """The type of its values, if it takes a mapping."""
+        return next((get_args(kind)[1] for kind in self.kinds if get_origin(kind) is Mapping), None)
 
 
 def declared_in(owner: Any) -> list[Argument]:

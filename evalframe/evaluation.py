@@ -10,6 +10,7 @@ import polars as pl
 from evalframe import atomic
 from evalframe.arguments import takes
 from evalframe.counting import raw
+from evalframe.counting.prevalence import at_prevalence
 from evalframe.counting.settle import settle
 from evalframe.counting.tally import By, Tally
 from evalframe.errors import UsageError
@@ -113,9 +114,9 @@ class Evaluation:
 
     def thresholds(self, *, by: By = None) -> pl.DataFrame:
         """The counts for `score >= threshold` at each distinct score, highest first."""
-        from evalframe.metrics.curves import thresholds
+        from evalframe.metrics.curves import for_each_label, thresholds
 
-        return thresholds(self._tally, by)
+        return for_each_label(self._tally, lambda tally: thresholds(tally, by), self._tally.keys(by))
 
     def best_threshold(
         self,
@@ -128,7 +129,7 @@ class Evaluation:
         max_flagged: float | None = None,
         level: float | None = None,
     ) -> pl.DataFrame:
-        """Each model's best cut-off for one goal; macro F1 by default.
+        """Each model's best cut-off for one goal; macro F1 by default, or each label's F1 if multilabel.
 
         `max_flagged` is a share of the cases. A limit is met by the estimate or, with `level`, by its
         one-sided bound. With folds the counts are `held_out`: each fold is cut where the others suggest. A
@@ -137,21 +138,29 @@ class Evaluation:
         """
         from evalframe.inference.goals import goal_of
         from evalframe.inference.tables import best_threshold
+        from evalframe.metrics.curves import for_each_label
 
         floors = {
             "min_recall": min_recall,
             "min_precision": min_precision,
             "min_specificity": min_specificity,
         }
-        return best_threshold(
-            self._tally, goal_of(metric, miss_cost, level, **floors, max_flagged=max_flagged)
-        )
+        goal = goal_of(metric, miss_cost, level, **floors, max_flagged=max_flagged).on(self._tally)
+        return for_each_label(self._tally, lambda tally: best_threshold(tally, goal), ["model"])
 
     def calibration(self, *, by: By = None, bins: int = 10) -> pl.DataFrame:
         """The `mean_score` and `positive_rate` in equal bins from 0 to 1."""
-        from evalframe.metrics.curves import calibration
+        from evalframe.metrics.curves import calibration, for_each_label
 
-        return calibration(self._tally, by, bins)
+        return for_each_label(self._tally, lambda tally: calibration(tally, by, bins), self._tally.keys(by))
+
+    def at_prevalence(self, share: float) -> "Evaluation":
+        """This evaluation, reweighted so that the positive class has that share of the cases.
+
+        It says what precision would be in production, when the test set was balanced. Intervals rest on the
+        real counts, and `n` stays the rows.
+        """
+        return Evaluation(at_prevalence(self._tally, share))
 
     def findings(
         self,
@@ -259,9 +268,11 @@ class Evaluation:
 
     def __repr__(self) -> str:
         metrics = ["accuracy", "majority_accuracy", "balanced_accuracy", "macro_f1"]
+        if self._tally.sets:
+            metrics = ["accuracy", "hamming_loss", "micro_f1", "macro_f1"]
         if self._tally.unpredicted:
             metrics = ["roc_auc", "average_precision"]
-        facts = f"classes: {len(self._tally.classes):,}"
+        facts = f"{'labels' if self._tally.sets else 'classes'}: {len(self._tally.classes):,}"
         if self.cluster:
             facts += f"; clusters: {self.cluster!r}"
         elif self._tally.raw.origin.predates_clusters:

@@ -17,7 +17,7 @@ import numpy as np
 import polars as pl
 from rich.progress import track
 
-from benchmarks.simulations import slices
+from benchmarks.simulations import kinds, slices
 from benchmarks.simulations.clusters import visits
 from benchmarks.simulations.intervals import sampled
 from benchmarks.simulations.repeats import repeated
@@ -95,6 +95,27 @@ def _explored() -> Report:
     return evaluate(log, explore=[name for name in slices.COLUMNS if name != "plan"], by="plan").report()
 
 
+def _multilabel() -> Report:
+    truth, scores = kinds.tagged(np.random.default_rng(0), 3000, new=2.4, old=2)
+    return kinds.evaluated(truth, scores, with_scores=True, id="id").report()
+
+
+def _ordinal() -> Report:
+    grades = np.array(["none", "mild", "moderate", "severe", "critical"])
+    log = kinds.graded(np.random.default_rng(0), 2000, new=0.6, old=0.8)
+    evaluation = evaluate(
+        {name: grades[each] for name, each in log.items()}, prediction=["new", "old"], labels=grades
+    )
+    return evaluation.report(rank_by="quadratic_kappa")
+
+
+def _clinical() -> Report:
+    matrices = {"rapid test": [[171, 29], [9, 191]], "lab test": [[188, 12], [4, 196]]}
+    return from_matrix(matrices, rows="truth", labels=["ill", "well"], positive="ill").report(
+        rank_by="sensitivity"
+    )
+
+
 MARKUP = ["<script>alert(1)</script>", '"><img src=x onerror=alert(1)>', "</svg></style>{{ 7*7 }} &amp;"]
 SCENES: dict[str, Callable[[], Report]] = {
     "example": _example,
@@ -105,6 +126,9 @@ SCENES: dict[str, Callable[[], Report]] = {
     "one-row": lambda: evaluate({"y_true": [1], "y_pred": [1]}).report(),
     "abstentions": _abstaining,
     "clusters": _of_patients,
+    "multilabel": _multilabel,
+    "ordinal": _ordinal,
+    "clinical": _clinical,
     "explored": _explored,
     "coin-flip": partial(_of_matrices, coin=[[705, 695], [290, 310]]),
     "equivalent": partial(
@@ -160,7 +184,15 @@ def reference_scenes(folder: Path) -> dict[str, Callable[[], Report]]:
         options = {"truth": "Effusion", "score": "prob_Effusion", "threshold": 0.2, "cluster": "Patient ID"}
         return evaluate(scores.join(truth, on="Image Index"), **options).report()
 
+    def chest() -> Report:
+        entries = json.loads((folder / "expected-more.json").read_text())
+        entry = next(each for each in entries if "separator" in each["options"])
+        return report(
+            entry["data"], entry["options"] | {"truth_from": folder / entry["options"]["truth_from"]}
+        )
+
     return scenes | {
+        "log-chest": chest,
         "log-digits-cost": partial(report, "digits_cv.csv", digits, miss_cost=10),
         "log-mmlu": partial(report, "mmlu_pro/{model}.jsonl.gz", questions),
         "log-effusion": effusion,

@@ -22,12 +22,17 @@ def page() -> str:
             "| name | rewards | formula | range | scikit-learn |",
             "| --- " * 5 + "|",
         ]
-        for metric in (metric for name, metric in REGISTRY.items() if _group(name) == group):
+        for metric in (
+            metric for name, metric in REGISTRY.items() if _group(name) == group and not metric.same_as
+        ):
             formula = metric.formula.replace("{", "").replace("}", "")
             span = "{:g} to {:g}".format(*metric.range) + (
                 "" if metric.higher_is_better else ", lower is better"
             )
-            lines.append(f"| `{metric.name}` | {metric.meaning} | {formula} | {span} | {metric.sklearn} |")
+            names = ", ".join(
+                f"`{each.name}`" for each in REGISTRY.values() if metric.name in (each.name, each.same_as)
+            )
+            lines.append(f"| {names} | {metric.meaning} | {formula} | {span} | {metric.sklearn} |")
     return "\n".join(lines) + "\n"
 
 

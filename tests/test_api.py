@@ -7,23 +7,20 @@ import subprocess
 import sys
 from functools import reduce
 
-import polars as pl
 import pytest
 
 import evalframe
 from evalframe.findings.rules import RULES
 from evalframe.jobs.run import _EXIT_CODES
-from evalframe.metrics import registry
-from evalframe.metrics.kinds import LabelMetric
-from tests.support.jobs import Site
 from tests.support.logs import scored
 
 SIGNATURES = {
     "evaluate": "data, *, truth=AUTO, prediction=AUTO, model=AUTO, fold=AUTO, repeat=AUTO, by=(), id=None, "
     "weight=None, count=None, score=None, threshold=None, score_bins=False, positive=None, labels=None, "
     "missing='raise', encoding='utf-8', sheet=None, cluster=None, abstain=(), truth_from=None, "
-    "truth_default=None, truth_time=None, explore=()",
+    "truth_default=None, truth_time=None, explore=(), separator=None",
     "from_matrix": "matrix, *, rows, labels=None, positive=None",
+    "define_metric": "name, expression, *, higher_is_better=True",
     "merge": "evaluations",
     "load": "path",
     "split": "data, *, test=0.2, validation=0.1, stratify=None, group=None, seed=0",
@@ -49,6 +46,7 @@ SIGNATURES = {
     "margin=None, tune=None",
     "Evaluation.check": "self, candidate, baseline, *, metrics=None, margin=0.01, by=None",
     "Evaluation.weak_slices": "self, *, limit=10",
+    "Evaluation.at_prevalence": "self, share",
     "Evaluation.gaps": "self, column, *, metrics=None, level=0.95",
     **{f"Check.to_{form}": "self" for form in ("markdown", "json")},
     "Evaluation.save": "self, path",
@@ -76,7 +74,7 @@ COLUMNS = {
 CODES = (
     "imbalanced no_better_than_majority class_never_found accuracy_misranks metrics_disagree "
     "different_test_sets few_examples fold_missing_class rows_dropped labels_look_alike weak_slice "
-    "better_threshold answers_outside_classes truth_joined"
+    "better_threshold answers_outside_classes truth_joined no_better_than_no_tags tags_left_out"
 )
 
 
@@ -114,29 +112,3 @@ def test_importing_and_counting_load_no_heavy_library():
         "import evalframe, sys; evalframe.evaluate({'y': [1], 'pred': [1]}).summary(); print(*sys.modules)"
     )
     assert not heavy & set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
-
-
-def test_a_new_metric_is_one_registry_entry(monkeypatch, tmp_path):
-    youden = LabelMetric(
-        name="youden",
-        title="Youden's J",
-        meaning="Recall beyond the false alarm rate",
-        formula="{tp} / ({tp} + {fn}) − {fp} / ({fp} + {tn})",
-        sklearn="balanced_accuracy_score(adjusted=True)",
-        range=(-1, 1),
-        per_class=True,
-        expression=lambda c: c.tp / c.support - c.fp / (c.fp + c.tn),
-    )
-    monkeypatch.setitem(registry.REGISTRY, "youden", youden)
-    evaluation = evalframe.evaluate(scored(), score="score", id="id")
-    table = evaluation.summary(metrics=["youden", "macro_youden", "balanced_accuracy"])
-    assert table["youden"].to_list() == pytest.approx((2 * table["balanced_accuracy"] - 1).to_list())
-    assert evaluation.intervals(metrics="youden").select(pl.col("lower") < pl.col("upper")).to_series().all()
-    assert evaluation.compare(metrics="youden")["p_value"].item() < 0.05
-    assert evaluation.best_threshold(metric="youden")["threshold"].max() < 0.5
-    assert "Youden&#39;s J" in evaluation.report(rank_by="youden").to_html()
-    site = Site(tmp_path)
-    site.configure(gate='metric = "youden"\nmax_drop = 0.05')
-    site.night(1)
-    site.night(2, caught=20)
-    assert site.judge(2).gates[0]["result"] == "dropped"

@@ -13,8 +13,9 @@ def check(data, case):
     if "refused" in case:
         with pytest.raises(evalframe.InputError, match=case["refused"]):
             evalframe.evaluate(data, **case["options"])
-    else:
-        assert_summary(evalframe.evaluate(data, **case["options"]), case["summary"])
+        return None
+    assert_summary(evaluation := evalframe.evaluate(data, **case["options"]), case["summary"])
+    return evaluation
 
 
 @pytest.mark.parametrize("case", cases("worked"), ids=lambda case: case["name"])
@@ -40,6 +41,33 @@ def test_reference_logs(reference_logs, needs):
     assert entries
     for entry in entries:
         check(reference_logs / entry["data"], entry)
+
+
+def test_more_reference_logs(reference_logs, subtests):
+    entries = json.loads((reference_logs / "expected-more.json").read_text())
+    for entry in (entry for entry in entries if "gaps" not in entry):
+        with subtests.test(entry["name"]):
+            data, options = entry["data"], entry["options"]
+            data = (
+                {name: reference_logs / path for name, path in data.items()}
+                if isinstance(data, dict)
+                else reference_logs / data
+            )
+            if "truth_from" in options:
+                options["truth_from"] = reference_logs / options["truth_from"]
+            if evaluation := check(data, entry):
+                _assert_further_figures(evaluation, entry)
+
+
+def _assert_further_figures(evaluation, entry):
+    for share, values in entry.get("at_prevalence", {}).items():
+        assert_summary(evaluation.at_prevalence(float(share)), {"model": values})
+    for label, values in entry.get("per_class", {}).get("model", {}).items():
+        row = evaluation.per_class(metrics=list(values)).filter(label=label).row(0, named=True)
+        assert {name: row[name] for name in values} == pytest.approx(values, abs=1e-9)
+    for metric, (low, high) in entry.get("bootstrap", {}).get("by_cluster", {}).items():
+        found = evaluation.intervals(metrics=metric).select("lower", "upper").row(0)
+        assert found == pytest.approx((low, high), abs=0.2 * (high - low)), metric
 
 
 def test_delong_matches_proc(reference_logs):

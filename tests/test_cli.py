@@ -12,7 +12,7 @@ import pytest
 from evalframe import Evaluation, evaluate
 from evalframe.cli import main
 from tests.support.jobs import Site
-from tests.support.logs import binary, scored
+from tests.support.logs import binary, flags_of, scored, tagged
 
 
 @pytest.fixture
@@ -184,3 +184,23 @@ def test_slices_and_gaps_print_what_python_gives(run):
     assert json.loads(run("gaps", "log.csv", "--by", "region", "--format", "json")[1]) == gaps.to_dicts()
     assert f"{gaps['ratio'][0]:.4f}" in run("gaps", "log.csv", "--by", "region")[1]
     assert run("gaps", "log.csv")[0] == 2
+
+
+def test_multilabel_flags(run):
+    tagged().write_parquet("tags.parquet")
+    options = {
+        "truth": flags_of("is"),
+        "score": flags_of("p"),
+        "threshold": dict.fromkeys(flags_of("p"), 0.3),
+    }
+    flags = [f"--{name}={key}={value}" for name, mapping in options.items() for key, value in mapping.items()]
+    out = run("summary", "tags.parquet", *flags, "--prediction", "", "--format", "json")[1]
+    assert json.loads(out) == evaluate("tags.parquet", prediction=None, **options).summary().to_dicts()
+
+
+def test_a_models_column_may_hold_an_equals_sign(run):
+    binary(5, 1, 1, 5).select(
+        "y_true", pl.col("y_pred").alias("k=1"), pl.col("y_true").alias("k=5")
+    ).write_csv("k.csv")
+    out = run("summary", "k.csv", "--prediction", "k=1", "--prediction", "k=5", "--format", "json")[1]
+    assert [row["model"] for row in json.loads(out)] == ["k=1", "k=5"]

@@ -16,6 +16,7 @@ from polars.testing import assert_frame_equal
 import evalframe.evaluation
 from evalframe.findings.rules import RULES
 from evalframe.jobs.config import read_job
+from evalframe.metrics import defined
 from evalframe.reading.names import ALIASES
 from scripts import metrics_page
 from tests.support.mail import mail_server, pdf_of
@@ -36,7 +37,7 @@ def clone(tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run(page, clone):
     text, names = page.read_text(encoding="utf-8"), {}
-    with mail_server() as inbox:
+    with mail_server() as inbox, defined.temporarily():
         for language, title, code in BLOCK.findall(text.replace("8025", str(inbox.port))):
             if title:
                 Path(title).write_text(code, encoding="utf-8")
@@ -71,8 +72,9 @@ def test_the_engines_example_runs(clone):
 
 
 def test_docstring_examples():
-    result = doctest.testmod(evalframe.evaluation)
-    assert (result.failed, result.attempted > 0) == (0, True)
+    with defined.temporarily():
+        for result in map(doctest.testmod, (evalframe.evaluation, defined)):
+            assert (result.failed, result.attempted > 0) == (0, True)
 
 
 def test_reference_tables_are_current():

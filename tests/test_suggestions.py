@@ -73,6 +73,16 @@ LOGS = {
     "vectors without labels": (ANIMALS.with_columns(p=pl.Series(CHANCES.tolist())), {"score": "p"}),
     "nested": (WORDS.select(doc=pl.struct(label="y_true"), out=pl.struct(answer_pred="y_pred")), {}),
     "tags": (TAGS, {}),
+    "joined tags": (pl.DataFrame({"y_true": ["a|b", "a", "b", "b|c"], "y_pred": ["a", "a|b", "b", "c"]}), {}),
+    "text beside lists": (pl.DataFrame({"y_true": ["a", "b"], "y_pred": [["a"], ["a", "b"]]}), {}),
+    "a matrix of flags": (
+        pl.DataFrame({"y_true": [[0, 1, 1], [1, 0, 0]] * 5, "y_pred": [[0, 1, 0]] * 10}),
+        {},
+    ),
+    "logits of tags": (
+        TAGS.with_columns(pl.col("pred_cat") - 0.5),
+        {"truth": {"cat": "true_cat"}, "score": {"cat": "pred_cat"}},
+    ),
     "two truths and two predictions": (ONE.with_columns(actual="y_true", pred="y_pred"), {}),
     "a misspelled column": (ONE, {"truth": "y_ture"}),
     "a misspelled one in a list": (ONE.with_columns(other="y_true"), {"prediction": ["y_pred", "othr"]}),

@@ -1,7 +1,18 @@
 """Do intervals, verdicts and gates keep their promises? The tests run these with fewer logs."""
 
-from benchmarks.simulations import clusters, cutoffs, gates, intervals, releases, repeats, slices, verdicts
+from benchmarks.simulations import (
+    clusters,
+    cutoffs,
+    gates,
+    intervals,
+    kinds,
+    releases,
+    repeats,
+    slices,
+    verdicts,
+)
 
 TOPICS = [
-    topic.claims for topic in (intervals, verdicts, clusters, repeats, cutoffs, releases, slices, gates)
+    topic.claims
+    for topic in (intervals, verdicts, clusters, repeats, cutoffs, releases, slices, kinds, gates)
 ]

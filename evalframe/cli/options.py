@@ -34,10 +34,7 @@ class Command(TyperCommand):
         *_, given = self.make_parser(ctx).parse_args(args=list(args))
         for flag, times in Counter(given).items():
             if times > 1 and not flag.multiple and not getattr(flag, "is_flag", False):
-                warn(
-                    f"{flag.opts[0]} takes one value and was given {times}. Only the last counts: remove the "
-                    "others."
-                )
+                _warn_of_repeats(flag.opts[0], times)
         return super().parse_args(ctx, args)
 
 
@@ -85,11 +82,10 @@ def _flag(argument: Argument, panel: str) -> inspect.Parameter:
     name, text = argument.name.replace("_", "-"), argument.meaning.replace("None", "''").replace("`", "")
     flag, placeholder = f"--{name}", argument.placeholder
     kind: Any = str if str in argument.kinds else argument.kinds[0]
-    if argument.item:
+    if argument.item or argument.mapped:
         kind = list[str]
-        text += " Repeat the flag for a list" + (
-            ", with = in each for a mapping." if argument.takes_mapping else "."
-        )
+        forms = {"a list": argument.item, "a mapping, with = in each": argument.mapped}
+        text += f" Repeat the flag for {' or '.join(form for form, takes in forms.items() if takes)}."
     elif kind is bool and argument.default is None:
         flag += f"/--no-{name}"
     shows_itself = kind is bool or get_origin(kind) is Literal
@@ -105,24 +101,50 @@ def _flag(argument: Argument, panel: str) -> inspect.Parameter:
 
 def _take(owner: type, values: dict[str, Any]) -> dict[str, Any]:
     """Remove the owner's flags from `values`, and return those that were given as arguments."""
+    has_tags = bool(values.get("separator")) or _is_mapping(values.get("truth") or [])
     given = ((each, values.pop(each.name)) for each in declared_in(owner))
-    return {each.name: _value(each, value) for each, value in given if value not in (None, [])}
+    return {each.name: _value(each, value, has_tags) for each, value in given if value not in (None, [])}
 
 
-def _value(argument: Argument, value: Any) -> Any:
+def _is_mapping(values: list[str]) -> bool:
+    return len(values) > 1 and all("=" in each for each in values)
+
+
+def _value(argument: Argument, value: Any, has_tags: bool) -> Any:
     if value in ("", [""]):
         return () if argument.default == () else None
+    if not isinstance(value, list):
+        return value
+    pairs = (each.partition("=") for each in value)
     if argument.name == "by":
-        pairs = (each.partition("=") for each in value)
         return _mapping(argument, [(column, renamed or column) for column, _, renamed in pairs])
-    if argument.maps_to_lists:
-        pairs = (each.partition("=") for each in value)
-        return {column: items.replace(",", " ").split() for column, _, items in pairs}
-    if argument.takes_mapping and any("=" in each for each in value):
+    if argument.name == "explore":
+        return {column: edges.replace(",", " ").split() for column, _, edges in pairs}
+    # A model's column may well be called k=5, so predictions are a mapping only in a multilabel log.
+    may_map = has_tags if argument.name in ("truth", "prediction") else argument.mapped
+    if may_map and any("=" in each for each in value):
         if not all("=" in each for each in value):
             raise UsageError(f"Write every --{argument.name} as LABEL=COLUMN, or none of them.")
-        return _mapping(argument, [*map(_label_and_column, value)])
-    return value[0] if argument.item and str in argument.kinds and len(value) == 1 else value
+        mapping = _mapping(argument, [*map(_label_and_column, value)])
+        return {label: _typed(argument, each) for label, each in mapping.items()}
+    if len(value) > 1 and not argument.item:
+        _warn_of_repeats(f"--{argument.name}", len(value))
+    return (
+        _typed(argument, value[-1])
+        if not argument.item or (str in argument.kinds and len(value) == 1)
+        else value
+    )
+
+
+def _typed(argument: Argument, text: str) -> str | float:
+    try:
+        return float(text) if argument.mapped is float else text
+    except ValueError:
+        raise UsageError(f"--{argument.name} takes a number, and {text!r} is none.") from None
+
+
+def _warn_of_repeats(flag: str, times: int) -> None:
+    warn(f"{flag} takes one value and was given {times}. Only the last counts: remove the others.")
 
 
 def _mapping(argument: Argument, pairs: list[tuple[str, str]]) -> dict[str, str]:

@@ -96,7 +96,7 @@ class Collector:
             self._dropped.add(add_up(lacking.select("model", *keys, "column", "truth", "n")))
             cells = cells.filter(gap.is_null())
         self._cells.add(cells.drop("gap") if "gap" in cells.columns else cells)
-        if self._cells.height > labels.MAX_CLASSES:
+        if self._cells.height > labels.MAX_CLASSES and not plan.settings.multilabel:
             check_classes(cells, names)
         if self._cells.height > (most := plan.settings.most_cells) and self._cells.total().height > most:
             raise too_many_cells(plan.settings)
@@ -124,7 +124,10 @@ class Collector:
     def _whole(self, plan: Plan, lane: Lane, table: pl.DataFrame) -> pl.DataFrame:
         """Without the rows that lack a value."""
         table = _tidy(table, lane)
-        if (gap := self._gaps(table, self._column_names(plan, lane), plan)) is not None:
+        names = {
+            column: name for column, name in self._column_names(plan, lane).items() if column in table.columns
+        }
+        if (gap := self._gaps(table, names, plan)) is not None:
             table = table.filter(gap.is_null())
         return table.drop("gap", strict=False)
 
@@ -198,9 +201,10 @@ class Collector:
         """For each row, the name of the first column with no value; None when every row is whole."""
         gaps: list[pl.Expr] = []
         for column, name in names.items():
-            values = table[column]
-            blanks = []
-            if not (values.dtype.is_integer() or values.dtype == pl.Boolean):
+            values, blanks = table[column], []
+            if plan.settings.multilabel and column != "model":
+                blanks = [""] if (values == "").any() else []
+            elif not (values.dtype.is_integer() or values.dtype == pl.Boolean):
                 declared = (plan.settings.labels or ()) if column != "model" else ("nan", "NaN")
                 candidates = [label for label in distinct(values) if label is not None]
                 if len(candidates) > labels.MAX_CLASSES and column != "model":
@@ -311,6 +315,11 @@ def _has_too_many_values(column: pl.Series) -> bool:
 
 def too_many_cells(settings: Settings) -> InputError:
     keys = "model, fold, slice, bucket of clusters" if settings.buckets else "model, fold, slice"
+    if settings.multilabel:
+        return InputError(
+            f"The log has more than {settings.most_cells:,} combinations of {keys} and sets of tags, the "
+            "limit. Evaluate a sample of its cases, or fewer labels at a time."
+        )
     return InputError(
         f"The log has more than {settings.most_cells:,} combinations of {keys} and labels, the limit. "
         f"A column in {argument('by')} may be an id or a timestamp: slice by something coarser."

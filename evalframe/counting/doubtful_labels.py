@@ -62,12 +62,16 @@ def _two_names(tally: Tally, model: str, true: set[int], predicted: set[int]) ->
     return (sizes[0][0], sizes[1][0]) if len(sizes) == 2 and min(n for _, n in sizes) >= least else None
 
 
-def warn_of_strays(tally: Tally, classes: Classes) -> None:
+def warn_of_look_alikes(classes: Classes) -> None:
     for family in classes.look_alikes[:5]:
         warn(
             f"The labels {listing(family)} look alike, and count as separate classes. If they are one, "
             "respell them."
         )
+
+
+def warn_of_strays(tally: Tally, classes: Classes) -> None:
+    warn_of_look_alikes(classes)
     if tally.settings.labels is None and len(classes.codes) > 2:
         _warn_of_marks(tally, classes)
         _warn_of_tags([key for key in classes.codes if isinstance(key, str)], classes)
@@ -116,8 +120,9 @@ def _warn_of_tags(text: list[str], classes: Classes) -> None:
         or (len(own) > 1 and all(part and (uses[part] > 1 or key_of(part) in classes.codes) for part in own))
     ]
     if len(joined) > 1 or (joined and all(key_of(part) in classes.codes for part in parts[joined[0]])):
+        marks = Counter(mark.strip() for key in joined for mark in _SEPARATOR.findall(key))
         warn(
             f"Labels such as {listing(joined[:2])} look like several tags, and each combination counts as a "
-            "class. For a multilabel log, evaluate a column of 0 and 1 for each tag; if these are classes, "
-            f"declare {argument('labels')}."
+            f"class. For a multilabel log, pass {suggested('separator', marks.most_common(1)[0][0])}; if "
+            f"these are classes, declare {argument('labels')}."
         )

@@ -13,7 +13,7 @@ from evalframe.counting.collector import Collector, check_classes
 from evalframe.counting.facets import Facet, facets_of
 from evalframe.counting.packing import MASSES, group_narrow, group_packed
 from evalframe.counting.plan import Lane, Plan
-from evalframe.counting.raw import MAX_JOINT_SCORES, RawCounts, bucketed_role
+from evalframe.counting.raw import MAX_JOINT_SCORES, PLACES, RawCounts, bucketed_role, distinct
 from evalframe.errors import InputError, argument
 from evalframe.reading.log import Log, Part
 from evalframe.reading.request import Request
@@ -118,11 +118,11 @@ class _Counter:
         if part.kind == "text" and part.size <= _SMALL_FILE_BYTES:
             yield frame.collect().lazy(), _group_streaming, 1
             return
-        crowded = self._is_crowded(frame, plan)
-        group: Group = group_packed if crowded else _group_streaming
+        crowded = plan.settings.multilabel or self._is_crowded(frame, plan)
+        group: Group = group_packed if crowded and not plan.settings.multilabel else _group_streaming
         if part.kind == "columnar" and once and not crowded and (part.rows or part.size < _LARGE_FILE_BYTES):
             group = group_narrow
-        elif part.kind == "columnar":
+        elif part.kind == "columnar" and not plan.settings.multilabel:
             # Parquet holds text in dictionaries, which become Categorical almost for free.
             text = pl.selectors.string() - pl.selectors.matches("^(id$|unreadable)")
             frame = frame.with_columns(text.cast(pl.Categorical))
@@ -185,19 +185,27 @@ class _Counter:
         scores = [f"score_{at}" for at in range(len(lane.scores))]
         if self._tied is None and (peek := rows.select(scores[0]).head(_PEEK_ROWS).collect()).height:
             self._tied = peek.n_unique() < _PEEK_ROWS / 10
-        if settings.score_bins or self._tied or settings.weight or "count" in plan.schema:
-            yield partial(collector.add_cells, plan, lane, group(rows, plan.cell_keys, plan.cell_sums(lane)))
-            for scored in range(len(scores)):
-                yield partial(
-                    collector.add_scores, plan, lane, scored, group_packed(*plan.score_rows(rows, scored))
-                )
-            return
+        is_grouped = settings.score_bins or self._tied or settings.weight or "count" in plan.schema
         # Mostly distinct scores are only split by cell here; sorting them later beats grouping on them.
-        cells = _group_small(rows, plan.cell_keys, [*plan.cell_sums(lane), *map(pl.col, scores)])
-        yield partial(collector.add_cells, plan, lane, cells.drop(scores))
+        is_listed_by_cell = not (is_grouped or settings.multilabel)
+        sums = [*plan.cell_sums(lane), *map(pl.col, scores if is_listed_by_cell else ())]
+        cells = (_group_small if is_listed_by_cell else group)(rows, plan.cell_keys, sums)
+        yield partial(collector.add_cells, plan, lane, cells.drop(scores, strict=False))
+        if (placed := plan.with_places(rows, distinct(cells["truth"]))) is not None:
+            yield partial(
+                collector.add_scores, plan, lane, PLACES, group_packed(*plan.score_rows(placed, PLACES))
+            )
+        keys = [*plan.score_keys, "gap"]
+        if not (is_grouped or is_listed_by_cell):
+            cells = _group_small(rows, keys, [pl.col(scores)])
         for scored, name in enumerate(scores):
-            lists = cells.select(*plan.cell_keys, score=name, n=pl.lit(None, pl.List(pl.Int64)))
-            yield partial(collector.add_scores, plan, lane, scored, lists)
+            if is_grouped:
+                table = (_group_streaming if settings.multilabel else group_packed)(
+                    *plan.score_rows(rows, scored)
+                )
+            else:
+                table = cells.select(*keys, score=name, n=pl.lit(None, pl.List(pl.Int64)))
+            yield partial(collector.add_scores, plan, lane, scored, table)
 
     def _keep_examples(self, rows: pl.DataFrame) -> None:
         self._examples.append(rows)

@@ -63,9 +63,14 @@ def _with_one_truth(joint: pl.DataFrame, plan: Plan, models: Sequence[str]) -> p
     """Check that the models agree on each example's truth, however each spells it."""
     truths = [f"truth_{at}" for at in range(len(models))]
     spelled = pl.concat([joint[name] for name in truths]).unique().drop_nulls()
-    keys = {
-        label: str(key_of(label)) for label in spelled if not is_missing(label, plan.settings.labels or ())
-    }
+    if plan.settings.multilabel:
+        keys = _one_spelling(joint.select(truths), spelled, plan)
+    else:
+        keys = {
+            label: str(key_of(label))
+            for label in spelled
+            if not is_missing(label, plan.settings.labels or ())
+        }
     classes = [pl.col(name).replace_strict(keys, default=None, return_dtype=pl.String) for name in truths]
     clashes = joint.filter(pl.min_horizontal(classes) != pl.max_horizontal(classes))
     if clashes.height:
@@ -85,6 +90,15 @@ def _with_one_truth(joint: pl.DataFrame, plan: Plan, models: Sequence[str]) -> p
         *(pl.when(has).then(f"prediction_{at}").alias(f"prediction_{at}") for at, has in enumerate(known)),
         truth=pl.coalesce(pl.when(has).then(name) for has, name in zip(known, truths, strict=True)),
     ).drop(*truths, pl.selectors.starts_with("differs_"))
+
+
+def _one_spelling(truths: pl.DataFrame, spelled: pl.Series, plan: Plan) -> dict[str, str]:
+    """For sets of tags, which models may list in different orders."""
+    from evalframe.counting.tagsets import spelled_alike
+
+    is_same = truths.select((pl.min_horizontal(pl.all()) == pl.max_horizontal(pl.all())).all()).item()
+    texts = spelled.filter(spelled != "")
+    return dict(zip(texts, texts if is_same else spelled_alike(texts, plan.settings), strict=True))
 
 
 def named(joint: pl.DataFrame, models: Sequence[str]) -> pl.DataFrame:

@@ -3,14 +3,16 @@
 import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 from evalframe.counting.bins import with_bins
-from evalframe.counting.raw import Settings
+from evalframe.counting.raw import PLACES, Settings
 from evalframe.errors import UsageError, argument, listing
+from evalframe.reading import tags
 from evalframe.reading.request import Request
 from evalframe.reading.roles import Roles
-from evalframe.reading.spellings import fold_case, key_of
+from evalframe.reading.spellings import fold_case, in_order, is_missing, key_of
 from evalframe.reading.truths import LISTED
 
 MAX_COUNT = 1e15
@@ -37,6 +39,9 @@ class Plan:
             for at, model in enumerate(request.wide_models)
         ] or [Lane(None if "model" in schema else "model", predictions[0] if predictions else None, scores)]
         self.cell_keys = [*(["model"] if "model" in schema else []), *self.keys, "truth", "prediction"]
+        self.score_keys = [
+            key for key in self.cell_keys if key != "prediction" or not self.settings.multilabel
+        ]
         self.pairs_by_id = self.settings.id and ("model" in schema or len(self.lanes) > 1)
         self.example_keys = ["id", "repeat"] if self.settings.repeat else ["id"]
         if any(role in schema for role in ("weight", "count", "id", "bucket", "score_0")):
@@ -82,11 +87,46 @@ class Plan:
         """Rows, keys and sums that count one column's scores by value or by bin."""
         ns, score = self.ns, self.ns.col("score")
         rows = rows.filter(ns.col("gap").is_null()).with_columns(score=ns.col(f"score_{scored}"))
-        keys = self.cell_keys[:-1]
+        keys = self.score_keys
         if not self.settings.score_bins:
             return rows, [*keys, "score"], self.sums()
         extremes = [score.min(), score.max().alias("high")]
         return with_bins(ns, rows), [*keys, "bin"], [*self.sums(), *extremes]
+
+    def with_places(self, rows: Any, truths: Sequence[Any]) -> Any | None:
+        """Add how many classes are scored above the truth, which is spelled as one of `truths`.
+
+        Of tied classes the later in sorted order comes first, as in scikit-learn. None if that has no
+        meaning.
+        """
+        ns, settings = self.ns, self.settings
+        if settings.score != "classes" or settings.multilabel:
+            return None
+        keys = [key_of(label) for label in settings.score_labels]
+        order = sorted(range(len(keys)), key=lambda at: in_order(keys[at]))
+        ranks = {fold_case(keys[at]): rank for rank, at in enumerate(order)} | {
+            keys[at]: rank for rank, at in enumerate(order)
+        }
+        found = (
+            (each, ranks.get(key_of(each), ranks.get(fold_case(key_of(each)))))
+            for each in truths
+            if not is_missing(each, settings.labels or ())
+        )
+        if not (known := {each: rank for each, rank in found if rank is not None}):
+            return None
+        rank, own, scores = ns.col("rank"), ns.col("own"), [ns.col(f"score_{at}") for at in order]
+        rows = rows.with_columns(
+            rank=ns.col("truth").replace_strict(
+                list(known), list(known.values()), default=-1, return_dtype=ns.Int32
+            )
+        )
+        rows = rows.with_columns(
+            own=ns.coalesce(*(ns.when(rank == at).then(score) for at, score in enumerate(scores)))
+        )
+        ahead = (
+            ((score > own) | ((score == own) & (rank < at))).cast(ns.Int32) for at, score in enumerate(scores)
+        )
+        return rows.with_columns(ns.sum_horizontal(*ahead).cast(ns.Float64).alias(f"score_{PLACES}"))
 
     def side_by_side(self, frame: Any, with_scores: bool) -> tuple[Any, list[str]]:
         """Rows and keys of the joint table of a log with one column for each model."""
@@ -152,6 +192,9 @@ class Plan:
         """The first role, other than a label, that has no value in the row."""
         ns = self.ns
         lacks = {role: self._number(role).is_null() for role in self._numbers(lane)}
+        if self.settings.multilabel and lane.prediction:
+            # Its scores are counted without the prediction.
+            lacks[lane.prediction] = ns.col(lane.prediction).is_null()
         if "id" in self.schema:
             lacks["id"] = ns.col("id").is_null()
         if self.settings.cluster:
@@ -196,9 +239,24 @@ class Plan:
             return ns.coalesce(
                 *(ns.when(score == ns.col("top")).then(ns.lit(label)) for score, label in labelled)
             )
-        role = lane.scores[self._positive_column() if settings.score_labels else 0]
         threshold = 0.5 if settings.threshold is None else settings.threshold
-        if self.schema[role] == ns.Float32 and abs(threshold) < 3e38:
+        if not settings.multilabel:
+            return self._is_flagged(
+                lane.scores[self._positive_column() if settings.score_labels else 0], threshold
+            )
+        flags = list(map(self._is_flagged, lane.scores, settings.thresholds or repeat(threshold)))
+        numbers = (
+            ns.sum_horizontal(
+                *(flag.cast(ns.Int64) * (1 << at) for at, flag in enumerate(flags[start : start + tags.BITS]))
+            )
+            for start in range(0, len(flags), tags.BITS)
+        )
+        return ns.concat_str(
+            ns.lit(tags.FLAGGED), ns.concat_str(*(each.cast(ns.String) for each in numbers), separator=",")
+        )
+
+    def _is_flagged(self, role: str, threshold: float) -> Any:
+        if self.schema[role] == self.ns.Float32 and abs(threshold) < 3e38:
             # A 32-bit 0.7 lies just under 0.7, and must still pass a threshold of 0.7.
             (threshold,) = struct.unpack("f", struct.pack("f", threshold))
         return self._number(role) >= threshold

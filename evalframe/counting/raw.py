@@ -1,6 +1,6 @@
 """`RawCounts`: the additive tables, with labels still in their raw spellings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -10,7 +10,7 @@ import polars as pl
 from evalframe.counting import facets
 from evalframe.counting.facets import Facet
 from evalframe.counting.packing import MASSES, group_packed
-from evalframe.errors import InputError, argument
+from evalframe.errors import InputError, UsageError, argument, suggested
 from evalframe.reading.request import Label, Request, names_in
 from evalframe.reading.roles import Roles
 from evalframe.reading.spellings import Key, fold_case, is_missing, key_of, stack
@@ -23,6 +23,17 @@ MAX_JOINT_SCORES = 20_000_000
 
 _WORTH_PACKING = 100_000
 
+_ARGUMENTS = {
+    "score_labels": "score",
+    "truth_flags": "truth",
+    "multilabel": "truth",
+    "answer_flags": "prediction",
+    "thresholds": "threshold",
+}
+"""Behind the settings that are not named for one."""
+
+PLACES = -1
+"""In `scores`, stands for a column of how many classes are scored above the true one."""
 SCORE_LISTS = ("score", "high", *MASSES)
 
 
@@ -50,21 +61,34 @@ class Settings:
     buckets: bool = False
     """The tables have a `bucket`: of the cluster or, in a log with repeats and no cluster, of the id."""
     explore: tuple[str, ...] = ()
+    multilabel: bool = False
+    separator: str | None = None
+    truth_flags: tuple[str, ...] = ()
+    """The tags, if each has a column of its own; `answer_flags` likewise."""
+    answer_flags: tuple[str, ...] = ()
+    thresholds: tuple[float, ...] = ()
+    """One for each of the `score_labels`, if they differ."""
+    prevalence: float | None = None
+    """The share of the positive class that the counts are reweighted to once they are settled."""
 
     @classmethod
     def of(cls, request: Request, roles: Roles) -> "Settings":
         by_class = bool(roles.score_labels)
-        derived: Any = "top" if by_class and request.threshold is None else "cut"
+        multilabel = bool(roles.tagged or request.separator or isinstance(request.truth, Mapping))
+        derived: Any = "top" if by_class and request.threshold is None and not multilabel else "cut"
+        answers = roles.numbered("prediction")
+        if multilabel:
+            _check_multilabel(request, roles)
         return cls(
             fold="fold" in roles.positions,
             repeat="repeat" in roles.positions,
             by=(*request.slices.values(), *names_in(request.time)),
             weight=request.weight is not None,
             id=request.pairs_by_id,
-            prediction="logged" if roles.numbered("prediction") else derived,
+            prediction="logged" if answers else derived,
             score=None if request.score is None else "classes" if by_class else "single",
             score_labels=roles.score_labels,
-            threshold=None if request.threshold is None else float(request.threshold),
+            threshold=None if isinstance(request.threshold, Mapping | None) else float(request.threshold),
             score_bins=bool(request.score_bins),
             positive=plain(request.positive),
             labels=None if request.labels is None else tuple(map(plain, request.labels)),
@@ -73,6 +97,13 @@ class Settings:
             missing="abstain" if request.missing == "abstain" else None,
             buckets=bucketed_role(request, roles) is not None,
             explore=tuple(request.explored),
+            multilabel=multilabel,
+            separator=request.separator,
+            truth_flags=roles.tagged.get("truth", ()),
+            answer_flags=(roles.tagged.get(answers[0], ()) if answers else roles.score_labels)
+            if multilabel
+            else (),
+            thresholds=_thresholds(request, roles.score_labels, multilabel),
         )
 
     @property
@@ -102,6 +133,47 @@ class Settings:
     @cached_property
     def _abstain_keys(self) -> set[Key]:
         return {fold_case(key_of(label)) for label in self.abstain}
+
+
+def _check_multilabel(request: Request, roles: Roles) -> None:
+    if request.abstentions or request.missing == "abstain":
+        raise UsageError(
+            "In a multilabel log, no answer is an empty list of tags. Write it so, and leave out "
+            f"{argument('abstain' if request.abstentions else 'missing')}."
+        )
+    if request.score is not None and not roles.score_labels:
+        raise UsageError(
+            f"A multilabel log needs a score for each label. Give {argument('score')} a mapping of label to "
+            "column."
+        )
+    answers = roles.numbered("prediction")
+    for role in [*(["truth"] if request.has_truth else []), *answers]:
+        if role not in roles.tagged:
+            raise InputError(
+                f"Column {roles.name(role)!r} holds one label a row, and the other side holds several. If it "
+                f"is text of tags, split it with {suggested('separator', '|')}. To judge only the first of a "
+                "list, name it by a path such as answers.0."
+            )
+    flags = roles.tagged[answers[0]] if answers else ()
+    if (flags and len(answers) > 1) or (
+        flags and roles.score_labels and set(flags) != set(roles.score_labels)
+    ):
+        raise UsageError(
+            f"{argument('prediction')} and {argument('score')} must name the same labels, for one model a "
+            "row."
+        )
+
+
+def _thresholds(request: Request, labels: Sequence[str], multilabel: bool) -> tuple[float, ...]:
+    if not isinstance(request.threshold, Mapping):
+        return ()
+    cuts = {key_of(label): float(cut) for label, cut in request.threshold.items()}
+    if not multilabel or cuts.keys() != set(map(key_of, labels)):
+        raise UsageError(
+            f"{argument('threshold')} takes one number or, in a multilabel log, one for each label of "
+            f"{argument('score')}."
+        )
+    return tuple(cuts[key_of(label)] for label in labels)
 
 
 def bucketed_role(request: Request, roles: Roles) -> str | None:
@@ -234,7 +306,7 @@ def merge(shards: Sequence[RawCounts]) -> RawCounts:
                 raise InputError(
                     f"Cannot merge evaluations made with different settings: {name} is {ours!r} in one and "
                     f"{theirs!r} in another. Evaluate each with the same "
-                    f"{argument(name.removesuffix('_labels'))}."
+                    f"{argument(_ARGUMENTS.get(name, name))}."
                 )
     dropped = [shard.dropped for shard in shards if shard.dropped is not None]
     scores = [shard.scores for shard in shards if shard.scores is not None]

@@ -12,7 +12,14 @@ from evalframe.counting.collector import MAX_TILES, Collector, too_many_cells, t
 from evalframe.counting.facets import LONGEST_VALUE, SAMPLE_ROWS, Facet, facets_of
 from evalframe.counting.labels import MAX_CLASSES, too_many_classes
 from evalframe.counting.plan import Lane, Plan
-from evalframe.counting.raw import MAX_JOINT_ROWS, MAX_JOINT_SCORES, RawCounts, bucketed_role
+from evalframe.counting.raw import (
+    MAX_JOINT_ROWS,
+    MAX_JOINT_SCORES,
+    PLACES,
+    RawCounts,
+    bucketed_role,
+    distinct,
+)
 from evalframe.reading import engines
 from evalframe.reading.log import RemoteLog
 from evalframe.reading.request import Request
@@ -72,8 +79,11 @@ def count_remotely(log: RemoteLog, request: Request) -> RawCounts:
                 except _TooLargeError:
                     raise too_many_tiles() from None
                 collector.add_tiles(plan, lane, tiles.unpacked(counted))
-            for scored in range(len(lane.scores)):
-                score_rows, keys, sums = plan.score_rows(rows, scored)
+            columns = dict.fromkeys(range(len(lane.scores)), rows)
+            if (placed := plan.with_places(rows, distinct(cells["truth"]))) is not None:
+                columns[PLACES] = placed
+            for scored, own in columns.items():
+                score_rows, keys, sums = plan.score_rows(own, scored)
                 try:
                     scores = _collect(
                         score_rows.group_by(keys).agg(*sums), most_cells if request.score_bins else room
@@ -118,7 +128,7 @@ def _cells(plan: Plan, lane: Lane, rows: Any) -> pl.DataFrame:
     except _TooLargeError:
         sizes = _collect(rows.select(nw.col("truth", "prediction").n_unique()))
     for column, role in (("truth", "truth"), ("prediction", lane.prediction)):
-        if role and sizes[column].item() > MAX_CLASSES:
+        if role and sizes[column].item() > MAX_CLASSES and not plan.settings.multilabel:
             raise too_many_classes(plan.roles.name(role), plan.schema[role].is_float())
     try:
         return _collect(query, plan.settings.most_cells)

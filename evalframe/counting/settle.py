@@ -1,7 +1,7 @@
 """Apply the label rules to the counted cells, which makes `RawCounts` a `Tally`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,9 +9,10 @@ import polars as pl
 
 from evalframe.counting import bins, doubtful_labels, doubtful_scores, keys, labels
 from evalframe.counting.labels import Classes
-from evalframe.counting.raw import RawCounts, Settings, distinct
+from evalframe.counting.prevalence import at_prevalence
+from evalframe.counting.raw import PLACES, RawCounts, Settings, distinct
 from evalframe.counting.tally import ABSENT, NO_ANSWER, Tally, is_among
-from evalframe.errors import InputError, argument, is_discreet, nearest, quoted, suggested
+from evalframe.errors import InputError, argument, is_discreet, listing, nearest, quoted, suggested
 from evalframe.reading.request import Label
 from evalframe.reading.spellings import clean, fold_case, is_fraction, is_missing, key_of
 
@@ -24,6 +25,43 @@ def settle(counts: RawCounts) -> Tally:
         raise InputError(
             f"{where} has no rows to evaluate. {cause}: check the export or the filter that made it."
         )
+    if settings.prevalence is not None:
+        return at_prevalence(
+            settle(replace(counts, settings=replace(settings, prevalence=None))), settings.prevalence
+        )
+    return _of_tags(counts) if settings.multilabel else _of_classes(counts)
+
+
+def _of_tags(counts: RawCounts) -> Tally:
+    from evalframe.counting.tagsets import Tagger
+
+    tagger = Tagger(counts)
+    coder, classes = _Coder(counts, tagger.classes, None, tagger.numbered), tagger.classes
+    positive = (None, None) if counts.settings.positive is None else _positive(counts, classes)
+    tally = replace(coder.tally(*positive), sets=tagger.sets)
+    doubtful_labels.warn_of_look_alikes(classes)
+    if counts.scores is None:
+        return tally
+    scored = [classes.codes[key_of(label)] for label in counts.settings.score_labels]
+    scores = _of_their_classes(coder.code(counts.scores), scored)
+    is_true = pl.Series(tagger.sets.matrix[scores["truth"].to_numpy(), scores["scored"].to_numpy()] > 0)
+    # Each score is about its own label alone. The `set` is kept, since labels of one case err together.
+    scores = scores.with_columns(
+        set="truth",
+        truth=pl.when(is_true).then("scored").otherwise(ABSENT),
+        prediction=pl.lit(ABSENT, pl.Int32),
+    )
+    tally = _with_scores(tally, scores, scored)
+    if tally.unpredicted:
+        raise InputError(
+            f"The scores of {listing(sorted(tally.unpredicted), 3)} run outside 0 to 1, so they have no "
+            f"usual cut-off. Give one, such as {suggested('threshold', 0)} for logits."
+        )
+    return tally
+
+
+def _of_classes(counts: RawCounts) -> Tally:
+    settings, cells = counts.settings, counts.cells
     truths, predictions = distinct(cells["truth"]), distinct(cells["prediction"])
     spellings = {"truth": truths, "prediction": predictions}
     if settings.may_abstain:
@@ -35,26 +73,18 @@ def settle(counts: RawCounts) -> Tally:
         _scored_classes(settings, classes, positive_code, truths)
         classes, positive_code, negative = _two_sided(classes, positive, positive_code)
     coder = _Coder(counts, classes, (negative, positive_code) if settings.prediction == "cut" else None)
-
-    tally = Tally(
-        counts,
-        coder.models,
-        classes.names,
-        coder.code(cells, **spellings),
-        positive,
-        positive_code,
-        joint=None if counts.joint is None else _whole_examples(coder.code(counts.joint)),
-        look_alikes=tuple(classes.look_alikes),
-        dropped=None
-        if counts.dropped is None
-        else coder.code(counts.dropped["model", "truth", "n"]).drop_nulls("model"),
-        tiles=None if counts.tiles is None else coder.code(counts.tiles),
-    )
+    tally = coder.tally(positive, positive_code, **spellings)
     is_declared = classes.zero_one or settings.labels is not None
     if settings.prediction == "logged" and not (is_declared or set(predictions) <= set(truths)):
         doubtful_labels.check_vocabulary(tally, classes)
     if counts.scores is not None:
-        tally = _with_scores(tally, coder.code(counts.scores), classes, truths)
+        scored, coded = _scored_classes(settings, classes, positive_code, truths), coder.code(counts.scores)
+        is_place = pl.col("scored") == PLACES
+        tally = _with_scores(tally, _of_their_classes(coded.filter(~is_place), scored), scored)
+        places = coded.filter(is_place).drop("high", strict=False)
+        # A shard of format 1 has none.
+        if places["n"].list.sum().sum() == cells["n"].sum():
+            tally = replace(tally, places=places)
     doubtful_labels.warn_of_strays(tally, classes)
     return tally
 
@@ -62,6 +92,10 @@ def settle(counts: RawCounts) -> Tally:
 def settle_predictions(counts: RawCounts, wanted: Sequence[Label | None]) -> Tally:
     """Counts that have no truth. Every row is given one class, which serves a metric that ignores it."""
     settings = counts.settings
+    if settings.multilabel:
+        cells = counts.cells.with_columns(truth="prediction")
+        own = replace(settings, truth_flags=settings.answer_flags, score=None)
+        return settle(RawCounts(own, counts.origin, cells))
     answers = distinct(counts.cells["prediction"]) if settings.prediction != "cut" else []
     answers = [label for label in answers if not settings.is_abstention(label)]
     given = [*(settings.labels or answers), *settings.score_labels, settings.positive, *wanted]
@@ -185,8 +219,15 @@ def _two_sided(classes: Classes, positive: Label | None, code: int | None) -> tu
 class _Coder:
     """Rewrites a raw table with coded labels, tidy model names and typed keys."""
 
-    def __init__(self, counts: RawCounts, classes: Classes, cut: tuple[int, int | None] | None) -> None:
-        self._classes, self._cut, self._settings = classes, cut, counts.settings
+    def __init__(
+        self,
+        counts: RawCounts,
+        classes: Classes,
+        cut: tuple[int, int | None] | None,
+        sets: Callable[[pl.Series, pl.DataFrame], pl.Series] | None = None,
+    ) -> None:
+        self._counts, self._classes, self._cut, self._sets = counts, classes, cut, sets
+        self._settings = counts.settings
         self._spelled = {name: clean(name) for name in distinct(counts.cells["model"])}
         rank = {clean(name): at for at, name in enumerate(counts.origin.model_order)}
         self.models = tuple(
@@ -200,6 +241,23 @@ class _Coder:
             if counts.cells.schema[key] == pl.String
         }
 
+    def tally(self, positive: Label | None, positive_code: int | None, **known: list[object]) -> Tally:
+        counts = self._counts
+        return Tally(
+            counts,
+            self.models,
+            self._classes.names,
+            self.code(counts.cells, **known),
+            positive,
+            positive_code,
+            joint=None if counts.joint is None else _whole_examples(self.code(counts.joint)),
+            look_alikes=tuple(self._classes.look_alikes),
+            dropped=None
+            if counts.dropped is None
+            else self.code(counts.dropped["model", "truth", "n"]).drop_nulls("model"),
+            tiles=None if counts.tiles is None else self.code(counts.tiles),
+        )
+
     def code(self, table: pl.DataFrame, **known: list[object]) -> pl.DataFrame:
         columns = []
         for column in table.iter_columns():
@@ -211,7 +269,11 @@ class _Coder:
             elif name.startswith("prediction") and self._cut:
                 column = column.replace_strict([False, True], self._cut, default=None, return_dtype=pl.Int32)
             elif name == "truth" or name.startswith("prediction"):
-                column = self._labels(column, known.get(name) or distinct(column))
+                column = (
+                    self._sets(column, table)
+                    if self._sets
+                    else self._labels(column, known.get(name) or distinct(column))
+                )
             elif (respelled := self._keys.get(name)) is not None:
                 column = column.cast(pl.String).to_frame().select(respelled).to_series()
             stem, mark, model = name.partition(":")
@@ -237,24 +299,26 @@ def natural(name: str) -> list[tuple[int, str]]:
     return [(len(part), part) if part.isdigit() else (0, part) for part in re.split(r"(\d+)", name)]
 
 
-def _with_scores(tally: Tally, scores: pl.DataFrame, classes: Classes, truths: list[object]) -> Tally:
+def _of_their_classes(scores: pl.DataFrame, scored: list[int]) -> pl.DataFrame:
+    """`scored` becomes a class, from the number of a column."""
+    return scores.with_columns(pl.Series("scored", scored, pl.Int32).gather(scores["scored"]))
+
+
+def _with_scores(tally: Tally, scores: pl.DataFrame, scored: list[int]) -> Tally:
     settings = tally.settings
-    scored = _scored_classes(settings, classes, tally.positive_code, truths)
-    scores = scores.with_columns(
-        pl.lit(pl.Series(scored, dtype=pl.Int32)).gather(pl.col("scored")).alias("scored")
-    )
     ranges = doubtful_scores.ranges(scores)
     probabilities = frozenset(
         model for model, spans in ranges.items() if all(span.is_probability for span in spans)
     )
-    doubtful_scores.warn_of_misread_scores(tally, ranges, probabilities)
+    if not settings.multilabel:
+        doubtful_scores.warn_of_misread_scores(tally, ranges, probabilities)
     if settings.score == "classes":
         doubtful_scores.warn_of_class_order(scores, tally)
     if settings.score_bins:
         scores, doubt = bins.snap(scores)
         doubtful_scores.warn_of_coarse_bins(doubt)
     tally = replace(tally, scores=scores, scored=tuple(scored), probabilities=probabilities)
-    if settings.prediction != "cut" or settings.threshold is not None:
+    if settings.prediction != "cut" or settings.threshold is not None or settings.thresholds:
         return tally
     uncut = frozenset(tally.models) - probabilities
     cells = tally.bucketed_cells.with_columns(prediction=pl.when(~is_among(uncut)).then("prediction"))

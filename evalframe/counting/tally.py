@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import polars as pl
 
@@ -11,9 +11,13 @@ from evalframe.counting.raw import RawCounts, Settings, add_up
 from evalframe.errors import UsageError, argument, listing, nearest
 from evalframe.reading.request import Label, names_in
 
+if TYPE_CHECKING:
+    from evalframe.counting.tagsets import TagSets
+
 T = TypeVar("T")
 By = str | Iterable[str] | None
 
+MAX_ORDERED = 200
 ABSENT = -1
 """The code of a positive class that the log does not hold."""
 NO_ANSWER = -(1 << 30)
@@ -44,15 +48,47 @@ class Tally:
     dropped: pl.DataFrame | None = None
     """`model truth n` of the rows that were left out; the truth is null where it is unknown."""
     tiles: pl.DataFrame | None = None
+    sets: "TagSets | None" = None
+    """Of a multilabel log. Its truths and predictions are the numbers of these, except in `scores`."""
+    origin: "Tally | None" = None
+    """The tally that this is `about` a class of."""
+    places: pl.DataFrame | None = None
+    """As `scores`, where a score is how many classes were scored above the true one."""
     _cache: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def cells(self) -> pl.DataFrame:
         return add_up(self.bucketed_cells.drop("bucket")) if self.settings.buckets else self.bucketed_cells
 
-    @property
+    @cached_property
     def settings(self) -> Settings:
-        return self.raw.settings
+        own = self.raw.settings
+        return own if own.prevalence is None else replace(own, weight=True)
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether it is known how far apart any two classes are."""
+        is_known = (
+            self.classes.dtype != pl.String or self.settings.labels is not None or len(self.classes) <= 2
+        )
+        return is_known and len(self.classes) <= MAX_ORDERED and not (self.sets or self.settings.may_abstain)
+
+    def holds(self, labels: Any, codes: Collection[int]) -> Any:
+        """For an array of truths or predictions: whether each is, or has, one of these classes."""
+        import numpy as np
+
+        if self.sets:
+            return self.sets.holding(codes)[labels]
+        return labels == next(iter(codes)) if len(codes) == 1 else np.isin(labels, list(codes))
+
+    def by_class(self, rows: pl.DataFrame, column: str) -> Any:
+        """An array of the sum of a column for each true class."""
+        import numpy as np
+
+        known = rows.drop_nulls("truth")
+        size = self.sets.matrix.shape[0] if self.sets else len(self.classes)
+        sums = np.bincount(known["truth"].to_numpy(), known[column].cast(pl.Float64).to_numpy(), size)
+        return sums @ self.sets.matrix if self.sets else sums
 
     @property
     def mass(self) -> str:
@@ -106,14 +142,21 @@ class Tally:
                 self,
                 bucketed_cells=self.bucketed_cells.filter(is_among(models)),
                 scores=None if self.scores is None else self.scores.filter(is_among(models)),
+                places=None if self.places is None else self.places.filter(is_among(models)),
             ),
         )
 
     def about(self, code: int) -> "Tally":
         """With another class as the positive one."""
         return self.cached(
-            ("about", code), lambda: replace(self, positive=self.label(code), positive_code=code)
+            ("about", code), lambda: replace(self, positive=self.label(code), positive_code=code, origin=self)
         )
+
+    def shared(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """`cached`, for what does not depend on the positive class."""
+        origin = self.origin
+        is_alike = origin and origin.bucketed_cells is self.bucketed_cells and origin.scores is self.scores
+        return (origin if origin and is_alike else self).cached(key, compute)
 
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         if key not in self._cache:

@@ -38,6 +38,8 @@ class Profile:
     total: float
     correct: float
     repeats: int
+    majority: float
+    """The cases of the commonest class, or set of tags."""
 
     @property
     def commonest(self) -> ClassCounts:
@@ -53,7 +55,18 @@ class Profile:
 
     @property
     def majority_accuracy(self) -> float:
-        return self.commonest.support / self.total if self.total else 0.0
+        return self.majority / self.total if self.total else 0.0
+
+    @property
+    def tag_share(self) -> float:
+        """In a multilabel log, the share of all labels of all cases that are true."""
+        return sum(each.support for each in self.classes) / (self.total * len(self.by_code) or 1)
+
+    @property
+    def hamming_loss(self) -> float:
+        """In a multilabel log."""
+        wrong = sum(each.support - each.tp + each.fp for each in self.by_code.values())
+        return wrong / (self.total * len(self.by_code) or 1)
 
     @property
     def is_imbalanced(self) -> bool:
@@ -103,15 +116,18 @@ def profiles(tally: Tally) -> dict[str, Profile]:
                 ClassCounts(*row)._replace(silent=silent.get((model, row[0]), 0))
                 for row in rows.select("label", "n", "support", "tp", "fp").iter_rows()
             ]
-            true = [each for each in every if each.support] or [each for each in every if each.n]
+            true = [each for each in every if each.support] or [each for each in every if each.n] or every
+            totals = ("rows", "cases", "exact", "commonest") if tally.sets else ("n", "support", "tp")
+            n, total, correct, *majority = rows.select(totals).sum().row(0)
             found[str(model)] = Profile(
                 str(model),
                 sorted(true, key=lambda each: (-each.support, each.code)),
                 {each.code: each for each in every},
-                sum(each.n for each in every),
-                sum(each.support for each in every),
-                sum(each.tp for each in every),
+                n,
+                total,
+                correct,
                 round(tally.rounds(cells[model,])),
+                max(majority or [each.support for each in every]),
             )
         return found
 

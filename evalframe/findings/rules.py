@@ -75,7 +75,7 @@ def _predicting(standings: Standings) -> list[Profile]:
 @rule
 def no_better_than_majority(standings: Standings) -> Iterator[Observation]:
     for profile in _predicting(standings):
-        if profile.no_better_than_majority:
+        if profile.no_better_than_majority and not standings.logged.sets:
             yield _observed(
                 "no_better_than_majority",
                 "critical",
@@ -84,6 +84,20 @@ def no_better_than_majority(standings: Standings) -> Iterator[Observation]:
                 accuracy=profile.accuracy,
                 majority_accuracy=profile.majority_accuracy,
             )
+
+
+@rule
+def no_better_than_no_tags(standings: Standings) -> Iterator[Observation]:
+    for profile in _predicting(standings) if standings.logged.sets else ():
+        if profile.hamming_loss >= profile.tag_share:
+            losses = {"hamming_loss": profile.hamming_loss, "without_tags": profile.tag_share}
+            yield _observed("no_better_than_no_tags", "warning", profile.model, None, None, None, **losses)
+
+
+@rule
+def tags_left_out(standings: Standings) -> Iterator[Observation]:
+    if (sets := standings.logged.sets) and sets.left_out:
+        yield _observed("tags_left_out", "info", labels=list(sets.left_out))
 
 
 @rule
@@ -100,7 +114,7 @@ def class_never_found(standings: Standings) -> Iterator[Observation]:
 def accuracy_misranks(standings: Standings) -> Iterator[Observation]:
     accurate, leader, values = standings.most_accurate, standings.leader, standings.values
     best = winners(values, standings.measure)
-    if accurate is not None and leader in best and accurate not in best:
+    if accurate is not None and not standings.logged.sets and leader in best and accurate not in best:
         cutoff = standings.moved.get(leader)
         remark = Phrase("remark", text=Phrase("remark.cutoff", cut=cutoff.short)) if cutoff else ""
         yield _observed(
@@ -159,7 +173,7 @@ def answers_outside_classes(standings: Standings) -> Iterator[Observation]:
         "warning",
         profile.model,
         labels[0],
-        words={"title": usual.title},
+        words={"title": usual.title, "form": "tags" if tally.sets else None},
         labels=labels,
         answers=sum(each.fp for each in profile.outside_answers),
         metric=usual.name,
@@ -278,7 +292,10 @@ def few_examples(standings: Standings) -> Iterator[Observation]:
 def contests(standings: Standings) -> dict[Measure, list[str]]:
     """The winners, as logged, under each metric that people commonly quote."""
     tally = standings.logged
-    measures = [] if tally.unpredicted else [on_true_classes(tally, measure(name)) for name in _CONTESTS]
+    usual = for_groups(tally, None if tally.sets else _CONTESTS)
+    measures = (
+        [] if tally.unpredicted else [on_true_classes(tally, each) for each in usual if not each.uses_scores]
+    )
     measures += [each for each in for_groups(tally, None) if each.uses_scores]
     if standings.measure not in measures and (standings.measure.uses_scores or not tally.unpredicted):
         measures.append(standings.measure)
@@ -330,7 +347,7 @@ def joined_truth(tally: Tally) -> Iterator[Observation]:
 def imbalanced(standings: Standings) -> Iterator[Observation]:
     tally = standings.logged
     profile = profiles(tally)[standings.most_accurate or standings.leader]
-    if profile.is_imbalanced:
+    if profile.is_imbalanced and not tally.sets:
         yield _observed(
             "imbalanced",
             "info",

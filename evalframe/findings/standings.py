@@ -10,7 +10,7 @@ from evalframe.errors import InputError, UsageError, argument, listing, quoted, 
 from evalframe.findings.criteria import Criteria
 from evalframe.findings.profile import profiles
 from evalframe.inference.answers import DUST
-from evalframe.inference.evidence import Cutoff, Evidence, Goal, is_one_sided
+from evalframe.inference.evidence import Confusion, Cutoff, Evidence, Goal, is_one_sided
 from evalframe.language.phrase import Phrase
 from evalframe.metrics.curves import positive_code
 from evalframe.metrics.measures import Measure, cost_measure, for_groups, measure
@@ -117,7 +117,9 @@ def winners(values: Values, by: Measure) -> list[str]:
 
 
 def standings(tally: Tally, criteria: Criteria) -> Standings:
-    return tally.cached(("standings", criteria), lambda: _standings(tally, criteria))
+    # A metric that is defined again keeps its name.
+    by = criteria.rank_by and measure(str(criteria.rank_by))
+    return tally.cached(("standings", criteria, by), lambda: _standings(tally, criteria))
 
 
 def on_true_classes(tally: Tally, by: Measure) -> Measure:
@@ -145,6 +147,8 @@ def _standings(tally: Tally, criteria: Criteria) -> Standings:
 def _ranking_measure(tally: Tally, criteria: Criteria) -> Measure:
     if criteria.miss_cost is None:
         (by,) = for_groups(tally, [criteria.rank_by or usual_metric(tally)])
+    elif tally.sets and tally.positive is None:
+        by = cost_measure(criteria.miss_cost, len(tally.classes))
     elif tally.positive is None:
         raise InputError(
             f"{argument('miss_cost')} prices the misses of one class. Name it with {argument('positive')}: "
@@ -176,6 +180,11 @@ def _may_tune(evidence: Evidence, by: Measure, tune: bool | None) -> bool:
         abstains = any(each.silent for profile in profiles(tally).values() for each in profile.classes)
         is_fixed = tally.settings.threshold is not None
         return evidence.can_retune and not (is_fixed or abstains or is_one_sided(by))
+    if tune and tally.sets:
+        raise InputError(
+            f"A multilabel log is judged as logged. Leave out {argument('tune')}, or find each label's "
+            f"cut-off with best_threshold and give those as {argument('threshold')}."
+        )
     if tune and not evidence.can_retune:
         positive_code(tally, argument("tune", True))
         raise InputError(
@@ -200,7 +209,8 @@ def _is_worth_moving(evidence: Evidence, goal: Measure, model: str, cutoff: Cuto
     ):
         return False
     before, after = Goal(goal).merit_of(cutoff.logged, cutoff.tuned)
-    perfect = max(goal.sign * end for end in goal.metric.range)
+    tp, fp, fn, tn = cutoff.logged
+    (perfect,) = Goal(goal).merit_of(Confusion(tp + fn, 0, 0, fp + tn))
     return not after - before < MATERIAL_GAIN * (perfect - before) and evidence.gains_by_moving(
         model, cutoff, goal
     )

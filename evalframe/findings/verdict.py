@@ -37,7 +37,9 @@ class Judgement:
 
 
 def judge(standings: Standings) -> Judgement:
-    return standings.logged.cached(("judgement", standings.criteria), lambda: _Judge(standings).judgement())
+    return standings.logged.cached(
+        ("judgement", standings.criteria, standings.measure), lambda: _Judge(standings).judgement()
+    )
 
 
 class _Judge:
@@ -74,7 +76,7 @@ class _Judge:
     def _too_few(self) -> Judgement | None:
         tally = self._standings.tally
         classes = sorted(profiles(tally)[self._leader].classes, key=lambda each: -each.n)
-        cases = self._evidence.cases(self._leader, [each.code for each in classes[1:]])
+        cases = self._evidence.cases(self._leader, [each.code for each in classes[0 if tally.sets else 1 :]])
         if self._by.is_of_one_class and tally.positive_code is not None:
             cases = min(cases, self._evidence.cases(self._leader, [tally.positive_code]))
         if round(cases) >= FEWEST_CASES and self._standings.values[self._leader] is not None:
@@ -117,12 +119,14 @@ class _Judge:
         """A rival counts as able if its answers are, even where its scores are badly calibrated."""
         by, tally = self._by, self._standings.logged
         if model != self._leader and by.uses_scores and model not in tally.unpredicted:
-            by = measure("balanced_accuracy")
+            by = measure("macro_youden" if tally.sets else "balanced_accuracy")
         return self._evidence.skill(model, by, is_tuned=model in self._standings.moved)
 
     def _against_guess(self, skill: Skill, form: str) -> list[Phrase]:
         standings = self._standings
         rule = Phrase("verdict.guess.score" if skill.measure.uses_scores else "verdict.guess.random")
+        if standings.tally.sets and not skill.measure.uses_scores:
+            rule = Phrase("verdict.guess.blind")
         if skill.constant is not None:
             rule = Phrase("verdict.guess.constant", label=standings.tally.label(skill.constant))
         if skill.measure is self._by:
@@ -170,7 +174,8 @@ class _Judge:
         by, margin = self._by, self._margin or USUAL_MARGIN
         if self._margin is None and (self._standings.criteria.miss_cost or by.metric.range[1] > 2):
             margin = (
-                float(f"{RELATIVE_MARGIN * (self._standings.values[self._leader] or 0):.1g}") or USUAL_MARGIN
+                float(f"{RELATIVE_MARGIN * abs(self._standings.values[self._leader] or 0):.1g}")
+                or USUAL_MARGIN
             )
         tests = [duel.both_tuned or duel.test for duel in duels]
         found = [

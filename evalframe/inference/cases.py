@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from evalframe.counting.buckets import BUCKETS
-from evalframe.counting.tally import Tally
+from evalframe.counting.tally import NO_ANSWER, Tally
 from evalframe.inference.answers import Basis, Estimate
 from evalframe.inference.dependence import INDEPENDENT, Layout, is_independent
 from evalframe.inference.formulas import wilson
@@ -29,7 +29,9 @@ def count_cases(tally: Tally, rows: pl.DataFrame, part: pl.Expr) -> dict[Any, fl
     rows = rows.with_columns(part=part)
     repeats = tally.rounds(rows)
     # Weights that differ between classes cost no class any of its cases.
-    by_class = rows.group_by("part", "truth").agg(cases=_effective_rows(tally.settings.weight) / repeats)
+    by_class = rows.group_by("part", *([] if tally.sets else ["truth"])).agg(
+        cases=_effective_rows(tally.settings.weight) / repeats
+    )
     table = by_class.group_by("part").agg(pl.col("cases").sum())
     if tally.settings.cluster:
         filled, n = pl.len() / BUCKETS, pl.col("n").cast(pl.Float64)
@@ -44,12 +46,23 @@ def count_cases(tally: Tally, rows: pl.DataFrame, part: pl.Expr) -> dict[Any, fl
     return dict(table.iter_rows())
 
 
+def of_classes(tally: Tally, rows: pl.DataFrame, classes: Collection[int]) -> pl.DataFrame:
+    """The rows of some true classes. A case has a row for each of its tags, right if that is given."""
+    if not tally.sets:
+        return rows.filter(pl.col("truth").is_in(list(classes)))
+    codes, matrix = np.array(list(classes), int), tally.sets.matrix
+    owner, at = matrix[rows["truth"].to_numpy()][:, codes].nonzero()
+    is_given = matrix[rows["prediction"].to_numpy()[owner], codes[at]] > 0 if len(at) else at > 0
+    own: pl.DataFrame = rows[owner]
+    return own.with_columns(truth=codes[at], prediction=np.where(is_given, codes[at], NO_ANSWER))
+
+
 def hit_rates(
     tally: Tally, rows: pl.DataFrame, classes: Collection[int] | None, key: str | None
 ) -> dict[Any, tuple[float, Estimate]]:
     """The rows of one repeat, and the share of right answers, for each value of `key`, or under None."""
     rows = rows.with_columns(part=pl.col(key) if key else pl.lit(None, pl.Int8))
-    rows = rows if classes is None else rows.filter(pl.col("truth").is_in(list(classes)))
+    rows = rows if classes is None else of_classes(tally, rows, classes)
     mass = pl.col(tally.mass)
     right = (mass * (pl.col("truth") == pl.col("prediction"))).sum() / mass.sum()
     table = rows.group_by("part").agg(

@@ -97,13 +97,10 @@ class Comparer:
             rows["repeat"].n_unique() for rows in cells
         ):
             return False
-        shared, *own = (
-            np.bincount(rows["truth"], rows["n"].cast(pl.Float64), len(self._tally.classes))
-            for rows in (joint, *cells)
-        )
+        shared, *own = (self._tally.by_class(rows, "n") for rows in (joint, *cells))
         common = np.minimum(*own) >= 2 * _ENOUGH_OF_A_CLASS
         return bool(
-            shared.sum() >= min(*(each.sum() / 2 for each in own), ENOUGH_PAIRS)
+            joint["n"].sum() >= min(*(int(rows["n"].sum()) / 2 for rows in cells), ENOUGH_PAIRS)
             and np.sum(shared[common] < _ENOUGH_OF_A_CLASS) <= common.sum() / 4
         )
 

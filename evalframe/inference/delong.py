@@ -15,11 +15,12 @@ from evalframe.counting.raw import score_column
 from evalframe.counting.tally import Tally
 from evalframe.inference.answers import Basis, Difference, Estimate
 from evalframe.inference.dependence import INDEPENDENT, Dependence, Layout, Seeds, is_independent
-from evalframe.inference.formulas import student, t_of, wilson, z_of
+from evalframe.inference.formulas import mcnemar, student, t_of, wilson, z_of
 from evalframe.metrics.kinds import ScoreMetric
 from evalframe.metrics.measures import Measure, spans_classes
 from evalframe.metrics.ranking import Array, Ranking, Side
-from evalframe.metrics.scores import class_shares, score_value
+from evalframe.metrics.scores import class_shares, score_value, top_share
+from evalframe.reading.spellings import in_order, key_of
 
 _ENOUGH_MISRANKED = 5
 """DeLong's interval is too narrow when fewer cases than this are out of order."""
@@ -72,6 +73,7 @@ class Scored:
     model: str
     by_class: Mapping[int, Ranking]
     cells: Callable[[], pl.DataFrame]
+    places: Callable[[], pl.DataFrame]
 
     @cached_property
     def _cells(self) -> dict[tuple[int, ...], pl.DataFrame]:
@@ -84,6 +86,11 @@ class Scored:
     def pulls(self, measure: Measure) -> list[tuple[pl.DataFrame, Array, Array]]:
         """Rows, with their influence on the measure and what they have at stake."""
         metric = _metric(measure)
+        if metric.top:
+            rows = self.places()
+            stake = np.full(rows.height, 1 / (float(rows[self.tally.mass].sum()) or 1))
+            share = rows.select(top_share(metric.top, pl.col(self.tally.mass))).item() or 0
+            return [(rows, ((rows["score"].to_numpy() < metric.top) - share) * stake, stake)]
         if spans_classes(self.tally, measure):
             return [self._loss_pulls(metric, None)]
         found = []
@@ -136,6 +143,8 @@ class Scored:
         )
 
     def estimate(self, measure: Measure, level: float) -> Estimate:
+        if measure.top:
+            return self._of_top(measure, measure.top, level)
         metric, value = _metric(measure), score_value(self.tally, measure, self.model, self.by_class)
         if value is None:
             return Estimate.lacking(Basis.UNDEFINED)
@@ -150,6 +159,8 @@ class Scored:
             return parts[0][1]
         # The counts do not say how the classes' errors correlate, so assume the worst.
         lower, upper = (sum(share * (part.bounds[end] or 0) for share, part in parts) for end in (0, 1))
+        if self.tally.sets:
+            lower, upper = self._of_labels(measure, value, parts, level, (lower, upper))
         dependence = max((part.dependence for _, part in parts), key=lambda each: each.effect(level))
         spread = sum(share * math.sqrt(each.variance) for share, part in parts for each in part.seeds)
         dependence = replace(dependence, seeds=(Seeds(spread**2, dependence.repeats),) if spread else ())
@@ -157,6 +168,48 @@ class Scored:
         return Estimate(
             value, min(lower, value), max(upper, value), Basis.CLASS_AVERAGE, dependence, is_heavy
         )
+
+    def _of_top(self, measure: Measure, count: int, level: float) -> Estimate:
+        ((rows, pull, stake),) = self.pulls(measure)
+        if (value := rows.select(top_share(count, pl.col(self.tally.mass))).item()) is None:
+            return Estimate.lacking(Basis.UNDEFINED)
+        layout = Layout(self.tally, rows)
+        dependence = layout.dependence(pull, stake)
+        cases = layout.mass.sum() ** 2 / layout.mass_sq.sum() / dependence.effect(level)
+        return Estimate(value, *wilson(min(value, 1), cases, level), Basis.WILSON, dependence)
+
+    def _of_labels(
+        self,
+        measure: Measure,
+        value: float,
+        parts: list[tuple[float, Estimate]],
+        level: float,
+        widest: tuple[float, float],
+    ) -> tuple[float, float]:
+        """Labels err together only within a case or a cluster, which bounds how far their errors add up."""
+        pulls = self.pulls(measure)
+        rows = pl.concat(own.drop("score").with_columns(pull=pull, stake=stake) for own, pull, stake in pulls)
+        layout, pull = Layout(self.tally, rows), rows["pull"].to_numpy()
+        squares = rows.with_columns(square=pull**2 * layout.mass_sq)
+        if self.tally.settings.cluster:
+            together = layout.dependence(pull, rows["stake"].to_numpy()).effect(level) * float(
+                squares["square"].sum()
+            )
+            alone = sum(
+                part.dependence.effect(level) * float(own**2 @ Layout(self.tally, table).mass_sq)
+                for (_, part), (table, own, _) in zip(parts, pulls, strict=True)
+            )
+        else:
+            # Cauchy and Schwarz's bound, among the cases that have one set of tags.
+            norms = squares.group_by("set", "scored").agg(pl.col("square").sum().sqrt())
+            together = float((norms.group_by("set").agg(pl.col("square").sum())["square"] ** 2).sum())
+            alone = float(squares["square"].sum())
+        factor = math.sqrt(max(together / alone, 1)) if alone else math.inf
+        down, up = (
+            math.hypot(*(share * ((part.bounds[end] or 0) - (part.value or 0)) for share, part in parts))
+            for end in (0, 1)
+        )
+        return max(value - factor * (down or 1), widest[0]), min(value + factor * (up or 1), widest[1])
 
     def loss_variance(
         self, metric: ScoreMetric, level: float, rival: Mapping[int, float] | None = None
@@ -229,12 +282,16 @@ def paired_test(
         return None
     basis = (
         Basis.PAIRED_LOSS
-        if metric.loss
+        if metric.loss_of_classes
         else Basis.PAIRED_DELONG
         if freedom == math.inf
         else Basis.PAIRED_INFLUENCE
     )
     lower, upper, p_value = student(difference, (down, up), freedom, level)
+    if metric.top:
+        # A t-test is too bold on the few cases that only one model has near the top.
+        cases, gains = layout.mass**2 / layout.mass_sq / effect, pull / first.stake + difference
+        p_value = max(p_value, mcnemar(cases[gains > 0.5].sum(), cases[gains < -0.5].sum()))
     # Models that agree on every case seen may still differ on the next few.
     unseen = _UNSEEN_CASES * -math.log(1 - level) * effect / max(first.cases, 1)
     unseen *= max(first.value, second.value) if metric.loss else 1
@@ -261,17 +318,27 @@ def _on_examples(
     metric, truth = _metric(measure), joint["truth"].to_numpy()
     masses = {name: joint[name].to_numpy() for name in MASSES if name in joint.columns}
     scores = {code: joint[score_column(model, at)].to_numpy() for at, code in enumerate(tally.scored)}
-    by_class = {code: _ranking(values, truth == code, masses) for code, values in scores.items()}
+    is_true = {code: tally.holds(truth, [code]) for code in scores}
+    by_class = {code: _ranking(values, is_true[code], masses) for code, values in scores.items()}
+    if metric.loss_of_classes and spans_classes(tally, measure):
+        if metric.needs_probabilities and model not in tally.probabilities:
+            return None
+        labels = dict(zip(tally.scored, tally.settings.score_labels, strict=True))
+        order = sorted(scores, key=lambda code: in_order(key_of(labels[code])))
+        loss = metric.loss_of_classes(
+            *(np.column_stack([each[code] for code in order]) for each in (scores, is_true))
+        )
+        stake = np.full(len(truth), 1 / masses[tally.mass].sum())
+        mean, sizes = (
+            float(loss @ (masses[tally.mass] * stake)),
+            [each.positives.size for each in by_class.values()],
+        )
+        return _OnExamples(mean, (loss - mean) * stake, stake, sum(sizes) - max(sizes))
     if (value := score_value(tally, measure, model, by_class)) is None:
         return None
-    if metric.loss_of_classes and spans_classes(tally, measure):
-        loss = metric.loss_of_classes(np.column_stack(list(scores.values())), truth[:, None] == list(scores))
-        stake = np.full(len(truth), 1 / masses[tally.mass].sum())
-        sizes = [each.positives.size for each in by_class.values()]
-        return _OnExamples(value, (loss - value) * stake, stake, sum(sizes) - max(sizes))
     shares, (pull, stake) = class_shares(tally, measure, by_class), np.zeros((2, len(truth)))
     for code, share in shares.items():
-        own_pull, own_stake = _pulls(metric, by_class[code], scores[code], truth == code)
+        own_pull, own_stake = _pulls(metric, by_class[code], scores[code], is_true[code])
         pull += share * own_pull
         stake += share * own_stake
     drop = sum(share * _unseen_drop(metric, by_class[code], level) for code, share in shares.items())

@@ -56,7 +56,7 @@ LEVEL = 1 - ALPHA
 _ONE_SIDED = 1 - 2 * ALPHA
 """Each end of such an interval holds at `LEVEL`."""
 _MOST_WEAK_SLICES = 100
-_FREE_OF_MIX = ("recall", "fnr", "balanced_accuracy")
+_FREE_OF_MIX = ("recall", "fnr", "balanced_accuracy", "prevalence")
 
 
 class Subset(NamedTuple):
@@ -81,11 +81,13 @@ class Evidence:
 
     def cases(self, model: str, classes: Collection[int] | None = None) -> float:
         """Of these true classes, or of all."""
-        wanted = pl.lit(True) if classes is None else pl.col("truth").is_in(list(classes))
-        return cases.count_cases(self.tally, self._groups.cells[model,], wanted).get(True, 0)
+        rows = self._groups.cells[model,]
+        wanted = True if classes is None else pl.Series(self.tally.holds(rows["truth"].to_numpy(), classes))
+        return cases.count_cases(self.tally, rows, pl.lit(wanted)).get(True, 0)
 
     def cases_by_class(self, model: str) -> dict[int, float]:
-        return cases.count_cases(self.tally, self._groups.cells[model,], pl.col("truth"))
+        rows = cases.of_classes(self.tally, self._groups.cells[model,], range(len(self.tally.classes)))
+        return cases.count_cases(self.tally, rows, pl.col("truth"))
 
     def shared_rows(self, pair: Pair) -> int | None:
         """The rows that both models answered; None if the log does not pair them."""
@@ -252,7 +254,11 @@ class Evidence:
         if found is None or estimate.value is None:
             return None
         shift = 0.0
-        if like and by.name not in _FREE_OF_MIX and (theirs := like[0]._locate(like[1])):
+        if (
+            like
+            and (by.metric.same_as or by.name) not in _FREE_OF_MIX
+            and (theirs := like[0]._locate(like[1]))
+        ):
             shift = footing.gain_from_mix(*found, by, footing.shares_like(*found, *theirs))
         return Reading.of(estimate, periods.Scale(*by.metric.range), shift)
 

@@ -1,7 +1,8 @@
 """Whether two models stand on the same ground: the same mix of classes, and the same questions answered."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -17,7 +18,7 @@ from evalframe.inference.groups import Groups
 from evalframe.inference.samples import SILENT
 from evalframe.metrics.measures import Measure
 from evalframe.metrics.ranking import Array, Group, Ranking
-from evalframe.metrics.scores import score_value
+from evalframe.metrics.scores import score_value, top_share
 from evalframe.reading.spellings import key_of
 
 DROPPED_GAP = 0.02
@@ -33,9 +34,9 @@ Overturns = Callable[[float], bool]
 class Obstacle:
     """Why two models cannot be compared."""
 
-    kind: Literal["dropped", "mix"]
+    kind: Literal["dropped", "mix", "size"]
     shares: tuple[float, float]
-    """Of each model's rows that were dropped, or of its cases that are of the class."""
+    """Of each model's rows that were dropped, or of its cases that are of the class; or its cases."""
     code: int | None = None
 
 
@@ -44,14 +45,14 @@ def find_obstacle(
 ) -> Obstacle | None:
     groups, is_paired = Groups.of(tally), test.basis.footing == "paired"
     return _uneven_drops(groups, pair, by, test, overturns) or (
-        None if is_paired else _unlike_mixes(groups, pair, by, overturns)
+        None if is_paired else _unlike_sizes(groups, pair, by) or _unlike_mixes(groups, pair, by, overturns)
     )
 
 
-def _by_class(tally: Tally, rows: pl.DataFrame, column: str) -> Array:
-    known = rows.drop_nulls("truth")
-    return np.bincount(
-        known["truth"].to_numpy(), known[column].cast(pl.Float64).to_numpy(), len(tally.classes)
+def _unlike_sizes(groups: Groups, pair: Pair, by: Measure) -> Obstacle | None:
+    first, second = (float(groups.cells[model,][groups.tally.mass].sum()) for model in pair)
+    return (
+        Obstacle("size", (first, second)) if by.metric.is_total and not math.isclose(first, second) else None
     )
 
 
@@ -70,7 +71,7 @@ def _uneven_drops(
     obstacle = Obstacle("dropped", (lost[0] / whole[0], lost[1] / whole[1]))
 
     # Rows that one model skipped more often than the other are counted as its misses.
-    gone, stayed = (np.array([_by_class(tally, rows, "n") for rows in tables]) for tables in (dropped, kept))
+    gone, stayed = (np.array([tally.by_class(rows, "n") for rows in tables]) for tables in (dropped, kept))
     rates = gone / np.maximum(gone + stayed, 1)
     first, second = (
         _price_of_misses(groups, model, by, skipped)
@@ -97,26 +98,28 @@ def _price_of_misses(groups: Groups, model: str, by: Measure, skipped: Array) ->
         return by.sign * float(skipped.sum()) / max(len(skipped) - 1, 1)
     sample = groups.rows((model,)).sample
     counts, share = sample.counts(), skipped[sample.codes].clip(0, 1 - 1e-9)
-    counts[0, 2] += sample.support * share / (1 - share)
+    # A miss also adds to the first of the sums: a step from the truth, or a case that is not exact.
+    counts[0, 2:4] += sample.support * share / (1 - share)
     return float(np.nan_to_num(sample.observed([by])[0] - sample.values([by], counts)[0, 0]))
 
 
 def _unlike_mixes(groups: Groups, pair: Pair, by: Measure, overturns: Overturns) -> Obstacle | None:
     tally, cells = groups.tally, [groups.cells[model,] for model in pair]
+    squared = "weight_sq" if tally.settings.weight else "n"
     mass, mass_sq = (
-        np.array([_by_class(tally, rows, column) for rows in cells])
-        for column in (tally.mass, "weight_sq" if tally.settings.weight else "n")
+        np.array([tally.by_class(rows, column) for rows in cells]) for column in (tally.mass, squared)
     )
-    totals = mass.sum(axis=1, keepdims=True)
+    totals = np.array([[rows[tally.mass].sum()] for rows in cells], float)
     if not totals.all():
         return None
     shares, pooled = mass / totals, mass.sum(axis=0) / totals.sum()
     # The weight of one case, as far as a class's share goes. With it, the split of a class is binomial.
     own_unit = mass_sq.sum(axis=0) / np.maximum(mass.sum(axis=0), 1e-300)
-    other_unit = (mass_sq.sum() - mass_sq.sum(axis=0)) / np.maximum(mass.sum() - mass.sum(axis=0), 1e-300)
+    squares = sum(float(rows[squared].sum()) for rows in cells)
+    other_unit = (squares - mass_sq.sum(axis=0)) / np.maximum(totals.sum() - mass.sum(axis=0), 1e-300)
     unit = np.maximum((1 - pooled) * ((1 - pooled) * own_unit + pooled * other_unit), 1e-300)
     classes = np.count_nonzero(pooled)
-    level = 1 - _MIX_ALPHA / (classes if classes > 2 else 1)
+    level = 1 - _MIX_ALPHA / (classes if classes > 2 or tally.sets else 1)
 
     def is_beyond_noise(codes: Array, effect: float) -> Array:
         first, second = mass[:, codes] / unit[codes] / effect
@@ -129,7 +132,8 @@ def _unlike_mixes(groups: Groups, pair: Pair, by: Measure, overturns: Overturns)
         if is_independent(tally):
             return 1
         return max(
-            Layout(tally, rows).of_share(rows["truth"].to_numpy() == code).effect(level) for rows in cells
+            Layout(tally, rows).of_share(tally.holds(rows["truth"].to_numpy(), [code])).effect(level)
+            for rows in cells
         )
 
     gaps = abs(shares[0] - shares[1])
@@ -151,33 +155,37 @@ def _unlike_mixes(groups: Groups, pair: Pair, by: Measure, overturns: Overturns)
 def shares_like(groups: Groups, group: Group, other: Groups, other_group: Group) -> Array:
     """For `gain_from_mix`: the mix of a group of another log, and this group's own."""
     own, theirs = (
-        _by_class(each.tally, each.cells[at], each.tally.mass)
+        each.tally.by_class(each.cells[at], each.tally.mass) / (each.cells[at][each.tally.mass].sum() or 1)
         for each, at in ((groups, group), (other, other_group))
     )
     by_key = dict(zip(map(key_of, other.tally.classes), theirs, strict=True))
     # A class that the other lacks all but vanishes.
     wanted = np.array([by_key.get(key_of(label), 0) for label in groups.tally.classes]) + 1e-9 * own
-    return np.array([wanted / wanted.sum(), own / own.sum()])
+    return np.array([wanted if groups.tally.sets else wanted / wanted.sum(), own])
 
 
 def gain_from_mix(groups: Groups, group: Group, by: Measure, shares: Array) -> float:
     """How a group's value would change if its mix, the second row of `shares`, were the first."""
     factors = np.divide(shares[0], shares[1], out=np.ones(shares.shape[1]), where=shares.all(axis=0))
+    others = (1 - shares[0]) / np.where(shares[1] < 1, 1 - shares[1], 1)
     if not by.uses_scores:
         sample = groups.rows(group).sample
-        moved = replace(sample, mass=sample.mass * factors[sample.codes][sample.truth])
-        return float(np.nan_to_num(moved.observed([by])[0] - sample.observed([by])[0]))
+        moved = sample.values([by], sample.remixed(factors[sample.codes], others[sample.codes]))
+        return float(np.nan_to_num(moved[0, 0] - sample.observed([by])[0]))
+    if by.top:
+        rows = groups.scored[group].places()
+        mass = pl.col(groups.tally.mass) * pl.Series(factors).gather(rows["truth"])
+        return (rows.select(top_share(by.top, mass)).item() or 0) - (groups.values(by)[group] or 0)
     by_class = {}
     for code, each in groups.scored[group].by_class.items():
-        own = factors[code] if code >= 0 else 1
-        rest = (1 - shares[0, code]) / (1 - shares[1, code] or 1) if code >= 0 else 1
+        own, rest = (factors[code], others[code]) if code >= 0 else (1, 1)
         by_class[code] = Ranking(each.positives.scaled(own), each.negatives.scaled(rest))
     return (score_value(groups.tally, by, group[0], by_class) or 0) - (groups.values(by)[group] or 0)
 
 
 def gain_from_silence(tally: Tally, model: str, by: Measure) -> float:
     """The value, less what it would be if the model gave a wrong class wherever it gave none."""
-    if by.uses_scores or model in tally.unpredicted:
+    if by.uses_scores or model in tally.unpredicted or tally.sets:
         return 0
     sample = Groups.of(tally).rows((model,)).sample
     (answer,), support = sample.answers, sample.support

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy import special
 
+from evalframe.counting.tally import Tally
 from evalframe.errors import UsageError, argument
 from evalframe.inference.samples import of_two_classes
 from evalframe.metrics.measures import Measure, cost_measure, measure
@@ -66,6 +67,11 @@ class Goal:
 
     measure: Measure | None = None
     floor: Floor | None = None
+
+    def on(self, tally: Tally) -> "Goal":
+        """In a multilabel log an average over the labels is served by each label's own value."""
+        by = self.measure
+        return Goal(Measure(by.metric.name, by.metric)) if tally.sets and by and by.average else self
 
     def merit(self, tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
         """Higher is better; minus infinity where the floor is not met."""

@@ -5,6 +5,7 @@ from functools import cached_property, partial
 
 import polars as pl
 
+from evalframe.counting import bins
 from evalframe.counting.packing import group_packed
 from evalframe.counting.tally import Tally
 from evalframe.inference.delong import Scored
@@ -69,9 +70,22 @@ class Groups:
     @cached_property
     def scored(self) -> dict[Group, Scored]:
         return {
-            group: Scored(self.tally, group[0], by_class, partial(self._score_cells, group))
+            group: Scored(
+                self.tally,
+                group[0],
+                by_class,
+                partial(self._score_cells, group),
+                partial(self._places, group),
+            )
             for group, by_class in rankings(self.tally, self.keys)
         }
+
+    def _places(self, group: Group) -> pl.DataFrame:
+        assert self.tally.places is not None
+        places = self.tally.places
+        return self.tally.cached(("places", *self.keys), lambda: partition(bins.flatten(places), self.keys))[
+            group
+        ]
 
     def _score_cells(self, group: Group) -> pl.DataFrame:
         assert self.tally.scores is not None

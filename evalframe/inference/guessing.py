@@ -11,14 +11,11 @@ from evalframe.inference.delong import Scored
 from evalframe.inference.formulas import t_of
 from evalframe.inference.groups import Groups
 from evalframe.inference.resampling import resample
-from evalframe.inference.samples import Sample, guessed, of_two_classes
-from evalframe.metrics.kinds import ScoreMetric
+from evalframe.inference.samples import of_two_classes
+from evalframe.metrics.kinds import OF_CASES, ScoreMetric
 from evalframe.metrics.measures import Measure, measure, spans_classes
-from evalframe.metrics.ranking import Array, Ranking, Side
+from evalframe.metrics.ranking import Ranking, Side
 from evalframe.metrics.scores import score_value
-
-_POWERS = (-1, 0, 0.5, 1, 1.25, 1.5, 2, 3, 5)
-"""Random rules answer each class in proportion to its share, raised to one of these."""
 
 
 @dataclass(frozen=True)
@@ -40,28 +37,29 @@ class Skill:
 @lru_cache(maxsize=64)
 def is_one_sided(by: Measure) -> bool:
     """Whether flagging all or next to nothing would win it, as with recall and precision."""
-    if by.uses_scores:
+    if by.uses_scores or by.sums == OF_CASES:
         return False
-    perfect, *flawed = of_two_classes(by, *np.array([[1, 0, 0, 1], [1, 1, 0, 1], [1, 0, 1, 1]]).T)
+    perfect, *flawed = of_two_classes(by, *np.array([[2, 0, 0, 2], [2, 1, 0, 1], [1, 0, 1, 2]]).T)
     if by.average in ("macro", "weighted"):
         constant = of_two_classes(
             Measure(by.metric.name, by.metric), *np.array([[0, 0, 1, 1], [1, 1, 0, 0]]).T
         )
         return bool(np.isnan(constant).any())
-    return bool(np.isclose(flawed, perfect).any())
+    return bool(np.isnan(perfect) or np.isclose(flawed, perfect).any())
 
 
 def majority_value(groups: Groups, model: str, by: Measure) -> float | None:
-    """For always answering the commonest class, or giving every case one score."""
+    """For always answering the commonest class, or no tag, or giving every case one score."""
+    if by.top:
+        sizes = np.sort(groups.tally.by_class(groups.cells[model,], groups.tally.mass))
+        return float(sizes[-by.top :].sum() / sizes.sum()) if sizes.any() else None
     if by.uses_scores:
         scored = groups.scored[model,]
         return score_value(
             groups.tally, by, model, {code: _flat(each) for code, each in scored.by_class.items()}
         )
     sample = groups.rows((model,)).sample
-    (value,) = sample.values(
-        [by], guessed(sample.support[None], _always(sample, int(sample.support.argmax())))
-    )[0]
+    (value,) = sample.values([by], sample.guessed(sample.counts(), sample.blind_rules()[0]))[0]
     return None if np.isnan(value) or not sample.mass.any() else float(value)
 
 
@@ -72,35 +70,22 @@ def _flat(ranking: Ranking) -> Ranking:
     )
 
 
-def _always(sample: Sample, number: int) -> Array:
-    return np.asarray(np.arange(len(sample.codes)) == number, float)
-
-
-def _blind_rules(sample: Sample) -> Array:
-    """The chances of each class under each rule that might be the best; constant rules come first."""
-    support, own = sample.support, sample.counts()[0, :2].sum(axis=0)
-    constants = [int(support.argmax()), *np.flatnonzero(sample.codes == sample.positive).tolist()]
-    rules = [_always(sample, number) for number in constants]
-    shares = np.where(support > 0, support / support.max(), 1)
-    rules += [shares**power * (support > 0) for power in _POWERS] + ([own] if own.any() else [])
-    if np.count_nonzero(support) == 2:
-        first, second = (_always(sample, number) for number in np.flatnonzero(support).tolist())
-        rules += [chance * first + (1 - chance) * second for chance in np.linspace(0, 1, 51)]
-    chances: Array = np.array(rules) / np.sum(rules, axis=1, keepdims=True)
-    return chances
-
-
 def of_answers(groups: Groups, model: str, by: Measure, level: float) -> Skill:
     rows = groups.rows((model,))
-    by = measure("balanced_accuracy") if is_one_sided(by) else by
-    sample, rules = rows.sample, _blind_rules(rows.sample)
-    guesses = sample.values([by], guessed(sample.support[None], rules))[:, 0]
+    by = _two_sided(groups) if is_one_sided(by) else by
+    sample, rules = rows.sample, rows.sample.blind_rules()
+    guesses = sample.values([by], sample.guessed(sample.counts(), rules))[:, 0]
     best = int(np.argmax(np.nan_to_num(by.sign * guesses, nan=-np.inf).round(12)))
     lead = replace(sample, guess=rules[best])
     draws = resample(lead, [by], [dependence := rows.dependence(by, lead)], level, seed=0)
     is_shown = by.sign * draws.estimate[0] > DUST and dependence.tail(draws.p_value(0), level) < 1 - level
-    constant = int(sample.codes[rules[best].argmax()]) if rules[best].max() == 1 else None
-    return Skill(by, float(sample.observed([by])[0]), float(guesses[best]), constant, bool(is_shown))
+    value, constant = float(sample.observed([by])[0]), sample.constant_of(rules[best])
+    return Skill(by, value, float(guesses[best]), constant, bool(is_shown))
+
+
+def _two_sided(groups: Groups) -> Measure:
+    """A measure of answers that no guess can win."""
+    return measure("macro_youden" if groups.tally.sets else "balanced_accuracy")
 
 
 def of_scores(groups: Groups, model: str, by: Measure, level: float) -> Skill:
@@ -109,12 +94,12 @@ def of_scores(groups: Groups, model: str, by: Measure, level: float) -> Skill:
     ranking = of_ranking(groups, model, level)
     value, guess = groups.values(by)[model,], majority_value(groups, model, by)
     assert isinstance(by.metric, ScoreMetric)
-    if value is None or guess is None or not (by.metric.influence or by.metric.loss):
+    if value is None or guess is None or not (by.metric.influence or by.metric.loss or by.top):
         return ranking
     is_shown = by.sign * (value - guess) > DUST
-    if by.metric.loss and (len(scored.by_class) == 1 or spans_classes(tally, by)):
+    if by.metric.loss and not tally.sets and (len(scored.by_class) == 1 or spans_classes(tally, by)):
         is_shown &= guess - value > _reach_of_loss(scored, by.metric, level)
-    elif by.metric.influence and not by.average:
+    elif (by.metric.influence or by.top) and not by.average:
         is_shown &= (scored.estimate(by, level).lower or 0) > guess
     return Skill(by, value, guess, None, is_shown) if ranking.is_shown or not is_shown else ranking
 
@@ -131,9 +116,7 @@ def of_ranking(groups: Groups, model: str, level: float) -> Skill:
     skill = Skill(by, auc.value or 0.5, 0.5, None, (auc.lower or 0) > 0.5)
     if by.average and not skill.is_shown:
         # With a few cases a class, the classes' intervals are too wide to show what the answers can.
-        return replace(
-            skill, is_shown=of_answers(groups, model, measure("balanced_accuracy"), level).is_shown
-        )
+        return replace(skill, is_shown=of_answers(groups, model, _two_sided(groups), level).is_shown)
     return skill
 
 

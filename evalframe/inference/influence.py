@@ -7,9 +7,12 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from evalframe.counting.packing import MASSES
 from evalframe.counting.tally import Tally
 from evalframe.inference.dependence import INDEPENDENT, Dependence, Influence, Layout, is_independent
-from evalframe.inference.samples import Counter, Sample
+from evalframe.inference.samples import Sample, numbers_of
+from evalframe.inference.tag_samples import TagSample
+from evalframe.metrics.kinds import DISTANCES, OF_CASES
 from evalframe.metrics.measures import Measure
 from evalframe.metrics.ranking import Array
 
@@ -20,26 +23,29 @@ _MOST_CLASSES = 200
 """Past this, classes of about one size are nudged together: one at a time would cost their square."""
 
 
-def _slopes(changes: Array, steps: Array) -> Array:
-    slopes: Array = np.where(abs(changes) < _JUMP, changes, 0) / steps
+def _slopes(nudged: Array, observed: Array, steps: Array) -> Array:
+    changes = nudged - observed
+    slopes: Array = np.where(abs(changes) < _JUMP * np.maximum(abs(observed), 1), changes, 0) / steps
     return slopes
 
 
 def gradient(sample: Sample, measure: Measure, model: int) -> Array:
-    """The slope along each class's tp, fp and fn, and a last column of zeros for abstentions."""
+    """The slope along each kind of count of each class, and a last column of zeros for abstentions."""
     counts = sample.counts(model)
-    sizes = counts[0].sum(axis=0)
-    sizes[sizes == 0] = sizes.max() or 1
+    sizes = counts[0, :3].sum(axis=0)
+    is_empty = sizes == 0
+    sizes[is_empty] = sizes.max() or 1
     pool = np.arange(len(sizes))
     if len(sizes) > _MOST_CLASSES:
-        steps = np.round(np.log(sizes / sizes.max()) * 4).clip(-60)
+        steps = np.where(is_empty, 2, np.round(np.log(sizes / sizes.max()) * 4).clip(-60))
         pool = np.unique(np.where(sample.codes == sample.positive, 1, steps), return_inverse=True)[1]
     members = (pool == np.arange(pool.max() + 1)[:, None]) * sizes * _NUDGE
-    observed, slopes = sample.values([measure], counts)[0, 0], np.zeros((3, len(sizes) + 1))
-    for kind in range(3):
+    kinds = 3 if sample.sums == DISTANCES and not measure.sums else counts.shape[1]
+    observed, slopes = sample.values([measure], counts)[0, 0], np.zeros((kinds, len(sizes) + 1))
+    for kind in range(kinds):
         nudged = np.repeat(counts, len(members), axis=0)
         nudged[:, kind] += members
-        slopes[kind, :-1] = _slopes(sample.values([measure], nudged)[:, 0] - observed, members.sum(axis=1))[
+        slopes[kind, :-1] = _slopes(sample.values([measure], nudged)[:, 0], observed, members.sum(axis=1))[
             pool
         ]
     return slopes
@@ -47,12 +53,33 @@ def gradient(sample: Sample, measure: Measure, model: int) -> Array:
 
 def pulls(sample: Sample, measure: Measure, truth: Array, answers: Sequence[Array]) -> tuple[Array, Array]:
     """Cases' influence on a model's value, or on its lead over a second; and what each has at stake."""
-    pull, stake = np.zeros(len(truth)), np.zeros(len(sample.codes))
+    pull, stake = np.zeros((2, len(truth)))
     for model, answer in enumerate(answers):
-        tp, fp, fn = gradient(sample, measure, model)
-        pull += (-1) ** model * np.where(answer == truth, tp[truth], fn[truth] + fp[answer])
-        stake += abs(tp - fn)[:-1] + (abs(fp).sum() - abs(fp[:-1])) / max(len(sample.codes) - 1, 1)
-    return pull, stake[truth]
+        slopes = gradient(sample, measure, model)
+        pull += (-1) ** model * sample.pulls(slopes, truth, answer)
+        stake += sample.stakes(slopes, truth)
+    return pull, stake
+
+
+def _sample_of(tally: Tally, rows: pl.DataFrame, answers: Sequence[str]) -> Sample:
+    labels, settings = ["truth", *answers], tally.settings
+    masses = [name for name in MASSES if name in rows.columns]
+    cells = rows.select(*labels, *masses).group_by(labels).sum().sort(labels)
+    mass, given = cells[tally.mass].to_numpy().astype(float), cells.select(labels).to_numpy().T
+    size, n, unevenness = mass, int(cells["n"].sum()), 0.0
+    if settings.weight and mass.any():
+        size = np.divide(mass**2, cells["weight_sq"].to_numpy(), out=np.zeros_like(mass), where=mass > 0)
+        # Weights that only set a prevalence hide no heavy case.
+        if tally.raw.settings.weight:
+            unevenness = max(1 - mass.sum() ** 2 / float(cells["weight_sq"].sum()) / n, 0)
+    shared = mass, size, tally.positive_code, n, unevenness, settings.may_abstain
+    if tally.sets:
+        return TagSample(
+            np.arange(len(tally.classes)), given[0], tuple(given[1:]), *shared, OF_CASES, sets=tally.sets
+        )
+    codes, (truth, *answered) = numbers_of(given)
+    sums = DISTANCES if tally.is_ordered and len(tally.classes) > 2 else ()
+    return Sample(codes, truth, tuple(answered), *shared, sums, settings.prevalence is not None)
 
 
 class Rows:
@@ -60,7 +87,7 @@ class Rows:
 
     def __init__(self, tally: Tally, rows: pl.DataFrame, answers: Sequence[str] = ("prediction",)) -> None:
         self._tally, self.table, self._answers = tally, rows, answers
-        self.sample = Sample.of(tally, rows, answers)
+        self.sample = _sample_of(tally, rows, answers)
 
     @cached_property
     def _layout(self) -> Layout:
@@ -90,7 +117,10 @@ class Rows:
         if is_independent(self._tally):
             return [INDEPENDENT] * classes
         layout, (truth, answer) = self._layout, self._labels
-        counter, units = Counter(truth, answer, classes).matrix, layout.shape[0] * layout.shape[1]
+        counter, units = (
+            self.sample.counter(answer, truth).matrix.tocsr()[: 3 * classes],
+            layout.shape[0] * layout.shape[1],
+        )
         by_unit = sparse.csr_array((layout.mass, (np.arange(len(truth)), layout.unit)), (len(truth), units))
         sums, totals = (counter @ by_unit).tocsr(), np.bincount(layout.unit, layout.mass, units)
         squares = (counter @ layout.mass_sq).reshape(3, classes)
@@ -112,7 +142,7 @@ class Rows:
 
     def _class_slopes(self, measure: Measure) -> Array:
         """Along each class's own tp, fp, fn and tn."""
-        counts = self.sample.counts()[0]
+        counts = self.sample.counts()[0, :3]
         counts = np.vstack([counts, np.maximum(self.sample.mass.sum() - counts.sum(axis=0), 0)])
         steps = _NUDGE * np.maximum(counts, counts[:3].sum(axis=0) + 1e-300)
         nudged = counts + np.vstack([np.zeros(4), np.eye(4)])[:, :, None] * steps
@@ -120,4 +150,4 @@ class Rows:
             {name: nudged[:, at].ravel() for at, name in enumerate(("tp", "fp", "fn", "tn"))}
         )
         values = frame.select(measure.of_each_class).to_numpy().reshape(5, -1)
-        return _slopes(values[1:] - values[0], steps)
+        return _slopes(values[1:], values[0], steps)

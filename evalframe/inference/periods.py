@@ -1,7 +1,7 @@
 """Whether one period differs from earlier ones by more than healthy periods differ from each other.
 
 Values are compared on a scale where sampling noise does not depend on them: the arcsine for a bounded metric,
-and the logarithm for a loss or a count.
+and the logarithm for a loss or a count. A metric without limits keeps its own.
 """
 
 import math
@@ -26,6 +26,8 @@ class Scale:
     high: float
 
     def __call__(self, value: float) -> float:
+        if self.low == -math.inf:
+            return value
         if self.high == math.inf:
             return math.log(max(value - self.low, 1e-12))
         return math.asin(math.sqrt(min(max((value - self.low) / (self.high - self.low), 0), 1)))
@@ -74,7 +76,7 @@ def change(
         between = max((periods * spread + _PRIOR_PERIODS * prior) / freedom - noise, 0)
     weights = 1 / np.maximum(variances + between, 1e-300)
     usual = float(np.average(values, weights=weights / weights.max()))
-    gap = scale(max(now.value, 0.5) if now.value == 0 and scale.high == math.inf else now.value) - scale(
+    gap = scale(max(now.value, 0.5) if now.value == 0 and scale == Scale(0, math.inf) else now.value) - scale(
         usual
     )
     error = math.sqrt(now.variance + between + 1 / weights.sum())

@@ -74,7 +74,7 @@ def proportions(
     def compute() -> dict[Group, tuple[float, float]]:
         tally, keys = groups.tally, groups.keys
         table = ready(class_table(tally, keys).lazy(), tally.positive_code)
-        hits, trials = measure.hits_and_trials(per_class)
+        hits, trials = measure.on(tally).hits_and_trials(per_class)
         counts = {"hits": hits, "trials": trials}
         table = table.select(*keys, "label", **counts) if per_class else table.group_by(keys).agg(**counts)
         return {row[:-2]: row[-2:] for row in table.collect(engine="in-memory").iter_rows() if row[-1]}

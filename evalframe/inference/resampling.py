@@ -125,19 +125,21 @@ def resample(
 
 def _bias_multiple(sample: Sample, effect: float) -> float:
     """A class of a case or two is about as biased as it can be, so resampling shows little of its bias."""
-    cases = np.bincount(sample.truth, sample.size, len(sample.codes)) / effect
+    cases = sample.by_class(sample.size) / effect
     return 1 + _UNSEEN_BIAS * float(np.mean(cases < _RARE_CASES))
 
 
 def _resample(
     sample: Sample, measures: Sequence[Measure], rng: np.random.Generator, each_class: bool
 ) -> tuple[Array, Array, Array]:
-    counters = [sample.counter(answer) for answer in sample.answers]
+    counters = sample.counters
+    is_total = any(each.metric.is_total for each in measures)
 
     def combined(values: Callable[[int], Array]) -> Array:
         return values(0) - values(1) if len(counters) == 2 else values(0)
 
     def evaluate(masses: Array, extra: Sequence[Array | float]) -> Array:
+        masses = _at_fixed_totals(sample, masses) if sample.has_fixed_mix or is_total else masses
         return combined(
             lambda model: sample.values(measures, counters[model](masses) + extra[model], each_class)
         )
@@ -153,6 +155,19 @@ def _resample(
     return estimate, np.concatenate(bootstrap), np.concatenate(posterior)
 
 
+def _at_fixed_totals(sample: Sample, masses: Array) -> Array:
+    """What was set does not vary: the number of cases, and perhaps the share of positives."""
+    side = (
+        sample.codes[sample.truth] == sample.positive
+        if sample.has_fixed_mix
+        else np.full(len(sample.mass), True)
+    )
+    for cells in (side, ~side):
+        drawn = masses[:, cells].sum(axis=1, keepdims=True)
+        masses[:, cells] *= np.divide(sample.mass[cells].sum(), drawn, out=0 * drawn, where=drawn > 0)
+    return masses
+
+
 def _prior(sample: Sample, draws: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """For each true class, 1/K of a case that a model gets right and 1/K that it gets wrong.
 
@@ -160,7 +175,7 @@ def _prior(sample: Sample, draws: int, rng: np.random.Generator) -> tuple[Array,
     a small class that has not met its heaviest errors looks better than it is.
     """
     classes, support = len(sample.codes), sample.support
-    weight = np.bincount(sample.truth, sample.mass * sample.unit, classes)
+    weight = sample.by_class(sample.mass * sample.unit)
     unit = np.divide(weight, support, out=np.zeros(classes), where=support > 0)
     one, other = rng.standard_gamma(1 / classes, (2, draws, classes)) * unit * (classes > 1)
     errors = sample.mass * np.any([answer != sample.truth for answer in sample.answers], axis=0)
@@ -172,12 +187,7 @@ def _prior(sample: Sample, draws: int, rng: np.random.Generator) -> tuple[Array,
     )
     # An error goes to one other class, chosen anew in each draw, which keeps the prior sparse.
     source = (np.arange(classes) + rng.integers(1, max(classes, 2), (draws, 1))) % classes
-    answered = 0.5 if sample.may_abstain else 1
-    first, second = (
-        np.stack([right, np.take_along_axis(wrong, source, axis=1) * answered, wrong], axis=1)
-        for right, wrong in ((one, other + unseen[0]), (other, one + unseen[1]))
-    )
-    return first, second
+    return sample.imagined(one, other + unseen[0], source), sample.imagined(other, one + unseen[1], source)
 
 
 def swap_test(
@@ -211,7 +221,7 @@ def _lost_to_rounding(sample: Sample, measure: Measure) -> float:
 def _swap_test(
     sample: Sample, measures: Sequence[Measure], stretch: Array, rng: np.random.Generator
 ) -> Array:
-    first, second = map(sample.counter, sample.answers)
+    first, second = sample.counters
     differ = np.flatnonzero(sample.answers[0] != sample.answers[1])
     cases = _whole_cases(sample.size[differ])
     observed = abs(sample.observed(measures, 0) - sample.observed(measures, 1))

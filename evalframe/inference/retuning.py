@@ -20,7 +20,9 @@ from evalframe.metrics.tables import fold_keys
 def can_retune(tally: Tally) -> bool:
     """A cut-off decides between two classes."""
     code = tally.positive_code
-    return code is not None and code >= 0 and code in tally.scored and len(tally.classes) == 2
+    return (
+        code is not None and code >= 0 and code in tally.scored and len(tally.classes) == 2 and not tally.sets
+    )
 
 
 def _answer(tally: Tally, flagged: pl.Expr) -> pl.Expr:

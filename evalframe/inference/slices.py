@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy import sparse, special
+from scipy import special
 
 from evalframe.counting import tiles
 from evalframe.counting.conditions import Condition
@@ -20,6 +20,7 @@ from evalframe.inference.answers import ALPHA
 from evalframe.inference.dependence import Dependence, Layout
 from evalframe.inference.groups import Groups
 from evalframe.inference.regions import WHOLE, tiled
+from evalframe.metrics.outcomes import class_table
 from evalframe.metrics.ranking import Array
 
 MATERIAL_GAP, MATERIAL_RATIO = 0.02, 2
@@ -28,7 +29,7 @@ _SIMPLER = 3
 """The log-likelihood by which a pair must beat one of its conditions, and all classes beat one."""
 _UNEXPLAINED = 1 / 3
 """The share of its excess that a slice must keep once the stronger ones are taken out."""
-_FEWEST_OUTCOMES, _MOST_TESTS = 50, 5_000_000
+_FEWEST_OUTCOMES, _MOST_WORK = 30, 20_000_000
 
 Region = tuple[range, ...]
 """The conditions that a slice may meet on each of its one or two columns."""
@@ -39,16 +40,13 @@ class Outcome(NamedTuple):
     label: int | None
     """None for the misses of every class."""
 
-    def is_at_risk(self, truth: Array) -> Array:
-        return (
-            np.full(len(truth), True)
-            if self.label is None
-            else (truth == self.label) == (self.kind == "misses")
-        )
-
-    def happened(self, truth: Array, answer: Array) -> Array:
-        wrong: Array = answer != truth if self.kind == "misses" else answer == self.label
-        return wrong & self.is_at_risk(truth)
+    def marks(self, tally: Tally, truth: Array, answer: Array) -> tuple[Array, Array, Array]:
+        """Which cells could be such an error, which are, and the kind of case that each is held against."""
+        if self.label is None:
+            return np.full(len(truth), True), truth != answer, truth
+        is_true, is_given = (tally.holds(each, [self.label]) for each in (truth, answer))
+        is_at_risk = is_true if self.kind == "misses" else ~is_true
+        return is_at_risk, is_at_risk & (is_true != is_given), 0 * truth if tally.sets else truth
 
 
 class WeakSlice(NamedTuple):
@@ -164,46 +162,34 @@ class _Search:
 
     def _worth_testing(self) -> list[Outcome]:
         """Where there are very many, those with the most errors."""
-        log, classes = slice(self._starts[1]), len(self._tally.classes)
-        truth, answer = self._truth[log], self._answer[log]
-        is_wrong, is_alarm = truth != answer, (truth != answer) & (answer != NO_ANSWER)
-        misses = np.bincount(truth[is_wrong], self._mass[log][is_wrong], classes)
-        sizes = {Outcome("misses", code): size for code, size in enumerate(misses.tolist()) if size}
+        tally = self._tally
+        table = class_table(tally, ["model"]).filter(model=self._model)
+        kinds: dict[Literal["misses", "false_alarms"], str] = {"misses": "fn", "false_alarms": "fp"}
         # With two classes, the false alarms of one are the misses of the other.
-        if classes > 2 or (is_wrong != is_alarm).any():
-            alarms = np.bincount(answer[is_alarm], self._mass[log][is_alarm], classes)
-            sizes |= {
-                Outcome("false_alarms", code): size for code, size in enumerate(alarms.tolist()) if size
-            }
-        most = max(_FEWEST_OUTCOMES, _MOST_TESTS // max(len(self._first), classes))
+        if len(tally.classes) <= 2 and not tally.sets and NO_ANSWER not in self._answer:
+            del kinds["false_alarms"]
+        sizes = {
+            Outcome(kind, code): size
+            for kind, column in kinds.items()
+            for code, size in table.select("label", column).iter_rows()
+            if size
+        }
+        most = max(_FEWEST_OUTCOMES, _MOST_WORK // len(self._truth))
         return [Outcome("misses", None), *sorted(sizes, key=lambda each: -sizes[each])[:most]]
 
+    def _marks(self, outcome: int, rows: slice | Array = slice(None)) -> tuple[Array, Array, Array]:
+        return self._outcomes[outcome].marks(self._tally, self._truth[rows], self._answer[rows])
+
     def _summed(self) -> _Sums:
-        truth, classes, width = self._truth, len(self._tally.classes), len(self._outcomes)
-        owner = np.repeat(np.arange(len(self._first)), np.diff(self._starts))
-        columns = {kind: np.full(classes + 1, -1) for kind in ("misses", "false_alarms")}
-        for at, (kind, label) in enumerate(self._outcomes[1:], 1):
-            columns[kind][label] = at
-        wrong = np.flatnonzero(truth != self._answer)
-        answer = np.maximum(self._answer[wrong], -1)
-        column = np.concatenate([0 * wrong, columns["misses"][truth[wrong]], columns["false_alarms"][answer]])
-        row, column = np.tile(wrong, 3)[column >= 0], column[column >= 0]
-        is_error = sparse.csr_array((np.ones(len(row)), (row, column)), (len(truth), width))
-        at_risk = np.array([each.is_at_risk(np.arange(classes)) for each in self._outcomes], float).T
-        squared = self._rows["weight_sq"].to_numpy() if self._tally.settings.weight else self._mass
-
-        def by(groups: Array, count: int, mass: Array) -> sparse.csr_array:
-            return sparse.csr_array((mass, (groups, np.arange(len(mass)))), (count, len(truth)))
-
-        by_class = [
-            sparse.csr_array((mass, (owner, truth)), (len(self._first), classes))
-            for mass in (self._mass, squared)
-        ]
-        log = slice(self._starts[1])
-        of_classes = by(truth[log], classes, self._mass[log])
-        rates = (of_classes @ is_error).toarray() / np.maximum(of_classes.sum(axis=1), 1e-300)[:, None]
-        errors = [(by(owner, len(self._first), mass) @ is_error).toarray() for mass in (self._mass, squared)]
-        return _Sums(errors[0], errors[1], by_class[0] @ at_risk, by_class[1] @ at_risk, by_class[0] @ rates)
+        mass, log, sums = self._mass, slice(self._starts[1]), []
+        squared = self._rows["weight_sq"].to_numpy() if self._tally.settings.weight else mass
+        for at in range(len(self._outcomes)):
+            is_at_risk, is_error, kind = self._marks(at)
+            cases, errors = mass * is_at_risk, mass * is_error
+            rates = np.bincount(kind[log], errors[log]) / np.bincount(kind[log], cases[log]).clip(1e-300)
+            columns = errors, squared * is_error, cases, squared * is_at_risk, cases * rates[kind]
+            sums.append([np.add.reduceat(each, self._starts[:-1]) for each in columns])
+        return _Sums(*np.transpose(sums, (1, 2, 0)))
 
     def _at(self, slices: Array | int, outcomes: Array | int) -> tuple[_Sums, _Sums]:
         """Some tests' own sums, and those of the log."""
@@ -237,9 +223,9 @@ class _Search:
 
     def _dependence_of(self, at: int, outcome: int) -> Dependence:
         start, end = self._starts[at : at + 2]
-        truth, answer, own = self._truth[start:end], self._answer[start:end], self._outcomes[outcome]
+        is_at_risk, is_error, kind = self._marks(outcome, slice(start, end))
         layout = Layout(self._tally, self._rows.slice(start, end - start), buckets=tiles.BUCKETS)
-        return layout.of_share(own.happened(truth, answer), truth, own.is_at_risk(truth))
+        return layout.of_share(is_error, kind + ~is_at_risk * (kind.max() + 1), is_at_risk)
 
     def _design_effect(self, at: int, outcome: int) -> float:
         """Of a slice's gap to the rest."""
@@ -296,12 +282,9 @@ class _Search:
                 yield side, range(own.start, own.stop + 1), range(own.stop, own.stop + 1)
 
     def _described(self, region: Region, at: int, p_adjusted: float) -> WeakSlice:
-        outcome = self._outcomes[at]
-
         def by_class(rows: Array) -> Iterator[Array]:
-            truth = self._truth[rows]
-            for mark in (outcome.is_at_risk(truth), outcome.happened(truth, self._answer[rows])):
-                yield np.bincount(truth, self._mass[rows] * mark, len(self._tally.classes))
+            *marks, kind = self._marks(at, rows)
+            return (np.bincount(kind, self._mass[rows] * mark, self._truth.max() + 1) for mark in marks)
 
         rows = np.concatenate([np.arange(*self._starts[at : at + 2]) for at in self._members(region)])
         (cases, errors), (all_cases, all_errors) = by_class(rows), by_class(np.arange(self._starts[1]))
@@ -315,7 +298,7 @@ class _Search:
         if totals[1] - totals[2] < (excess := (own.errors - own.expected) / (1 - own.expected / whole)) / 2:
             # Stronger slices make up so much of the errors elsewhere that they would hide this one.
             totals[2] = max(totals[1] - excess, 0)
-        return WeakSlice._make((self._model, conditions, outcome, n, *totals.tolist(), p_adjusted))
+        return WeakSlice._make((self._model, conditions, self._outcomes[at], n, *totals.tolist(), p_adjusted))
 
     def _take_out(self, region: Region, outcome: int) -> None:
         sums, own = self._sums, self._total(region, slice(None))

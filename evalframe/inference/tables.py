@@ -116,7 +116,8 @@ def best_threshold(tally: Tally, goal: Goal) -> pl.DataFrame:
     for model, cutoff in Evidence(tally).cutoffs(goal).items():
         if cutoff.threshold is None:
             surely = " surely enough" if goal.floor and goal.floor.level else ""
-            warn(f"No cut-off of {model!r} meets the goal{surely}, so its row is null. Ask for less.")
+            whose = f" for {tally.positive!r}" if tally.sets else ""
+            warn(f"No cut-off of {model!r}{whose} meets the goal{surely}, so its row is null. Ask for less.")
             rows.append((model, None, None, None, None, None, cutoff.held_out))
         elif cutoff.held_out and cutoff.logged and goal.measure and not cutoff.gain(goal) > 1e-14:
             rows.append((model, None, *cutoff.logged, True))

@@ -26,6 +26,7 @@ from evalframe.errors import UsageError, nearest
 from evalframe.findings.criteria import Criteria
 from evalframe.jobs.smtp import Security, Server, parse_address
 from evalframe.language.shortening import shorten
+from evalframe.metrics.defined import define_metric
 from evalframe.metrics.measures import measure
 from evalframe.metrics.presenting import check_slice_names
 from evalframe.reading.request import AUTO, Arguments, Auto, Label, Request, names_in
@@ -52,8 +53,8 @@ def _keys_of(owner: type) -> Any:
         ]
         if each.item:
             kinds.append(list[each.item])  # type: ignore[name-defined]
-        if each.takes_mapping:
-            kinds.append(dict[str, list[float | date | str] if each.maps_to_lists else str])  # type: ignore[misc]
+        if each.mapped:
+            kinds.append(dict[str, each.mapped if each.mapped in (str, float) else list[float | date | str]])  # type: ignore[misc]
         keys[each.name] = reduce(or_, kinds), None if each.default in (AUTO, ()) else each.default
     return create_model(owner.__name__, __base__=_Table, **keys)
 
@@ -93,6 +94,18 @@ class Period(_Table):
     @model_validator(mode="after")
     def _is_a_calendar(self) -> Self:
         self.calendar.check()
+        return self
+
+
+class Defined(_Table):
+    name: str
+    formula: str
+    higher_is_better: bool = True
+
+    @model_validator(mode="after")
+    def _is_a_metric(self) -> Self:
+        """Defined at once, so that the gates and the report that follow may name it."""
+        define_metric(self.name, self.formula, higher_is_better=self.higher_is_better)
         return self
 
 
@@ -188,6 +201,7 @@ class Job(_Table):
     name: str = Field(min_length=1)
     input: Input
     period: Period | None = None
+    metric: list[Defined] = []
     gate: list[Gate] = []
     report: Output = Output()
     email: Email | None = None
@@ -293,5 +307,7 @@ def _explain(mistake: Any) -> tuple[str, str]:
             f"unknown key.{nearest(key.rpartition('.')[2], valid)} The keys here are {', '.join(valid)}.",
         )
     plain = {"missing": "this key is required.", "model_type": "this must be a table of keys."}
-    plain["list_type"] = "write each gate under [[gate]]." if key == "gate" else "this must be a list."
+    plain["list_type"] = (
+        f"write each {key} under [[{key}]]." if key in ("gate", "metric") else "this must be a list."
+    )
     return key, plain.get(mistake["type"], mistake["msg"].removeprefix("Value error, "))

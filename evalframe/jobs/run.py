@@ -18,6 +18,7 @@ from evalframe.jobs.mail import Letter
 from evalframe.jobs.notice import Notice, notice
 from evalframe.jobs.outbox import Delivery, Outbox
 from evalframe.jobs.smtp import Server
+from evalframe.metrics import defined
 from evalframe.reporting.data import to_json
 
 _EXIT_CODES = {"passed": 0, "failed": 1, "no_data": 3, "bad_data": 3, "error": 4, "locked": 75}
@@ -61,7 +62,7 @@ def run_job(
     `dry_run` writes the email as an .eml file and changes nothing; `resend` sends it even if it went out.
     """
     moment = _moment(as_of)
-    with speaking("toml"):
+    with speaking("toml"), defined.temporarily():
         job = read_job(Path(path).expanduser())
         server = job.server() if job.email and not dry_run else None
         today = job.calendar.day_of(moment)

@@ -48,7 +48,9 @@ class Track:
         self.revised: set[date] = set()
         """Periods that new data, and not a new job file, made this run judge again."""
         self._rules = fingerprint(
-            [gate.model_dump(exclude_defaults=True) for gate in own_gates], job.period and job.period.min_rows
+            [gate.model_dump(exclude_defaults=True) for gate in own_gates],
+            job.period and job.period.min_rows,
+            *(each.model_dump() for each in job.metric),
         )
         self._oldest = job.calendar.before(target, WINDOW - 1)
         self._fixed = {job.calendar.start(gate.baseline) for gate in own_gates if gate.baseline}

@@ -10,8 +10,9 @@ Fields take these format specs:
     labels or, labels and, Models and, words and, and    a list, with the rest counted; list: all of it
     case|cases      one word or the other, by the field's number or length
 
-No two different figures of one spec print alike in a sentence. A translation adds `metric.<name>.title`,
-`.meaning` and `.formula` to replace the registry's English; `f_beta` and `cost` get a `{parameter}`.
+`{metric.recall}` is the title of that metric, which a report may rename. No two different figures of one spec
+print alike in a sentence. A translation adds `metric.<name>.title`, `.meaning` and `.formula` to replace the
+registry's English; `f_beta` and `cost` get a `{parameter}`.
 """
 
 _WORDS = {
@@ -29,6 +30,10 @@ _WORDS = {
     "list": "; ",
     "part_of": "{part:n} of {whole:n}",
     "span": "{low:v} to {high:v}",
+    "from_to": "{old:v} → {new:v}",
+    "from_to.count": "{old:n} → {new:n}",
+    "metric.recall.title": "recall",
+    "metric.precision.title": "precision",
     "span.signed": "{low:+v} to {high:+v}",
     "span.coarse": "{low:0%} to {high:0%}",
     "span.fine": "{low:%} to {high:%}",
@@ -61,7 +66,8 @@ _WORDS = {
     "chart.lines": "Lines are 95% intervals.",
     "left_out.models": "{n:n} {n:model is|models are} not shown.",
     "left_out.findings": "{n:n} more like this {n:is|are} not shown.",
-    "left_out.stronger_classes": "{n:n} more {n:class is|classes are} not shown.",
+    "left_out.classes": "{n:n} more {n:class is|classes are} not shown.",
+    "left_out.labels": "{n:n} more {n:label is|labels are} not shown.",
     "left_out.confusions": "{n:n} more {n:kind|kinds} of error {n:is|are} not shown.",
     "left_out.folds": "{n:n} more {n:fold counts|folds count} in the last three rows.",
     "left_out.slices": "{n:n} more {n:slice is|slices are} not shown.",
@@ -82,6 +88,11 @@ _COLUMNS = {
     "fault": "Kind",
     "gap": "Gap",
     "highest": "Highest",
+    "label": "Label",
+    "decisions_right": "Decisions right",
+    "tags_found": "Tags found",
+    "real_share": "Real share",
+    "alarms_a_catch": "False alarms for each catch",
     "lowest": "Lowest",
     "range": "Range",
     "evidence": "Tested on",
@@ -99,9 +110,9 @@ _COLUMNS = {
     "p_adjusted": "Adjusted p",
     "points": "Points of accuracy",
     "pooled": "Pooled",
-    "precision": "Precision",
+    "precision": "{metric.precision:Text}",
     "prefers": "Prefers",
-    "recall": "Recall",
+    "recall": "{metric.recall:Text}",
     "rewards": "What it rewards",
     "share": "Share",
     "slice": "Slice",
@@ -134,6 +145,9 @@ _VERDICTS = {
     "{rival_share:%} of those of {rival:model}. A model that skips its hard cases looks better than it is.",
     "not_comparable.dropped.advice": "Score both on the same cases, or count blank answers as misses with "
     'missing="abstain".',
+    "not_comparable.size": "The metric is a total, and {model:model} has {share:n} cases where "
+    "{rival:model} has {rival_share:n}.",
+    "not_comparable.size.advice": "Score both on the same cases, or divide the metric by tp + fp + fn + tn.",
     "no_skill.behind.one": "{model:Model} does no better than a guess",
     "no_skill.behind.many": "No model does better than a guess",
     "no_skill.behind.leader": "The leading model does no better than a guess",
@@ -145,6 +159,7 @@ _VERDICTS = {
     "no_skill.unproven.many": "The leading model is not shown to do better than a guess",
     "guess.constant": "always answering {label:label}",
     "guess.random": "answering at random",
+    "guess.blind": "the best rule that ignores the input",
     "guess.score": "giving every case one score",
     "skill.behind": "The {metric} of {model:model} is {value:v}; {rule} gets {guess:v}.",
     "skill.unproven": "The {metric} of {model:model} is {value:v}, and {rule} gets {guess:v}: a gap that "
@@ -202,6 +217,13 @@ _VERDICTS = {
 _FINDINGS = {
     "no_better_than_majority": "{model:Model} is {accuracy:%} accurate, no better than always answering "
     "{label:label} ({majority_accuracy:%}).",
+    "no_better_than_no_tags": "The Hamming loss of {model:model} is {hamming_loss:v}, and never tagging "
+    "anything gets {without_tags:v}.",
+    "tags_left_out": "The answers have no column for {labels:labels or}, so "
+    "{labels:that tag is|those tags are} left out.",
+    "answers_outside_classes.tags": "No case has {labels:labels or}. Without "
+    "{labels:that label|those labels}, the {title} of {model:model} is {value:v}; with {labels:it|them}, as "
+    "in the summary, {summary_value:v}, which ranks the models differently.",
     "class_never_found": "{model:Model} never finds {label:label}: 0 of {n:n}.",
     "accuracy_misranks": "{model:Model} is the most accurate ({accuracy:%}), but {title} prefers "
     "{leader:model}{remark}: {leader_value:v} against {value:v}.",
@@ -251,6 +273,8 @@ _FINDINGS = {
 _FRONT = {
     "lead.consequence": "What it means",
     "lead.accuracy": "Why not accuracy",
+    "lead.hamming": "Why not Hamming loss",
+    "lead.prevalence": "In real use",
     "lead.fair": "Accuracy",
     "lead.confidence": "How sure",
     "lead.assumptions": "Assumptions",
@@ -259,6 +283,7 @@ _FRONT = {
     "lead.warnings": "Take care",
     "alone": "{model:Model} catches {caught:n} of {cases:n} {labels:labels or} cases",
     "alone.classes": "{model:Model} gets {accuracy:0%} right, and is weakest on {labels:labels or}",
+    "alone.tags": "{model:Model} finds {caught:n} of {cases:n} tags",
     "alone.perfect": "{model:Model} gets all {total:n} cases right",
     "cases": "{n:case|cases}",
     "predictions": "{n:prediction|predictions}",
@@ -271,11 +296,16 @@ _FRONT = {
     "scope.different": "{models:n} models, each with its own {n:n} {unit}",
     "mix.share": "{cases:n} ({share:%}) {cases:is|are} {labels:labels or}",
     "mix.weighted": "{share:%} of the weight is on {labels:labels or}",
+    "mix.tags": "they carry {cases:n} {cases:tag|tags} of {classes:n} {classes:label|labels}",
     "mix.classes": "there {classes:is|are} {classes:n} {classes:class|classes}",
     "repeats": "Each case was scored in {repeats:n} repeats, and counts cover them all.",
     "clusters": "Rows that share a {column:label} are not independent, and every range allows for that.",
     "silent": "{model:Model} gives no answer in {silent:n} {silent:case|cases} ({share:%}), which count as "
     "misses.",
+    "reweighted": "The cases are reweighted to a prevalence of {share:%}, and every range rests on the real "
+    "counts.",
+    "steps": "Of its errors, {near:n} {near:is|are} one grade off and {far:n} {far:is|are} further.",
+    "weakest.tags": "{model:Model} is weakest on {label:label}: it finds {caught:n} of {cases:n}.",
     "weighted": "Counts below are sums of weights.",
     "catches": "{model:Model} catches {caught:n} of {cases:n}, with {false_alarms:n} false "
     "{false_alarms:alarm|alarms}",
@@ -336,6 +366,8 @@ _FRONT = {
     "always": "Always {label:label}",
     "chart": "Catching {labels:labels and}, and the price in false alarms",
     "chart.classes": "The classes that {model:model} finds least often",
+    "chart.labels": "The labels that {model:model} finds least often",
+    "table.tags": "Caught, missed and false alarms count tags, over all labels.",
     "table": "The models side by side",
     "table.one": "The model beside a guess",
     "table.class": "Caught, missed and false alarms are for {label:label}.",
@@ -361,6 +393,37 @@ _SECTIONS = {
     "rewards.macro": "; every class counts equally",
     "rewards.weighted": "; large classes count most",
     "rewards.micro": "; every case counts equally",
+    "tags.topic": "Why Hamming loss misleads",
+    "tags.heading.beaten": "Never tagging anything has a Hamming loss as good as that of {model:model}",
+    "tags.heading.flattered": "Never tagging anything already gets {right:%} of the decisions right",
+    "tags.text": "Each of {total:n} cases needs a yes or a no for each of {labels:n} labels. Only {tags:n} "
+    "of those {decisions:n} decisions ({share:%}) are a yes, and Hamming loss counts every decision alike. "
+    "So it rewards silence, and a model that finds rare tags pays for each try.",
+    "tags.lesson": "Never tagging anything gets {right:%} of the yes-or-no decisions right, a Hamming loss "
+    "of {guess:v}, and finds nothing. That of {model:model} is {value:v}.",
+    "tags.lesson.beaten": "Never tagging anything has a Hamming loss of {guess:v}, as good as the {value:v} "
+    "of {model:model} or better, and finds nothing.",
+    "tags.never": "No tags",
+    "tags.beside": "Decisions that are right, beside the tags found",
+    "prevalence.topic": "Prevalence",
+    "prevalence.heading": "If 1 case in 100 is {label:label}, {value:0%} of the alarms are right",
+    "prevalence.text": "The two classes are almost equal in size, as they are when a test set is balanced "
+    "on purpose. The share of cases caught carries over to real use. {metric.precision:Text} does not: the "
+    "rarer {label:label} is, the more false alarms come with each catch.",
+    "prevalence.warning": "Half of these cases are {label:label}, and {metric.precision} depends on the "
+    "real share. It is {at_2:0%} here, and would be {at_10:0%} at 1 in 10, {at_100:0%} at 1 in 100, and "
+    "{at_1000:%} ({span}) at 1 in 1,000.",
+    "prevalence.table": "The {metric.precision} of {model:model}{remark}, by the share of {label:label}",
+    "prevalence.logged": "As logged",
+    "prevalence.one_in": "1 in {n:n}",
+    "label_cutoffs.heading.none": "No label of {model:model} does better at another cut-off",
+    "label_cutoffs.heading.held_out": "With a cut-off of its own, {n:n} of {tried:n} labels did better on "
+    "held-out folds",
+    "label_cutoffs.heading.optimistic": "With a cut-off of its own, {n:n} of {tried:n} labels might do "
+    "better",
+    "label_cutoffs.text": "One cut-off seldom suits every label, since rare ones get low scores. Each of "
+    "these gives its label the best F1.",
+    "label_cutoffs.table": "As logged, and at each label's best cut-off, for {model:model}",
     "lead.topic": "Is the lead real?",
     "lead.heading.real": "The lead of {model:model} is larger than chance would give",
     "lead.heading.unconfirmed": "The cases favour {model:model}, but the folds do not confirm it",
@@ -396,7 +459,8 @@ _SECTIONS = {
     "metrics.heading.bare": "{metric:Text} is {value:v}{when}",
     "metrics.when_logged": " as logged",
     "metrics.of": "of {label:label}",
-    "metrics.table.all": "Over all classes",
+    "metrics.table.classes": "Over all classes",
+    "metrics.table.labels": "Over all labels",
     "metrics.table.class": "For {label:label}",
     "metrics.note": "Under each figure is its 95% interval.",
     "metrics.seeds": "It allows for how much the repeats differ.",
@@ -428,9 +492,13 @@ _SECTIONS = {
     "classes.heading.two.silent": "{model:Model}{remark} is weakest on {label:label}: it finds {caught:n} of "
     "{cases:n}, and most often gives no answer for the rest",
     "classes.heading.perfect": "{model:Model} makes no error on these cases",
-    "classes.table": "Each class for {model:model}{remark}, worst first",
-    "classes.note": "Recall, drawn with its 95% interval, is the share of a class that is found. Precision "
-    "is how often naming the class is right.",
+    "classes.topic.labels": "Labels",
+    "classes.heading.tags": "{model:Model} is weakest on {label:label}: it finds {caught:n} of {cases:n}",
+    "classes.heading.all_found": "{model:Model} finds every tag of these cases",
+    "classes.table.class": "Each class for {model:model}{remark}, worst first",
+    "classes.table.label": "Each label for {model:model}, worst first",
+    "classes.note": "{metric.recall:Text}, drawn with its 95% interval, is the share of a class that is "
+    "found. {metric.precision:Text} is how often naming the class is right.",
     "classes.never_true": "(never occurs)",
     "classes.never_predicted": "(never predicted)",
     "classes.confusions": "The commonest errors of {model:model}{remark}",
@@ -471,11 +539,11 @@ _SECTIONS = {
     "cutoff.nothing": "flag nothing",
     "cutoff.unreachable": "no cut-off does",
     "curves.value": "{model:model} {value:v}",
-    "curves.recall": "Share caught (recall)",
-    "curves.precision": "Alarms that are right (precision)",
+    "curves.recall": "Share caught ({metric.recall})",
+    "curves.precision": "Alarms that are right ({metric.precision})",
     "curves.fpr": "False alarm rate",
-    "curves.pr": "Precision against recall",
-    "curves.pr.alt": "Precision-recall curves. Average precision: {values}.",
+    "curves.pr": "{metric.precision:Text} against {metric.recall}",
+    "curves.pr.alt": "Curves of {metric.precision} against {metric.recall}. Average precision: {values}.",
     "curves.pr.note": "Higher is better. Average precision: {values}.",
     "curves.roc": "ROC curve",
     "curves.roc.alt": "ROC curves. Area under each: {values}.",
@@ -534,6 +602,7 @@ _SECTIONS = {
     "taken to be independent.",
     "method.abstentions": "A miss of the true class, and no false alarm: {answers:words and}.",
     "method.abstentions.blank": "a blank prediction",
+    "method.fact.prevalence": "Prevalence",
     "method.fact.positive": "Class of interest",
     "method.fact.predictions": "Predictions",
     "method.fact.versions": "Versions",

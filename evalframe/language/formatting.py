@@ -2,16 +2,20 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from decimal import Decimal
 from functools import cache, partial
 from string import Formatter
+from types import MappingProxyType
 from typing import Any
 
 from evalframe.language.english import SENTENCES
 from evalframe.language.phrase import OwnWords, Phrase
 from evalframe.language.shortening import NAME_WIDTH, shorten
 
+_renamed: ContextVar[Mapping[str, str]] = ContextVar("renamed", default=MappingProxyType({}))
 _LISTED = 3
 _MOST_EXTRA_DIGITS = 9
 _AS_NUMBER = str.maketrans({"−": "-", "∞": "inf", ",": None, "%": None})
@@ -20,6 +24,8 @@ _AS_NUMBER = str.maketrans({"−": "-", "∞": "inf", ",": None, "%": None})
 def say(phrase: Phrase | str, /, **values: Any) -> str:
     """The words of a phrase, or of a key and its values."""
     phrase = Phrase(phrase, **values) if isinstance(phrase, str) else phrase
+    if phrase.key in _renamed.get():
+        return _renamed.get()[phrase.key]
     if isinstance(phrase, OwnWords) and phrase.key not in SENTENCES:
         return phrase.text
     sentence, values = SENTENCES[phrase.key], {name: _worded(value) for name, value in phrase.values.items()}
@@ -28,6 +34,16 @@ def say(phrase: Phrase | str, /, **values: Any) -> str:
         for spec, names in _figures(sentence).items()
     }
     return _Formatter(extra).vformat(sentence, (), values)
+
+
+@contextmanager
+def renaming(titles: Mapping[str, str]) -> Iterator[None]:
+    """Within this, some metrics have other titles."""
+    token = _renamed.set({f"metric.{name}.title": title for name, title in titles.items()})
+    try:
+        yield
+    finally:
+        _renamed.reset(token)
 
 
 def _worded(value: Any) -> Any:
@@ -164,6 +180,11 @@ _SPECS: dict[str, Any] = {
 class _Formatter(Formatter):
     def __init__(self, extra_digits: dict[str, int]) -> None:
         self._extra = extra_digits
+
+    def get_field(self, field_name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        if field_name.startswith("metric."):
+            return say(f"{field_name}.title"), field_name
+        return super().get_field(field_name, args, kwargs)
 
     def format_field(self, value: Any, format_spec: str) -> str:
         if "|" in format_spec:

@@ -1,5 +1,7 @@
 """The tables that follow one class's score from end to end: thresholds and calibration."""
 
+from collections.abc import Callable, Collection
+
 import numpy as np
 import polars as pl
 
@@ -22,6 +24,20 @@ def positive_code(tally: Tally, purpose: str) -> int:
             f"{quoted(tally.classes)}."
         )
     return tally.positive_code
+
+
+def for_each_label(
+    tally: Tally, table_of: Callable[[Tally], pl.DataFrame], keys: Collection[str]
+) -> pl.DataFrame:
+    """A table of one class's score. A multilabel log with no `positive` gets every label's."""
+    if not tally.sets or tally.positive is not None:
+        return table_of(tally)
+    require_scores(tally, "A cut-off")
+    tables = [table_of(tally.about(code)) for code in range(len(tally.classes))]
+    labels = tally.classes.gather(np.repeat(np.arange(len(tables)), list(map(len, tables))))
+    table = pl.concat(tables).insert_column(len(keys), labels.alias("label"))
+    order = pl.int_range(pl.len()).min().over(table.columns[: len(keys)])
+    return table.sort(order, maintain_order=True)
 
 
 def thresholds(tally: Tally, by: By) -> pl.DataFrame:

@@ -2,12 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
 if TYPE_CHECKING:
     from evalframe.metrics.ranking import Array, Ranking
+
+DISTANCES = ("apart", "apart_squared")
+"""Columns of a class table that add up how far answers are from the truth, in steps of ordered classes."""
+OF_CASES = ("cases", "exact", "commonest")
+"""Those that add up the cases of a multilabel log: all, the wholly right, and those of the commonest set."""
 
 
 class Outcomes(NamedTuple):
@@ -36,6 +41,10 @@ class Metric:
     family: str | None = None
     """With its `parameter`, names a metric of which there are many, such as F-beta, to a translation."""
     parameter: float | None = None
+    same_as: str | None = None
+    """The metric that this is another name of."""
+    is_total: bool = False
+    """It grows with the number of cases."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -51,6 +60,10 @@ class LabelMetric(Metric):
     proportion: Callable[[Outcomes], tuple[pl.Expr, pl.Expr]] | None = None
     averages_classes: bool = False
     """It is a plain mean over the classes, so a class that is only predicted pulls it down."""
+    sums: tuple[str, ...] = ()
+    """Further columns of the class table that it adds up."""
+    for_tags: dict[str, Any] | None = None
+    """The fields that change in a multilabel log. None if a metric of a whole model has no meaning there."""
 
     def of(self, outcomes: Outcomes) -> pl.Expr:
         if self.expression:
@@ -73,3 +86,5 @@ class ScoreMetric(Metric):
     loss_of_classes: Callable[["Array", "Array"], "Array"] | None = None
     """The same, from a row of class probabilities for each case, and a like-shaped mark of its truth."""
     needs_probabilities: bool = False
+    top: int | None = None
+    """Set for the share of cases whose truth is among so many best-scored classes."""

@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from numbers import Real
 from typing import Literal
 
 import polars as pl
 
-from evalframe.counting.tally import Tally
+from evalframe.counting.tally import MAX_ORDERED, Tally
 from evalframe.errors import InputError, UsageError, argument, nearest, quoted, suggested
 from evalframe.language.phrase import OwnWords, Phrase
-from evalframe.metrics.kinds import LabelMetric, Metric, Outcomes, ScoreMetric
-from evalframe.metrics.registry import REGISTRY, cost, f_beta
+from evalframe.metrics.kinds import DISTANCES, LabelMetric, Metric, Outcomes, ScoreMetric
+from evalframe.metrics.registry import REGISTRY, cost, f_beta, top_accuracy
 from evalframe.reading.request import names_in
 
 Names = str | Iterable[str] | None
@@ -21,6 +21,8 @@ Names = str | Iterable[str] | None
 AVERAGES = ("macro", "weighted", "micro")
 OUTCOMES = Outcomes(*map(pl.col, Outcomes._fields))
 _F_BETA = re.compile(r"f([0-9]{1,4}(\.[0-9]{1,6})?)")
+_TOP = re.compile(r"top([1-9][0-9]{0,4})_accuracy")
+_OF_TAGS = "accuracy hamming_loss micro_f1 macro_f1 weighted_f1"
 _OVERALL = (
     "accuracy majority_accuracy balanced_accuracy macro_precision macro_recall macro_f1 weighted_f1 mcc kappa"
 )
@@ -69,11 +71,30 @@ class Measure:
             return Measure(self.name + _OF_TRUE_CLASSES, metric, self.average, true_classes_only=True)
         return self
 
+    @cached_property
+    def for_tags(self) -> "Measure":
+        """As it is worked out, and called, in a multilabel log."""
+        metric = self.metric
+        if isinstance(metric, LabelMetric) and metric.for_tags:
+            return replace(self, metric=replace(metric, **metric.for_tags, for_tags={}))
+        return self
+
+    def on(self, tally: Tally) -> "Measure":
+        return self.for_tags if tally.sets else self
+
+    @property
+    def sums(self) -> tuple[str, ...]:
+        return self.metric.sums if isinstance(self.metric, LabelMetric) else ()
+
+    @property
+    def top(self) -> int | None:
+        return self.metric.top if isinstance(self.metric, ScoreMetric) else None
+
     @property
     def has_interval(self) -> bool:
         metric = self.metric
         return not isinstance(metric, ScoreMetric) or (
-            bool(metric.influence or metric.loss) and self.average != "micro"
+            bool(metric.influence or metric.loss or metric.top) and self.average != "micro"
         )
 
     @property
@@ -82,7 +103,9 @@ class Measure:
 
     @property
     def is_of_one_class(self) -> bool:
-        return not self.average and (not isinstance(self.metric, LabelMetric) or self.metric.per_class)
+        return not (self.average or self.top) and (
+            not isinstance(self.metric, LabelMetric) or self.metric.per_class
+        )
 
     @property
     def sign(self) -> int:
@@ -130,10 +153,15 @@ class Measure:
 
 
 _OTHER_NAMES = {
-    **dict.fromkeys(("sensitivity", "tpr", "hit_rate"), "recall"),
+    **{
+        "hit_rate": "recall",
+        "qwk": "quadratic_kappa",
+        "exact_match": "accuracy",
+        "subset_accuracy": "accuracy",
+    },
     **dict.fromkeys(("auc", "auroc", "roc"), "roc_auc"),
     **dict.fromkeys(("ap", "auprc", "aupr", "pr_auc"), "average_precision"),
-    **{"ppv": "precision", "tnr": "specificity", "iou": "jaccard", "dice": "f1", "cross_entropy": "log_loss"},
+    **{"iou": "jaccard", "dice": "f1", "cross_entropy": "log_loss"},
 }
 """Spelling alone would lead from these to another metric, or to none."""
 
@@ -153,31 +181,41 @@ def measure(name: str) -> Measure:
     metric = REGISTRY.get(base)
     if metric is None and (beta := _F_BETA.fullmatch(base)) and float(beta[1]) > 0:
         metric = f_beta(float(beta[1]))
+    if top := _TOP.fullmatch(base):
+        metric = top_accuracy(int(top[1]))
     if metric is None or (average and not Measure(base, metric).is_of_one_class):
         per_class = [entry for entry in REGISTRY if measure(entry).is_of_one_class]
         known = [*REGISTRY, *(f"{average}_{entry}" for average in AVERAGES for entry in per_class)]
         raise UsageError(
             "There is no metric "
             f"{name!r}.{nearest(name.replace(base, _OTHER_NAMES.get(base.lower(), base.lower())), known)} "
-            f"Choose from {', '.join(REGISTRY)}, or any F-beta such as f2. Put macro_, weighted_ or micro_ "
-            "before a metric of one class."
+            f"Choose from {', '.join(REGISTRY)}, or any such as f2 or top5_accuracy. Put macro_, weighted_ "
+            "or micro_ before a metric of one class."
         )
     return Measure(name, metric, average)
 
 
-def cost_measure(miss_cost: float) -> Measure:
+def is_built_in(name: str) -> bool:
+    is_listed = name in REGISTRY and REGISTRY[name].family != "defined"
+    return is_listed or bool(_F_BETA.fullmatch(name) or _TOP.fullmatch(name))
+
+
+def cost_measure(miss_cost: float, labels: int | None = None) -> Measure:
     if isinstance(miss_cost, bool) or not (isinstance(miss_cost, Real) and 0 < miss_cost < 1e15):
         raise UsageError(
             f"{argument('miss_cost', miss_cost)} must be a number above 0: the false alarms that one miss "
             "is worth."
         )
-    return Measure("cost", cost(float(miss_cost)))
+    return Measure("cost", cost(float(miss_cost), labels))
 
 
 def for_groups(tally: Tally, names: Names) -> list[Measure]:
     """The measures asked for, or the defaults; each is checked against what the log holds."""
     if names is None:
-        names = [*_OVERALL.split(), *(_PER_CLASS if tally.positive is not None else ())]
+        names = [
+            *(_OF_TAGS if tally.sets else _OVERALL).split(),
+            *(_PER_CLASS if tally.positive is not None else ()),
+        ]
         if tally.settings.may_abstain:
             names.insert(1, "answered")
         if tally.settings.score:
@@ -201,8 +239,10 @@ def for_groups(tally: Tally, names: Names) -> list[Measure]:
 def spans_classes(tally: Tally, measure: Measure) -> bool:
     """Whether a score metric is of all the class probabilities at once, as log loss is."""
     metric = measure.metric
-    is_joint = isinstance(metric, ScoreMetric) and metric.of_classes is not None and not measure.average
-    return is_joint and tally.settings.score == "classes"
+    is_joint = (
+        isinstance(metric, ScoreMetric) and bool(metric.of_classes or metric.top) and not measure.average
+    )
+    return is_joint and tally.settings.score == "classes" and not tally.sets
 
 
 def for_classes(tally: Tally, names: Names) -> list[Measure]:
@@ -221,7 +261,30 @@ def _measures(tally: Tally, names: Names) -> list[Measure]:
     for each in measures:
         if each.uses_scores:
             require_scores(tally, each.name)
-    return measures
+        _check_kind_of_log(tally, each)
+    return [each.on(tally) for each in measures]
+
+
+def _check_kind_of_log(tally: Tally, measure: Measure) -> None:
+    metric, name = measure.metric, measure.name
+    is_of_model = isinstance(metric, LabelMetric) and not metric.per_class and metric.for_tags is None
+    if tally.sets and (is_of_model or measure.top):
+        raise InputError(
+            f"{name} needs one label a case, and this log is multilabel. Ask for one of "
+            f"{_OF_TAGS.replace(' ', ', ')}."
+        )
+    if measure.top and tally.places is None:
+        fix = (
+            "Evaluate the log again, since part of this was saved without them"
+            if tally.settings.score == "classes"
+            else f"Give {argument('score')} a column for each"
+        )
+        raise InputError(f"{name} needs the order of each case's classes. {fix}.")
+    if measure.sums == DISTANCES and not tally.is_ordered:
+        fix = f"Give their order with {argument('labels')}: these are {quoted(tally.classes)}"
+        if tally.settings.may_abstain or len(tally.classes) > MAX_ORDERED:
+            fix = f"It takes up to {MAX_ORDERED} of them, and no abstention: ask for kappa"
+        raise InputError(f"{name} needs ordered classes. {fix}.")
 
 
 def require_scores(tally: Tally, purpose: str) -> None:

@@ -6,6 +6,7 @@ from functools import lru_cache
 import polars as pl
 
 from evalframe.counting.tally import NO_ANSWER, Tally, is_among
+from evalframe.metrics.kinds import DISTANCES
 from evalframe.metrics.measures import OUTCOMES, Measure
 
 _COUNTS = ("tp", "fp", "fn", "tn")
@@ -23,7 +24,7 @@ def run(query: pl.LazyFrame, tally: Tally) -> pl.DataFrame:
 
 def class_table(tally: Tally, keys: Sequence[str]) -> pl.DataFrame:
     """A sorted row for each class in a group's truth or predictions: `label n support tp fp fn tn`."""
-    return tally.cached(("classes", *keys), lambda: _class_table(tally, list(keys)))
+    return tally.shared(("classes", *keys), lambda: _class_table(tally, list(keys)))
 
 
 @lru_cache(maxsize=2)
@@ -44,6 +45,10 @@ def _sides(weighted: bool) -> tuple[list[pl.Expr], list[pl.Expr]]:
 
 
 def _class_table(tally: Tally, keys: list[str]) -> pl.DataFrame:
+    if tally.sets:
+        from evalframe.metrics.tag_outcomes import label_table
+
+        return label_table(tally, keys)
     cells, weighted = tally.cells.lazy(), tally.settings.weight
     as_truth, as_prediction = _sides(weighted)
     errors = cells.filter(pl.col("truth") != pl.col("prediction"), pl.col("prediction") != NO_ANSWER)
@@ -77,12 +82,23 @@ def ready(table: pl.LazyFrame, positive: int | None) -> pl.LazyFrame:
     return table.with_columns_seq(_AS_FLOATS, is_positive=pl.col("label") == positive)
 
 
+def _distances(tally: Tally, keys: Sequence[str]) -> pl.LazyFrame:
+    steps = (pl.col("truth") - pl.col("prediction")).abs().cast(pl.Float64)
+    sums = ((steps**power * pl.col(tally.mass)).sum().alias(name) for power, name in enumerate(DISTANCES, 1))
+    return tally.cells.lazy().group_by(*keys, label="truth").agg(sums)
+
+
 def label_metrics(tally: Tally, keys: Sequence[str], measures: Sequence[Measure]) -> pl.DataFrame:
     """A sorted row for each group: its keys, `n` and the measures."""
     table = ready(class_table(tally, keys).lazy(), tally.positive_code)
+    measures = [each.on(tally) for each in measures]
+    if any(each.sums == DISTANCES for each in measures):
+        table = table.join(
+            _distances(tally, keys), [*keys, "label"], "left", nulls_equal=True, maintain_order="left"
+        )
     values = [each.of_group for each in measures]
     if tally.unpredicted or tally.settings.weight:
-        defined = OUTCOMES.support.sum() > 0
+        defined = (OUTCOMES.support + OUTCOMES.tn + OUTCOMES.fp).sum() > 0
         values = [pl.when(defined).then(each.of_group).alias(each.name) for each in measures]
     if tally.unpredicted:
         # The majority guess needs no predictions.
@@ -91,5 +107,7 @@ def label_metrics(tally: Tally, keys: Sequence[str], measures: Sequence[Measure]
             guess if each.name == "majority_accuracy" else value
             for each, value in zip(measures, values, strict=True)
         ]
-    groups = table.group_by(keys, maintain_order=True).agg(pl.col("n").sum(), *values)
+    groups = table.group_by(keys, maintain_order=True).agg(
+        pl.col("rows" if tally.sets else "n").sum().alias("n"), *values
+    )
     return run(groups.with_columns_seq(NAN_AS_NULL), tally)

@@ -17,6 +17,14 @@ _RESERVED = re.compile(
 """Names that no slice ever could have. Add none: a newer column clashes only in a table that holds it."""
 
 
+def is_reserved(name: str) -> bool:
+    return (
+        bool(_RESERVED.fullmatch(name))
+        or name in ("fold", "repeat", "rows", "draw", "is_positive", "bucket")
+        or name.startswith("slice_")
+    )
+
+
 def check_slice_names(slices: dict[str, str]) -> None:
     for column, name in slices.items():
         if _RESERVED.fullmatch(name) or (name in ("fold", "repeat") and column != name):

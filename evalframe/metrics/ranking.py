@@ -148,7 +148,7 @@ def pooled(rankings: Sequence[Ranking]) -> Ranking:
 
 def rankings(tally: Tally, keys: Sequence[str]) -> Iterator[tuple[Group, dict[int, Ranking]]]:
     """Each group in order, with a ranking for each scored class."""
-    for group, sides in tally.cached(("sides", *keys), lambda: _sides(tally, list(keys))).items():
+    for group, sides in tally.shared(("sides", *keys), lambda: _sides(tally, list(keys))).items():
         yield group, {code: Ranking(*pair) for code, pair in sides.items()}
 
 

@@ -66,6 +66,13 @@ def squared_error_of_classes(scores: "Array", is_true: "Array") -> "Array":
     return losses
 
 
+def places(scores: "Array", is_true: "Array") -> "Array":
+    """How many classes come before the true one. Of tied columns, the later does."""
+    own = scores[is_true][:, None]
+    ahead: Array = ((scores > own) | ((scores == own) & (is_true.cumsum(axis=1) > is_true))).sum(axis=1)
+    return ahead
+
+
 def _total(loss: Callable[["Array", bool], "Array"], ranking: "Ranking") -> float:
     return sum(side.sum(loss(side.scores, positive)) for side, positive in ranking.sides)
 

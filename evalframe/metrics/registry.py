@@ -1,11 +1,12 @@
 """Every metric. A new one is an entry here and an oracle in the tests."""
 
 import math
+from dataclasses import replace
 
 import polars as pl
 
 from evalframe.metrics import ranking_formulas
-from evalframe.metrics.kinds import LabelMetric, Metric, Outcomes, ScoreMetric
+from evalframe.metrics.kinds import DISTANCES, OF_CASES, LabelMetric, Metric, Outcomes, ScoreMetric
 
 
 def _recall(c: Outcomes) -> pl.Expr:
@@ -32,6 +33,40 @@ def _f1_of_macro(c: Outcomes) -> pl.Expr:
     return (2 * precision * recall / (precision + recall)).fill_nan(0)
 
 
+def _ratio(one: pl.Expr, other: pl.Expr) -> pl.Expr:
+    return pl.when(other > 0).then(one / other).otherwise(math.nan)
+
+
+def _linear_kappa(c: Outcomes) -> pl.Expr:
+    """By chance, a case and an answer lie on different sides of each step between classes."""
+    total, true, answered = c.support.sum(), c.support.cum_sum(), (c.tp + c.fp).cum_sum()
+    steps = (pl.col("label").shift(-1) - pl.col("label")).fill_null(0)
+    by_chance = (steps * (true * (total - answered) + answered * (total - true))).sum() / total
+    return 1 - _ratio(pl.col("apart").sum(), by_chance * (by_chance > 1e-13 * total))
+
+
+def _quadratic_kappa(c: Outcomes) -> pl.Expr:
+    total = c.support.sum()
+    offset = pl.col("label") - (c.support * pl.col("label")).sum() / total
+    by_chance = ((c.support + c.tp + c.fp) * offset**2).sum()
+    return 1 - _ratio(pl.col("apart_squared").sum(), by_chance * (by_chance > 1e-13 * total))
+
+
+def top_accuracy(count: int) -> ScoreMetric:
+    return ScoreMetric(
+        name=f"top{count}_accuracy",
+        title=f"top-{count} accuracy",
+        meaning=f"Having the truth among the {count} classes with the highest scores",
+        formula=f"share of cases whose class has one of the {count} highest scores",
+        sklearn="top_k_accuracy_score",
+        family="top_accuracy",
+        parameter=count,
+        top=count,
+        value=lambda _: None,
+        loss_of_classes=lambda scores, is_true: ranking_formulas.places(scores, is_true) < count,
+    )
+
+
 def f_beta(beta: float) -> LabelMetric:
     square = beta * beta
     hits, misses = ("" if factor == 1 else f"{factor:g} × " for factor in (1 + square, square))
@@ -49,8 +84,12 @@ def f_beta(beta: float) -> LabelMetric:
     )
 
 
-def cost(miss_cost: float) -> LabelMetric:
-    """Not in the registry: it exists only once the caller has priced a miss."""
+def cost(miss_cost: float, labels: int | None = None) -> LabelMetric:
+    """Of one class, or summed over so many `labels`. It exists only once the caller has priced a miss."""
+
+    def of_class(c: Outcomes) -> pl.Expr:
+        return (miss_cost * c.fn + c.fp) / (c.tp + c.fp + c.fn + c.tn)
+
     return LabelMetric(
         name="cost",
         title="cost per case",
@@ -59,9 +98,9 @@ def cost(miss_cost: float) -> LabelMetric:
         sklearn="",
         parameter=miss_cost,
         higher_is_better=False,
-        range=(0, max(miss_cost, 1)),
-        per_class=True,
-        expression=lambda c: (miss_cost * c.fn + c.fp) / (c.tp + c.fp + c.fn + c.tn),
+        range=(0, max(miss_cost, 1) * (labels or 1)),
+        per_class=not labels,
+        expression=(lambda c: of_class(c).sum()) if labels else of_class,
     )
 
 
@@ -74,6 +113,13 @@ _ENTRIES: list[Metric] = [
         sklearn="accuracy_score",
         per_class=False,
         proportion=lambda c: (c.tp.sum(), c.support.sum()),
+        for_tags={
+            "title": "exact match",
+            "meaning": "Getting every label of a case right at once",
+            "family": "exact_match",
+            "proportion": lambda _: (pl.col("exact").sum(), pl.col("cases").sum()),
+            "sums": OF_CASES,
+        },
     ),
     LabelMetric(
         name="majority_accuracy",
@@ -83,6 +129,21 @@ _ENTRIES: list[Metric] = [
         sklearn='accuracy_score of DummyClassifier(strategy="most_frequent")',
         per_class=False,
         proportion=lambda c: (c.support.max(), c.support.sum()),
+        for_tags={
+            "proportion": lambda _: (pl.col("commonest").sum(), pl.col("cases").sum()),
+            "sums": OF_CASES,
+        },
+    ),
+    LabelMetric(
+        name="hamming_loss",
+        title="Hamming loss",
+        meaning="Few wrong labels, whether missed or wrongly given",
+        formula="{wrong} / {decisions}",
+        sklearn="hamming_loss",
+        higher_is_better=False,
+        per_class=False,
+        expression=lambda c: c.fn.sum() / c.support.sum(),
+        for_tags={"expression": lambda c: (c.fp + c.fn).sum() / (c.support + c.fp + c.tn).sum()},
     ),
     LabelMetric(
         name="answered",
@@ -132,6 +193,28 @@ _ENTRIES: list[Metric] = [
         expression=lambda c: _agreement(c) / (c.support * (c.fn + c.tn)).sum(),
     ),
     LabelMetric(
+        name="linear_kappa",
+        title="linear kappa",
+        meaning="Answers near the true grade, beyond what chance would give",
+        formula="1 − mean steps from the truth / the same by chance",
+        sklearn='cohen_kappa_score(weights="linear")',
+        range=(-1, 1),
+        per_class=False,
+        expression=_linear_kappa,
+        sums=DISTANCES,
+    ),
+    LabelMetric(
+        name="quadratic_kappa",
+        title="quadratic kappa",
+        meaning="Never being far from the true grade, beyond what chance would give",
+        formula="1 − mean squared steps from the truth / the same by chance",
+        sklearn='cohen_kappa_score(weights="quadratic")',
+        range=(-1, 1),
+        per_class=False,
+        expression=_quadratic_kappa,
+        sums=DISTANCES,
+    ),
+    LabelMetric(
         name="f1_of_macro",
         title="F1 of the macro averages",
         meaning="High macro precision and high macro recall together; some textbooks call it F1",
@@ -140,6 +223,7 @@ _ENTRIES: list[Metric] = [
         per_class=False,
         expression=_f1_of_macro,
         averages_classes=True,
+        for_tags={},
     ),
     LabelMetric(
         name="precision",
@@ -205,6 +289,46 @@ _ENTRIES: list[Metric] = [
         sklearn="none",
         per_class=True,
         proportion=lambda c: (c.tp + c.fp, c.tp + c.fp + c.fn + c.tn),
+    ),
+    LabelMetric(
+        name="prevalence",
+        title="prevalence",
+        meaning="How common a class is. It describes the log, not the model",
+        formula="({tp} + {fn}) / {total}",
+        sklearn="none",
+        per_class=True,
+        proportion=lambda c: (c.support, c.support + c.fp + c.tn),
+    ),
+    LabelMetric(
+        name="lr_positive",
+        title="positive likelihood ratio",
+        meaning="An alarm that raises the odds of a class many times over",
+        formula="({tp} / ({tp} + {fn})) / ({fp} / ({fp} + {tn}))",
+        sklearn="class_likelihood_ratios",
+        range=(0, math.inf),
+        per_class=True,
+        expression=lambda c: _ratio(_recall(c), c.fp / (c.fp + c.tn)),
+    ),
+    LabelMetric(
+        name="lr_negative",
+        title="negative likelihood ratio",
+        meaning="An all-clear that leaves little of the odds of a class",
+        formula="({fn} / ({tp} + {fn})) / ({tn} / ({fp} + {tn}))",
+        sklearn="class_likelihood_ratios",
+        higher_is_better=False,
+        range=(0, math.inf),
+        per_class=True,
+        expression=lambda c: _ratio(c.fn / c.support, c.tn / (c.fp + c.tn)),
+    ),
+    LabelMetric(
+        name="youden",
+        title="Youden's J",
+        meaning="Finding a class more often than raising a false alarm; guessing scores 0",
+        formula="{tp} / ({tp} + {fn}) + {tn} / ({tn} + {fp}) − 1",
+        sklearn="balanced_accuracy_score(adjusted=True)",
+        range=(-1, 1),
+        per_class=True,
+        expression=lambda c: _recall(c) - c.fp / (c.fp + c.tn),
     ),
     LabelMetric(
         name="jaccard",
@@ -275,4 +399,15 @@ _ENTRIES: list[Metric] = [
     ),
 ]
 
+_ALIASES = {
+    "sensitivity": ("recall", "sensitivity"),
+    "tpr": ("recall", "true positive rate"),
+    "ppv": ("precision", "positive predictive value"),
+    "tnr": ("specificity", "true negative rate"),
+}
+
 REGISTRY = {metric.name: metric for metric in _ENTRIES}
+REGISTRY |= {
+    name: replace(REGISTRY[same], name=name, title=title, same_as=same)
+    for name, (same, title) in _ALIASES.items()
+}

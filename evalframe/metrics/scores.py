@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
+from evalframe.counting import bins
 from evalframe.counting.tally import Tally
 from evalframe.metrics.kinds import ScoreMetric
 from evalframe.metrics.measures import Measure, spans_classes
@@ -39,11 +40,32 @@ def score_value(tally: Tally, measure: Measure, model: str, by_class: Mapping[in
 
 def score_metrics(tally: Tally, keys: Sequence[str], measures: Sequence[Measure]) -> pl.DataFrame:
     """The measures' columns, in the order of `label_metrics`' rows."""
+    ranked = [each for each in measures if not each.top]
     rows = [
-        [score_value(tally, each, group[0], by_class) for each in measures]
+        [score_value(tally, each, group[0], by_class) for each in ranked]
         for group, by_class in rankings(tally, keys)
     ]
-    return pl.DataFrame(rows, {each.name: pl.Float64 for each in measures}, orient="row")
+    columns = (
+        pl.DataFrame(rows, {each.name: pl.Float64 for each in ranked}, orient="row").get_columns()
+        if ranked
+        else []
+    )
+    if tops := [top_share(each.top, pl.col(tally.mass)).alias(each.name) for each in measures if each.top]:
+        assert tally.places is not None
+        columns += (
+            bins.flatten(tally.places)
+            .group_by(keys)
+            .agg(tops)
+            .sort(keys, nulls_last=True)
+            .drop(keys)
+            .get_columns()
+        )
+    return pl.DataFrame(columns)
+
+
+def top_share(count: int, mass: pl.Expr) -> pl.Expr:
+    """Of rows of places."""
+    return ((mass * (pl.col("score") < count)).sum() / mass.sum()).fill_nan(None)
 
 
 def class_score_metrics(

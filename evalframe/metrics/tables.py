@@ -35,7 +35,7 @@ def by_model(tally: Tally, measure: Measure) -> dict[str, float | None]:
 
 def class_metric_table(tally: Tally, keys: Sequence[str], measures: Sequence[Measure]) -> pl.DataFrame:
     classes = class_table(tally, keys)
-    table = pl.DataFrame([column for column in classes.get_columns() if column.name != "n"])
+    table = pl.DataFrame([classes[name] for name in (*keys, "label", *_CLASS_COUNTS)])
     if labelled := [each.of_each_class for each in measures if not each.uses_scores]:
         table = table.hstack(
             run(ready(classes.lazy(), None).select_seq(labelled).select_seq(NAN_AS_NULL), tally)
@@ -77,7 +77,16 @@ def cell_table(tally: Tally, keys: Sequence[str]) -> pl.DataFrame:
     return tally.cached(("cells", *keys), compute)
 
 
+def _refuse_tags(tally: Tally, table: str) -> None:
+    if tally.sets:
+        raise InputError(
+            f"A multilabel log has no {table}, since a case has no one class. per_class has each label's "
+            "counts."
+        )
+
+
 def confusion(tally: Tally, by: By) -> pl.DataFrame:
+    _refuse_tags(tally, "confusion table")
     keys = tally.keys(by)
     table = cell_table(tally, list(keys))
     if tally.settings.weight:
@@ -98,6 +107,7 @@ def require_model(tally: Tally, name: object, role: str) -> str:
 def matrix(tally: Tally, model: str | None) -> pl.DataFrame:
     import numpy as np
 
+    _refuse_tags(tally, "matrix")
     model = require_model(
         tally, tally.models[0] if model is None and len(tally.models) == 1 else model, "model"
     )

@@ -11,7 +11,7 @@ from typing import Any
 from evalframe.errors import argument, listing, suggested
 from evalframe.reading import nested
 from evalframe.reading.names import LIKENESSES, looks_like, loose
-from evalframe.reading.spellings import Key, fold_case, is_fraction, is_missing, key_of
+from evalframe.reading.spellings import Key, fold_case, in_order, is_fraction, is_missing, key_of
 
 SAMPLE_ROWS = 200
 _MOST_COLUMNS = 2000
@@ -91,13 +91,11 @@ def for_lacking(lacking: list[str], free: list[Column], known: dict[str, Column]
     truths = [each for each in labels if looks_like("truth", each.name) and each not in answers]
     scores = [each for each in free if each.holds_scores or each.width > 1]
     if len(tags := _tags(truths, [*answers, *scores])) > 1:
-        truth, answer = next((pair for pair in tags if pair[0] is known.get("truth")), tags[0])
-        role = "score" if answer.holds_scores else "prediction"
-        return (
-            f"It looks multilabel, with a column for each of {listing(each.stem for each, _ in tags)}. "
-            f"Evaluate one label at a time, as with {suggested('truth', truth.name)} "
-            f"{suggested(role, answer.name)}."
-        )
+        role = "score" if tags[0][1].holds_scores else "prediction"
+        names = _tag_names([each.name for each, _ in tags], [each.stem for each, _ in tags])
+        truth, answer = (dict(zip(names, (pair[side].name for pair in tags), strict=True)) for side in (0, 1))
+        fixes = [suggested("truth", truth), suggested(role, answer)]
+        return f"It looks multilabel, with a column for each tag. Try {' '.join(fixes)}."
 
     if "truth" not in lacking and "truth" not in known:
         return _name_an_answer()
@@ -138,6 +136,15 @@ def _tags(truths: list[Column], answers: list[Column]) -> list[tuple[Column, Col
     return [
         (each, by_stem[each.stem]) for each in truths if each.stem in by_stem and set(each.keys) <= {0, 1}
     ]
+
+
+def _tag_names(columns: list[str], stems: list[str]) -> list[str]:
+    """As the columns spell them, where they can be told."""
+    found = (
+        re.search(r"[\W_]?".join(map(re.escape, stem)), column, re.IGNORECASE)
+        for column, stem in zip(columns, stems, strict=True)
+    )
+    return [match[0] if match else stem for match, stem in zip(found, stems, strict=True)]
 
 
 def _the_truth(
@@ -199,6 +206,4 @@ def for_vectors(truth: Column | None, width: int) -> str | None:
     if keys and all(isinstance(key, int) and 0 <= key < width for key in keys):
         return suggested("labels", list(range(width)))
     is_whole = len(keys) == width
-    return (
-        suggested("labels", sorted(keys, key=lambda key: (isinstance(key, str), key))) if is_whole else None
-    )
+    return suggested("labels", sorted(keys, key=in_order)) if is_whole else None

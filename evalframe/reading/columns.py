@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from evalframe.errors import InputError, argument
-from evalframe.reading import nested, numbers
+from evalframe.reading import nested, numbers, tags
 from evalframe.reading.roles import REPEAT_IN_FOLD, Roles
 from evalframe.reading.table import Table
 
@@ -47,8 +47,8 @@ def _is_printable(value: bytes | bytearray) -> bool:
     return text.isprintable() and "\N{REPLACEMENT CHARACTER}" not in text
 
 
-def in_roles(frame: pl.LazyFrame, roles: Roles, table: Table) -> pl.LazyFrame:
-    """Text that should be a number and is not goes to `unreadable_<role>`."""
+def in_roles(frame: pl.LazyFrame, roles: Roles, table: Table) -> tuple[pl.LazyFrame, Roles]:
+    """With the roles that turn out to hold tags. Text that is no number goes to `unreadable_<role>`."""
     schema = frame.collect_schema()
     if roles.paths:
         frame = frame.with_columns(
@@ -56,7 +56,13 @@ def in_roles(frame: pl.LazyFrame, roles: Roles, table: Table) -> pl.LazyFrame:
             for at, (base, steps) in roles.paths.items()
         )
         schema = frame.collect_schema()
-    sources = {role: str(at) for role, at in roles.positions.items()}
+    types = {role: schema[str(at)] for role, at in roles.positions.items()}
+    roles = tags.recognised(roles, types, table.sample, table.kind in ("text", "memory"))
+    flags = {flag for role in roles.tagged for flag in roles.flags_of(role)}
+    sources = {role: str(at) for role, at in roles.positions.items() if role not in flags}
+    if roles.tagged:
+        frame = _with_tags(frame, roles, schema)
+        schema, sources = frame.collect_schema(), sources | {role: role for role in roles.tagged}
     faults = {}
     if roles.has_vectors:
         frame, faults["score_0"] = _with_items(frame, sources["score_0"], schema, roles.numbered("score"))
@@ -90,7 +96,31 @@ def in_roles(frame: pl.LazyFrame, roles: Roles, table: Table) -> pl.LazyFrame:
         elif role == "repeat" and roles.has_repeat_in_fold:
             column = column.cast(pl.String).str.strip_chars().str.extract(REPEAT_IN_FOLD).cast(pl.Int64)
         columns.append(column.alias(role))
-    return frame.select(*columns, **{f"unreadable_{role}": fault for role, fault in faults.items()})
+    return frame.select(*columns, **{f"unreadable_{role}": fault for role, fault in faults.items()}), roles
+
+
+def _with_tags(frame: pl.LazyFrame, roles: Roles, schema: pl.Schema) -> pl.LazyFrame:
+    texts = {}
+    for role in roles.tagged:
+        source = str(roles.positions[role])
+        column, dtype = pl.col(source), schema[source]
+        if flags := roles.flags_of(role):
+            items = {flag: pl.col(str(roles.positions[flag])) for flag in flags}
+            if roles.positions[flags[0]] == roles.positions[flags[-1]] and len(flags) > 1:
+                items = {
+                    flag: nested.as_list(column, dtype).list.get(at, null_on_oob=True)
+                    for at, flag in enumerate(flags)
+                }
+            frame = frame.with_columns(**items)
+            types = frame.collect_schema()
+            texts[role] = pl.sql_expr(tags.flags_sql([(flag, types[flag]) for flag in flags]))
+        elif dtype.is_nested():
+            texts[role] = tags.LISTED + column.cast(pl.List(pl.String)).list.join(tags.BETWEEN)
+        else:
+            # A blank cell is a case with no tags, but a list that is not there is missing.
+            text = column.cast(pl.String)
+            texts[role] = tags.LISTED + (text.fill_null("") if roles.is_separated else text)
+    return frame.with_columns(**texts)
 
 
 def _with_items(

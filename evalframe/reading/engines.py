@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from evalframe.errors import UsageError
-from evalframe.reading import nested
+from evalframe.reading import nested, tags
 from evalframe.reading.columns import UUID_PARTS, check_type, is_binary_text, is_numeric_role
 from evalframe.reading.frames import library_of
 from evalframe.reading.roles import REPEAT_IN_FOLD, Assign
@@ -26,6 +26,8 @@ class Engine(ABC):
     """What makes REGEXP_REPLACE replace every match."""
     group_mark: str
     decoded: str
+    joined: str
+    """A list as one text."""
     spread: str
     """A row for each of some values."""
 
@@ -66,6 +68,7 @@ def _in_quotes(text: str) -> str:
 class _Spark(Engine):
     extra, quote, length, everywhere, group_mark = "spark", "`", "SIZE", "", "$"
     decoded, spread = "CAST({} AS STRING)", "EXPLODE(ARRAY({}))"
+    joined = "ARRAY_JOIN(CAST({} AS ARRAY<STRING>), '{}')"
 
     def by_position(self, data: Any) -> Any:
         return data.toDF(*(f"c{at}" for at in range(len(data.columns))))
@@ -101,6 +104,7 @@ class _Spark(Engine):
 class _DuckDB(Engine):
     extra, quote, length, everywhere, group_mark = "duckdb", '"', "LEN", ", 'g'", "\\"
     decoded, spread = "DECODE({})", "UNNEST([{}])"
+    joined = "CASE WHEN {0} IS NOT NULL THEN COALESCE(ARRAY_TO_STRING({0}, '{1}'), '') END"
 
     def by_position(self, data: Any) -> Any:
         return self.select(data, [f"#{at + 1} AS c{at}" for at in range(len(data.columns))])
@@ -161,22 +165,29 @@ class Remote:
         distinct = self.engine.select(self._data, [f"CAST(c{at} AS STRING) AS value"]).distinct()
         return [row[0] for row in self.engine.head(distinct, most)]
 
-    def in_roles(self) -> Any:
-        """Text that should be a number and is not goes to `unreadable_<role>`."""
-        engine, roles, types = self.engine, self.roles, self._types(self._data)
+    def followed(self) -> Any:
+        """A column for each role, as it is. The items of a vector are still in the first."""
+        roles, types = self.roles, self._types(self._data)
         items = roles.numbered("score")[1:] if roles.has_vectors else []
         sources = {role: roles.source(role) for role in roles.positions if role not in items}
         columns = {
             role: self._follow(f"c{at}", types[f"c{at}"], steps) for role, (at, steps) in sources.items()
         }
-        native, faults = self._select(self._data, columns), {}
-        if roles.has_vectors:
+        return self._select(self._data, columns)
+
+    def in_roles(self) -> Any:
+        """Text that should be a number and is not goes to `unreadable_<role>`."""
+        engine, native, faults = self.engine, self.followed(), {}
+        if self.roles.has_vectors:
             native, faults["unreadable_score_0"] = (
                 self._with_items(engine.as_array(native, "score_0")),
                 "fault",
             )
-        columns, types = {}, self._types(native)
-        for role in roles.positions:
+        types = self._types(native)
+        self.roles = roles = tags.recognised(self.roles, types, self._sample, may_hide_lists=False)
+        columns = {role: self._tags(role, types) for role in roles.tagged}
+        flags = {flag for role in roles.tagged for flag in roles.flags_of(role)}
+        for role in (role for role in roles.positions if role not in flags and role not in roles.tagged):
             check_type(role, roles, types[role])
             column, name = engine.quoted(role), f"unreadable_{role}"
             columns[role] = self._countable(role, types[role])
@@ -215,6 +226,19 @@ class Remote:
         size = f"{engine.length}({vector})"
         fault = f"CASE WHEN {size} <> {len(scores)} THEN CONCAT('a vector of ', {size}) END"
         return self._select(native, columns | {"fault": fault})
+
+    def _tags(self, role: str, types: Any) -> str:
+        engine, dtype = self.engine, types[role]
+        if flags := self.roles.flags_of(role):
+            if dtype.is_nested():
+                return tags.flags_sql([(engine.item(role, at), dtype.inner) for at in range(len(flags))])
+            return tags.flags_sql([(flag, types[flag]) for flag in flags])
+        text = (
+            engine.joined.format(role, tags.BETWEEN)
+            if dtype.is_nested()
+            else f"COALESCE(CAST({role} AS STRING), '')"
+        )
+        return f"'{tags.LISTED}' || {text}"
 
     def _countable(self, role: str, dtype: Any) -> str:
         nw, engine, column = self._nw, self.engine, self.engine.quoted(role)
@@ -306,8 +330,12 @@ def joined(frame: Any, lookup: Lookup) -> Any:
 def fetch(data: Any, assign: Assign, where: str) -> pl.DataFrame:
     """The columns of a remote `truth_from` that have a role, under their own names."""
     remote = Remote(data, assign, where)
-    frame = remote.in_roles()
+    as_they_are, frame = remote.followed(), remote.in_roles()
+    if remote.roles.tagged:
+        frame = remote._nw.from_native(as_they_are)
     if frame.select(remote._nw.len()).collect().item() > MAX_TRUTHS:
         raise too_many_truths()
     table: pl.DataFrame = frame.collect(backend="polars").to_native()
-    return pl.DataFrame({remote.roles.name(role): table[role] for role in remote.roles.positions})
+    return pl.DataFrame(
+        {remote.roles.name(role): table[role] for role in remote.roles.positions if role in table.columns}
+    )

@@ -81,7 +81,7 @@ class FileParts:
             rows = frame.select(pl.len()).collect().item() if len(files) == 1 and table.can_seek else None
             if table.edges:
                 frame = without_furniture(frame, [str(at) for at in range(width)], roles)
-            frame = in_roles(frame, roles, table)
+            frame, roles = in_roles(frame, roles, table)
 
         def split() -> list[Part]:
             if len(tables) < len(files):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import islice, pairwise, zip_longest
 from typing import Any
 
@@ -105,6 +106,8 @@ def _plain(value: Any) -> Any:
     """NumPy scalars, arrays and tensors as Python's own. pandas' own mark for no value becomes None."""
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, set | frozenset):
+        return sorted(map(_plain, value), key=str)
     if type(value).__name__ in ("NAType", "NaTType"):
         return None
     return (
@@ -169,11 +172,9 @@ def _of_objects(values: list[Any]) -> pl.Series:
     kinds = set(map(type, values)) - {type(None)}
     if any(hasattr(kind, "__len__") and not issubclass(kind, str | bytes) for kind in kinds):
         values = [_plain(value) for value in values]
-        try:
-            if not any(issubclass(kind, Mapping) for kind in kinds):
-                return pl.Series(values, dtype=pl.List(pl.Float64))
-        except (TypeError, pl.exceptions.PolarsError):
-            pass
+        for item in () if any(issubclass(kind, Mapping) for kind in kinds) else (pl.Float64, pl.String):
+            with suppress(TypeError, pl.exceptions.PolarsError):
+                return pl.Series(values, dtype=pl.List(item))
         return pl.Series([as_json_text(value) for value in values], dtype=pl.String)
     if len(kinds) <= 1 and (series := pl.Series(values, strict=False)).dtype != pl.Object:
         return series

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from evalframe.reading.request import ONE_COLUMN_ROLES, Request, names_in
+from evalframe.reading.request import ONE_COLUMN_ROLES, Request, columns_in
 
 # A later tier is tried only when no column matches an earlier one.
 ALIASES = {
@@ -61,6 +61,8 @@ def looks_like(role: str, name: str) -> bool:
 
 def known_names(request: Request) -> set[str]:
     """Every loose name that marks a row as the header."""
-    given = [name for role in (*ONE_COLUMN_ROLES, "prediction") for name in names_in(getattr(request, role))]
+    given = [
+        name for role in (*ONE_COLUMN_ROLES, "prediction") for name in columns_in(getattr(request, role))
+    ]
     aliases = (name for tiers in TIERS.values() for tier in tiers for name in tier)
     return {*aliases, *map(loose, [*given, *request.slices, *request.explored, *request.score_columns])}

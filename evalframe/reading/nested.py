@@ -38,6 +38,15 @@ def at_path(value: Any, steps: Steps) -> Any:
     return value
 
 
+def found_at(values: Sequence[Any], steps: Steps) -> list[Any]:
+    """Leaving out the values that have nothing there."""
+    found = []
+    for value in values:
+        with suppress(LookupError):
+            found.append(at_path(value, steps))
+    return found
+
+
 def steps_into(value: Any, parts: Sequence[str]) -> Steps | None:
     """The way that the parts of a dotted path spell. A key may hold dots itself."""
     for count in range(len(parts), 0, -1):

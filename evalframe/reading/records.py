@@ -165,6 +165,6 @@ def _of_rows(rows: list[Any], where: str) -> Table:
 
 
 def as_json_text(value: Any) -> str | None:
-    if isinstance(value, dict | list):
+    if isinstance(value, dict | list | tuple):
         return json.dumps(value, ensure_ascii=False, default=str)
     return None if value is None else str(value)

@@ -41,9 +41,13 @@ AUTO = Auto.AUTO
 class Arguments:
     """The arguments of `evaluate`. A job's history is tied to their order, so a new one goes last."""
 
-    truth: str | Auto = declare(AUTO, "The true labels. Found by name when left out, as are the next four.")
-    prediction: str | Sequence[str] | Auto | None = declare(
-        AUTO, "The predicted labels; a list, one column for each model; or None."
+    truth: str | Mapping[Any, str] | Auto = declare(
+        AUTO,
+        "The true labels or lists of tags, or a mapping of each tag to its column of 0 and 1. Found by name "
+        "when left out, as are the next four.",
+    )
+    prediction: str | Sequence[str] | Mapping[Any, str] | Auto | None = declare(
+        AUTO, "The predictions, in the same ways; a list, one column for each model; or None."
     )
     model: str | Auto | None = declare(AUTO, "The model's name, or None.")
     fold: str | Auto | None = declare(AUTO, "The cross-validation fold, or None.")
@@ -59,8 +63,11 @@ class Arguments:
         "The positive class's score; a list, one for each model; a mapping of label to column; or one "
         "column of vectors, in the order of `labels`.",
     )
-    threshold: float | None = declare(
-        None, "With scores and no prediction, positive means `score >= threshold`.", "NUMBER"
+    threshold: float | Mapping[Any, float] | None = declare(
+        None,
+        "With scores and no prediction, positive means `score >= threshold`. A mapping gives each tag its "
+        "own.",
+        "NUMBER",
     )
     score_bins: bool = declare(False, "Count scores on a fixed grid: flat memory, approximate results.")
     positive: Label | None = declare(
@@ -92,6 +99,9 @@ class Arguments:
     explore: str | Sequence[str] | Mapping[str, Sequence[Edge] | None] = declare(
         (), "Columns to search for weak slices; a mapping gives the edges at which to cut a number or a date."
     )
+    separator: str | None = declare(
+        None, "Splits text such as cat|dog into tags, in a multilabel log.", "TEXT"
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,6 +132,10 @@ class Request(Arguments):
         self._check_abstentions()
         self._check_join()
         self._check_explored()
+        if self.separator is not None and not (isinstance(self.separator, str) and self.separator):
+            raise UsageError(
+                f"{argument('separator')} takes the text between two tags, such as | or a comma."
+            )
         try:
             codecs.lookup(self.encoding)
         except LookupError:
@@ -137,9 +151,12 @@ class Request(Arguments):
 
     def _check_names(self) -> None:
         for role in (*ONE_COLUMN_ROLES, "truth_time"):
-            if not isinstance(value := getattr(self, role), str | Auto | None):
+            value = getattr(self, role)
+            if not isinstance(value, str | Auto | None) and not (
+                role == "truth" and isinstance(value, Mapping)
+            ):
                 raise UsageError(f"{argument(role)} takes one column name, not {type(value).__name__}.")
-        for role in ("prediction", "score", "by"):
+        for role in ("truth", "prediction", "score", "by"):
             value = getattr(self, role)
             if isinstance(value, str | Auto | None):
                 continue
@@ -220,13 +237,14 @@ class Request(Arguments):
                 asked = argument("prediction", None) if self.prediction is None else argument(given)
                 raise UsageError(f"{asked} needs scores. Name their column with {argument('score')}.")
             return
-        if self.threshold is not None and not (
-            isinstance(self.threshold, Real) and math.isfinite(self.threshold)
+        cuts = self.threshold.values() if isinstance(self.threshold, Mapping) else [self.threshold]
+        if self.threshold is not None and not all(
+            isinstance(cut, Real) and math.isfinite(cut) for cut in cuts
         ):
             raise UsageError(f"{argument('threshold', self.threshold)} must be a finite number.")
         predictions = len(self.prediction) if isinstance(self.prediction, list | tuple) else None
         scores = len(self.score) if isinstance(self.score, list | tuple) else None
-        if isinstance(self.prediction, str | list | tuple) and (predictions or 1) != (scores or 1):
+        if isinstance(self.prediction, str | list | tuple | Mapping) and (predictions or 1) != (scores or 1):
             raise UsageError(
                 f"Each model needs one prediction column and one score column. Give "
                 f"{argument('prediction')} and {argument('score')} lists of the same length."
@@ -251,7 +269,7 @@ class Request(Arguments):
 
     @property
     def score_columns(self) -> list[str]:
-        return list(self.score.values()) if isinstance(self.score, Mapping) else names_in(self.score)
+        return columns_in(self.score)
 
 
 def _edges(name: str, given: Any) -> tuple[Edge, ...] | None:
@@ -274,6 +292,10 @@ def _edge(given: Any) -> Edge:
         return date.fromisoformat(str(given)).isoformat()
     number = float(given)
     return int(number) if int(number) == number and abs(number) < 2**53 else number
+
+
+def columns_in(value: str | Iterable[str] | Mapping[Any, str] | Auto | None) -> list[str]:
+    return list(value.values()) if isinstance(value, Mapping) else names_in(value)
 
 
 def names_in(value: str | Iterable[str] | Auto | None) -> list[str]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
@@ -18,6 +17,7 @@ Sample = Callable[[int], Sequence[Sequence[Any]]]
 
 REPEAT_IN_FOLD = r"^Fold[0-9]+[.]Rep([0-9]+)$"
 """As caret names a resample."""
+FLAG_STEMS = {"truth": "truthflag", "prediction": "answerflag"}
 _PATH_ROWS = 1000
 
 
@@ -41,6 +41,14 @@ class Roles:
     has_repeat_in_fold: bool = False
     borrowed: dict[str, str] = field(default_factory=dict)
     """The columns that `truth_from` must supply, by role."""
+    tagged: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The roles that hold sets of tags. If each tag has a column of flags, those tags."""
+    is_separated: bool = False
+    declared: tuple[str, ...] = ()
+    """The request's labels, which name the items of a vector of flags."""
+
+    def flags_of(self, role: str) -> list[str]:
+        return self.numbered(FLAG_STEMS[role.partition("_")[0]]) if self.tagged.get(role) else []
 
     def name(self, role: str) -> str:
         return self.header[self.positions[role]]
@@ -76,15 +84,22 @@ class Roles:
         shift = len(self.header)
         paths = {at + shift: (base + shift, steps) for at, (base, steps) in other.paths.items()}
         return replace(
-            self, positions=own | self.positions, header=self.header + other.header, paths=self.paths | paths
+            self,
+            positions=own | self.positions,
+            header=self.header + other.header,
+            paths=self.paths | paths,
+            tagged=self.tagged | other.tagged,
         )
 
     def names(self) -> dict[str, list[str]]:
         """The columns in use, by the argument that names them."""
         stems = dict.fromkeys(role.partition("_")[0] for role in sorted(self.positions, key=_is_not_truth))
         found = {stem: [self.name(role) for role in self.numbered(stem) or [stem]] for stem in stems}
+        for stem, flags in FLAG_STEMS.items():
+            if flags in found:
+                found[stem] = found.pop(flags)
         return {
-            stem.replace("slice", "by"): names[:1] if stem == "score" and self.has_vectors else names
+            stem.replace("slice", "by"): names if stem == "slice" else list(dict.fromkeys(names))
             for stem, names in found.items()
         }
 
@@ -111,7 +126,8 @@ def assign(request: Request, header: Sequence[str], where: str, sample: Sample) 
     """Match a log's header to the request."""
     columns, is_joined = _Columns(request, header, where, sample), request.truth_from is not None
     named = {role: name for role in ONE_COLUMN_ROLES if isinstance(name := getattr(request, role), str)}
-    for stem, names in (("prediction", names_in(request.prediction)), ("score", request.score_columns)):
+    answers = [] if isinstance(request.prediction, Mapping) else names_in(request.prediction)
+    for stem, names in (("prediction", answers), ("score", request.score_columns)):
         named |= {f"{stem}_{at}": name for at, name in enumerate(names)}
     sought = [role for role in ALIASES if getattr(request, role) is AUTO]
     if request.wide_models:
@@ -121,6 +137,9 @@ def assign(request: Request, header: Sequence[str], where: str, sample: Sample) 
         sought = [role for role in sought if role != "truth"]
     for role, name in named.items():
         columns.take(role, name, may_borrow=is_joined and role != "id")
+    columns.take_flags("prediction_0", request.prediction)
+    if not is_joined and request.has_truth:
+        columns.take_flags("truth", request.truth)
     if columns.positions.get("truth", -1) in [at for role, at in columns.positions.items() if "pred" in role]:
         raise UsageError(f"{request.truth!r} is given as both truth and prediction. Name two columns.")
     columns.seek(sought, needed=["truth", *(["prediction"] if request.score is None else [])])
@@ -155,6 +174,7 @@ def assign_truths(
             columns.take(role, name, given_as="truth_time" if role == "time" else None)
     for role, name in borrowed.items():
         columns.take(role, name, also_lacking="Nor has the log. ")
+    columns.take_flags("truth", request.truth)
     columns.seek(["truth"] if request.truth is AUTO else [], needed=["truth"])
     return columns.roles()
 
@@ -186,7 +206,10 @@ def _check_predictions(request: Request, columns: "_Columns") -> None:
 def _check_explorable(columns: "_Columns", role: str) -> None:
     at = columns.positions.get(role)
     for other in columns.positions:
-        if other.startswith(("prediction", "score", "model")) and columns.positions[other] == at:
+        if (
+            other.startswith(("prediction", "answerflag", "score", "model"))
+            and columns.positions[other] == at
+        ):
             raise UsageError(
                 f"{columns.header[at]!r} is the {other.partition('_')[0]}, so errors gather in some of its "
                 f"values by definition. Take it out of {argument('explore')}."
@@ -245,6 +268,7 @@ class _Columns:
         self.positions: dict[str, int] = {}
         self.borrowed: dict[str, str] = {}
         self._paths: dict[int, tuple[int, nested.Steps]] = {}
+        self._flagged: dict[str, tuple[str, ...]] = {}
         self._exact: dict[str, list[int]] = {}
         self._loose: dict[str, list[int]] = {}
         for at, name in enumerate(header):
@@ -252,7 +276,28 @@ class _Columns:
             self._loose.setdefault(loose(name), []).append(at)
 
     def roles(self, **others: Any) -> Roles:
-        return Roles(self.positions, tuple(self.header), self._paths, borrowed=self.borrowed, **others)
+        labelled = [role for role in self.positions if role == "truth" or role.startswith("prediction_")]
+        tagged = dict.fromkeys(labelled if self._request.separator else (), ()) | self._flagged
+        declared = tuple(map(str, self._request.labels or ()))
+        return Roles(
+            self.positions,
+            tuple(self.header),
+            self._paths,
+            borrowed=self.borrowed,
+            tagged=tagged,
+            is_separated=bool(self._request.separator),
+            declared=declared,
+            **others,
+        )
+
+    def take_flags(self, role: str, columns: object) -> None:
+        """The role itself stands at its first column."""
+        if isinstance(columns, Mapping):
+            given_as = role.partition("_")[0]
+            for at, name in enumerate(columns.values()):
+                self.take(f"{FLAG_STEMS[given_as]}_{at}", name, given_as=given_as)
+            self.positions[role] = self.positions[f"{FLAG_STEMS[given_as]}_0"]
+            self._flagged[role] = tuple(map(str, columns))
 
     def _find(self, name: str) -> list[int]:
         return self._exact.get(name) or self._loose.get(loose(name), [])
@@ -326,11 +371,8 @@ class _Columns:
         return []
 
     def _values(self, source: tuple[int, nested.Steps], rows: int) -> list[Any]:
-        values = []
-        for row in self._sample(rows):
-            with suppress(LookupError):
-                values.append(nested.at_path(row[source[0]], source[1]))
-        return values
+        at, steps = source
+        return nested.found_at([row[at] for row in self._sample(rows) if at < len(row)], steps)
 
     def column(self, at: int, rows: int = advice.SAMPLE_ROWS) -> advice.Column:
         return advice.Column(self.header[at], self._values(self._paths.get(at, (at, ())), rows))

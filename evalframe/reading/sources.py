@@ -184,8 +184,7 @@ def _in_memory(data: Any, where: str, assign: Assign) -> Part:
         rows = data.height if isinstance(data, pl.DataFrame) else frame.select(pl.len()).collect().item()
     return Part(
         where,
-        in_roles(frame, roles, table),
-        roles,
+        *in_roles(frame, roles, table),
         table.kind,
         size=1,
         explain=partial(unreadable, where[0].lower() + where[1:]),

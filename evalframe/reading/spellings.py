@@ -39,6 +39,11 @@ def fold_case(key: Key) -> Key:
     return key.casefold() if isinstance(key, str) else key
 
 
+def in_order(key: Key) -> tuple[bool, Key]:
+    """A sort key: numbers, then text."""
+    return isinstance(key, str), key
+
+
 def is_missing(label: object, declared: Iterable[Label] = ()) -> bool:
     if isinstance(label, str):
         text = label.strip()

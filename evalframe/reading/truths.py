@@ -9,6 +9,7 @@ from typing import Any, Literal
 import polars as pl
 
 from evalframe.errors import InputError, argument, quoted, suggested
+from evalframe.reading import tags
 from evalframe.reading.log import Log, Part
 from evalframe.reading.request import Request
 from evalframe.reading.roles import Roles
@@ -92,12 +93,15 @@ class Truths:
             [table.with_columns(_key("id", table.schema["id"], key_type)).drop("id") for table in tables]
         )
         rows = _one_for_each_id(rows.drop_nulls(KEY), roles, log.parts[0].where)
-        rows, default = _with_default(rows, self._request.truth_default)
+        default = self._request.truth_default
+        if default is not None and "truth" in roles.tagged:
+            default = tags.default_of(default, roles.tagged["truth"])
+        rows, default = _with_default(rows, default)
         own = {role: at for role, at in roles.positions.items() if role not in ("id", "time")}
         shown = {*own.values(), *(roles.source(role)[0] for role in own), *roles.unused}
         header = tuple(name if at in shown else "" for at, name in enumerate(roles.header))
         untyped = frozenset(role for part in log.parts for role in part.untyped if role in own)
-        return Lookup(rows, Roles(own, header, roles.paths), untyped, default)
+        return Lookup(rows, Roles(own, header, roles.paths, tagged=roles.tagged), untyped, default)
 
 
 def too_many_truths() -> InputError:

@@ -28,15 +28,21 @@ class Catch(NamedTuple):
 
 @dataclass(frozen=True)
 class Focus:
-    """One `class` of interest, the `rare` classes beside a dominant one, or the `worst` class of many."""
+    """One `class` of interest, the `rare` classes beside a dominant one, the `worst`, or all `tags`."""
 
-    kind: Literal["class", "rare", "worst"]
+    kind: Literal["class", "rare", "worst", "tags"]
     code: int
     """The class or, for `rare`, the dominant class that is left out."""
     labels: list[Label]
 
     def catch(self, profile: Profile) -> Catch:
         own = profile.of(self.code)
+        if self.kind == "tags":
+            cases, caught, alarms = (
+                sum(getattr(each, name) for each in profile.by_code.values())
+                for name in ("support", "tp", "fp")
+            )
+            return Catch(cases, caught, alarms, profile.total * len(profile.by_code) - cases)
         if self.kind != "rare":
             return Catch(own.support, own.tp, own.fp, profile.total - own.support)
         rest = [each for each in profile.classes if each.code != self.code]
@@ -44,14 +50,16 @@ class Focus:
         return Catch(cases, caught, max(own.support - own.tp - own.silent, 0), own.support)
 
     def guess(self, profile: Profile) -> Catch:
-        """What always answering the commonest class would catch."""
+        """What always answering the commonest class, or no tag, would catch."""
         cases, _, _, others = self.catch(profile)
-        flags_all = self.kind != "rare" and profile.commonest.code == self.code
+        flags_all = self.kind in ("class", "worst") and profile.commonest.code == self.code
         return Catch(cases, cases * flags_all, others * flags_all, others)
 
 
 def focus_of(tally: Tally, profile: Profile) -> Focus:
     positive = tally.positive_code
+    if tally.sets:
+        return Focus("tags", profile.worst_first[0].code, [])
     if positive is not None and profile.of(positive).support:
         return Focus("class", positive, [tally.label(positive)])
     if len(profile.classes) == 2 or (

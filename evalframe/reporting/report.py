@@ -12,7 +12,7 @@ from evalframe.findings.criteria import Criteria
 from evalframe.findings.results import Verdict
 from evalframe.findings.standings import standings
 from evalframe.language import say
-from evalframe.language.shortening import shorten, telling_apart
+from evalframe.language.shortening import shorten
 from evalframe.reporting import data, html, pdf, text
 from evalframe.reporting.blocks import Banner, Section
 from evalframe.reporting.sections import (
@@ -21,17 +21,32 @@ from evalframe.reporting.sections import (
     cutoff,
     folds,
     front,
+    label_cutoffs,
     lead,
     method,
     metrics,
+    prevalence,
     slices,
+    tagging,
 )
 from evalframe.reporting.subject import Subject
 
 PathLike = str | os.PathLike[str]
 FORMATS = (".html", ".pdf", ".json")
 _TITLE_WIDTH = 160
-_SECTIONS = (accuracy, lead, metrics, folds, classes, cutoff, slices, method)
+_SECTIONS = (
+    accuracy,
+    tagging,
+    prevalence,
+    lead,
+    metrics,
+    folds,
+    classes,
+    cutoff,
+    label_cutoffs,
+    slices,
+    method,
+)
 
 
 def check_format(path: PathLike) -> str:
@@ -60,7 +75,7 @@ class Report:
         )
         self._template = None if template is None else Path(template).expanduser()
         self._banner, self._history = banner, history
-        with telling_apart(tally.names):
+        with self._subject.speaking():
             self._front = front.front_page(self._subject)
         self._tally = tally
 
@@ -113,7 +128,7 @@ class Report:
 
     @cached_property
     def _html(self) -> str:
-        with progress.task("Writing the report"), telling_apart(self._tally.names):
+        with progress.task("Writing the report"), self._subject.speaking():
             sections = [section for module in _SECTIONS if (section := module.section(self._subject))]
         values = {"title": self._title, "front": self._front, "banner": self._banner, "verdict": self.verdict}
         values["sections"] = [*self._history, *sections]

@@ -1,6 +1,7 @@
 """What every section of one report draws on."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,9 +14,14 @@ from evalframe.findings.verdict import Judgement, judge
 from evalframe.inference.answers import Estimate
 from evalframe.inference.evidence import Cutoff, Evidence
 from evalframe.language import formatted, say
+from evalframe.language.formatting import renaming
+from evalframe.language.shortening import telling_apart
+from evalframe.metrics.measures import measure
+from evalframe.metrics.registry import REGISTRY
 from evalframe.reporting.blocks import GREY, Cell, Column, Paragraph
 from evalframe.reporting.focus import Focus, focus_of
 
+_CLINICAL = ("sensitivity", "ppv", "npv", "lr_positive", "lr_negative", "youden")
 COLORS = 6
 """Models past this place are grey."""
 
@@ -58,6 +64,21 @@ class Subject:
         self.verdict = verdict_of(standings)
         self.leader = self.as_ranked(self.order[0])
         self.focus: Focus = focus_of(self.leader.tally, self.leader.profile)
+
+    @property
+    def is_clinical(self) -> bool:
+        return self.standings.measure.metric.name in _CLINICAL
+
+    @contextmanager
+    def speaking(self) -> Iterator[None]:
+        """Within this, names read apart, and a metric goes by the name that the user's field gives it."""
+        names = [*(("sensitivity", "ppv") if self.is_clinical else ()), self.standings.measure.metric.name]
+        aliases = [measure(name) for name in names if name in REGISTRY and REGISTRY[name].same_as]
+        with (
+            telling_apart(self.tally.names),
+            renaming({str(each.metric.same_as): say(each.title) for each in aliases}),
+        ):
+            yield
 
     def color(self, model: str) -> int:
         return color_of(self.order, model)
@@ -107,6 +128,11 @@ def columns(name: str, *numbers: str) -> list[Column]:
 def cells(spec: str, values: Iterable[Any], among: Collection[float | None] = ()) -> list[Cell]:
     """No figure prints like a different one that it stands `among`."""
     return [Cell(formatted(value, spec, among)) for value in values]
+
+
+def class_words(tally: Tally) -> tuple[str, str]:
+    """For the keys of sentences: one, and several."""
+    return ("label", "labels") if tally.sets else ("class", "classes")
 
 
 def name_of(tally: Tally, code: int) -> object:

@@ -13,7 +13,7 @@ from sklearn.datasets import load_iris
 from sklearn.metrics import log_loss
 
 from evalframe import EvalframeWarning, InputError, evaluate
-from tests.support.logs import scored
+from tests.support.logs import TAGS, flags_of, scored, tagged
 
 pytestmark = [pytest.mark.engines, pytest.mark.xdist_group("spark")]
 
@@ -90,6 +90,7 @@ def test_results_equal_polars(remote, name):
     for table in ("summary", "per_class", "confusion", *["thresholds"] * with_scores):
         assert_frame_equal(getattr(theirs, table)(), getattr(ours, table)(), rel_tol=1e-11)
     wanted = {"metrics": ["accuracy", *["roc_auc"] * with_scores], "by": []}
+    wanted["metrics"] += ["top1_accuracy"] * (name == "classes")
     assert_frame_equal(theirs.compare(**wanted), ours.compare(**wanted))
     assert_frame_equal(theirs.intervals(**wanted), ours.intervals(**wanted))
     assert [each.message for each in theirs.findings()] == [each.message for each in ours.findings()]
@@ -116,6 +117,39 @@ def test_weak_slices_equal_polars(remote, extra):
         check_column_order=False,
         check_dtypes=False,
     )
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"id": "id", "prediction": flags_of("said"), "by": "region", "missing": "drop"},
+        {
+            "truth": flags_of("is"),
+            "prediction": "said_text",
+            "separator": "|",
+            "weight": "w",
+            "cluster": "fold",
+        },
+        {"truth": "flags", "prediction": None, "score": flags_of("p"), "threshold": 0.3, "labels": TAGS},
+    ],
+    ids=len,
+)
+def test_multilabel_results_equal_polars(remote, options):
+    log = tagged(200).with_columns(
+        pl.when(ROW % 31 > 0).then("y_true"), flags=pl.concat_list(flags_of("is").values())
+    )
+    ours, theirs = (evaluate(data, **options) for data in (log, remote(log)))
+    for table in ("summary", "per_class"):
+        assert_frame_equal(getattr(theirs, table)(), getattr(ours, table)())
+    assert_frame_equal(*(each.compare(by=[], metrics="micro_f1") for each in (theirs, ours)))
+
+
+def test_tags_join_from_a_remote_table(remote):
+    log = tagged(200, [2])
+    joined = evaluate(
+        remote(log["id", "y_pred"]), truth_from=remote(log.drop("y_pred")), id="id", truth=flags_of("is")
+    )
+    assert_frame_equal(joined.per_class().drop("model"), evaluate(log).per_class().drop("model"))
 
 
 def test_a_large_log_is_sampled_in_its_engine(remote):

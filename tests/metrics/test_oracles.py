@@ -15,7 +15,8 @@ from tests.support.logs import grouped_logs
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 AVERAGED = [f"{average}_{name}" for average in measures.AVERAGES for name in ("precision", "recall", "f1")]
-LABEL_METRICS = [*oracles.OF_A_MODEL, *oracles.OF_A_CLASS, *AVERAGED]
+OF_A_MODEL = oracles.OF_A_MODEL | oracles.OF_ORDERED_CLASSES
+LABEL_METRICS = [*OF_A_MODEL, *oracles.OF_A_CLASS, *AVERAGED]
 CLASSES = {"labels": range(4), "positive": 1}
 
 
@@ -33,14 +34,14 @@ def groups(log, table, weighted):
 
 
 def test_every_metric_has_an_oracle():
-    assert registry.REGISTRY.keys() <= {*oracles.OF_A_CLASS, *oracles.OF_A_MODEL, *oracles.OF_SCORES}
+    assert registry.REGISTRY.keys() <= {*oracles.OF_A_CLASS, *OF_A_MODEL, *oracles.OF_SCORES}
 
 
 @given(grouped_logs(), st.booleans())
 def test_summary_agrees_with_scikit_learn(log, weighted):
     evaluation = evalframe.evaluate(log, weight="w" if weighted else None, **CLASSES)
     for row, y, p, _, w in groups(log, evaluation.summary(by="fold", metrics=LABEL_METRICS), weighted):
-        expected = {name: oracle(y, p, w) for name, oracle in oracles.OF_A_MODEL.items()}
+        expected = {name: oracle(y, p, w) for name, oracle in OF_A_MODEL.items()}
         expected |= {name: oracle(y == 1, p == 1, w) for name, oracle in oracles.OF_A_CLASS.items()}
         for average in measures.AVERAGES:
             values = sk.precision_recall_fscore_support(
@@ -80,7 +81,7 @@ def test_row_order_and_relabelling_change_nothing(log, random):
     renamed = log.sample(fraction=1, shuffle=True, seed=1).with_columns(
         pl.col("y_true", "y_pred").replace_strict(names)
     )
-    wanted = [*LABEL_METRICS, *oracles.OF_SCORES]
+    wanted = [name for name in (*LABEL_METRICS, *oracles.OF_SCORES) if name not in oracles.OF_ORDERED_CLASSES]
     first = evalframe.evaluate(log, score="score", **CLASSES)
     second = evalframe.evaluate(renamed, score="score", labels=sorted(names.values()), positive=names[1])
     assert_frame_equal(*(each.summary(by="fold", metrics=wanted) for each in (first, second)), abs_tol=1e-12)

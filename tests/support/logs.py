@@ -48,6 +48,30 @@ def scored(n=600, skills=(2.0, 1.0), share=0.2, folds=5, seed=0):
     return pl.concat(frames)
 
 
+TAGS = ["cat", "dog", "eel", "큰 새"]
+
+
+def flags_of(kind):
+    return {tag: f"{kind}_{tag}" for tag in TAGS}
+
+
+def tagged(n=600, skills=(3.0, 1.5), seed=0):
+    """As `scored`, with tags in every shape: lists, text, and the columns of `flags_of` is, said and p."""
+    rng, frames = np.random.default_rng(seed), []
+    truth = rng.random((n, 1)) * rng.random((n, 4)) > [0.3, 0.4, 0.5, 0.6]
+    for log, skill in zip(scored(n, skills).partition_by("model"), skills, strict=True):
+        scores = 1 / (1 + np.exp(1.8 - skill * truth - rng.normal(size=truth.shape)))
+        for kind, table in (("is", truth * 1), ("said", (scores >= 0.5) * 1), ("p", scores)):
+            log = log.hstack(pl.DataFrame(table, list(flags_of(kind).values())))
+        for kind, lists, text in (("is", "y_true", "true_text"), ("said", "y_pred", "said_text")):
+            tags = pl.concat_list(
+                pl.when(pl.col(name) == 1).then(pl.lit(tag)) for tag, name in flags_of(kind).items()
+            )
+            log = log.with_columns(tags.list.drop_nulls().alias(lists), tags.list.join("|").alias(text))
+        frames.append(log.drop("score"))
+    return pl.concat(frames)
+
+
 def visits(patients=150):
     """As `scored`, with eight rows a patient, whose errors go together."""
     rng = np.random.default_rng(0)

@@ -47,6 +47,22 @@ def _ece(y, s, w):
     return np.average(abs(rate - mean), weights=sizes[sizes > 0])
 
 
+def _likelihood_ratio(at):
+    def ratio(y, p, w):
+        is_defined = w[y].sum() and w[~y].sum()
+        return (
+            metrics.class_likelihood_ratios(y, p, labels=[False, True], sample_weight=w)[at]
+            if is_defined
+            else np.nan
+        )
+
+    return ratio
+
+
+def _ordered_kappa(weights):
+    return lambda y, p, w: metrics.cohen_kappa_score(y, p, labels=range(4), weights=weights, sample_weight=w)
+
+
 OF_A_CLASS = {
     "precision": _of_class(metrics.precision_score),
     "recall": _of_class(metrics.recall_score),
@@ -59,8 +75,19 @@ OF_A_CLASS = {
     "fnr": lambda y, p, w: 1 - _of_class(metrics.recall_score)(y, p, w),
     "jaccard": _jaccard,
     "predicted_share": lambda y, p, w: np.average(p, weights=w) if w.sum() else np.nan,
+    "prevalence": lambda y, p, w: np.average(y, weights=w) if w.sum() else np.nan,
+    "lr_positive": _likelihood_ratio(0),
+    "lr_negative": _likelihood_ratio(1),
+    "youden": lambda y, p, w: OF_A_CLASS["recall"](y, p, w) + OF_A_CLASS["specificity"](y, p, w) - 1,
+}
+_ALIASES = {"sensitivity": "recall", "tpr": "recall", "ppv": "precision", "tnr": "specificity"}
+OF_A_CLASS |= {alias: OF_A_CLASS[name] for alias, name in _ALIASES.items()}
+OF_ORDERED_CLASSES = {
+    "linear_kappa": _ordered_kappa("linear"),
+    "quadratic_kappa": _ordered_kappa("quadratic"),
 }
 OF_A_MODEL = {
+    "hamming_loss": lambda y, p, w: metrics.hamming_loss(y, p, sample_weight=w),
     "accuracy": lambda y, p, w: metrics.accuracy_score(y, p, sample_weight=w),
     "answered": lambda y, p, w: np.average(p != SILENT, weights=w),
     "answered_accuracy": _answered_accuracy,

@@ -39,7 +39,7 @@ def section(subject: Subject) -> Section | None:
         blocks += [Paragraph(say("accuracy.text", **words)), _points(subject), _beside_recall(subject)]
     if len(subject.order) > 1:
         blocks += [Paragraph(each.message) for each in subject.found("accuracy_misranks")] + [
-            _winners(subject)
+            winners_table(subject)
         ]
     return Section(say("accuracy.topic"), say(f"accuracy.heading.{form}", **words), blocks)
 
@@ -101,7 +101,7 @@ def rewards(measure: Measure) -> str:
     return say(measure.words("meaning")) + (say(f"rewards.{measure.average}") if measure.average else "")
 
 
-def _winners(subject: Subject) -> Table:
+def winners_table(subject: Subject) -> Table:
     rows = []
     for each, best in contests(subject.standings).items():
         tie = say("accuracy.tie", n=len(best) - 1) if len(best) > 1 else ""

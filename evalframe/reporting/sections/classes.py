@@ -15,6 +15,7 @@ from evalframe.reporting.subject import (
     Entry,
     Subject,
     cells,
+    class_words,
     columns,
     left_out,
     name_of,
@@ -30,6 +31,12 @@ _SMALL_MATRIX = 4
 
 def section(subject: Subject) -> Section:
     leader = subject.leader
+    if leader.tally.sets:
+        heading = weakest_class(leader, "classes.heading") or say(
+            "classes.heading.all_found", model=leader.model
+        )
+        notes = subject.notes("few_examples", "labels_look_alike")
+        return Section(say("classes.topic.labels"), heading, [_classes(leader, 2 * _MOST_CLASSES), *notes])
     entries = [leader] if subject.most_accurate == leader else [leader, subject.most_accurate]
     small = len(subject.tally.classes) <= _SMALL_MATRIX
     blocks: list[Block] = [_classes(entry) for entry in entries[: 1 + small]]
@@ -49,7 +56,7 @@ def section(subject: Subject) -> Section:
     return Section(say("classes.topic"), heading, blocks)
 
 
-def _classes(entry: Entry) -> Table:
+def _classes(entry: Entry, most: int = _MOST_CLASSES) -> Table:
     tally, profile = entry.tally.only([entry.model]), entry.profile
     recall, precision, f1 = map(measure, ("recall", "precision", "f1"))
     found = entry.evidence.only([entry.model]).ranges([recall, precision], per_class=True)
@@ -60,7 +67,7 @@ def _classes(entry: Entry) -> Table:
         *(each for each in profile.by_code.values() if each.code not in true_codes),
     ]
     rows = []
-    for each in classes[:_MOST_CLASSES]:
+    for each in classes[:most]:
         intervals = [found[(entry.model, each.code), rate.name] for rate in (recall, precision)]
         rates = [
             Cell(formatted(rate.value, "%"), share_span(rate))
@@ -71,13 +78,14 @@ def _classes(entry: Entry) -> Table:
         name = Cell(formatted(tally.label(each.code), "short"))
         strip = SHARES.dots(entry.color, intervals[0].value, intervals[0].bounds)
         rows.append(Row([name, *cells("n", [each.support]), strip, *rates, *cells("v", [f1_of[each.code]])]))
+    one, many = class_words(tally)
     headings = [
-        *columns("class", "cases"),
+        *columns(one, "cases"),
         SHARES.column(),
         *columns("class", "recall", "precision", "f1")[1:],
     ]
-    note = sentences(say("classes.note"), left_out(len(classes), len(rows), "stronger_classes"))
-    return Table(say("classes.table", **entry.words), headings, rows, note)
+    note = sentences(say("classes.note"), left_out(len(classes), len(rows), many))
+    return Table(say(f"classes.table.{one}", **entry.words), headings, rows, note)
 
 
 def _confusions(entry: Entry) -> Table:

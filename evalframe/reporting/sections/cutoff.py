@@ -16,7 +16,7 @@ _TARGET = 0.9
 def section(subject: Subject) -> Section | None:
     tally, standings, leader = subject.tally, subject.standings, subject.leader.model
     code, models = tally.positive_code, subject.shown(_MOST_MODELS)
-    if code is None or code not in tally.scored:
+    if code is None or code not in tally.scored or tally.sets:
         return None
     every = {model: by_class[code] for (model,), by_class in rankings(tally, ["model"])}
     ranked = {

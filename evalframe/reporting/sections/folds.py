@@ -3,7 +3,7 @@
 import polars as pl
 
 from evalframe.language import formatted, say
-from evalframe.metrics.measures import Measure, measure
+from evalframe.metrics.measures import Measure, for_groups
 from evalframe.metrics.tables import by_model, fold_keys, metric_table
 from evalframe.reporting.blocks import Cell, Column, Row, Section, Table
 from evalframe.reporting.scales import Scale
@@ -21,7 +21,13 @@ def section(subject: Subject) -> Section | None:
     if not keys:
         return None
     models = subject.shown(_MOST_MODELS)
-    measures = [by] if len(models) > 1 else list(dict.fromkeys([by, *map(measure, _ALONE)]))[:_MOST_COLUMNS]
+    measures = (
+        [by]
+        if len(models) > 1
+        else list(dict.fromkeys([by, *for_groups(subject.tally, None if subject.tally.sets else _ALONE)]))[
+            :_MOST_COLUMNS
+        ]
+    )
     table = metric_table(subject.standings.tally.only(models), ["model", *keys], measures)
     values = table.filter(model=leader)[by.name].drop_nulls()
     if len(values) < 2:

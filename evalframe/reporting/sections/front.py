@@ -4,10 +4,13 @@ import polars as pl
 
 from evalframe.counting.tally import NO_ANSWER
 from evalframe.findings.profile import confusions, profiles
+from evalframe.inference.evidence import Subset
 from evalframe.language import say
+from evalframe.metrics.kinds import DISTANCES
+from evalframe.metrics.measures import measure
 from evalframe.reporting.blocks import Front, Paragraph
 from evalframe.reporting.focus import DOMINANT_SHARE, all_but_commonest
-from evalframe.reporting.sections import front_figures
+from evalframe.reporting.sections import front_figures, prevalence, tagging
 from evalframe.reporting.subject import Entry, Subject, sentences, share_span
 
 _FEW_CASES = 300
@@ -22,8 +25,10 @@ _MOST_WARNINGS = 3
 
 def front_page(subject: Subject) -> Front:
     points = {
-        "consequence": sentences(_consequence(subject), _abstentions(subject)),
+        "consequence": sentences(_consequence(subject), _steps_off(subject), _abstentions(subject)),
+        "hamming": tagging.lesson(subject) if subject.tally.sets else "",
         "accuracy" if subject.accuracy_misleads else "fair": _accuracy(subject),
+        "prevalence": prevalence.warning(subject),
         "confidence": sentences(*map(say, subject.judgement.reasons), _plausible_range(subject)),
         "assumptions": sentences(_ranking(subject), _break_even(subject), _cutoff_risk(subject)),
         "weak": _weak_slice(subject),
@@ -48,7 +53,7 @@ def _headline(subject: Subject) -> str:
     verdict, profile, focus = subject.verdict, subject.leader.profile, subject.focus
     if verdict.kind != "only_model" or subject.leader.cutoff:
         return say(subject.judgement.headline)
-    form = "" if focus.kind != "worst" else ".classes" if profile.accuracy < 1 else ".perfect"
+    form = {"worst": ".classes" if profile.accuracy < 1 else ".perfect", "tags": ".tags"}.get(focus.kind, "")
     words = {"labels": focus.labels, "accuracy": profile.accuracy, "total": profile.total}
     return say(f"front.alone{form}", model=profile.model, **words, **focus.catch(profile).words)
 
@@ -68,16 +73,21 @@ def _scope(subject: Subject) -> str:
     )
     cases = focus.catch(profile).cases
     words = {"cases": cases, "share": cases / (profile.total or 1), "labels": focus.labels}
-    mix = "classes" if focus.kind == "worst" else "weighted" if tally.settings.weight else "share"
+    mix = {"worst": "classes", "tags": "tags"}.get(
+        focus.kind, "weighted" if tally.settings.weight else "share"
+    )
     return sentences(
         say(
             "front.scope.leader" if form in ("sizes", "different") else "front.scope",
             models=models,
             model=profile.model,
-            mix=say(f"front.mix.{mix}", classes=len(profile.classes), **words),
+            mix=say(
+                f"front.mix.{mix}", classes=len(profile.by_code if tally.sets else profile.classes), **words
+            ),
         ),
         say("front.repeats", repeats=profile.repeats) if profile.repeats > 1 else "",
         say("front.clusters", column=tally.raw.origin.column("cluster")) if tally.settings.cluster else "",
+        say("front.reweighted", share=tally.settings.prevalence) if tally.settings.prevalence else "",
         say("front.weighted") if tally.settings.weight else "",
     )
 
@@ -90,12 +100,25 @@ def _consequence(subject: Subject) -> str:
     # A headline that recommends the leader has already named its cut-off.
     words = leader.words | ({"remark": ""} if subject.judgement.kind in ("best", "only_model") else {})
     parts = [say("front.catches.about" if leader.cutoff else "front.catches", **words, **own.words)]
-    if _headline(subject) != say(subject.judgement.headline) and own.caught and focus.kind == "class":
+    if _headline(subject) != say(subject.judgement.headline) and own.caught and focus.kind != "rare":
         parts = [say("front.errors", right=own.caught / (own.caught + own.false_alarms), **own.words)]
     for rival in map(subject.as_ranked, subject.order[1:2]):
         parts.append(say("front.rival", **rival.words, **focus.catch(rival.profile).words))
-    weakest = weakest_class(leader, "front.weakest") if len(leader.profile.classes) > 2 else ""
+    weakest = (
+        weakest_class(leader, "front.weakest") if len(leader.profile.classes) > 2 or leader.tally.sets else ""
+    )
     return sentences(say("list").join(parts) + say("stop"), weakest)
+
+
+def _steps_off(subject: Subject) -> str:
+    leader = subject.leader
+    if (
+        subject.standings.measure.sums != DISTANCES
+        or (errors := confusions(leader.tally, leader.model)).is_empty()
+    ):
+        return ""
+    near = errors.filter((pl.col("truth") - pl.col("prediction")).abs() == 1)["mass"].sum()
+    return say("front.steps", near=near, far=float(errors["mass"].sum()) - float(near))
 
 
 def _abstentions(subject: Subject) -> str:
@@ -121,19 +144,21 @@ def _right_answers(subject: Subject) -> str:
 def weakest_class(entry: Entry, key: str) -> str:
     """The class found least often, and what it is taken for; empty for a model without errors."""
     worst = entry.profile.worst_first[0]
+    words = {"label": entry.tally.label(worst.code), "caught": worst.tp, "cases": worst.support}
+    if entry.tally.sets:
+        return say(f"{key}.tags", **entry.words, **words) if worst.tp < worst.support else ""
     errors = confusions(entry.tally, entry.model).filter(truth=worst.code)
     if errors.is_empty():
         return ""
     commonest = errors.filter(pl.col("mass") == pl.col("mass").max())["prediction"]
     taken_for = entry.tally.classes.gather(commonest.filter(commonest != NO_ANSWER))
-    words = {"label": entry.tally.label(worst.code), "caught": worst.tp, "cases": worst.support}
     return say(key if len(taken_for) else f"{key}.silent", **entry.words, **words, others=taken_for.to_list())
 
 
 def _accuracy(subject: Subject) -> str:
     entry, several = subject.most_accurate, len(subject.order) > 1
     profile, tally = entry.profile, subject.tally
-    if len(profile.classes) < 2 or not profile.total:
+    if len(profile.classes) < 2 or not profile.total or tally.sets:
         return ""
     words = {
         **entry.words,
@@ -193,6 +218,9 @@ def _plausible_range(subject: Subject) -> str:
     classes: list[int] | None = None if focus.kind == "worst" else [focus.code]
     if focus.kind == "rare":
         classes = [each.code for each in leader.profile.classes if each.code != focus.code]
+    if focus.kind == "tags":
+        span = share_span(leader.evidence.estimate(Subset(leader.model), measure("micro_recall")))
+        return say("front.range", model=leader.model, rate=say("front.rate.catch"), span=span) if span else ""
     found = leader.evidence.hit_rates(leader.model, classes)
     if not found:
         return ""

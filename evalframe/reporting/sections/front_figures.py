@@ -3,11 +3,12 @@
 from typing import Literal, NamedTuple
 
 from evalframe.language import formatted, say
+from evalframe.metrics.measures import measure
 from evalframe.metrics.tables import by_model
 from evalframe.reporting.blocks import GREY, Cell, Column, Row, Table
 from evalframe.reporting.focus import Catch
 from evalframe.reporting.scales import bar
-from evalframe.reporting.subject import Entry, Subject, cells, columns, left_out, sentences
+from evalframe.reporting.subject import Entry, Subject, cells, class_words, columns, left_out, sentences
 
 _MOST_MODELS = 5
 _MOST_CLASSES = 5
@@ -22,14 +23,13 @@ class _Line(NamedTuple):
 
 
 def _guess_cell(subject: Subject) -> Cell:
-    return Cell(
-        say("front.always", label=subject.tally.label(subject.leader.profile.commonest.code)), color=GREY
-    )
+    label = subject.tally.label(subject.leader.profile.commonest.code)
+    return Cell(say("tags.never") if subject.tally.sets else say("front.always", label=label), color=GREY)
 
 
 def chart(subject: Subject) -> Table:
     focus = subject.focus
-    if focus.kind == "worst":
+    if focus.kind in ("worst", "tags"):
         return _class_chart(subject.leader)
     entries = [subject.as_ranked(model) for model in subject.shown(_MOST_MODELS - 1)]
     if (logged := subject.as_logged(subject.leader.model)) not in entries:
@@ -72,15 +72,21 @@ def _class_chart(leader: Entry) -> Table:
         )
         for each in classes[:_MOST_CLASSES]
     ]
-    headings = [*columns("class", "found"), Column("", "strip"), Column()]
-    note = left_out(len(classes), len(rows), "stronger_classes")
-    return Table(say("front.chart.classes", model=leader.model), headings, rows, note)
+    one, many = class_words(leader.tally)
+    headings = [*columns(one, "found"), Column("", "strip"), Column()]
+    return Table(
+        say(f"front.chart.{many}", model=leader.model),
+        headings,
+        rows,
+        left_out(len(classes), len(rows), many),
+    )
 
 
 def table(subject: Subject) -> Table:
     standings, focus, leader = subject.standings, subject.focus, subject.leader
     by, models = standings.measure, subject.shown(_MOST_MODELS)
-    with_metric = by.name != "accuracy"
+    usual = measure("hamming_loss" if subject.tally.sets else "accuracy")
+    with_metric = by.name != usual.name
 
     lines = []
     for model in models:
@@ -93,14 +99,20 @@ def table(subject: Subject) -> Table:
             is_strong = entry == leader and len(models) > 1 and subject.judgement.kind != "not_comparable"
             catch = focus.catch(entry.profile)
             lines.append(
-                _Line(entry.cell, catch, entry.profile.accuracy, value, "strong" if is_strong else "plain")
+                _Line(
+                    entry.cell,
+                    catch,
+                    entry.profile.hamming_loss if subject.tally.sets else entry.profile.accuracy,
+                    value,
+                    "strong" if is_strong else "plain",
+                )
             )
     guess = standings.scaled(standings.evidence.majority_value(leader.model, by))
     lines.append(
         _Line(
             _guess_cell(subject),
             focus.guess(leader.profile),
-            leader.profile.majority_accuracy,
+            leader.profile.tag_share if subject.tally.sets else leader.profile.majority_accuracy,
             guess,
             "muted",
         )
@@ -109,16 +121,16 @@ def table(subject: Subject) -> Table:
     rows = []
     for name, catch, accuracy, value, style in lines:
         figures = cells("n", (catch.caught, catch.missed, catch.false_alarms))
-        figures += cells("%", [accuracy], [line.accuracy for line in lines])
+        figures += cells("v" if subject.tally.sets else "%", [accuracy], [line.accuracy for line in lines])
         figures += cells("v", [value], [line.value for line in lines]) if with_metric else []
         rows.append(Row([name, *figures], style))
-    headings = columns("model", "caught", "missed", "false_alarms", "accuracy")
+    headings = [*columns("model", "caught", "missed", "false_alarms"), Column(formatted(usual.title, "Text"))]
     if with_metric:
         headings.append(Column(formatted(standings.title, "Text")))
     words = {"labels": focus.labels, "label": subject.tally.label(focus.code)}
     held_out = any(cutoff.held_out for cutoff in standings.moved.values())
     note = sentences(
-        say("front.table.rare" if focus.kind == "rare" else "front.table.class", **words),
+        say(f"front.table.{focus.kind if focus.kind in ('rare', 'tags') else 'class'}", **words),
         say("cutoff.held_out") if held_out else "",
         left_out(len(subject.order), len(models), "models"),
     )

@@ -7,7 +7,7 @@ from pathlib import PurePath
 import polars as pl
 
 from evalframe.counting.raw import Settings
-from evalframe.findings.profile import Profile
+from evalframe.findings.profile import ClassCounts, Profile
 from evalframe.language import formatted, say
 from evalframe.language.shortening import shorten
 from evalframe.metrics.measures import Measure, for_groups, measure
@@ -36,9 +36,11 @@ def _terms(values: Sequence[float | None]) -> str:
     return ", ".join(shown)
 
 
-def _numbers(profile: Profile, code: int) -> dict[str, str]:
-    """The fields of the registry's formulas."""
-    own, every, total = profile.of(code), profile.by_code.values(), profile.total
+def _numbers(profile: Profile, code: int | None, has_tags: bool) -> dict[str, str]:
+    """The fields of the registry's formulas; without a class, for all of them together."""
+    every, total = profile.by_code.values(), profile.total
+    own = ClassCounts(*map(sum, zip(*every, strict=True))) if code is None else profile.of(code)
+    decisions = total * len(every) if has_tags else total
     silent = sum(each.silent for each in every)
     numbers = {
         "tp": own.tp,
@@ -48,7 +50,9 @@ def _numbers(profile: Profile, code: int) -> dict[str, str]:
         "correct": profile.correct,
         "total": total,
         "answered": sum(each.tp + each.fp for each in every),
-        "commonest": profile.commonest.support,
+        "wrong": profile.hamming_loss * decisions if has_tags else total - profile.correct,
+        "decisions": decisions,
+        "commonest": profile.majority,
         "chance": sum(each.support * (each.tp + each.fp) for each in every),
         "truth_spread": sum(each.support * (total - each.support) for each in every),
         "prediction_spread": sum((each.tp + each.fp) * (total - each.tp - each.fp) for each in every)
@@ -65,17 +69,22 @@ def _formulas(subject: Subject) -> Table:
     tally, profile = leader.tally.only([leader.model]), leader.profile
     code = subject.focus.code if subject.focus.kind != "rare" else profile.worst_first[0].code
     scored = [each for each in for_groups(tally, None) if each.uses_scores]
-    of_focus = list(map(measure, _OF_A_CLASS))
+    of_focus = [measure(name) for name in _OF_A_CLASS if name != by.metric.same_as]
+    overall = for_groups(tally, None if tally.sets else _OVERALL)
     of_silence = map(measure, _OF_SILENCE if tally.settings.may_abstain else ())
     rows = []
-    for each in dict.fromkeys([*of_focus, *map(measure, _OVERALL), *of_silence, *scored, by]):
+    for each in dict.fromkeys([*of_focus, *overall, *of_silence, *scored, by]):
         own = code if each in of_focus or tally.positive_code is None else tally.positive_code
-        formula, value = say(each.words("formula", **_numbers(profile, own))), None
+        is_summed = bool(tally.sets) and not each.is_of_one_class
+        formula, value = (
+            say(each.words("formula", **_numbers(profile, None if is_summed else own, bool(tally.sets)))),
+            None,
+        )
         if each in of_focus:
             value = class_metric_table(tally, ["model"], [each]).filter(label=code)[each.name].first()
         else:
             value = by_model(subject.tally if each.uses_scores else leader.tally, each)[leader.model]
-        if each.average:
+        if each.average and not (each.average == "micro" and is_summed and not each.uses_scores):
             per_class = class_metric_table(tally, ["model"], [Measure(each.metric.name, each.metric)])
             values = (
                 per_class.filter(pl.col("support") > 0)
@@ -140,6 +149,7 @@ def _inputs(subject: Subject) -> Table:
         "truth": _joined_truth(subject),
         "clusters": _clusters(subject),
         "abstentions": _abstentions(settings),
+        "prevalence": say("front.reweighted", share=settings.prevalence) if settings.prevalence else "",
         "positive": "" if tally.positive is None else formatted(tally.positive, "label"),
         "predictions": ""
         if settings.prediction == "logged"

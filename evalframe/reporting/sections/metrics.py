@@ -4,15 +4,16 @@ from evalframe.findings.standings import winners
 from evalframe.inference.answers import Estimate
 from evalframe.inference.evidence import Evidence
 from evalframe.language import formatted, say
-from evalframe.metrics.measures import for_groups
+from evalframe.metrics.measures import for_groups, measure
 from evalframe.metrics.tables import by_model
 from evalframe.reporting.blocks import Block, Cell, Column, Row, Section, Table
 from evalframe.reporting.scales import Scale
 from evalframe.reporting.sections.accuracy import rewards
-from evalframe.reporting.subject import Subject, cells, columns, left_out, sentences
+from evalframe.reporting.subject import Subject, cells, class_words, columns, left_out, sentences
 
 _MOST_COLUMNS = 4
 _MOST_RANKED = 15
+_CLINICAL = ("npv", "lr_positive", "lr_negative", "youden")
 _LEFT_OUT = ("majority_accuracy", "macro_recall")
 """One is about the log, not a model; the other all but repeats balanced accuracy."""
 
@@ -25,6 +26,11 @@ def _interval_cell(estimate: Estimate, among: list[float | None], strong: bool) 
 def section(subject: Subject) -> Section:
     tally, by, models = subject.tally, subject.standings.measure, subject.shown(_MOST_COLUMNS)
     measures = [each for each in for_groups(tally, None) if each.name not in _LEFT_OUT]
+    if subject.is_clinical and tally.positive is not None:
+        measures += for_groups(tally, _CLINICAL)
+    measures = list(
+        dict.fromkeys(by if each.name == by.metric.same_as and not by.average else each for each in measures)
+    )
     if by not in measures:
         measures.append(by)
     # A model that logged only scores is shown at the cut-off chosen for it.
@@ -59,7 +65,7 @@ def section(subject: Subject) -> Section:
     )
     blocks: list[Block] = [
         Table(
-            say(f"metrics.table.{scope}", label=tally.positive),
+            say(f"metrics.table.{class_words(tally)[1] if scope == 'all' else scope}", label=tally.positive),
             headings,
             part,
             note if scope == "all" else "",
@@ -93,7 +99,7 @@ def _field(subject: Subject) -> Table:
         *columns("model"),
         scale.column(),
         Column(formatted(by.title, "Text")),
-        Column(say("column.accuracy")),
+        Column(formatted(measure("accuracy").on(subject.tally).title, "Text")),
     ]
     note = sentences(say("chart.lines"), left_out(len(subject.order), len(models), "models"))
     return Table(say("metrics.field", metric=by.title), headings, rows, note)

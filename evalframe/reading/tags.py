@@ -1,0 +1,114 @@
+"""A case's set of tags as one text, so that it is counted, joined and paired as any label is.
+
+The text is `LISTED` and the tags, or `FLAGGED` and the 0/1 columns as the bits of some numbers.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from evalframe.errors import InputError, argument, quoted, suggested
+from evalframe.reading import nested, sql
+from evalframe.reading.numbers import NO_VALUE
+from evalframe.reading.roles import FLAG_STEMS, Roles, Sample
+from evalframe.reading.spellings import is_fraction, is_missing, key_of
+
+LISTED, FLAGGED, BETWEEN = "\x02", "\x03", "\x1f"
+BITS = 50
+_NO_FLAG = -(1 << 56)
+"""Makes a number negative, whatever its other bits."""
+_NO, _YES = ("0", "0.0", "false", "no", "n"), ("1", "1.0", "true", "yes", "y")
+_SAMPLE_ROWS, _TELLING_ROWS = 50, 8
+
+
+def flags_sql(columns: Sequence[tuple[str, Any]]) -> str:
+    """From columns and their types. Null if one is."""
+    numbers = (
+        " + ".join(
+            _bit(column, dtype, 1 << at) for at, (column, dtype) in enumerate(columns[start : start + BITS])
+        )
+        for start in range(0, len(columns), BITS)
+    )
+    return f"'{FLAGGED}' || " + " || ',' || ".join(sql.TEXT.format(f"({each})") for each in numbers)
+
+
+def _bit(column: str, dtype: Any, bit: int) -> str:
+    if str(dtype) == "Boolean":
+        return f"CAST({column} AS BIGINT) * {bit}"
+    if dtype.is_numeric():
+        no, yes, given = f"{column} = 0", f"{column} = 1", f"{column} <> {sql.NAN if dtype.is_float() else 0}"
+    else:
+        word = f"LOWER(TRIM({sql.TEXT.format(column)}))"
+        no, yes, blank = (
+            f"{word} IN ({', '.join(map(sql.literal, each))})" for each in (_NO, _YES, NO_VALUE)
+        )
+        given = f"NOT ({blank})"
+    return f"CASE WHEN {no} THEN 0 WHEN {yes} THEN {bit} WHEN {given} THEN CAST({_NO_FLAG} AS BIGINT) END"
+
+
+def recognised(roles: Roles, types: dict[str, Any], sample: Sample, may_hide_lists: bool) -> Roles:
+    """With the labels that hold lists as `tagged`. A source that `may_hide_lists` gives them as JSON text."""
+    for role in [*({"truth"} & roles.positions.keys()), *roles.numbered("prediction")]:
+        kind = str(types[role])
+        if roles.tagged.get(role):
+            _check_flags(roles, role, sample)
+        elif kind.startswith(("List", "Array")) or (may_hide_lists and kind == "String"):
+            lists = [list(each) for each in _values(roles, role, sample) if isinstance(each, list | tuple)]
+            if lists or kind != "String":
+                roles = _with_lists(roles, role, lists, kind.startswith("Array"))
+    return roles
+
+
+def _values(roles: Roles, role: str, sample: Sample) -> list[Any]:
+    at, steps = roles.source(role)
+    return nested.found_at([row[at] for row in sample(_SAMPLE_ROWS) if at < len(row)], steps)
+
+
+def _check_flags(roles: Roles, role: str, sample: Sample) -> None:
+    for flag in roles.flags_of(role):
+        for value in _values(roles, flag, sample):
+            if (
+                not is_missing(value)
+                and key_of(value) not in (0, 1)
+                and str(value).strip().lower() not in (*_NO, *_YES, *NO_VALUE)
+            ):
+                raise not_a_flag(f"Column {roles.name(flag)!r} holds {quoted([value])}")
+
+
+def not_a_flag(fault: str) -> InputError:
+    return InputError(
+        f"{fault}, and the column of a label must hold 0 or 1. Recode any mark for unsure; pass "
+        f"probabilities as {argument('score')}."
+    )
+
+
+def _with_lists(roles: Roles, role: str, lists: list[list[Any]], is_matrix: bool) -> Roles:
+    """Lists are tags, unless they are all 0 and 1 and as long as each other. Other lists stay refused."""
+    items = [each for own in lists for each in own if each is not None]
+    if any(
+        isinstance(each, list | dict) or (isinstance(each, float) and is_fraction(key_of(each)))
+        for each in items
+    ):
+        return roles
+    width, labels = len(lists[0]) if lists else 0, roles.declared
+    are_named = len(labels) == width and not any(isinstance(key_of(label), int) for label in labels)
+    are_flags = (
+        width > 1 and all(len(own) == width for own in lists) and all(each in (0, 1) for each in items)
+    )
+    if not (are_flags and (is_matrix or are_named or len(lists) >= _TELLING_ROWS)):
+        return replace(roles, tagged=roles.tagged | {role: ()})
+    if all(sum(filter(None, own)) == 1 for own in lists) and role == "truth":
+        return roles
+    if len(labels) != width:
+        raise InputError(
+            f"Column {roles.name(role)!r} holds {width} flags a row, as a multilabel log does. Name the "
+            f"label of each, as in {suggested('labels', list(range(width)))}."
+        )
+    flags = {f"{FLAG_STEMS[role.partition('_')[0]]}_{at}": roles.positions[role] for at in range(width)}
+    return replace(roles, positions=roles.positions | flags, tagged=roles.tagged | {role: labels})
+
+
+def default_of(label: object, flags: Sequence[str]) -> str:
+    """A `truth_default`: false is no tag, as 0 is for columns, and any other label is that one tag."""
+    is_none = str(label).lower() == "false" or (bool(flags) and key_of(label) == 0)
+    return LISTED + ("" if is_none else str(label))

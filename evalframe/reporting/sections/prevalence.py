@@ -1,0 +1,58 @@
+"""What precision would be in use, when the log was balanced by design."""
+
+from evalframe.counting.prevalence import at_prevalence
+from evalframe.inference.answers import Estimate
+from evalframe.inference.evidence import Evidence, Subset
+from evalframe.language import formatted, say
+from evalframe.metrics.measures import measure
+from evalframe.reporting.blocks import Cell, Paragraph, Row, Section, Table
+from evalframe.reporting.scales import SHARES
+from evalframe.reporting.subject import Subject, cells, columns, share_span
+
+_BALANCED = 0.52
+_RARITIES = (10, 100, 1000)
+
+
+def _precisions(subject: Subject) -> dict[int, Estimate]:
+    """By the number of cases that hold one positive. Empty unless the log is balanced."""
+    leader, code = subject.leader, subject.focus.code
+    profile, tally = leader.profile, leader.tally.only([leader.model])
+    is_balanced = len(profile.classes) == 2 and profile.majority_accuracy <= _BALANCED
+    if tally.sets or tally.settings.prevalence or not (is_balanced and profile.of(code).tp):
+        return {}
+
+    def precision(rarity: int) -> Estimate:
+        own = tally.about(code) if rarity == 2 else at_prevalence(tally.about(code), 1 / rarity)
+        return Evidence(own).estimate(Subset(leader.model), measure("precision"))
+
+    return tally.cached(
+        ("precisions", code), lambda: {rarity: precision(rarity) for rarity in (2, *_RARITIES)}
+    )
+
+
+def warning(subject: Subject) -> str:
+    """For page 1."""
+    if not (found := _precisions(subject)):
+        return ""
+    values = {f"at_{rarity}": each.value for rarity, each in found.items()}
+    return say("prevalence.warning", label=subject.focus.labels[0], span=share_span(found[1000]), **values)
+
+
+def section(subject: Subject) -> Section | None:
+    if not (found := _precisions(subject)):
+        return None
+    leader, label = subject.leader, subject.focus.labels[0]
+    catch, rows = subject.focus.catch(leader.profile), []
+    for rarity, each in found.items():
+        alarms = catch.false_alarms / catch.others * (rarity - 1) * catch.cases / catch.caught
+        name = say("prevalence.logged") if rarity == 2 else say("prevalence.one_in", n=rarity)
+        share = Cell(formatted(each.value, "%"), share_span(each))
+        rows.append(
+            Row(
+                [Cell(name), SHARES.dots(leader.color, each.value, each.bounds), share, *cells("2", [alarms])]
+            )
+        )
+    headings = [*columns("real_share"), SHARES.column(), *columns("model", "precision", "alarms_a_catch")[1:]]
+    table = Table(say("prevalence.table", **leader.words, label=label), headings, rows, say("chart.lines"))
+    heading = say("prevalence.heading", label=label, value=found[100].value)
+    return Section(say("prevalence.topic"), heading, [Paragraph(say("prevalence.text", label=label)), table])
