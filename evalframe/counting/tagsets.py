@@ -17,7 +17,7 @@ from evalframe.counting.labels import Classes
 from evalframe.counting.raw import RawCounts, Settings
 from evalframe.errors import InputError, argument, listing, quoted
 from evalframe.reading import tags
-from evalframe.reading.spellings import clean, is_missing, key_of
+from evalframe.reading.spellings import is_missing, key_of
 
 _ITEM = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^\s,\[\]{}()][^,\[\]{}()]*"""
 
@@ -122,13 +122,9 @@ class Tagger:
     def __init__(self, counts: RawCounts) -> None:
         self._settings, self._cells = counts.settings, counts.cells
         sides = [self._read(counts.cells[side]) for side in ("truth", "prediction")]
-        self.classes, left_out = _labels(
-            counts.settings,
-            *(
-                [clean(w) for w in side.words if not is_missing(w, counts.settings.labels or ())]
-                for side in sides
-            ),
-        )
+        declared = counts.settings.labels or ()
+        true, answered = ([word for word in side.words if not is_missing(word, declared)] for side in sides)
+        self.classes, left_out = _labels(counts.settings, true, answered)
         # Equal sets have equal sums of these, and two different ones do so once in 2**64.
         self._marks = np.random.default_rng(0).integers(0, 2**64, len(self.classes.names), np.uint64)
         matrix = sparse.vstack([self._matrix(side) for side in sides], format="csr")

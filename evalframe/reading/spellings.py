@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from functools import lru_cache
 
 import polars as pl
 
@@ -22,7 +23,12 @@ def key_of(label: object) -> Key:
     """`1`, `1.0`, `"1"` and `True` are 1; `"007"` stays text."""
     if isinstance(label, int) or (isinstance(label, float) and label.is_integer()):
         return int(label)
-    text = clean(label)
+    return _key_of_text(str(label))
+
+
+@lru_cache(maxsize=1 << 15)
+def _key_of_text(spelled: str) -> Key:
+    text = clean(spelled)
     if len(text) < 40:
         if whole := _WHOLE.fullmatch(text):
             return int(text[: whole.end(1)])
