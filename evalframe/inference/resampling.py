@@ -4,6 +4,7 @@ The plain bootstrap cannot imagine an error it has not seen, and covers 60% of t
 cases. A Dirichlet posterior with a light prior can, but drifts with many classes. Their union holds.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -40,8 +41,8 @@ class Draws:
     estimate: Array
     bootstrap: Array
     posterior: Array
-    bias_multiple: float = 1
-    """How many times the bias that resampling shows the estimate's own may be."""
+    bias_multiple: Array
+    """How many times the bias that resampling shows the estimate's own may be; -1 where it shows none."""
 
     def minus(self, other: "Draws") -> "Draws":
         """The difference from an independent sample."""
@@ -50,7 +51,7 @@ class Draws:
             self.estimate - other.estimate,
             self.bootstrap[:most] - other.bootstrap[:most],
             self.posterior[:most] - other.posterior[:most],
-            max(self.bias_multiple, other.bias_multiple),
+            np.maximum(self.bias_multiple, other.bias_multiple),
         )
 
     def _schemes(self, column: int) -> list[Array]:
@@ -59,7 +60,7 @@ class Draws:
         )
         # Resampling repeats the estimate's own bias, so the truth may lie as far on the other side.
         bias = bootstrap.mean() - self.estimate[column] if len(bootstrap) else 0
-        unbiased = bootstrap - (1 + self.bias_multiple) * bias
+        unbiased = bootstrap - (1 + self.bias_multiple[column]) * bias
         return [draws for draws in (bootstrap, unbiased, posterior) if len(draws)]
 
     def interval(self, column: int, level: float) -> tuple[float, float]:
@@ -120,7 +121,13 @@ def resample(
     order = np.argsort(np.concatenate(columns))
     estimate, *schemes = (np.concatenate(values, axis=-1)[..., order] for values in zip(*parts, strict=True))
     bootstrap, posterior = (draws + (draws - estimate) * (stretches - 1) for draws in schemes)
-    return Draws(estimate, bootstrap, posterior, 1 if each_class else _bias_multiple(sample, rungs.max()))
+    # What divides by a few false alarms has a long tail, which pulls the mean of its draws and is no bias.
+    is_skewed = [
+        each.metric.range == (0, math.inf) or (sample.has_fixed_mix and each.is_of_one_class)
+        for each in measures
+    ]
+    multiple = 1 if each_class else _bias_multiple(sample, rungs.max())
+    return Draws(estimate, bootstrap, posterior, np.resize(np.where(is_skewed, -1, multiple), len(estimate)))
 
 
 def _bias_multiple(sample: Sample, effect: float) -> float:

@@ -304,7 +304,7 @@ _FRONT = {
     "misses.",
     "reweighted": "The cases are reweighted to a prevalence of {share:%}, and every range rests on the real "
     "counts.",
-    "steps": "Of its errors, {near:n} {near:is|are} one grade off and {far:n} {far:is|are} further.",
+    "steps": "Of all its errors, {near:n} {near:is|are} one grade off and {far:n} {far:is|are} further.",
     "weakest.tags": "{model:Model} is weakest on {label:label}: it finds {caught:n} of {cases:n}.",
     "weighted": "Counts below are sums of weights.",
     "catches": "{model:Model} catches {caught:n} of {cases:n}, with {false_alarms:n} false "
@@ -394,15 +394,15 @@ _SECTIONS = {
     "rewards.weighted": "; large classes count most",
     "rewards.micro": "; every case counts equally",
     "tags.topic": "Why Hamming loss misleads",
-    "tags.heading.beaten": "Never tagging anything has a Hamming loss as good as that of {model:model}",
+    "tags.heading.beaten": "By Hamming loss, never tagging anything is no worse than {model:model}",
     "tags.heading.flattered": "Never tagging anything already gets {right:%} of the decisions right",
     "tags.text": "Each of {total:n} cases needs a yes or a no for each of {labels:n} labels. Only {tags:n} "
     "of those {decisions:n} decisions ({share:%}) are a yes, and Hamming loss counts every decision alike. "
     "So it rewards silence, and a model that finds rare tags pays for each try.",
     "tags.lesson": "Never tagging anything gets {right:%} of the yes-or-no decisions right, a Hamming loss "
     "of {guess:v}, and finds nothing. That of {model:model} is {value:v}.",
-    "tags.lesson.beaten": "Never tagging anything has a Hamming loss of {guess:v}, as good as the {value:v} "
-    "of {model:model} or better, and finds nothing.",
+    "tags.lesson.beaten": "Never tagging anything finds nothing, yet its Hamming loss is {guess:v}: no "
+    "worse than the {value:v} of {model:model}.",
     "tags.never": "No tags",
     "tags.beside": "Decisions that are right, beside the tags found",
     "prevalence.topic": "Prevalence",
@@ -416,13 +416,13 @@ _SECTIONS = {
     "prevalence.table": "The {metric.precision} of {model:model}{remark}, by the share of {label:label}",
     "prevalence.logged": "As logged",
     "prevalence.one_in": "1 in {n:n}",
-    "label_cutoffs.heading.none": "No label of {model:model} does better at another cut-off",
+    "label_cutoffs.heading.none": "No label of {model:model} does much better at another cut-off",
     "label_cutoffs.heading.held_out": "With a cut-off of its own, {n:n} of {tried:n} labels did better on "
     "held-out folds",
     "label_cutoffs.heading.optimistic": "With a cut-off of its own, {n:n} of {tried:n} labels might do "
     "better",
-    "label_cutoffs.text": "One cut-off seldom suits every label, since rare ones get low scores. Each of "
-    "these gives its label the best F1.",
+    "label_cutoffs.text": "One cut-off seldom suits every label. Each of these gives its label the best F1, "
+    "and gains it 0.01 or more.",
     "label_cutoffs.table": "As logged, and at each label's best cut-off, for {model:model}",
     "lead.topic": "Is the lead real?",
     "lead.heading.real": "The lead of {model:model} is larger than chance would give",

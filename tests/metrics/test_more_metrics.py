@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 from scipy import stats
 from sklearn import metrics as sk
+from statsmodels.stats.proportion import confint_proportions_2indep
 
 from evalframe import InputError, define_metric, evaluate, from_matrix, load, merge
 from evalframe.metrics import defined
@@ -86,6 +87,12 @@ def test_quadratic_kappa_prefers_near_misses():
     evaluation = from_matrix({"near": near, "far": far}, rows="truth")
     assert [evaluation.verdict(rank_by=by).model for by in ("kappa", "quadratic_kappa")] == ["far", "near"]
     assert "90 are one grade off and 0 are further" in evaluation.report(rank_by="quadratic_kappa").to_text()
+
+
+def test_a_likelihood_ratio_gets_about_the_score_interval():
+    found = evaluate(binary(188, 12, 4, 196)).intervals(metrics="lr_positive").select("lower", "upper").row(0)
+    low, high = confint_proportions_2indep(188, 200, 4, 200, method="score", compare="ratio")
+    assert (found[0], high < found[1] < 2 * high) == (pytest.approx(low, rel=0.2), True)
 
 
 def test_the_report_speaks_the_name_that_was_asked_for():

@@ -9,6 +9,7 @@ from evalframe.reporting.blocks import Cell, Column, Paragraph, Row, Section, Ta
 from evalframe.reporting.subject import Subject, cells, columns, left_out, sentences
 
 _MOST_TRIED, _MOST_ROWS = 100, 15
+_LEAST_GAIN = 0.01
 
 
 def section(subject: Subject) -> Section | None:
@@ -23,7 +24,9 @@ def section(subject: Subject) -> Section | None:
         for code, each in cutoffs.items()
         if each.short is not None and math.isfinite(each.short)
     }
-    better = sorted((code for code, gain in gains.items() if gain > 1e-12), key=lambda code: -gains[code])
+    better = sorted(
+        (code for code, gain in gains.items() if gain >= _LEAST_GAIN), key=lambda code: -gains[code]
+    )
     rows = []
     for code in better[:_MOST_ROWS]:
         cutoff = cutoffs[code]
@@ -59,4 +62,6 @@ def section(subject: Subject) -> Section | None:
     )
     form = "none" if not better else "held_out" if is_held_out else "optimistic"
     heading = say(f"label_cutoffs.heading.{form}", model=leader.model, n=len(better), tried=len(codes))
-    return Section(say("cutoff.topic"), heading, [Paragraph(text), table] if rows else [Paragraph(text)])
+    return Section(
+        say("cutoff.topic"), heading, [Paragraph(text), table] if rows else [Paragraph(say("cutoff.fixed"))]
+    )
