@@ -15,13 +15,12 @@ from evalframe.counting.raw import (
     SOURCES_KEPT,
     Origin,
     RawCounts,
-    Settings,
     add_up,
     distinct,
-    plain,
     score_columns,
     within_caps,
 )
+from evalframe.counting.settings import Settings, plain
 from evalframe.errors import InputError, argument, quoted, suggested, warn
 from evalframe.reading.log import Provenance
 from evalframe.reading.request import AUTO, Request

@@ -13,7 +13,8 @@ from evalframe.counting.collector import Collector, check_classes
 from evalframe.counting.facets import Facet, facets_of
 from evalframe.counting.packing import MASSES, group_narrow, group_packed
 from evalframe.counting.plan import Lane, Plan
-from evalframe.counting.raw import MAX_JOINT_SCORES, PLACES, RawCounts, bucketed_role, distinct
+from evalframe.counting.raw import MAX_JOINT_SCORES, PLACES, RawCounts, distinct
+from evalframe.counting.settings import bucketed_role
 from evalframe.errors import InputError, argument
 from evalframe.reading.log import Log, Part
 from evalframe.reading.request import Request

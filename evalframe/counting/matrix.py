@@ -7,7 +7,8 @@ from typing import Any
 import polars as pl
 
 from evalframe.counting.plan import MAX_COUNT
-from evalframe.counting.raw import Origin, RawCounts, Settings, plain
+from evalframe.counting.raw import Origin, RawCounts
+from evalframe.counting.settings import Settings, plain
 from evalframe.errors import InputError, UsageError, argument
 from evalframe.reading.request import Label
 from evalframe.reading.spellings import stack

@@ -94,7 +94,7 @@ def _with_one_truth(joint: pl.DataFrame, plan: Plan, models: Sequence[str]) -> p
 
 def _one_spelling(truths: pl.DataFrame, spelled: pl.Series, plan: Plan) -> dict[str, str]:
     """For sets of tags, which models may list in different orders."""
-    from evalframe.counting.tagsets import spelled_alike
+    from evalframe.counting.tagtexts import spelled_alike
 
     is_same = truths.select((pl.min_horizontal(pl.all()) == pl.max_horizontal(pl.all())).all()).item()
     texts = spelled.filter(spelled != "")

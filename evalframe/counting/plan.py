@@ -7,7 +7,8 @@ from itertools import repeat
 from typing import Any
 
 from evalframe.counting.bins import with_bins
-from evalframe.counting.raw import PLACES, Settings
+from evalframe.counting.raw import PLACES
+from evalframe.counting.settings import Settings
 from evalframe.errors import UsageError, argument, listing
 from evalframe.reading import tags
 from evalframe.reading.request import Request

@@ -12,14 +12,8 @@ from evalframe.counting.collector import MAX_TILES, Collector, too_many_cells, t
 from evalframe.counting.facets import LONGEST_VALUE, SAMPLE_ROWS, Facet, facets_of
 from evalframe.counting.labels import MAX_CLASSES, too_many_classes
 from evalframe.counting.plan import Lane, Plan
-from evalframe.counting.raw import (
-    MAX_JOINT_ROWS,
-    MAX_JOINT_SCORES,
-    PLACES,
-    RawCounts,
-    bucketed_role,
-    distinct,
-)
+from evalframe.counting.raw import MAX_JOINT_ROWS, MAX_JOINT_SCORES, PLACES, RawCounts, distinct
+from evalframe.counting.settings import bucketed_role
 from evalframe.reading import engines
 from evalframe.reading.log import RemoteLog
 from evalframe.reading.request import Request

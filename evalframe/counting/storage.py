@@ -13,7 +13,8 @@ import polars as pl
 from evalframe import atomic
 from evalframe.counting import bins
 from evalframe.counting.facets import Facet
-from evalframe.counting.raw import Origin, RawCounts, Settings
+from evalframe.counting.raw import Origin, RawCounts
+from evalframe.counting.settings import Settings
 from evalframe.errors import InputError
 from evalframe.reading.limits import is_swollen
 from evalframe.version import __version__

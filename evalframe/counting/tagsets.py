@@ -1,12 +1,9 @@
 """The sets of tags in a multilabel log. In its tables a truth or a prediction is the number of a set."""
 
-import json
-import re
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,12 +11,11 @@ from scipy import sparse
 
 from evalframe.counting import labels
 from evalframe.counting.labels import Classes
-from evalframe.counting.raw import RawCounts, Settings
+from evalframe.counting.raw import RawCounts
+from evalframe.counting.settings import Settings
+from evalframe.counting.tagtexts import Entries, entries_of
 from evalframe.errors import InputError, argument, listing, quoted
-from evalframe.reading import tags
 from evalframe.reading.spellings import is_missing, key_of
-
-_ITEM = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^\s,\[\]{}()][^,\[\]{}()]*"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,76 +42,6 @@ class TagSets:
         return [right, answered - right, true - right]
 
 
-class _Entries(NamedTuple):
-    """Row `rows[i]` of a column has the tag `words[tags[i]]`."""
-
-    height: int
-    rows: Any
-    tags: Any
-    words: list[str]
-
-
-def _entries(texts: pl.Series, flags: Sequence[str], separator: str | None) -> _Entries:
-    is_flagged = texts.str.starts_with(tags.FLAGGED).fill_null(False)
-    bodies = texts.str.slice(1)
-    rows, found, words = _of_lists(bodies.set(is_flagged, None) if flags else bodies, separator)
-    if flags and is_flagged.any():
-        own, bits = _of_flags(bodies.filter(is_flagged), flags)
-        rows = np.concatenate([rows, is_flagged.arg_true().to_numpy()[own]])
-        found, words = np.concatenate([found, bits + len(words)]), [*words, *flags]
-    return _Entries(len(texts), rows, found, words)
-
-
-def _of_flags(bodies: pl.Series, flags: Sequence[str]) -> tuple[Any, Any]:
-    numbers = bodies.str.split(",").explode() if len(flags) > tags.BITS else bodies
-    words, rows, found = -(-len(flags) // tags.BITS), [], []
-    rest = numbers.cast(pl.Int64).to_numpy()
-    if len(faults := np.flatnonzero(rest < 0)):
-        start = faults[0] % words * tags.BITS
-        raise tags.not_a_flag(
-            f"A column of {listing(flags[start : start + tags.BITS], 4)} holds another value"
-        )
-    at = np.arange(len(rest))
-    # The lowest bit of each in turn, so that the work follows the tags and not the labels.
-    while len(at := at[rest != 0]):
-        rest = rest[rest != 0]
-        lowest = rest & -rest
-        rows.append(at // words)
-        found.append(np.bitwise_count(lowest - 1) + at % words * tags.BITS)
-        rest = rest ^ lowest
-    return np.concatenate([at, *rows]), np.concatenate([at, *found])
-
-
-def _of_lists(bodies: pl.Series, separator: str | None) -> tuple[Any, Any, list[str]]:
-    joined = bodies.str.replace_all(separator, tags.BETWEEN, literal=True) if separator else bodies
-    lists = joined.str.split(tags.BETWEEN)
-    if (is_written := _are_written_lists(bodies, separator)).any():
-        lists = pl.select(
-            pl.when(is_written).then(bodies.str.extract_all(_ITEM)).otherwise(lists)
-        ).to_series()
-    sizes = lists.list.len().fill_null(0)
-    items = lists.filter(sizes > 0).explode().cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
-    found, spelled = items.to_physical().to_numpy(), items.unique()
-    words = [""] * (int(found.max(initial=0)) + 1)
-    for at, word in zip(spelled.to_physical(), spelled, strict=True):
-        words[at] = _unquoted(word) if is_written.any() else word
-    return np.repeat(np.arange(len(bodies)), sizes.to_numpy()), found, words
-
-
-def _are_written_lists(bodies: pl.Series, separator: str | None) -> pl.Series:
-    """As JSON or Python writes one."""
-    pattern = r"(?s)^\s*[\[{(].*[\]})]\s*$" if separator == "," else r"""(?s)^\[(\s*|["'\d-].*)\]$"""
-    return bodies.str.contains(pattern).fill_null(False)
-
-
-def _unquoted(word: str) -> str:
-    if re.fullmatch(r"(?s)'.*'", word):
-        return word[1:-1].replace("\\'", "'").replace("\\\\", "\\")
-    with suppress(ValueError):
-        return str(json.loads(word) or "") if word.startswith('"') or word == "null" else word
-    return word
-
-
 class Tagger:
     """Finds the labels and the sets in a log's cells, and numbers the sets of any of its tables."""
 
@@ -133,10 +59,8 @@ class Tagger:
         is_first = np.append(True, np.diff(sums[order]) > 0)
         numbers = np.empty(len(sums), np.int32)
         numbers[order] = np.cumsum(is_first) - 1
-        self._known, self._of_cells = (
-            sums[order[is_first]],
-            dict(zip(("truth", "prediction"), np.split(numbers, 2), strict=True)),
-        )
+        self._known = sums[order[is_first]]
+        self._of_cells = dict(zip(("truth", "prediction"), np.split(numbers, 2), strict=True))
         self.sets = TagSets(matrix[order[is_first]], left_out)
 
     def numbered(self, column: pl.Series, table: pl.DataFrame) -> pl.Series:
@@ -149,15 +73,14 @@ class Tagger:
         known = pl.Series(numbers, dtype=pl.Int32).set(pl.Series(self._known[numbers] != sums), None)
         return column.cast(pl.String).replace_strict(texts, known, default=None, return_dtype=pl.Int32)
 
-    def _read(self, texts: pl.Series) -> _Entries:
+    def _read(self, texts: pl.Series) -> Entries:
         settings = self._settings
         flags = settings.truth_flags if texts.name == "truth" else settings.answer_flags
-        return _entries(texts, flags, settings.separator)
+        return entries_of(texts, flags, settings.separator)
 
-    def _matrix(self, entries: _Entries) -> sparse.csr_array:
-        codes = np.array([self.classes.codes.get(key_of(word), -1) for word in entries.words], np.int32)[
-            entries.tags
-        ]
+    def _matrix(self, entries: Entries) -> sparse.csr_array:
+        of_words = np.array([self.classes.codes.get(key_of(word), -1) for word in entries.words], np.int32)
+        codes = of_words[entries.tags]
         rows, codes = entries.rows[codes >= 0], codes[codes >= 0]
         # Booleans, so that a tag given twice counts once.
         found = sparse.csr_array(
@@ -183,49 +106,32 @@ def _labels(settings: Settings, true: list[str], answered: list[str]) -> tuple[C
         raise InputError(f"No row of the log has a tag. Check the export, or declare {argument('labels')}.")
     every = labels.settle([columns, true, answered], None if columns else settings.labels)
 
-    def codes_of(words: Sequence[object]) -> list[int]:
-        return list(dict.fromkeys(every.codes[key_of(word)] for word in words))
+    def codes_of(words: Iterable[object]) -> list[int]:
+        return list(dict.fromkeys(code for word in words if (code := every.find(word)) is not None))
 
-    def names_of(codes: Collection[int]) -> list[Any]:
-        return every.names.gather(sorted(codes)).to_list()
-
-    wanted, known = codes_of(columns or settings.labels or settings.truth_flags), set(codes_of(true))
+    wanted = codes_of(columns or settings.labels or settings.truth_flags) or list(range(len(every.names)))
     if len(wanted) < len(columns):
         raise InputError(f"A label has two columns: {listing(columns)}. List each once.")
-    if settings.truth_flags and (unknown := set(codes_of(columns or answered)) - known):
-        raise InputError(
-            f"{argument('truth')} has no column for {quoted(names_of(unknown))}. Give every label its column."
-        )
-    if (
-        known
-        and (answers := set(codes_of(columns or answered))).isdisjoint(known)
-        and len(answers) > 1
-        and len(known) > 1
-        and not settings.labels
-    ):
-        raise InputError(
-            f"The truth and the answers share no tag: {quoted(names_of(known), 6)} against "
-            f"{quoted(names_of(answers), 6)}. Use the same names for both, check {argument('separator')}, or "
-            f"declare {argument('labels')}."
-        )
     if columns and settings.labels:
-        wanted = [every.find(label) for label in labels.settle([columns], settings.labels).names]  # type: ignore[misc]
-        wanted = [code for code in wanted if code in codes_of(columns)]
-    wanted = wanted or list(range(len(every.names)))
+        own = set(wanted)
+        wanted = [code for code in codes_of(labels.settle([columns], settings.labels).names) if code in own]
+    _check_vocabulary(settings, every.names, set(codes_of(true)), set(codes_of(columns or answered)))
     places = {code: at for at, code in enumerate(wanted)}
-    kept = Classes(
-        every.names.gather(wanted),
-        {key: places[code] for key, code in every.codes.items() if code in places},
-        every.look_alikes,
-    )
-    return kept, tuple(map(str, names_of(set(range(len(every.names))) - places.keys())))
+    codes = {key: places[code] for key, code in every.codes.items() if code in places}
+    left_out = tuple(str(name) for code, name in enumerate(every.names) if code not in places)
+    return Classes(every.names.gather(wanted), codes, every.look_alikes), left_out
 
 
-def spelled_alike(truths: pl.Series, settings: Settings) -> list[str]:
-    """The same text for the same set."""
-    entries = _entries(truths, settings.truth_flags, settings.separator)
-    found: list[set[str]] = [set() for _ in truths]
-    words = [str(key_of(word)) for word in entries.words]
-    for row, tag in zip(entries.rows.tolist(), entries.tags.tolist(), strict=True):
-        found[row].add(words[tag])
-    return [", ".join(sorted(each - {""})) for each in found]
+def _check_vocabulary(settings: Settings, names: pl.Series, true: set[int], answered: set[int]) -> None:
+    def listed(codes: set[int]) -> str:
+        return quoted(names.gather(sorted(codes)), 6)
+
+    if settings.truth_flags and answered - true:
+        raise InputError(
+            f"{argument('truth')} has no column for {listed(answered - true)}. Give every label its column."
+        )
+    if min(len(true), len(answered)) > 1 and true.isdisjoint(answered) and not settings.labels:
+        raise InputError(
+            f"The truth and the answers share no tag: {listed(true)} against {listed(answered)}. Use the "
+            f"same names for both, check {argument('separator')}, or declare {argument('labels')}."
+        )

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import polars as pl
 
-from evalframe.counting.raw import RawCounts, Settings, add_up
+from evalframe.counting.raw import RawCounts, add_up
+from evalframe.counting.settings import Settings
 from evalframe.errors import UsageError, argument, listing, nearest
 from evalframe.reading.request import Label, names_in
 

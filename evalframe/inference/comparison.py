@@ -10,7 +10,7 @@ import polars as pl
 
 from evalframe.counting.raw import answer_column
 from evalframe.counting.tally import Tally
-from evalframe.inference import delong, formulas, seeds
+from evalframe.inference import formulas, paired_scores, seeds
 from evalframe.inference.answers import Basis, Difference
 from evalframe.inference.dependence import Dependence
 from evalframe.inference.groups import Groups
@@ -116,7 +116,7 @@ class Comparer:
             rows = Rows(tally, joint, [answer_column(model) for model in pair])
             found |= zip(labelled, self._on_joint_cells(rows, labelled), strict=True)
         for each in self._measures:
-            if each.uses_scores and (scored := delong.paired_test(tally, each, joint, pair, level)):
+            if each.uses_scores and (scored := paired_scores.paired_test(tally, each, joint, pair, level)):
                 found[each] = scored
         tests = {}
         for each, (test, dependence) in found.items():

@@ -1,7 +1,7 @@
 """Sampling error of score metrics, from each case's influence. For ROC AUC this is DeLong's method."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,21 +10,18 @@ import polars as pl
 from scipy import special
 
 from evalframe.counting import bins
-from evalframe.counting.packing import MASSES
-from evalframe.counting.raw import score_column
 from evalframe.counting.tally import Tally
-from evalframe.inference.answers import Basis, Difference, Estimate
+from evalframe.inference.answers import Basis, Estimate
 from evalframe.inference.dependence import INDEPENDENT, Dependence, Layout, Seeds, is_independent
-from evalframe.inference.formulas import mcnemar, student, t_of, wilson, z_of
+from evalframe.inference.formulas import t_of, wilson, z_of
 from evalframe.metrics.kinds import ScoreMetric
 from evalframe.metrics.measures import Measure, spans_classes
-from evalframe.metrics.ranking import Array, Ranking, Side
+from evalframe.metrics.ranking import Array, Ranking
 from evalframe.metrics.scores import class_shares, score_value, top_share
-from evalframe.reading.spellings import in_order, key_of
 
 _ENOUGH_MISRANKED = 5
 """DeLong's interval is too narrow when fewer cases than this are out of order."""
-_UNSEEN_CASES = 0.5
+UNSEEN_CASES = 0.5
 """Jeffreys' prior for a kind of case that the sample does not hold."""
 _HEAVIER = 2
 """Negatives are heavy when one weighs more than this many positives."""
@@ -39,7 +36,9 @@ def _influence(metric: ScoreMetric, ranking: Ranking, scores: Array, positive: b
     return metric.influence(ranking, scores, positive) * math.sqrt(size / (size - 1) if size > 1 else 1)
 
 
-def _pulls(metric: ScoreMetric, ranking: Ranking, scores: Array, is_positive: Array) -> tuple[Array, Array]:
+def class_pulls(
+    metric: ScoreMetric, ranking: Ranking, scores: Array, is_positive: Array
+) -> tuple[Array, Array]:
     """The influence of some rows, and what each has at stake."""
     pull, stake = np.zeros((2, len(scores)))
     for side, positive in ranking.sides:
@@ -49,18 +48,18 @@ def _pulls(metric: ScoreMetric, ranking: Ranking, scores: Array, is_positive: Ar
     return pull, stake
 
 
-def _unseen_drop(metric: ScoreMetric, ranking: Ranking, level: float) -> float:
+def unseen_drop(metric: ScoreMetric, ranking: Ranking, level: float) -> float:
     """What a heavy negative would cost at the top of the ranking, where a thin sample may show none."""
     positives, negatives = ranking.positives, ranking.negatives
     extra = negatives.unit - _HEAVIER * positives.unit
     if metric.name != "average_precision" or extra <= 0 or not negatives.total:
         return 0
-    weight = extra * float(special.gammaincinv(_UNSEEN_CASES, (1 + level) / 2))
+    weight = extra * float(special.gammaincinv(UNSEEN_CASES, (1 + level) / 2))
     tp, fp = ranking.tp, ranking.fp
     return positives.sum(tp / (tp + fp) - tp / (tp + fp + weight)) / positives.total
 
 
-def _metric(measure: Measure) -> ScoreMetric:
+def metric_of(measure: Measure) -> ScoreMetric:
     assert isinstance(measure.metric, ScoreMetric)
     return measure.metric
 
@@ -85,7 +84,7 @@ class Scored:
 
     def pulls(self, measure: Measure) -> list[tuple[pl.DataFrame, Array, Array]]:
         """Rows, with their influence on the measure and what they have at stake."""
-        metric = _metric(measure)
+        metric = metric_of(measure)
         if metric.top:
             rows = self.places()
             stake = np.full(rows.height, 1 / (float(rows[self.tally.mass].sum()) or 1))
@@ -101,7 +100,7 @@ class Scored:
 
     def _class_pulls(self, metric: ScoreMetric, code: int) -> tuple[pl.DataFrame, Array, Array]:
         rows = self.rows(code)
-        return rows, *_pulls(
+        return rows, *class_pulls(
             metric, self.by_class[code], rows["score"].to_numpy(), rows["truth"].to_numpy() == code
         )
 
@@ -128,7 +127,7 @@ class Scored:
             if variance > 1e-30 and 0 < value < 1:
                 cases = min(cases, value * (1 - value) / variance)
             low, high = wilson(min(value, 1.0), cases, level)
-            drop = _unseen_drop(metric, ranking, level)
+            drop = unseen_drop(metric, ranking, level)
             low = value - math.hypot(value - low, drop)
             return Estimate(
                 value, low, float(high), Basis.EFFECTIVE_POSITIVES, dependence, heavy_weights=drop > 0
@@ -145,7 +144,7 @@ class Scored:
     def estimate(self, measure: Measure, level: float) -> Estimate:
         if measure.top:
             return self._of_top(measure, measure.top, level)
-        metric, value = _metric(measure), score_value(self.tally, measure, self.model, self.by_class)
+        metric, value = metric_of(measure), score_value(self.tally, measure, self.model, self.by_class)
         if value is None:
             return Estimate.lacking(Basis.UNDEFINED)
         if not measure.has_interval:
@@ -257,98 +256,3 @@ def _of_mean_loss(
     reach = t_of(level, max(cases - 1, 1)) * math.sqrt(variance)
     factor = math.exp(min(reach / value, 50)) if value else 1
     return Estimate(value, value / factor, value * factor, Basis.MEAN_LOSS, dependence)
-
-
-def paired_test(
-    tally: Tally, measure: Measure, joint: pl.DataFrame, models: Sequence[str], level: float
-) -> tuple[Difference, Dependence] | None:
-    """None where the examples cannot give a test."""
-    metric = _metric(measure)
-    if not measure.has_interval or not {score_column(model, 0) for model in models} <= set(joint.columns):
-        return None
-    n, joint = int(joint["n"].sum()), joint.filter(pl.col(tally.mass) > 0)
-    first, second = (_on_examples(tally, measure, joint, model, level) for model in models)
-    if first is None or second is None:
-        return None
-    layout, pull = Layout(tally, joint), first.pull - second.pull
-    dependence = INDEPENDENT if is_independent(tally) else layout.dependence(pull, first.stake)
-    effect, difference = dependence.effect(level), first.value - second.value
-    error = math.sqrt(effect * float(pull**2 @ layout.mass_sq))
-    freedom = math.inf if metric.name == "roc_auc" else max(first.cases / effect - 1, 1)
-    down, up = (math.hypot(error, each.unseen_drop / t_of(level, freedom)) for each in (first, second))
-    if abs(difference) < 1e-12 and error < 1e-12:
-        difference = down = up = 0.0
-    elif error < 1e-12 or (first.cases < 2 and not measure.average):
-        return None
-    basis = (
-        Basis.PAIRED_LOSS
-        if metric.loss_of_classes
-        else Basis.PAIRED_DELONG
-        if freedom == math.inf
-        else Basis.PAIRED_INFLUENCE
-    )
-    lower, upper, p_value = student(difference, (down, up), freedom, level)
-    if metric.top:
-        # A t-test is too bold on the few cases that only one model has near the top.
-        cases, gains = layout.mass**2 / layout.mass_sq / effect, pull / first.stake + difference
-        p_value = max(p_value, mcnemar(cases[gains > 0.5].sum(), cases[gains < -0.5].sum()))
-    # Models that agree on every case seen may still differ on the next few.
-    unseen = _UNSEEN_CASES * -math.log(1 - level) * effect / max(first.cases, 1)
-    unseen *= max(first.value, second.value) if metric.loss else 1
-    bounds = min(lower, difference - unseen), max(upper, difference + unseen), p_value
-    test = Difference(
-        difference, *bounds, basis, n, (first.value, second.value), heavy_weights=first.unseen_drop > 0
-    )
-    return test, dependence
-
-
-@dataclass(frozen=True)
-class _OnExamples:
-    value: float
-    pull: Array
-    stake: Array
-    cases: float
-    """Of the scarcest class that the value rests on."""
-    unseen_drop: float = 0
-
-
-def _on_examples(
-    tally: Tally, measure: Measure, joint: pl.DataFrame, model: str, level: float
-) -> _OnExamples | None:
-    metric, truth = _metric(measure), joint["truth"].to_numpy()
-    masses = {name: joint[name].to_numpy() for name in MASSES if name in joint.columns}
-    scores = {code: joint[score_column(model, at)].to_numpy() for at, code in enumerate(tally.scored)}
-    is_true = {code: tally.holds(truth, [code]) for code in scores}
-    by_class = {code: _ranking(values, is_true[code], masses) for code, values in scores.items()}
-    if metric.loss_of_classes and spans_classes(tally, measure):
-        if metric.needs_probabilities and model not in tally.probabilities:
-            return None
-        labels = dict(zip(tally.scored, tally.settings.score_labels, strict=True))
-        order = sorted(scores, key=lambda code: in_order(key_of(labels[code])))
-        loss = metric.loss_of_classes(
-            *(np.column_stack([each[code] for code in order]) for each in (scores, is_true))
-        )
-        stake = np.full(len(truth), 1 / masses[tally.mass].sum())
-        mean, sizes = (
-            float(loss @ (masses[tally.mass] * stake)),
-            [each.positives.size for each in by_class.values()],
-        )
-        return _OnExamples(mean, (loss - mean) * stake, stake, sum(sizes) - max(sizes))
-    if (value := score_value(tally, measure, model, by_class)) is None:
-        return None
-    shares, (pull, stake) = class_shares(tally, measure, by_class), np.zeros((2, len(truth)))
-    for code, share in shares.items():
-        own_pull, own_stake = _pulls(metric, by_class[code], scores[code], is_true[code])
-        pull += share * own_pull
-        stake += share * own_stake
-    drop = sum(share * _unseen_drop(metric, by_class[code], level) for code, share in shares.items())
-    return _OnExamples(value, pull, stake, min(by_class[code].positives.size for code in shares), drop)
-
-
-def _ranking(scores: Array, is_positive: Array, masses: dict[str, Array]) -> Ranking:
-    return Ranking(
-        *(
-            Side.of(scores[rows], {name: mass[rows] for name, mass in masses.items()})
-            for rows in (is_positive, ~is_positive)
-        )
-    )

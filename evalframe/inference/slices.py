@@ -11,20 +11,18 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy import special
 
 from evalframe.counting import tiles
 from evalframe.counting.conditions import Condition
 from evalframe.counting.tally import NO_ANSWER, Tally
 from evalframe.inference.answers import ALPHA
 from evalframe.inference.dependence import Dependence, Layout
+from evalframe.inference.excess import Sums, chance_and_strength, excess_of, is_material
 from evalframe.inference.groups import Groups
 from evalframe.inference.regions import WHOLE, tiled
 from evalframe.metrics.outcomes import class_table
 from evalframe.metrics.ranking import Array
 
-MATERIAL_GAP, MATERIAL_RATIO = 0.02, 2
-"""A slice's rate of errors must lie this far above the rate elsewhere, or be this many times it."""
 _SIMPLER = 3
 """The log-likelihood by which a pair must beat one of its conditions, and all classes beat one."""
 _UNEXPLAINED = 1 / 3
@@ -65,17 +63,6 @@ class WeakSlice(NamedTuple):
         return " AND ".join(each.sql for each in self.conditions)
 
 
-class _Sums(NamedTuple):
-    """Of masses, and of their squares."""
-
-    errors: Array
-    error_squares: Array
-    cases: Array
-    squares: Array
-    expected: Array
-    """At the rates of the whole log."""
-
-
 def weak_slices(tally: Tally, most: int) -> list[WeakSlice]:
     """For each model, the strongest first. Bonferroni's correction covers every model, slice and class."""
     if not (tally.settings.by or tally.raw.facets):
@@ -88,48 +75,6 @@ def weak_slices(tally: Tally, most: int) -> list[WeakSlice]:
         if (rows := table.filter(model=model)).height:
             found += _Search(tally, model, conditions, rows.sort("first", "second"), len(models)).run(most)
     return found
-
-
-def _tails(own: _Sums, whole: _Sums, effect: Array | float = 1) -> tuple[Array, Array]:
-    """The chance of so many errors if the slice were like the rest, and the log-likelihood that it is not.
-
-    The binomial, on the smaller side and corrected for its share, stands in for Fisher's exact test.
-    """
-    with np.errstate(divide="ignore", invalid="ignore"):
-        share, others = (own.expected / whole.errors).clip(0, 1), whole.cases - own.cases
-        unit = np.maximum(own.squares / own.cases, own.error_squares / own.errors)
-        unit = (1 - share) * unit + share * (whole.squares - own.squares) / others
-        is_larger, finite = share > 0.5, 1 / np.maximum(share, 1 - share)
-        cases = np.where(is_larger, others, own.cases)
-        rate, chance = (
-            (np.where(is_larger, others - whole.errors + errors, errors) / cases).clip(0, 1)
-            for errors in (own.errors, own.expected)
-        )
-        trials = cases * finite / unit / effect
-        hits = rate * trials - (finite - 1) / 2
-        p_value = special.betainc(hits, trials - hits + 1, chance)
-        own_side = _surprise(own.errors, own.expected, own.cases)
-        strength = (
-            (own_side + _surprise(whole.errors - own.errors, whole.errors - own.expected, others))
-            / unit
-            / effect
-        )
-    is_worse = (rate > chance) & (others > 1e-9 * whole.cases) & (hits > 0) & np.isfinite(strength)
-    return np.where(is_worse, p_value, 1), np.where(is_worse, strength, 0)
-
-
-def _surprise(errors: Array, expected: Array, cases: Array) -> Array:
-    errors, expected = (np.clip(each, 0, cases) for each in (errors, expected))
-    return np.asarray(special.rel_entr(errors, expected) + special.rel_entr(cases - errors, cases - expected))
-
-
-def _is_material(own: _Sums, whole: _Sums) -> Array:
-    with np.errstate(divide="ignore", invalid="ignore"):
-        excess = (own.errors - own.expected) / (1 - own.expected / whole.errors)
-    is_large: Array = (excess >= MATERIAL_GAP * own.cases) | (
-        own.errors >= MATERIAL_RATIO * (own.errors - excess)
-    )
-    return np.asarray(is_large & (excess > 0))
 
 
 def _with(region: Region, side: int, span: range) -> Region:
@@ -180,7 +125,7 @@ class _Search:
     def _marks(self, outcome: int, rows: slice | Array = slice(None)) -> tuple[Array, Array, Array]:
         return self._outcomes[outcome].marks(self._tally, self._truth[rows], self._answer[rows])
 
-    def _summed(self) -> _Sums:
+    def _summed(self) -> Sums:
         mass, log, sums = self._mass, slice(self._starts[1]), []
         squared = self._rows["weight_sq"].to_numpy() if self._tally.settings.weight else mass
         for at in range(len(self._outcomes)):
@@ -189,33 +134,29 @@ class _Search:
             rates = np.bincount(kind[log], errors[log]) / np.bincount(kind[log], cases[log]).clip(1e-300)
             columns = errors, squared * is_error, cases, squared * is_at_risk, cases * rates[kind]
             sums.append([np.add.reduceat(each, self._starts[:-1]) for each in columns])
-        return _Sums(*np.transpose(sums, (1, 2, 0)))
+        return Sums(*np.transpose(sums, (1, 2, 0)))
 
-    def _at(self, slices: Array | int, outcomes: Array | int) -> tuple[_Sums, _Sums]:
-        """Some tests' own sums, and those of the log."""
-        return _Sums(*(each[slices, outcomes] for each in self._sums)), _Sums(
-            *(each[0, outcomes] for each in self._sums)
+    def _tested(self, slices: Array, outcomes: Array, effects: Array | float = 1) -> tuple[Array, Array]:
+        """Adjusted p-values, and strengths."""
+        p_values, strengths = chance_and_strength(
+            self._sums.at((slices, outcomes)), self._sums.at((0, outcomes)), effects
         )
+        return p_values * self._tests[slices], strengths
 
     def run(self, most: int) -> Iterator[WeakSlice]:
         sums = self._sums
         logged, is_open = sums.errors.copy(), np.full(sums.errors.shape, True)
         for _ in range(most):
-            is_material = _is_material(sums, _Sums(*(each[:1] for each in sums)))
             is_own = sums.errors - sums.expected >= _UNEXPLAINED * (logged - sums.expected)
-            slices, outcomes = np.nonzero(is_open & is_material & is_own)
-            # Clusters and repeats only ever raise a p-value, so they are looked at only where it is low
-            # without.
-            is_low = _tails(*self._at(slices, outcomes))[0] * self._tests[slices] < ALPHA
+            slices, outcomes = np.nonzero(is_open & is_own & is_material(sums, sums.at(0)))
+            # Clusters and repeats only raise a p-value, so they are looked at where it is low without them.
+            is_low = self._tested(slices, outcomes)[0] < ALPHA
             slices, outcomes = slices[is_low], outcomes[is_low]
             effects = np.array([*map(self._effect, slices.tolist(), outcomes.tolist())])
-            p_values, strengths = _tails(*self._at(slices, outcomes), effects)
-            p_adjusted = p_values * self._tests[slices]
+            p_adjusted, strengths = self._tested(slices, outcomes, effects)
             if not (p_adjusted < ALPHA).any():
                 return
-            best = int(
-                np.argmax(np.where(p_adjusted < ALPHA, strengths - _SIMPLER * (outcomes == 0), -np.inf))
-            )
+            best = np.where(p_adjusted < ALPHA, strengths - _SIMPLER * (outcomes == 0), -np.inf).argmax()
             region = self._grown(int(slices[best]), int(outcomes[best]), float(effects[best]))
             yield self._described(region, int(outcomes[best]), float(p_adjusted[best]))
             self._take_out(region, int(outcomes[best]))
@@ -245,15 +186,14 @@ class _Search:
         is_within &= (self._second >= other.start) & (self._second < other.stop)
         return np.flatnonzero(is_within)
 
-    def _total(self, region: Region, outcome: int | slice) -> _Sums:
-        members = self._members(region)
-        return _Sums(*(each[members, outcome].sum(axis=0) for each in self._sums))
+    def _total(self, region: Region, outcome: int | slice) -> Sums:
+        return Sums(*(each.sum(axis=0) for each in self._sums.at((self._members(region), outcome))))
 
     def _grown(self, at: int, outcome: int, effect: float) -> Region:
         """A slice takes in the neighbouring spans that share its weakness, and sheds a needless condition."""
 
         def tails(region: Region) -> tuple[Array, Array]:
-            return _tails(self._total(region, outcome), self._at(0, outcome)[1], effect)
+            return chance_and_strength(self._total(region, outcome), self._sums.at((0, outcome)), effect)
 
         def merit(region: Region) -> float:
             return float(tails(region)[1]) - _SIMPLER * len(region)
@@ -294,22 +234,14 @@ class _Search:
         )
         conditions = tuple(self._conditions[own[0]].up_to(self._conditions[own[-1]]) for own in region)
         n, totals = int(self._rows["n"].gather(rows).sum()), np.sum([cases, errors, expected.clip(0)], axis=1)
-        own, whole = self._total(region, at), self._sums.errors[0, at]
-        if totals[1] - totals[2] < (excess := (own.errors - own.expected) / (1 - own.expected / whole)) / 2:
+        if totals[1] - totals[2] < (excess := excess_of(self._total(region, at), self._sums.at((0, at)))) / 2:
             # Stronger slices make up so much of the errors elsewhere that they would hide this one.
             totals[2] = max(totals[1] - excess, 0)
         return WeakSlice._make((self._model, conditions, self._outcomes[at], n, *totals.tolist(), p_adjusted))
 
     def _take_out(self, region: Region, outcome: int) -> None:
-        sums, own = self._sums, self._total(region, slice(None))
-        whole = sums.errors[0].copy()
-        excess = np.divide(
-            (own.errors - own.expected) * whole,
-            whole - own.expected,
-            out=0 * whole,
-            where=whole > own.expected,
-        )
-        excess = excess.clip(0, whole)
+        sums, whole = self._sums, self._sums.errors[0].copy()
+        excess = excess_of(self._total(region, slice(None)), sums.at(0)).clip(0, whole)
         sums.expected[:] *= np.divide(whole - excess, whole, out=0 * whole, where=whole > 0)
         left = np.maximum(sums.errors - self._overlaps(region, outcome, excess[outcome])[:, None] * excess, 0)
         sums.error_squares[:] *= np.divide(left, sums.errors, out=0 * left, where=sums.errors > 0)

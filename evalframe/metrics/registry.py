@@ -7,49 +7,15 @@ import polars as pl
 
 from evalframe.metrics import ranking_formulas
 from evalframe.metrics.kinds import DISTANCES, OF_CASES, LabelMetric, Metric, Outcomes, ScoreMetric
-
-
-def _recall(c: Outcomes) -> pl.Expr:
-    return c.tp / c.support
-
-
-def _agreement(c: Outcomes) -> pl.Expr:
-    """The numerator of MCC and kappa, in a form that does not cancel when one class dwarfs the rest."""
-    return (c.tp * c.tn - c.fp * c.fn).sum()
-
-
-def _mcc(c: Outcomes) -> pl.Expr:
-    truth_spread = (c.support * (c.fp + c.tn)).sum()
-    # Abstentions count as one more answer. Without the cut, a speck of rounding would pass for some.
-    answered, silent = (c.tp + c.fp).sum(), c.fn.sum() - c.fp.sum()
-    silence_spread = answered * silent * (silent.abs() > 1e-13 * c.fn.sum())
-    prediction_spread = ((c.tp + c.fp) * (c.fn + c.tn)).sum() + silence_spread
-    # The floor gives a constant predictor 0, and leaves 0/0 to a truth of one class.
-    return (_agreement(c) / (truth_spread.sqrt() * prediction_spread.clip(1e-300).sqrt())).clip(-1, 1)
-
-
-def _f1_of_macro(c: Outcomes) -> pl.Expr:
-    precision, recall = (c.tp / (c.tp + c.fp)).fill_nan(0).mean(), _recall(c).fill_nan(0).mean()
-    return (2 * precision * recall / (precision + recall)).fill_nan(0)
-
-
-def _ratio(one: pl.Expr, other: pl.Expr) -> pl.Expr:
-    return pl.when(other > 0).then(one / other).otherwise(math.nan)
-
-
-def _linear_kappa(c: Outcomes) -> pl.Expr:
-    """By chance, a case and an answer lie on different sides of each step between classes."""
-    total, true, answered = c.support.sum(), c.support.cum_sum(), (c.tp + c.fp).cum_sum()
-    steps = (pl.col("label").shift(-1) - pl.col("label")).fill_null(0)
-    by_chance = (steps * (true * (total - answered) + answered * (total - true))).sum() / total
-    return 1 - _ratio(pl.col("apart").sum(), by_chance * (by_chance > 1e-13 * total))
-
-
-def _quadratic_kappa(c: Outcomes) -> pl.Expr:
-    total = c.support.sum()
-    offset = pl.col("label") - (c.support * pl.col("label")).sum() / total
-    by_chance = ((c.support + c.tp + c.fp) * offset**2).sum()
-    return 1 - _ratio(pl.col("apart_squared").sum(), by_chance * (by_chance > 1e-13 * total))
+from evalframe.metrics.label_formulas import (
+    agreement,
+    f1_of_macro,
+    linear_kappa,
+    mcc,
+    quadratic_kappa,
+    ratio,
+    recall_of,
+)
 
 
 def top_accuracy(count: int) -> ScoreMetric:
@@ -170,7 +136,7 @@ _ENTRIES: list[Metric] = [
         formula="mean({recalls})",
         sklearn="balanced_accuracy_score",
         per_class=False,
-        expression=lambda c: _recall(c).fill_nan(None).mean(),
+        expression=lambda c: recall_of(c).fill_nan(None).mean(),
     ),
     LabelMetric(
         name="mcc",
@@ -180,7 +146,7 @@ _ENTRIES: list[Metric] = [
         sklearn="matthews_corrcoef",
         range=(-1, 1),
         per_class=False,
-        expression=_mcc,
+        expression=mcc,
     ),
     LabelMetric(
         name="kappa",
@@ -190,7 +156,7 @@ _ENTRIES: list[Metric] = [
         sklearn="cohen_kappa_score",
         range=(-1, 1),
         per_class=False,
-        expression=lambda c: _agreement(c) / (c.support * (c.fn + c.tn)).sum(),
+        expression=lambda c: agreement(c) / (c.support * (c.fn + c.tn)).sum(),
     ),
     LabelMetric(
         name="linear_kappa",
@@ -200,7 +166,7 @@ _ENTRIES: list[Metric] = [
         sklearn='cohen_kappa_score(weights="linear")',
         range=(-1, 1),
         per_class=False,
-        expression=_linear_kappa,
+        expression=linear_kappa,
         sums=DISTANCES,
     ),
     LabelMetric(
@@ -211,7 +177,7 @@ _ENTRIES: list[Metric] = [
         sklearn='cohen_kappa_score(weights="quadratic")',
         range=(-1, 1),
         per_class=False,
-        expression=_quadratic_kappa,
+        expression=quadratic_kappa,
         sums=DISTANCES,
     ),
     LabelMetric(
@@ -221,7 +187,7 @@ _ENTRIES: list[Metric] = [
         formula="harmonic mean(macro precision, macro recall)",
         sklearn="none",
         per_class=False,
-        expression=_f1_of_macro,
+        expression=f1_of_macro,
         averages_classes=True,
         for_tags={},
     ),
@@ -307,7 +273,7 @@ _ENTRIES: list[Metric] = [
         sklearn="class_likelihood_ratios",
         range=(0, math.inf),
         per_class=True,
-        expression=lambda c: _ratio(_recall(c), c.fp / (c.fp + c.tn)),
+        expression=lambda c: ratio(recall_of(c), c.fp / (c.fp + c.tn)),
     ),
     LabelMetric(
         name="lr_negative",
@@ -318,7 +284,7 @@ _ENTRIES: list[Metric] = [
         higher_is_better=False,
         range=(0, math.inf),
         per_class=True,
-        expression=lambda c: _ratio(c.fn / c.support, c.tn / (c.fp + c.tn)),
+        expression=lambda c: ratio(c.fn / c.support, c.tn / (c.fp + c.tn)),
     ),
     LabelMetric(
         name="youden",
@@ -328,7 +294,7 @@ _ENTRIES: list[Metric] = [
         sklearn="balanced_accuracy_score(adjusted=True)",
         range=(-1, 1),
         per_class=True,
-        expression=lambda c: _recall(c) - c.fp / (c.fp + c.tn),
+        expression=lambda c: recall_of(c) - c.fp / (c.fp + c.tn),
     ),
     LabelMetric(
         name="jaccard",

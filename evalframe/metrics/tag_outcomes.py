@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from evalframe.counting.raw import MAX_CELLS
+from evalframe.counting.settings import MAX_CELLS
 from evalframe.counting.tally import Tally
 from evalframe.errors import InputError, argument
 

@@ -61,7 +61,7 @@ def in_roles(frame: pl.LazyFrame, roles: Roles, table: Table) -> tuple[pl.LazyFr
     flags = {flag for role in roles.tagged for flag in roles.flags_of(role)}
     sources = {role: str(at) for role, at in roles.positions.items() if role not in flags}
     if roles.tagged:
-        frame = _with_tags(frame, roles, schema)
+        frame = tags.with_tags(frame, roles, schema)
         schema, sources = frame.collect_schema(), sources | {role: role for role in roles.tagged}
     faults = {}
     if roles.has_vectors:
@@ -97,30 +97,6 @@ def in_roles(frame: pl.LazyFrame, roles: Roles, table: Table) -> tuple[pl.LazyFr
             column = column.cast(pl.String).str.strip_chars().str.extract(REPEAT_IN_FOLD).cast(pl.Int64)
         columns.append(column.alias(role))
     return frame.select(*columns, **{f"unreadable_{role}": fault for role, fault in faults.items()}), roles
-
-
-def _with_tags(frame: pl.LazyFrame, roles: Roles, schema: pl.Schema) -> pl.LazyFrame:
-    texts = {}
-    for role in roles.tagged:
-        source = str(roles.positions[role])
-        column, dtype = pl.col(source), schema[source]
-        if flags := roles.flags_of(role):
-            items = {flag: pl.col(str(roles.positions[flag])) for flag in flags}
-            if roles.positions[flags[0]] == roles.positions[flags[-1]] and len(flags) > 1:
-                items = {
-                    flag: nested.as_list(column, dtype).list.get(at, null_on_oob=True)
-                    for at, flag in enumerate(flags)
-                }
-            frame = frame.with_columns(**items)
-            types = frame.collect_schema()
-            texts[role] = pl.sql_expr(tags.flags_sql([(flag, types[flag]) for flag in flags]))
-        elif dtype.is_nested():
-            texts[role] = tags.LISTED + column.cast(pl.List(pl.String)).list.join(tags.BETWEEN)
-        else:
-            # A blank cell is a case with no tags, but a list that is not there is missing.
-            text = column.cast(pl.String)
-            texts[role] = tags.LISTED + (text.fill_null("") if roles.is_separated else text)
-    return frame.with_columns(**texts)
 
 
 def _with_items(

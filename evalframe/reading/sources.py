@@ -11,6 +11,7 @@ import polars as pl
 
 from evalframe.errors import UsageError, argument, listing
 from evalframe.reading import engines, paths, pooling
+from evalframe.reading.assignment import assign, assign_truths
 from evalframe.reading.columns import in_roles
 from evalframe.reading.faults import reading, unreadable
 from evalframe.reading.files import FileParts
@@ -20,7 +21,7 @@ from evalframe.reading.log import Log, Part, RemoteLog, check_same_roles
 from evalframe.reading.names import known_names, loose
 from evalframe.reading.paths import LogFile
 from evalframe.reading.request import Request
-from evalframe.reading.roles import Assign, assign, assign_truths
+from evalframe.reading.roles import Assign
 from evalframe.reading.spellings import clean
 from evalframe.reading.truths import Truths
 

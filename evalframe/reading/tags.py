@@ -3,13 +3,16 @@
 The text is `LISTED` and the tags, or `FLAGGED` and the 0/1 columns as the bits of some numbers.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from evalframe.errors import InputError, argument, quoted, suggested
+import polars as pl
+
+from evalframe.errors import InputError, UsageError, argument, quoted, suggested
 from evalframe.reading import nested, sql
 from evalframe.reading.numbers import NO_VALUE
+from evalframe.reading.request import Request
 from evalframe.reading.roles import FLAG_STEMS, Roles, Sample
 from evalframe.reading.spellings import is_fraction, is_missing, key_of
 
@@ -19,6 +22,61 @@ _NO_FLAG = -(1 << 56)
 """Makes a number negative, whatever its other bits."""
 _NO, _YES = ("0", "0.0", "false", "no", "n"), ("1", "1.0", "true", "yes", "y")
 _SAMPLE_ROWS, _TELLING_ROWS = 50, 8
+
+
+def is_multilabel(request: Request, roles: Roles) -> bool:
+    """If so, all that was asked must suit such a log."""
+    if not (roles.tagged or request.separator or isinstance(request.truth, Mapping)):
+        return False
+    if request.abstentions or request.missing == "abstain":
+        raise UsageError(
+            "In a multilabel log, no answer is an empty list of tags. Write it so, and leave out "
+            f"{argument('abstain' if request.abstentions else 'missing')}."
+        )
+    if request.score is not None and not roles.score_labels:
+        raise UsageError(
+            f"A multilabel log needs a score for each label. Give {argument('score')} a mapping of label to "
+            "column."
+        )
+    answers = roles.numbered("prediction")
+    for role in [*(["truth"] if request.has_truth else []), *answers]:
+        if role not in roles.tagged:
+            raise InputError(
+                f"Column {roles.name(role)!r} holds one label a row, and the other side holds several. If it "
+                f"is text of tags, split it with {suggested('separator', '|')}. To judge only the first of a "
+                "list, name it by a path such as answers.0."
+            )
+    flags = roles.tagged[answers[0]] if answers else ()
+    if flags and (len(answers) > 1 or set(flags) != set(roles.score_labels or flags)):
+        raise UsageError(
+            f"{argument('prediction')} and {argument('score')} must name the same labels, for one model a "
+            "row."
+        )
+    return True
+
+
+def with_tags(frame: pl.LazyFrame, roles: Roles, schema: pl.Schema) -> pl.LazyFrame:
+    texts = {}
+    for role in roles.tagged:
+        source = str(roles.positions[role])
+        column, dtype = pl.col(source), schema[source]
+        if flags := roles.flags_of(role):
+            items = {flag: pl.col(str(roles.positions[flag])) for flag in flags}
+            if roles.positions[flags[0]] == roles.positions[flags[-1]] and len(flags) > 1:
+                items = {
+                    flag: nested.as_list(column, dtype).list.get(at, null_on_oob=True)
+                    for at, flag in enumerate(flags)
+                }
+            frame = frame.with_columns(**items)
+            types = frame.collect_schema()
+            texts[role] = pl.sql_expr(flags_sql([(flag, types[flag]) for flag in flags]))
+        elif dtype.is_nested():
+            texts[role] = LISTED + column.cast(pl.List(pl.String)).list.join(BETWEEN)
+        else:
+            # A blank cell is a case with no tags, but a list that is not there is missing.
+            text = column.cast(pl.String)
+            texts[role] = LISTED + (text.fill_null("") if roles.is_separated else text)
+    return frame.with_columns(**texts)
 
 
 def flags_sql(columns: Sequence[tuple[str, Any]]) -> str:

@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 import polars as pl
 
-from evalframe.counting.raw import Settings
+from evalframe.counting.settings import Settings
 from evalframe.findings.profile import ClassCounts, Profile
 from evalframe.language import formatted, say
 from evalframe.language.shortening import shorten

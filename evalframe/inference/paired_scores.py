@@ -1,0 +1,115 @@
+"""Tests of a score metric on the examples that two models share."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from evalframe.counting.packing import MASSES
+from evalframe.counting.raw import score_column
+from evalframe.counting.tally import Tally
+from evalframe.inference.answers import Basis, Difference
+from evalframe.inference.delong import UNSEEN_CASES, class_pulls, metric_of, unseen_drop
+from evalframe.inference.dependence import INDEPENDENT, Dependence, Layout, is_independent
+from evalframe.inference.formulas import mcnemar, student, t_of
+from evalframe.metrics.measures import Measure, spans_classes
+from evalframe.metrics.ranking import Array, Ranking, Side
+from evalframe.metrics.scores import class_shares, score_value
+from evalframe.reading.spellings import in_order, key_of
+
+
+def paired_test(
+    tally: Tally, measure: Measure, joint: pl.DataFrame, models: Sequence[str], level: float
+) -> tuple[Difference, Dependence] | None:
+    """None where the examples cannot give a test."""
+    metric = metric_of(measure)
+    if not measure.has_interval or not {score_column(model, 0) for model in models} <= set(joint.columns):
+        return None
+    n, joint = int(joint["n"].sum()), joint.filter(pl.col(tally.mass) > 0)
+    first, second = (_on_examples(tally, measure, joint, model, level) for model in models)
+    if first is None or second is None:
+        return None
+    layout, pull = Layout(tally, joint), first.pull - second.pull
+    dependence = INDEPENDENT if is_independent(tally) else layout.dependence(pull, first.stake)
+    effect, difference = dependence.effect(level), first.value - second.value
+    error = math.sqrt(effect * float(pull**2 @ layout.mass_sq))
+    freedom = math.inf if metric.name == "roc_auc" else max(first.cases / effect - 1, 1)
+    down, up = (math.hypot(error, each.unseen_drop / t_of(level, freedom)) for each in (first, second))
+    if abs(difference) < 1e-12 and error < 1e-12:
+        difference = down = up = 0.0
+    elif error < 1e-12 or (first.cases < 2 and not measure.average):
+        return None
+    basis = (
+        Basis.PAIRED_LOSS
+        if metric.loss_of_classes
+        else Basis.PAIRED_DELONG
+        if freedom == math.inf
+        else Basis.PAIRED_INFLUENCE
+    )
+    lower, upper, p_value = student(difference, (down, up), freedom, level)
+    if metric.top:
+        # A t-test is too bold on the few cases that only one model has near the top.
+        cases, gains = layout.mass**2 / layout.mass_sq / effect, pull / first.stake + difference
+        p_value = max(p_value, mcnemar(cases[gains > 0.5].sum(), cases[gains < -0.5].sum()))
+    # Models that agree on every case seen may still differ on the next few.
+    unseen = UNSEEN_CASES * -math.log(1 - level) * effect / max(first.cases, 1)
+    unseen *= max(first.value, second.value) if metric.loss else 1
+    bounds = min(lower, difference - unseen), max(upper, difference + unseen), p_value
+    test = Difference(
+        difference, *bounds, basis, n, (first.value, second.value), heavy_weights=first.unseen_drop > 0
+    )
+    return test, dependence
+
+
+@dataclass(frozen=True)
+class _OnExamples:
+    value: float
+    pull: Array
+    stake: Array
+    cases: float
+    """Of the scarcest class that the value rests on."""
+    unseen_drop: float = 0
+
+
+def _on_examples(
+    tally: Tally, measure: Measure, joint: pl.DataFrame, model: str, level: float
+) -> _OnExamples | None:
+    metric, truth = metric_of(measure), joint["truth"].to_numpy()
+    masses = {name: joint[name].to_numpy() for name in MASSES if name in joint.columns}
+    scores = {code: joint[score_column(model, at)].to_numpy() for at, code in enumerate(tally.scored)}
+    is_true = {code: tally.holds(truth, [code]) for code in scores}
+    by_class = {code: _ranking(values, is_true[code], masses) for code, values in scores.items()}
+    if metric.loss_of_classes and spans_classes(tally, measure):
+        if metric.needs_probabilities and model not in tally.probabilities:
+            return None
+        labels = dict(zip(tally.scored, tally.settings.score_labels, strict=True))
+        order = sorted(scores, key=lambda code: in_order(key_of(labels[code])))
+        loss = metric.loss_of_classes(
+            *(np.column_stack([each[code] for code in order]) for each in (scores, is_true))
+        )
+        stake = np.full(len(truth), 1 / masses[tally.mass].sum())
+        mean, sizes = (
+            float(loss @ (masses[tally.mass] * stake)),
+            [each.positives.size for each in by_class.values()],
+        )
+        return _OnExamples(mean, (loss - mean) * stake, stake, sum(sizes) - max(sizes))
+    if (value := score_value(tally, measure, model, by_class)) is None:
+        return None
+    shares, (pull, stake) = class_shares(tally, measure, by_class), np.zeros((2, len(truth)))
+    for code, share in shares.items():
+        own_pull, own_stake = class_pulls(metric, by_class[code], scores[code], is_true[code])
+        pull += share * own_pull
+        stake += share * own_stake
+    drop = sum(share * unseen_drop(metric, by_class[code], level) for code, share in shares.items())
+    return _OnExamples(value, pull, stake, min(by_class[code].positives.size for code in shares), drop)
+
+
+def _ranking(scores: Array, is_positive: Array, masses: dict[str, Array]) -> Ranking:
+    return Ranking(
+        *(
+            Side.of(scores[rows], {name: mass[rows] for name, mass in masses.items()})
+            for rows in (is_positive, ~is_positive)
+        )
+    )

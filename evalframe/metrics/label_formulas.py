@@ -1,0 +1,50 @@
+"""The arithmetic behind the registry's longer label metrics."""
+
+import math
+
+import polars as pl
+
+from evalframe.metrics.kinds import Outcomes
+
+
+def recall_of(c: Outcomes) -> pl.Expr:
+    return c.tp / c.support
+
+
+def agreement(c: Outcomes) -> pl.Expr:
+    """The numerator of MCC and kappa, in a form that does not cancel when one class dwarfs the rest."""
+    return (c.tp * c.tn - c.fp * c.fn).sum()
+
+
+def mcc(c: Outcomes) -> pl.Expr:
+    truth_spread = (c.support * (c.fp + c.tn)).sum()
+    # Abstentions count as one more answer. Without the cut, a speck of rounding would pass for some.
+    answered, silent = (c.tp + c.fp).sum(), c.fn.sum() - c.fp.sum()
+    silence_spread = answered * silent * (silent.abs() > 1e-13 * c.fn.sum())
+    prediction_spread = ((c.tp + c.fp) * (c.fn + c.tn)).sum() + silence_spread
+    # The floor gives a constant predictor 0, and leaves 0/0 to a truth of one class.
+    return (agreement(c) / (truth_spread.sqrt() * prediction_spread.clip(1e-300).sqrt())).clip(-1, 1)
+
+
+def f1_of_macro(c: Outcomes) -> pl.Expr:
+    precision, recall = (c.tp / (c.tp + c.fp)).fill_nan(0).mean(), recall_of(c).fill_nan(0).mean()
+    return (2 * precision * recall / (precision + recall)).fill_nan(0)
+
+
+def ratio(one: pl.Expr, other: pl.Expr) -> pl.Expr:
+    return pl.when(other > 0).then(one / other).otherwise(math.nan)
+
+
+def linear_kappa(c: Outcomes) -> pl.Expr:
+    """By chance, a case and an answer lie on different sides of each step between classes."""
+    total, true, answered = c.support.sum(), c.support.cum_sum(), (c.tp + c.fp).cum_sum()
+    steps = (pl.col("label").shift(-1) - pl.col("label")).fill_null(0)
+    by_chance = (steps * (true * (total - answered) + answered * (total - true))).sum() / total
+    return 1 - ratio(pl.col("apart").sum(), by_chance * (by_chance > 1e-13 * total))
+
+
+def quadratic_kappa(c: Outcomes) -> pl.Expr:
+    total = c.support.sum()
+    offset = pl.col("label") - (c.support * pl.col("label")).sum() / total
+    by_chance = ((c.support + c.tp + c.fp) * offset**2).sum()
+    return 1 - ratio(pl.col("apart_squared").sum(), by_chance * (by_chance > 1e-13 * total))
