@@ -74,7 +74,7 @@ COLUMNS = {
 CODES = (
     "imbalanced no_better_than_majority class_never_found accuracy_misranks metrics_disagree "
     "different_test_sets few_examples fold_missing_class rows_dropped labels_look_alike weak_slice "
-    "better_threshold answers_outside_classes truth_joined no_better_than_no_tags tags_left_out"
+    "better_threshold answers_outside_classes truth_joined no_better_than_no_tags tags_left_out tags_invented"
 )
 
 

@@ -100,6 +100,21 @@ for name, options in {
         logs=300,
         quick=6,
     )
+
+
+def with_a_rare_label(rng, positives):
+    truth, _ = tagged(rng, 300)
+    truth[:, -1] = np.arange(300) < positives
+    scores = {name: special.expit(rng.normal(truth * np.append([4] * 7, 1.0))) for name in "ab"}
+    return any_winner(evaluated(truth, scores, with_scores=True, id="id").verdict(rank_by="macro_roc_auc"))
+
+
+claims.seldom(
+    "The same, when a hard label has 1 / 2 / 4 cases",
+    lambda rng: [with_a_rare_label(rng, positives) for positives in (1, 2, 4)],
+    logs=200,
+    quick=5,
+)
 claims.mostly(
     "A multilabel lead is found, by micro F1 / macro F1 / macro ROC AUC",
     lambda rng: [

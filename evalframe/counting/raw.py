@@ -26,6 +26,7 @@ _ARGUMENTS = {
     "multilabel": "truth",
     "answer_flags": "prediction",
     "thresholds": "threshold",
+    "prevalence": "at_prevalence",
 }
 """Behind the settings that are not named for one."""
 

@@ -9,11 +9,13 @@ import polars as pl
 from evalframe.counting import bins, doubtful_labels, doubtful_scores, labels
 from evalframe.counting.coding import Coder
 from evalframe.counting.labels import Classes
+from evalframe.counting.packing import MASSES
 from evalframe.counting.prevalence import at_prevalence
 from evalframe.counting.raw import PLACES, RawCounts, distinct
 from evalframe.counting.settings import Settings
 from evalframe.counting.tally import ABSENT, Tally, is_among
 from evalframe.errors import InputError, argument, is_discreet, listing, nearest, quoted, suggested
+from evalframe.reading import tags
 from evalframe.reading.request import Label
 from evalframe.reading.spellings import fold_case, is_fraction, key_of
 
@@ -94,7 +96,12 @@ def settle_predictions(counts: RawCounts, wanted: Sequence[Label | None]) -> Tal
     """Counts that have no truth. Every row is given one class, which serves a metric that ignores it."""
     settings = counts.settings
     if settings.multilabel:
-        cells = counts.cells.with_columns(truth="prediction")
+        # An empty cell keeps the wanted labels in a log that never gives them.
+        named = tags.LISTED + tags.BETWEEN.join(map(str, wanted))
+        empty = counts.cells.head(1).with_columns(
+            pl.selectors.by_name(MASSES, require_all=False) * 0, prediction=pl.lit(named)
+        )
+        cells = pl.concat([counts.cells, empty]).with_columns(truth="prediction")
         own = replace(settings, truth_flags=settings.answer_flags, score=None)
         return settle(RawCounts(own, counts.origin, cells))
     answers = distinct(counts.cells["prediction"]) if settings.prediction != "cut" else []

@@ -15,6 +15,7 @@ from evalframe.counting.raw import RawCounts
 from evalframe.counting.settings import Settings
 from evalframe.counting.tagtexts import Entries, entries_of
 from evalframe.errors import InputError, argument, listing, quoted
+from evalframe.reading import tags
 from evalframe.reading.spellings import is_missing, key_of
 
 
@@ -51,6 +52,7 @@ class Tagger:
         declared = counts.settings.labels or ()
         true, answered = ([word for word in side.words if not is_missing(word, declared)] for side in sides)
         self.classes, left_out = _labels(counts.settings, true, answered)
+        _refuse_flags_as_tags(counts, sides[0], self.classes)
         # Equal sets have equal sums of these, and two different ones do so once in 2**64.
         self._marks = np.random.default_rng(0).integers(0, 2**64, len(self.classes.names), np.uint64)
         matrix = sparse.vstack([self._matrix(side) for side in sides], format="csr")
@@ -91,6 +93,18 @@ class Tagger:
     def _sums(self, matrix: sparse.csr_array) -> Any:
         running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(self._marks[matrix.indices])])
         return np.diff(running[matrix.indptr])
+
+
+def _refuse_flags_as_tags(counts: RawCounts, truths: Entries, classes: Classes) -> None:
+    if counts.settings.truth_flags or counts.settings.labels or not classes.codes.keys() <= {-1, 0, 1}:
+        return
+    sizes = np.bincount(truths.rows, minlength=truths.height)
+    if sizes.min() == sizes.max() > len(classes.names) and counts.cells["n"].sum() >= tags.TELLING_ROWS:
+        raise InputError(
+            f"Every row of {counts.origin.column('truth')!r} has {sizes[0]} marks of "
+            f"{listing(classes.names)}, so they look like a flag for each label, and not like tags. Give "
+            f"each label a column of 0 and 1, and name those in {argument('truth')}."
+        )
 
 
 def _labels(settings: Settings, true: list[str], answered: list[str]) -> tuple[Classes, tuple[str, ...]]:

@@ -14,6 +14,10 @@ from evalframe.errors import listing
 from evalframe.reading import tags
 from evalframe.reading.spellings import key_of
 
+_JSON = r"""(?s)^\[(\s*|["\d-].*|(true|false|null)\b.*)\]$"""
+_WRITTEN = r"""(?s)^\s*(set\(\)|\[[^\[\]]*\]|[{(][-\d\s,.]*[})]|[\[{(]\s*(np\.\w+\()?["'].*[\]})])\s*$"""
+"""A list, a tuple or a set, as JSON or Python writes it."""
+_WRAPPERS = r"\bnp\.\w+\(|^\s*set\(\)"
 _ITEM = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^\s,\[\]{}()][^,\[\]{}()]*"""
 
 
@@ -60,9 +64,11 @@ def _of_flags(bodies: pl.Series, flags: Sequence[str]) -> tuple[Any, Any]:
 def _of_lists(bodies: pl.Series, separator: str | None) -> tuple[Any, Any, list[str]]:
     joined = bodies.str.replace_all(separator, tags.BETWEEN, literal=True) if separator else bodies
     lists = joined.str.split(tags.BETWEEN)
-    if (is_written := _are_written_lists(bodies, separator)).any():
+    if (is_written := bodies.str.contains(_WRITTEN if separator == "," else _JSON).fill_null(False)).any():
         lists = pl.select(
-            pl.when(is_written).then(bodies.str.extract_all(_ITEM)).otherwise(lists)
+            pl.when(is_written)
+            .then(bodies.str.replace_all(_WRAPPERS, "").str.extract_all(_ITEM))
+            .otherwise(lists)
         ).to_series()
     sizes = lists.list.len().fill_null(0)
     items = lists.filter(sizes > 0).explode().cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
@@ -71,12 +77,6 @@ def _of_lists(bodies: pl.Series, separator: str | None) -> tuple[Any, Any, list[
     for at, word in zip(spelled.to_physical(), spelled, strict=True):
         words[at] = _unquoted(word) if is_written.any() else word
     return np.repeat(np.arange(len(bodies)), sizes.to_numpy()), found, words
-
-
-def _are_written_lists(bodies: pl.Series, separator: str | None) -> pl.Series:
-    """As JSON or Python writes one."""
-    pattern = r"(?s)^\s*[\[{(].*[\]})]\s*$" if separator == "," else r"""(?s)^\[(\s*|["'\d-].*)\]$"""
-    return bodies.str.contains(pattern).fill_null(False)
 
 
 def _unquoted(word: str) -> str:

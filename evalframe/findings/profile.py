@@ -9,6 +9,7 @@ from evalframe.counting.tally import NO_ANSWER, Tally
 from evalframe.metrics.outcomes import class_table
 from evalframe.metrics.tables import cell_table
 
+_INVENTED_SHARE = 0.02
 IMBALANCE_RATIO = 3
 """A log is imbalanced when its commonest class is more than this many times its rarest."""
 
@@ -90,6 +91,12 @@ class Profile:
     def outside_answers(self) -> list[ClassCounts]:
         """The classes that are only predicted, commonest first."""
         return sorted((each for each in self.by_code.values() if not each.n), key=lambda each: -each.fp)
+
+    @property
+    def invents_tags(self) -> bool:
+        """In a multilabel log, whether it often gives tags that no case has."""
+        given = sum(each.tp + each.fp for each in self.by_code.values())
+        return sum(each.fp for each in self.outside_answers) > _INVENTED_SHARE * given
 
     @property
     def unanswered(self) -> float:

@@ -17,6 +17,7 @@ from evalframe.metrics.measures import Measure, for_groups, measure
 from evalframe.metrics.outcomes import class_table
 from evalframe.metrics.tables import by_model, fold_keys
 from evalframe.reading.request import Label
+from evalframe.reading.spellings import key_of
 
 Severity = Literal["critical", "warning", "info"]
 FEW_CASES = 30
@@ -95,6 +96,20 @@ def no_better_than_no_tags(standings: Standings) -> Iterator[Observation]:
 
 
 @rule
+def tags_invented(standings: Standings) -> Iterator[Observation]:
+    for profile in _predicting(standings) if standings.logged.sets else ():
+        if profile.invents_tags:
+            invented = [each for each in profile.outside_answers if each.fp]
+            labels, answers = (
+                [standings.logged.label(each.code) for each in invented],
+                sum(each.fp for each in invented),
+            )
+            yield _observed(
+                "tags_invented", "warning", profile.model, labels[0], labels=labels, answers=answers
+            )
+
+
+@rule
 def tags_left_out(standings: Standings) -> Iterator[Observation]:
     if (sets := standings.logged.sets) and sets.left_out:
         yield _observed("tags_left_out", "info", labels=list(sets.left_out))
@@ -164,7 +179,7 @@ def answers_outside_classes(standings: Standings) -> Iterator[Observation]:
     values, usual_values = (by_model(tally, each) for each in (on_true_classes(tally, usual), usual))
     order, usual_order = ranked(values, usual), ranked(usual_values, usual)
     strays = [each for each in _predicting(standings) if each.outside_answers]
-    if order == usual_order or not strays:
+    if order == usual_order or not strays or tally.sets:
         return
     profile = max(strays, key=lambda each: usual_order.index(each.model) - order.index(each.model))
     labels = [tally.label(each.code) for each in profile.outside_answers]
@@ -173,7 +188,7 @@ def answers_outside_classes(standings: Standings) -> Iterator[Observation]:
         "warning",
         profile.model,
         labels[0],
-        words={"title": usual.title, "form": "tags" if tally.sets else None},
+        words={"title": usual.title},
         labels=labels,
         answers=sum(each.fp for each in profile.outside_answers),
         metric=usual.name,
@@ -329,7 +344,11 @@ def joined_truth(tally: Tally) -> Iterator[Observation]:
         default = counts.origin.truth_default
         defaulted = 0 if default is None else unlisted
         words = {
-            "form": "defaulted" if defaulted else "unmatched" if unlisted else "all",
+            "form": ("untagged" if tally.sets and key_of(default) == 0 else "defaulted")
+            if defaulted
+            else "unmatched"
+            if unlisted
+            else "all",
             "n": matched + unlisted,
         }
         yield _observed(

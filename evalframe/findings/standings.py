@@ -157,10 +157,28 @@ def _ranking_measure(tally: Tally, criteria: Criteria) -> Measure:
     else:
         by = cost_measure(criteria.miss_cost)
     check_margin(by, criteria.margin or 0)
+    _check_it_can_rank(tally, by)
     return on_true_classes(tally, by)
 
 
+def _check_it_can_rank(tally: Tally, by: Measure) -> None:
+    if by.top and by.top >= len(tally.scored):
+        raise InputError(
+            f"With {len(tally.scored)} classes, {by.name} is 1 for any model. Rank by a smaller k."
+        )
+    if by.metric.range[1] == math.inf and not by.uses_scores and not tally.unpredicted:
+        values = by_model(tally, on_true_classes(tally, by))
+        if 0 < len(lacking := [model for model, value in values.items() if value is None]) < len(values):
+            raise InputError(
+                f"{by.name} divides by 0 for {listing(lacking, 3)}, which may well be the best or the worst. "
+                "Rank by a metric that every model has, such as youden or f1."
+            )
+
+
 def usual_metric(tally: Tally) -> str:
+    """An average over labels cannot see a tag that no case has, however often it is given."""
+    if tally.sets and any(each.invents_tags for each in profiles(tally).values()):
+        return "micro_f1"
     return "average_precision" if tally.unpredicted else "macro_f1"
 
 

@@ -72,7 +72,7 @@ def _flat(ranking: Ranking) -> Ranking:
 
 def of_answers(groups: Groups, model: str, by: Measure, level: float) -> Skill:
     rows = groups.rows((model,))
-    by = _two_sided(groups) if is_one_sided(by) else by
+    by = _two_sided(groups, by) if is_one_sided(by) else by
     sample, rules = rows.sample, rows.sample.blind_rules()
     guesses = sample.values([by], sample.guessed(sample.counts(), rules))[:, 0]
     best = int(np.argmax(np.nan_to_num(by.sign * guesses, nan=-np.inf).round(12)))
@@ -83,9 +83,11 @@ def of_answers(groups: Groups, model: str, by: Measure, level: float) -> Skill:
     return Skill(by, value, float(guesses[best]), constant, bool(is_shown))
 
 
-def _two_sided(groups: Groups) -> Measure:
+def _two_sided(groups: Groups, like: Measure) -> Measure:
     """A measure of answers that no guess can win."""
-    return measure("macro_youden" if groups.tally.sets else "balanced_accuracy")
+    if not groups.tally.sets:
+        return measure("balanced_accuracy")
+    return measure("youden" if like.is_of_one_class else "macro_youden")
 
 
 def of_scores(groups: Groups, model: str, by: Measure, level: float) -> Skill:
@@ -116,7 +118,7 @@ def of_ranking(groups: Groups, model: str, level: float) -> Skill:
     skill = Skill(by, auc.value or 0.5, 0.5, None, (auc.lower or 0) > 0.5)
     if by.average and not skill.is_shown:
         # With a few cases a class, the classes' intervals are too wide to show what the answers can.
-        return replace(skill, is_shown=of_answers(groups, model, _two_sided(groups), level).is_shown)
+        return replace(skill, is_shown=of_answers(groups, model, _two_sided(groups, by), level).is_shown)
     return skill
 
 

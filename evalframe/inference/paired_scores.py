@@ -34,7 +34,7 @@ def paired_test(
     layout, pull = Layout(tally, joint), first.pull - second.pull
     dependence = INDEPENDENT if is_independent(tally) else layout.dependence(pull, first.stake)
     effect, difference = dependence.effect(level), first.value - second.value
-    error = math.sqrt(effect * float(pull**2 @ layout.mass_sq))
+    error = math.sqrt(effect * (float(pull**2 @ layout.mass_sq) + first.unseen_variance))
     freedom = math.inf if metric.name == "roc_auc" else max(first.cases / effect - 1, 1)
     down, up = (math.hypot(error, each.unseen_drop / t_of(level, freedom)) for each in (first, second))
     if abs(difference) < 1e-12 and error < 1e-12:
@@ -54,7 +54,9 @@ def paired_test(
         cases, gains = layout.mass**2 / layout.mass_sq / effect, pull / first.stake + difference
         p_value = max(p_value, mcnemar(cases[gains > 0.5].sum(), cases[gains < -0.5].sum()))
     # Models that agree on every case seen may still differ on the next few.
-    unseen = UNSEEN_CASES * -math.log(1 - level) * effect / max(first.cases, 1)
+    unseen = (
+        0 if first.unseen_variance else UNSEEN_CASES * -math.log(1 - level) * effect / max(first.cases, 1)
+    )
     unseen *= max(first.value, second.value) if metric.loss else 1
     bounds = min(lower, difference - unseen), max(upper, difference + unseen), p_value
     test = Difference(
@@ -71,6 +73,8 @@ class _OnExamples:
     cases: float
     """Of the scarcest class that the value rests on."""
     unseen_drop: float = 0
+    unseen_variance: float = 0
+    """Of an average: a class of a case or two shows none of its own, and still has its full share."""
 
 
 def _on_examples(
@@ -103,7 +107,13 @@ def _on_examples(
         pull += share * own_pull
         stake += share * own_stake
     drop = sum(share * unseen_drop(metric, by_class[code], level) for code, share in shares.items())
-    return _OnExamples(value, pull, stake, min(by_class[code].positives.size for code in shares), drop)
+    sizes = [by_class[code].positives.size for code in shares]
+    unseen = sum(
+        (UNSEEN_CASES * share / max(size, 1)) ** 2 for share, size in zip(shares.values(), sizes, strict=True)
+    )
+    return _OnExamples(
+        value, pull, stake, min(sizes), drop, unseen if measure.average and metric.influence else 0
+    )
 
 
 def _ranking(scores: Array, is_positive: Array, masses: dict[str, Array]) -> Ranking:

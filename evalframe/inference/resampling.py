@@ -140,6 +140,7 @@ def _resample(
     sample: Sample, measures: Sequence[Measure], rng: np.random.Generator, each_class: bool
 ) -> tuple[Array, Array, Array]:
     counters = sample.counters
+    is_of_one_class = all(each.is_of_one_class for each in measures)
     is_total = any(each.metric.is_total for each in measures)
 
     def combined(values: Callable[[int], Array]) -> Array:
@@ -157,7 +158,7 @@ def _resample(
         resampled = rng.multinomial(cases, sample.size / sample.size.sum(), draws)
         bootstrap.append(evaluate(resampled * sample.unit, (0.0, 0.0)))
         believed = rng.standard_gamma(sample.size, (draws, len(sample.size)))
-        posterior.append(evaluate(believed * sample.unit, _prior(sample, draws, rng)))
+        posterior.append(evaluate(believed * sample.unit, _prior(sample, draws, rng, is_of_one_class)))
     estimate = combined(lambda model: sample.observed(measures, model, each_class))
     return estimate, np.concatenate(bootstrap), np.concatenate(posterior)
 
@@ -175,16 +176,24 @@ def _at_fixed_totals(sample: Sample, masses: Array) -> Array:
     return masses
 
 
-def _prior(sample: Sample, draws: int, rng: np.random.Generator) -> tuple[Array, Array]:
+def _prior(
+    sample: Sample, draws: int, rng: np.random.Generator, is_of_one_class: bool
+) -> tuple[Array, Array]:
     """For each true class, 1/K of a case that a model gets right and 1/K that it gets wrong.
 
     A second model gets the same two cases the other way round. Unequal weights add up to a third of an error:
-    a small class that has not met its heaviest errors looks better than it is.
+    a small class that has not met its heaviest errors looks better than it is. A measure of one class
+    cannot drift with K, so it gets half a case, even for a class that has none.
     """
     classes, support = len(sample.codes), sample.support
     weight = sample.by_class(sample.mass * sample.unit)
-    unit = np.divide(weight, support, out=np.zeros(classes), where=support > 0)
-    one, other = rng.standard_gamma(1 / classes, (2, draws, classes)) * unit * (classes > 1)
+    usual = sample.mass @ sample.unit / (sample.mass.sum() or 1) if is_of_one_class else 0.0
+    unit = np.divide(weight, support, out=np.full(classes, usual), where=support > 0)
+    one, other = (
+        rng.standard_gamma(1 / (2 if is_of_one_class else classes), (2, draws, classes))
+        * unit
+        * (classes > 1)
+    )
     errors = sample.mass * np.any([answer != sample.truth for answer in sample.answers], axis=0)
     heavy = np.maximum(unit, errors @ sample.unit / (errors.sum() or 1)) * (support > 0) * (classes > 1)
     unseen = (

@@ -221,9 +221,10 @@ _FINDINGS = {
     "anything gets {without_tags:v}.",
     "tags_left_out": "The answers have no column for {labels:labels or}, so "
     "{labels:that tag is|those tags are} left out.",
-    "answers_outside_classes.tags": "No case has {labels:labels or}. Without "
-    "{labels:that label|those labels}, the {title} of {model:model} is {value:v}; with {labels:it|them}, as "
-    "in the summary, {summary_value:v}, which ranks the models differently.",
+    "tags_invented": "{model:Model} gives {labels:labels or}, which no case has, {answers:n} "
+    "{answers:time|times}. An average over labels does not count that against it.",
+    "truth_joined.untagged": "The truth comes from another table, which lists {matched:n} of {n:n} "
+    "predictions. The other {defaulted:n} {defaulted:is|are} taken to have no tags.",
     "class_never_found": "{model:Model} never finds {label:label}: 0 of {n:n}.",
     "accuracy_misranks": "{model:Model} is the most accurate ({accuracy:%}), but {title} prefers "
     "{leader:model}{remark}: {leader_value:v} against {value:v}.",

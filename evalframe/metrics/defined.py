@@ -63,6 +63,7 @@ def define_metric(name: str, expression: pl.Expr | str, *, higher_is_better: boo
         range=(-math.inf, math.inf),
         per_class=True,
         expression=of,
+        undefined_as=0 if higher_is_better else math.nan,
         family="defined",
         is_total=not math.isclose(values[0], values[2]),
     )

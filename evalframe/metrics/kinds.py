@@ -51,7 +51,7 @@ class Metric:
 class LabelMetric(Metric):
     """Give `expression`, or `proportion` as hits and trials, which earns a closed-form interval.
 
-    Leave 0/0 as NaN: it becomes null in results, and 0 in averages.
+    Leave 0/0 as NaN: it becomes null in results.
     """
 
     per_class: bool
@@ -60,6 +60,8 @@ class LabelMetric(Metric):
     proportion: Callable[[Outcomes], tuple[pl.Expr, pl.Expr]] | None = None
     averages_classes: bool = False
     """It is a plain mean over the classes, so a class that is only predicted pulls it down."""
+    undefined_as: float = 0
+    """What a class without a value counts as in an average. NaN where 0 would flatter it, or mislead."""
     sums: tuple[str, ...] = ()
     """Further columns of the class table that it adds up."""
     for_tags: dict[str, Any] | None = None

@@ -125,10 +125,11 @@ class Measure:
         classes = (
             Outcomes(*(each.filter(support > 0) for each in OUTCOMES)) if self.true_classes_only else OUTCOMES
         )
+        undefined = self.metric.undefined_as
         if self.average == "macro":
-            value = of(classes).fill_nan(0).mean()
+            value = of(classes).fill_nan(undefined).mean()
         elif self.average == "weighted":
-            value = (of(OUTCOMES).fill_nan(0) * support).sum() / support.sum()
+            value = (of(OUTCOMES).fill_nan(undefined) * support).filter(support > 0).sum() / support.sum()
         elif self.average == "micro":
             value = of(Outcomes(*(count.sum() for count in OUTCOMES)))
         else:

@@ -273,6 +273,7 @@ _ENTRIES: list[Metric] = [
         sklearn="class_likelihood_ratios",
         range=(0, math.inf),
         per_class=True,
+        undefined_as=math.nan,
         expression=lambda c: ratio(recall_of(c), c.fp / (c.fp + c.tn)),
     ),
     LabelMetric(
@@ -284,6 +285,7 @@ _ENTRIES: list[Metric] = [
         higher_is_better=False,
         range=(0, math.inf),
         per_class=True,
+        undefined_as=math.nan,
         expression=lambda c: ratio(c.fn / c.support, c.tn / (c.fp + c.tn)),
     ),
     LabelMetric(

@@ -178,7 +178,7 @@ class _Columns:
             self._paths,
             borrowed=self.borrowed,
             tagged=tagged,
-            is_separated=bool(self._request.separator),
+            separator=self._request.separator,
             declared=declared,
             **others,
         )

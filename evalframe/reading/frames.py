@@ -138,6 +138,8 @@ def _warn_of_indexes(indexes: dict[str, Any]) -> None:
 
 
 def _series(name: str, values: Any) -> pl.Series:
+    if hasattr(values, "tocsr"):
+        raise InputError(f"Column {name!r} is a sparse matrix. Pass its toarray(), or lists of tags.")
     if not _is_column(values):
         raise InputError(f"Column {name!r} must be a list or an array, with one value per row.")
     if isinstance(values, pl.Series) and values.dtype != pl.Object:
@@ -172,7 +174,9 @@ def _of_objects(values: list[Any]) -> pl.Series:
     kinds = set(map(type, values)) - {type(None)}
     if any(hasattr(kind, "__len__") and not issubclass(kind, str | bytes) for kind in kinds):
         values = [_plain(value) for value in values]
-        for item in () if any(issubclass(kind, Mapping) for kind in kinds) else (pl.Float64, pl.String):
+        for item in (
+            () if any(issubclass(kind, Mapping) for kind in kinds) else (pl.Int64, pl.Float64, pl.String)
+        ):
             with suppress(TypeError, pl.exceptions.PolarsError):
                 return pl.Series(values, dtype=pl.List(item))
         return pl.Series([as_json_text(value) for value in values], dtype=pl.String)

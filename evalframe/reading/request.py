@@ -192,7 +192,10 @@ class Request(Arguments):
         if default is not None and (
             default != default or not str(default).strip() or isinstance(default, list)
         ):
-            raise UsageError(f"{argument('truth_default')} takes one label. Give one, or leave it out.")
+            raise UsageError(
+                f"{argument('truth_default')} takes one label, or false for no tags. Give one, or leave it "
+                "out."
+            )
 
     def _check_explored(self) -> None:
         given = self.explore
@@ -241,7 +244,10 @@ class Request(Arguments):
         if self.threshold is not None and not all(
             isinstance(cut, Real) and math.isfinite(cut) for cut in cuts
         ):
-            raise UsageError(f"{argument('threshold', self.threshold)} must be a finite number.")
+            raise UsageError(
+                f"{argument('threshold', self.threshold)} must be a finite number, or one for each label. "
+                "Where best_threshold gives none, keep the logged cut-off."
+            )
         predictions = len(self.prediction) if isinstance(self.prediction, list | tuple) else None
         scores = len(self.score) if isinstance(self.score, list | tuple) else None
         if isinstance(self.prediction, str | list | tuple | Mapping) and (predictions or 1) != (scores or 1):

@@ -38,7 +38,7 @@ class Roles:
     """The columns that `truth_from` must supply, by role."""
     tagged: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """The roles that hold sets of tags. If each tag has a column of flags, those tags."""
-    is_separated: bool = False
+    separator: str | None = None
     declared: tuple[str, ...] = ()
     """The request's labels, which name the items of a vector of flags."""
 

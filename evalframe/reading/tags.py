@@ -21,7 +21,7 @@ BITS = 50
 _NO_FLAG = -(1 << 56)
 """Makes a number negative, whatever its other bits."""
 _NO, _YES = ("0", "0.0", "false", "no", "n"), ("1", "1.0", "true", "yes", "y")
-_SAMPLE_ROWS, _TELLING_ROWS = 50, 8
+_SAMPLE_ROWS, TELLING_ROWS = 50, 8
 
 
 def is_multilabel(request: Request, roles: Roles) -> bool:
@@ -47,10 +47,15 @@ def is_multilabel(request: Request, roles: Roles) -> bool:
                 "list, name it by a path such as answers.0."
             )
     flags = roles.tagged[answers[0]] if answers else ()
-    if flags and (len(answers) > 1 or set(flags) != set(roles.score_labels or flags)):
+    if len(answers) > 1 and any(roles.tagged[role] for role in answers):
         raise UsageError(
-            f"{argument('prediction')} and {argument('score')} must name the same labels, for one model a "
-            "row."
+            "A list of columns cannot hold a matrix of flags for each model. Give each model its own source, "
+            "as in "
+            '{"old": old_log, "new": new_log}.'
+        )
+    if flags and set(flags) != set(roles.score_labels or flags):
+        raise UsageError(
+            f"{argument('prediction')} and {argument('score')} must name the same labels. Mend one."
         )
     return True
 
@@ -75,7 +80,7 @@ def with_tags(frame: pl.LazyFrame, roles: Roles, schema: pl.Schema) -> pl.LazyFr
         else:
             # A blank cell is a case with no tags, but a list that is not there is missing.
             text = column.cast(pl.String)
-            texts[role] = LISTED + (text.fill_null("") if roles.is_separated else text)
+            texts[role] = LISTED + (text.fill_null("") if roles.separator else text)
     return frame.with_columns(**texts)
 
 
@@ -153,7 +158,7 @@ def _with_lists(roles: Roles, role: str, lists: list[list[Any]], is_matrix: bool
     are_flags = (
         width > 1 and all(len(own) == width for own in lists) and all(each in (0, 1) for each in items)
     )
-    if not (are_flags and (is_matrix or are_named or len(lists) >= _TELLING_ROWS)):
+    if not (are_flags and (is_matrix or are_named or len(lists) >= TELLING_ROWS)):
         return replace(roles, tagged=roles.tagged | {role: ()})
     if all(sum(filter(None, own)) == 1 for own in lists) and role == "truth":
         return roles
@@ -166,7 +171,13 @@ def _with_lists(roles: Roles, role: str, lists: list[list[Any]], is_matrix: bool
     return replace(roles, positions=roles.positions | flags, tagged=roles.tagged | {role: labels})
 
 
-def default_of(label: object, flags: Sequence[str]) -> str:
-    """A `truth_default`: false is no tag, as 0 is for columns, and any other label is that one tag."""
-    is_none = str(label).lower() == "false" or (bool(flags) and key_of(label) == 0)
-    return LISTED + ("" if is_none else str(label))
+def default_of(label: object) -> str:
+    """A `truth_default`: 0 or false is no tag, and any other label is that one tag."""
+    return LISTED + ("" if key_of(label) == 0 else str(label))
+
+
+def in_words(text: str, separator: str | None) -> str:
+    """The same for the same set, in whatever order."""
+    return ", ".join(
+        sorted({each.strip() for each in text[1:].replace(separator or BETWEEN, BETWEEN).split(BETWEEN)})
+    )

@@ -95,7 +95,7 @@ class Truths:
         rows = _one_for_each_id(rows.drop_nulls(KEY), roles, log.parts[0].where)
         default = self._request.truth_default
         if default is not None and "truth" in roles.tagged:
-            default = tags.default_of(default, roles.tagged["truth"])
+            default = tags.default_of(default)
         rows, default = _with_default(rows, default)
         own = {role: at for role, at in roles.positions.items() if role not in ("id", "time")}
         shown = {*own.values(), *(roles.source(role)[0] for role in own), *roles.unused}
@@ -157,6 +157,8 @@ def _one_for_each_id(rows: pl.DataFrame, roles: Roles, where: str) -> pl.DataFra
     for role in (role for role in repeated.columns if role in roles.positions):
         spelled = repeated[role].unique().drop_nulls()
         keys = [None if is_missing(each) else str(fold_case(key_of(each))) for each in spelled]
+        if role in roles.tagged:
+            keys = [tags.in_words(each, roles.separator) for each in spelled]
         same = repeated[role].replace_strict(spelled, keys, default=None, return_dtype=pl.String)
         repeated = repeated.with_columns(pl.when(same.is_not_null()).then(role), same=same)
         values = repeated.group_by(KEY).agg(pl.col("same").drop_nulls().unique().sort())

@@ -220,6 +220,96 @@ def test_never_tagging_is_no_skill_and_the_report_says_why():
     assert "Why Hamming loss misleads" in report.to_html()
 
 
+def test_invented_tags_count_against_a_model():
+    clean = tagged(skills=[3])
+    junk = clean.with_columns(y_pred=pl.col("y_true").list.concat(pl.lit(["x", "y"])))
+    evaluation = evaluate({"junk": junk, "clean": clean}, id="id")
+    assert (evaluation.verdict().model, evaluation.check("junk", "clean").outcome) == ("clean", "fail")
+    assert [
+        (each.model, each.evidence["answers"])
+        for each in evaluation.findings()
+        if each.code == "tags_invented"
+    ] == [("junk", 1200)]
+
+
+def test_one_label_borrows_no_skill_from_the_others():
+    log = tagged(skills=[5]).with_columns(said_cat=1)
+    assert (
+        evaluate(log, prediction=flags_of("said"), positive="cat").verdict(rank_by="recall").kind
+        == "no_skill"
+    )
+
+
+def test_an_undefined_ratio_leaves_its_average_undefined():
+    logs = {"good": tagged(skills=[3]), "spam": tagged(skills=[3]).with_columns(said_cat=1)}
+    evaluation = evaluate(logs, prediction=flags_of("said"))
+    assert evaluation.summary(metrics=["macro_lr_negative", "weighted_lr_negative"]).row(1)[2:] == (
+        None,
+        None,
+    )
+    with pytest.raises(InputError, match="divides by 0 for 'spam'"):
+        evaluation.verdict(rank_by="macro_lr_negative")
+
+
+def test_a_weighted_label_without_errors_still_has_a_range():
+    log = {"y_true": [["a"], []] * 15, "y_pred": [["a"], ["d"]] + [["a"], []] * 14, "w": [1, 2.0] * 15}
+    lower, upper = evaluate(log, weight="w").intervals(per_class=True, metrics="precision")["lower", "upper"]
+    assert (lower[0] < 0.9, upper[1] > 0.5) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        ("(R) knee,Flu (A)", ["(R) knee", "Flu (A)"]),
+        ("[x] a,b [y]", ["[x] a", "b [y]"]),
+        ("[np.str_('a, b'), np.str_('c')]", ["a, b", "c"]),
+        ("""{"it's", 'b]'}""", ["b]", "it's"]),
+        ("(3, 12)", [3, 12]),
+        ("[a, b c]", ["a", "b c"]),
+    ],
+)
+def test_text_with_brackets(text, labels):
+    evaluation = evaluate({"y_true": [text, "set()"], "y_pred": [text, "[]"]}, separator=",")
+    assert (evaluation.labels, evaluation.summary()["accuracy"].item()) == (labels, 1)
+
+
+def test_large_numbers_are_different_tags():
+    assert (
+        evaluate({"y_true": [[2**53 + 1], [2**53]], "y_pred": [[2**53], [2**53 + 1]]})
+        .summary()["accuracy"]
+        .item()
+        == 0
+    )
+
+
+def test_flags_are_never_taken_for_tags():
+    true, said = matrices(tagged())
+    with pytest.raises(InputError, match="a flag for each label"):
+        evaluate({"y_true": 2 * true - 1, "y_pred": 2 * said - 1})
+    with pytest.raises(InputError, match="a flag for each label"):
+        evaluate(
+            {"y_true": list(map(str, true.tolist())), "y_pred": list(map(str, said.tolist()))}, separator=","
+        )
+
+
+def test_a_truth_listed_twice_may_be_in_another_order():
+    log, truths = {"id": [1], "y_pred": [["a"]]}, {"id": [1, 1], "y_true": [["a", "b"], ["b", "a"]]}
+    assert evaluate(log, truth_from=truths, id="id").labels == ["a", "b"]
+    with pytest.raises(InputError, match="'a, b', 'b'"):
+        evaluate(log, truth_from=truths | {"y_true": [["a", "b"], ["b"]]}, id="id")
+
+
+def test_a_tag_that_is_no_longer_given_fails_its_gate(tmp_path):
+    site = Site(tmp_path)
+    site.configure(period="lag = 1", gate='metric = "predicted_share"\nlabel = "dog"\nmax_change = 0.5')
+    for night in range(1, 5):
+        log = tagged(skills=[3], seed=night).drop("fold")
+        site.write(
+            night, log.with_columns(pl.col("y_pred").list.set_difference(["dog"] * (night == 4) + ["x"]))
+        )
+    assert [(gate["value"], gate["result"]) for gate in site.judge(4).gates] == [(0, "changed")]
+
+
 def test_truth_from_another_table_with_a_default():
     log = tagged()
     listed = log.filter(pl.col("y_true").list.len() > 0, model="m0").drop("model")

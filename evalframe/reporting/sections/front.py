@@ -18,6 +18,7 @@ _WARNINGS = (
     "different_test_sets",
     "rows_dropped",
     "answers_outside_classes",
+    "tags_invented",
     "labels_look_alike",
 )
 _MOST_WARNINGS = 3
