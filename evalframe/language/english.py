@@ -107,7 +107,6 @@ _COLUMNS = {
     "model": "Model",
     "of_class": "Of the class",
     "p": "p",
-    "p_adjusted": "Adjusted p",
     "points": "Points of accuracy",
     "pooled": "Pooled",
     "precision": "{metric.precision:Text}",

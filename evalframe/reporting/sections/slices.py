@@ -63,16 +63,15 @@ def _findings(subject: Subject, weak: list[WeakSlice]) -> Table:
         kind, label = weaknesses.fault_of(subject.tally, each)
         # Half a condition would select other rows.
         where = each.where if shorten(each.where, _LONGEST_CONDITION) == each.where else ""
+        fault = say("slices.errors" if label is None else f"slices.{kind}", label=label)
         row = [
             Cell(say(weaknesses.name_of(each)), where),
-            Cell(formatted(each.model, "narrow"), color=subject.color(each.model)),
-            Cell(say("slices.errors" if label is None else f"slices.{kind}", label=label)),
+            Cell(fault, formatted(each.model, "narrow") if len(subject.order) > 1 else ""),
             Cell(formatted(each.errors, "n"), say("slices.among", cases=each.cases)),
             *cells("2", [each.expected]),
-            *cells("p", [each.p_adjusted]),
         ]
         rows.append(Row(row))
-    headings = [*columns("slice"), *columns("model"), *columns("fault", "errors", "expected", "p_adjusted")]
+    headings = [*columns("slice"), *columns("fault", "errors", "expected")]
     note = sentences(say("slices.weak.note"), left_out(len(weak), len(rows), "findings"))
     return Table(say("slices.weak"), headings, rows, note)
 
@@ -84,7 +83,7 @@ def _group_name(value: object) -> str:
 def _gaps(subject: Subject, key: str, name: str) -> Iterator[Table]:
     tally, model = subject.tally, subject.leader.model
     evidence = Evidence(tally).only([model])
-    if model in tally.unpredicted or not 1 < len(evidence.values_of(model, name)) <= _MOST_GROUPS:
+    if model in tally.unpredicted or not 1 < evidence.tally.cells[key].n_unique() <= _MOST_GROUPS:
         return
     rows, measures = [], gap_measures(tally)
     for each, gap in zip(measures, evidence.gaps(model, key, measures), strict=True):
@@ -94,10 +93,10 @@ def _gaps(subject: Subject, key: str, name: str) -> Iterator[Table]:
                 for group, value in ((gap.lowest, gap.low), (gap.highest, gap.high))
             ]
             span = Cell(formatted(gap.difference, "%"), say("span.fine", low=gap.lower, high=gap.upper))
-            row = [Cell(formatted(each.title, "Text")), *ends, span, *cells("p", [gap.p_adjusted])]
+            row = [Cell(formatted(each.title, "Text")), *ends, span]
             rows.append(Row(row, "strong" if gap.p_adjusted < ALPHA else "plain"))
     if rows:
-        headings = columns("metric", "lowest", "highest", "gap", "p_adjusted")
+        headings = [*columns("metric"), *columns("lowest"), *columns("highest", "gap")]
         yield Table(say("slices.gaps", name=name, model=model), headings, rows, say("slices.gaps.note"))
 
 

@@ -1,12 +1,10 @@
 """Why Hamming loss misleads in a multilabel log, from its own numbers."""
 
-from evalframe.language import formatted, say
-from evalframe.metrics.measures import measure
-from evalframe.metrics.tables import by_model
+from evalframe.language import say
 from evalframe.reporting.blocks import GREY, Block, Cell, Column, Paragraph, Row, Section, Table
 from evalframe.reporting.scales import bar
 from evalframe.reporting.sections.accuracy import winners_table
-from evalframe.reporting.subject import Subject, cells, columns, left_out
+from evalframe.reporting.subject import Subject, cells, left_out
 
 _MOST_MODELS = 6
 
@@ -46,31 +44,18 @@ def section(subject: Subject) -> Section | None:
 
 
 def _beside_no_tags(subject: Subject) -> Table:
-    models, macro_f1, own = subject.shown(_MOST_MODELS), measure("macro_f1"), subject.leader.profile
+    models, own = subject.shown(_MOST_MODELS), subject.leader.profile
     lines = [
-        (
-            entry.cell,
-            entry.profile.hamming_loss,
-            subject.focus.catch(entry.profile),
-            by_model(subject.tally, macro_f1)[entry.model],
-        )
-        for entry in map(subject.as_logged, models)
+        (each.cell, each.profile.hamming_loss, subject.focus.catch(each.profile))
+        for each in map(subject.as_logged, models)
     ]
-    lines.append((Cell(say("tags.never"), color=GREY), own.tag_share, subject.focus.guess(own), 0.0))
+    lines.append((Cell(say("tags.never"), color=GREY), own.tag_share, subject.focus.guess(own)))
     rows = []
-    for name, loss, catch, f1 in lines:
+    for name, loss, catch in lines:
         color = name.color or 0
         right = [*cells("%", [1 - loss]), bar(color, 1 - loss, 1)]
         found = [*cells("%", [catch.caught / (catch.cases or 1)]), bar(color, catch.caught, catch.cases)]
-        rows.append(
-            Row([name, *cells("v", [loss], [line[1] for line in lines]), *right, *found, *cells("v", [f1])])
-        )
-    headings = [*columns("model"), Column(formatted(measure("hamming_loss").title, "Text"))]
-    headings += [
-        Column(),
-        Column(say("column.decisions_right"), "strip"),
-        Column(),
-        Column(say("column.tags_found"), "strip"),
-    ]
-    headings.append(Column(formatted(macro_f1.title, "Text")))
+        rows.append(Row([name, *right, *found]))
+    headings = [Column("", "name"), Column(), Column(say("column.decisions_right"), "strip")]
+    headings += [Column(), Column(say("column.tags_found"), "strip")]
     return Table(say("tags.beside"), headings, rows, left_out(len(subject.order), len(models), "models"))
