@@ -31,7 +31,7 @@ gallery: .venv/has-dev
 	$(BIN)/python -m scripts.gallery build/gallery
 
 bench: .venv/has-bench
-	sh scripts/system-packages.sh
+	sh scripts/system-packages.sh spark
 	$(BIN)/python -m benchmarks $(ONLY)
 
 simulate: .venv/has-bench

@@ -8,67 +8,19 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import data, label_metrics, product, score_metrics, slices, sources, tags
-from benchmarks.harness import Measured, race
+from benchmarks import data, label_metrics, pairs, product, releases, score_metrics, slices, sources, tags
+from benchmarks.harness import race
+from benchmarks.rows import Row, against, flat, memory
 from evalframe.inference.resampling import DRAWS
 
 M = 1_000_000
 LIBRARIES = ("polars_ds", "rapidstats", "polarbearings", "pycm", "scikit_learn")
-NAMES = {
-    "bare_count": "the bare count",
-    "duckdb": "DuckDB's counts",
-    "polars_ds": "polars-ds",
-    "pycm": "PyCM",
-    "scikit_learn": "scikit-learn",
-}
-Row = tuple[str, ...]
 WORKLOADS: dict[str, Callable[[], Iterator[Row]]] = {}
 
 
 def workload(function: Callable[[], Iterator[Row]]) -> Callable[[], Iterator[Row]]:
     WORKLOADS[function.__name__] = function
     return function
-
-
-def _time(seconds: float) -> str:
-    return (
-        f"{seconds * 1000:.3g} ms"
-        if seconds < 0.9995
-        else f"{seconds:,.1f} s"
-        if seconds < 100
-        else f"{seconds:,.0f} s"
-    )
-
-
-def _target(text: str, met: bool) -> str:
-    return text + ("" if met else " **missed**")
-
-
-def against(
-    work: str, ours: Measured, rival: str, theirs: Measured, at_most: float = 0, faster: float = 0
-) -> Row:
-    ratio = ours.seconds / theirs.seconds
-    result = f"{1 / ratio:,.1f}x faster" if faster or (ratio < 0.4 and not at_most) else f"{ratio:.2f}x"
-    target = _target(f"at most {at_most:g}x", ratio <= at_most) if at_most else ""
-    target = _target(f"{faster:,g}x faster", 1 / ratio >= faster) if faster else target
-    return work, _time(ours.seconds), f"{NAMES.get(rival, rival)}, {_time(theirs.seconds)}", result, target
-
-
-def memory(work: str, ours: Measured, at_most: float, whole: bool = True) -> Row:
-    used = ours.peak if whole else ours.added
-    result = f"{used:,.0f} MiB {'at the peak' if whole else 'added'}"
-    return work, _time(ours.seconds), "", result, _target(f"at most {at_most:,.0f} MiB", used <= at_most)
-
-
-def flat(work: str, larger: Measured, rival: str, smaller: Measured) -> Row:
-    target = _target("flat", larger.added <= 1.25 * smaller.added)
-    return (
-        work,
-        _time(larger.seconds),
-        f"{rival}, {smaller.added:.0f} MiB",
-        f"{larger.added:.0f} MiB added",
-        target,
-    )
 
 
 def label_race(work: str, path: Path, in_memory: bool, **targets: dict[str, float]) -> Iterator[Row]:
@@ -108,7 +60,7 @@ def csv() -> Iterator[Row]:
 
 @workload
 def crowded() -> Iterator[Row]:
-    targets = {"bare_count": {"at_most": 1.1}, "duckdb": {}}
+    targets = {"bare_count": {"at_most": 1.1}, "duckdb": {"at_most": 1.2}}
     yield from label_race("10M rows, 10,000 groups", data.labels(10 * M, folds=2500), True, **targets)
     yield from label_race("5M rows, 10,000 classes", data.labels(5 * M, 10_000, 1, 1), True, **targets)
 
@@ -131,7 +83,7 @@ def small() -> Iterator[Row]:
 
 @workload
 def scores() -> Iterator[Row]:
-    targets = {"polars_ds": 2, "rapidstats": 0, "polarbearings": 0, "scikit_learn": 8}
+    targets = {"polars_ds": 4, "rapidstats": 0, "polarbearings": 0, "scikit_learn": 8}
     path, work = data.scores(10 * M), "ROC AUC and average precision, 10M scores"
     results = race({name: partial(getattr(score_metrics, name), path) for name in ("evalframe", *targets)})
     for at, (name, faster) in enumerate(targets.items()):
@@ -140,13 +92,57 @@ def scores() -> Iterator[Row]:
 
 
 @workload
+def score_bins() -> Iterator[Row]:
+    path = data.scores(10 * M)
+    contenders = {"ours": score_metrics.on_a_grid, "bare": label_metrics.bare_count}
+    results = race({name: partial(prepare, path) for name, prepare in contenders.items()}, agree=False)
+    yield against(
+        "`score_bins`, 10M rows from Parquet", results["ours"], "bare_count", results["bare"], at_most=3
+    )
+    results = race({each: partial(score_metrics.on_spark, path, each) for each in (True, False)})
+    yield against("The same on Spark", results[True], "labels on Spark", results[False], at_most=3)
+
+
+@workload
+def pairing() -> Iterator[Row]:
+    for work, is_shuffled, is_text, targets in (
+        ("Pairing 4 models on 2.5M ids, in one order", False, False, {"bare_count": 4, "duckdb": 1}),
+        ("The same, text ids", False, True, {"duckdb": 1}),
+        ("The same, rows shuffled, integer ids", True, False, {"duckdb": 1}),
+        ("The same, rows shuffled, text ids", True, True, {"duckdb": 1.5}),
+    ):
+        path = data.paired(10 * M, is_shuffled, is_text)
+        results = race({name: partial(getattr(pairs, name), path) for name in ("evalframe", *targets)})
+        for at, (name, at_most) in enumerate(targets.items()):
+            rival = "DuckDB's pairing" if name == "duckdb" else name
+            yield against(work * (not at), results["evalframe"], rival, results[name], at_most=at_most)
+    paths = {rows: data.scores(rows * M) for rows in (100, 10)}
+    results = race({rows: partial(pairs.evalframe, path, False) for rows, path in paths.items()}, agree=False)
+    yield against(
+        "Pairing 100M shuffled rows from Parquet", results[100], "10M rows", results[10], at_most=12
+    )
+    yield memory("", results[100], 2048)
+
+
+@workload
+def to_pdf() -> Iterator[Row]:
+    pythons = {"now": Path(sys.executable), "before": releases.first_python()}
+    for work, id_column, at_most in (
+        ("10M scores with ids, from Parquet to a PDF", "id", 1 / 3),
+        ("The same, without ids", "", 2 / 3),
+    ):
+        log = data.scores(10 * M)
+        results = race(
+            {name: partial(releases.to_pdf, each, log, id_column) for name, each in pythons.items()}
+        )
+        yield against(work, results["now"], f"commit {releases.FIRST}", results["before"], at_most=at_most)
+
+
+@workload
 def billion() -> Iterator[Row]:
     kinds = {
         "A billion Parquet rows": (label_metrics.evalframe, data.labels(10 * M, text=True)),
-        "The same, with `score_bins`": (
-            partial(score_metrics.evalframe, score_bins=True),
-            data.scores(10 * M),
-        ),
+        "The same, with `score_bins`": (score_metrics.on_a_grid, data.scores(10 * M)),
     }
     for work, (prepare, path) in kinds.items():
         results = race({count: partial(prepare, data.copies(path, count)) for count in (10, 100)})
@@ -163,7 +159,7 @@ def uncertainty() -> Iterator[Row]:
     yield against("A macro F1 interval, 1M rows", results["ours"], rival, results["scipy"], faster=1000)
     for work, prepare, at_most in (
         ("All intervals, 1,000 classes", partial(product.all_intervals, data.labels(M, 1000, 1)), 1024),
-        ("Pairing 4 models on 2.5M ids", partial(product.pairing, data.scores(10 * M)), 2048),
+        ("Comparing 4 models on 2.5M ids", partial(product.pairing, data.scores(10 * M)), 2048),
         ("The same, with scores", partial(product.pairing, data.scores(10 * M), "score"), 2048),
         (
             "Refusing an id as the truth, 100M rows",
@@ -262,7 +258,8 @@ def reports() -> Iterator[Row]:
 def main() -> None:
     if unknown := set(sys.argv[1:]) - WORKLOADS.keys():
         sys.exit(f"Unknown: {', '.join(unknown)}. Choose from {', '.join(WORKLOADS)}.")
-    packages = ("polars", "duckdb", "scikit-learn", "polars-ds", "rapidstats", "polarbearings", "pycm")
+    packages = ("polars", "duckdb", "pyspark", "scikit-learn", "polars-ds", "rapidstats", "polarbearings")
+    packages += ("pycm", "fairlearn", "sliceline")
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}", end="; ")
     print(", ".join(f"{name} {version(name)}" for name in packages), end="\n\n")
     print("| work | evalframe | against | result | target |\n| --- | --- | --- | --- | --- |")

@@ -50,6 +50,16 @@ def scores(rows: int) -> Path:
     return path
 
 
+def paired(rows: int, is_shuffled: bool, text: bool) -> Path:
+    """`scores`, shuffled or a model at a time. Each model then lists the ids in one order, not sorted."""
+    path = FOLDER / f"paired-{rows}-{is_shuffled}-{text}.parquet"
+    if not path.exists():
+        log = pl.read_parquet(scores(rows))
+        log = log if is_shuffled else log.sort("model", pl.col("id").hash())
+        _write(log.with_columns(id=pl.format("example-{}", "id")) if text else log, path)
+    return path
+
+
 def with_clusters(source: Path, clusters: int, text: bool) -> Path:
     """Adds a `user`, whose rows lie all over the log. An example keeps one user."""
     path = FOLDER / f"{source.stem}-users-{clusters}-{text}.parquet"

@@ -10,8 +10,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-Prepared = tuple[Callable[[], Any], Callable[[Any], float]]
-"""The work to time, and how to reduce its result to the one number on which contenders must agree."""
+Prepared = tuple[Callable[[], Any], Callable[[Any], float | None]]
+"""The work to time, and how to reduce its result to a number, if any, on which contenders must agree."""
 _SECONDS_EACH = 6
 _TURN_SECONDS = 0.05
 """Quick work repeats within a turn, so that it is not timed only on the caches that a rival left."""
@@ -60,7 +60,8 @@ def race(contenders: dict[str, Callable[[], Prepared]], agree: bool = True) -> d
         seconds, answers[name] = lines[name].recv()
         peak, own = map(max, zip(*samples, strict=True))
         results[name] = Measured(seconds, peak, own - samples[0][1])
-    if agree and not math.isclose(min(answers.values()), max(answers.values()), abs_tol=1e-9):
+    given = [answer for answer in answers.values() if answer is not None]
+    if agree and not math.isclose(min(given), max(given), abs_tol=1e-9):
         raise SystemExit(f"The answers differ: {answers}")
 
     times: dict[str, list[float]] = {

@@ -1,5 +1,6 @@
 """ROC AUC and average precision by model and fold. All must agree on their mean."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -16,13 +17,33 @@ def _mean(table: pl.DataFrame) -> float:
     return table[METRICS].to_numpy().mean()
 
 
-def evalframe(path: Path, score_bins: bool = False) -> Prepared:
+def evalframe(path: Path) -> Prepared:
     from evalframe import evaluate
 
-    data = path if path.is_dir() else pl.read_parquet(path, columns=COLUMNS)
-    return lambda: evaluate(data, score="score", score_bins=score_bins).summary(
-        by="fold", metrics=METRICS
-    ), _mean
+    data = pl.read_parquet(path, columns=COLUMNS)
+    return lambda: evaluate(data, score="score").summary(by="fold", metrics=METRICS), _mean
+
+
+def on_a_grid(path: Path) -> Prepared:
+    from evalframe import evaluate
+
+    return lambda: evaluate(path, score="score", score_bins=True).summary(by="fold", metrics=METRICS), _mean
+
+
+def on_spark(path: Path, with_bins: bool) -> Prepared:
+    from pyspark.sql import SparkSession
+
+    from evalframe import evaluate
+
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", SPARK_LOCAL_HOSTNAME="localhost")
+    settings = {
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.log.level": "ERROR",
+    }
+    log = SparkSession.builder.master("local[*]").config(map=settings).getOrCreate().read.parquet(str(path))
+    options = {"score": "score", "score_bins": True} if with_bins else {}
+    return lambda: evaluate(log, **options).summary(by="fold"), lambda table: table["macro_f1"].mean()
 
 
 def _in_polars(path: Path, *metrics: pl.Expr) -> Prepared:

@@ -1,11 +1,13 @@
 """The fixed grid that `score_bins` counts scores on."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from evalframe.counting.packing import MASSES
-from evalframe.counting.raw import SCORE_LISTS
+from evalframe.counting.raw import MASSES, SCORE_LISTS, add_up, among
+
+if TYPE_CHECKING:
+    from evalframe.counting.numbering import Numbering
 
 STEPS = 256
 """Bins for each unit of logit."""
@@ -39,6 +41,37 @@ def with_bins(ns: Any, rows: Any) -> Any:
     )
 
 
+def bins_of(scores: pl.Series) -> pl.Series:
+    """`with_bins`, with a short way for probabilities that are not in the far tails."""
+    import numpy as np
+
+    values = scores.to_numpy()
+    with np.errstate(all="ignore"):
+        logits = np.subtract(1, values)
+        np.log(np.divide(values, logits, out=logits), out=logits)
+        is_usual = len(values) and logits.min() > -_FINE_RANGE and logits.max() < _FINE_RANGE
+        unusual = np.empty(0, int) if is_usual else np.flatnonzero(~(np.abs(logits) < _FINE_RANGE))
+        logits *= STEPS
+        bins = np.floor(logits, out=logits).astype(np.int32)
+    bins += _SIDE
+    if len(unusual):
+        bins[unusual] = with_bins(pl, pl.LazyFrame({"score": scores.gather(unusual)})).collect()["bin"]
+    return pl.Series("bin", bins)
+
+
+def counted(cells: "Numbering", scores: pl.Series, masses: pl.DataFrame) -> pl.DataFrame:
+    """A row for each bin of each cell, with the lowest `score` in it and the `high`est."""
+    scores = scores.rechunk()
+    return _with_extremes(cells.split_by(bins_of(scores)), masses, scores, scores)
+
+
+def _with_extremes(
+    bins: "Numbering", masses: pl.DataFrame, lows: pl.Series, highs: pl.Series
+) -> pl.DataFrame:
+    low, high = bins.extremes(lows.to_numpy(), highs.to_numpy())
+    return bins.totals(masses).hstack([pl.Series("score", low), pl.Series("high", high)])
+
+
 def flatten(scores: pl.DataFrame) -> pl.DataFrame:
     """One row for each score."""
     lists = [name for name in SCORE_LISTS if name in scores.columns]
@@ -55,10 +88,12 @@ def nest(flat: pl.DataFrame) -> pl.DataFrame:
 
 def add_up_scores(flat: pl.DataFrame) -> pl.DataFrame:
     """One row for each bin or, without bins, for each distinct score."""
-    masses = [name for name in MASSES if name in flat.columns]
-    extremes = {"score": pl.col("score").min(), "high": pl.col("high").max()} if "bin" in flat.columns else {}
-    grouped = flat.lazy().group_by(pl.exclude(*masses, *extremes))
-    return grouped.agg(pl.col(masses).sum(), **extremes).collect(engine="in-memory")
+    from evalframe.counting.numbering import Numbering
+
+    if "bin" not in flat:
+        return add_up(flat)
+    bins = Numbering.of(flat, flat.drop(SCORE_LISTS, strict=False).columns)
+    return _with_extremes(bins, among(flat, *MASSES), flat["score"], flat["high"])
 
 
 def snap(scores: pl.DataFrame) -> tuple[pl.DataFrame, float]:
@@ -66,7 +101,8 @@ def snap(scores: pl.DataFrame) -> tuple[pl.DataFrame, float]:
 
     Also returns the most by which the ties that this makes could move a model's ROC AUC.
     """
-    flat = with_bins(pl, flatten(scores))
+    flat = flatten(scores)
+    flat = flat.with_columns(bins_of(flat["score"]))
     per_bin = ("model", "scored", "bin")
     flat = flat.with_columns(pl.col("score").min().over(per_bin), pl.col("high").max().over(per_bin))
     mass, hit = pl.col("weight" if "weight" in flat.columns else "n"), pl.col("truth") == pl.col("scored")

@@ -80,7 +80,7 @@ class Collector:
     def add_cells(self, plan: Plan, lane: Lane, cells: pl.DataFrame) -> None:
         checks = [name for name in cells.columns if name.startswith(("refused_", "unwrapped_"))]
         if checks:
-            _check_values(plan, cells)
+            check_values(plan, cells)
             cells = cells.drop(checks)
         cells = _tidy(cells, lane)
         if "count" in plan.schema:
@@ -131,7 +131,11 @@ class Collector:
         return table.drop("gap", strict=False)
 
     def add_joint(self, plan: Plan, joint: pl.DataFrame) -> None:
-        assert self._joint is not None
+        """Of a piece that may have been counted before the pairs, or their scores, were given up."""
+        if self._joint is None:
+            return
+        if not self.pairs_scores and score_columns(joint):
+            joint = add_up(joint.drop(score_columns(joint)))
         self._joint.add(_tidy(joint, None).filter(pl.col("n") > 0))
         height = self._joint.height
         if height > 2 * MAX_JOINT_ROWS or height * len(score_columns(joint)) > 2 * MAX_JOINT_SCORES:
@@ -279,7 +283,7 @@ def _tidy(table: pl.DataFrame, lane: Lane | None) -> pl.DataFrame:
     return table.with_columns(**changes) if changes else table
 
 
-def _check_values(plan: Plan, cells: pl.DataFrame) -> None:
+def check_values(plan: Plan, cells: pl.DataFrame) -> None:
     for column in cells.columns:
         role = column.removeprefix("refused_")
         if role != column and cells[column].count():

@@ -1,79 +1,79 @@
-"""Counting with Polars, a piece at a time, so that memory does not follow the rows."""
+"""Counting with Polars, a piece at a time.
 
-from collections.abc import Callable, Iterator, Sequence
+Where the cells are all that is wanted, and few, one streaming group-by counts them. Otherwise a piece is held
+in memory and its cells are numbered, and the scores, tiles and pairs all build on those numbers.
+"""
+
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
 
 import polars as pl
 
 from evalframe import progress
-from evalframe.counting import pairing, tiles
+from evalframe.counting import bins, pairing, pieces, tiles
 from evalframe.counting.buckets import with_buckets
-from evalframe.counting.collector import Collector, check_classes
+from evalframe.counting.collector import Collector, check_classes, check_values
+from evalframe.counting.examples import Examples, answers_in
 from evalframe.counting.facets import Facet, facets_of
-from evalframe.counting.packing import MASSES, group_narrow, group_packed
+from evalframe.counting.ids import Ids, OtherKeysError
+from evalframe.counting.numbering import Numbering, grouped
+from evalframe.counting.pieces import Piece, pieces_of
 from evalframe.counting.plan import Lane, Plan
-from evalframe.counting.raw import MAX_JOINT_SCORES, PLACES, RawCounts, distinct
+from evalframe.counting.raw import MASSES, PLACES, RawCounts, among, distinct
 from evalframe.counting.settings import bucketed_role
-from evalframe.errors import InputError, argument
+from evalframe.errors import InputError
+from evalframe.parallel import in_parallel
 from evalframe.reading.log import Log, Part
 from evalframe.reading.request import Request
-from evalframe.reading.spellings import as_text, clean, may_repeat, stack, tidy_id
 from evalframe.reading.truths import LISTED
-
-MAX_PAIRED_ROWS = 100_000_000
 
 _PEEK_ROWS = 20_000
 _CROWDED_CELLS = 4_000
-"""Past about this many groups Polars' streaming group-by buffers rows, so pieces must stay small."""
-_SLICE_ROWS = 1 << 25
-_BATCH_ROWS = 1 << 19
-_SMALL_FILE_BYTES = 1 << 21
-_LARGE_FILE_BYTES = 1 << 30
+"""Past about this many groups Polars' streaming group-by buffers rows."""
+_SEEDS = 3
+_ONE_EACH = pl.lit(None, pl.List(pl.Int64))
 
-Group = Callable[[pl.LazyFrame, Sequence[str], Sequence[pl.Expr]], pl.DataFrame]
 Step = Callable[[], None]
 """Hands one result to the collector. Steps wait until a part that may be retried has been read whole."""
 
 
 def count_locally(log: Log, request: Request) -> RawCounts:
-    with progress.task("Counting", log.size if log.sources else None) as advance:
-        counter = _Counter(request, _survey(log, request) if request.explored else ())
-        for part in log.parts:
-            counter.count(part, advance)
-        return counter.finish(log)
+    facets = _survey(log, request) if request.explored else ()
+    for seed in range(_SEEDS):
+        counter = _Counter(request, facets, Ids(seed))
+        try:
+            with progress.task("Counting", log.size if log.sources else None) as advance:
+                for part in log.parts:
+                    counter.count(part, advance)
+                return counter.finish(log)
+        except OtherKeysError:
+            continue
+    raise InputError(
+        "The log's ids differ each time that it is read. Collect it, or copy it to a file, first."
+    )
 
 
 def _survey(log: Log, request: Request) -> tuple[Facet, ...]:
     def batches(part: Part) -> Iterator[pl.DataFrame]:
-        frame = part.frame.select(part.roles.numbered("explore"))
+        frame, size = part.frame.select(part.roles.numbered("explore")), pieces.HELD_ROWS
         if part.rows is None:
-            return chain([frame.clear().collect()], frame.collect_batches(chunk_size=_BATCH_ROWS))
-        return (frame.slice(start, _BATCH_ROWS).collect() for start in range(0, part.rows or 1, _BATCH_ROWS))
+            return chain([frame.clear().collect()], frame.collect_batches(chunk_size=size))
+        return (frame.slice(start, size).collect() for start in range(0, part.rows or 1, size))
 
-    sample, retyped = tiles.as_one(
-        tiles.sampled(each for part in log.parts for each in part.attempted(batches))
-    )
+    with progress.task("Sampling"):
+        samples = tiles.sampled(each for part in log.parts for each in part.attempted(batches))
+    sample, retyped = tiles.as_one(samples)
     return facets_of(
         sample, request, log.parts[0].roles, retyped.union(*(part.untyped for part in log.parts))
     )
 
 
-def _group_streaming(rows: pl.LazyFrame, keys: Sequence[str], sums: Sequence[pl.Expr]) -> pl.DataFrame:
-    return rows.group_by(keys).agg(sums).collect()
-
-
-def _group_small(rows: pl.LazyFrame, keys: Sequence[str], sums: Sequence[pl.Expr]) -> pl.DataFrame:
-    return rows.group_by(keys).agg(sums).collect(engine="in-memory")
-
-
 class _Counter:
-    def __init__(self, request: Request, facets: tuple[Facet, ...]) -> None:
-        self._request, self._facets = request, facets
+    def __init__(self, request: Request, facets: tuple[Facet, ...], ids: Ids) -> None:
+        self._request, self._facets, self._ids = request, facets, ids
         self._collector = Collector(request, facets)
-        self._examples: list[pl.DataFrame] = []
-        self._counted: list[pl.LazyFrame] = []
-        """The ids of one model's whole rows, to look at only if some id repeats."""
+        self._examples = Examples(ids, self._collector.pairs_scores)
         self._untyped: set[str] = set()
         self._tied: bool | None = None
         self._plan: Plan
@@ -83,196 +83,152 @@ class _Counter:
             step()
 
     def finish(self, log: Log) -> RawCounts:
-        if self._examples:
-            self._pair_examples()
-        return self._collector.finish(self._plan, log, sorted(self._untyped))
+        plan = self._plan
+        self._ids.check_kept(plan)
+        if plan.pairs_by_id and (joint := self._examples.joint(plan, bool(self._tied))) is not None:
+            self._collector.add_joint(plan, joint)
+        return self._collector.finish(plan, log, sorted(self._untyped))
 
     def _steps(self, part: Part, advance: Callable[[float], None]) -> Iterator[Step]:
+        part = pieces.loaded_if_small(part)
         self._untyped |= part.untyped
-        frame, schema = _with_tidy_ids(part.frame), part.frame.collect_schema()
+        frame, plan = self._prepared(part)
+        self._plan = plan
+        self._look_for_ties(plan, frame)
+        for steps, share in self._counted(part, frame, plan):
+            yield from steps
+            yield partial(advance, part.size * share)
+        if plan.settings.id:
+            yield partial(self._ids.watch, plan, frame)
+        if plan.settings.id and not plan.pairs_by_id:
+            ids = part.frame if part.unjoined is None or plan.settings.repeat else part.unjoined
+            keys = self._ids.with_keys(ids).drop_nulls("id").select("key")
+            yield partial(self._ids.keep, keys.collect())
+
+    def _prepared(self, part: Part) -> tuple[pl.LazyFrame, Plan]:
+        """With the keys of ids, the buckets of clusters and the codes of explored values."""
+        frame = self._ids.with_keys(part.frame)
         if role := bucketed_role(self._request, part.roles):
             frame = with_buckets(frame, role).drop("cluster", strict=False)
-            schema = frame.collect_schema()
-        frame = frame.with_columns(
-            facet.coded(pl, pl.sql_expr(facet.code_sql(role))).alias(role)
-            for role, facet in zip(part.roles.numbered("explore"), self._facets, strict=True)
-        )
-        self._plan = plan = Plan(pl, self._request, part.roles, schema)
-        for piece, group, share in self._pieces(part, frame, plan):
-            yield from self._count_piece(plan, piece, group)
-            yield partial(advance, part.size * share)
-        if plan.settings.id and not plan.pairs_by_id:
-            ids = part.unjoined if part.unjoined is not None and "repeat" not in schema else part.frame
-            yield partial(self._keep_examples, _with_tidy_ids(ids).select(plan.example_keys).collect())
-            yield partial(
-                self._counted.append, _whole(plan.rows(frame, plan.lanes[0])).select(plan.example_keys)
-            )
+        plan = Plan(pl, self._request, part.roles, frame.collect_schema())
+        explored = zip(part.roles.numbered("explore"), self._facets, strict=True)
+        codes = {role: facet.coded(pl, pl.sql_expr(facet.code_sql(role))) for role, facet in explored}
+        return frame.with_columns(**codes) if codes else frame, plan
 
-    def _pieces(
-        self, part: Part, frame: pl.LazyFrame, plan: Plan
-    ) -> Iterator[tuple[pl.LazyFrame, Group, float]]:
-        """Each piece of a part, the group-by that suits it, and its share of the part."""
-        once = len(plan.lanes) == 1 and not plan.settings.score and not (plan.pairs_by_id or self._facets)
-        if part.rows is not None and part.rows <= _PEEK_ROWS:
-            yield frame if once else frame.collect().lazy(), _group_small, 1
-            return
-        if part.kind == "text" and part.size <= _SMALL_FILE_BYTES:
-            yield frame.collect().lazy(), _group_streaming, 1
-            return
-        crowded = plan.settings.multilabel or self._is_crowded(frame, plan)
-        group: Group = group_packed if crowded and not plan.settings.multilabel else _group_streaming
-        if part.kind == "columnar" and once and not crowded and (part.rows or part.size < _LARGE_FILE_BYTES):
-            group = group_narrow
-        elif part.kind == "columnar" and not plan.settings.multilabel:
-            # Parquet holds text in dictionaries, which become Categorical almost for free.
-            text = pl.selectors.string() - pl.selectors.matches("^(id$|unreadable)")
-            frame = frame.with_columns(text.cast(pl.Categorical))
-        if part.rows is not None:
-            # Slices are read one at a time, where batches would be read far ahead.
-            streams = once and (part.kind == "memory" or not crowded)
-            size = (
-                _SLICE_ROWS if streams else (4 if once else 2 if part.kind == "memory" else 1) * _BATCH_ROWS
-            )
-            for start in range(0, part.rows, size):
-                piece = frame.slice(start, size) if part.rows > size else frame
-                piece = piece if streams or part.kind == "memory" else piece.collect().lazy()
-                yield piece, group, min(size, part.rows - start) / part.rows
-        elif once and not crowded and part.size < _LARGE_FILE_BYTES:
-            yield frame, group, 1
+    def _look_for_ties(self, plan: Plan, frame: pl.LazyFrame) -> None:
+        if self._tied is None and plan.settings.score:
+            peek = plan.rows(frame, plan.lanes[0]).select("score_0").head(_PEEK_ROWS).collect()
+            self._tied = peek.n_unique() < _PEEK_ROWS / 10 if peek.height else None
+
+    def _counted(self, part: Part, frame: pl.LazyFrame, plan: Plan) -> Iterator[tuple[list[Step], float]]:
+        """The steps of each piece, and its share of the part."""
+        settings = plan.settings
+        wants_only_cells = len(plan.lanes) == 1 and not (settings.score or plan.pairs_by_id or self._facets)
+        is_crowded = not _is_small(part) and (settings.multilabel or _is_crowded(plan, frame))
+        if wants_only_cells and (part.kind == "memory" or not is_crowded):
+            size = pieces.STREAMED_ROWS
         else:
-            yield frame.clear(), _group_small, 0
-            size = 4 * _BATCH_ROWS if once and crowded else _BATCH_ROWS
-            rows = part.size / (2 + 4 * len(part.roles.header))
-            done = 0.0
-            for batch in frame.collect_batches(chunk_size=size, maintain_order=False):
-                done += (share := min(batch.height / rows, (1 - done) / 4))
-                yield batch.lazy(), group, share
-            yield frame.clear(), _group_small, 1 - done
+            size = pieces.rows_to_hold(len(plan.schema), is_crowded)
+        # Sets of tags are mostly distinct text, which Polars groups faster than it can be numbered.
+        if wants_only_cells and (settings.multilabel or not is_crowded):
+            return map(partial(self._streamed, plan, part), pieces_of(part, frame, size))
+        if part.kind == "columnar" and not settings.multilabel:
+            frame = _with_categories(frame, plan, pl.UInt32)
+        return in_parallel(partial(self._numbered, plan), pieces_of(part, frame, size))
 
-    def _is_crowded(self, frame: pl.LazyFrame, plan: Plan) -> bool:
-        lane = plan.lanes[0]
-        rows = plan.rows(frame, lane).select(plan.cell_keys)
-        peek = rows.head(_PEEK_ROWS).collect()
-        if peek.hash_rows().n_unique() <= _CROWDED_CELLS:
-            return False
-        if max(peek["truth"].n_unique(), peek["prediction"].n_unique()) > _CROWDED_CELLS:
-            # An id given as a label is refused here, before it fills the memory.
-            roles = {"truth": "truth", "prediction": lane.prediction}
-            names = {column: plan.roles.name(role) for column, role in roles.items() if role}
-            check_classes(rows.select("truth", "prediction").head(_BATCH_ROWS).collect(), names)
-        return True
+    def _streamed(self, plan: Plan, part: Part, piece: Piece) -> tuple[list[Step], float]:
+        (lane,) = plan.lanes
 
-    def _count_piece(self, plan: Plan, piece: pl.LazyFrame, group: Group) -> Iterator[Step]:
+        def query(rows: pl.LazyFrame) -> pl.LazyFrame:
+            return rows.group_by(plan.cell_keys).agg(plan.cell_sums(lane))
+
+        rows = plan.rows(piece.rows, lane)
+        if _is_small(part):
+            cells = query(rows).collect(engine="in-memory")
+        elif part.kind != "columnar" or plan.settings.multilabel:
+            cells = query(rows).collect()
+        else:
+            try:
+                cells = query(_with_categories(rows, plan, pl.UInt8)).collect()
+            except pl.exceptions.ComputeError:
+                # Some key has more values than a byte holds.
+                cells = query(_with_categories(rows, plan, pl.UInt32)).collect()
+        return [partial(self._collector.add_cells, plan, lane, cells)], piece.share
+
+    def _numbered(self, plan: Plan, piece: Piece) -> tuple[list[Step], float]:
+        collector, is_wide = self._collector, len(plan.lanes) > 1
+        frame = piece.rows.collect().lazy() if is_wide else piece.rows
+        steps = [step for lane in plan.lanes for step in self._of_lane(plan, lane, frame)]
+        if is_wide and not plan.settings.id and collector.pairs:
+            rows, keys = plan.side_by_side(frame, collector.pairs_scores)
+            joint = pairing.named(grouped(rows.collect(), keys), self._request.wide_models)
+            steps.append(partial(collector.add_joint, plan, joint))
+        return steps, piece.share
+
+    def _of_lane(self, plan: Plan, lane: Lane, frame: pl.LazyFrame) -> Iterator[Step]:
         collector = self._collector
-        for lane in plan.lanes:
-            rows = plan.rows(piece, lane)
-            if lane.scores:
-                yield from self._count_scores(plan, lane, rows, group)
-            else:
-                yield partial(
-                    collector.add_cells, plan, lane, group(rows, plan.cell_keys, plan.cell_sums(lane))
-                )
-            if self._facets:
-                yield partial(collector.add_tiles, plan, lane, tiles.count_locally(plan, rows, self._facets))
-            if plan.pairs_by_id:
-                yield partial(self._keep_examples, _examples_of(rows, lane))
-        if len(plan.lanes) > 1 and not plan.settings.id and collector.pairs:
-            rows, keys = plan.side_by_side(piece, collector.pairs_scores)
-            joint = pairing.named(group(rows, keys, plan.sums()), self._request.wide_models)
-            yield partial(collector.add_joint, plan, joint)
-
-    def _count_scores(self, plan: Plan, lane: Lane, rows: pl.LazyFrame, group: Group) -> Iterator[Step]:
-        collector, settings = self._collector, plan.settings
-        scores = [f"score_{at}" for at in range(len(lane.scores))]
-        if self._tied is None and (peek := rows.select(scores[0]).head(_PEEK_ROWS).collect()).height:
-            self._tied = peek.n_unique() < _PEEK_ROWS / 10
-        is_grouped = settings.score_bins or self._tied or settings.weight or "count" in plan.schema
-        # Mostly distinct scores are only split by cell here; sorting them later beats grouping on them.
-        is_listed_by_cell = not (is_grouped or settings.multilabel)
-        sums = [*plan.cell_sums(lane), *map(pl.col, scores if is_listed_by_cell else ())]
-        cells = (_group_small if is_listed_by_cell else group)(rows, plan.cell_keys, sums)
-        yield partial(collector.add_cells, plan, lane, cells.drop(scores, strict=False))
-        if (placed := plan.with_places(rows, distinct(cells["truth"]))) is not None:
+        unwanted = ["id"] if plan.pairs_by_id else ["id", "key"]
+        rows = plan.rows(frame, lane).drop(unwanted, strict=False).collect()
+        if checks := plan.checks(lane):
+            yield partial(check_values, plan, rows.select(checks))
+        cells = Numbering.of(rows, plan.cell_keys)
+        yield partial(collector.add_cells, plan, lane, cells.totals(among(rows, *MASSES, LISTED)))
+        for scored, scores in self._scores(plan, lane, rows, cells):
+            yield partial(collector.add_scores, plan, lane, scored, scores)
+        if self._facets:
             yield partial(
-                collector.add_scores, plan, lane, PLACES, group_packed(*plan.score_rows(placed, PLACES))
+                collector.add_tiles, plan, lane, tiles.count_locally(plan, rows, cells, self._facets)
             )
-        keys = [*plan.score_keys, "gap"]
-        if not (is_grouped or is_listed_by_cell):
-            cells = _group_small(rows, keys, [pl.col(scores)])
-        for scored, name in enumerate(scores):
-            if is_grouped:
-                table = (_group_streaming if settings.multilabel else group_packed)(
-                    *plan.score_rows(rows, scored)
-                )
-            else:
-                table = cells.select(*keys, score=name, n=pl.lit(None, pl.List(pl.Int64)))
-            yield partial(collector.add_scores, plan, lane, scored, table)
+        if plan.pairs_by_id:
+            yield partial(self._examples.keep, answers_in(plan, lane, rows, cells))
 
-    def _keep_examples(self, rows: pl.DataFrame) -> None:
-        self._examples.append(rows)
-        if sum(map(len, self._examples)) > MAX_PAIRED_ROWS:
-            raise InputError(
-                f"{argument('id')} pairs at most {MAX_PAIRED_ROWS:,} rows on one machine. Leave it out, use "
-                "Spark, or evaluate shards that split by id and merge them."
-            )
-
-    def _pair_examples(self) -> None:
-        plan, collector = self._plan, self._collector
-        rows = stack(self._examples)
-        self._examples.clear()
-        if not plan.pairs_by_id:
-            if may_repeat(rows):
-                _check_unique(stack(pl.collect_all(self._counted)), plan)
+    def _scores(
+        self, plan: Plan, lane: Lane, rows: pl.DataFrame, cells: Numbering
+    ) -> Iterator[tuple[int, pl.DataFrame]]:
+        """Each column's number, and its scores in each cell: by bin, by value, or in a list."""
+        if not lane.scores:
             return
-        rows = rows.drop_nulls("model")
-        spelled = {name: clean(name) for name in rows["model"].unique()}
-        models = sorted(set(spelled.values()) - {""})
-        pairing.check_model_count(models)
-        if len(models) < 2:
-            return _check_unique(
-                rows.filter(pl.col("model").is_in([name for name in spelled if spelled[name]])), plan
-            )
-        numbers = {name: models.index(model) for name, model in spelled.items() if model}
-        rows = rows.with_columns(pl.col("model").replace_strict(numbers, default=None, return_dtype=pl.UInt8))
-        with_scores = collector.pairs_scores and rows.height * len(plan.lanes[0].scores) <= MAX_JOINT_SCORES
-        # A share of the ids at a time keeps the wide intermediate table small.
-        shares = rows.height * max(len(models), 4) // (8 * _BATCH_ROWS) + 1
-        rows = rows.with_columns(share=(pl.col("id").hash() % shares).cast(pl.UInt16))
-        joints = [
-            pairing.pair_by_id(
-                plan,
-                rows.filter(share=share).lazy().cast({pl.selectors.categorical(): pl.String}),
-                range(len(models)),
-                with_scores,
-                lambda query: query.collect(engine="in-memory"),
-            )
-            for share in range(shares)
-        ]
-        collector.add_joint(plan, pairing.finished(pl.concat(joints), plan, models))
+        masses = among(rows, *MASSES)
+        columns = {at: rows[f"score_{at}"].alias("score") for at in range(len(lane.scores))}
+        if (placed := plan.with_places(rows.lazy(), distinct(cells.legend["truth"]))) is not None:
+            columns[PLACES] = placed.select(score=f"score_{PLACES}").collect().to_series()
+        if plan.settings.multilabel:
+            cells = cells.merged(cells.legend[*plan.score_keys, "gap"])
+        if not (plan.settings.score_bins or self._tied or masses.width):
+            # Mostly distinct scores are only split by cell here: sorting them later beats grouping on them.
+            lists = cells.aggregate(rows, [pl.col(f"score_{at}") for at in range(len(lane.scores))])
+            for at in range(len(lane.scores)):
+                del columns[at]
+                yield at, lists.select(*cells.legend.columns, score=f"score_{at}", n=_ONE_EACH)
+        for at, scores in columns.items():
+            if plan.settings.score_bins:
+                yield at, bins.counted(cells, scores, masses)
+            else:
+                yield at, cells.aggregate(masses.with_columns(scores), plan.sums(), ["score"])
 
 
-def _with_tidy_ids(frame: pl.LazyFrame) -> pl.LazyFrame:
-    is_text = frame.collect_schema().get("id") == pl.String
-    return frame.with_columns(id=tidy_id(pl.col("id"))) if is_text else frame
+def _is_small(part: Part) -> bool:
+    return part.rows is not None and part.rows <= _PEEK_ROWS
 
 
-def _whole(rows: pl.LazyFrame) -> pl.LazyFrame:
-    return rows.filter(pl.col("gap").is_null(), *([pl.col("n") > 0] if "n" in rows.collect_schema() else []))
+def _is_crowded(plan: Plan, frame: pl.LazyFrame) -> bool:
+    lane = plan.lanes[0]
+    rows = plan.rows(frame, lane).select(plan.cell_keys)
+    peek = rows.head(_PEEK_ROWS).collect()
+    if peek.hash_rows().n_unique() <= _CROWDED_CELLS:
+        return False
+    if max(peek["truth"].n_unique(), peek["prediction"].n_unique()) > _CROWDED_CELLS:
+        # An id given as a label is refused here, before it fills the memory.
+        roles = {"truth": "truth", "prediction": lane.prediction}
+        names = {column: plan.roles.name(role) for column, role in roles.items() if role}
+        check_classes(rows.select("truth", "prediction").head(pieces.HELD_ROWS).collect(), names)
+    return True
 
 
-def _examples_of(rows: pl.LazyFrame, lane: Lane) -> pl.DataFrame:
-    rows, schema = _whole(rows), rows.collect_schema()
-    model = as_text("model", schema["model"]) if lane.model is None else pl.lit(lane.model)
-    rows = rows.drop(pl.selectors.starts_with("refused_", "explore_", LISTED)).with_columns(model=model)
-    rows = rows.with_columns(
-        pl.selectors.float().exclude(*MASSES).fill_nan(None), pl.selectors.enum().cast(pl.String)
-    )
+def _with_categories(rows: pl.LazyFrame, plan: Plan, code: type[pl.DataType]) -> pl.LazyFrame:
+    """Parquet holds text in dictionaries, which become Categorical almost for free."""
+    keys = {*plan.cell_keys, *(lane.prediction for lane in plan.lanes)}
+    text = [name for name, dtype in rows.collect_schema().items() if name in keys and dtype == pl.String]
     return rows.with_columns(
-        (pl.selectors.string() - pl.selectors.by_name("id")).cast(pl.Categorical)
-    ).collect()
-
-
-def _check_unique(rows: pl.DataFrame, plan: Plan) -> None:
-    examples = rows[plan.example_keys]
-    if may_repeat(examples) and (repeated := examples.filter(examples.is_duplicated())).height:
-        raise pairing.repeated_id(plan, repeated["id"][0])
+        pl.col(name).cast(pl.Categorical(pl.Categories.random(physical=code))) for name in text
+    )

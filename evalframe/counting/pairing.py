@@ -1,12 +1,12 @@
 """The joint table: what every model answered on the same example."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import polars as pl
 
 from evalframe.counting.plan import Plan
-from evalframe.counting.raw import add_up, answer_column, score_column
+from evalframe.counting.raw import answer_column, score_column
 from evalframe.errors import InputError, argument, quoted, suggested
 from evalframe.reading.spellings import is_missing, key_of
 from evalframe.reading.truths import LISTED
@@ -14,7 +14,7 @@ from evalframe.reading.truths import LISTED
 MAX_PAIRED_MODELS = 100
 
 
-def check_model_count(models: Sequence[object]) -> None:
+def check_model_count(models: Collection[object]) -> None:
     if len(models) > MAX_PAIRED_MODELS:
         raise InputError(
             f"The log has {len(models):,} models, and {argument('id')} pairs at most {MAX_PAIRED_MODELS}. "
@@ -42,21 +42,20 @@ def pair_by_id(
     if (joint["most"] > 1).any():
         example = collect(examples.filter(ns.col("most") > 1).select("id").head(1)).item()
         raise repeated_id(plan, example)
-    for column, role in (("n", "count"), ("weight", "weight"), ("bucket", "cluster")):
-        if f"differs_{column}" in joint.columns and joint[f"differs_{column}"].any():
-            raise InputError(
-                f"Column {plan.roles.name(role)!r} differs between models for the same id. An example has "
-                f"one {role}: mend the log, or leave out {argument('id')} to compare unpaired."
-            )
     return joint.drop("most")
 
 
 def finished(joint: pl.DataFrame, plan: Plan, models: Sequence[str]) -> pl.DataFrame:
-    """The result of `pair_by_id` as a joint table, without folds or slices on which the models disagree."""
-    unshared = [
-        key for key in plan.keys if f"differs_{key}" in joint.columns and joint[f"differs_{key}"].any()
-    ]
-    return add_up(named(_with_one_truth(joint, plan, models).drop(unshared), models))
+    """The same paired rows with one truth, and without folds or slices on which the models disagree."""
+    flags = joint.select(pl.selectors.starts_with("differs_"))
+    unshared = {flag.name.removeprefix("differs_") for flag in flags if flag.any()}
+    for column, role in (("n", "count"), ("weight", "weight"), ("bucket", "cluster")):
+        if column in unshared:
+            raise InputError(
+                f"Column {plan.roles.name(role)!r} differs between models for the same id. An example has "
+                f"one {role}: mend the log, or leave out {argument('id')} to compare unpaired."
+            )
+    return named(_with_one_truth(joint, plan, models).drop(unshared.intersection(plan.keys)), models)
 
 
 def _with_one_truth(joint: pl.DataFrame, plan: Plan, models: Sequence[str]) -> pl.DataFrame:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
 
-from evalframe.counting.bins import with_bins
 from evalframe.counting.raw import PLACES
 from evalframe.counting.settings import Settings
 from evalframe.errors import UsageError, argument, listing
@@ -64,7 +63,9 @@ class Plan:
             columns[LISTED] = listed * columns["n"] if "n" in columns else listed
         columns |= {f"refused_{role}": bad for role in numbers if (bad := self._refused(role)) is not None}
         kept = [
-            name for name in (*self.cell_keys, "id", *self.roles.numbered("explore")) if name in self.schema
+            name
+            for name in (*self.cell_keys, "id", "key", *self.roles.numbered("explore"))
+            if name in self.schema
         ]
         return frame.select(*map(ns.col, kept), **columns)
 
@@ -75,24 +76,17 @@ class Plan:
         return sums if "count" in self.schema else [ns.len().cast(ns.Int64).alias("n"), *sums]
 
     def cell_sums(self, lane: Lane) -> list[Any]:
+        listed = [self.ns.col(LISTED).sum()] if LISTED in self.schema else []
+        return [*self.sums(), *self.checks(lane), *listed]
+
+    def checks(self, lane: Lane) -> list[Any]:
+        """Aggregates that show a value that is refused."""
         ns = self.ns
         refused = [f"refused_{role}" for role in self._numbers(lane) if self._refused(role) is not None]
         checks = [ns.col(name).max() for name in refused]
         if "count" in self.schema:
             checks.append(ns.col("n").cast(ns.Float64).sum().alias("unwrapped_n"))
-        if LISTED in self.schema:
-            checks.append(ns.col(LISTED).sum())
-        return [*self.sums(), *checks]
-
-    def score_rows(self, rows: Any, scored: int) -> tuple[Any, list[str], list[Any]]:
-        """Rows, keys and sums that count one column's scores by value or by bin."""
-        ns, score = self.ns, self.ns.col("score")
-        rows = rows.filter(ns.col("gap").is_null()).with_columns(score=ns.col(f"score_{scored}"))
-        keys = self.score_keys
-        if not self.settings.score_bins:
-            return rows, [*keys, "score"], self.sums()
-        extremes = [score.min(), score.max().alias("high")]
-        return with_bins(ns, rows), [*keys, "bin"], [*self.sums(), *extremes]
+        return checks
 
     def with_places(self, rows: Any, truths: Sequence[Any]) -> Any | None:
         """Add how many classes are scored above the truth, which is spelled as one of `truths`.

@@ -48,6 +48,7 @@ def at_prevalence(tally: Tally, share: float) -> Tally:
         raw=replace(tally.raw, settings=replace(tally.raw.settings, prevalence=float(share))),
         bucketed_cells=reweighted(tally.bucketed_cells, of_model),
         scores=scores,
+        ranked={},
         places=places,
         joint=None if tally.joint is None else reweighted(tally.joint, own),
         tiles=None if tally.tiles is None else reweighted(tally.tiles, of_model),

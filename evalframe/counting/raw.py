@@ -8,17 +8,18 @@ import polars as pl
 
 from evalframe.counting import facets
 from evalframe.counting.facets import Facet
-from evalframe.counting.packing import MASSES, group_packed
 from evalframe.counting.settings import Settings
 from evalframe.errors import InputError, argument
 from evalframe.reading.request import Label
 from evalframe.reading.spellings import stack
 
+MASSES = ("n", "weight", "weight_sq")
+"""What each table sums: rows and, in a weighted log, their weights and squared weights."""
 MAX_JOINT_ROWS = 5_000_000
 MAX_JOINT_SCORES = 20_000_000
 """Examples times score columns; past it, scores are compared unpaired."""
 
-_WORTH_PACKING = 100_000
+_WORTH_NUMBERING = 100_000
 
 _ARGUMENTS = {
     "score_labels": "score",
@@ -107,6 +108,11 @@ def score_columns(joint: pl.DataFrame) -> list[str]:
     return [name for name in joint.columns if name.startswith("score")]
 
 
+def among(table: pl.DataFrame, *names: str) -> pl.DataFrame:
+    """Those of these columns that the table has."""
+    return table.drop(name for name in table.columns if name not in names)
+
+
 def distinct(column: pl.Series) -> list[Any]:
     """On a short column, Python finds the distinct values before Polars has planned its query."""
     if len(column) > 1000 or column.dtype.is_float():
@@ -118,16 +124,22 @@ def add_up(table: pl.DataFrame) -> pl.DataFrame:
     """One row for each combination of everything but the masses."""
     masses = [name for name in MASSES if name in table.columns]
     keys, sums = table.drop(masses).columns, [pl.col(name).sum() for name in masses]
-    if table.height < _WORTH_PACKING:
+    if table.height < _WORTH_NUMBERING:
         return table.lazy().group_by(keys).agg(sums).collect()
-    return group_packed(table.lazy(), keys, sums).select(*keys, *masses).cast(table.schema)
+    from evalframe.counting.numbering import grouped
+
+    return grouped(table, keys).select(*keys, *masses).cast(table.schema)
+
+
+def has_too_many_scores(joint: pl.DataFrame) -> bool:
+    columns = len(score_columns(joint))
+    return columns > 0 and (joint.height * columns > MAX_JOINT_SCORES or joint.height > MAX_JOINT_ROWS)
 
 
 def within_caps(joint: pl.DataFrame, settings: Settings) -> pl.DataFrame | None:
     """Pairs give up their scores, then the buckets of their ids, before they are given up."""
-    scores = score_columns(joint)
-    if scores and (joint.height * len(scores) > MAX_JOINT_SCORES or joint.height > MAX_JOINT_ROWS):
-        joint = add_up(joint.drop(scores))
+    if has_too_many_scores(joint):
+        joint = add_up(joint.drop(score_columns(joint)))
     if joint.height > MAX_JOINT_ROWS and "bucket" in joint.columns and not settings.cluster:
         joint = add_up(joint.drop("bucket"))
     return joint if joint.height <= MAX_JOINT_ROWS else None

@@ -7,12 +7,13 @@ import polars as pl
 
 from evalframe import progress
 from evalframe.counting import pairing, tiles
+from evalframe.counting.bins import with_bins
 from evalframe.counting.buckets import with_remote_buckets
 from evalframe.counting.collector import MAX_TILES, Collector, too_many_cells, too_many_scores, too_many_tiles
 from evalframe.counting.facets import LONGEST_VALUE, SAMPLE_ROWS, Facet, facets_of
 from evalframe.counting.labels import MAX_CLASSES, too_many_classes
 from evalframe.counting.plan import Lane, Plan
-from evalframe.counting.raw import MAX_JOINT_ROWS, MAX_JOINT_SCORES, PLACES, RawCounts, distinct
+from evalframe.counting.raw import MAX_JOINT_ROWS, MAX_JOINT_SCORES, PLACES, RawCounts, add_up, distinct
 from evalframe.counting.settings import bucketed_role
 from evalframe.reading import engines
 from evalframe.reading.log import RemoteLog
@@ -77,11 +78,8 @@ def count_remotely(log: RemoteLog, request: Request) -> RawCounts:
             if (placed := plan.with_places(rows, distinct(cells["truth"]))) is not None:
                 columns[PLACES] = placed
             for scored, own in columns.items():
-                score_rows, keys, sums = plan.score_rows(own, scored)
                 try:
-                    scores = _collect(
-                        score_rows.group_by(keys).agg(*sums), most_cells if request.score_bins else room
-                    )
+                    scores = _collect(_scores(plan, own, scored), most_cells if request.score_bins else room)
                 except _TooLargeError:
                     raise (
                         too_many_cells(plan.settings)
@@ -130,6 +128,18 @@ def _cells(plan: Plan, lane: Lane, rows: Any) -> pl.DataFrame:
         raise too_many_cells(plan.settings) from None
 
 
+def _scores(plan: Plan, rows: Any, scored: int) -> Any:
+    """One column's scores in each cell, by value or by bin."""
+    rows, score = (
+        rows.filter(nw.col("gap").is_null()).with_columns(score=nw.col(f"score_{scored}")),
+        nw.col("score"),
+    )
+    if not plan.settings.score_bins:
+        return rows.group_by(*plan.score_keys, "score").agg(*plan.sums())
+    binned = with_bins(nw, rows).group_by(*plan.score_keys, "bin")
+    return binned.agg(*plan.sums(), score.min(), score.max().alias("high"))
+
+
 def _pair_by_id(plan: Plan, frame: Any, spelled: list[Any], with_scores: bool, collector: Collector) -> None:
     raw = pl.DataFrame({"model": spelled})
     names = [clean(name or "") for name in raw.select(as_text("model", raw.schema["model"])).to_series()]
@@ -158,4 +168,4 @@ def _pair_by_id(plan: Plan, frame: Any, spelled: list[Any], with_scores: bool, c
         lanes.append(rows.filter(nw.col("n") > 0) if "count" in plan.schema else rows)
     joint = pairing.pair_by_id(plan, nw.concat(lanes), range(len(models)), with_scores, _collect)
     if len(models) > 1:
-        collector.add_joint(plan, pairing.finished(joint, plan, models))
+        collector.add_joint(plan, add_up(pairing.finished(joint, plan, models)))

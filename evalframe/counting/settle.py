@@ -9,9 +9,8 @@ import polars as pl
 from evalframe.counting import bins, doubtful_labels, doubtful_scores, labels
 from evalframe.counting.coding import Coder
 from evalframe.counting.labels import Classes
-from evalframe.counting.packing import MASSES
 from evalframe.counting.prevalence import at_prevalence
-from evalframe.counting.raw import PLACES, RawCounts, distinct
+from evalframe.counting.raw import MASSES, PLACES, RawCounts, distinct
 from evalframe.counting.settings import Settings
 from evalframe.counting.tally import ABSENT, Tally, is_among
 from evalframe.errors import InputError, argument, is_discreet, listing, nearest, quoted, suggested

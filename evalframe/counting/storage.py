@@ -13,7 +13,7 @@ import polars as pl
 from evalframe import atomic
 from evalframe.counting import bins
 from evalframe.counting.facets import Facet
-from evalframe.counting.raw import Origin, RawCounts
+from evalframe.counting.raw import Origin, RawCounts, add_up, score_columns
 from evalframe.counting.settings import Settings
 from evalframe.errors import InputError
 from evalframe.reading.limits import is_swollen
@@ -53,8 +53,11 @@ def to_bytes(counts: RawCounts) -> bytes:
     tables = counts.tables
     if counts.scores is not None and counts.settings.score_bins:
         # Merged shards each bring their own copy of a bin.
-        flat = bins.with_bins(pl, bins.flatten(counts.scores))
-        tables["scores"] = bins.nest(bins.add_up_scores(flat))
+        flat = bins.flatten(counts.scores)
+        tables["scores"] = bins.nest(bins.add_up_scores(flat.with_columns(bins.bins_of(flat["score"]))))
+    if counts.joint is not None and score_columns(counts.joint):
+        # Paired scores may still lie in the order of their ids.
+        tables["joint"] = add_up(counts.joint)
     manifest = {
         "format": FORMAT,
         "evalframe": __version__,

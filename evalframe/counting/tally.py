@@ -55,6 +55,8 @@ class Tally:
     """The tally that this is `about` a class of."""
     places: pl.DataFrame | None = None
     """As `scores`, where a score is how many classes were scored above the true one."""
+    ranked: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+    """Each model's sorted scores. Tallies made from this one share them, unless they change `scores`."""
     _cache: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
@@ -156,7 +158,7 @@ class Tally:
     def shared(self, key: Hashable, compute: Callable[[], T]) -> T:
         """`cached`, for what does not depend on the positive class."""
         origin = self.origin
-        is_alike = origin and origin.bucketed_cells is self.bucketed_cells and origin.scores is self.scores
+        is_alike = origin and origin.bucketed_cells is self.bucketed_cells
         return (origin if origin and is_alike else self).cached(key, compute)
 
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:

@@ -7,11 +7,13 @@ from collections.abc import Iterable, Sequence
 from itertools import combinations_with_replacement
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from evalframe.counting.facets import CODES, LONGEST_VALUE, SAMPLE_ROWS, Facet
-from evalframe.counting.packing import MASSES
+from evalframe.counting.numbering import Numbering
 from evalframe.counting.plan import Plan
+from evalframe.counting.raw import MASSES, among
 from evalframe.reading.spellings import stack
 
 BUCKETS = 64
@@ -22,8 +24,6 @@ _PAIR = 1 << 16
 
 def sampled(batches: Iterable[pl.DataFrame]) -> list[pl.DataFrame]:
     """Rows from all over, in flat memory. Every row, if there are few."""
-    import numpy as np
-
     rng, kept, chance = np.random.default_rng(0), list[pl.DataFrame](), 1.0
     for batch in batches:
         if (rows := sum(map(len, kept)) + chance * batch.height) > 2 * SAMPLE_ROWS:
@@ -54,22 +54,14 @@ def _in_few_buckets(plan: Plan, rows: Any) -> Any:
     return rows.with_columns(plan.ns.col("bucket") % BUCKETS) if plan.settings.buckets else rows
 
 
-def count_locally(plan: Plan, lazy_rows: pl.LazyFrame, facets: Sequence[Facet]) -> pl.DataFrame:
+def count_locally(
+    plan: Plan, rows: pl.DataFrame, numbering: Numbering, facets: Sequence[Facet]
+) -> pl.DataFrame:
     """An array with a slot for each tile of a pair of columns beats a group-by severalfold."""
-    import numpy as np
-
-    keys, roles = keys_of(plan), plan.roles.numbered("explore")
-    masses = [name for name in MASSES if name in lazy_rows.collect_schema()]
-    rows = _in_few_buckets(plan, lazy_rows).select(*keys, *roles, *masses).collect()
-    cells = rows.lazy().select(keys).unique().collect()
-    numbered = (
-        rows.lazy()
-        .select(keys)
-        .join(cells.lazy().with_row_index("cell"), keys, "left", nulls_equal=True, maintain_order="left")
-    )
-    cell = numbered.select("cell").collect().to_series().to_numpy().astype(np.intp)
-    codes = [rows[role].to_numpy() for role in roles]
-    sums = {name: rows[name].fill_null(0).to_numpy() for name in masses}
+    coarser = numbering.merged(_in_few_buckets(plan, numbering.legend[keys_of(plan)]))
+    cells, cell = coarser.legend, coarser.numbers.astype(np.intp)
+    codes = [rows[role].to_numpy() for role in plan.roles.numbered("explore")]
+    sums = {column.name: column.fill_null(0).to_numpy() for column in among(rows, *MASSES)}
     found: dict[str, list[Any]] = {name: [] for name in ("cell", "first", "second", "n", *sums)}
     slots = np.empty(rows.height, np.intp)
     for one, other in combinations_with_replacement(range(len(facets)), 2):

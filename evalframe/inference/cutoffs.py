@@ -9,17 +9,20 @@ import numpy as np
 import polars as pl
 
 from evalframe.counting import bins
-from evalframe.counting.raw import add_up
+from evalframe.counting.raw import MASSES, SCORE_LISTS, add_up, among
 from evalframe.counting.tally import Tally
 from evalframe.inference.dependence import Layout, is_independent
 from evalframe.inference.goals import HITS_AND_MISSES, Confusion, Goal
 from evalframe.metrics.curves import positive_code
 from evalframe.metrics.outcomes import class_table
-from evalframe.metrics.ranking import Array, Group, Ranking, pooled, rankings
+from evalframe.metrics.ranking import Array, Group, Ranking, Side, pooled, rankings
 from evalframe.metrics.tables import fold_keys
 
 _MOST_FOLDS = 100
 """More are held out several at a time, since each choice costs as much as the whole log."""
+_RUN = 128
+"""Very many cut-offs are first judged in runs of this length."""
+_NOTHING = Ranking(Side(np.empty(0), {}), Side(np.empty(0), {}))
 _ROUNDING = 0.005
 """The share more cases that a rounder cut-off may flag, where quoted counts are estimates anyway."""
 
@@ -47,38 +50,60 @@ class Cutoff:
         return after - before
 
 
-def _choose(
-    goal: Goal, cuts: Array, tp: Array, fp: Array, positives: float, negatives: float
-) -> float | None:
-    """The best of descending `cuts`; infinity flags nothing."""
-    speck = 1e-12 * positives
-    cuts, tp, fp = np.append(np.inf, cuts), np.append(0, tp), np.append(0, fp)
-    gains = np.append(True, np.diff(tp) > speck)
-    cuts, tp, fp = cuts[gains], tp[gains], fp[gains]
-    # A cut-off is pointless if the next one catches more for no more false alarms.
-    corners = np.append(np.diff(fp) > 1e-12 * negatives, True)
-    cuts, tp, fp = cuts[corners], tp[corners], fp[corners]
-    merit = goal.merit(tp, fp, np.maximum(positives - tp, 0), np.maximum(negatives - fp, 0))
-    best = merit.max()
-    return float(cuts[np.argmax(merit >= best - 1e-14)]) if best > -np.inf else None
-
-
 def _best(goal: Goal, whole: Ranking, held_out: Sequence[Ranking] = ()) -> list[float | None]:
     """The best cut-off for `whole` or, given its folds, for all that each fold leaves."""
-    cuts = np.unique(whole.positives.scores)[::-1]
-    tp, fp = whole.positives.at_least(cuts), whole.negatives.at_least(cuts)
-    positives, negatives = whole.positives.total, whole.negatives.total
-    return [
-        _choose(
-            goal,
-            cuts,
-            tp - fold.positives.at_least(cuts),
-            fp - fold.negatives.at_least(cuts),
-            positives - fold.positives.total,
-            negatives - fold.negatives.total,
-        )
-        for fold in held_out
-    ] or [_choose(goal, cuts, tp, fp, positives, negatives)]
+    cuts = whole.positives.scores[whole.positives.is_first][::-1]
+    choices = [_Choice(goal, whole, fold) for fold in held_out or [_NOTHING]]
+    return [each.best(each.promising(cuts)) for each in choices]
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """Among descending cuts, on the cases of `whole` that are not in `fold`."""
+
+    goal: Goal
+    whole: Ranking
+    fold: Ranking
+
+    def best(self, cuts: Array) -> float | None:
+        """Infinity flags nothing."""
+        (positives, negatives), (tp, fp) = self._totals, self._counts(cuts)
+        cuts, tp, fp = np.append(np.inf, cuts), np.append(0, tp), np.append(0, fp)
+        gains = np.append(True, np.diff(tp) > 1e-12 * positives)
+        cuts, tp, fp = cuts[gains], tp[gains], fp[gains]
+        # A cut-off is pointless if the next one catches more for no more false alarms.
+        corners = np.append(np.diff(fp) > 1e-12 * negatives, True)
+        merit = self._merit(tp[corners], fp[corners])
+        best = merit.max()
+        return float(cuts[corners][np.argmax(merit >= best - 1e-14)]) if best > -np.inf else None
+
+    def promising(self, cuts: Array) -> Array:
+        """Without each run that would lose even with the catches of its end and the alarms of its start."""
+        if len(cuts) < _RUN**2 // 4:
+            return cuts
+        edges = np.append(np.arange(0, len(cuts) - 1, _RUN), len(cuts) - 1)
+        tp, fp = self._counts(cuts[edges])
+        at_edges, bound = self._merit(tp, fp), self._merit(tp[1:], fp[:-1])
+        ends = np.maximum(at_edges[1:], at_edges[:-1])
+        # Where the bound lies under an end, the goal does not simply reward catches, and it says nothing.
+        is_kept = (bound >= at_edges.max() - 1e-9) | (bound < ends)
+        runs = is_kept.repeat(np.diff(edges))
+        kept: Array = cuts[np.append(runs, False) | np.append(False, runs)]
+        return kept
+
+    @property
+    def _totals(self) -> tuple[float, float]:
+        whole, fold = self.whole, self.fold
+        return whole.positives.total - fold.positives.total, whole.negatives.total - fold.negatives.total
+
+    def _counts(self, cuts: Array) -> tuple[Array, Array]:
+        whole, fold = self.whole, self.fold
+        tp = whole.positives.at_least(cuts) - fold.positives.at_least(cuts)
+        return tp, whole.negatives.at_least(cuts) - fold.negatives.at_least(cuts)
+
+    def _merit(self, tp: Array, fp: Array) -> Array:
+        positives, negatives = self._totals
+        return self.goal.merit(tp, fp, np.maximum(positives - tp, 0), np.maximum(negatives - fp, 0))
 
 
 def _at(ranking: Ranking, threshold: float) -> Confusion:
@@ -164,8 +189,13 @@ def recut(tally: Tally, model: str, by_fold: Mapping[Group, float]) -> pl.DataFr
     def compute() -> pl.DataFrame:
         assert tally.scores is not None
         own = tally.scores.filter(model=model, scored=tally.positive_code).drop("scored")
-        rows = bins.flatten(with_cuts(tally, own, by_fold))
-        return add_up(rows.with_columns(flagged=pl.col("score") >= pl.col("cut")).drop("score", "cut"))
+        own = with_cuts(tally, own, by_fold).with_row_index("cell")
+        rows = bins.flatten(among(own, "cell", "score", *MASSES))
+        cell = rows["cell"].to_numpy()
+        flagged = pl.Series("flagged", rows["score"].to_numpy() >= own["cut"].to_numpy()[cell])
+        split = add_up(rows.drop("score").with_columns(flagged))
+        cells = own.drop("cell", "cut", *SCORE_LISTS, strict=False)
+        return add_up(cells[split["cell"]].hstack(split.drop("cell")))
 
     return tally.cached(("recut", model, *by_fold.items()), compute)
 

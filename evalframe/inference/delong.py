@@ -33,7 +33,9 @@ def _influence(metric: ScoreMetric, ranking: Ranking, scores: Array, positive: b
         return (metric.loss(scores, positive) - (metric.value(ranking) or 0)) / total
     assert metric.influence
     size = (ranking.positives if positive else ranking.negatives).size
-    return metric.influence(ranking, scores, positive) * math.sqrt(size / (size - 1) if size > 1 else 1)
+    influence = metric.influence(ranking, scores, positive)
+    influence *= math.sqrt(size / (size - 1) if size > 1 else 1)
+    return influence
 
 
 def class_pulls(
@@ -116,7 +118,7 @@ class Scored:
             dependence = Layout(self.tally, rows).dependence(pull, stake)
         effect = dependence.effect(level)
         variance = effect * sum(
-            float(np.sum(_influence(metric, ranking, side.scores, positive) ** 2 * side.squared_mass))
+            side.sum_of_squares(_influence(metric, ranking, side.scores, positive))
             for side, positive in ranking.sides
         )
         rarer = min(side.size for side, _ in ranking.sides) / effect

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import polars as pl
 
 from evalframe.counting import bins
-from evalframe.counting.packing import group_packed
+from evalframe.counting.numbering import grouped
 from evalframe.counting.tally import Tally
 from evalframe.inference.delong import Scored
 from evalframe.inference.dependence import INDEPENDENT, Dependence, is_independent
@@ -57,7 +57,7 @@ class Groups:
             parts = self.pulls(group, measure)
             keys, mass = [*fold_keys(self.tally), "bucket"], pl.col(self.tally.mass)
             rows = pl.concat(rows.lazy().select(*keys, weight=mass * pull) for rows, pull, _ in parts)
-            return group_packed(rows, keys, [pl.col("weight").sum()]).select(*keys, pull="weight")
+            return grouped(rows.collect(), keys).select(*keys, pull="weight")
 
         return self.tally.cached(("fold pulls", *self.keys, group, measure), compute)
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from evalframe.counting.packing import MASSES
+from evalframe.counting.raw import MASSES
 from evalframe.counting.tally import Tally
 from evalframe.inference.dependence import INDEPENDENT, Dependence, Influence, Layout, is_independent
 from evalframe.inference.samples import Sample, numbers_of

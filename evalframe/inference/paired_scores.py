@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from evalframe.counting.packing import MASSES
-from evalframe.counting.raw import score_column
+from evalframe.counting.raw import MASSES, score_column
 from evalframe.counting.tally import Tally
 from evalframe.inference.answers import Basis, Difference
 from evalframe.inference.delong import UNSEEN_CASES, class_pulls, metric_of, unseen_drop

@@ -1,27 +1,24 @@
 """What range could a value have? An interval for every metric."""
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from evalframe import progress
 from evalframe.counting.tally import Tally
 from evalframe.inference import seeds
 from evalframe.inference.answers import Basis, Estimate
+from evalframe.inference.delong import metric_of
 from evalframe.inference.dependence import INDEPENDENT, Dependence, is_independent
 from evalframe.inference.formulas import wilson
 from evalframe.inference.groups import Groups
 from evalframe.inference.resampling import resample
-from evalframe.metrics.kinds import ScoreMetric
 from evalframe.metrics.measures import Measure
 from evalframe.metrics.outcomes import class_table, ready
-from evalframe.metrics.ranking import Group
+from evalframe.metrics.ranking import Group, on_each
 from evalframe.metrics.tables import class_metric_table, metric_table
-
-_THREADS = min(pl.thread_pool_size(), 4)
+from evalframe.parallel import in_parallel
 
 Found = dict[tuple[Group, str], Estimate]
 """By group, which ends with the class where there is one, and by measure."""
@@ -127,21 +124,27 @@ def _of_resampling(
 
     found: Found = {}
     answering = list(filter(groups.has_answers, groups.cells))
-    with progress.task("Resampling", len(answering)) as advance, ThreadPoolExecutor(_THREADS) as pool:
-        for each in pool.map(of_group, answering):
+    with progress.task("Resampling", len(answering)) as advance:
+        for each in in_parallel(of_group, answering):
             found |= each
             advance(1)
     return found
 
 
 def _of_scores(groups: Groups, measures: list[Measure], level: float, per_class: bool) -> Found:
-    found = {}
-    for group, scored in groups.scored.items():
-        for each in measures:
-            assert isinstance(each.metric, ScoreMetric)
-            if not per_class:
-                found[group, each.name] = scored.estimate(each, level)
-            elif group[0] in groups.tally.probabilities or not each.metric.needs_probabilities:
-                for code in scored.by_class:
-                    found[(*group, code), each.name] = scored.of_class(each.metric, code, level)
+    found: Found = {}
+    every = groups.scored
+
+    def estimate(group: Group, classes: Collection[int]) -> Found:
+        if not per_class:
+            return {(group, each.name): every[group].estimate(each, level) for each in measures}
+        return {
+            ((*group, code), each.name): every[group].of_class(metric_of(each), code, level)
+            for each in measures
+            if group[0] in groups.tally.probabilities or not metric_of(each).needs_probabilities
+            for code in classes
+        }
+
+    for own in on_each(groups.tally, groups.keys, estimate):
+        found |= own
     return found

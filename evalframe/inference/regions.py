@@ -8,8 +8,7 @@ import polars as pl
 from evalframe.counting import conditions, tiles
 from evalframe.counting.conditions import Condition
 from evalframe.counting.facets import CODES
-from evalframe.counting.packing import MASSES
-from evalframe.counting.raw import add_up
+from evalframe.counting.raw import MASSES, add_up
 from evalframe.counting.tally import Tally
 
 WHOLE = -1

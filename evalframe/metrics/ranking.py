@@ -1,20 +1,24 @@
 """Scores in order, for one class against the rest: what every score metric is computed from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from itertools import groupby
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 import numpy.typing as npt
 import polars as pl
 
 from evalframe.counting import bins
-from evalframe.counting.packing import MASSES
-from evalframe.counting.tally import Tally
+from evalframe.counting.raw import MASSES, add_up
+from evalframe.counting.tally import Tally, is_among
+from evalframe.parallel import in_parallel
 
 Array = npt.NDArray[Any]
 Group = tuple[Any, ...]
+T = TypeVar("T")
+_WORTH_A_THREAD = 30_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,35 +60,64 @@ class Side:
         return self.total / self.size if self.total else 1
 
     def scaled(self, factor: float) -> "Side":
-        weight = self.column("n") if self.mass is None else self.mass
+        weight = np.ones(len(self.scores)) if self.mass is None else self.mass
         return Side(self.scores, {"weight": weight * factor})
-
-    def column(self, name: str) -> Array:
-        return self.masses.get(name, np.ones(len(self.scores), np.int64))
 
     def sum(self, values: Array) -> float:
         return float(np.sum(values if self.mass is None else values * self.mass.astype(float), dtype=float))
 
-    def at_least(self, thresholds: Array) -> Array:
-        return self._from(self._position(thresholds, "left"))
+    def sum_of_squares(self, values: Array) -> float:
+        """The variance of `sum`, if the cases are independent."""
+        return float(np.einsum("i,i", values, values * self.squared_mass if self.masses else values))
 
-    def above(self, thresholds: Array) -> Array:
-        return self._from(self._position(thresholds, "right"))
+    def at_least(self, thresholds: Array) -> Array:
+        return self._from(_search(self.scores, thresholds, "left"))
+
+    def around(self, thresholds: Array) -> tuple[Array, Array]:
+        """The mass at or above each threshold, and that above it. Only ties need a second search."""
+        places = _search(self.scores, thresholds, "left")
+        at_least = self._from(places)
+        if not (len(self.scores) and (tied := self.scores.take(places, mode="clip") == thresholds).any()):
+            return at_least, at_least
+        above = at_least.copy()
+        above[tied] = self._from(_search(self.scores, thresholds[tied], "right"))
+        return at_least, above
+
+    @cached_property
+    def at_least_own(self) -> Array:
+        """`at_least(scores)`, with no search."""
+        return self._from(np.maximum.accumulate(np.arange(len(self.scores)) * self.is_first))
+
+    @property
+    def is_first(self) -> Array:
+        """Whether each score is the first of those that equal it."""
+        return np.append(True, self.scores[1:] != self.scores[:-1])[: len(self.scores)]
 
     def sum_up_to(self, values: Array, limits: Array) -> Array:
         running = np.concatenate([[0.0], np.cumsum(values if self.mass is None else values * self.mass)])
-        return running[self._position(limits, "right")]
-
-    def _position(self, values: Array, side: Literal["left", "right"]) -> Array:
-        if len(values) < 5000 or not len(self.scores):
-            return np.searchsorted(self.scores, values, side)
-        # Polars' search is several times faster than NumPy's on long arrays.
-        return pl.Series(self.scores).search_sorted(pl.Series(values), side).to_numpy()
+        return running[_search(self.scores, limits, "right")]
 
     def _from(self, positions: Array) -> Array:
         if self.mass is None:
             return np.subtract(len(self.scores), positions, dtype=np.int64)
-        return np.concatenate([np.cumsum(self.mass[::-1])[::-1], [0]])[positions]
+        return self._mass_from[positions]
+
+    @cached_property
+    def _mass_from(self) -> Array:
+        assert self.mass is not None
+        return np.concatenate([np.cumsum(self.mass[::-1])[::-1], [0]])
+
+
+def _search(ascending: Array, values: Array, side: Literal["left", "right"]) -> Array:
+    """`np.searchsorted`, which is several times slower on long arrays."""
+    if len(values) < 5000 or not len(ascending):
+        return np.searchsorted(ascending, values, side)
+    if len(values) > 2 * len(ascending) and (values[1:] >= values[:-1]).all():
+        # Look for the few among the many.
+        edges = _search(values, ascending, "right" if side == "left" else "left")
+        between: Array = np.diff(np.concatenate([[0], edges, [len(values)]]))
+        return np.arange(len(between)).repeat(between)
+    return pl.Series(ascending).search_sorted(pl.Series(values), side).to_numpy()
 
 
 class Calibration(NamedTuple):
@@ -99,14 +132,19 @@ class Ranking:
     positives: Side
     negatives: Side
 
-    @cached_property
+    @property
     def tp(self) -> Array:
         """True positives when the cut-off is each positive's own score; `fp` likewise."""
-        return self.positives.at_least(self.positives.scores)
+        return self.positives.at_least_own
+
+    @property
+    def fp(self) -> Array:
+        return self.outranking[0]
 
     @cached_property
-    def fp(self) -> Array:
-        return self.negatives.at_least(self.positives.scores)
+    def outranking(self) -> tuple[Array, Array]:
+        """The negatives scored at least as high as each positive, and those scored higher."""
+        return self.negatives.around(self.positives.scores)
 
     @property
     def sides(self) -> tuple[tuple[Side, bool], tuple[Side, bool]]:
@@ -127,13 +165,19 @@ class Ranking:
         inner_edges = np.arange(1, count) / count
         sums = []
         for side in (self.positives, self.negatives):
-            at = np.searchsorted(inner_edges, side.scores, "right")
-            mass = side.column("n") if side.mass is None else side.mass
-            sums.append(
-                [np.bincount(at, values, count) for values in (side.column("n"), mass, mass * side.scores)]
-            )
+            edges = np.concatenate([[0], np.searchsorted(side.scores, inner_edges), [len(side.scores)]])
+            weighted = side.scores if side.mass is None else side.mass * side.scores
+            sums.append([_sums_between(each, edges) for each in (side.masses.get("n"), side.mass, weighted)])
         n, mass, score_sum = np.sum(sums, axis=0, dtype=float)
         return Calibration(n.astype(np.int64), mass, sums[0][1].astype(float), score_sum)
+
+
+def _sums_between(values: Array | None, edges: Array) -> Array:
+    """Without values, each counts once."""
+    sums = np.diff(edges).astype(float)
+    if values is not None:
+        sums[sums > 0] = np.add.reduceat(values, edges[:-1][sums > 0])
+    return sums
 
 
 def pooled(rankings: Sequence[Ranking]) -> Ranking:
@@ -147,34 +191,37 @@ def pooled(rankings: Sequence[Ranking]) -> Ranking:
 
 
 def rankings(tally: Tally, keys: Sequence[str]) -> Iterator[tuple[Group, dict[int, Ranking]]]:
-    """Each group in order, with a ranking for each scored class."""
-    for group, sides in tally.shared(("sides", *keys), lambda: _sides(tally, list(keys))).items():
-        yield group, {code: Ranking(*pair) for code, pair in sides.items()}
+    """Each group in order, with a ranking for each scored class. `keys` starts with `model`."""
+    scores, known = tally.scores, tally.ranked.setdefault(tuple(keys), {})
+    assert scores is not None
+    models = tally.cached("scored models", lambda: scores["model"].unique().sort().to_list())
+    if missing := [model for model in models if model not in known]:
+        found = _rankings(scores.filter(is_among(missing)) if known else scores, list(keys))
+        known |= {model: list(own) for model, own in groupby(found.items(), lambda each: each[0][0])}
+    return (each for model in models for each in known[model])
 
 
-def _joined(lists: pl.Series, cells: Array) -> Array:
-    if len(cells) > 200:
-        return lists.gather(cells).explode().to_numpy(writable=True)
-    return np.concatenate([lists[cell].to_numpy() for cell in cells.tolist()])
+def on_each(tally: Tally, keys: Sequence[str], work: Callable[[Group, dict[int, Ranking]], T]) -> list[T]:
+    """For each of `rankings`. Long ones take a thread each."""
+    groups = list(rankings(tally, keys))
+    longest = max(len(each.negatives.scores) for _, by_class in groups for each in by_class.values())
+    return list((in_parallel if longest > _WORTH_A_THREAD else map)(lambda each: work(*each), groups))
 
 
-def _sides(tally: Tally, keys: list[str]) -> dict[Group, dict[int, list[Side]]]:
-    assert tally.scores is not None
-    scores = tally.scores.with_columns(side=(pl.col("truth") != pl.col("scored")).cast(pl.Int8))
-    by = [*keys, "scored", "side"]
+def _rankings(scores: pl.DataFrame, keys: list[str]) -> dict[Group, dict[int, Ranking]]:
+    scores = scores.with_columns(side=(pl.col("truth") != pl.col("scored")).cast(pl.Int8))
+    by, lists = [*keys, "scored", "side"], scores["score"]
     masses = [name for name in MASSES if name in scores.columns] if scores["n"].count() else []
     if masses:
-        flat = bins.add_up_scores(bins.flatten(scores.select(*by, "score", *masses)))
+        flat = add_up(bins.flatten(scores.select(*by, "score", *masses)))
         table = flat.group_by(by).agg(pl.col("score", *masses).sort_by("score"))
     else:
-        table = scores.with_row_index("cells").group_by(by).agg("cells")
-    empty = Side(np.empty(0), {name: np.empty(0, np.int64 if name == "n" else float) for name in masses})
+        table = scores.select(by).with_row_index("cells").group_by(by).agg("cells")
     order = table.select(by).with_row_index("row").sort(by, nulls_last=True)
-    columns = {name: table[name] for name in (("score", *masses) if masses else ("cells",))}
-    lists = scores["score"]
-    groups: dict[Group, dict[int, list[Side]]] = {}
-    for row, *group, scored, side in order.iter_rows():
-        arrays = {name: column[row].to_numpy() for name, column in columns.items()}
+    columns = table.drop(by).get_columns()
+
+    def side_in(row: int) -> Side:
+        arrays = {column.name: column[row].to_numpy() for column in columns}
         if not masses:
             # NumPy sorts floats several times faster than Polars.
             arrays = {"score": _joined(lists, arrays["cells"])}
@@ -182,6 +229,18 @@ def _sides(tally: Tally, keys: list[str]) -> dict[Group, dict[int, list[Side]]]:
         elif "weight" in arrays:
             counted = arrays["weight"] > 0
             arrays = {name: values[counted] for name, values in arrays.items()}
-        pair = groups.setdefault(tuple(group), {}).setdefault(scored, [empty, empty])
-        pair[side] = Side(arrays.pop("score"), arrays)
-    return groups
+        return Side(arrays.pop("score"), arrays)
+
+    is_long = not masses and lists.list.len().mean() * len(lists) > _WORTH_A_THREAD * table.height  # type: ignore[operator]
+    sides = (in_parallel if is_long else map)(side_in, order["row"])
+    empty = Side(np.empty(0), {name: np.empty(0, np.int64 if name == "n" else float) for name in masses})
+    pairs: dict[Group, dict[int, list[Side]]] = {}
+    for (_, *group, scored, at), side in zip(order.iter_rows(), sides, strict=True):
+        pairs.setdefault(tuple(group), {}).setdefault(scored, [empty, empty])[at] = side
+    return {group: {code: Ranking(*pair) for code, pair in own.items()} for group, own in pairs.items()}
+
+
+def _joined(lists: pl.Series, cells: Array) -> Array:
+    if len(cells) > 200:
+        return lists.gather(cells).explode().to_numpy(writable=True)
+    return np.concatenate([lists[cell].to_numpy() for cell in cells.tolist()])

@@ -14,16 +14,17 @@ def roc_auc(ranking: "Ranking") -> float | None:
     positives, negatives = ranking.positives, ranking.negatives
     if not (positives.total and negatives.total):
         return None
-    outranked_by = positives.sum(ranking.fp) + positives.sum(negatives.above(positives.scores))
+    outranked_by = sum(map(positives.sum, ranking.outranking))
     return max(1 - outranked_by / (2 * float(positives.total) * float(negatives.total)), 0.0)
 
 
 def roc_auc_influence(ranking: "Ranking", scores: "Array", positive: bool) -> "Array":
     """DeLong's placement values, centred."""
     own, other = (ranking.positives, ranking.negatives)[:: 1 if positive else -1]
-    higher = (other.at_least(scores) + other.above(scores)) / (2 * other.total)
-    placement = 1 - higher if positive else higher
-    influence: Array = (placement - (roc_auc(ranking) or 0)) / own.total
+    at_least, above = other.around(scores)
+    influence: Array = (at_least + above) / ((-2 if positive else 2) * other.total)
+    influence += positive - (roc_auc(ranking) or 0)
+    influence /= own.total
     return influence
 
 

@@ -8,7 +8,7 @@ from evalframe.counting import bins
 from evalframe.counting.tally import Tally
 from evalframe.metrics.kinds import ScoreMetric
 from evalframe.metrics.measures import Measure, spans_classes
-from evalframe.metrics.ranking import Ranking, pooled, rankings
+from evalframe.metrics.ranking import Ranking, on_each, pooled, rankings
 
 
 def class_shares(tally: Tally, measure: Measure, by_class: Mapping[int, Ranking]) -> dict[int, float]:
@@ -41,10 +41,9 @@ def score_value(tally: Tally, measure: Measure, model: str, by_class: Mapping[in
 def score_metrics(tally: Tally, keys: Sequence[str], measures: Sequence[Measure]) -> pl.DataFrame:
     """The measures' columns, in the order of `label_metrics`' rows."""
     ranked = [each for each in measures if not each.top]
-    rows = [
-        [score_value(tally, each, group[0], by_class) for each in ranked]
-        for group, by_class in rankings(tally, keys)
-    ]
+    rows = on_each(
+        tally, keys, lambda group, by_class: [score_value(tally, each, group[0], by_class) for each in ranked]
+    )
     columns = (
         pl.DataFrame(rows, {each.name: pl.Float64 for each in ranked}, orient="row").get_columns()
         if ranked

@@ -1,5 +1,6 @@
 """HTML to PDF, fetching nothing."""
 
+import gc
 import io
 import logging
 import unicodedata
@@ -20,9 +21,8 @@ _FRONT_SIZES = (1.07, 0.97, 0.89, 0.81, 0.73)
 def to_pdf(html: str) -> bytes:
     weasyprint = _load()
     fetcher = weasyprint.urls.URLFetcher(allowed_protocols={"data"})
-    source = weasyprint.HTML(string=html, url_fetcher=fetcher)
-
-    with _missing_glyphs() as missing:
+    with _without_collecting_garbage(), _missing_glyphs() as missing:
+        source = weasyprint.HTML(string=html, url_fetcher=fetcher)
         content: bytes = _fitted(weasyprint, source).write_pdf()
     if missing:
         wide = any(unicodedata.east_asian_width(letter) in "WF" and letter.isalpha() for letter in missing)
@@ -59,6 +59,18 @@ def _fitted(weasyprint: Any, source: Any) -> Any:
         if not any("evalframe-front-end" in page.anchors for page in document.pages[1:]):
             break
     return document
+
+
+@contextmanager
+def _without_collecting_garbage() -> Iterator[None]:
+    """Layout makes so many objects that searching them for cycles would take a quarter of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @contextmanager

@@ -71,7 +71,7 @@ def test_declared_labels_set_the_order():
         (["a", "b"], ["a", "  "], {}, "'y_pred' in 1 row"),
         ([None], [1], {"missing": "drop"}, "Every row has a missing value"),
         ([0, 1], [0], {}, "differ in length"),
-        ([[0], [1]], [0, 1], {}, "one Boolean, integer or text value"),
+        ([[0], [1]], [0, 1], {}, "holds one label a row, and the other side holds several"),
         (np.arange(100_001), np.zeros(100_001, int), {}, "looks like an id"),
     ],
 )

@@ -7,16 +7,16 @@ from polars.testing import assert_frame_equal
 from sklearn.metrics import roc_auc_score
 
 from evalframe import InputError, evaluate
-from evalframe.counting import local
+from evalframe.counting import pieces
 
 ROWS = 150_000
 
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(local, "_SLICE_ROWS", 60_000)
-    monkeypatch.setattr(local, "_BATCH_ROWS", 20_000)
-    monkeypatch.setattr(local, "_SMALL_FILE_BYTES", 1000)
+    monkeypatch.setattr(pieces, "STREAMED_ROWS", 60_000)
+    monkeypatch.setattr(pieces, "HELD_ROWS", 20_000)
+    monkeypatch.setattr(pieces, "_SMALL_FILE_BYTES", 1000)
 
 
 def make(groups):
@@ -82,7 +82,7 @@ def test_a_text_key_that_outgrows_a_byte_late(tmp_path):
 
 @pytest.mark.slow
 def test_more_than_2_to_the_32_rows_in_one_cell(tmp_path, monkeypatch):
-    monkeypatch.setattr(local, "_SLICE_ROWS", 1 << 25)
+    monkeypatch.setattr(pieces, "STREAMED_ROWS", 1 << 25)
     pl.select(y_true=pl.repeat(True, 1 << 25), y_pred=True).write_parquet(first := tmp_path / "0.parquet")
     for at in range(1, 129):
         (tmp_path / f"{at}.parquet").hardlink_to(first)

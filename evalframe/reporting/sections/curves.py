@@ -54,9 +54,7 @@ def roc(subject: Subject, ranked: Mapping[str, Ranking]) -> Plot:
     for model, ranking in ranked.items():
         cuts = _cuts(ranking)
         x, y = (
-            np.concatenate(
-                [[0], np.column_stack([side.above(cuts), side.at_least(cuts)]).ravel() / side.total, [1]]
-            )
+            np.concatenate([[0], np.column_stack(side.around(cuts)[::-1]).ravel() / side.total, [1]])
             for side in (ranking.negatives, ranking.positives)
         )
         canvas.lines.append(_line(subject, model, x, y))

@@ -1,0 +1,86 @@
+"""Each example's id as one 64-bit key, and the check that no model answered an example twice."""
+
+import polars as pl
+
+from evalframe.counting import pairing
+from evalframe.counting.plan import Lane, Plan
+from evalframe.errors import InputError, argument
+from evalframe.reading.spellings import as_text, clean, may_repeat, stack, tidy_id
+
+MAX_ROWS_WITH_IDS = 500_000_000
+
+
+class OtherKeysError(Exception):
+    """The keys do not tell the ids apart as their text would. The log must be read with another seed."""
+
+
+class Ids:
+    """With a `seed` of 0, an integer is its own key. Any other id is hashed, as text."""
+
+    def __init__(self, seed: int) -> None:
+        self._seed, self._rows = seed, 0
+        self._kinds: set[bool] = set()
+        self._watched: list[tuple[Plan, pl.LazyFrame]] = []
+        self._keys: list[pl.DataFrame] = []
+
+    def with_keys(self, frame: pl.LazyFrame) -> pl.LazyFrame:
+        """Tidy the `id`, and add its `key`. Each repeat of an example has a key of its own."""
+        schema = frame.collect_schema()
+        if "id" not in schema:
+            return frame
+        if (dtype := schema["id"]) == pl.String:
+            frame = frame.with_columns(id=tidy_id(pl.col("id")))
+        is_own = not self._seed and dtype.is_integer() and dtype not in (pl.UInt64, pl.Int128, pl.UInt128)
+        self._kinds.add(is_own)
+        if len(self._kinds) > 1:
+            raise OtherKeysError
+        key = pl.col("id").cast(pl.Int64) if is_own else _hashed(as_text("id", dtype), self._seed)
+        if "repeat" in schema:
+            key ^= _hashed(as_text("repeat", schema["repeat"]), self._seed + 1)
+        return frame.with_columns(key=key)
+
+    def watch(self, plan: Plan, frame: pl.LazyFrame) -> None:
+        """Note some rows with keys. They are read again only if a key repeats."""
+        self._watched.append((plan, frame))
+
+    def make_room(self, rows: int) -> None:
+        self._rows += rows
+        if self._rows > MAX_ROWS_WITH_IDS:
+            raise InputError(
+                f"{argument('id')} pairs at most {MAX_ROWS_WITH_IDS:,} rows on one machine. Leave it out, "
+                "use Spark, or evaluate shards that split by id and merge them."
+            )
+
+    def keep(self, keys: pl.DataFrame) -> None:
+        """Of a log with one model, for `check_kept`."""
+        self.make_room(keys.height)
+        self._keys.append(keys)
+
+    def check_kept(self, plan: Plan) -> None:
+        if self._keys and may_repeat(keys := pl.concat(self._keys)):
+            self.check(plan, keys["key"].filter(keys.is_duplicated()).unique())
+
+    def check(self, plan: Plan, suspects: pl.Series) -> None:
+        """Refuse the log if an id with one of these keys really repeats."""
+        is_suspect = pl.col("key").is_in(suspects.implode())
+        counted = (
+            _counted(own, lane, frame.filter(is_suspect))
+            for own, frame in self._watched
+            for lane in own.lanes
+        )
+        rows = stack(pl.collect_all(counted)).drop_nulls("model")
+        models = {name: clean(name) for name in rows["model"].unique()}
+        rows = rows.with_columns(pl.col("model").replace(models)).filter(pl.col("model") != "")
+        if (repeated := rows.filter(rows.is_duplicated())).height:
+            raise pairing.repeated_id(plan, repeated["id"][0])
+
+
+def _counted(plan: Plan, lane: Lane, frame: pl.LazyFrame) -> pl.LazyFrame:
+    rows: pl.LazyFrame = plan.rows(frame, lane).filter(pl.col("gap").is_null())
+    rows = rows.filter(pl.col("n") > 0) if "count" in plan.schema else rows
+    model = pl.lit(lane.model) if lane.model else as_text("model", plan.schema["model"])
+    return rows.select(*plan.example_keys, model=model)
+
+
+def _hashed(text: pl.Expr, seed: int) -> pl.Expr:
+    return text.hash(seed).reinterpret(signed=True)
