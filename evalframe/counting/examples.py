@@ -15,7 +15,7 @@ from evalframe.counting.numbering import Numbering, grouped
 from evalframe.counting.plan import Lane, Plan
 from evalframe.counting.raw import MASSES, add_up, among
 from evalframe.parallel import in_parallel
-from evalframe.reading.spellings import as_text, clean, stack
+from evalframe.reading.spellings import as_text, clean, may_repeat, stack
 
 _SHARE_ROWS = 1 << 20
 """Examples are paired a share at a time, since small arrays sort within the processor's cache."""
@@ -58,12 +58,10 @@ class Examples:
         for rows in answers.rows.values():
             self._ids.make_room(rows.height)
             self._scores += rows.height * len(_scores_in(rows))
-        had_scores, self._with_scores = (
-            self._with_scores,
-            self._with_scores and self._scores <= raw.MAX_JOINT_SCORES,
-        )
-        for piece in () if self._with_scores else self._pieces if had_scores else [answers]:
-            piece.rows.update({model: rows.drop(_scores_in(rows)) for model, rows in piece.rows.items()})
+        if self._scores > raw.MAX_JOINT_SCORES or not self._with_scores:
+            for piece in self._pieces if self._with_scores else [answers]:
+                piece.rows.update({model: rows.drop(_scores_in(rows)) for model, rows in piece.rows.items()})
+            self._with_scores = False
 
     def joint(self, plan: Plan, are_scores_tied: bool) -> pl.DataFrame | None:
         """None unless there are several models."""
@@ -99,7 +97,8 @@ class Examples:
     def _paired(self, plan: Plan, sides: list[list[pl.DataFrame]]) -> Iterator[pl.DataFrame]:
         first, *others = (pl.concat([rows["key"] for rows in side]) for side in sides)
         if all(map(first.equals, others)):
-            self._check_unique(plan, np.sort(first.to_numpy()))
+            if may_repeat(first.to_frame()):
+                self._check_unique(plan, np.sort(first.to_numpy()))
             slices = (pl.concat(side).drop("key").iter_slices(_SHARE_ROWS) for side in sides)
             return in_parallel(self._side_by_side, zip(*slices, strict=True))
         count = min((len(first) + sum(map(len, others))) // _SHARE_ROWS + 1, _MOST_SHARES)
@@ -114,7 +113,7 @@ class Examples:
         keys = list(map(np.take, keys, orders))
         for each in keys:
             self._check_unique(plan, each)
-        places = list(map(pl.Series, orders))
+        places = [pl.Series(order).cast(pl.UInt32) for order in orders]
         if not all(np.array_equal(keys[0], each) for each in keys[1:]):
             every = np.sort(np.concatenate(keys))
             every = every[np.append(True, every[1:] != every[:-1])]
@@ -132,7 +131,7 @@ class Examples:
     def _side_by_side(self, sides: Sequence[pl.DataFrame]) -> pl.DataFrame:
         """Each model's `cell` and scores, the masses, and whether the models differ on those."""
         table = pl.DataFrame(
-            column.alias(f"_{at}_".join(column.name.partition("_")[::2]))
+            column.alias(f"cell_{at}" if column.name == "cell" else column.name.replace("_", f"_{at}_"))
             for at, side in enumerate(sides)
             for column in side.drop(MASSES, strict=False)
         )
@@ -178,7 +177,7 @@ def _scores_in(rows: pl.DataFrame) -> list[str]:
 
 def _spelled_out(ways: pl.DataFrame, answers: pl.DataFrame, plan: Plan, models: int) -> pl.DataFrame:
     """From the numbers of each model's cell to what `pairing.finished` takes."""
-    cells = [ways[f"cell_{at}_"] for at in range(models)]
+    cells = [ways[f"cell_{at}"] for at in range(models)]
     columns = {
         f"{name}_{at}": answers[name].gather(cell)
         for name in ("truth", "prediction")

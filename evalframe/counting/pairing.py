@@ -17,8 +17,8 @@ MAX_PAIRED_MODELS = 100
 def check_model_count(models: Collection[object]) -> None:
     if len(models) > MAX_PAIRED_MODELS:
         raise InputError(
-            f"The log has {len(models):,} models, and {argument('id')} pairs at most {MAX_PAIRED_MODELS}. "
-            "Leave it out, or keep fewer models."
+            f"The log has too many models: {argument('id')} pairs at most {MAX_PAIRED_MODELS}. Leave it out, "
+            "or keep fewer models."
         )
 
 

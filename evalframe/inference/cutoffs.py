@@ -71,11 +71,11 @@ class _Choice:
         cuts, tp, fp = np.append(np.inf, cuts), np.append(0, tp), np.append(0, fp)
         gains = np.append(True, np.diff(tp) > 1e-12 * positives)
         cuts, tp, fp = cuts[gains], tp[gains], fp[gains]
-        # A cut-off is pointless if the next one catches more for no more false alarms.
-        corners = np.append(np.diff(fp) > 1e-12 * negatives, True)
-        merit = self._merit(tp[corners], fp[corners])
-        best = merit.max()
-        return float(cuts[corners][np.argmax(merit >= best - 1e-14)]) if best > -np.inf else None
+        merit = self._merit(tp, fp)
+        is_best = merit >= (best := merit.max()) - 1e-14
+        # Among equals, a cut-off is pointless if the next one catches more for no more false alarms.
+        is_best[:-1] &= ~is_best[1:] | (np.diff(fp) > 1e-12 * negatives)
+        return float(cuts[is_best.argmax()]) if best > -np.inf else None
 
     def promising(self, cuts: Array) -> Array:
         """Without each run that would lose even with the catches of its end and the alarms of its start."""

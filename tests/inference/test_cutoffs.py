@@ -95,3 +95,10 @@ def test_an_unreachable_goal_is_null_with_a_warning():
 def test_bad_goals(goal):
     with pytest.raises(InputError, match=r"one goal|does not depend|at most 1"):
         evaluate(LOG, score="score").best_threshold(**goal)
+
+
+@pytest.mark.parametrize(("truth", "caught"), [([1] * 8 + [0] * 2, 3), ([1, 0, 1, 1, 1, 1, 0, 0, 0, 0], 2)])
+def test_a_budget_is_used_up_within_a_run_of_positives(truth, caught):
+    log = {"y_true": truth, "score": np.linspace(0.95, 0.05, 10)}
+    best = evaluate(log, score="score").best_threshold(max_flagged=0.3).row(0, named=True)
+    assert (best["threshold"], best["tp"]) == (pytest.approx(0.75), caught)
