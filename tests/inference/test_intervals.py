@@ -6,6 +6,7 @@ from polars.testing import assert_frame_equal
 from statsmodels.stats.proportion import proportion_confint
 
 from evalframe import InputError, evaluate, from_matrix
+from evalframe.metrics.measures import measure
 from evalframe.metrics.registry import REGISTRY
 from tests.support.logs import binary, grouped_logs, scored
 
@@ -32,8 +33,13 @@ def test_every_metric_has_an_interval_around_it_or_a_reason(weight, log):
         evaluation.intervals(metrics=of_classes, per_class=True),
     ]
     for table in tables:
-        for estimate, lower, upper, method in table.select("estimate", "lower", "upper", "method").rows():
-            assert method.startswith("none: ") if lower is None else -1 <= lower <= estimate <= upper <= 1
+        for name, estimate, lower, upper, method in table[
+            "metric", "estimate", "lower", "upper", "method"
+        ].rows():
+            least, most = measure(name).metric.range
+            assert (
+                method.startswith("none: ") if lower is None else least <= lower <= estimate <= upper <= most
+            )
 
 
 def test_repeats_do_not_narrow_intervals_or_sharpen_tests():

@@ -51,7 +51,8 @@ def test_sections_appear_when_the_log_supports_them():
     def topics(evaluation):
         return re.findall(r'<p class="topic">(.*?)</p>', evaluation.report().to_html())
 
-    assert topics(evaluate(binary(40, 10, 10, 40))) == ["Metrics", "Classes", "Method"]
+    assert topics(evaluate(binary(40, 10, 10, 50))) == ["Metrics", "Classes", "Method"]
+    assert topics(evaluate(binary(40, 10, 10, 40))) == ["Prevalence", "Metrics", "Classes", "Method"]
     assert topics(evaluate(scored(share=0.1), score="score", by="region")) == [
         *("Why accuracy misleads", "Is the lead real?", "Metrics", "Folds"),
         *("Classes", "Cut-off", "Slices", "Method"),
