@@ -174,7 +174,8 @@ class Plan:
             & (ns.col(f"filled_{name}") > 0)
             for name in shared
         }
-        return examples.with_columns(most=ns.max_horizontal(*seen), **differs), [*spread, *differs]
+        # Spark takes no maximum of one column.
+        return examples.with_columns(most=ns.max_horizontal(*seen, ns.lit(0)), **differs), [*spread, *differs]
 
     def _numbers(self, lane: Lane) -> list[str]:
         return [role for role in ("count", "weight") if role in self.schema] + lane.scores
