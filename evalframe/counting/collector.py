@@ -107,7 +107,7 @@ class Collector:
             self._score_lists.append(table)
             self._listed += int(table["score"].list.len().cast(pl.Int64).sum())
         else:
-            self._flat_scores.add(table.filter(pl.col("n") > 0))
+            self._flat_scores.add(table)
         if self._listed + self._flat_scores.height > MAX_EXACT_SCORES:
             raise (
                 too_many_cells(plan.settings)

@@ -38,8 +38,7 @@ def answers_in(plan: Plan, lane: Lane, rows: pl.DataFrame, numbering: Numbering)
     rows = among(rows, "key", *MASSES, *_scores_in(rows)).hstack([pl.Series("cell", numbering.numbers)])
     found: dict[str, pl.DataFrame] = {}
     for owner, own in _split(rows, owners.numbers.take(numbering.numbers)).items():
-        own = own.filter(pl.col("n") > 0) if "n" in own else own
-        if own.height and (name := clean(owners.legend.item(owner, 0) or "")):
+        if name := clean(owners.legend.item(owner, 0) or ""):
             found[name] = found[name].vstack(own) if name in found else own
     plain = pl.selectors.float().fill_nan(None), pl.selectors.enum().cast(pl.String)
     return Answers(cells[*plan.keys, "truth", "prediction"].with_columns(plain), found)

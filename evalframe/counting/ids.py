@@ -76,8 +76,7 @@ class Ids:
 
 
 def _counted(plan: Plan, lane: Lane, frame: pl.LazyFrame) -> pl.LazyFrame:
-    rows: pl.LazyFrame = plan.rows(frame, lane).filter(pl.col("gap").is_null())
-    rows = rows.filter(pl.col("n") > 0) if "count" in plan.schema else rows
+    rows: pl.LazyFrame = plan.counting(plan.rows(frame, lane)).filter(pl.col("gap").is_null())
     model = pl.lit(lane.model) if lane.model else as_text("model", plan.schema["model"])
     return rows.select(*plan.example_keys, model=model)
 

@@ -31,6 +31,8 @@ from evalframe.reading.truths import LISTED
 _PEEK_ROWS = 20_000
 _CROWDED_CELLS = 4_000
 """Past about this many groups Polars' streaming group-by buffers rows."""
+_SAMPLED_ROWS = 1 << 19
+"""At a time. Another size would draw another sample, and so move the edges of explored slices."""
 _SEEDS = 3
 _ONE_EACH = pl.lit(None, pl.List(pl.Int64))
 
@@ -56,7 +58,7 @@ def count_locally(log: Log, request: Request) -> RawCounts:
 
 def _survey(log: Log, request: Request) -> tuple[Facet, ...]:
     def batches(part: Part) -> Iterator[pl.DataFrame]:
-        frame, size = part.frame.select(part.roles.numbered("explore")), pieces.HELD_ROWS
+        frame, size = part.frame.select(part.roles.numbered("explore")), _SAMPLED_ROWS
         if part.rows is None:
             return chain([frame.clear().collect()], frame.collect_batches(chunk_size=size))
         return (frame.slice(start, size).collect() for start in range(0, part.rows or 1, size))
@@ -171,6 +173,7 @@ class _Counter:
         rows = plan.rows(frame, lane).drop(unwanted, strict=False).collect()
         if checks := plan.checks(lane):
             yield partial(check_values, plan, rows.select(checks))
+        rows = plan.counting(rows)
         cells = Numbering.of(rows, plan.cell_keys)
         yield partial(collector.add_cells, plan, lane, cells.totals(among(rows, *MASSES, LISTED)))
         for scored, scores in self._scores(plan, lane, rows, cells):

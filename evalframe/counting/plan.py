@@ -69,6 +69,10 @@ class Plan:
         ]
         return frame.select(*map(ns.col, kept), **columns)
 
+    def counting(self, rows: Any) -> Any:
+        """Without the rows whose count is 0."""
+        return rows.filter(self.ns.col("n") > 0) if "count" in self.schema else rows
+
     def sums(self) -> list[Any]:
         """The masses of a group of rows."""
         ns = self.ns

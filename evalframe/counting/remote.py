@@ -130,14 +130,11 @@ def _cells(plan: Plan, lane: Lane, rows: Any) -> pl.DataFrame:
 
 def _scores(plan: Plan, rows: Any, scored: int) -> Any:
     """One column's scores in each cell, by value or by bin."""
-    rows, score = (
-        rows.filter(nw.col("gap").is_null()).with_columns(score=nw.col(f"score_{scored}")),
-        nw.col("score"),
-    )
+    rows = plan.counting(rows).filter(nw.col("gap").is_null()).with_columns(score=nw.col(f"score_{scored}"))
     if not plan.settings.score_bins:
         return rows.group_by(*plan.score_keys, "score").agg(*plan.sums())
     binned = with_bins(nw, rows).group_by(*plan.score_keys, "bin")
-    return binned.agg(*plan.sums(), score.min(), score.max().alias("high"))
+    return binned.agg(*plan.sums(), nw.col("score").min(), high=nw.col("score").max())
 
 
 def _pair_by_id(plan: Plan, frame: Any, spelled: list[Any], with_scores: bool, collector: Collector) -> None:
@@ -165,7 +162,7 @@ def _pair_by_id(plan: Plan, frame: Any, spelled: list[Any], with_scores: bool, c
         rows = rows.with_columns(model=number)
         if len(plan.lanes) > 1:
             rows = rows.with_columns(nw.col("prediction").cast(nw.String)) if lane.prediction else rows
-        lanes.append(rows.filter(nw.col("n") > 0) if "count" in plan.schema else rows)
+        lanes.append(plan.counting(rows))
     joint = pairing.pair_by_id(plan, nw.concat(lanes), range(len(models)), with_scores, _collect)
     if len(models) > 1:
         collector.add_joint(plan, add_up(pairing.finished(joint, plan, models)))

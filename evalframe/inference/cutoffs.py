@@ -72,10 +72,11 @@ class _Choice:
         gains = np.append(True, np.diff(tp) > 1e-12 * positives)
         cuts, tp, fp = cuts[gains], tp[gains], fp[gains]
         merit = self._merit(tp, fp)
-        is_best = merit >= (best := merit.max()) - 1e-14
-        # Among equals, a cut-off is pointless if the next one catches more for no more false alarms.
-        is_best[:-1] &= ~is_best[1:] | (np.diff(fp) > 1e-12 * negatives)
-        return float(cuts[is_best.argmax()]) if best > -np.inf else None
+        # A cut-off is pointless if the next one catches more for no more false alarms, and is no worse.
+        is_pointless = (np.diff(fp) <= 1e-12 * negatives) & (merit[1:] >= merit[:-1] - self._dust)
+        merit[:-1][is_pointless] = -np.inf
+        best = merit.max()
+        return float(cuts[np.argmax(merit >= best - 1e-14)]) if best > -np.inf else None
 
     def promising(self, cuts: Array) -> Array:
         """Without each run that would lose even with the catches of its end and the alarms of its start."""
@@ -86,10 +87,15 @@ class _Choice:
         at_edges, bound = self._merit(tp, fp), self._merit(tp[1:], fp[:-1])
         ends = np.maximum(at_edges[1:], at_edges[:-1])
         # Where the bound lies under an end, the goal does not simply reward catches, and it says nothing.
-        is_kept = (bound >= at_edges.max() - 1e-9) | (bound < ends)
+        is_kept = (bound >= at_edges.max() - self._dust) | (bound < ends)
         runs = is_kept.repeat(np.diff(edges))
         kept: Array = cuts[np.append(runs, False) | np.append(False, runs)]
         return kept
+
+    @property
+    def _dust(self) -> float:
+        """What rounding can do to a merit that is a difference of sums of weights."""
+        return 1e-12 * max(sum(self._totals), 1000)
 
     @property
     def _totals(self) -> tuple[float, float]:

@@ -192,3 +192,8 @@ def test_rows_past_the_limit_are_refused(monkeypatch):
     monkeypatch.setattr(ids, "MAX_ROWS_WITH_IDS", 1199)
     with pytest.raises(InputError, match="pairs at most 1,199 rows"):
         evaluate(scored(), id="id")
+
+
+def test_a_row_that_counts_for_nothing_moves_no_bin():
+    log = {"y": [1, 1, 0, 0], "s": [0.7001, 0.7004, 0.2, 0.3], "times": [0, 5, 5, 1]}
+    assert evaluate(log, score="s", count="times", score_bins=True).thresholds()["threshold"][0] == 0.7004

@@ -102,3 +102,21 @@ def test_a_budget_is_used_up_within_a_run_of_positives(truth, caught):
     log = {"y_true": truth, "score": np.linspace(0.95, 0.05, 10)}
     best = evaluate(log, score="score").best_threshold(max_flagged=0.3).row(0, named=True)
     assert (best["threshold"], best["tp"]) == (pytest.approx(0.75), caught)
+
+
+def test_rounding_in_sums_of_weights_does_not_choose_among_equal_false_alarms():
+    rng, fold = np.random.default_rng(22), np.arange(3000) % 5
+    truth = rng.integers(0, 2, 3000)
+    score, weight = rng.normal(size=3000) + truth, rng.uniform(0.5, 2, 3000) * 100
+    caught = 0
+    for held in (fold == each for each in range(5)):
+        positives, negatives = (~held & (truth == side) for side in (1, 0))
+        enough = [
+            cut
+            for cut in score[positives]
+            if weight[positives & (score >= cut)].sum() >= weight[positives].sum() / 2
+        ]
+        cut = min(enough, key=lambda cut: (np.sum(negatives & (score >= cut)), cut))
+        caught += weight[held & (truth == 1) & (score >= cut)].sum()
+    evaluation = evaluate({"y": truth, "s": score, "w": weight, "fold": fold}, score="s", weight="w")
+    assert evaluation.best_threshold(min_recall=0.5)["tp"].item() == pytest.approx(caught, rel=1e-9)
