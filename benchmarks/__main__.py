@@ -99,8 +99,15 @@ def score_bins() -> Iterator[Row]:
     yield against(
         "`score_bins`, 10M rows from Parquet", results["ours"], "bare_count", results["bare"], at_most=3
     )
-    results = race({each: partial(score_metrics.on_spark, path, each) for each in (True, False)})
-    yield against("The same on Spark", results[True], "labels on Spark", results[False], at_most=3)
+    results = race(
+        {
+            "bins": partial(score_metrics.on_spark, path, score="score", score_bins=True),
+            "labels": partial(score_metrics.on_spark, path),
+            "bare": partial(score_metrics.bare_bins_on_spark, path),
+        }
+    )
+    yield against("The same on Spark", results["bins"], "labels on Spark", results["labels"], at_most=3)
+    yield against("", results["bins"], "Spark's bare count by bin", results["bare"])
 
 
 @workload

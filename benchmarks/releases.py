@@ -14,7 +14,7 @@ for line in sys.stdin:
     evaluation = evalframe.evaluate(sys.argv[1], score="score", id=sys.argv[2] or None)
     report = evaluation.report()
     report.to_pdf()
-    print(evaluation.summary()["roc_auc"].sum() + evaluation.models.index(report.verdict.leader), flush=True)
+    print(evaluation.summary()["roc_auc"].sum() + evaluation.models.index(report.verdict.model), flush=True)
 """
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import Prepared
-from benchmarks.label_metrics import GROUP
+from benchmarks.label_metrics import CELL, GROUP
 
 METRICS = ["roc_auc", "average_precision"]
 COLUMNS = [*GROUP, "y_true", "score"]
@@ -30,10 +30,8 @@ def on_a_grid(path: Path) -> Prepared:
     return lambda: evaluate(path, score="score", score_bins=True).summary(by="fold", metrics=METRICS), _mean
 
 
-def on_spark(path: Path, with_bins: bool) -> Prepared:
+def _in_spark(path: Path):
     from pyspark.sql import SparkSession
-
-    from evalframe import evaluate
 
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", SPARK_LOCAL_HOSTNAME="localhost")
     settings = {
@@ -41,9 +39,21 @@ def on_spark(path: Path, with_bins: bool) -> Prepared:
         "spark.ui.showConsoleProgress": "false",
         "spark.log.level": "ERROR",
     }
-    log = SparkSession.builder.master("local[*]").config(map=settings).getOrCreate().read.parquet(str(path))
-    options = {"score": "score", "score_bins": True} if with_bins else {}
+    return SparkSession.builder.master("local[*]").config(map=settings).getOrCreate().read.parquet(str(path))
+
+
+def on_spark(path: Path, **options: object) -> Prepared:
+    from evalframe import evaluate
+
+    log = _in_spark(path)
     return lambda: evaluate(log, **options).summary(by="fold"), lambda table: table["macro_f1"].mean()
+
+
+def bare_bins_on_spark(path: Path) -> Prepared:
+    from pyspark.sql.functions import expr
+
+    cells = _in_spark(path).groupBy(*CELL, expr("floor(256 * ln(score / (1 - score)))"))
+    return lambda: cells.agg(*map(expr, ("count(*)", "min(score)", "max(score)"))).toArrow(), lambda _: None
 
 
 def _in_polars(path: Path, *metrics: pl.Expr) -> Prepared:

@@ -68,7 +68,12 @@ def counted(cells: "Numbering", scores: pl.Series, masses: pl.DataFrame) -> pl.D
 def _with_extremes(
     bins: "Numbering", masses: pl.DataFrame, lows: pl.Series, highs: pl.Series
 ) -> pl.DataFrame:
-    low, high = bins.extremes(lows.to_numpy(), highs.to_numpy())
+    import numpy as np
+
+    low, high = (
+        bins.reduced(np.minimum, lows.to_numpy(), np.inf),
+        bins.reduced(np.maximum, highs.to_numpy(), -np.inf),
+    )
     return bins.totals(masses).hstack([pl.Series("score", low), pl.Series("high", high)])
 
 

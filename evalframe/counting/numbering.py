@@ -3,7 +3,7 @@
 import math
 import operator
 from bisect import bisect
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
 
@@ -16,7 +16,7 @@ _SLOTS_A_ROW = 4
 """With more possible groups than this for each row, sorting the rows is the cheaper way to find them."""
 _ANY_SLOTS = 1 << 12
 _MOST_SLOTS = 1 << 62
-_BLOCK_ROWS = 1 << 15
+_BLOCK_ROWS = 1 << 16
 
 
 class Numbering:
@@ -27,7 +27,10 @@ class Numbering:
         self._slots, self._size = slots, math.prod(map(len, legends))
         self._is_dense = self._size <= _SLOTS_A_ROW * len(slots) + _ANY_SLOTS
         if self._is_dense:
-            self._filled = np.flatnonzero(counts := np.bincount(slots))
+            counts = np.zeros(self._size, np.int64)
+            for _, places in _in_blocks(slots):
+                np.add.at(counts, places, 1)
+            self._filled = np.flatnonzero(counts)
             self.sizes: Array = counts[self._filled]
         else:
             self._filled, self.sizes = np.unique(slots, return_counts=True)
@@ -78,21 +81,16 @@ class Numbering:
         """The legend, with the sum of each column. Without an `n`, a row counts once."""
         sums = {"n": self.sizes}
         for column in amounts:
-            values = column.fill_null(0).to_numpy()
-            sums[column.name] = np.zeros(len(self.sizes), values.dtype)
-            np.add.at(sums[column.name], self.numbers, values)
+            sums[column.name] = self.reduced(np.add, column.fill_null(0).to_numpy(), 0)
         return self.legend.hstack(pl.DataFrame(sums))
 
-    def extremes(self, lows: Array, highs: Array) -> tuple[Array, Array]:
-        """For each group, the least of some floats and the greatest of others."""
-        low, high = np.outer([np.inf, -np.inf], np.ones(len(self.sizes)))
+    def reduced(self, operation: np.ufunc, values: Array, start: float) -> Array:
+        """For each group, such as the `np.minimum` of its values and infinity."""
+        results = np.full(self._size if self._is_dense else len(self.sizes), start, values.dtype)
         with np.errstate(invalid="ignore"):
-            for start in range(0, len(lows), _BLOCK_ROWS):
-                block = slice(start, start + _BLOCK_ROWS)
-                numbers = self.numbers[block].astype(np.intp)
-                np.minimum.at(low, numbers, lows[block])
-                np.maximum.at(high, numbers, highs[block])
-        return low, high
+            for block, places in _in_blocks(self._slots if self._is_dense else self.numbers):
+                operation.at(results, places, values[block])
+        return results[self._filled] if self._is_dense else results
 
     def aggregate(self, rows: pl.DataFrame, sums: Sequence[pl.Expr], by: Sequence[str] = ()) -> pl.DataFrame:
         """Any Polars aggregates, for each group or for each of its values of some more columns."""
@@ -110,6 +108,13 @@ def grouped(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     # Scores have too many values to number.
     sums = {"n": pl.len().cast(pl.Int64)} | {name: pl.col(name).sum() for name in amounts.columns}
     return groups.aggregate(rows, [each.alias(name) for name, each in sums.items()], floats)
+
+
+def _in_blocks(numbers: Array) -> Iterator[tuple[slice, Array]]:
+    """NumPy indexes with wide integers, which are cheap to make only while they stay in the cache."""
+    for start in range(0, len(numbers), _BLOCK_ROWS):
+        block = slice(start, start + _BLOCK_ROWS)
+        yield block, numbers[block].astype(np.intp)
 
 
 def _order_of(slots: Array, size: int) -> Array:
