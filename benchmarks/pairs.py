@@ -27,6 +27,7 @@ def duckdb(path: Path) -> Prepared:
     import duckdb
 
     connection = duckdb.connect()
+    connection.execute("SET enable_progress_bar = false")
     connection.execute(f"CREATE TABLE log AS SELECT {', '.join(COLUMNS)} FROM '{path}'")
     answers = ", ".join(f"max(y_pred) FILTER (model = 'model_{at}') AS answer_{at}" for at in range(4))
     examples = f"SELECT any_value(fold) AS fold, any_value(y_true) AS truth, {answers} FROM log GROUP BY id"

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -26,8 +27,15 @@ def paired_test(
     metric = metric_of(measure)
     if not measure.has_interval or not {score_column(model, 0) for model in models} <= set(joint.columns):
         return None
+    is_whole = tally.joint is not None and joint.height == tally.joint.height
     n, joint = int(joint["n"].sum()), joint.filter(pl.col(tally.mass) > 0)
-    first, second = (_on_examples(tally, measure, joint, model, level) for model in models)
+
+    def side(model: str) -> _OnExamples | None:
+        compute = partial(_on_examples, tally, measure, joint, model, level)
+        # On the whole table, a model's side is the same against every rival.
+        return tally.cached(("on examples", measure, model, level), compute) if is_whole else compute()
+
+    first, second = map(side, models)
     if first is None or second is None:
         return None
     layout, pull = Layout(tally, joint), first.pull - second.pull
