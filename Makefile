@@ -5,8 +5,8 @@ BIN := .venv/bin
 
 demo: .venv/has-sklearn
 	sh scripts/system-packages.sh
-	$(BIN)/evalframe report reports/digits.csv --positive nine --score score_nine --id id --miss-cost 10 \
-		--title "Spotting the digit nine" -o reports/out/report.html -o reports/out/report.pdf
+	$(BIN)/evalframe report reports/caravan.csv --positive buyer --score score_buyer --id id --miss-cost 10 \
+		--no-tune --title "Who will buy caravan insurance?" -o reports/out/report.html -o reports/out/report.pdf
 
 test: .venv/has-dev
 	sh scripts/system-packages.sh test

@@ -1,7 +1,7 @@
 """The public object. It documents and delegates; the heavier parts load when first used."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -248,13 +248,23 @@ class Evaluation:
         template: PathLike | None = None,
         margin: float | None = None,
         tune: bool | None = None,
+        language: Literal["en", "ko"] = "en",
+        names: Mapping[Any, str] | None = None,
     ) -> "Report":
-        """The explained comparison; saved to `path`, if given, as .html, .pdf or .json."""
+        """The explained comparison; saved to `path`, if given, as .html, .pdf, .json or .md.
+
+        `rank_by`, `miss_cost`, `margin` and `tune` are as in `verdict`.
+
+        Args:
+            template: A Jinja file that extends `report.html.j2`.
+            language: English or Korean.
+            names: What to call some labels, such as `{1: "fraud"}`. They are for display only.
+        """
+        from evalframe.language.voice import Voice
         from evalframe.reporting.report import Report
 
-        report = Report(
-            self._tally, Criteria(rank_by, miss_cost, margin, tune), title=title, template=template
-        )
+        criteria, voice = Criteria(rank_by, miss_cost, margin, tune), Voice(language, names or {})
+        report = Report(self._tally, criteria, title=title, template=template, voice=voice)
         if path is not None:
             report.save(path)
         return report

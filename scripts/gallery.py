@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Callable
 from datetime import date, timedelta
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ from benchmarks.simulations.clusters import visits
 from benchmarks.simulations.intervals import sampled
 from benchmarks.simulations.repeats import repeated
 from evalframe import EvalframeWarning, Report, evaluate, from_matrix, run_job
+from evalframe.language.voice import MODULES
 
 PROJECT = Path(__file__).parent.parent
 
@@ -50,9 +52,13 @@ def scored(skills: dict[str, float], rows: int, slices: list[str], labels: tuple
     return pl.concat(frames)
 
 
-def _of_scores(skills: dict[str, float], rows: int, slices: list[str], labels: tuple[str, str]) -> Report:
+def _of_scores(
+    skills: dict[str, float], rows: int, slices: list[str], labels: tuple[str, str], language: str
+) -> Report:
     log = scored(skills, rows, slices, labels)
-    return evaluate(log, id="id", score="score", positive=labels[0], by="site").report()
+    return evaluate(log, id="id", score="score", positive=labels[0], by="site").report(
+        language=language,
+    )
 
 
 def _long(stem: str, count: int) -> list[str]:
@@ -62,68 +68,90 @@ def _long(stem: str, count: int) -> list[str]:
     ]
 
 
-def _example() -> Report:
+def _example(language: str) -> Report:
+    evaluation = evaluate(PROJECT / "reports/caravan.csv", positive="buyer", score="score_buyer", id="id")
+    return evaluation.report(language=language, title="Who will buy caravan insurance?", miss_cost=10, tune=False)
+
+
+def _digits(language: str) -> Report:
     evaluation = evaluate(PROJECT / "reports/digits.csv", positive="nine", score="score_nine", id="id")
-    return evaluation.report(title="Spotting the digit nine", miss_cost=10)
+    return evaluation.report(language=language, title="Spotting the digit nine", miss_cost=10)
 
 
-def _abstaining() -> Report:
+def _abstaining(language: str) -> Report:
     log = classes(list("ABCDEF"), {"careful": 0.62, "eager": 0.63}, balanced=True).drop("fold")
     is_silent = (
         (pl.col("model") == "careful") & (pl.col("y_pred") != pl.col("y_true")) & (pl.col("id") % 4 > 0)
     )
     return evaluate(
         log.with_columns(y_pred=pl.when(~is_silent).then("y_pred")), id="id", missing="abstain"
-    ).report()
-
-
-def _of_matrices(margin: float | None = None, **matrices: list[list[int]]) -> Report:
-    return from_matrix(matrices, rows="truth", labels=["fine", "fraud"], positive="fraud").report(
-        margin=margin
+    ).report(
+        language=language,
     )
 
 
-def _of_patients() -> Report:
+def _of_matrices(margin: float | None = None, *, language: str, **matrices: list[list[int]]) -> Report:
+    return from_matrix(matrices, rows="truth", labels=["fine", "fraud"], positive="fraud").report(
+        language=language, margin=margin
+    )
+
+
+def _of_patients(language: str) -> Report:
     log = visits(np.random.default_rng(0), [20] * 150, cnn=2.3, svm=2)
     options = {"prediction": ["cnn", "svm"], "score": ["cnn_score", "svm_score"], "by": "ward"}
-    return evaluate(log, cluster="patient", **options).report()
+    return evaluate(log, cluster="patient", **options).report(
+        language=language,
+    )
 
 
-def _explored() -> Report:
+def _explored(language: str) -> Report:
     rng = np.random.default_rng(0)
     log = slices.answered(rng, slices.traits(rng), slices.PLANTED | (pl.col("amount") > 50))
-    return evaluate(log, explore=[name for name in slices.COLUMNS if name != "plan"], by="plan").report()
+    return evaluate(log, explore=[name for name in slices.COLUMNS if name != "plan"], by="plan").report(
+        language=language,
+    )
 
 
-def _multilabel() -> Report:
+def _multilabel(language: str) -> Report:
     truth, scores = kinds.tagged(np.random.default_rng(0), 3000, new=2.4, old=2)
-    return kinds.evaluated(truth, scores, with_scores=True, id="id").report()
+    return kinds.evaluated(truth, scores, with_scores=True, id="id").report(
+        language=language,
+    )
 
 
-def _ordinal() -> Report:
+def _ordinal(language: str) -> Report:
     grades = np.array(["none", "mild", "moderate", "severe", "critical"])
     log = kinds.graded(np.random.default_rng(0), 2000, new=0.6, old=0.8)
     evaluation = evaluate(
         {name: grades[each] for name, each in log.items()}, prediction=["new", "old"], labels=grades
     )
-    return evaluation.report(rank_by="quadratic_kappa")
+    return evaluation.report(language=language, rank_by="quadratic_kappa")
 
 
-def _clinical() -> Report:
+def _clinical(language: str) -> Report:
     matrices = {"rapid test": [[171, 29], [9, 191]], "lab test": [[188, 12], [4, 196]]}
     return from_matrix(matrices, rows="truth", labels=["ill", "well"], positive="ill").report(
-        rank_by="sensitivity"
+        language=language, rank_by="sensitivity"
     )
 
 
 MARKUP = ["<script>alert(1)</script>", '"><img src=x onerror=alert(1)>', "</svg></style>{{ 7*7 }} &amp;"]
-SCENES: dict[str, Callable[[], Report]] = {
+SCENES: dict[str, Callable[..., Report]] = {
     "example": _example,
-    "balanced": lambda: evaluate(
+    "digits": _digits,
+    "balanced": lambda language: evaluate(
         classes(["cat", "dog", "bird"], {"cnn": 0.85, "svm": 0.7}, balanced=True)
-    ).report(),
-    "one-model": lambda: evaluate(classes(["ok", "spam"], {"model": 0.7}), model=None, fold=None).report(),
-    "one-row": lambda: evaluate({"y_true": [1], "y_pred": [1]}).report(),
+    ).report(
+        language=language,
+    ),
+    "one-model": lambda language: evaluate(
+        classes(["ok", "spam"], {"model": 0.7}), model=None, fold=None
+    ).report(
+        language=language,
+    ),
+    "one-row": lambda language: evaluate({"y_true": [1], "y_pred": [1]}).report(
+        language=language,
+    ),
     "abstentions": _abstaining,
     "clusters": _of_patients,
     "multilabel": _multilabel,
@@ -135,40 +163,53 @@ SCENES: dict[str, Callable[[], Report]] = {
         _of_matrices, 0.02, new=[[88_100, 1900], [2000, 8000]], old=[[88_000, 2000], [2020, 7980]]
     ),
     "not-comparable": partial(_of_matrices, lab=[[2660, 140], [360, 840]], field=[[3686, 194], [36, 84]]),
-    "sampled-negatives": lambda: sampled(np.random.default_rng(0), 300, 100, new=3.2, old=3).report(),
-    "seeds": lambda: repeated(
+    "sampled-negatives": lambda language: sampled(np.random.default_rng(0), 300, 100, new=3.2, old=3).report(
+        language=language,
+    ),
+    "seeds": lambda language: repeated(
         np.random.default_rng(0), 5000, {"new": [0.8, 0.84, 0.81, 0.85], "old": [0.83, 0.79, 0.8, 0.82]}
-    ).report(),
-    "30-models": lambda: _of_scores(
-        {f"run {at}": 1.5 + at / 15 for at in range(30)}, 2000, ["web", "app", "shop"], ("fraud", "fine")
+    ).report(
+        language=language,
     ),
-    "2000-slices": lambda: _of_scores(
-        {"new": 4, "old": 3.5}, 200_000, [f"shop {at}" for at in range(2000)], ("fraud", "fine")
+    "30-models": lambda language: _of_scores(
+        {f"run {at}": 1.5 + at / 15 for at in range(30)},
+        2000,
+        ["web", "app", "shop"],
+        ("fraud", "fine"),
+        language,
     ),
-    "long-labels": lambda: evaluate(
+    "2000-slices": lambda language: _of_scores(
+        {"new": 4, "old": 3.5}, 200_000, [f"shop {at}" for at in range(2000)], ("fraud", "fine"), language
+    ),
+    "long-labels": lambda language: evaluate(
         classes(_long("class", 12), dict(zip(_long("model", 5), (0.8, 0.78, 0.7, 0.6, 0.5), strict=True))),
         id="id",
-    ).report(title=_long("title", 1)[0] * 2),
-    "long-names": lambda: _of_scores(
+    ).report(language=language, title=_long("title", 1)[0] * 2),
+    "long-names": lambda language: _of_scores(
         dict(zip(_long("model", 5), (3, 2.8, 2, 1.5, 1), strict=True)),
         3000,
         _long("site", 4),
         (*_long("class", 2),),
+        language,
     ),
-    "korean": lambda: _of_scores(
-        {"새 모델": 3.5, "기존 모델": 2.5}, 3000, ["부산", "서울", "대구"], ("사기", "정상")
+    "korean": lambda language: _of_scores(
+        {"새 모델": 3.5, "기존 모델": 2.5}, 3000, ["부산", "서울", "대구"], ("사기", "정상"), language
     ),
-    "markup": lambda: _of_scores({MARKUP[0]: 3, MARKUP[2]: 2}, 1000, MARKUP, (MARKUP[1], MARKUP[0])),
+    "markup": lambda language: _of_scores(
+        {MARKUP[0]: 3, MARKUP[2]: 2}, 1000, MARKUP, (MARKUP[1], MARKUP[0]), language
+    ),
 }
 for case in json.loads((PROJECT / "tests/cases/worked.json").read_text()):
-    SCENES[f"worked-{case['name']}"] = lambda case=case: from_matrix(
+    SCENES[f"worked-{case['name']}"] = lambda language, case=case: from_matrix(
         case["matrix"], **case["options"]
-    ).report()
+    ).report(
+        language=language,
+    )
 
 
-def reference_scenes(folder: Path) -> dict[str, Callable[[], Report]]:
-    def report(data: str, options: dict, **arguments: float) -> Report:
-        return evaluate(f"{folder}/{data}", **options).report(**arguments)
+def reference_scenes(folder: Path) -> dict[str, Callable[..., Report]]:
+    def report(data: str, options: dict, language: str, **arguments: float) -> Report:
+        return evaluate(f"{folder}/{data}", **options).report(language=language, **arguments)
 
     scenes = {
         f"log-{at:02}-{entry['data'].split('/')[0].removesuffix('.csv')}": partial(
@@ -179,16 +220,20 @@ def reference_scenes(folder: Path) -> dict[str, Callable[[], Report]]:
     digits = {"positive": "eight", "score": "y_score", "id": "sample_id"}
     questions = {"truth": "answer", "missing": "abstain"}
 
-    def effusion() -> Report:
+    def effusion(language: str) -> Report:
         scores, truth = (pl.read_csv(folder / f"chexnet/{name}.csv.gz") for name in ("preds", "labels_wide"))
         options = {"truth": "Effusion", "score": "prob_Effusion", "threshold": 0.2, "cluster": "Patient ID"}
-        return evaluate(scores.join(truth, on="Image Index"), **options).report()
+        return evaluate(scores.join(truth, on="Image Index"), **options).report(
+            language=language,
+        )
 
-    def chest() -> Report:
+    def chest(language: str) -> Report:
         entries = json.loads((folder / "expected-more.json").read_text())
         entry = next(each for each in entries if "separator" in each["options"])
         return report(
-            entry["data"], entry["options"] | {"truth_from": folder / entry["options"]["truth_from"]}
+            entry["data"],
+            entry["options"] | {"truth_from": folder / entry["options"]["truth_from"]},
+            language,
         )
 
     return scenes | {
@@ -199,7 +244,7 @@ def reference_scenes(folder: Path) -> dict[str, Callable[[], Report]]:
     }
 
 
-def job_with_history(folder: Path) -> Path:
+def job_with_history(folder: Path, language: str = "en") -> Path:
     """Ninety nights with gaps and two bad spells. Returns the last night's files, without their suffix."""
     rng, first = np.random.default_rng(0), date(2026, 1, 1)
     (folder / "logs").mkdir(parents=True, exist_ok=True)
@@ -214,6 +259,7 @@ def job_with_history(folder: Path) -> Path:
     (folder / "job.toml").write_text(
         'version = 1\nname = "fraud"\ninput = { data = "logs/{date}.csv", count = "n" }\n'
         'period = { column = "date" }\ngate = [{ metric = "recall", min = 0.7, max_drop = 0.05 }]\n'
+        f'report = {{ language = "{language}" }}\n'
         'email = { host = "localhost", sender = "reports@example.com", to = "team@example.com" }'
     )
     return Path(run_job(folder / "job.toml", as_of=first + timedelta(90), dry_run=True).files[0]).with_suffix(
@@ -225,17 +271,16 @@ def main(folder: Path, wanted: list[str]) -> None:
     warnings.simplefilter("ignore", EvalframeWarning)
     logs = os.environ.get("EVALFRAME_REFERENCE_LOGS")
     scenes = SCENES | (reference_scenes(Path(logs)) if logs else {})
-    for name in track(wanted or [*scenes, "job"], "Rendering"):
-        stem = job_with_history(folder / name) if name == "job" else folder / name / "report"
+    for name, language in track(list(product(wanted or [*scenes, "job"], MODULES)), "Rendering"):
+        own = folder / language / name
+        stem = job_with_history(own, language) if name == "job" else own / "report"
         if name != "job":
-            report = scenes[name]()
+            report = scenes[name](language=language)
             report.save(stem.with_suffix(".html"))
             report.save(stem.with_suffix(".pdf"))
-        for old in (folder / name).glob("page-*.png"):
+        for old in own.glob("page-*.png"):
             old.unlink()
-        subprocess.run(
-            ["pdftoppm", "-png", "-r", "80", stem.with_suffix(".pdf"), folder / name / "page"], check=True
-        )
+        subprocess.run(["pdftoppm", "-png", "-r", "80", stem.with_suffix(".pdf"), own / "page"], check=True)
     print(f"Wrote {folder}")
 
 

@@ -87,7 +87,7 @@ def test_reference_tables_are_current():
 
 
 def test_the_example_log_comes_from_its_script(clone):
-    subprocess.run([sys.executable, "reports/make_log.py"], check=True)
+    subprocess.run([sys.executable, "reports/make_digits.py"], check=True)
     made, kept = (pl.read_csv(root / "reports/digits.csv") for root in (clone, PROJECT))
     # Fitted scores may differ between releases of scikit-learn; the cases and folds may not.
     assert made.columns == kept.columns

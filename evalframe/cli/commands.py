@@ -161,12 +161,16 @@ def report(
             "--output",
             "-o",
             metavar="FILE",
-            help="A .pdf, .html or .json file. Repeatable. The default is report.html.",
+            help="A .pdf, .html, .json or .md file. Repeatable. The default is report.html.",
         ),
     ] = None,
-    title: Annotated[str | None, typer.Option(help="Shown above the verdict.")] = None,
+    title: Annotated[str | None, typer.Option(metavar="TEXT", help="Shown above the verdict.")] = None,
     template: Annotated[
         str | None, typer.Option(metavar="FILE", help="A Jinja file that extends report.html.j2.")
+    ] = None,
+    language: Annotated[Literal["en", "ko"], typer.Option(help="English or Korean.")] = "en",
+    names: Annotated[
+        list[str] | None, typer.Option(metavar="LABEL=NAME", help="What to call a label. Repeatable.")
     ] = None,
 ) -> None:
     """Write the explained comparison."""
@@ -174,10 +178,15 @@ def report(
 
     # The PDF goes last, so that the others are there even if it cannot be made.
     paths = sorted(outputs or [Path("report.html")], key=lambda path: check_format(path) == ".pdf")
+    if not all("=" in each for each in names or ()):
+        raise UsageError("Write every --names as LABEL=NAME.")
+    shown = dict(each.rpartition("=")[::2] for each in names or ())
     evaluation = read()
     for path in paths:
         atomic.refuse_inputs(path, {*evaluation._tally.raw.inputs, *filter(None, [template])})
-    made = evaluation.report(title=title, template=template or None, **criteria)
+    made = evaluation.report(
+        title=title, template=template or None, language=language, names=shown, **criteria
+    )
     _hint(evaluation)
     for path in paths:
         made.save(path)

@@ -130,13 +130,13 @@ def accuracy_misranks(standings: Standings) -> Iterator[Observation]:
     accurate, leader, values = standings.most_accurate, standings.leader, standings.values
     best = winners(values, standings.measure)
     if accurate is not None and not standings.logged.sets and leader in best and accurate not in best:
-        cutoff = standings.moved.get(leader)
-        remark = Phrase("remark", text=Phrase("remark.cutoff", cut=cutoff.short)) if cutoff else ""
+        remark, own = standings.remarks(leader, accurate)
+        when = Phrase("metrics.when_logged") if own and accurate in standings.moved else ""
         yield _observed(
             "accuracy_misranks",
             "warning",
             accurate,
-            words={"title": standings.measure.title, "remark": remark},
+            words={"title": standings.measure.title, "remark": remark, "own": own, "when": when},
             accuracy=profiles(standings.logged)[accurate].accuracy,
             metric=standings.measure.public_name,
             value=values[accurate],

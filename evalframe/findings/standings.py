@@ -84,6 +84,14 @@ class Standings:
     def scaled(self, value: float | None) -> float | None:
         return None if value is None else value * self.scale
 
+    def remarks(self, *models: str) -> list[Phrase | str]:
+        """To follow the names or values of models in one sentence, if any of those is at a moved cut-off."""
+        if self.measure.uses_scores or not self.moved.keys() & set(models):
+            return [""] * len(models)
+        cuts = (self.moved.get(model) for model in models)
+        texts = (Phrase("remark.cutoff", cut=cut.short) if cut else Phrase("remark.logged") for cut in cuts)
+        return [Phrase("remark", text=text) for text in texts]
+
     @property
     def logged_leader(self) -> str | None:
         """The model that would lead if no cut-off moved, when that is another one."""

@@ -28,7 +28,7 @@ class Judgement:
     headline: Phrase
     reasons: list[Phrase]
     advice: list[Phrase] = field(default_factory=list)
-    """What would settle it."""
+    """What to do next, where there is no model to recommend."""
     needs: Needs | None = None
     cutoff: Cutoff | None = None
     """The leader's, if it should move."""
@@ -62,6 +62,7 @@ class _Judge:
         sides = [standings.values[self._leader], standings.values[duel.rival] if duel else None]
         if duel:
             words["rival"] = duel.rival
+            words["own"], words["remark"] = standings.remarks(self._leader, duel.rival)
             if duel.test.sides and standings.shares_only_some((self._leader, duel.rival)):
                 sides, words["scope"] = list(duel.test.sides), Phrase("verdict.shared", n=duel.test.n)
         words["value"], words["rival_value"] = map(standings.scaled, sides)
@@ -77,15 +78,23 @@ class _Judge:
         tally = self._standings.tally
         classes = sorted(profiles(tally)[self._leader].classes, key=lambda each: -each.n)
         cases = self._evidence.cases(self._leader, [each.code for each in classes[0 if tally.sets else 1 :]])
-        if self._by.is_of_one_class and tally.positive_code is not None:
-            cases = min(cases, self._evidence.cases(self._leader, [tally.positive_code]))
+        which = Phrase("verdict.too_few.of_tags" if tally.sets else "verdict.too_few.of_rest")
+        if len(classes) == 2 and not tally.sets:
+            which = Phrase("verdict.too_few.of_class", label=tally.label(classes[1].code))
+        code = tally.positive_code if self._by.is_of_one_class else None
+        if code is not None and (positives := self._evidence.cases(self._leader, [code])) < cases:
+            cases, which = positives, Phrase("verdict.too_few.of_class", label=tally.positive)
         if round(cases) >= FEWEST_CASES and self._standings.values[self._leader] is not None:
             return None
         reason = "none" if not cases else "few" if round(cases) < FEWEST_CASES else "undefined"
         if reason == "few" and (tally.settings.cluster or tally.settings.weight):
             reason = "few_clusters" if tally.settings.cluster else "few_by_weight"
         why = self._phrase(f"too_few.{reason}", cases=max(round(cases), 1), least=FEWEST_CASES)
-        return Judgement("too_few", self._phrase("too_few"), [why])
+        advice = self._phrase("settle.untested")
+        if reason != "undefined":
+            advice = self._phrase("too_few.advice", more=FEWEST_CASES - round(cases), which=which)
+        clusters = [self._phrase("settle.clusters")] if reason == "few_clusters" else []
+        return Judgement("too_few", self._phrase("too_few"), [why], [advice, *clusters])
 
     def _not_comparable(self) -> Judgement | None:
         duel = next((duel for duel in self._duels if duel.obstacle), None)
@@ -110,7 +119,10 @@ class _Judge:
         form, who = "unproven" if skill.is_ahead else "behind", "many" if self._duels else "one"
         able = next((duel for duel in self._duels if self._skill_of(duel.rival).is_shown), None)
         who = "leader" if able and not skill.is_ahead else who
-        advice = [self._phrase("no_skill.rival", able)] if able else []
+        advice = [
+            self._phrase(f"no_skill.{form}.advice"),
+            *([self._phrase("no_skill.rival", able)] if able else []),
+        ]
         return Judgement(
             "no_skill", self._phrase(f"no_skill.{form}.{who}"), self._against_guess(skill, form), advice
         )
@@ -182,7 +194,7 @@ class _Judge:
             needs for test in tests if (needs := self._evidence.needs_to_settle(self._leader, test, margin))
         ]
         if not found:
-            return None, [self._phrase("settle.untested")]
+            return None, [self._phrase("settle.either"), self._phrase("settle.untested")]
         needs = Needs.of_all(found)
         words: dict[str, Any] = {
             "metric": by.title,
@@ -193,7 +205,10 @@ class _Judge:
         if self._margin is None and all(test.is_within(margin) for test in tests):
             return needs, [self._phrase("settle.settled", **words)]
         settings = self._standings.logged.settings
-        advice = [self._phrase("settle.repeats" if needs.repeats else "settle.cases", **words)]
+        advice = [
+            self._phrase(f"settle.{key}", **words)
+            for key in ("either", "repeats" if needs.repeats else "cases")
+        ]
         if needs.for_lead < needs.cases / 2:
             advice.append(self._phrase("settle.lead", cases=needs.for_lead))
         if settings.cluster:

@@ -26,6 +26,7 @@ from evalframe.errors import UsageError, nearest
 from evalframe.findings.criteria import Criteria
 from evalframe.jobs.smtp import Security, Server, parse_address
 from evalframe.language.shortening import shorten
+from evalframe.language.voice import Language, Voice
 from evalframe.metrics.defined import define_metric
 from evalframe.metrics.measures import measure
 from evalframe.metrics.presenting import check_slice_names
@@ -161,6 +162,12 @@ class Output(_keys_of(Criteria)):  # type: ignore[misc]
     folder: str = "out"
     title: str | None = None
     template: str | None = None
+    language: Language = "en"
+    names: dict[str, str] = Field(default_factory=dict)
+
+    @property
+    def voice(self) -> Voice:
+        return Voice(self.language, self.names)
 
     @property
     def criteria(self) -> Criteria:
@@ -169,6 +176,7 @@ class Output(_keys_of(Criteria)):  # type: ignore[misc]
     @model_validator(mode="after")
     def _has_valid_criteria(self) -> Self:
         Criteria(**_given(self, Criteria))
+        Voice(self.language, self.names)
         return self
 
 

@@ -71,6 +71,7 @@ def notice(history: History, start: date, corrects: str | None, remarks: list[st
         template=job.resolve(options.template) if options.template else None,
         banner=banner,
         history=trend.section(history, start, tally),
+        voice=options.voice,
     )
     return Notice(subject, title, banner, report)
 

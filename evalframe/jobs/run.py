@@ -86,12 +86,12 @@ def run_job(
             )
         try:
             if dry_run:
-                with open_ledger(job, as_copy=True) as ledger:
+                with open_ledger(job, as_copy=True) as ledger, job.report.voice.speaking():
                     return _Run(job, ledger, target, dry_run, resend).finish(None)
             atomic.sweep(job.folder)
             # Whatever stops this run, an earlier run's "passed" must not stand for it.
             _write_status(job, stopped("error", "The run has not finished."))
-            with open_ledger(job) as ledger:
+            with open_ledger(job) as ledger, job.report.voice.speaking():
                 result = _Run(job, ledger, target, dry_run, resend).finish(server)
             _write_status(job, result)
         except RenderError as error:

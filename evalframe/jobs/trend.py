@@ -117,7 +117,7 @@ def _plot(history: History, periods: list[date], check: Check, color: int, wide:
     caption = say("job.history.plot", metric=describe(replace(check, period=None)), model=check.model)
     known = [each.value for each in series.values()]
     alt = say("job.history.alt", title=caption, low=min(known), high=max(known), value=check.value)
-    return canvas.plot(caption, alt, say("job.history.note"))
+    return canvas.plot("history", caption, alt, say("job.history.note"))
 
 
 def _band(series: Mapping[int, Check], periods: int) -> list[Point | None]:

@@ -5,14 +5,15 @@ Fields take these format specs:
     n, compact      a count: 1,683; 1.2M          v, +v, 2, exact   three digits; signed; two; all
     %, 0%           a share: 96.4%; 96%           p                 a p-value
     edge            a number in full, or a day
-    label           a class, quoted               short             any text, cut to length
+    label, class    a class: quoted, or bare      quoted, short     any other text, cut to length
     model, Model    a model, mid-sentence or first                  text, Text: first letter lowered, raised
-    labels or, labels and, Models and, words and, and    a list, with the rest counted; list: all of it
+    labels or, labels and, quoted or, quoted and, Models and, words and, and    a list, with the rest counted
+    list            all of a list
     case|cases      one word or the other, by the field's number or length
 
 `{metric.recall}` is the title of that metric, which a report may rename. No two different figures of one spec
-print alike in a sentence. A translation adds `metric.<name>.title`, `.meaning` and `.formula` to replace the
-registry's English; `f_beta` and `cost` get a `{parameter}`.
+print alike in a sentence. A translation has every key, and adds `metric.<name>.title`, `.meaning` and
+`.formula` to replace the registry's English; `f_beta`, `top_accuracy` and `cost` get a `{parameter}`.
 """
 
 _WORDS = {
@@ -28,6 +29,7 @@ _WORDS = {
     "undefined": "n/a",
     "stop": ".",
     "list": "; ",
+    "clauses": "; ",
     "part_of": "{part:n} of {whole:n}",
     "span": "{low:v} to {high:v}",
     "from_to": "{old:v} → {new:v}",
@@ -114,6 +116,8 @@ _COLUMNS = {
     "recall": "{metric.recall:Text}",
     "rewards": "What it rewards",
     "share": "Share",
+    "share_caught": "Share caught",
+    "weakest": "Weakest class",
     "slice": "Slice",
     "std": "Standard deviation",
     "taken_for": "Taken for",
@@ -136,6 +140,11 @@ _VERDICTS = {
     "verdict needs at least {least}.",
     "too_few.few_by_weight": "With its weights, the result rests on the equal of {cases:n} "
     "{cases:case|cases}, and a verdict needs at least {least}.",
+    "too_few.advice": "Label at least {more:n} more {more:case|cases} {which}, and judge again. It takes "
+    "about 100 to know a catch rate to within 10 points.",
+    "too_few.of_class": "of {label:label}",
+    "too_few.of_rest": "outside the commonest class",
+    "too_few.of_tags": "with a tag",
     "not_comparable": "This log cannot compare {model:model} with {rival:model}",
     "not_comparable.mix": "They were tested on different cases: {label:label} is {share:%} of those of "
     "{model:model} and {rival_share:%} of those of {rival:model}. That alone can open a gap.",
@@ -152,6 +161,9 @@ _VERDICTS = {
     "no_skill.behind.leader": "The leading model does no better than a guess",
     "no_skill.rival": "{rival:Model} does beat a guess, though it trails on {metric}. Rank by another "
     "metric.",
+    "no_skill.behind.advice": "Do not ship {model:model}. Check that the log's columns are the right ones, "
+    "and that its cut-off suits the classes.",
+    "no_skill.unproven.advice": "Do not ship {model:model} on this evidence: test it on more cases.",
     "dropped": "{share:%} of the rows were left out for a missing value. If a model skipped its hard cases, "
     "that could explain the gap.",
     "no_skill.unproven.one": "{model:Model} is not shown to do better than a guess",
@@ -169,23 +181,24 @@ _VERDICTS = {
     "only_model.cutoff": "Use {model:model} with its cut-off {move} {cut:exact}",
     "shared": " on the {n:n} cases that they share",
     "equivalent": "{models:Models and} are equivalent",
-    "equivalent.values": "The {metric} of {model:model} is {value:v}, against {rival_value:v} for "
-    "{rival:model}{scope}.",
+    "equivalent.values": "The {metric} of {model:model}{own} is {value:v}, against {rival_value:v} for "
+    "{rival:model}{remark}{scope}.",
     "equivalent.gap": "Any true gap in {metric} is at most {most:v}, which is under the margin of "
     "{margin:exact}.",
     "equivalent.advice": "Choose on cost or speed.",
     "too_close": "Too close to call between {model:model} and {rival:model}",
     "tie": "They have the same {metric}{scope}, {value:v}.",
-    "noise": "{model:Model} leads on {metric}, {value:v} against {rival_value:v}{scope}, but the gap could "
-    "be chance.",
-    "behind": "{rival:Model} leads on {metric}, {rival_value:v} against {value:v}{scope}, but not over every "
-    "other model.",
-    "untested": "{model:Model} leads on {metric}, {value:v} against {rival_value:v}, but this log allows no "
-    "test of the gap.",
-    "by_cutoff": "{model:Model} leads on {metric}, {value:v} against {rival_value:v}{scope}, but if the "
-    "cut-off of {rival:model} is tuned too, the gap could be chance.",
+    "noise": "{model:Model}{own} leads on {metric}, {value:v} against {rival_value:v}{remark}{scope}, but "
+    "the gap could be chance.",
+    "behind": "{rival:Model}{remark} leads on {metric}, {rival_value:v} against {value:v}{own}{scope}, but "
+    "not over every other model.",
+    "untested": "{model:Model}{own} leads on {metric}, {value:v} against {rival_value:v}{remark}, but this "
+    "log allows no test of the gap.",
+    "by_cutoff": "{model:Model}{own} leads on {metric}, {value:v} against {rival_value:v}{remark}{scope}, "
+    "but if the cut-off of {rival:model} is tuned too, the gap could be chance.",
     "heavy_weights": "Each negative stands for many, so one that the sample missed could move {metric} a "
     "long way.",
+    "settle.either": "Either will do for now.",
     "settle.cases": "About {cases:n} cases in all would settle it to within {margin:exact} of {metric}.",
     "settle.repeats": "The repeats differ too much for more cases alone to settle it. About {repeats:n} "
     "repeats of each model, on {cases:n} cases, would settle it to within {margin:exact} of {metric}.",
@@ -205,8 +218,8 @@ _VERDICTS = {
     "best.cutoff": "Use {model:model}, with its cut-off {move} {cut:exact}",
     "probably": "Use {model:model}: it is probably the best",
     "probably.cutoff": "Use {model:model}, with its cut-off {move} {cut:exact}: it is probably the best",
-    "lead": "Its {metric} is {value:v}, against {rival_value:v} for {rival:model}{scope}: more than luck "
-    "would explain.",
+    "lead": "Its {metric}{own} is {value:v}, against {rival_value:v} for {rival:model}{remark}{scope}: more "
+    "than luck would explain.",
     "unconfirmed": "But its lead over {rival:model} varies too much between folds to be sure that it would "
     "survive retraining.",
     "at_cutoff": "That is with the cut-off of {model:model} at {cut:exact}.",
@@ -225,8 +238,8 @@ _FINDINGS = {
     "truth_joined.untagged": "The truth comes from another table, which lists {matched:n} of {n:n} "
     "predictions. The other {defaulted:n} {defaulted:is|are} taken to have no tags.",
     "class_never_found": "{model:Model} never finds {label:label}: 0 of {n:n}.",
-    "accuracy_misranks": "{model:Model} is the most accurate ({accuracy:%}), but {title} prefers "
-    "{leader:model}{remark}: {leader_value:v} against {value:v}.",
+    "accuracy_misranks": "{model:Model} is the most accurate ({accuracy:%}{when}), but {title} prefers "
+    "{leader:model}{remark}: {leader_value:v} against {value:v}{own}.",
     "different_test_sets.paired": "{model:Model} and {other:model} were not scored on the same cases: they "
     "share {paired:n}, of {n:n} and {other_n:n}.",
     "different_test_sets.repeats": "{model:Model} has {runs:n} {runs:repeat|repeats} and {other:model} "
@@ -241,7 +254,7 @@ _FINDINGS = {
     "{other_n:n}, so part of any gap may come from the cases.",
     "different_test_sets.mix": "{model:Model} and {other:model} were scored on different mixes of classes, "
     "so part of any gap may come from the cases.",
-    "rows_dropped": "{rows:n} {rows:row|rows} ({share:%}) had no value in {names:labels or} and "
+    "rows_dropped": "{rows:n} {rows:row|rows} ({share:%}) had no value in {names:quoted or} and "
     "{rows:was|were} left out.",
     "answers_outside_classes": "{model:Model} answers {labels:labels or}, which no case truly is, "
     "{answers:n} {answers:time|times}. Taken as a miss, that leaves its {title} at {value:v}; taken as a "
@@ -279,7 +292,7 @@ _FRONT = {
     "lead.confidence": "How sure",
     "lead.assumptions": "Assumptions",
     "lead.weak": "Weak spot",
-    "lead.advice": "What to do",
+    "lead.next": "Next step",
     "lead.warnings": "Take care",
     "alone": "{model:Model} catches {caught:n} of {cases:n} {labels:labels or} cases",
     "alone.classes": "{model:Model} gets {accuracy:0%} right, and is weakest on {labels:labels or}",
@@ -299,7 +312,7 @@ _FRONT = {
     "mix.tags": "they carry {cases:n} {cases:tag|tags} of {classes:n} {classes:label|labels}",
     "mix.classes": "there {classes:is|are} {classes:n} {classes:class|classes}",
     "repeats": "Each case was scored in {repeats:n} repeats, and counts cover them all.",
-    "clusters": "Rows that share a {column:label} are not independent, and every range allows for that.",
+    "clusters": "Rows that share a {column:quoted} are not independent, and every range allows for that.",
     "silent": "{model:Model} gives no answer in {silent:n} {silent:case|cases} ({share:%}), which count as "
     "misses.",
     "reweighted": "The cases are reweighted to a prevalence of {share:%}, and every range rests on the real "
@@ -330,13 +343,13 @@ _FRONT = {
     "balanced.misranks": "{who} is not the best on {metric}, which prefers {leader:model}.",
     "guess": "Always answering {label:label} is {guess:%} accurate and finds nothing else.",
     "fault": "{who} {fault}.",
-    "fault.no_better": "is no better than that",
+    "fault.no_better": "is no better than that and {fault}",
     "fault.never": "never finds {labels:labels or}",
     "fault.misses": "misses {missed:n} of {cases:n}",
     "fault.leans": "finds {common:%} of {label:label} and {rest:%} of the rest",
     "prefers": "{metric:Text} prefers {model:model}.",
-    "prefers.pays": "{metric:Text} prefers {model:model}, which pays with {ours:n} false "
-    "{ours:alarm|alarms} against {theirs:n}.",
+    "prefers.pays": "{metric:Text} prefers {model:model}{remark}, which pays with {ours:n} false "
+    "{ours:alarm|alarms} against {theirs:n}{other}.",
     "range": "The true {rate} of {model:model} could be {span}.",
     "range.few": "With only {cases:n} {cases:case|cases}, the true {rate} of {model:model} could be {span}.",
     "rate.catch": "catch rate",
@@ -348,31 +361,48 @@ _FRONT = {
     "ranked.micro": ", and counts every case equally",
     "ranked.class": " (here, {label:label})",
     "ranked.all": "",
-    "break_even.more": "{model:Model} beats {rival:model}{remark} if a miss costs more than {cost:2} false "
-    "alarms.",
-    "break_even.less": "{model:Model} beats {rival:model}{remark} if a miss costs less than {cost:2} false "
-    "alarms.",
-    "break_even.always": "On these cases {model:model} beats {rival:model}{remark} whatever a miss costs.",
+    "break_even.more": "{model:Model}{own} beats {rival:model}{remark} if a miss costs more than {cost:2} "
+    "false alarms.",
+    "break_even.less": "{model:Model}{own} beats {rival:model}{remark} if a miss costs less than {cost:2} "
+    "false alarms.",
+    "break_even.always": "On these cases {model:model}{own} beats {rival:model}{remark} whatever a miss "
+    "costs.",
     "logged.misses": "At its logged cut-off, {model:model} misses {missed:n}.",
     "logged.false_alarms": "At its logged cut-off, {model:model} raises {false_alarms:n} false "
     "{false_alarms:alarm|alarms}.",
     "at_logged": "At the logged cut-off, {text:text}",
     "approximate": "Scores were counted in bins, so figures from them are approximate.",
     "never": "{model:Model} never finds {labels:labels or}.",
-    "hint.score": "Column {column:label} looks like a score: pass it as “score” to weigh other cut-offs.",
-    "hint.id": "Column {column:label} looks like an id: pass it as “id” for a sharper comparison.",
-    "hint.cluster": "Column {column:label} looks like a cluster. If rows share one, pass it as “cluster”: "
+    "hint.score": "Column {column:quoted} looks like a score: pass it as “score” to weigh other cut-offs.",
+    "hint.id": "Column {column:quoted} looks like an id: pass it as “id” for a sharper comparison.",
+    "hint.cluster": "Column {column:quoted} looks like a cluster. If rows share one, pass it as “cluster”: "
     "without that, these figures look surer than they are.",
     "always": "Always {label:label}",
-    "chart": "Catching {labels:labels and}, and the price in false alarms",
+    "chart.flat": "Accuracy barely tells them apart; the share of {labels:labels and} that they catch does",
+    "chart.beside": "Accuracy, beside the share of {labels:labels and} caught",
+    "chart.range": "The share of {labels:labels and} that could truly be caught",
     "chart.classes": "The classes that {model:model} finds least often",
     "chart.labels": "The labels that {model:model} finds least often",
     "table.tags": "Caught, missed and false alarms count tags, over all labels.",
     "table": "The models side by side",
     "table.one": "The model beside a guess",
     "table.class": "Caught, missed and false alarms are for {label:label}.",
+    "table.weakest": "{label:class}: {caught:n} of {cases:n} found",
+    "table.taken_for": "taken for {others:labels or}",
     "table.rare": "Caught means given the right one of {labels:labels and}. A false alarm is a case of "
     "{label:label} taken for another class.",
+}
+
+_NEXT = {
+    "best": "Put {model:model} into use as it is.",
+    "best.cutoff": "Set the cut-off of {model:model} to {cut:exact}, and put it into use.",
+    "only_model": "If these errors are acceptable, use {model:model} as it is.",
+    "only_model.cutoff": "Set the cut-off of {model:model} to {cut:exact}, and use it if these errors are "
+    "acceptable.",
+    "workload": "On cases like these, expect it to answer {label:label} for about {flagged:n} in {among:n}.",
+    "class": "Look first at {label:label}, where it is weakest.",
+    "slice": "Look first at the weak spot named above.",
+    "alarmed": "Find the cause of the alert at the top before relying on these figures.",
 }
 
 _SECTIONS = {
@@ -385,8 +415,6 @@ _SECTIONS = {
     "accuracy.text": "Accuracy counts every case alike, so a class can earn no more points than its share. "
     "Ignoring {rarest:label} altogether would cost {points:v} of the 100.",
     "accuracy.points": "Where the accuracy of {model:model}{remark} comes from",
-    "accuracy.beside": "Accuracy, beside the share of {labels:labels and} found",
-    "accuracy.beside.note": "The black mark is the accuracy of always answering {label:label}.",
     "accuracy.winners.disagree": "The winner depends on the metric",
     "accuracy.winners.agree": "One model wins on every metric",
     "accuracy.tie": "tied with {n:n} more",
@@ -431,6 +459,8 @@ _SECTIONS = {
     "lead.heading.not_comparable": "The gap between {model:model} and {rival:model} may come from their "
     "cases",
     "lead.heading.equivalent": "Any gap between {model:model} and {rival:model} is under {margin:exact}",
+    "lead.heading.too_few": "There are too few cases to tell {model:model} from {rival:model}",
+    "lead.heading.no_skill": "Any lead of {model:model} means little, since it is not shown to beat a guess",
     "lead.not_comparable": "No test allows for the models' cases being unlike, so a small p-value proves "
     "nothing here.",
     "lead.by_cutoff": "If the cut-off of {rival:model} is tuned too, the gap could be chance.",
@@ -563,9 +593,9 @@ _SECTIONS = {
     "slices.heading": "{model:Model} does worse where {slice}",
     "slices.heading.none": "No slice is weaker than chance would explain",
     "slices.heading.scores": "With scores alone, slices are shown but not tested",
-    "slices.text": "The search covers {names:labels and}{names:|, alone and in pairs}. A slice is held "
+    "slices.text": "The search covers {names:quoted and}{names:|, alone and in pairs}. A slice is held "
     "against the same classes elsewhere, and is weak only beyond noise, allowing for the number searched.",
-    "slices.unsearched": "No value of {names:labels or} is common enough to search.",
+    "slices.unsearched": "No value of {names:quoted or} is common enough to search.",
     "slices.weak": "Weak slices, each a different cause",
     "slices.weak.note": "Under each slice is the SQL that selects its rows. Expected errors are at the rate "
     "elsewhere.",
@@ -593,7 +623,7 @@ _SECTIONS = {
     "method.fact.rows": "Rows",
     "method.fact.clusters": "Clusters",
     "method.fact.abstentions": "No answer",
-    "method.clusters": "Rows that share a {column:label} count together in every interval and test.",
+    "method.clusters": "Rows that share a {column:quoted} count together in every interval and test.",
     "method.clusters.cost": "That makes the interval for the {metric} of {model:model} about {wider:2} times "
     "as wide.",
     "method.clusters.no_cost": "That barely widens the interval for the {metric} of {model:model}.",
@@ -611,7 +641,7 @@ _SECTIONS = {
     "method.source.memory": "A table passed from Python",
     "method.source.matrix": "Confusion matrices",
     "method.source.files": "{n:n} files, such as {first}",
-    "method.role": "{role}: {names:labels and}",
+    "method.role": "{role}: {names:quoted and}",
     "method.counted": "{n:n} counted.",
     "method.none_dropped": "None dropped.",
     "method.predictions.cut": "Made by cutting the score",
@@ -801,6 +831,7 @@ SENTENCES = {
         "verdict.": _VERDICTS,
         "finding.": _FINDINGS,
         "front.": _FRONT,
+        "next.": _NEXT,
         "check.": _CHECK,
         "basis.": _BASES,
         "job.": _JOBS,

@@ -11,9 +11,10 @@ from string import Formatter
 from types import MappingProxyType
 from typing import Any
 
-from evalframe.language.english import SENTENCES
+from evalframe.language.particles import PARTICLES, particle_after
 from evalframe.language.phrase import OwnWords, Phrase
 from evalframe.language.shortening import NAME_WIDTH, shorten
+from evalframe.language.voice import current, shown
 
 _renamed: ContextVar[Mapping[str, str]] = ContextVar("renamed", default=MappingProxyType({}))
 _LISTED = 3
@@ -26,14 +27,23 @@ def say(phrase: Phrase | str, /, **values: Any) -> str:
     phrase = Phrase(phrase, **values) if isinstance(phrase, str) else phrase
     if phrase.key in _renamed.get():
         return _renamed.get()[phrase.key]
-    if isinstance(phrase, OwnWords) and phrase.key not in SENTENCES:
+    sentences = current().sentences
+    if isinstance(phrase, OwnWords) and phrase.key not in sentences:
         return phrase.text
-    sentence, values = SENTENCES[phrase.key], {name: _worded(value) for name, value in phrase.values.items()}
+    sentence, values = sentences[phrase.key], {name: _worded(value) for name, value in phrase.values.items()}
     extra = {
         spec: extra_digits([values[name] for name in names], spec)
         for spec, names in _figures(sentence).items()
     }
-    return _Formatter(extra).vformat(sentence, (), values)
+    text = ""
+    for literal, name, spec, _ in Formatter().parse(sentence):
+        text += literal
+        if name in PARTICLES:
+            text += particle_after(text, name)
+        elif name:
+            value = say(f"{name}.title") if name.startswith("metric.") else values[name]
+            text += _field(value, spec or "", extra.get(spec or "", 0))
+    return text
 
 
 @contextmanager
@@ -74,8 +84,7 @@ def extra_digits(values: Iterable[float | None], spec: str) -> int:
 
 def formatted(value: Any, spec: str, among: Iterable[float | None] = ()) -> str:
     """A figure is told apart from those that it stands `among`."""
-    extra = {spec: extra_digits(among, spec)} if spec in _ROUNDED else {}
-    return _Formatter(extra).format_field(_worded(value), spec)
+    return _field(_worded(value), spec, extra_digits(among, spec) if spec in _ROUNDED else 0)
 
 
 def count(value: float) -> str:
@@ -116,6 +125,10 @@ def percent(share: float, places: int = 1) -> str:
 
 
 def _label(value: object) -> str:
+    return _quoted(shown(value))
+
+
+def _quoted(value: object) -> str:
     text = shorten(value)
     return text if re.fullmatch("[A-Z]", text) else say("quoted", text=text)
 
@@ -132,10 +145,10 @@ def _name(model: str, width: int = NAME_WIDTH) -> str:
 
 
 def _series(items: Sequence[object], word: str, each: Any) -> str:
-    shown = [each(item) for item in items[: _LISTED + (len(items) == _LISTED + 1)]]
-    if len(items) > len(shown):
-        shown.append(say("others", n=len(items) - len(shown)))
-    return shown[0] if len(shown) == 1 else say(word, most=", ".join(shown[:-1]), last=shown[-1])
+    words = [each(item) for item in items[: _LISTED + (len(items) == _LISTED + 1)]]
+    if len(items) > len(words):
+        words.append(say("others", n=len(items) - len(words)))
+    return words[0] if len(words) == 1 else say(word, most=", ".join(words[:-1]), last=words[-1])
 
 
 def _two_digits(value: float) -> str:
@@ -161,6 +174,8 @@ _SPECS: dict[str, Any] = {
     "edge": lambda value: value if isinstance(value, str) else f"{value:.15g}".replace("-", "−"),
     "p": _p_value,
     "label": _label,
+    "class": lambda label: shorten(shown(label)),
+    "quoted": _quoted,
     "short": shorten,
     "name": _name,
     "narrow": partial(_name, width=24),
@@ -170,6 +185,8 @@ _SPECS: dict[str, Any] = {
     "text": lambda text: text[:1].lower() + text[1:],
     "labels or": partial(_series, word="or", each=_label),
     "labels and": partial(_series, word="and", each=_label),
+    "quoted or": partial(_series, word="or", each=_quoted),
+    "quoted and": partial(_series, word="and", each=_quoted),
     "list": lambda items: say("list").join(items),
     "words and": partial(_series, word="and", each=str),
     "Models and": lambda names: _series([_model(names[0], start=True), *map(_model, names[1:])], "and", str),
@@ -177,23 +194,12 @@ _SPECS: dict[str, Any] = {
 }
 
 
-class _Formatter(Formatter):
-    def __init__(self, extra_digits: dict[str, int]) -> None:
-        self._extra = extra_digits
-
-    def get_field(self, field_name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        if field_name.startswith("metric."):
-            return say(f"{field_name}.title"), field_name
-        return super().get_field(field_name, args, kwargs)
-
-    def format_field(self, value: Any, format_spec: str) -> str:
-        if "|" in format_spec:
-            return format_spec.split("|")[(len(value) if isinstance(value, list) else value) != 1]
-        if format_spec in _ROUNDED:
-            return (
-                say("undefined") if value is None else _ROUNDED[format_spec](value, self._extra[format_spec])
-            )
-        if format_spec in _SPECS:
-            text: str = say("undefined") if value is None else _SPECS[format_spec](value)
-            return text
-        return format(value, format_spec)
+def _field(value: Any, spec: str, more_digits: int) -> str:
+    if "|" in spec:
+        return spec.split("|")[(len(value) if isinstance(value, list) else value) != 1]
+    if spec not in _ROUNDED and spec not in _SPECS:
+        return format(value, spec)
+    if value is None:
+        return say("undefined")
+    text: str = _ROUNDED[spec](value, more_digits) if spec in _ROUNDED else _SPECS[spec](value)
+    return text

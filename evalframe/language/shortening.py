@@ -12,7 +12,7 @@ from os.path import commonprefix
 NAME_WIDTH = 36
 _CONTEXT = 4
 """Letters kept on each side of where names differ."""
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff\ufffe\uffff]")
 _WORD = re.compile(r"[^/_ ,-]+[/_ ,-]*")
 _short_names: ContextVar[Callable[[int], dict[str, str]]] = ContextVar("short names", default=lambda _: {})
 
@@ -33,13 +33,13 @@ def width_of(text: str) -> int:
 
 
 def shorten(text: object, width: int = NAME_WIDTH) -> str:
-    """One line that keeps both ends, since long names often differ only at one."""
+    """One line that keeps both ends, since long names often differ only at one. Control characters show."""
     short = _ends(str(text), width)
     return short if short == text else _short_names.get()(width).get(str(text), short)
 
 
 def _ends(text: str, width: int) -> str:
-    line = _CONTROLS.sub(" ", text)
+    line = _CONTROLS.sub(lambda control: control[0].encode("unicode_escape").decode(), text)
     start = line[: width + 1]
     if width_of(start) <= width:
         return line
@@ -50,7 +50,7 @@ def _ends(text: str, width: int) -> str:
 def _distinct(names: list[str], width: int) -> dict[str, str]:
     """For the names whose ends are alike."""
     alike: dict[str, list[str]] = {}
-    for name in dict.fromkeys(name for name in names if 2 * len(name) > width):
+    for name in dict.fromkeys(name for name in names if 2 * len(name) > width or _CONTROLS.search(name)):
         alike.setdefault(_ends(name, width), []).append(name)
     found, seen = {}, Counter[str]()
     for group in (group for group in alike.values() if len(group) > 1):

@@ -69,6 +69,8 @@ class Table:
     columns: Sequence[Column]
     rows: Sequence[Row]
     note: str = ""
+    name: str = ""
+    """Among a report's figures, if it is a chart."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,7 @@ class Matrix:
     across_title: str
     down_title: str
     note: str = ""
+    name: str = "matrix"
 
 
 @dataclass(frozen=True)
@@ -134,7 +137,8 @@ class Plot:
     paths: Sequence[Path]
     dots: Sequence[Dot]
     texts: Sequence[Text]
-    note: str = ""
+    note: str
+    name: str
 
 
 @dataclass(frozen=True)
@@ -174,6 +178,7 @@ class Front:
     chart: Table
     table: Table
     hints: Sequence[Paragraph]
+    next_step: Paragraph
 
 
 def paired(blocks: Sequence[Plot | Matrix]) -> list[Block]:

@@ -49,6 +49,12 @@ class Focus:
         cases, caught = sum(each.support for each in rest), sum(each.tp for each in rest)
         return Catch(cases, caught, max(own.support - own.tp - own.silent, 0), own.support)
 
+    def codes(self, profile: Profile) -> list[int] | None:
+        """Of the classes whose cases can be caught; None for all."""
+        if self.kind == "rare":
+            return [each.code for each in profile.classes if each.code != self.code]
+        return None if self.kind == "worst" else [self.code]
+
     def guess(self, profile: Profile) -> Catch:
         """What always answering the commonest class, or no tag, would catch."""
         cases, _, _, others = self.catch(profile)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from html import escape
 
-from evalframe.reporting.blocks import Cell, Paragraph, Table
+from evalframe.reporting.blocks import Banner, Cell, Column, Front, Paragraph, Table
 
 # A backslash does not stop GitHub from making a link, a mention or an emoji of these. A code span does.
 _LINKED = re.compile(r"((?:\w+://|www\.|[@#]\w|:\w+:)[^\s`|<>&\\“”]*)")
@@ -27,8 +27,13 @@ def _cell(cell: Cell, is_strong: bool) -> str:
 def _table(table: Table) -> str:
     """Without its charts."""
     shown = [at for at, column in enumerate(table.columns) if column.style != "strip"]
+    # A figure without a title is that of the chart beside it.
+    titles = [
+        each.title or (after.title if after.style == "strip" and each.style == "number" else "")
+        for each, after in zip(table.columns, [*table.columns[1:], Column()], strict=True)
+    ]
     lines = [
-        [text(table.columns[at].title) for at in shown],
+        [text(titles[at]) for at in shown],
         ["--:" if table.columns[at].style == "number" else ":--" for at in shown],
         *([_cell(row.cells[at], row.style == "strong") for at in shown] for row in table.rows),
     ]
@@ -44,3 +49,11 @@ def document(heading: str, blocks: Iterable[Paragraph | Table]) -> str:
         else:
             parts.append((f"**{text(block.lead)}:** " if block.lead else "") + text(block.text))
     return "\n\n".join(parts) + "\n"
+
+
+def front_page(title: str, front: Front, banner: Banner | None) -> str:
+    status = [Paragraph(" ".join(banner.lines), banner.word)] if banner else []
+    opening = [*status, Paragraph(front.scope, title)]
+    return document(
+        front.headline, [*opening, *front.points, front.chart, front.table, *front.hints, front.next_step]
+    )

@@ -23,7 +23,7 @@ def to_pdf(html: str) -> bytes:
     fetcher = weasyprint.urls.URLFetcher(allowed_protocols={"data"})
     with _without_collecting_garbage(), _missing_glyphs() as missing:
         source = weasyprint.HTML(string=html, url_fetcher=fetcher)
-        content: bytes = _fitted(weasyprint, source).write_pdf()
+        content: bytes = _fitted(weasyprint, source).write_pdf(pdf_tags=True)
     if missing:
         wide = any(unicodedata.east_asian_width(letter) in "WF" and letter.isalpha() for letter in missing)
         package = "fonts-noto-cjk" if wide else "fonts-noto-core fonts-noto-color-emoji"

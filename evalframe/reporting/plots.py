@@ -45,7 +45,7 @@ class Canvas:
     def dot(self, point: Point, color: int, failed: bool = False) -> None:
         self.dots.append(Dot(*self._place(point), color, failed))
 
-    def plot(self, title: str, alt: str, note: str = "") -> Plot:
+    def plot(self, name: str, title: str, alt: str, note: str = "") -> Plot:
         left, right, floor = _LEFT, self.width - _RIGHT, self.height - _BOTTOM
         texts = [Text(0, 10, self.y_title, "start"), Text((left + right) / 2, self.height - 4, self.x_title)]
         grid = ""
@@ -63,7 +63,7 @@ class Canvas:
         for label, pointer in self._labels():
             texts.append(label)
             paths += [pointer] if pointer else []
-        return Plot(title, alt, self.width, self.height, grid, paths, self.dots, texts, note)
+        return Plot(title, alt, self.width, self.height, grid, paths, self.dots, texts, note, name)
 
     def _place(self, point: Point) -> Point:
         x = _LEFT + (self.width - _LEFT - _RIGHT) * self.x.share(point[0])

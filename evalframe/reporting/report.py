@@ -7,13 +7,14 @@ from pathlib import Path
 
 from evalframe import atomic, progress
 from evalframe.counting.tally import Tally
-from evalframe.errors import UsageError
+from evalframe.errors import UsageError, argument, listing, quoted, warn
 from evalframe.findings.criteria import Criteria
 from evalframe.findings.results import Verdict
 from evalframe.findings.standings import standings
 from evalframe.language import say
 from evalframe.language.shortening import shorten
-from evalframe.reporting import data, html, pdf, text
+from evalframe.language.voice import Voice
+from evalframe.reporting import data, figures, html, markdown, naming, pdf, text
 from evalframe.reporting.blocks import Banner, Section
 from evalframe.reporting.sections import (
     accuracy,
@@ -32,7 +33,7 @@ from evalframe.reporting.sections import (
 from evalframe.reporting.subject import Subject
 
 PathLike = str | os.PathLike[str]
-FORMATS = (".html", ".pdf", ".json")
+FORMATS = (".html", ".pdf", ".json", ".md")
 _TITLE_WIDTH = 160
 _SECTIONS = (
     accuracy,
@@ -67,28 +68,34 @@ class Report:
         template: PathLike | None = None,
         banner: Banner | None = None,
         history: Sequence[Section] = (),
+        voice: Voice | None = None,
     ) -> None:
+        voice, unused = naming.for_labels(voice or Voice(), tally)
+        # One period of a job may well lack a class.
+        if unused and not banner:
+            warn(f"{argument('names')} has {listing(unused)}, and the labels are {quoted(tally.classes)}.")
         with progress.task("Judging"):
-            self._subject = Subject(standings(tally, criteria))
-        self._title = shorten(
-            title or say("title.many" if len(tally.models) > 1 else "title.one"), _TITLE_WIDTH
-        )
+            self._subject = Subject(standings(tally, criteria), voice)
         self._template = None if template is None else Path(template).expanduser()
-        self._banner, self._history = banner, history
+        self._tally, self._banner, self._history = tally, banner, history
         with self._subject.speaking():
-            self._front = front.front_page(self._subject)
-        self._tally = tally
+            title = title or say("title.many" if len(tally.models) > 1 else "title.one")
+            self._front = front.front_page(self._subject, bool(banner and banner.alarming))
+        self._title = shorten(title, _TITLE_WIDTH)
 
     @property
     def title(self) -> str:
+        """Shown above the verdict."""
         return self._title
 
     @property
     def headline(self) -> str:
+        """The verdict in a few words."""
         return self._front.headline
 
     @property
     def verdict(self) -> Verdict:
+        """What `Evaluation.verdict` gives, in the report's language."""
         return self._subject.verdict
 
     def to_html(self) -> str:
@@ -96,25 +103,33 @@ class Report:
         return self._html
 
     def to_pdf(self) -> bytes:
+        """A tagged PDF of A4 pages."""
         return self._pdf
 
     def to_json(self) -> str:
-        """The verdict, the findings and the tables of metrics, unrounded."""
+        """The verdict, the findings and the tables of default metrics, unrounded."""
         return data.to_json(data.report_data(self._subject, self._title, self.to_text()))
 
     def to_text(self) -> str:
         """Page 1, without its chart."""
         return text.front_text(self._title, self._front, self._banner)
 
+    def to_markdown(self) -> str:
+        """Page 1, with its chart as a table."""
+        return markdown.front_page(self._title, self._front, self._banner)
+
+    def figures(self) -> dict[str, str]:
+        """Each chart as a stand-alone SVG document, by names such as `front`, `matrix` and `roc`."""
+        blocks = [self._front.chart, *(block for section in self._sections for block in section.blocks)]
+        with self._subject.speaking():
+            return figures.figures(blocks)
+
     def save(self, path: PathLike) -> None:
-        """Write .html, .pdf or .json, whole or not at all."""
+        """Write .html, .pdf, .json or .md, whole or not at all."""
         suffix = check_format(path)
         atomic.refuse_inputs(path, {*self._tally.raw.inputs, *filter(None, [self._template])})
-        content = (
-            self.to_pdf()
-            if suffix == ".pdf"
-            else (self.to_html() if suffix == ".html" else self.to_json()).encode()
-        )
+        texts = {".html": self.to_html, ".json": self.to_json, ".md": self.to_markdown}
+        content = self.to_pdf() if suffix == ".pdf" else texts[suffix]().encode()
         atomic.write(Path(path).expanduser(), content)
 
     def __repr__(self) -> str:
@@ -124,17 +139,22 @@ class Report:
         return self._first_page("notebook.html.j2")
 
     def _first_page(self, template: str) -> str:
-        return html.render(template, title=self._title, front=self._front, banner=self._banner)
+        with self._subject.speaking():
+            return html.render(template, title=self._title, front=self._front, banner=self._banner)
+
+    @cached_property
+    def _sections(self) -> list[Section]:
+        with progress.task("Writing the report"), self._subject.speaking():
+            return [*self._history, *filter(None, (module.section(self._subject) for module in _SECTIONS))]
 
     @cached_property
     def _html(self) -> str:
-        with progress.task("Writing the report"), self._subject.speaking():
-            sections = [section for module in _SECTIONS if (section := module.section(self._subject))]
         values = {"title": self._title, "front": self._front, "banner": self._banner, "verdict": self.verdict}
-        values["sections"] = [*self._history, *sections]
-        if self._template:
-            return html.render_custom(self._template, **values)
-        return html.render("report.html.j2", **values)
+        values["sections"] = self._sections
+        with self._subject.speaking():
+            if self._template:
+                return html.render_custom(self._template, **values)
+            return html.render("report.html.j2", **values)
 
     @cached_property
     def _pdf(self) -> bytes:

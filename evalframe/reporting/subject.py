@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import polars as pl
+
 from evalframe.counting.tally import NO_ANSWER, Tally
-from evalframe.findings.profile import Profile, profiles
+from evalframe.findings.profile import Profile, confusions, profiles
 from evalframe.findings.results import Finding, findings_of, verdict_of
 from evalframe.findings.standings import Standings
 from evalframe.findings.verdict import Judgement, judge
@@ -16,8 +18,10 @@ from evalframe.inference.evidence import Cutoff, Evidence
 from evalframe.language import formatted, say
 from evalframe.language.formatting import renaming
 from evalframe.language.shortening import telling_apart
+from evalframe.language.voice import Voice
 from evalframe.metrics.measures import measure
 from evalframe.metrics.registry import REGISTRY
+from evalframe.reading.request import Label
 from evalframe.reporting.blocks import GREY, Cell, Column, Paragraph
 from evalframe.reporting.focus import Focus, focus_of
 
@@ -48,6 +52,15 @@ class Entry:
     def cell(self) -> Cell:
         return Cell(formatted(self.model, "name"), self.remark, self.color)
 
+    @cached_property
+    def taken_for(self) -> list[Label] | None:
+        """The commonest wrong answers to its weakest class. Empty if that is silence; None without errors."""
+        errors = confusions(self.tally, self.model).filter(truth=self.profile.worst_first[0].code)
+        if errors.is_empty():
+            return None
+        commonest = errors.filter(pl.col("mass") == pl.col("mass").max())["prediction"]
+        return self.tally.classes.gather(commonest.filter(commonest != NO_ANSWER)).to_list()
+
     @property
     def words(self) -> dict[str, str]:
         """`{model:model}{remark}` names it in a sentence."""
@@ -55,14 +68,15 @@ class Entry:
 
 
 class Subject:
-    def __init__(self, standings: Standings) -> None:
-        self.standings = standings
+    def __init__(self, standings: Standings, voice: Voice) -> None:
+        self.standings, self._voice = standings, voice
         self.tally = standings.logged
         self.order = standings.order
         self.judgement: Judgement = judge(standings)
-        self.findings = findings_of(standings)
-        self.verdict = verdict_of(standings)
-        self.leader = self.as_ranked(self.order[0])
+        with voice.speaking():
+            self.findings = findings_of(standings)
+            self.verdict = verdict_of(standings)
+            self.leader = self.as_ranked(self.order[0])
         self.focus: Focus = focus_of(self.leader.tally, self.leader.profile)
 
     @property
@@ -71,11 +85,12 @@ class Subject:
 
     @contextmanager
     def speaking(self) -> Iterator[None]:
-        """Within this, names read apart, and a metric goes by the name that the user's field gives it."""
+        """In the report's voice. Names read apart, and a metric goes by the name that its field gives it."""
         names = [*(("sensitivity", "ppv") if self.is_clinical else ()), self.standings.measure.metric.name]
         aliases = [measure(name) for name in names if name in REGISTRY and REGISTRY[name].same_as]
         with (
-            telling_apart(self.tally.names),
+            self._voice.speaking(),
+            telling_apart([*self.tally.names, *self._voice.names.values()]),
             renaming({str(each.metric.same_as): say(each.title) for each in aliases}),
         ):
             yield
@@ -114,6 +129,12 @@ class Subject:
     @property
     def accuracy_misleads(self) -> bool:
         return bool(self.found("imbalanced", "accuracy_misranks"))
+
+
+def remarks(*entries: Entry) -> list[str]:
+    """To follow each one's name or figure in a sentence that may mix moved and logged cut-offs."""
+    logged = say("remark.logged") if any(each.cutoff for each in entries) else ""
+    return [say("remark", text=text) if (text := each.remark or logged) else "" for each in entries]
 
 
 def color_of(order: list[str], model: str) -> int:

@@ -12,7 +12,7 @@ def banner_text(banner: Banner) -> str:
 
 def front_text(title: str, front: Front, banner: Banner | None) -> str:
     opening = [*([banner_text(banner)] if banner else []), front.headline, front.scope]
-    return document(title, [*map(Paragraph, opening), *front.points, front.table])
+    return document(title, [*map(Paragraph, opening), *front.points, front.table, front.next_step])
 
 
 def document(heading: str, blocks: Iterable[Paragraph | Table]) -> str:

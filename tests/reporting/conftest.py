@@ -13,9 +13,9 @@ from scripts import gallery
 @pytest.fixture(scope="session")
 def scene():
     @cache
-    def scene(name):
+    def scene(name, language="en"):
         with warnings.catch_warnings(action="ignore", category=EvalframeWarning):
-            return gallery.SCENES[name]()
+            return gallery.SCENES[name](language=language)
 
     return scene
 

@@ -2,6 +2,7 @@
 
 import email
 import email.policy
+from xml.etree import ElementTree
 
 import pytest
 
@@ -12,18 +13,32 @@ OVERFLOWING = """() => [...document.querySelectorAll('html, figure')]
     .filter(each => each.scrollWidth > each.clientWidth + 1).map(each => each.innerText.slice(0, 60))"""
 UNDESCRIBED = """() => [...document.querySelectorAll('svg')]
     .filter(each => each.getAttribute('role') != 'img' || !each.querySelector('title')?.textContent).length"""
+OUTSIDE_FIGURE = """() => { const frame = document.querySelector('svg').getBoundingClientRect();
+    return [...document.querySelectorAll('text')].filter(each => { const box = each.getBoundingClientRect();
+    return box.left < frame.left || box.right > frame.right || box.bottom > frame.bottom })
+    .map(each => each.textContent) }"""
 HOST_STYLES = """() => [...document.querySelectorAll('body, #host *')]
     .map(each => getComputedStyle(each)).map(style => ['font', 'color', 'margin', 'padding', 'border',
     'background', 'display', 'text-align'].map(name => style.getPropertyValue(name)))"""
 
 
+@pytest.mark.parametrize("language", ["en", "ko"])
 @pytest.mark.parametrize("name", gallery.SCENES)
-def test_a_phone_shows_it_whole_and_fetches_nothing(scene, open_page, name):
-    page = open_page(scene(name).to_html())
+def test_a_phone_shows_it_whole_and_fetches_nothing(scene, open_page, name, language):
+    page = open_page(scene(name, language).to_html())
     assert page.evaluate(OVERFLOWING) == []
     assert page.locator("svg").count() > 0
     assert page.evaluate(UNDESCRIBED) == 0
     assert (page.events, page.locator("script, img, iframe").count()) == ([], 0)
+
+
+@pytest.mark.parametrize(("name", "language"), [("example", "ko"), ("long-labels", "en"), ("markup", "en")])
+def test_a_figure_stands_alone_and_holds_its_text(scene, open_page, name, language):
+    for figure in scene(name, language).figures().values():
+        assert ElementTree.fromstring(figure).tag == "{http://www.w3.org/2000/svg}svg"
+        page = open_page(figure, width=2000)
+        assert page.evaluate(OUTSIDE_FIGURE) == []
+        assert (page.events, page.locator("script, img").count()) == ([], 0)
 
 
 def test_markup_stays_text(scene, open_page):

@@ -1,17 +1,20 @@
 """The PDF, as Poppler reads it."""
 
+import html
+import io
 import os
 import re
 import subprocess
 import sys
 
 import pytest
+from pypdf import PdfReader
 
 from evalframe import RenderError, evaluate
 from scripts import gallery
 from tests.support.logs import binary
 
-A4_WIDTH, MARGIN, FOOTER_TOP = 595.3, 48.2, 795
+A4_WIDTH, MARGIN, TOP, FOOTER_TOP = 595.3, 48.2, 45.4, 795
 
 
 def check_pages(report, folder):
@@ -30,19 +33,46 @@ def check_pages(report, folder):
     # The details start on page 2, so page 1 is one page.
     first_topic = re.search(r'class="details">\s*<section>\s*<p class="topic">(\w+)', report.to_html())[1]
     assert re.search(r">([^<]+)</word>", pages[1])[1] == first_topic
-    return [max(bottom for *_, bottom in words if bottom < FOOTER_TOP) / FOOTER_TOP for words in boxes]
+    ends = [max(bottom for *_, bottom in words if bottom < FOOTER_TOP) for words in boxes]
+    assert min((end - TOP) / (FOOTER_TOP - TOP) for end in ends[:-1]) >= 0.6
 
 
 @pytest.mark.parametrize("name", gallery.SCENES)
 def test_the_pages_hold_their_text(scene, name, tmp_path):
-    assert min(check_pages(scene(name), tmp_path)) > 0.4
+    check_pages(scene(name), tmp_path)
+
+
+@pytest.mark.parametrize("name", ["example", "long-names", "multilabel"])
+def test_korean_pages_do_too(scene, name, tmp_path):
+    check_pages(scene(name, "ko"), tmp_path)
+
+
+@pytest.mark.parametrize("language", ["en", "ko"])
+def test_a_screen_reader_gets_a_language_a_title_and_a_text_for_each_chart(scene, language):
+    report = scene("example", language)
+    reader = PdfReader(io.BytesIO(report.to_pdf()))
+    assert (reader.root_object["/Lang"], reader.metadata.title) == (language, report.title)
+
+    def within(element):
+        children = element.get("/K", [])
+        for child in (each.get_object() for each in (children if isinstance(children, list) else [children])):
+            if isinstance(child, dict) and "/S" in child:
+                yield child
+                yield from within(child)
+
+    elements = list(within(reader.root_object["/StructTreeRoot"]))
+    assert {"/H1", "/H2", "/Table", "/TH"} <= {each["/S"] for each in elements}
+    texts = [each["/Alt"] for each in elements if "/Alt" in each]
+    assert sorted(texts) == sorted(
+        map(html.unescape, re.findall('role="img".*?<title>(.*?)</title>', report.to_html(), re.S))
+    )
 
 
 @pytest.mark.filterwarnings("ignore::evalframe.EvalframeWarning")
 @pytest.mark.parametrize("part", range(3))
 def test_every_public_log(reference_logs, part, tmp_path):
     for report in list(gallery.reference_scenes(reference_logs).values())[part::3]:
-        assert min(check_pages(report(), tmp_path)) > 0.4
+        check_pages(report(language="en"), tmp_path)
 
 
 def run_cli(tmp_path, setup="", **environment):

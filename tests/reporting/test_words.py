@@ -1,6 +1,5 @@
 """What the report says."""
 
-import html
 import json
 import re
 
@@ -12,10 +11,7 @@ from hypothesis import strategies as st
 from evalframe import InputError, evaluate
 from evalframe.language.shortening import shorten, telling_apart
 from tests.support.logs import binary, grouped_logs, scored, worked
-
-
-def words(report):
-    return html.unescape(re.sub(r"<style>.*?</style>|<[^>]+>", " ", report.to_html(), flags=re.S))
+from tests.support.reports import words
 
 
 def test_the_imbalanced_example_shows_both_sides():
@@ -38,7 +34,7 @@ def test_page_1_of_the_digits(reference_logs):
     for sentence in (
         "Use forest, with its cut-off lowered to 0.11",
         "4 models, the same 1,683 cases; 60 (3.6%) are “eight”",
-        "about 55 of 60, with about 53 false alarms; logreg_balanced catches 55 of 60, with 125",
+        "about 55 of 60, with about 53 false alarms; logreg_balanced (as logged) catches 55 of 60, with 125",
         "logreg (98.2%), misses 24 of 60",
         "82% to 96%",
         "At its logged cut-off, forest misses 44",

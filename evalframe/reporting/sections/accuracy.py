@@ -4,12 +4,11 @@ from evalframe.findings.rules import contests
 from evalframe.language import formatted, say
 from evalframe.metrics.measures import Measure
 from evalframe.reporting.blocks import GREY, Block, Cell, Column, Paragraph, Row, Section, Table
-from evalframe.reporting.focus import all_but_commonest
 from evalframe.reporting.scales import bar
-from evalframe.reporting.subject import Subject, cells, columns, left_out, sentences
+from evalframe.reporting.sections.front_figures import accuracy_chart
+from evalframe.reporting.subject import Subject, cells, columns
 
 _MOST_CLASSES = 7
-_MOST_MODELS = 6
 
 
 def section(subject: Subject) -> Section | None:
@@ -36,7 +35,8 @@ def section(subject: Subject) -> Section | None:
         form = "imbalanced" if profile.is_imbalanced else "misranks"
     blocks: list[Block] = []
     if profile.is_imbalanced:
-        blocks += [Paragraph(say("accuracy.text", **words)), _points(subject), _beside_recall(subject)]
+        blocks += [Paragraph(say("accuracy.text", **words)), _points(subject)]
+        blocks += [accuracy_chart(subject, "accuracy")] if subject.focus.kind == "worst" else []
     if len(subject.order) > 1:
         blocks += [Paragraph(each.message) for each in subject.found("accuracy_misranks")] + [
             winners_table(subject)
@@ -48,7 +48,7 @@ def _points(subject: Subject) -> Table:
     """How many points of accuracy each class brings."""
     entry = subject.most_accurate
     classes, total = entry.profile.classes, entry.profile.total
-    parts = [(formatted(subject.tally.label(each.code), "short"), each.support, each.tp) for each in classes]
+    parts = [(formatted(subject.tally.label(each.code), "class"), each.support, each.tp) for each in classes]
     if len(parts) > _MOST_CLASSES:
         middle = parts[_MOST_CLASSES - 3 : -2]
         pooled = (
@@ -75,26 +75,7 @@ def _points(subject: Subject) -> Table:
         Column("", "strip"),
         *columns("class", "found", "points")[1:],
     ]
-    return Table(say("accuracy.points", **entry.words), headings, rows)
-
-
-def _beside_recall(subject: Subject) -> Table:
-    first = subject.most_accurate.profile
-    rare, models = all_but_commonest(subject.tally, first), subject.shown(_MOST_MODELS)
-    rows = []
-    for entry in map(subject.as_logged, models):
-        profile, catch = entry.profile, rare.catch(entry.profile)
-        accuracy = bar(entry.color, profile.accuracy, 1, rule=profile.majority_accuracy)
-        recall = [
-            *cells("%", [catch.caught / catch.cases if catch.cases else None]),
-            bar(entry.color, catch.caught, catch.cases),
-        ]
-        rows.append(Row([entry.cell, *cells("%", [profile.accuracy]), accuracy, *recall]))
-    headings = [Column("", "name"), Column(), Column(say("column.accuracy"), "strip")]
-    headings += [Column(), Column(say("column.found"), "strip")]
-    note = say("accuracy.beside.note", label=subject.tally.label(first.commonest.code))
-    note = sentences(note, left_out(len(subject.order), len(models), "models"))
-    return Table(say("accuracy.beside", labels=rare.labels), headings, rows, note)
+    return Table(say("accuracy.points", **entry.words), headings, rows, name="accuracy_points")
 
 
 def rewards(measure: Measure) -> str:

@@ -6,6 +6,7 @@ from evalframe.counting.tally import NO_ANSWER
 from evalframe.findings.profile import confusions
 from evalframe.language import formatted, say
 from evalframe.language.shortening import shorten, width_of
+from evalframe.language.voice import shown
 from evalframe.metrics.measures import measure
 from evalframe.metrics.tables import cell_table, class_metric_table
 from evalframe.reporting.blocks import Block, Cell, Column, Matrix, Row, Section, Shaded, Table, paired
@@ -75,7 +76,7 @@ def _classes(entry: Entry, most: int = _MOST_CLASSES) -> Table:
             else Cell(say("undefined"), say(f"classes.{reason}"))
             for rate, reason in zip(intervals, ("never_true", "never_predicted"), strict=True)
         ]
-        name = Cell(formatted(tally.label(each.code), "short"))
+        name = Cell(formatted(tally.label(each.code), "class"))
         strip = SHARES.dots(entry.color, intervals[0].value, intervals[0].bounds)
         rows.append(Row([name, *cells("n", [each.support]), strip, *rates, *cells("v", [f1_of[each.code]])]))
     one, many = class_words(tally)
@@ -85,14 +86,14 @@ def _classes(entry: Entry, most: int = _MOST_CLASSES) -> Table:
         *columns("class", "recall", "precision", "f1")[1:],
     ]
     note = sentences(say("classes.note"), left_out(len(classes), len(rows), many))
-    return Table(say(f"classes.table.{one}", **entry.words), headings, rows, note)
+    return Table(say(f"classes.table.{one}", **entry.words), headings, rows, note, "classes")
 
 
 def _confusions(entry: Entry) -> Table:
     errors = confusions(entry.tally, entry.model)
     most, rows = errors["mass"][0], []
     for truth, prediction, mass in errors.head(_MOST_CONFUSIONS).iter_rows():
-        names = cells("short", (name_of(entry.tally, code) for code in (truth, prediction)))
+        names = cells("class", (name_of(entry.tally, code) for code in (truth, prediction)))
         share = cells("%", [mass / entry.profile.of(truth).support])
         rows.append(Row([*names, *cells("n", [mass]), bar(entry.color, mass, most, track=False), *share]))
     headings = [
@@ -102,7 +103,7 @@ def _confusions(entry: Entry) -> Table:
         Column(say("column.of_class")),
     ]
     note = left_out(errors.height, len(rows), "confusions")
-    return Table(say("classes.confusions", **entry.words), headings, rows, note)
+    return Table(say("classes.confusions", **entry.words), headings, rows, note, "confusions")
 
 
 def _matrix(entry: Entry) -> Matrix:
@@ -119,7 +120,7 @@ def _matrix(entry: Entry) -> Matrix:
     grouped = table.group_by("truth", other).agg(pl.col(tally.mass).sum())
     masses = {(truth, prediction): mass for truth, prediction, mass in grouped.iter_rows()}
 
-    names = [shorten(tally.label(code), 24 if len(codes) > _SMALL_MATRIX else 16) for code in codes]
+    names = [shorten(shown(tally.label(code)), 24 if len(codes) > _SMALL_MATRIX else 16) for code in codes]
     across = names
     # Long names head the rows and the columns carry their numbers.
     if max(map(width_of, names)) > (36 if len(codes) > _SMALL_MATRIX else 26) // len(codes) + 1:

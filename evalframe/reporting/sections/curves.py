@@ -45,7 +45,10 @@ def precision_recall(subject: Subject, ranked: Mapping[str, Ranking]) -> Plot:
         canvas.lines.append(_line(subject, model, recall, np.repeat(tp / (tp + fp), 2)))
     values = _values({model: ranking_formulas.average_precision(each) for model, each in ranked.items()})
     return canvas.plot(
-        say("curves.pr"), say("curves.pr.alt", values=values), say("curves.pr.note", values=values)
+        "precision_recall",
+        say("curves.pr"),
+        say("curves.pr.alt", values=values),
+        say("curves.pr.note", values=values),
     )
 
 
@@ -61,7 +64,7 @@ def roc(subject: Subject, ranked: Mapping[str, Ranking]) -> Plot:
     canvas.lines.append(Line([(0, 0), (1, 1)], GREY, style="guide"))
     values = _values({model: ranking_formulas.roc_auc(each) for model, each in ranked.items()})
     return canvas.plot(
-        say("curves.roc"), say("curves.roc.alt", values=values), say("curves.roc.note", values=values)
+        "roc", say("curves.roc"), say("curves.roc.alt", values=values), say("curves.roc.note", values=values)
     )
 
 
@@ -81,7 +84,11 @@ def calibration(subject: Subject, ranked: Mapping[str, Ranking]) -> list[Plot]:
             errors[model] = ranking_formulas.calibration_error(ranking)
     canvas.lines.append(Line([(0, 0), (1, 1)], GREY, style="guide"))
     alt = say("curves.calibration.alt", values=_values(errors))
-    return [canvas.plot(say("curves.calibration"), alt, say("curves.calibration.note"))] if errors else []
+    return (
+        [canvas.plot("calibration", say("curves.calibration"), alt, say("curves.calibration.note"))]
+        if errors
+        else []
+    )
 
 
 def errors_by_cutoff(subject: Subject, ranking: Ranking, cutoff: Cutoff) -> Plot:
@@ -105,4 +112,6 @@ def errors_by_cutoff(subject: Subject, ranking: Ranking, cutoff: Cutoff) -> Plot
     if best is not None:
         canvas.lines.append(Line([(best, y.low), (best, y.high)], GREY, formatted(best, "exact"), "guide"))
     title = say("curves.errors", model=leader.model)
-    return canvas.plot(title, say("curves.errors.alt", title=title), say("curves.errors.note"))
+    return canvas.plot(
+        "errors_by_cutoff", title, say("curves.errors.alt", title=title), say("curves.errors.note")
+    )

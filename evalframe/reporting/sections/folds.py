@@ -55,7 +55,7 @@ def _dots(subject: Subject, table: pl.DataFrame, models: list[str]) -> Table:
         rows.append(Row([entry.cell, scale.dots(entry.color, mean, others=values.to_series()), *figures]))
     headings = [*columns("model"), scale.column(), *columns("model", "fold_mean", "pooled")[1:]]
     note = sentences(say("folds.dots.note"), left_out(len(subject.order), len(models), "models"))
-    return Table(say("folds.dots", metric=by.title), headings, rows, note)
+    return Table(say("folds.dots", metric=by.title), headings, rows, note, "folds")
 
 
 def _each_fold(

@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from evalframe.counting.tally import NO_ANSWER
 from evalframe.findings.profile import confusions, profiles
 from evalframe.inference.evidence import Subset
 from evalframe.language import say
@@ -11,7 +10,8 @@ from evalframe.metrics.measures import measure
 from evalframe.reporting.blocks import Front, Paragraph
 from evalframe.reporting.focus import DOMINANT_SHARE, all_but_commonest
 from evalframe.reporting.sections import front_figures, prevalence, tagging
-from evalframe.reporting.subject import Entry, Subject, sentences, share_span
+from evalframe.reporting.sections.next_step import next_step
+from evalframe.reporting.subject import Entry, Subject, remarks, sentences, share_span
 
 _FEW_CASES = 300
 _WARNINGS = (
@@ -24,7 +24,7 @@ _WARNINGS = (
 _MOST_WARNINGS = 3
 
 
-def front_page(subject: Subject) -> Front:
+def front_page(subject: Subject, is_alarmed: bool) -> Front:
     points = {
         "consequence": sentences(_consequence(subject), _steps_off(subject), _abstentions(subject)),
         "hamming": tagging.lesson(subject) if subject.tally.sets else "",
@@ -33,7 +33,6 @@ def front_page(subject: Subject) -> Front:
         "confidence": sentences(*map(say, subject.judgement.reasons), _plausible_range(subject)),
         "assumptions": sentences(_ranking(subject), _break_even(subject), _cutoff_risk(subject)),
         "weak": _weak_slice(subject),
-        "advice": sentences(*map(say, subject.judgement.advice)),
     }
     paragraphs = [Paragraph(text, say(f"front.lead.{name}")) for name, text in points.items() if text]
     if warnings := _warnings(subject):
@@ -46,6 +45,7 @@ def front_page(subject: Subject) -> Front:
         front_figures.chart(subject),
         front_figures.table(subject),
         [Paragraph(say(f"front.hint.{role}", column=column), style="note") for role, column in hints],
+        next_step(subject, is_alarmed),
     )
 
 
@@ -104,11 +104,12 @@ def _consequence(subject: Subject) -> str:
     if _headline(subject) != say(subject.judgement.headline) and own.caught and focus.kind != "rare":
         parts = [say("front.errors", right=own.caught / (own.caught + own.false_alarms), **own.words)]
     for rival in map(subject.as_ranked, subject.order[1:2]):
-        parts.append(say("front.rival", **rival.words, **focus.catch(rival.profile).words))
+        words = {"model": rival.model, "remark": remarks(leader, rival)[1]}
+        parts.append(say("front.rival", **words, **focus.catch(rival.profile).words))
     weakest = (
         weakest_class(leader, "front.weakest") if len(leader.profile.classes) > 2 or leader.tally.sets else ""
     )
-    return sentences(say("list").join(parts) + say("stop"), weakest)
+    return sentences(say("clauses").join(parts) + say("stop"), weakest)
 
 
 def _steps_off(subject: Subject) -> str:
@@ -139,7 +140,7 @@ def _right_answers(subject: Subject) -> str:
             ("front.right", "front.right.rival"), map(subject.as_ranked, subject.order), strict=False
         )
     ]
-    return say("list").join(parts) + say("stop")
+    return say("clauses").join(parts) + say("stop")
 
 
 def weakest_class(entry: Entry, key: str) -> str:
@@ -148,12 +149,9 @@ def weakest_class(entry: Entry, key: str) -> str:
     words = {"label": entry.tally.label(worst.code), "caught": worst.tp, "cases": worst.support}
     if entry.tally.sets:
         return say(f"{key}.tags", **entry.words, **words) if worst.tp < worst.support else ""
-    errors = confusions(entry.tally, entry.model).filter(truth=worst.code)
-    if errors.is_empty():
+    if (others := entry.taken_for) is None:
         return ""
-    commonest = errors.filter(pl.col("mass") == pl.col("mass").max())["prediction"]
-    taken_for = entry.tally.classes.gather(commonest.filter(commonest != NO_ANSWER))
-    return say(key if len(taken_for) else f"{key}.silent", **entry.words, **words, others=taken_for.to_list())
+    return say(key if others else f"{key}.silent", **entry.words, **words, others=others)
 
 
 def _accuracy(subject: Subject) -> str:
@@ -183,17 +181,16 @@ def _accuracy(subject: Subject) -> str:
     if rare.kind != "class" or rare.code == profile.commonest.code:
         rare = all_but_commonest(tally, profile)
     catch, never = rare.catch(profile), [tally.label(each.code) for each in profile.never_found]
-    faults = [say("front.fault.no_better")] if profile.no_better_than_majority else []
     if never:
-        faults.append(say("front.fault.never", labels=never))
+        fault = say("front.fault.never", labels=never)
     elif rare == subject.focus and catch.missed:
-        faults.append(say("front.fault.misses", **catch.words))
+        fault = say("front.fault.misses", **catch.words)
     else:
         rest = all_but_commonest(tally, profile).catch(profile)
-        faults.append(
-            say("front.fault.leans", common=profile.commonest.recall, rest=rest.caught / rest.cases, **words)
+        fault = say(
+            "front.fault.leans", common=profile.commonest.recall, rest=rest.caught / rest.cases, **words
         )
-    fault = faults[0] if len(faults) == 1 else say("and", most=faults[0], last=faults[1])
+    fault = say("front.fault.no_better", fault=fault) if profile.no_better_than_majority else fault
     return sentences(
         say("front.guess", labels=rare.labels, **words),
         say("front.fault", who=who, fault=fault),
@@ -209,16 +206,14 @@ def _price_of_leader(subject: Subject) -> str:
     if is_moot or not subject.found("accuracy_misranks"):
         return ""
     form = ".pays" if ours > theirs and subject.focus.kind != "worst" else ""
-    return say(
-        f"front.prefers{form}", metric=subject.standings.title, model=leader.model, ours=ours, theirs=theirs
-    )
+    remark, other = remarks(leader, accurate)
+    words = {"model": leader.model, "remark": remark, "other": other, "ours": ours, "theirs": theirs}
+    return say(f"front.prefers{form}", metric=subject.standings.title, **words)
 
 
 def _plausible_range(subject: Subject) -> str:
     leader, focus = subject.leader, subject.focus
-    classes: list[int] | None = None if focus.kind == "worst" else [focus.code]
-    if focus.kind == "rare":
-        classes = [each.code for each in leader.profile.classes if each.code != focus.code]
+    classes = focus.codes(leader.profile)
     if focus.kind == "tags":
         span = share_span(leader.evidence.estimate(Subset(leader.model), measure("micro_recall")))
         return say("front.range", model=leader.model, rate=say("front.rate.catch"), span=span) if span else ""
@@ -259,7 +254,8 @@ def _break_even(subject: Subject) -> str:
     # The rival's rates on the leader's cases, in case their test sets differ.
     saved = round(theirs.missed / theirs.cases * ours.cases - ours.missed, 9)
     extra = round(ours.false_alarms - theirs.false_alarms / theirs.others * ours.others, 9)
-    words = {"model": leader.model, "rival": rival.model, "remark": rival.words["remark"]}
+    own, remark = remarks(leader, rival)
+    words = {"model": leader.model, "rival": rival.model, "own": own, "remark": remark}
     if saved * extra > 0:
         return say("front.break_even." + ("more" if saved > 0 else "less"), cost=extra / saved, **words)
     return say("front.break_even.always", **words) if saved > extra else ""
@@ -277,6 +273,8 @@ def _cutoff_risk(subject: Subject) -> str:
         parts.append(say("verdict.logged_leader", model=other))
     if any(not cutoff.held_out for cutoff in moved.values()):
         parts.append(say("cutoff.optimistic"))
+    if subject.standings.criteria.tune is False and subject.tally.scored and not moved:
+        parts.append(say("cutoff.fixed"))
     if subject.tally.settings.score_bins:
         parts.append(say("front.approximate"))
     return sentences(*parts)

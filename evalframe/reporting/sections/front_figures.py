@@ -1,4 +1,4 @@
-"""Page 1's chart and table."""
+"""Page 1's chart, which makes the point at a glance, and its table, which gives the counts."""
 
 from typing import Literal, NamedTuple
 
@@ -6,18 +6,31 @@ from evalframe.language import formatted, say
 from evalframe.metrics.measures import measure
 from evalframe.metrics.tables import by_model
 from evalframe.reporting.blocks import GREY, Cell, Column, Row, Table
-from evalframe.reporting.focus import Catch
-from evalframe.reporting.scales import bar
-from evalframe.reporting.subject import Entry, Subject, cells, class_words, columns, left_out, sentences
+from evalframe.reporting.focus import Catch, all_but_commonest
+from evalframe.reporting.scales import Scale, bar, percentage
+from evalframe.reporting.subject import (
+    Entry,
+    Subject,
+    cells,
+    class_words,
+    columns,
+    left_out,
+    sentences,
+    share_span,
+)
 
 _MOST_MODELS = 5
 _MOST_CLASSES = 5
+_BARELY = 1 / 3
+"""Accuracy barely tells models apart if its spread is under this share of that of their catches."""
 
 
 class _Line(NamedTuple):
     name: Cell
+    entry: Entry | None
+    """None for the guess."""
     catch: Catch
-    accuracy: float
+    usual: float
     value: float | None
     style: Literal["plain", "strong", "muted"]
 
@@ -27,36 +40,60 @@ def _guess_cell(subject: Subject) -> Cell:
     return Cell(say("tags.never") if subject.tally.sets else say("front.always", label=label), color=GREY)
 
 
+def _entries(subject: Subject, most: int) -> list[Entry]:
+    """Each model as ranked and, where that bears on the verdict, as logged too."""
+    decisive = (subject.leader.model, subject.most_accurate.model, subject.standings.logged_leader)
+    entries = []
+    for model in subject.shown(most):
+        entries.append(subject.as_ranked(model))
+        if model in decisive and subject.as_logged(model) not in entries:
+            entries.append(subject.as_logged(model))
+    return entries
+
+
 def chart(subject: Subject) -> Table:
-    focus = subject.focus
-    if focus.kind in ("worst", "tags"):
+    if subject.focus.kind in ("worst", "tags") or len(subject.leader.profile.classes) < 2:
         return _class_chart(subject.leader)
-    entries = [subject.as_ranked(model) for model in subject.shown(_MOST_MODELS - 1)]
-    if (logged := subject.as_logged(subject.leader.model)) not in entries:
-        entries.insert(1, logged)
-    catches = [(entry.cell, focus.catch(entry.profile)) for entry in entries]
-    # Alone, a model's false alarms have nothing to be compared with but the cases that could raise one.
-    alone = len(catches) == 1
-    most = catches[0][1].others if alone else max(catch.false_alarms for _, catch in catches)
-    rows = [
-        Row(
-            [
-                name,
-                Cell(say("part_of", part=catch.caught, whole=catch.cases)),
-                bar(name.color or 0, catch.caught, catch.cases),
-                Cell(
-                    say("part_of", part=catch.false_alarms, whole=most)
-                    if alone
-                    else formatted(catch.false_alarms, "n")
-                ),
-                bar(name.color or 0, catch.false_alarms, most, track=alone),
-            ]
-        )
-        for name, catch in catches
+    return accuracy_chart(subject, "front") if subject.accuracy_misleads else _range_chart(subject)
+
+
+def accuracy_chart(subject: Subject, name: str) -> Table:
+    own, focus = subject.leader.profile, subject.focus
+    if focus.kind != "class" or focus.code == own.commonest.code:
+        focus = all_but_commonest(subject.tally, own)
+    lines = [
+        (each.cell, each.profile.accuracy, focus.catch(each.profile))
+        for each in _entries(subject, _MOST_MODELS - 1)
     ]
-    headings = [Column("", "name"), Column(), Column(say("column.caught"), "strip")]
-    headings += [Column(), Column(say("column.false_alarms"), "strip")]
-    return Table(say("front.chart", labels=focus.labels), headings, rows)
+    lines.append((_guess_cell(subject), own.majority_accuracy, focus.guess(own)))
+    accuracies = [accuracy for _, accuracy, _ in lines]
+    rates = [catch.caught / catch.cases if catch.cases else None for *_, catch in lines]
+    rows = []
+    for (cell, accuracy, catch), rate in zip(lines, rates, strict=True):
+        color = cell.color or 0
+        found = [*cells("0%", [rate], rates), bar(color, catch.caught, catch.cases)]
+        rows.append(Row([cell, *cells("0%", [accuracy]), bar(color, accuracy, 1), *found]))
+    headings = [Column("", "name"), Column(), Column(say("column.accuracy"), "strip")]
+    headings += [Column(), Column(say("column.share_caught"), "strip")]
+    is_flat = max(accuracies) - min(accuracies) < _BARELY * max(rate or 0 for rate in rates)
+    title = say("front.chart.flat" if is_flat else "front.chart.beside", labels=focus.labels)
+    return Table(title, headings, rows, name=name)
+
+
+def _range_chart(subject: Subject) -> Table:
+    found = [
+        (entry, rate)
+        for entry in map(subject.as_ranked, subject.shown(_MOST_MODELS))
+        for _, rate in entry.evidence.hit_rates(entry.model, subject.focus.codes(entry.profile)).values()
+    ]
+    scale = Scale.around((end for _, rate in found for end in rate.bounds), percentage)
+    rows = [
+        Row([entry.cell, scale.dots(entry.color, rate.value, rate.bounds), Cell(share_span(rate))])
+        for entry, rate in found
+    ]
+    headings = [Column("", "name"), scale.column(), Column(say("column.range"))]
+    title = say("front.chart.range", labels=subject.focus.labels)
+    return Table(title, headings, rows, say("chart.lines"), "front")
 
 
 def _class_chart(leader: Entry) -> Table:
@@ -64,7 +101,7 @@ def _class_chart(leader: Entry) -> Table:
     rows = [
         Row(
             [
-                Cell(formatted(leader.tally.label(each.code), "short")),
+                Cell(formatted(leader.tally.label(each.code), "class")),
                 Cell(say("part_of", part=each.tp, whole=each.support)),
                 bar(leader.color, each.tp, each.support),
                 *cells("%", [each.recall if each.support else None]),
@@ -74,64 +111,64 @@ def _class_chart(leader: Entry) -> Table:
     ]
     one, many = class_words(leader.tally)
     headings = [*columns(one, "found"), Column("", "strip"), Column()]
-    return Table(
-        say(f"front.chart.{many}", model=leader.model),
-        headings,
-        rows,
-        left_out(len(classes), len(rows), many),
-    )
+    note = left_out(len(classes), len(rows), many)
+    return Table(say(f"front.chart.{many}", model=leader.model), headings, rows, note, "front")
+
+
+def _lines(subject: Subject) -> list[_Line]:
+    standings, focus, leader = subject.standings, subject.focus, subject.leader
+    by, has_tags = standings.measure, bool(subject.tally.sets)
+    has_winner = len(subject.order) > 1 and subject.judgement.kind != "not_comparable"
+    lines = [
+        _Line(
+            entry.cell,
+            entry,
+            focus.catch(entry.profile),
+            entry.profile.hamming_loss if has_tags else entry.profile.accuracy,
+            standings.scaled(by_model(subject.tally if by.uses_scores else entry.tally, by)[entry.model]),
+            "strong" if entry == leader and has_winner else "plain",
+        )
+        for entry in _entries(subject, _MOST_MODELS)
+    ]
+    usual = leader.profile.tag_share if has_tags else leader.profile.majority_accuracy
+    value = standings.scaled(standings.evidence.majority_value(leader.model, by))
+    return [*lines, _Line(_guess_cell(subject), None, focus.guess(leader.profile), usual, value, "muted")]
+
+
+def _weakest_cell(entry: Entry | None) -> Cell:
+    if entry is None or (worst := entry.profile.worst_first[0]).tp >= worst.support:
+        return Cell()
+    words = {"label": entry.tally.label(worst.code), "caught": worst.tp, "cases": worst.support}
+    mistake = say("front.table.taken_for", others=entry.taken_for) if entry.taken_for else ""
+    return Cell(say("front.table.weakest", **words), mistake)
 
 
 def table(subject: Subject) -> Table:
-    standings, focus, leader = subject.standings, subject.focus, subject.leader
-    by, models = standings.measure, subject.shown(_MOST_MODELS)
+    standings, focus, lines = subject.standings, subject.focus, _lines(subject)
     usual = measure("hamming_loss" if subject.tally.sets else "accuracy")
-    with_metric = by.name != usual.name
 
-    lines = []
-    for model in models:
-        entries = [subject.as_ranked(model)]
-        decisive = model in (leader.model, subject.most_accurate.model, standings.logged_leader)
-        if decisive and subject.as_logged(model) not in entries:
-            entries.append(subject.as_logged(model))
-        for entry in entries:
-            value = standings.scaled(by_model(subject.tally if by.uses_scores else entry.tally, by)[model])
-            is_strong = entry == leader and len(models) > 1 and subject.judgement.kind != "not_comparable"
-            catch = focus.catch(entry.profile)
-            lines.append(
-                _Line(
-                    entry.cell,
-                    catch,
-                    entry.profile.hamming_loss if subject.tally.sets else entry.profile.accuracy,
-                    value,
-                    "strong" if is_strong else "plain",
-                )
-            )
-    guess = standings.scaled(standings.evidence.majority_value(leader.model, by))
-    lines.append(
-        _Line(
-            _guess_cell(subject),
-            focus.guess(leader.profile),
-            leader.profile.tag_share if subject.tally.sets else leader.profile.majority_accuracy,
-            guess,
-            "muted",
-        )
-    )
+    def figures(title: object, spec: str, values: list[float | None]) -> tuple[Column, list[Cell]]:
+        return Column(formatted(title, "Text")), cells(spec, values, values)
 
-    rows = []
-    for name, catch, accuracy, value, style in lines:
-        figures = cells("n", (catch.caught, catch.missed, catch.false_alarms))
-        figures += cells("v" if subject.tally.sets else "%", [accuracy], [line.accuracy for line in lines])
-        figures += cells("v", [value], [line.value for line in lines]) if with_metric else []
-        rows.append(Row([name, *figures], style))
-    headings = [*columns("model", "caught", "missed", "false_alarms"), Column(formatted(usual.title, "Text"))]
-    if with_metric:
-        headings.append(Column(formatted(standings.title, "Text")))
+    if focus.kind == "worst":
+        # Every rival would look better on the one class where the leader is weakest.
+        parts = [(Column(say("column.weakest"), "words"), [_weakest_cell(line.entry) for line in lines])]
+    else:
+        parts = [
+            figures(say(f"column.{name}"), "n", [getattr(line.catch, name) for line in lines])
+            for name in ("caught", "missed", "false_alarms")
+        ]
+    scores = [figures(usual.title, "v" if subject.tally.sets else "%", [line.usual for line in lines])]
+    leads_with_metric = len(subject.tally.classes) > 2
+    if standings.measure.name != usual.name:
+        scores.insert(not leads_with_metric, figures(standings.title, "v", [line.value for line in lines]))
+    headings, values = zip(*(scores + parts if leads_with_metric else parts + scores), strict=True)
+    rows = [Row([line.name, *own], line.style) for line, *own in zip(lines, *values, strict=True)]
     words = {"labels": focus.labels, "label": subject.tally.label(focus.code)}
-    held_out = any(cutoff.held_out for cutoff in standings.moved.values())
     note = sentences(
-        say(f"front.table.{focus.kind if focus.kind in ('rare', 'tags') else 'class'}", **words),
-        say("cutoff.held_out") if held_out else "",
-        left_out(len(subject.order), len(models), "models"),
+        "" if focus.kind == "worst" else say(f"front.table.{focus.kind}", **words),
+        say("cutoff.held_out") if any(cutoff.held_out for cutoff in standings.moved.values()) else "",
+        left_out(len(subject.order), len(subject.shown(_MOST_MODELS)), "models"),
     )
-    return Table(say("front.table.one" if len(models) == 1 else "front.table"), headings, rows, note)
+    title = say("front.table.one" if len(subject.order) == 1 else "front.table")
+    return Table(title, [*columns("model"), *headings], rows, note)

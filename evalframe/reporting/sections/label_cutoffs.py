@@ -34,7 +34,7 @@ def section(subject: Subject) -> Section | None:
         sides, (before, after) = (cutoff.logged, cutoff.tuned), goal.merit_of(cutoff.logged, cutoff.tuned)
         changes = [say("from_to.count", old=sides[0][at], new=sides[1][at]) for at in (0, 1)]
         row = [
-            Cell(formatted(tally.label(code), "short")),
+            Cell(formatted(tally.label(code), "class")),
             *cells("n", [cutoff.logged.tp + cutoff.logged.fn]),
         ]
         row += [

@@ -18,8 +18,8 @@ def section(subject: Subject) -> Section | None:
     open_duel = blocked or next((duel for duel in duels if not duel.won), None)
     doubted = next((duel for duel in duels if duel.unconfirmed), None)
     form = "not_comparable" if blocked else "chance" if open_duel else "unconfirmed" if doubted else "real"
-    if subject.judgement.kind == "equivalent":
-        form = "equivalent"
+    if subject.judgement.kind in ("equivalent", "too_few", "no_skill"):
+        form = subject.judgement.kind
     decisive = open_duel or doubted or duels[0]
     words: dict[str, object] = {"model": subject.leader.model, "rival": decisive.rival, "metric": by.title}
     words["margin"] = subject.standings.criteria.margin
@@ -88,4 +88,5 @@ def _tests(subject: Subject, duels: list[Duel]) -> Table:
         headings,
         rows,
         note,
+        "lead",
     )

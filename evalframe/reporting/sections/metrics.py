@@ -102,4 +102,4 @@ def _field(subject: Subject) -> Table:
         Column(formatted(measure("accuracy").on(subject.tally).title, "Text")),
     ]
     note = sentences(say("chart.lines"), left_out(len(subject.order), len(models), "models"))
-    return Table(say("metrics.field", metric=by.title), headings, rows, note)
+    return Table(say("metrics.field", metric=by.title), headings, rows, note, "field")

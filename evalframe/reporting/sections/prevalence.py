@@ -53,6 +53,8 @@ def section(subject: Subject) -> Section | None:
             )
         )
     headings = [*columns("real_share"), SHARES.column(), *columns("model", "precision", "alarms_a_catch")[1:]]
-    table = Table(say("prevalence.table", **leader.words, label=label), headings, rows, say("chart.lines"))
+    table = Table(
+        say("prevalence.table", **leader.words, label=label), headings, rows, say("chart.lines"), "prevalence"
+    )
     heading = say("prevalence.heading", label=label, value=found[100].value)
     return Section(say("prevalence.topic"), heading, [Paragraph(say("prevalence.text", label=label)), table])

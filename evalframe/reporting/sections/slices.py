@@ -141,7 +141,7 @@ def _chart(subject: Subject, key: str, name: str, weakest: WeakSlice | None, mos
     note = sentences(
         say("chart.lines"), say("slices.overall", value=overall), left_out(len(slices), most, "slices")
     )
-    return Table(say("slices.chart", measure=measure, model=model, name=name), headings, rows, note)
+    return Table(say("slices.chart", measure=measure, model=model, name=name), headings, rows, note, "slices")
 
 
 def _scored(subject: Subject, key: str) -> dict[Any, tuple[float, Estimate]]:

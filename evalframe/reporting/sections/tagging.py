@@ -58,4 +58,6 @@ def _beside_no_tags(subject: Subject) -> Table:
         rows.append(Row([name, *right, *found]))
     headings = [Column("", "name"), Column(), Column(say("column.decisions_right"), "strip")]
     headings += [Column(), Column(say("column.tags_found"), "strip")]
-    return Table(say("tags.beside"), headings, rows, left_out(len(subject.order), len(models), "models"))
+    return Table(
+        say("tags.beside"), headings, rows, left_out(len(subject.order), len(models), "models"), "tags"
+    )

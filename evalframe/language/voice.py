@@ -1,0 +1,53 @@
+"""The language that `say` speaks, and the names that it gives to classes."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any, Literal
+
+from evalframe.errors import UsageError, argument
+
+Language = Literal["en", "ko"]
+MODULES = {"en": "english", "ko": "korean"}
+
+
+@dataclass(frozen=True)
+class Voice:
+    language: Language = "en"
+    names: Mapping[Any, str] = field(default_factory=dict)
+    """To show in place of labels."""
+
+    def __post_init__(self) -> None:
+        if self.language not in list(MODULES):
+            raise UsageError(f"{argument('language', self.language)} must be {' or '.join(MODULES)}.")
+        given = list(self.names.values()) if isinstance(self.names, Mapping) else [None]
+        if not all(isinstance(name, str) and name.strip() for name in given):
+            raise UsageError(f"{argument('names')} must give each label some text, as in 1=fraud.")
+        object.__setattr__(self, "names", {str(label): name for label, name in self.names.items()})
+
+    @property
+    def sentences(self) -> Mapping[str, str]:
+        found: Mapping[str, str] = import_module(f"evalframe.language.{MODULES[self.language]}").SENTENCES
+        return found
+
+    @contextmanager
+    def speaking(self) -> Iterator[None]:
+        token = _current.set(self)
+        try:
+            yield
+        finally:
+            _current.reset(token)
+
+
+_PLAIN = Voice()
+_current: ContextVar[Voice] = ContextVar("voice", default=_PLAIN)
+
+
+def current() -> Voice:
+    return _current.get()
+
+
+def shown(label: object) -> object:
+    return current().names.get(str(label), label)

@@ -1,0 +1,26 @@
+"""The names that a report shows in place of labels."""
+
+from dataclasses import replace
+
+from evalframe.counting.tally import Tally
+from evalframe.errors import UsageError, argument, quoted
+from evalframe.language.voice import Voice
+from evalframe.reading.spellings import key_of
+
+
+def for_labels(voice: Voice, tally: Tally) -> tuple[Voice, list[str]]:
+    """The voice, with its names under the log's own spellings too; and the keys that fit no label."""
+    if not voice.names:
+        return voice, []
+    by_key = {key_of(label): name for label, name in voice.names.items()}
+    labels = {key_of(label): label for label in (tally.positive, *tally.classes) if label is not None}
+    names = {str(label): by_key.get(key, str(label)) for key, label in labels.items()}
+    owners: dict[str, str] = {}
+    for label, name in names.items():
+        if (other := owners.setdefault(name, label)) != label:
+            raise UsageError(
+                f"{argument('names')} would show {quoted([other, label])} alike, as {name!r}. It cannot join "
+                "classes: give each a name of its own."
+            )
+    unused = [label for label in voice.names if key_of(label) not in labels]
+    return replace(voice, names={**voice.names, **names}), unused

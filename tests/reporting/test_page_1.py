@@ -1,0 +1,104 @@
+"""Page 1 ends in a decision, in every format."""
+
+import re
+from typing import get_args
+
+import polars as pl
+import pytest
+from markdown_it import MarkdownIt
+
+from evalframe import evaluate, from_matrix
+from evalframe.findings.verdict import Kind
+from evalframe.jobs.mail import Letter
+from scripts import gallery
+from tests.support.logs import binary, scored
+from tests.support.reports import words
+
+STEPS = {
+    "best": (
+        "example",
+        r"Put logistic_balanced into use as it is\. .* for about 31 in 100\.",
+    ),
+    "only_model": ("one-model", "If these errors are acceptable, use the model"),
+    "too_close": ("seeds", r"Either will do for now\. .*[Aa]bout [\d,]+ "),
+    "equivalent": ("equivalent", "Choose on cost or speed"),
+    "too_few": ("one-row", "Label at least 10 more cases"),
+    "no_skill": ("coin-flip", "Do not ship coin"),
+    "not_comparable": ("not-comparable", "Score both on the same cases"),
+}
+
+
+@pytest.mark.parametrize("kind", get_args(Kind))
+def test_every_kind_of_verdict_ends_with_a_next_step(scene, kind):
+    name, step = STEPS[kind]
+    report = scene(name)
+    assert report.verdict.kind == kind
+    assert re.match(f"Next step: {step}", report.to_text().splitlines()[-1])
+    assert re.match(rf"\*\*Next step:\*\* {step}", report.to_markdown().splitlines()[-1])
+    assert re.search(
+        f'Next step</b><p>{step}[^<]*</p></div>\\s*<div id="evalframe-front-end">', report.to_html()
+    )
+
+
+def test_an_email_has_the_next_step_too(scene):
+    assert "Choose on cost or speed" in Letter.of(scene("equivalent"), "").html
+
+
+def test_the_next_step_counts_what_is_flagged_and_what_is_lacking():
+    assert "answer “1” for about 2 in 1,000" in evaluate(binary(15, 5, 5, 9975)).report().to_text()
+    assert "Label at least 4 more cases of “1”" in evaluate(binary(4, 2, 5, 500)).report().to_text()
+
+
+@pytest.mark.parametrize(
+    ("matrices", "heading"),
+    [
+        ([[[90, 0], [1, 3]], [[80, 10], [4, 0]]], "too few cases to tell"),
+        ([[[500, 500], [510, 490]], [[300, 700], [800, 200]]], "not shown to beat a guess"),
+    ],
+)
+def test_a_lead_is_not_called_real_when_there_is_no_verdict(matrices, heading):
+    assert heading in words(from_matrix(dict(zip("ab", matrices, strict=True)), rows="truth").report())
+
+
+def test_a_sentence_says_which_of_its_figures_are_at_a_moved_cutoff():
+    log = scored(n=4000, skills=(3.0, 2.5), share=0.05).with_columns(
+        y_pred=(pl.col("score") >= pl.when(model="m0").then(0.999).otherwise(0.55)) * 1
+    )
+    evaluation = evaluate(log, score="score", id="id")
+    (message,) = (
+        each.message for each in evaluation.findings(miss_cost=20) if each.code == "accuracy_misranks"
+    )
+    assert re.fullmatch(
+        r"m1 is the most accurate \(.*% as logged\), but .* m0 \(cut-off .*\): .* \(cut-off .*\)\.",
+        message,
+    )
+
+
+def test_with_many_classes_the_table_leads_with_the_ranking_metric(scene):
+    lines = scene("balanced").to_markdown().split("side by side**")[1].splitlines()
+    head, _, *rows = ([cell.strip(" *") for cell in line.split("|")[1:-1]] for line in lines if "|" in line)
+    assert head == ["Model", "Macro F1", "Accuracy", "Weakest class"]
+    assert [float(row[1]) for row in rows] == sorted((float(row[1]) for row in rows), reverse=True)
+
+
+def test_markdown_keeps_labels_as_text(scene, tmp_path):
+    scene("markup").save(tmp_path / "report.md")
+    tokens = MarkdownIt().enable("table").parse((tmp_path / "report.md").read_text(encoding="utf-8"))
+    inline = [child for each in tokens for child in each.children or ()]
+    assert not [each for each in (*tokens, *inline) if each.type.startswith(("html", "link", "image"))]
+    assert all(text in "".join(each.content for each in inline) for text in gallery.MARKUP)
+    assert sum(each.type == "table_open" for each in tokens) == 2
+
+
+@pytest.mark.filterwarnings("ignore:The labels")
+def test_control_characters_show():
+    labels = ["a\tb", "a\x00b", "a\u200bb", "a\u202eb"]
+    report = evaluate({"y_true": labels * 20, "y_pred": labels[::-1] * 20}).report()
+    assert all(shown in words(report) for shown in (r"a\tb", r"a\x00b", r"a\u200bb", r"a\u202eb"))
+    assert not re.search("[\t\x00\u200b\u202e]", report.to_html() + "".join(report.figures().values()))
+
+
+def test_figures_are_named_for_what_they_show(scene):
+    figures = scene("digits").figures()
+    assert {"front", "lead", "matrix", "matrix_2", "roc", "precision_recall", "calibration"} <= figures.keys()
+    assert "<title>ROC curve</title>" in figures["roc"]
