@@ -288,9 +288,9 @@ _VERDICTS = {
     "{silent:%}, 상대는 {rival_silent:%}인데, {metric}{은} 무응답을 오탐으로 세지 않습니다.",
     "silence.accuracies": "정확도는 {accuracy:%} 대 {rival_accuracy:%}입니다.",
     "best": "{model:model}{을} 쓰세요",
-    "best.cutoff": "{model:model}{을} 임계값 {cut:exact}{로} {move} 쓰세요",
+    "best.cutoff": "임계값을 {cut:exact}{로} {move} {model:model}{을} 쓰세요",
     "probably": "{model:model}{을} 쓰세요. 가장 나은 모델로 보입니다",
-    "probably.cutoff": "{model:model}의 임계값을 {cut:exact}{로} {move} 쓰세요. 가장 나은 모델로 보입니다",
+    "probably.cutoff": "임계값을 {cut:exact}{로} {move} {model:model}{을} 쓰세요. 가장 나은 모델로 보입니다",
     "lead": "{metric}{이} {value:v}{own}{로}, {rival:model}{remark}의 {rival_value:v}보다 좋습니다{scope}. "
     "우연으로 보기 어려운 차이입니다.",
     "unconfirmed": "다만 {rival:model}{와}의 차이가 폴드마다 크게 달라, 다시 학습해도 앞설지는 확실하지 "

@@ -16,6 +16,8 @@ _INSTALL_PANGO = (
     "macOS: brew install pango. Without root: conda install -c conda-forge pango."
 )
 _FRONT_SIZES = (1.07, 0.97, 0.89, 0.81, 0.73)
+_SHORT_FRONT, _LARGE_FRONT = 0.62, 1.22
+_FRONT_END = "evalframe-front-end"
 
 
 def to_pdf(html: str) -> bytes:
@@ -53,12 +55,18 @@ def _load() -> Any:
 
 
 def _fitted(weasyprint: Any, source: Any) -> Any:
-    """Shrink the type of page 1 until it is one page."""
+    """Shrink the type of page 1 until it is one page, or enlarge it if it has little to say."""
+
+    def rendered(size: float) -> Any:
+        return source.render(stylesheets=[weasyprint.CSS(string=f".front {{ font-size: {size}em }}")])
+
     for size in _FRONT_SIZES:
-        document = source.render(stylesheets=[weasyprint.CSS(string=f".front {{ font-size: {size}em }}")])
-        if not any("evalframe-front-end" in page.anchors for page in document.pages[1:]):
+        document = rendered(size)
+        if not any(_FRONT_END in page.anchors for page in document.pages[1:]):
             break
-    return document
+    first = document.pages[0]
+    is_short = _FRONT_END in first.anchors and first.anchors[_FRONT_END][1] < _SHORT_FRONT * first.height
+    return rendered(_LARGE_FRONT) if is_short else document
 
 
 @contextmanager
