@@ -4,6 +4,7 @@ import inspect
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from enum import StrEnum
 from types import UnionType
 from typing import Any, ParamSpec, Protocol, TypeVar, Union, get_args, get_origin
 
@@ -13,9 +14,28 @@ R = TypeVar("R")
 R_co = TypeVar("R_co", covariant=True)
 
 
-def declare(default: Any, meaning: str, placeholder: str = "COLUMN") -> Any:
-    """`placeholder` stands for the value in the command line's help."""
-    return field(default=default, metadata={"meaning": meaning, "placeholder": placeholder})
+class Purpose(StrEnum):
+    """The panels of the command line's help, in their order."""
+
+    JUDGING = "Metrics and judging"
+    OUTPUT = "Output"
+    COLUMNS = "Which columns"
+    LABELS = "Labels and missing values"
+    SCORES = "Scores"
+    SLICES = "Slices"
+    TRUTH = "Truth from elsewhere"
+    FILES = "Reading files"
+
+
+def declare(
+    default: Any, meaning: str, placeholder: str = "COLUMN", *, purpose: Purpose | None = None
+) -> Any:
+    """In the command line's help, `placeholder` stands for the value, and `purpose` chooses the panel.
+
+    Without a purpose, an argument has the usual one of its dataclass.
+    """
+    metadata = {"meaning": meaning, "placeholder": placeholder, "purpose": purpose}
+    return field(default=default, metadata=metadata)
 
 
 @dataclass(frozen=True)
@@ -25,6 +45,7 @@ class Argument:
     default: Any
     meaning: str
     placeholder: str
+    purpose: Purpose | None
 
     @property
     def kinds(self) -> tuple[Any, ...]:

@@ -3,6 +3,7 @@ import inspect
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -10,7 +11,9 @@ import polars as pl
 import pytest
 
 from evalframe import Evaluation, evaluate
+from evalframe.arguments import Purpose
 from evalframe.cli import main
+from evalframe.cli.commands import app
 from tests.support.jobs import Site
 from tests.support.logs import binary, flags_of, scored, tagged
 
@@ -60,6 +63,32 @@ def test_every_argument_has_a_flag(run):
     for name in names - {"data", "self", "path"}:
         assert "No such option" not in run("report", "absent.csv", "--" + name.replace("_", "-"), "1")[2]
     assert "No such option" in run("report", "absent.csv", "--colour", "1")[2]
+
+
+def help_of(run, *command):
+    code, out, _ = run(*command, "--help")
+    assert code == 0
+    return re.sub(r"\x1b\[[\d;]*m", "", out)
+
+
+@pytest.mark.parametrize("command", ["", *(each.callback.__name__ for each in app.registered_commands)])
+def test_help_shows_no_python_type(run, command):
+    assert not re.findall(r"<\w\S*", help_of(run, *command.split()))
+
+
+def test_help_groups_the_flags_by_purpose(run):
+    text = help_of(run, "summary")
+    panels = {
+        title: " ".join(re.findall(r"^│ --([\w-]+)", body, re.M))
+        for title, body in re.findall(r"╭─ (.+?) ─(.+?)╰", text, re.S)
+    }
+    assert list(panels) == ["Arguments", "Options", *Purpose]
+    assert panels["Options"] == "help"
+    assert panels[Purpose.JUDGING].startswith("metrics rank-by miss-cost margin tune")
+    assert panels[Purpose.COLUMNS] == "truth prediction model fold repeat id weight count cluster"
+    assert panels[Purpose.SCORES] == "score threshold score-bins"
+    assert re.search(r"--format +table\|csv\|json ", text)
+    assert re.search(r"--score-bins +Count ", text)
 
 
 def test_formulas_stay_text_in_csv(run, write):

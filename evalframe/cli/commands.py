@@ -13,18 +13,25 @@ import polars as pl
 import typer
 
 from evalframe import atomic
+from evalframe.arguments import Purpose
 from evalframe.cli import output
-from evalframe.cli.options import Command, reads_a_log
+from evalframe.cli.options import Command, Program, reads_a_log
 from evalframe.errors import EvalframeError, InputError, UsageError, argument, speaking
 from evalframe.evaluation import Evaluation
 from evalframe.findings.criteria import Criteria
 from evalframe.version import __version__
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app = typer.Typer(cls=Program, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 Read = Callable[[], Evaluation]
-Metrics = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Repeat, or separate with commas.")]
-Format = Annotated[Literal["table", "csv", "json"], typer.Option(help="How to print the rows.")]
+Metrics = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="Repeat, or separate with commas.", rich_help_panel=Purpose.JUDGING),
+]
+Format = Annotated[
+    Literal["table", "csv", "json"],
+    typer.Option(help="How to print the rows.", rich_help_panel=Purpose.OUTPUT),
+]
 
 
 def _names(metrics: list[str] | None) -> list[str] | None:
@@ -84,7 +91,9 @@ def _program(
 def summary(
     read: Read,
     criteria: dict[str, Any],
-    per_class: Annotated[bool, typer.Option("--per-class", help="A row for each class.")] = False,
+    per_class: Annotated[
+        bool, typer.Option("--per-class", help="A row for each class.", rich_help_panel=Purpose.OUTPUT)
+    ] = False,
     metrics: Metrics = None,
     format: Format = "table",
 ) -> None:
@@ -101,13 +110,26 @@ def summary(
 @reads_a_log()
 def check(
     read: Read,
-    candidate: Annotated[str, typer.Option(metavar="MODEL", help="The model to release.")],
-    baseline: Annotated[str, typer.Option(metavar="MODEL", help="The model that it would replace.")],
+    candidate: Annotated[
+        str, typer.Option(metavar="MODEL", help="The model to release.", rich_help_panel=Purpose.JUDGING)
+    ],
+    baseline: Annotated[
+        str,
+        typer.Option(
+            metavar="MODEL", help="The model that it would replace.", rich_help_panel=Purpose.JUDGING
+        ),
+    ],
     metrics: Metrics = None,
     margin: Annotated[
-        float, typer.Option(metavar="NUMBER", help="The largest drop that does not matter.")
+        float,
+        typer.Option(
+            metavar="NUMBER", help="The largest drop that does not matter.", rich_help_panel=Purpose.JUDGING
+        ),
     ] = 0.01,
-    format: Annotated[Literal["table", "markdown", "json"], typer.Option(help="How to print it.")] = "table",
+    format: Annotated[
+        Literal["table", "markdown", "json"],
+        typer.Option(help="How to print it.", rich_help_panel=Purpose.OUTPUT),
+    ] = "table",
 ) -> None:
     """Say whether a candidate may replace its baseline. Exits 0 for pass, 1 for fail and 3 for unsure."""
     evaluation = read()
@@ -121,7 +143,9 @@ def check(
 @reads_a_log()
 def slices(
     read: Read,
-    limit: Annotated[int, typer.Option(metavar="NUMBER", help="The most for each model.")] = 10,
+    limit: Annotated[
+        int, typer.Option(metavar="NUMBER", help="The most for each model.", rich_help_panel=Purpose.OUTPUT)
+    ] = 10,
     format: Format = "table",
 ) -> None:
     """Print where each model fails, among the columns of --explore and --by."""
@@ -140,7 +164,12 @@ def slices(
 def gaps(
     read: Read,
     metrics: Metrics = None,
-    level: Annotated[float, typer.Option(metavar="NUMBER", help="Of the intervals.")] = 0.95,
+    level: Annotated[
+        float,
+        typer.Option(
+            metavar="NUMBER", help="The confidence of the intervals.", rich_help_panel=Purpose.JUDGING
+        ),
+    ] = 0.95,
     format: Format = "table",
 ) -> None:
     """Print how far apart the groups of the column in --by are."""
@@ -194,7 +223,7 @@ def report(
     print(made.verdict)
 
 
-@app.command()
+@app.command(cls=Command)
 def init(path: Annotated[Path, typer.Argument(help="Where to write it.")] = Path("job.toml")) -> None:
     """Write a commented job file to start from."""
     from evalframe.reporting.html import TEMPLATES

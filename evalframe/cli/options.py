@@ -4,20 +4,20 @@ import glob
 import inspect
 from collections import Counter
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Annotated, Any, Literal, get_origin
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
-from evalframe.arguments import Argument, declared_in
+from evalframe.arguments import Argument, Purpose, declared_in
 from evalframe.errors import UsageError, warn
 from evalframe.evaluation import evaluate
 from evalframe.findings.criteria import Criteria
 from evalframe.reading.paths import LogFile, expand
 from evalframe.reading.request import Arguments
 
-_PANELS = {Criteria: "Judging the models", Arguments: "Reading the log"}
+_USUAL_PURPOSES = {Criteria: Purpose.JUDGING, Arguments: Purpose.COLUMNS}
 _DATA = Annotated[
     list[str],
     typer.Argument(
@@ -27,8 +27,16 @@ _DATA = Annotated[
 ]
 
 
+class Program(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _for_help(super().get_params(ctx))
+
+
 class Command(TyperCommand):
     """Says when a flag that takes one value was given several."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _for_help(super().get_params(ctx))
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         *_, given = self.make_parser(ctx).parse_args(args=list(args))
@@ -36,6 +44,20 @@ class Command(TyperCommand):
             if times > 1 and not flag.multiple and not getattr(flag, "is_flag", False):
                 _warn_of_repeats(flag.opts[0], times)
         return super().parse_args(ctx, args)
+
+
+def _for_help(parameters: list[Any]) -> list[Any]:
+    """In the order of their panels, and without Python's types, which Typer has no setting to hide."""
+    for each in parameters:
+        each.display_type_rich = partial(_placeholder, each)
+    places = {purpose: at for at, purpose in enumerate(Purpose)}
+    return sorted(parameters, key=lambda each: places.get(each.rich_help_panel, -1))
+
+
+def _placeholder(parameter: Any, ctx: Any) -> str | None:
+    if not isinstance(parameter, TyperOption) or parameter.is_flag:
+        return None
+    return parameter.metavar or "|".join(parameter.type_descriptor.choices or ["TEXT"])
 
 
 def reads_a_log(*judging: type) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -55,7 +77,7 @@ def reads_a_log(*judging: type) -> Callable[[Callable[..., None]], Callable[...,
         parameters = [
             _keyword("data", _DATA, inspect.Parameter.empty),
             *(_keyword(each.name, each.annotation, each.default) for each in own),
-            *(_flag(each, _PANELS[owner]) for owner in owners for each in declared_in(owner)),
+            *(_flag(each, _USUAL_PURPOSES[owner]) for owner in owners for each in declared_in(owner)),
         ]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
@@ -78,7 +100,7 @@ def _keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
 
 
-def _flag(argument: Argument, panel: str) -> inspect.Parameter:
+def _flag(argument: Argument, usual: Purpose) -> inspect.Parameter:
     name, text = argument.name.replace("_", "-"), argument.meaning.replace("None", "''").replace("`", "")
     flag, placeholder = f"--{name}", argument.placeholder
     kind: Any = str if str in argument.kinds else argument.kinds[0]
@@ -93,7 +115,7 @@ def _flag(argument: Argument, panel: str) -> inspect.Parameter:
         flag,
         metavar=None if shows_itself else placeholder,
         help=text,
-        rich_help_panel=panel,
+        rich_help_panel=argument.purpose or usual,
         show_default=False,
     )
     return _keyword(argument.name, Annotated[kind | None, option], None)

@@ -10,7 +10,7 @@ from enum import Enum
 from numbers import Real
 from typing import Annotated, Any, Literal, cast, get_args
 
-from evalframe.arguments import declare
+from evalframe.arguments import Purpose, declare
 from evalframe.errors import UsageError, argument, listing, suggested
 
 Label = bool | int | float | str
@@ -26,7 +26,7 @@ Source = Annotated[Any, "A table, which only a program can pass."]
 
 
 class Auto(Enum):
-    """Find the column by its name."""
+    """The default of an argument whose column is found by its name."""
 
     AUTO = "auto"
 
@@ -54,7 +54,9 @@ class Arguments:
     repeat: str | Auto | None = declare(
         AUTO, "Which training seed, sampled answer or round of cross-validation a row belongs to, or None."
     )
-    by: str | Sequence[str] | Mapping[str, str] = declare((), "Columns to slice by; a mapping renames them.")
+    by: str | Sequence[str] | Mapping[str, str] = declare(
+        (), "Columns to slice by; a mapping renames them.", purpose=Purpose.SLICES
+    )
     id: str | None = declare(None, "Identifies an example across models, for paired tests.")
     weight: str | None = declare(None, "A row's importance. It changes the metrics, not `n`.")
     count: str | None = declare(None, "How many identical rows a row stands for.")
@@ -62,45 +64,62 @@ class Arguments:
         None,
         "The positive class's score; a list, one for each model; a mapping of label to column; or one "
         "column of vectors, in the order of `labels`.",
+        purpose=Purpose.SCORES,
     )
     threshold: float | Mapping[Any, float] | None = declare(
         None,
         "With scores and no prediction, positive means `score >= threshold`. A mapping gives each tag its "
         "own.",
         "NUMBER",
+        purpose=Purpose.SCORES,
     )
-    score_bins: bool = declare(False, "Count scores on a fixed grid: flat memory, approximate results.")
+    score_bins: bool = declare(
+        False, "Count scores on a fixed grid: flat memory, approximate results.", purpose=Purpose.SCORES
+    )
     positive: Label | None = declare(
-        None, "The class of interest. It is inferred only for Boolean or 0/1 labels.", "LABEL"
+        None,
+        "The class of interest. It is inferred only for Boolean or 0/1 labels.",
+        "LABEL",
+        purpose=Purpose.LABELS,
     )
-    labels: Iterable[Label] | None = declare(None, "Orders the classes, and refuses any other.", "LABEL")
+    labels: Iterable[Label] | None = declare(
+        None, "Orders the classes, and refuses any other.", "LABEL", purpose=Purpose.LABELS
+    )
     missing: Missing = declare(
         "raise",
         "Whether a row that lacks a value is an error or is dropped. With abstain, a blank prediction means "
         "no answer.",
+        purpose=Purpose.LABELS,
     )
-    encoding: str = declare("utf-8", "Of text files, if it is not UTF-8.", "NAME")
-    sheet: str | int | None = declare(None, "Of a workbook: its name, or its number from 1.", "NAME")
+    encoding: str = declare("utf-8", "Of text files, if it is not UTF-8.", "NAME", purpose=Purpose.FILES)
+    sheet: str | int | None = declare(
+        None, "Of a workbook: its name, or its number from 1.", "NAME", purpose=Purpose.FILES
+    )
     cluster: str | None = declare(
         None, "The patient, user or document that rows share. Intervals and tests then allow for it."
     )
     abstain: Label | Iterable[Label] = declare(
-        (), "Predictions that mean no answer. Each is a miss of its true class, and no class itself.", "LABEL"
+        (),
+        "Predictions that mean no answer. Each is a miss of its true class, and no class itself.",
+        "LABEL",
+        purpose=Purpose.LABELS,
     )
     truth_from: str | Sequence[str] | Source | None = declare(
-        None, "Another source that holds the truth, joined on `id`.", "PATH"
+        None, "Another source that holds the truth, joined on `id`.", "PATH", purpose=Purpose.TRUTH
     )
     truth_default: Label | None = declare(
-        None, "The truth of an id that `truth_from` does not list.", "LABEL"
+        None, "The truth of an id that `truth_from` does not list.", "LABEL", purpose=Purpose.TRUTH
     )
     truth_time: str | None = declare(
-        None, "When `truth_from` lists an id twice, the latest by this column wins."
+        None, "When `truth_from` lists an id twice, the latest by this column wins.", purpose=Purpose.TRUTH
     )
     explore: str | Sequence[str] | Mapping[str, Sequence[Edge] | None] = declare(
-        (), "Columns to search for weak slices; a mapping gives the edges at which to cut a number or a date."
+        (),
+        "Columns to search for weak slices; a mapping gives the edges at which to cut a number or a date.",
+        purpose=Purpose.SLICES,
     )
     separator: str | None = declare(
-        None, "Splits text such as cat|dog into tags, in a multilabel log.", "TEXT"
+        None, "Splits text such as cat|dog into tags, in a multilabel log.", "TEXT", purpose=Purpose.LABELS
     )
 
 
