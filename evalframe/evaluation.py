@@ -88,7 +88,13 @@ class Evaluation:
         per_class: bool = False,
         seed: int = 0,
     ) -> pl.DataFrame:
-        """Each metric's `estimate lower upper`, and the `method`, which gives the reason for a null."""
+        """Each metric's `estimate lower upper`, and the `method`, which gives the reason for a null.
+
+        Args:
+            level: The confidence of the two-sided intervals.
+            per_class: Whether each class gets its own rows, with a `label`.
+            seed: Of the resampling.
+        """
         from evalframe.inference.tables import intervals
 
         return intervals(self._tally, by, metrics, level, per_class, seed)
@@ -107,6 +113,7 @@ class Evaluation:
 
         `"auto"` uses paired examples if the log has them, else folds, else an unpaired test.
         `p_adjusted` is Holm's, over the pairs of one metric. `n` counts the paired rows or folds.
+        The columns are `model baseline metric difference lower upper p_value p_adjusted method n`.
         """
         from evalframe.inference.tables import compare
 
@@ -131,10 +138,17 @@ class Evaluation:
     ) -> pl.DataFrame:
         """Each model's best cut-off for one goal; macro F1 by default, or each label's F1 if multilabel.
 
-        `max_flagged` is a share of the cases. A limit is met by the estimate or, with `level`, by its
-        one-sided bound. With folds the counts are `held_out`: each fold is cut where the others suggest. A
-        null `threshold` beside counts means that this did no better than the logged predictions: leave the
-        cut-off alone.
+        A limit is met by the estimate or, with `level`, by its one-sided bound. With folds the counts are
+        `held_out`: each fold is cut where the others suggest. A null `threshold` beside counts means that
+        this did no better than the logged predictions: leave the cut-off alone.
+
+        Args:
+            metric: The label metric to make the best of.
+            miss_cost: How many false alarms one miss is worth. The goal is the lowest cost.
+            min_recall: The goal is the fewest false alarms at this recall or more.
+            min_precision: The goal is the most catches at this precision or more.
+            min_specificity: The same, at this specificity or more.
+            max_flagged: The same, while at most this share of the cases is flagged.
         """
         from evalframe.inference.goals import goal_of
         from evalframe.inference.tables import best_threshold
@@ -149,7 +163,7 @@ class Evaluation:
         return for_each_label(self._tally, lambda tally: best_threshold(tally, goal), ["model"])
 
     def calibration(self, *, by: By = None, bins: int = 10) -> pl.DataFrame:
-        """The `mean_score` and `positive_rate` in equal bins from 0 to 1."""
+        """The `mean_score` and `positive_rate` in equal bins from 0 to 1, each closed on the left."""
         from evalframe.metrics.curves import calibration, for_each_label
 
         return for_each_label(self._tally, lambda tally: calibration(tally, by, bins), self._tally.keys(by))
@@ -187,8 +201,10 @@ class Evaluation:
         """Which model to use.
 
         Args:
-            rank_by: A metric. The default is macro F1, or average precision for models with only scores.
-            miss_cost: How many false alarms one miss is worth. It ranks by the cost per case.
+            rank_by: A metric. The default is macro F1; average precision if a model has only scores that
+                are no probabilities; or micro F1 if a model often gives tags that no case has.
+            miss_cost: How many false alarms one miss of the positive class is worth. It ranks by the cost
+                per case.
             margin: The smallest gap that matters, in the ranking metric's own units.
             tune: Whether a cut-off may move. By default it may, unless `threshold` was given, a model
                 abstains, or flagging all or nothing would win the ranking metric.
@@ -217,7 +233,7 @@ class Evaluation:
         return Check(check_release(self._tally, candidate, baseline, metrics, margin, by))
 
     def weak_slices(self, *, limit: int = 10) -> pl.DataFrame:
-        """Where each model fails, among the columns of `explore` and `by`: up to `limit` each, worst first.
+        """Where each model fails, among the columns of `explore` and `by`: up to `limit` each, surest first.
 
         The columns are `model slice where kind label n errors expected p_adjusted`. `where` is the SQL that
         selects the slice's `n` rows. `kind` is the `misses` or the `false_alarms` of `label`, which is null
@@ -270,7 +286,12 @@ class Evaluation:
         return report
 
     def save(self, path: PathLike) -> None:
-        """Write the counts, for `load` and `merge`. No id, no cluster's name and no row is kept."""
+        """Write the counts, for `load` and `merge`. The file is not anonymous.
+
+        It holds no `id` and no name of a `cluster`. It does hold the labels, the values of slices, the first
+        few paths of the log and, without `score_bins`, every score. If the models are paired, each example's
+        truth, answers and exact scores lie side by side.
+        """
         from evalframe.counting import storage
 
         atomic.refuse_inputs(path, self._tally.raw.inputs)
@@ -324,6 +345,7 @@ def from_matrix(
     """Evaluate a confusion matrix, or a mapping of model names to matrices.
 
     `rows` is required: matrices are printed both ways, and the wrong one swaps precision with recall.
+    `labels` names the classes in the matrix's order, and `positive` is the class of interest.
 
     >>> from_matrix([[90, 0], [6, 4]], rows="truth").summary(metrics=["accuracy", "recall"]).rows()
     [('model', 100, 0.94, 0.4)]

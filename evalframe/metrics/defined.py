@@ -27,8 +27,9 @@ def define_metric(name: str, expression: pl.Expr | str, *, higher_is_better: boo
     """Add a metric of one class. It then works wherever a built-in one does, until the program ends.
 
     Args:
-        name: Lower-case letters, digits and underscores. Defining it again replaces it.
+        name: Letters, digits and underscores. Defining it again replaces it.
         expression: Of the columns `tp fp fn tn`: a Polars expression, or arithmetic in SQL.
+        higher_is_better: False for a loss.
 
     >>> define_metric("profit", pl.col("tp") * 40 - pl.col("fp") * 3)
     """
