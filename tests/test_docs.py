@@ -18,7 +18,7 @@ from evalframe.findings.rules import RULES
 from evalframe.jobs.config import read_job
 from evalframe.metrics import defined
 from evalframe.reading.names import ALIASES
-from scripts import metrics_page
+from scripts import api_page, metrics_page
 from tests.support.mail import mail_server, pdf_of
 
 PROJECT = Path(__file__).parent.parent
@@ -31,6 +31,7 @@ def clone(tmp_path, monkeypatch):
     shutil.copytree(PROJECT / "reports", tmp_path / "reports", ignore=shutil.ignore_patterns("out"))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    monkeypatch.setenv("POLARS_TABLE_WIDTH", "120")
     return tmp_path
 
 
@@ -49,7 +50,9 @@ def test_examples_run(page, clone):
                 example = doctest.DocTestParser().get_doctest(
                     code.replace("\n\n", "\n<BLANKLINE>\n"), names, page.name, None, 0
                 )
-                assert doctest.DocTestRunner().run(example, clear_globs=False).failed == 0
+                # A page may wrap a long line of output.
+                runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.NORMALIZE_WHITESPACE)
+                assert runner.run(example, clear_globs=False).failed == 0
                 names = example.globs
             elif language == "sh" and not code.startswith("make"):
                 subprocess.run(["sh", "-ec", code], check=True)
@@ -60,6 +63,14 @@ def test_examples_run(page, clone):
     assert [pdf_of(each)[:4] for each in inbox.messages] == [b"%PDF"] * text.count("evalframe.send_report(")
     for link in re.findall(r'(?:\]\(|src=")([^)#"{]+)[)#"]', text):
         assert (page.parent / link).exists(), link
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_name_real_headings(page):
+    for name, anchor in re.findall(r"\]\(([\w./-]*)#([^)]+)\)", page.read_text(encoding="utf-8")):
+        text = BLOCK.sub("", (page.parent / name if name else page).read_text(encoding="utf-8"))
+        headings = re.findall(r"^#+ (.+)", text, re.M)
+        assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
 
 
 @pytest.mark.engines
@@ -84,6 +95,15 @@ def test_reference_tables_are_current():
     )
     assert all(f"`{tier}`" in inputs for tiers in ALIASES.values() for tier in tiers)
     assert all(f"`{code}`" in findings for code in RULES)
+
+
+def test_the_api_reference_is_current():
+    assert api_page.PAGE.read_text(encoding="utf-8") == api_page.page(), "Run: python -m scripts.api_page"
+
+
+def test_public_names_have_docstrings():
+    bare = {name for name, thing in api_page.entries().items() if not thing.__doc__}
+    assert bare <= {"Report.title", "Report.headline", "Report.verdict", "Report.to_pdf"}
 
 
 def test_the_example_log_comes_from_its_script(clone):

@@ -1,0 +1,132 @@
+"""Rewrites docs/api.md from the signatures and docstrings of the public names: python -m scripts.api_page"""
+
+import ast
+import dataclasses
+import inspect
+import re
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Any, ForwardRef, Literal, TypeVar, Union, get_args, get_origin
+
+import evalframe
+
+PAGE = Path(__file__).parent.parent / "docs" / "api.md"
+MARK = "<!-- Below this line, scripts/api_page.py writes the page. -->"
+_WIDTH = 100
+_CONSTANTS = {"AUTO": evalframe.AUTO.__doc__, "__version__": "The release, as text."}
+
+
+def _type(hint: Any) -> str:
+    origin, parts = get_origin(hint), get_args(hint)
+    if origin is Annotated:
+        return _type(parts[0])
+    if origin is Literal:
+        return " | ".join(map(_value, parts))
+    if origin in (Union, UnionType) or isinstance(hint, TypeVar):
+        return " | ".join(map(_type, parts or hint.__constraints__))
+    if origin:
+        return f"{origin.__name__}[{', '.join(map(_type, parts))}]"
+    if isinstance(hint, ForwardRef):
+        return hint.__forward_arg__
+    names = {NoneType: "None", ...: "...", type(evalframe.AUTO): "AUTO"}
+    return names.get(hint) or getattr(hint, "__name__", str(hint))
+
+
+def _value(value: Any) -> str:
+    return f'"{value}"' if isinstance(value, str) else repr(value)
+
+
+def _signature(name: str, function: Callable[..., Any]) -> str:
+    signature, parts = inspect.signature(function), []
+    for each in (each for each in signature.parameters.values() if each.name != "self"):
+        if each.kind is each.KEYWORD_ONLY and "*" not in parts:
+            parts.append("*")
+        default = "" if each.default is each.empty else f" = {_value(each.default)}"
+        parts.append(f"{each.name}: {_type(each.annotation)}{default}")
+    result = _type(signature.return_annotation)
+    if len(text := f"{name}({', '.join(parts)}) -> {result}") > _WIDTH:
+        text = "\n".join([f"{name}(", *(f"    {part}," for part in parts), f") -> {result}"])
+    # The manual's tests run every `python` block, and a signature is no program.
+    return f"```py\n{text}\n```"
+
+
+def _table(headings: list[str], rows: list[list[str]]) -> str:
+    lines = [headings, ["---"] * len(headings), *rows]
+    cells = ([" ".join(cell.split()).replace("|", r"\|") for cell in line] for line in lines)
+    return "\n".join(f"| {' | '.join(line)} |" for line in cells)
+
+
+def _prose(thing: Any) -> Iterator[str]:
+    for paragraph in filter(None, inspect.cleandoc(thing.__doc__ or "").split("\n\n")):
+        if paragraph.startswith("Args:"):
+            found = re.findall(r"^    (\w+): (.*(?:\n        .*)*)", paragraph, re.M)
+            yield _table(["argument", "meaning"], [[f"`{name}`", meaning] for name, meaning in found])
+        else:
+            yield f"```pycon\n{paragraph}\n```" if paragraph.startswith(">>>") else paragraph
+
+
+def _fields(owner: type) -> str:
+    """Python keeps no docstring of a field, so those come from the source."""
+    body = ast.parse(inspect.getsource(owner)).body[0].body
+    notes = {
+        field.target.id: after.value.value
+        for field, after in pairwise(body)
+        if isinstance(field, ast.AnnAssign) and isinstance(after, ast.Expr)
+    }
+    rows = [
+        [f"`{each.name}`", f"`{_type(each.type)}`", *([notes.get(each.name, "")] if notes else [])]
+        for each in dataclasses.fields(owner)
+    ]
+    return _table(["field", "type", "meaning"][: len(rows[0])], rows)
+
+
+def entries() -> dict[str, Any]:
+    """Each public function and class, with a class's methods and properties after it."""
+    found = {}
+    for name in (name for name in evalframe.__all__ if name not in _CONSTANTS):
+        found[name] = thing = getattr(evalframe, name)
+        for own, member in vars(thing).items() if inspect.isclass(thing) else ():
+            if not own.startswith("_") and (inspect.isfunction(member) or isinstance(member, property)):
+                found[f"{name}.{own}"] = member
+    return found
+
+
+def _section(name: str) -> str:
+    thing = getattr(evalframe, name.partition(".")[0])
+    if not inspect.isclass(thing):
+        return "Functions"
+    if issubclass(thing, Exception):
+        return "Errors and warnings"
+    return "The evaluation" if thing is evalframe.Evaluation else "Results"
+
+
+def _entry(name: str, thing: Any) -> Iterator[str]:
+    yield f"{'####' if '.' in name else '###'} {name}"
+    if isinstance(thing, property):
+        yield f"```py\n{name}: {_type(inspect.signature(thing.fget).return_annotation)}\n```"
+    elif not inspect.isclass(thing):
+        yield _signature(name, thing)
+    elif issubclass(thing, Exception):
+        yield f"```py\nclass {name}({', '.join(base.__name__ for base in thing.__bases__)})\n```"
+    yield from _prose(thing)
+    if dataclasses.is_dataclass(thing):
+        yield _fields(thing)
+
+
+def page() -> str:
+    found, index, blocks = entries(), [], []
+    for section in ("Functions", "The evaluation", "Results", "Errors and warnings"):
+        names = [name for name in found if _section(name) == section]
+        listed = (name for name in names if "." not in name or section == "The evaluation")
+        links = (f"[`{name.rpartition('.')[2]}`](#{name.replace('.', '').lower()})" for name in listed)
+        index.append([section, ", ".join(links)])
+        blocks += [f"## {section}", *(block for name in names for block in _entry(name, found[name]))]
+    constants = _table(["name", "is"], [[f"`{name}`", text] for name, text in _CONSTANTS.items()])
+    opening = PAGE.read_text(encoding="utf-8").partition(MARK)[0] + MARK
+    return "\n\n".join([opening, _table(["part", "names"], index), *blocks, "## Constants", constants]) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
