@@ -70,7 +70,9 @@ def _long(stem: str, count: int) -> list[str]:
 
 def _example(language: str) -> Report:
     evaluation = evaluate(PROJECT / "reports/caravan.csv", positive="buyer", score="score_buyer", id="id")
-    return evaluation.report(language=language, title="Who will buy caravan insurance?", miss_cost=10, tune=False)
+    return evaluation.report(
+        language=language, title="Who will buy caravan insurance?", miss_cost=10, tune=False
+    )
 
 
 def _digits(language: str) -> Report:

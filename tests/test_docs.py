@@ -103,7 +103,7 @@ def test_the_api_reference_is_current():
 
 def test_public_names_have_docstrings():
     bare = {name for name, thing in api_page.entries().items() if not thing.__doc__}
-    assert bare <= {"Report.title", "Report.headline", "Report.verdict", "Report.to_pdf"}
+    assert bare == set()
 
 
 def test_the_example_log_comes_from_its_script(clone):

@@ -191,15 +191,27 @@ def report(
             "-o",
             metavar="FILE",
             help="A .pdf, .html, .json or .md file. Repeatable. The default is report.html.",
+            rich_help_panel=Purpose.OUTPUT,
         ),
     ] = None,
-    title: Annotated[str | None, typer.Option(metavar="TEXT", help="Shown above the verdict.")] = None,
-    template: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A Jinja file that extends report.html.j2.")
+    title: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="Shown above the verdict.", rich_help_panel=Purpose.OUTPUT),
     ] = None,
-    language: Annotated[Literal["en", "ko"], typer.Option(help="English or Korean.")] = "en",
+    template: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE", help="A Jinja file that extends report.html.j2.", rich_help_panel=Purpose.OUTPUT
+        ),
+    ] = None,
+    language: Annotated[
+        Literal["en", "ko"], typer.Option(help="English or Korean.", rich_help_panel=Purpose.OUTPUT)
+    ] = "en",
     names: Annotated[
-        list[str] | None, typer.Option(metavar="LABEL=NAME", help="What to call a label. Repeatable.")
+        list[str] | None,
+        typer.Option(
+            metavar="LABEL=NAME", help="What to call a label. Repeatable.", rich_help_panel=Purpose.OUTPUT
+        ),
     ] = None,
 ) -> None:
     """Write the explained comparison."""

@@ -13,7 +13,11 @@ from evalframe.metrics.measures import cost_measure, measure
 class Criteria:
     """The arguments that `verdict`, `findings` and `report` share, checked before any data is read."""
 
-    rank_by: str | None = declare(None, "Rank models by this metric. The default is macro_f1.", "METRIC")
+    rank_by: str | None = declare(
+        None,
+        "Rank models by this metric. The default is macro_f1, or average_precision for scores alone.",
+        "METRIC",
+    )
     miss_cost: float | None = declare(
         None, "Rank by cost: the false alarms that one miss is worth.", "NUMBER"
     )
@@ -22,8 +26,8 @@ class Criteria:
     )
     tune: bool | None = declare(
         None,
-        "Whether a cut-off may move. By default it may, unless a threshold was given, or flagging all or "
-        "nothing would win the ranking metric.",
+        "Whether a cut-off may move. By default it may, unless a threshold was given, a model abstains, or "
+        "flagging all or nothing would win the ranking metric.",
     )
 
     def __post_init__(self) -> None:

@@ -259,8 +259,6 @@ class _Judge:
         standings, notes = self._standings, []
         if kind in ("too_few", "no_skill", "not_comparable") or standings.criteria.tune is False:
             return []
-        if self._cutoff and kind in ("too_close", "equivalent"):
-            notes.append(self._phrase("at_cutoff", cut=self._cutoff.short))
         if other := standings.logged_leader:
             notes.append(self._phrase("logged_leader", model=other))
         if any(not each.held_out for each in standings.moved.values()):

@@ -187,7 +187,7 @@ _VERDICTS = {
     "{margin:exact}.",
     "equivalent.advice": "Choose on cost or speed.",
     "too_close": "Too close to call between {model:model} and {rival:model}",
-    "tie": "They have the same {metric}{scope}, {value:v}.",
+    "tie": "{model:Model}{own} and {rival:model}{remark} have the same {metric}{scope}, {value:v}.",
     "noise": "{model:Model}{own} leads on {metric}, {value:v} against {rival_value:v}{remark}{scope}, but "
     "the gap could be chance.",
     "behind": "{rival:Model}{remark} leads on {metric}, {rival_value:v} against {value:v}{own}{scope}, but "
@@ -222,7 +222,6 @@ _VERDICTS = {
     "than luck would explain.",
     "unconfirmed": "But its lead over {rival:model} varies too much between folds to be sure that it would "
     "survive retraining.",
-    "at_cutoff": "That is with the cut-off of {model:model} at {cut:exact}.",
     "logged_leader": "If no cut-off may move, {model:model} leads.",
 }
 

@@ -260,7 +260,7 @@ _VERDICTS = {
     "equivalent.gap": "{metric}의 실제 차이는 커야 {most:v}{로}, 허용 폭인 {margin:exact}보다 작습니다.",
     "equivalent.advice": "비용이나 속도를 보고 고르세요.",
     "too_close": "{model:model}{와} {rival:model}{은} 우열을 가리기 어렵습니다",
-    "tie": "두 모델의 {metric}{이} {value:v}{로} 같습니다{scope}.",
+    "tie": "{model:model}{own}{와} {rival:model}{remark}의 {metric}{이} {value:v}{로} 같습니다{scope}.",
     "noise": "{metric}에서 {model:model}{own}{이} {value:v} 대 {rival_value:v}{remark}{로} 앞서지만{scope}, "
     "이 차이는 우연일 수 있습니다.",
     "behind": "{metric}에서 {rival:model}{remark}{이} {rival_value:v} 대 {value:v}{own}{로} "
@@ -295,7 +295,6 @@ _VERDICTS = {
     "우연으로 보기 어려운 차이입니다.",
     "unconfirmed": "다만 {rival:model}{와}의 차이가 폴드마다 크게 달라, 다시 학습해도 앞설지는 확실하지 "
     "않습니다.",
-    "at_cutoff": "{model:model}의 임계값을 {cut:exact}{로} 두었을 때의 결과입니다.",
     "logged_leader": "임계값을 바꿀 수 없다면 {model:model}{이} 앞섭니다.",
 }
 

@@ -105,7 +105,7 @@ class Check:
                 self._changes(release.whole),
                 *self._slices(),
             ]
-            blocks += [Paragraph(advice, say("front.lead.advice")) for advice in self._advice()]
+            blocks += [Paragraph(advice, say("front.lead.next")) for advice in self._advice()]
             blocks.append(Paragraph(sentences(say("check.note"), *self._caveats())))
             return say(f"check.{form}", **words), blocks
 
