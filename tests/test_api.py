@@ -43,7 +43,7 @@ SIGNATURES = {
     "Evaluation.findings": "self, *, rank_by=None, miss_cost=None, margin=None, tune=None",
     "Evaluation.verdict": "self, *, rank_by=None, miss_cost=None, margin=None, tune=None",
     "Evaluation.report": "self, path=None, *, title=None, rank_by=None, miss_cost=None, template=None, "
-    "margin=None, tune=None",
+    "margin=None, tune=None, language='en', names=None",
     "Evaluation.check": "self, candidate, baseline, *, metrics=None, margin=0.01, by=None",
     "Evaluation.weak_slices": "self, *, limit=10",
     "Evaluation.at_prevalence": "self, share",

@@ -24,7 +24,7 @@ _WORDS = {
     "from_to.count": "{old:n} → {new:n}",
     "span.signed": "{low:+v} ~ {high:+v}",
     "span.coarse": "{low:0%}~{high:0%}",
-    "span.fine": "{low:%}~{high:%}",
+    "span.fine": "{low:%} ~ {high:%}",
     "remark": "({text})",
     "remark.cutoff": "임계값 {cut:exact}",
     "remark.logged": "기록된 그대로",
@@ -467,6 +467,7 @@ _NEXT = {
     "workload": "이와 비슷한 사례라면 {among:n}건 중 약 {flagged:n}건을 {label:label}{로} 판정할 것입니다.",
     "class": "가장 약한 {label:label}부터 살펴보세요.",
     "slice": "위에 적은 취약한 곳부터 살펴보세요.",
+    "retrained": "다시 학습할 때는 모델들을 새로 비교하세요.",
     "alarmed": "이 수치를 믿기 전에 맨 위에 적힌 경고의 원인부터 찾으세요.",
 }
 

@@ -137,7 +137,14 @@ def test_a_tiny_lead_is_called_tiny_and_its_figures_differ():
 @given(st.floats(1e-6, 1), st.floats(1e-9, 0.1))
 def test_two_different_figures_never_print_alike(value, gap):
     sentence = say(
-        "verdict.lead", metric="F", value=value, rival_value=value * (1 - gap), rival="b", scope=""
+        "verdict.lead",
+        metric="F",
+        value=value,
+        rival_value=value * (1 - gap),
+        rival="b",
+        scope="",
+        own="",
+        remark="",
     )
     ours, theirs = re.search(r"is (\S+), against (\S+) ", sentence).groups()
     assert float(ours) > float(theirs)

@@ -12,6 +12,7 @@ def next_step(subject: Subject, is_alarmed: bool) -> Paragraph:
         steps = [say("next.alarmed")]
     elif judgement.kind in ("best", "only_model"):
         steps = [_use(subject), _workload(subject), _watch(subject)]
+        steps += [say("next.retrained")] if any(duel.unconfirmed for duel in judgement.duels) else []
     else:
         steps = list(map(say, judgement.advice))
     return Paragraph(sentences(*steps), say("front.lead.next"))
