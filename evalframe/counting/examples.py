@@ -10,12 +10,12 @@ import polars as pl
 from evalframe.counting import pairing, raw
 from evalframe.counting.codes import Array, codes_of
 from evalframe.counting.collector import Pile
-from evalframe.counting.ids import Ids, OtherKeysError
+from evalframe.counting.ids import Ids, OtherKeysError, model_of
 from evalframe.counting.numbering import Numbering, grouped
 from evalframe.counting.plan import Lane, Plan
 from evalframe.counting.raw import MASSES, add_up, among
 from evalframe.parallel import in_parallel
-from evalframe.reading.spellings import as_text, clean, may_repeat, stack
+from evalframe.reading.spellings import clean, may_repeat, stack
 
 _SHARE_ROWS = 1 << 20
 """Examples are paired a share at a time, since small arrays sort within the processor's cache."""
@@ -33,7 +33,7 @@ class Answers(NamedTuple):
 
 def answers_in(plan: Plan, lane: Lane, rows: pl.DataFrame, numbering: Numbering) -> Answers:
     cells = numbering.legend
-    model = pl.lit(lane.model) if lane.model else as_text("model", cells.schema["model"])
+    model = model_of(lane, cells.schema)
     owners = codes_of(cells.select(pl.when(pl.col("gap").is_null()).then(model)).to_series())
     rows = among(rows, "key", *MASSES, *_scores_in(rows)).hstack([pl.Series("cell", numbering.numbers)])
     found: dict[str, pl.DataFrame] = {}

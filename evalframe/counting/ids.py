@@ -1,5 +1,7 @@
 """Each example's id as one 64-bit key, and the check that no model answered an example twice."""
 
+from collections.abc import Mapping
+
 import polars as pl
 
 from evalframe.counting import pairing
@@ -75,10 +77,14 @@ class Ids:
             raise pairing.repeated_id(plan, repeated["id"][0])
 
 
+def model_of(lane: Lane, schema: Mapping[str, pl.DataType]) -> pl.Expr:
+    """As text, but not yet tidied."""
+    return pl.lit(lane.model) if lane.model else as_text("model", schema["model"])
+
+
 def _counted(plan: Plan, lane: Lane, frame: pl.LazyFrame) -> pl.LazyFrame:
     rows: pl.LazyFrame = plan.counting(plan.rows(frame, lane)).filter(pl.col("gap").is_null())
-    model = pl.lit(lane.model) if lane.model else as_text("model", plan.schema["model"])
-    return rows.select(*plan.example_keys, model=model)
+    return rows.select(*plan.example_keys, model=model_of(lane, plan.schema))
 
 
 def _hashed(text: pl.Expr, seed: int) -> pl.Expr:

@@ -12,7 +12,7 @@ import polars as pl
 
 from evalframe.counting.codes import Array, Codes, codes_of, narrow_type
 
-_SLOTS_A_ROW = 4
+SLOTS_A_ROW = 4
 """With more possible groups than this for each row, sorting the rows is the cheaper way to find them."""
 _ANY_SLOTS = 1 << 12
 _MOST_SLOTS = 1 << 62
@@ -25,7 +25,7 @@ class Numbering:
     def __init__(self, slots: Array, legends: Sequence[pl.DataFrame]) -> None:
         """A slot stands for a row of each legend, as a number whose digits are their places."""
         self._slots, self._size = slots, math.prod(map(len, legends))
-        self._is_dense = self._size <= _SLOTS_A_ROW * len(slots) + _ANY_SLOTS
+        self._is_dense = self._size <= SLOTS_A_ROW * len(slots) + _ANY_SLOTS
         if self._is_dense:
             counts = np.zeros(self._size, np.int64)
             for _, places in _in_blocks(slots):

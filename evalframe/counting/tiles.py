@@ -11,14 +11,13 @@ import numpy as np
 import polars as pl
 
 from evalframe.counting.facets import CODES, LONGEST_VALUE, SAMPLE_ROWS, Facet
-from evalframe.counting.numbering import Numbering
+from evalframe.counting.numbering import SLOTS_A_ROW, Numbering
 from evalframe.counting.plan import Plan
 from evalframe.counting.raw import MASSES, among
 from evalframe.reading.spellings import stack
 
 BUCKETS = 64
 """Tiles are many, so they keep fewer buckets than cells do."""
-_SLOTS_A_ROW = 4
 _PAIR = 1 << 16
 
 
@@ -69,7 +68,7 @@ def count_locally(
             widest = max(each.width for each in facets[one:])
             starts = (cell * facets[one].width + codes[one]) * widest
         np.add(starts, codes[other], out=slots)
-        if cells.height * facets[one].width * widest <= _SLOTS_A_ROW * rows.height:
+        if cells.height * facets[one].width * widest <= SLOTS_A_ROW * rows.height:
             places, sizes = slots, np.bincount(slots)
             tiles = filled = np.flatnonzero(sizes)
         else:

@@ -16,6 +16,8 @@ print alike in a sentence. A translation has every key, and adds `metric.<name>.
 `.formula` to replace the registry's English; `f_beta`, `top_accuracy` and `cost` get a `{parameter}`.
 """
 
+from evalframe.language.phrase import with_prefixes
+
 _WORDS = {
     "language": "en",
     "quoted": "“{text}”",
@@ -824,9 +826,8 @@ _JOBS = {
     "history.note": "The band is the 95% interval, rings are failures, and gaps are periods without data.",
 }
 
-SENTENCES = {
-    prefix + key: sentence
-    for prefix, group in {
+SENTENCES = with_prefixes(
+    {
         "column.": _COLUMNS,
         "verdict.": _VERDICTS,
         "finding.": _FINDINGS,
@@ -836,6 +837,5 @@ SENTENCES = {
         "basis.": _BASES,
         "job.": _JOBS,
         "": _WORDS | _SECTIONS,
-    }.items()
-    for key, sentence in group.items()
-}
+    }
+)

@@ -4,6 +4,8 @@
 A job's outcome stays in English, so that one mail filter serves every language.
 """
 
+from evalframe.language.phrase import with_prefixes
+
 _WORDS = {
     "language": "ko",
     "quoted": "‘{text}’",
@@ -897,9 +899,8 @@ _JOBS = {
     "history.note": "띠는 95% 구간, 빈 원은 실패, 끊긴 곳은 데이터가 없는 기간입니다.",
 }
 
-SENTENCES = {
-    prefix + key: sentence
-    for prefix, group in {
+SENTENCES = with_prefixes(
+    {
         "metric.": _METRICS,
         "column.": _COLUMNS,
         "verdict.": _VERDICTS,
@@ -910,6 +911,5 @@ SENTENCES = {
         "basis.": _BASES,
         "job.": _JOBS,
         "": _WORDS | _SECTIONS,
-    }.items()
-    for key, sentence in group.items()
-}
+    }
+)

@@ -19,3 +19,8 @@ class OwnWords(Phrase):
     def __init__(self, key: str, text: str, /, **values: Any) -> None:
         super().__init__(key, **values)
         self.text = text
+
+
+def with_prefixes(groups: dict[str, dict[str, str]]) -> dict[str, str]:
+    """A language's sentences by their whole keys, from groups that share the start of theirs."""
+    return {prefix + key: sentence for prefix, group in groups.items() for key, sentence in group.items()}

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib import import_module
 from typing import Any, Literal
 
@@ -27,7 +28,7 @@ class Voice:
             raise UsageError(f"{argument('names')} must give each label some text, as in 1=fraud.")
         object.__setattr__(self, "names", {str(label): name for label, name in self.names.items()})
 
-    @property
+    @cached_property
     def sentences(self) -> Mapping[str, str]:
         found: Mapping[str, str] = import_module(f"evalframe.language.{MODULES[self.language]}").SENTENCES
         return found
