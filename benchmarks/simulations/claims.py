@@ -15,6 +15,8 @@ Draw = Callable[[np.random.Generator], Any]
 class Result(NamedTuple):
     text: str
     holds: bool
+    means: np.ndarray
+    draws: int
 
     def __str__(self) -> str:
         return self.text
@@ -35,6 +37,9 @@ class Claim:
         bound = f"{self.bound}x" if self.is_ratio else f"{self.bound:.0%}"
         return f"{'at least' if self.is_floor else 'at most'} {bound}"
 
+    def faults(self, rates: np.ndarray | float) -> np.ndarray:
+        return np.subtract(1, rates) if self.is_floor else np.asarray(rates)
+
     def run(self, logs: int, chance: float = 0.025) -> Result:
         """A rate misses when one that is truly at its bound would come out as badly with this `chance`."""
         rng = np.random.default_rng(zlib.crc32(self.name.encode()))
@@ -43,9 +48,10 @@ class Claim:
         if self.is_ratio:
             holds = means.max() <= self.bound
         else:
-            faults, allowed = (1 - means, 1 - self.bound) if self.is_floor else (means, self.bound)
-            holds = binom.sf(round(faults.max() * len(events)) - 1, len(events), allowed) > chance
-        return Result(" / ".join(f"{x:.2f}x" if self.is_ratio else f"{x:.1%}" for x in means), bool(holds))
+            faults = round(self.faults(means).max() * len(events))
+            holds = binom.sf(faults - 1, len(events), self.faults(self.bound)) > chance
+        text = " / ".join(f"{x:.2f}x" if self.is_ratio else f"{x:.1%}" for x in means)
+        return Result(text, bool(holds), means, len(events))
 
 
 class Claims:
