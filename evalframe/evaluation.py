@@ -15,6 +15,7 @@ from evalframe.counting.settle import settle
 from evalframe.counting.tally import By, Tally
 from evalframe.errors import UsageError
 from evalframe.findings.criteria import Criteria
+from evalframe.language.voice import Language, Voice
 from evalframe.metrics import tables
 from evalframe.metrics.measures import Names
 from evalframe.metrics.presenting import check_slice_names
@@ -33,7 +34,7 @@ class Evaluation:
 
     Get one from `evaluate`, `from_matrix`, `merge` or `load`. Tables are Polars DataFrames in a fixed
     order, with `model` and the slices first. `by=None` means the slices given to `evaluate`, `by=[]`
-    none, and `by="fold"` each fold. `metrics` replaces the default metrics. 0/0 is null.
+    none, and `by="fold"` or `"repeat"` each of those. `metrics` replaces the default metrics. 0/0 is null.
     """
 
     def __init__(self, tally: Tally) -> None:
@@ -56,7 +57,7 @@ class Evaluation:
 
     @property
     def cluster(self) -> str | None:
-        """The column whose clusters the counts allow for. None if they know of none, as in format 1."""
+        """The column whose clusters the counts allow for. None if none was named."""
         return self._tally.raw.origin.column("cluster") if self._tally.settings.cluster else None
 
     def summary(self, *, by: By = None, metrics: Names = None) -> pl.DataFrame:
@@ -138,9 +139,10 @@ class Evaluation:
     ) -> pl.DataFrame:
         """Each model's best cut-off for one goal; macro F1 by default, or each label's F1 if multilabel.
 
-        A limit is met by the estimate or, with `level`, by its one-sided bound. With folds the counts are
-        `held_out`: each fold is cut where the others suggest. A null `threshold` beside counts means that
-        this did no better than the logged predictions: leave the cut-off alone.
+        Give one goal at most. A minimum or a maximum holds for the estimate or, with `level`, for its
+        one-sided bound. With folds the counts are `held_out`: each fold is cut where the others suggest. A
+        null `threshold` beside counts means that this did no better than the logged predictions: leave the
+        cut-off alone.
 
         Args:
             metric: The label metric to make the best of.
@@ -204,7 +206,7 @@ class Evaluation:
             rank_by: A metric. The default is macro F1; average precision if a model has only scores that
                 are no probabilities; or micro F1 if a model often gives tags that no case has.
             miss_cost: How many false alarms one miss of the positive class is worth. It ranks by the cost
-                per case.
+                per case, so it excludes `rank_by`.
             margin: The smallest gap that matters, in the ranking metric's own units.
             tune: Whether a cut-off may move. By default it may, unless `threshold` was given, a model
                 abstains, or flagging all or nothing would win the ranking metric.
@@ -264,7 +266,7 @@ class Evaluation:
         template: PathLike | None = None,
         margin: float | None = None,
         tune: bool | None = None,
-        language: Literal["en", "ko"] = "en",
+        language: Language = "en",
         names: Mapping[Any, str] | None = None,
     ) -> "Report":
         """The explained comparison; saved to `path`, if given, as .html, .pdf, .json or .md.
@@ -276,7 +278,6 @@ class Evaluation:
             language: English or Korean.
             names: What to call some labels, such as `{1: "fraud"}`. They are for display only.
         """
-        from evalframe.language.voice import Voice
         from evalframe.reporting.report import Report
 
         criteria, voice = Criteria(rank_by, miss_cost, margin, tune), Voice(language, names or {})
@@ -288,9 +289,9 @@ class Evaluation:
     def save(self, path: PathLike) -> None:
         """Write the counts, for `load` and `merge`. The file is not anonymous.
 
-        It holds no `id` and no name of a `cluster`. It does hold the labels, the values of slices, the first
-        few paths of the log and, without `score_bins`, every score. If the models are paired, each example's
-        truth, answers and exact scores lie side by side.
+        It holds the labels, the values of the columns of `by` and `explore`, the first few paths of the log
+        and, without `score_bins`, every score. If the models are paired, each example's truth, answers and
+        exact scores lie side by side. It holds no `id` or `cluster`, unless that is one of those columns.
         """
         from evalframe.counting import storage
 

@@ -10,7 +10,10 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, ForwardRef, Literal, TypeVar, Union, get_args, get_origin
 
+import typer
+
 import evalframe
+from evalframe.cli.commands import app
 
 PAGE = Path(__file__).parent.parent / "docs" / "api.md"
 MARK = "<!-- Below this line, scripts/api_page.py writes the page. -->"
@@ -115,6 +118,22 @@ def _entry(name: str, thing: Any) -> Iterator[str]:
         yield _fields(thing)
 
 
+def _command_line() -> Iterator[str]:
+    commands = typer.main.get_command(app).commands
+    yield _table(["command", "does"], [[f"`{name}`", each.help] for name, each in commands.items()])
+    owners: dict[tuple[str, str], list[str]] = {}
+    for name, command in commands.items():
+        for flag in (each for each in command.params if each.opts[0].startswith("-") and not each.hidden):
+            owners.setdefault((" ".join(flag.opts + flag.secondary_opts), flag.help or ""), []).append(name)
+    readers = max(owners.values(), key=len)
+    yield f"Those that read a log are {', '.join(f'`{name}`' for name in readers)}."
+    rows = [
+        [f"`{flag}`", "all that read a log" if names == readers else ", ".join(names), meaning]
+        for (flag, meaning), names in owners.items()
+    ]
+    yield _table(["flag", "commands", "meaning"], rows)
+
+
 def page() -> str:
     found, index, blocks = entries(), [], []
     for section in ("Functions", "The evaluation", "Results", "Errors and warnings"):
@@ -125,7 +144,8 @@ def page() -> str:
         blocks += [f"## {section}", *(block for name in names for block in _entry(name, found[name]))]
     constants = _table(["name", "is"], [[f"`{name}`", text] for name, text in _CONSTANTS.items()])
     opening = PAGE.read_text(encoding="utf-8").partition(MARK)[0] + MARK
-    return "\n\n".join([opening, _table(["part", "names"], index), *blocks, "## Constants", constants]) + "\n"
+    blocks += ["## Constants", constants, "## Command line", *_command_line()]
+    return "\n\n".join([opening, _table(["part", "names"], index), *blocks]) + "\n"
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ from evalframe.cli.options import Command, Program, reads_a_log
 from evalframe.errors import EvalframeError, InputError, UsageError, argument, speaking
 from evalframe.evaluation import Evaluation
 from evalframe.findings.criteria import Criteria
+from evalframe.language.voice import Language
 from evalframe.version import __version__
 
 app = typer.Typer(cls=Program, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -205,7 +206,7 @@ def report(
         ),
     ] = None,
     language: Annotated[
-        Literal["en", "ko"], typer.Option(help="English or Korean.", rich_help_panel=Purpose.OUTPUT)
+        Language, typer.Option(help="English or Korean.", rich_help_panel=Purpose.OUTPUT)
     ] = "en",
     names: Annotated[
         list[str] | None,

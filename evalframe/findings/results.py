@@ -13,15 +13,22 @@ from evalframe.reading.request import Label
 
 @dataclass(frozen=True)
 class Finding:
-    """`code` and the keys of `evidence` are stable; `message` is for people, and may be reworded."""
+    """Something that a reader of the numbers should know."""
 
     code: str
+    """The rule that found it. Codes, and the keys of their evidence, are stable."""
     severity: Severity
+    """Each code has one."""
     model: str | None = None
+    """None if it is about the log, or about all models."""
     label: Label | None = None
+    """The class that it is about, if any."""
     group: dict[str, Any] | None = field(default=None, hash=False)
+    """The slice or fold that it is about, as a value for each column."""
     evidence: dict[str, Any] = field(default_factory=dict, hash=False)
+    """The figures behind it, unrounded."""
     message: str = ""
+    """For people. Its wording may change."""
 
     def __str__(self) -> str:
         return self.message
@@ -29,17 +36,20 @@ class Finding:
 
 @dataclass(frozen=True)
 class Verdict:
-    """`model` is the leader, whatever the `kind`. `threshold` is its new cut-off, if it should move.
-
-    For `too_close`, `cases_needed` is about how many cases in all would settle it to within the margin.
-    """
+    """Which model to use, and how sure that is."""
 
     kind: Kind
+    """Only `best` says that the leader beats its rivals."""
     model: str
+    """The leader, whatever the kind."""
     runner_up: str | None
+    """The next in rank. None with one model."""
     threshold: float | None
+    """The leader's new cut-off, if it should move."""
     message: str
+    """For people. Its wording may change."""
     cases_needed: int | None = None
+    """For `too_close`: about how many cases in all would settle it to within the margin."""
 
     def __str__(self) -> str:
         return self.message

@@ -63,7 +63,9 @@ class Check:
         return markdown.document(*self._page)
 
     def to_json(self) -> str:
-        """The outcome, the counts and the table, unrounded."""
+        """Unrounded. The keys are `evalframe candidate baseline margin outcome passed fixed broken
+        cases_needed text table`.
+        """
         named = dict(zip(("candidate", "baseline"), self._release.pair, strict=True))
         facts = {
             name: getattr(self, name) for name in ("outcome", "passed", "fixed", "broken", "cases_needed")

@@ -107,7 +107,11 @@ class Report:
         return self._pdf
 
     def to_json(self) -> str:
-        """The verdict, the findings and the tables of default metrics, unrounded."""
+        """The verdict, the findings and the tables of default metrics, unrounded.
+
+        The keys are `evalframe title text rank_by miss_cost positive approximate verdict findings summary
+        per_class fold_summary margin tune cluster`.
+        """
         return data.to_json(data.report_data(self._subject, self._title, self.to_text()))
 
     def to_text(self) -> str:
