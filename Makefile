@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all lint gallery bench simulate wheel-check
+.PHONY: demo test test-all lint gallery bench simulate mutate wheel-check
 
 demo: .venv/has-sklearn
 	sh scripts/system-packages.sh
@@ -10,10 +10,12 @@ demo: .venv/has-sklearn
 
 test: .venv/has-dev
 	sh scripts/system-packages.sh test
+	$(BIN)/python -m compileall -q evalframe
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
 
 test-all: .venv/has-dev .venv/has-spark .venv/has-duckdb
 	sh scripts/system-packages.sh test spark
+	$(BIN)/python -m compileall -q evalframe
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup -m ""
 
 lint: .venv/has-dev
@@ -36,6 +38,10 @@ bench: .venv/has-bench
 
 simulate: .venv/has-bench
 	$(BIN)/python -m benchmarks.simulations $(ONLY)
+
+mutate: .venv/has-dev
+	sh scripts/system-packages.sh test
+	$(BIN)/python -m scripts.mutate $(ONLY)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "evalframe needs Python 3.11+: set PYTHON")'

@@ -35,6 +35,10 @@ class Judgement:
     duels: list[Duel] = field(default_factory=list)
     cutoff_notes: list[Phrase] = field(default_factory=list)
 
+    @property
+    def leads_by_silence(self) -> bool:
+        return any(reason.key == "verdict.silence" for reason in self.reasons)
+
 
 def judge(standings: Standings) -> Judgement:
     return standings.logged.cached(

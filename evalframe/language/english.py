@@ -403,6 +403,8 @@ _NEXT = {
     "workload": "On cases like these, expect it to answer {label:label} for about {flagged:n} in {among:n}.",
     "class": "Look first at {label:label}, where it is weakest.",
     "slice": "Look first at the weak spot named above.",
+    "silence": "Decide what an unanswered case costs. If it is as bad as a wrong answer, rank by accuracy; "
+    "if not, put {model:model} into use.",
     "retrained": "Compare the models again when they are retrained.",
     "alarmed": "Find the cause of the alert at the top before relying on these figures.",
 }

@@ -25,7 +25,7 @@ _WORDS = {
     "from_to": "{old:v} → {new:v}",
     "from_to.count": "{old:n} → {new:n}",
     "span.signed": "{low:+v} ~ {high:+v}",
-    "span.coarse": "{low:0%}~{high:0%}",
+    "span.coarse": "{low:0%} ~ {high:0%}",
     "span.fine": "{low:%} ~ {high:%}",
     "remark": "({text})",
     "remark.cutoff": "임계값 {cut:exact}",
@@ -375,7 +375,7 @@ _FRONT = {
     "scope.one": "모델 1개, {unit} {n:n}건",
     "scope.same": "모델 {models:n}개, 같은 {unit} {n:n}건",
     "scope.each": "모델 {models:n}개, 각각 {unit} {n:n}건",
-    "scope.sizes": "모델 {models:n}개, 각각 {unit} {low:n}~{high:n}건",
+    "scope.sizes": "모델 {models:n}개, 각각 {unit} {low:n} ~ {high:n}건",
     "scope.different": "모델 {models:n}개, 서로 다른 {unit} {n:n}건씩",
     "mix.share": "그중 {cases:n}건({share:%})이 {labels:labels or}입니다",
     "mix.weighted": "가중치의 {share:%}가 {labels:labels or}입니다",
@@ -469,6 +469,8 @@ _NEXT = {
     "workload": "이와 비슷한 사례라면 {among:n}건 중 약 {flagged:n}건을 {label:label}{로} 판정할 것입니다.",
     "class": "가장 약한 {label:label}부터 살펴보세요.",
     "slice": "위에 적은 취약한 곳부터 살펴보세요.",
+    "silence": "먼저 무응답의 비용을 따져 보세요. 오답만큼 나쁘다면 정확도로 순위를 매기고, 그렇지 않다면 "
+    "{model:model}{을} 도입하세요.",
     "retrained": "다시 학습할 때는 모델들을 새로 비교하세요.",
     "alarmed": "이 수치를 믿기 전에 맨 위에 적힌 경고의 원인부터 찾으세요.",
 }
@@ -557,7 +559,7 @@ _SECTIONS = {
     "metrics.topic": "지표",
     "metrics.heading.many": "{model:Model}{이} 지표 {all:n}개 중 {won:n}개에서 1위입니다{when}",
     "metrics.heading.apart": "각 모델의 수치는 저마다 다른 사례에서 나왔습니다",
-    "metrics.heading.one": "{metric}{은} {value:v}{when}이며, 실제로는 {low:v}~{high:v} 사이로 추정됩니다",
+    "metrics.heading.one": "{metric}{은} {value:v}{when}이며, 실제로는 {low:v} ~ {high:v} 사이로 추정됩니다",
     "metrics.heading.bare": "{metric}{은} {value:v}입니다{when}",
     "metrics.when_logged": "(기록된 그대로)",
     "metrics.of": "{label:label} 기준",
@@ -574,7 +576,7 @@ _SECTIONS = {
     "metrics.chosen": "점수만 기록한 모델은 따로 고른 임계값에서의 결과입니다.",
     "metrics.field": "{metric} 순위",
     "folds.topic": "교차 검증",
-    "folds.heading": "{model:model}의 {metric}{은} 폴드 {folds:n}개에서 {low:v}~{high:v} 사이입니다",
+    "folds.heading": "{model:model}의 {metric}{은} 폴드 {folds:n}개에서 {low:v} ~ {high:v} 사이입니다",
     "folds.heading.flat": "{model:model}의 {metric}{은} 폴드 {folds:n}개에서 모두 {low:v}입니다",
     "folds.dots": "폴드별 {metric}",
     "folds.dots.note": "빈 원은 각 폴드, 점은 그 평균입니다.",
@@ -895,7 +897,7 @@ _JOBS = {
     "history.heading.first": "이력은 {period}부터 쌓입니다",
     "history.gates": "이번 기간의 점검 결과",
     "history.plot": "{model:model}의 {metric}",
-    "history.alt": "{title}: {low:v}~{high:v} 사이였고, 지금은 {value:v}입니다.",
+    "history.alt": "{title}: {low:v} ~ {high:v} 사이였고, 지금은 {value:v}입니다.",
     "history.note": "띠는 95% 구간, 빈 원은 실패, 끊긴 곳은 데이터가 없는 기간입니다.",
 }
 

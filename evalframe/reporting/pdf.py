@@ -3,11 +3,13 @@
 import gc
 import io
 import logging
+import re
 import unicodedata
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
+from xml.etree.ElementTree import Element
 
 from evalframe.errors import RenderError, listing, warn
 
@@ -18,6 +20,8 @@ _INSTALL_PANGO = (
 _FRONT_SIZES = (1.07, 0.97, 0.89, 0.81, 0.73)
 _SHORT_FRONT, _LARGE_FRONT = 0.62, 1.22
 _FRONT_END = "evalframe-front-end"
+_KOREAN_WORD = re.compile(r"([^\s_/(]{0,12}[가-힣][^\s_/(]{0,8})")
+"""A longer one may break, since it might not fit a table's cell."""
 
 
 def to_pdf(html: str) -> bytes:
@@ -25,6 +29,7 @@ def to_pdf(html: str) -> bytes:
     fetcher = weasyprint.urls.URLFetcher(allowed_protocols={"data"})
     with _without_collecting_garbage(), _missing_glyphs() as missing:
         source = weasyprint.HTML(string=html, url_fetcher=fetcher)
+        _keep_korean_words_whole(source.etree_element.find("body"))
         content: bytes = _fitted(weasyprint, source).write_pdf(pdf_tags=True)
     if missing:
         wide = any(unicodedata.east_asian_width(letter) in "WF" and letter.isalpha() for letter in missing)
@@ -52,6 +57,26 @@ def _load() -> Any:
             f"A PDF needs the Pango library, which is missing; HTML works without it. {_INSTALL_PANGO}"
         ) from error
     return weasyprint
+
+
+def _keep_korean_words_whole(parent: Element) -> None:
+    """WeasyPrint lacks `word-break: keep-all`, and would end a line after any syllable."""
+
+    def split(text: str | None) -> tuple[str, list[Element]]:
+        first, *rest = _KOREAN_WORD.split(text or "")
+        spans = [Element("span", style="white-space: nowrap") for _ in rest[::2]]
+        for span, word, tail in zip(spans, rest[::2], rest[1::2], strict=True):
+            span.text, span.tail = word, tail
+        return first, spans
+
+    parent.text, children = split(parent.text)
+    for child in parent:
+        # A chart's tags have a namespace.
+        if isinstance(child.tag, str) and child.tag != "style" and not child.tag.startswith("{"):
+            _keep_korean_words_whole(child)
+        child.tail, after = split(child.tail)
+        children += [child, *after]
+    parent[:] = children
 
 
 def _fitted(weasyprint: Any, source: Any) -> Any:

@@ -32,6 +32,7 @@ def a_day(number, rng):
     return log, log.filter(is_fraud).select("txn", is_fraud=1, arrives=number + pl.Series(late))
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("s3")
 @pytest.mark.usefixtures("plain_pdfs")
 def test_a_quarter(site, inbox, put):

@@ -7,7 +7,16 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from evalframe import EvalframeWarning
-from scripts import gallery
+from scripts import scenes
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests of one scene go to one worker, which builds it once."""
+    for item in items:
+        if "scene" in item.fixturenames:
+            given = item.callspec.params if hasattr(item, "callspec") else {}
+            item.add_marker(pytest.mark.xdist_group(given.get("name", "example")))
 
 
 @pytest.fixture(scope="session")
@@ -15,12 +24,12 @@ def scene():
     @cache
     def scene(name, language="en"):
         with warnings.catch_warnings(action="ignore", category=EvalframeWarning):
-            return gallery.SCENES[name](language=language)
+            return scenes.SCENES[name](language)
 
     return scene
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def browser():
     found = (shutil.which(name) for name in ("chromium", "chromium-browser", "google-chrome"))
     path = os.environ.get("EVALFRAME_CHROMIUM") or next(filter(None, found), None)

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from evalframe.jobs.mail import Letter
-from scripts import gallery
+from scripts import scenes
 
 OVERFLOWING = """() => [...document.querySelectorAll('html, figure')]
     .filter(each => each.scrollWidth > each.clientWidth + 1).map(each => each.innerText.slice(0, 60))"""
@@ -23,7 +23,7 @@ HOST_STYLES = """() => [...document.querySelectorAll('body, #host *')]
 
 
 @pytest.mark.parametrize("language", ["en", "ko"])
-@pytest.mark.parametrize("name", gallery.SCENES)
+@pytest.mark.parametrize("name", scenes.SCENES)
 def test_a_phone_shows_it_whole_and_fetches_nothing(scene, open_page, name, language):
     page = open_page(scene(name, language).to_html())
     assert page.evaluate(OVERFLOWING) == []
@@ -45,7 +45,7 @@ def test_markup_stays_text(scene, open_page):
     report = scene("markup")
     for html in (report.to_html(), report._repr_html_(), Letter.of(report, "").html):
         page = open_page(html)
-        assert all(text in page.inner_text("body") for text in gallery.MARKUP)
+        assert all(text in page.inner_text("body") for text in scenes.MARKUP)
         assert (page.events, page.locator("script, img").count()) == ([], 0)
 
 
@@ -58,7 +58,7 @@ def test_notebook_output_leaves_its_host_alone(scene, open_page):
 
 
 def test_a_jobs_history_and_its_email(tmp_path, open_page):
-    stem = gallery.job_with_history(tmp_path)
+    stem = scenes.job_with_history(tmp_path)
     message = email.message_from_bytes(stem.with_suffix(".eml").read_bytes(), policy=email.policy.default)
     report, letter = map(open_page, (stem.with_suffix(".html").read_text(), message.get_body().get_content()))
     assert "of the last 90 days passed" in report.inner_text("body")

@@ -13,7 +13,7 @@ from evalframe.language.particles import PARTICLES, particle_after
 from evalframe.language.voice import MODULES
 from evalframe.metrics.measures import cost_measure, measure
 from evalframe.metrics.registry import REGISTRY
-from scripts import gallery
+from scripts import scenes
 from tests.support.jobs import Site
 from tests.support.logs import binary, scored
 from tests.support.mail import mail_server
@@ -81,7 +81,7 @@ def test_particles_fit_the_word_before_them(word, expected):
     assert " ".join(particle_after(word, name) for name in PARTICLES) == expected
 
 
-@pytest.mark.parametrize("name", [name for name in gallery.SCENES if not name.startswith(("long", "markup"))])
+@pytest.mark.parametrize("name", [name for name in scenes.SCENES if not name.startswith(("long", "markup"))])
 def test_no_english_is_left_in_a_korean_report(scene, name):
     report = scene(name, "ko")
     tally = report._tally

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from evalframe import evaluate, from_matrix
 from evalframe.findings.verdict import Kind
 from evalframe.jobs.mail import Letter
-from scripts import gallery
+from scripts import scenes
 from tests.support.logs import binary, scored
 from tests.support.reports import words
 
@@ -38,6 +38,10 @@ def test_every_kind_of_verdict_ends_with_a_next_step(scene, kind):
     assert re.search(
         f'Next step</b><p>{step}[^<]*</p></div>\\s*<div id="evalframe-front-end">', report.to_html()
     )
+
+
+def test_a_lead_that_comes_from_silence_leaves_a_choice(scene):
+    assert "Next step: Decide what an unanswered case costs" in scene("abstentions").to_text()
 
 
 def test_an_email_has_the_next_step_too(scene):
@@ -86,7 +90,7 @@ def test_markdown_keeps_labels_as_text(scene, tmp_path):
     tokens = MarkdownIt().enable("table").parse((tmp_path / "report.md").read_text(encoding="utf-8"))
     inline = [child for each in tokens for child in each.children or ()]
     assert not [each for each in (*tokens, *inline) if each.type.startswith(("html", "link", "image"))]
-    assert all(text in "".join(each.content for each in inline) for text in gallery.MARKUP)
+    assert all(text in "".join(each.content for each in inline) for text in scenes.MARKUP)
     assert sum(each.type == "table_open" for each in tokens) == 2
 
 

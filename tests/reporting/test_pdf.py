@@ -11,7 +11,7 @@ import pytest
 from pypdf import PdfReader
 
 from evalframe import RenderError, evaluate
-from scripts import gallery
+from scripts import scenes
 from tests.support.logs import binary
 
 A4_WIDTH, MARGIN, TOP, FOOTER_TOP = 595.3, 48.2, 45.4, 795
@@ -37,14 +37,17 @@ def check_pages(report, folder):
     assert min((end - TOP) / (FOOTER_TOP - TOP) for end in ends[:-1]) >= 0.6
 
 
-@pytest.mark.parametrize("name", gallery.SCENES)
-def test_the_pages_hold_their_text(scene, name, tmp_path):
-    check_pages(scene(name), tmp_path)
+@pytest.mark.parametrize("language", ["en", pytest.param("ko", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", scenes.SCENES)
+def test_the_pages_hold_their_text(scene, name, language, tmp_path):
+    check_pages(scene(name, language), tmp_path)
 
 
-@pytest.mark.parametrize("name", ["example", "long-names", "multilabel"])
-def test_korean_pages_do_too(scene, name, tmp_path):
-    check_pages(scene(name, "ko"), tmp_path)
+def test_korean_lines_break_between_words(scene, tmp_path):
+    check_pages(report := scene("example", "ko"), tmp_path)
+    text = subprocess.check_output(["pdftotext", "-raw", tmp_path / "report.pdf", "-"], text=True)
+    whole = set(re.findall("[가-힣]+", report.to_html()))
+    assert set(re.findall("[가-힣]+", text)) - whole == set()
 
 
 @pytest.mark.parametrize("language", ["en", "ko"])
@@ -68,11 +71,13 @@ def test_a_screen_reader_gets_a_language_a_title_and_a_text_for_each_chart(scene
     )
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::evalframe.EvalframeWarning")
 @pytest.mark.parametrize("part", range(3))
 def test_every_public_log(reference_logs, part, tmp_path):
-    for report in list(gallery.reference_scenes(reference_logs).values())[part::3]:
-        check_pages(report(language="en"), tmp_path)
+    for scene in list(scenes.reference_scenes(reference_logs).values())[part::3]:
+        for language in ("en", "ko"):
+            check_pages(scene(language), tmp_path)
 
 
 def run_cli(tmp_path, setup="", **environment):

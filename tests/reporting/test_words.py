@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from evalframe import InputError, evaluate
 from evalframe.language.shortening import shorten, telling_apart
+from scripts import scenes
 from tests.support.logs import binary, grouped_logs, scored, worked
 from tests.support.reports import words
 
@@ -119,3 +120,10 @@ def test_no_two_names_are_shortened_alike(middles, width):
         short = {shorten(name, width) for name in names}
     assert len(short) == len(names)
     assert all(len(each) <= width for each in short)
+
+
+@pytest.mark.parametrize("name", scenes.SCENES)
+def test_the_manual_gives_each_findings_severity_and_evidence(scene, name):
+    page = (scenes.PROJECT / "docs/accuracy.md").read_text(encoding="utf-8")
+    for each in scene(name)._subject.findings:
+        assert re.search(rf"`{each.code}` \| {each.severity} \|.*\| `{' '.join(each.evidence)}` \|", page)

@@ -64,7 +64,9 @@ def _choices(subject: Subject, cutoffs: dict[str, Cutoff]) -> Table:
         if model == subject.leader.model:
             alone = Evidence(subject.tally).only([model])
             for floor in (Floor("recall", _TARGET), Floor("precision", _TARGET)):
-                target = _rule(alone.cutoffs(Goal(floor=floor))[model])
+                found = alone.cutoffs(Goal(floor=floor))[model]
+                # A few top scores can meet a target by luck, and then catch nothing on held-out folds.
+                target = _rule(found) if found.tuned.tp else (say("cutoff.unreachable"), None)
                 choices.append((say(f"cutoff.target.{floor.rate}", share=_TARGET), *target, False))
         for at, (goal_name, rule, counts, in_use) in enumerate(choices):
             name_cell = Cell(formatted(model, "name"), color=subject.color(model)) if at == 0 else Cell()

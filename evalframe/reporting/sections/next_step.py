@@ -20,9 +20,8 @@ def next_step(subject: Subject, is_alarmed: bool) -> Paragraph:
 
 def _use(subject: Subject) -> str:
     cutoff, kind = subject.judgement.cutoff, subject.judgement.kind
-    return say(
-        f"next.{kind}{'.cutoff' if cutoff else ''}", model=subject.leader.model, cut=cutoff and cutoff.short
-    )
+    key = f"{kind}.cutoff" if cutoff else "silence" if subject.judgement.leads_by_silence else kind
+    return say(f"next.{key}", model=subject.leader.model, cut=cutoff and cutoff.short)
 
 
 def _workload(subject: Subject) -> str:
