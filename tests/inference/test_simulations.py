@@ -35,8 +35,8 @@ def test_each_claim_holds_and_all_together_err_no_more_than_the_page_says(topic)
     # So one row shows only a gross fault. Their sum shows a doubling.
     rates, found, expected = published(topic), 0, 0
     for claim, result in results.items():
-        if not claim.is_ratio:
+        # The nights of one job fail together, so their count is no Poisson's.
+        if not claim.is_ratio and result.draws == claim.quick_logs:
             found += result.draws * claim.faults(result.means).mean()
             expected += result.draws * claim.faults(rates[claim.name]).mean()
-    print("POOL", topic.title, found, expected, poisson.ppf(0.99, expected))
     assert found <= poisson.ppf(0.99, expected)
