@@ -131,7 +131,7 @@ def accuracy_misranks(standings: Standings) -> Iterator[Observation]:
     best = winners(values, standings.measure)
     if accurate is not None and not standings.logged.sets and leader in best and accurate not in best:
         remark, own = standings.remarks(leader, accurate)
-        when = Phrase("metrics.when_logged") if own and accurate in standings.moved else ""
+        when = Phrase("metrics.when_logged") if standings.moved else ""
         yield _observed(
             "accuracy_misranks",
             "warning",

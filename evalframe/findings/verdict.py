@@ -164,9 +164,18 @@ class _Judge:
             self._phrase("equivalent.gap", metric=self._by.title, most=widest, margin=margin),
         ]
         headline = self._phrase("equivalent", models=[self._leader, *(duel.rival for duel in duels)])
-        return Judgement(
-            "equivalent", headline, reasons + self._caveats(duels), [self._phrase("equivalent.advice")]
-        )
+        advice = [self._phrase("equivalent.advice"), *self._at_cutoffs(duels)]
+        return Judgement("equivalent", headline, reasons + self._caveats(duels), advice)
+
+    def _at_cutoffs(self, duels: list[Duel]) -> list[Phrase]:
+        """A model that will do at its new cut-off may be far worse as logged."""
+        models = [self._leader, *(duel.rival for duel in duels)]
+        remarks = self._standings.remarks(*models)
+        named = [
+            self._phrase("at_cutoffs.model", model=model, remark=remark)
+            for model, remark in zip(models, remarks, strict=True)
+        ]
+        return [self._phrase("at_cutoffs", models=named)] if any(remarks) else []
 
     def _too_close(self, unbeaten: list[Duel]) -> Judgement:
         if self._margin is not None:
@@ -183,7 +192,8 @@ class _Judge:
         if duel.test.heavy_weights:
             reasons.append(self._phrase("heavy_weights"))
         reasons += self._silence(unbeaten)
-        needs, advice = self._what_would_settle(unbeaten)
+        needs, (either, *more) = self._what_would_settle(unbeaten)
+        advice = [either, *self._at_cutoffs([duel]), *more]
         return Judgement("too_close", self._phrase("too_close", duel), reasons, advice, needs)
 
     def _what_would_settle(self, duels: list[Duel]) -> tuple[Needs | None, list[Phrase]]:

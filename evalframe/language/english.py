@@ -201,6 +201,8 @@ _VERDICTS = {
     "heavy_weights": "Each negative stands for many, so one that the sample missed could move {metric} a "
     "long way.",
     "settle.either": "Either will do for now.",
+    "at_cutoffs": "That holds for {models:words and}.",
+    "at_cutoffs.model": "{model:model}{remark}",
     "settle.cases": "About {cases:n} cases in all would settle it to within {margin:exact} of {metric}.",
     "settle.repeats": "The repeats differ too much for more cases alone to settle it. About {repeats:n} "
     "repeats of each model, on {cases:n} cases, would settle it to within {margin:exact} of {metric}.",
@@ -220,8 +222,8 @@ _VERDICTS = {
     "best.cutoff": "Use {model:model}, with its cut-off {move} {cut:exact}",
     "probably": "Use {model:model}: it is probably the best",
     "probably.cutoff": "Use {model:model}, with its cut-off {move} {cut:exact}: it is probably the best",
-    "lead": "Its {metric}{own} is {value:v}, against {rival_value:v} for {rival:model}{remark}{scope}: more "
-    "than luck would explain.",
+    "lead": "The {metric} of {model:model}{own} is {value:v}, against {rival_value:v} for "
+    "{rival:model}{remark}{scope}: more than luck would explain.",
     "unconfirmed": "But its lead over {rival:model} varies too much between folds to be sure that it would "
     "survive retraining.",
     "logged_leader": "If no cut-off may move, {model:model} leads.",
@@ -341,14 +343,14 @@ _FRONT = {
     "with {accuracy:%}.",
     "balanced.tilted": "{model:Model} is {accuracy:%} accurate{when}; always answering {label:label} would "
     "already be {guess:%}.",
-    "balanced.misranks": "{who} is not the best on {metric}, which prefers {leader:model}.",
-    "guess": "Always answering {label:label} is {guess:%} accurate and finds nothing else.",
+    "balanced.misranks": "{who} is not the best on {metric}, which prefers {leader:model}{own}.",
+    "guess": "Always answering {label:label} is {guess:%} accurate{whose} and finds nothing else.",
     "fault": "{who} {fault}.",
     "fault.no_better": "is no better than that and {fault}",
     "fault.never": "never finds {labels:labels or}",
     "fault.misses": "misses {missed:n} of {cases:n}",
     "fault.leans": "finds {common:%} of {label:label} and {rest:%} of the rest",
-    "prefers": "{metric:Text} prefers {model:model}.",
+    "prefers": "{metric:Text} prefers {model:model}{remark}.",
     "prefers.pays": "{metric:Text} prefers {model:model}{remark}, which pays with {ours:n} false "
     "{ours:alarm|alarms} against {theirs:n}{other}.",
     "range": "The true {rate} of {model:model} could be {span}.",
@@ -379,6 +381,7 @@ _FRONT = {
     "hint.cluster": "Column {column:quoted} looks like a cluster. If rows share one, pass it as “cluster”: "
     "without that, these figures look surer than they are.",
     "always": "Always {label:label}",
+    "own_cases": "on the cases of {model:model}",
     "chart.flat": "Accuracy barely tells them apart; the share of {labels:labels and} that they catch does",
     "chart.beside": "Accuracy, beside the share of {labels:labels and} caught",
     "chart.range": "The share of {labels:labels and} that could truly be caught",
@@ -600,7 +603,7 @@ _SECTIONS = {
     "slices.text": "The search covers {names:quoted and}{names:|, alone and in pairs}. A slice is held "
     "against the same classes elsewhere, and is weak only beyond noise, allowing for the number searched.",
     "slices.unsearched": "No value of {names:quoted or} is common enough to search.",
-    "slices.weak": "Weak slices, each a different cause",
+    "slices.weak": "The weak slices",
     "slices.weak.note": "Under each slice is the SQL that selects its rows. Expected errors are at the rate "
     "elsewhere.",
     "slices.errors": "Any error",
@@ -650,8 +653,9 @@ _SECTIONS = {
     "method.none_dropped": "None dropped.",
     "method.predictions.cut": "Made by cutting the score",
     "method.predictions.top": "The class with the highest score",
-    "method.intervals": "Intervals are Wilson's for shares, DeLong's for ROC AUC, and otherwise the wider "
-    "of a bootstrap and a Dirichlet posterior on the counts. They assume that new cases resemble these.",
+    "method.intervals": "Intervals are Wilson's for unweighted shares and average precision, DeLong's for "
+    "ROC AUC, Student's for losses, and otherwise resampled from the counts. They assume that new cases "
+    "resemble these.",
     "method.undefined": "An undefined value reads n/a, and counts as 0 in an average over classes.",
 }
 

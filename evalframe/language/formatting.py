@@ -121,7 +121,8 @@ def percent(share: float, places: int = 1) -> str:
         return f"{abs(share):.0%}"
     while nearest * 100 < 0.5 * 10**-places and places < 8:
         places += 1
-    return f"{share:.{places}%}"
+    # As a float, 100 times a share could round the other way from the share itself.
+    return f"{Decimal(float(share)):.{places}%}"
 
 
 def _label(value: object) -> str:

@@ -274,6 +274,8 @@ _VERDICTS = {
     "heavy_weights": "음성 사례 하나가 여러 건을 대표하므로, 표본에서 빠진 한 건이 {metric}{을} 크게 바꿀 "
     "수 있습니다.",
     "settle.either": "지금은 어느 쪽을 써도 됩니다.",
+    "at_cutoffs": "단, {models:words and} 기준입니다.",
+    "at_cutoffs.model": "{model:model}{remark}",
     "settle.cases": "사례가 모두 {cases:n}건쯤 되면 {metric}의 차이를 {margin:exact} 이내로 가릴 수 "
     "있습니다.",
     "settle.repeats": "반복 간 차이가 커서 사례만 늘려서는 가릴 수 없습니다. 사례 {cases:n}건으로 모델마다 "
@@ -293,8 +295,8 @@ _VERDICTS = {
     "best.cutoff": "임계값을 {cut:exact}{로} {move} {model:model}{을} 쓰세요",
     "probably": "{model:model}{을} 쓰세요. 가장 나은 모델로 보입니다",
     "probably.cutoff": "임계값을 {cut:exact}{로} {move} {model:model}{을} 쓰세요. 가장 나은 모델로 보입니다",
-    "lead": "{metric}{이} {value:v}{own}{로}, {rival:model}{remark}의 {rival_value:v}보다 좋습니다{scope}. "
-    "우연으로 보기 어려운 차이입니다.",
+    "lead": "{model:model}{own}의 {metric}{은} {value:v}{로}, {rival:model}{remark}의 {rival_value:v}보다 "
+    "좋습니다{scope}. 우연으로 보기 어려운 차이입니다.",
     "unconfirmed": "다만 {rival:model}{와}의 차이가 폴드마다 크게 달라, 다시 학습해도 앞설지는 확실하지 "
     "않습니다.",
     "logged_leader": "임계값을 바꿀 수 없다면 {model:model}{이} 앞섭니다.",
@@ -406,14 +408,16 @@ _FRONT = {
     "balanced.many": "클래스 크기가 비슷하며, 정확도로 보아도 {model:model}{이} {accuracy:%}로 1위입니다.",
     "balanced.tilted": "{model:Model}의 정확도는 {accuracy:%}{when}입니다. 늘 {label:label}{로}만 답해도 "
     "{guess:%}입니다.",
-    "balanced.misranks": "{who}{은} {metric}에서는 1위가 아닙니다. 이 지표로는 {leader:model}{이} 앞섭니다.",
-    "guess": "늘 {label:label}{로}만 답해도 정확도는 {guess:%}지만, 다른 클래스는 하나도 찾지 못합니다.",
+    "balanced.misranks": "{who}{은} {metric}에서는 1위가 아닙니다. 이 지표로는 {leader:model}{own}{이} "
+    "앞섭니다.",
+    "guess": "늘 {label:label}{로}만 답해도 정확도는 {guess:%}{whose}지만, 다른 클래스는 하나도 찾지 "
+    "못합니다.",
     "fault": "{who}{은} {fault}.",
     "fault.no_better": "그보다 나을 것이 없고, {fault}",
     "fault.never": "{labels:labels and}{을} 전혀 찾지 못합니다",
     "fault.misses": "{cases:n}건 중 {missed:n}건을 놓칩니다",
     "fault.leans": "{label:label}{은} {common:%}, 나머지는 {rest:%}를 찾습니다",
-    "prefers": "{metric}{로} 보면 {model:model}{이} 앞섭니다.",
+    "prefers": "{metric}{로} 보면 {model:model}{remark}{이} 앞섭니다.",
     "prefers.pays": "{metric}{로} 보면 {model:model}{remark}{이} 앞서지만, 그 대가로 오탐이 "
     "{theirs:n}건{other}에서 {ours:n}건으로 늘어납니다.",
     "range": "{model:model}의 실제 {rate}{은} {span} 사이로 추정됩니다.",
@@ -445,6 +449,7 @@ _FRONT = {
     "hint.cluster": "{column:quoted} 열은 군집으로 보입니다. 값이 같은 행이 있다면 ‘cluster’로 지정하세요. "
     "그러지 않으면 수치가 실제보다 확실해 보입니다.",
     "always": "늘 {label:label}",
+    "own_cases": "{model:model}의 사례 기준",
     "chart.flat": "정확도는 거의 같지만, {labels:labels and} 탐지율은 크게 다릅니다",
     "chart.beside": "정확도와 {labels:labels and} 탐지율",
     "chart.range": "{labels:labels and}의 실제 탐지율이 있을 만한 범위",
@@ -673,7 +678,7 @@ _SECTIONS = {
     "slices.text": "{names:quoted and} 열을{names:| 하나씩, 그리고 둘씩 묶어} 살펴보았습니다. 각 세그먼트를 "
     "나머지 사례의 같은 클래스와 비교하고, 살펴본 개수를 감안해도 우연을 넘어설 때만 약하다고 봅니다.",
     "slices.unsearched": "{names:quoted and} 열에는 살펴볼 만큼 흔한 값이 없습니다.",
-    "slices.weak": "원인이 서로 다른 취약 세그먼트",
+    "slices.weak": "취약 세그먼트",
     "slices.weak.note": "세그먼트 아래는 해당 행을 고르는 SQL입니다. 기댓값은 나머지 사례의 오류율로 구한 "
     "오류 수입니다.",
     "slices.errors": "모든 오류",
@@ -722,8 +727,8 @@ _SECTIONS = {
     "method.none_dropped": "제외한 행은 없습니다.",
     "method.predictions.cut": "점수에 임계값을 적용해 만듦",
     "method.predictions.top": "점수가 가장 높은 클래스",
-    "method.intervals": "구간은 비율에는 윌슨 방법을, ROC AUC에는 드롱 방법을, 그 밖에는 건수에 대한 "
-    "부트스트랩과 디리클레 사후분포 가운데 더 넓은 쪽을 썼습니다. 새 사례가 이 사례들과 비슷하다고 "
+    "method.intervals": "구간은 가중치 없는 비율과 평균 정밀도에는 윌슨 방법, ROC AUC에는 드롱 방법, "
+    "손실에는 스튜던트 t를 썼고, 그 밖에는 건수를 재표집해 구했습니다. 새 사례가 이 사례들과 비슷하다고 "
     "가정합니다.",
     "method.undefined": "정의되지 않는 값은 ‘해당 없음’으로 적고, 클래스 평균에서는 0으로 셉니다.",
 }

@@ -118,6 +118,11 @@ class Subject:
         models = self.order[:most]
         return models if self.most_accurate.model in models else [*models[:-1], self.most_accurate.model]
 
+    def whose_cases(self, model: str) -> str:
+        """To go with what a guess would get, if that differs between the models' cases."""
+        guesses = {round(each.majority_accuracy, 3) for each in profiles(self.tally).values()}
+        return say("front.own_cases", model=model) if len(guesses) > 1 else ""
+
     def found(self, *codes: str) -> list[Finding]:
         return [finding for finding in self.findings if finding.code in codes]
 

@@ -138,6 +138,7 @@ def test_a_tiny_lead_is_called_tiny_and_its_figures_differ():
 def test_two_different_figures_never_print_alike(value, gap):
     sentence = say(
         "verdict.lead",
+        model="a",
         metric="F",
         value=value,
         rival_value=value * (1 - gap),

@@ -44,6 +44,33 @@ def test_a_lead_that_comes_from_silence_leaves_a_choice(scene):
     assert "Next step: Decide what an unanswered case costs" in scene("abstentions").to_text()
 
 
+def test_a_close_call_names_the_cutoffs_at_which_either_will_do(scene):
+    step = scene("digits").to_text().splitlines()[-1]
+    assert "That holds for logistic_balanced (as logged) and forest (cut-off 0.12)" in step
+    assert "That holds" not in scene("seeds").to_text()
+
+
+def test_only_a_class_that_is_weak_beyond_noise_is_to_be_looked_at(scene):
+    assert "Look first at “moderate”" in scene("ordinal").to_text()
+    assert "Look first" not in scene("balanced").to_text()
+
+
+@pytest.mark.parametrize(("name", "is_flat"), [("digits", True), ("equivalent", False), ("ordinal", False)])
+def test_a_chart_says_that_accuracy_hides_a_gap_only_if_it_does(scene, name, is_flat):
+    assert ("barely tells them apart" in scene(name).to_html()) == is_flat
+
+
+def test_a_guess_says_whose_cases_it_is_of_when_those_differ(scene):
+    text = scene("not-comparable").to_text()
+    assert "is 97.0% accurate (on the cases of field)" in text
+    assert re.search(r"Always “fine” \(on the cases of lab\) .* 70\.0%", text)
+
+
+def test_the_most_accurate_model_is_so_as_logged(scene):
+    text = scene("30-models").to_text()
+    assert "run 27 (92.7% as logged), misses 109 of 309. Macro F1 prefers run 29 (cut-off 0.55)." in text
+
+
 def test_an_email_has_the_next_step_too(scene):
     assert "Choose on cost or speed" in Letter.of(scene("equivalent"), "").html
 

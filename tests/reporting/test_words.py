@@ -36,7 +36,7 @@ def test_page_1_of_the_digits(reference_logs):
         "Use forest, with its cut-off lowered to 0.11",
         "4 models, the same 1,683 cases; 60 (3.6%) are “eight”",
         "about 55 of 60, with about 53 false alarms; logreg_balanced (as logged) catches 55 of 60, with 125",
-        "logreg (98.2%), misses 24 of 60",
+        "logreg (98.2% as logged), misses 24 of 60",
         "82% to 96%",
         "At its logged cut-off, forest misses 44",
     ):

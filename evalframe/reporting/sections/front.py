@@ -166,7 +166,9 @@ def _accuracy(subject: Subject) -> str:
         "label": tally.label(profile.commonest.code),
         "metric": subject.standings.title,
         "leader": subject.leader.model,
-        "when": say("metrics.when_logged") if entry != subject.as_ranked(entry.model) else "",
+        "own": subject.leader.words["remark"],
+        "when": say("metrics.when_logged") if subject.standings.moved and not entry.cutoff else "",
+        "whose": say("remark", text=whose) if (whose := subject.whose_cases(entry.model)) else "",
     }
     who = say("front.accurate.many" if several else "front.accurate.one", **words)
     if not subject.found("imbalanced"):

@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from evalframe.language import formatted, say
 from evalframe.metrics.measures import measure
 from evalframe.metrics.tables import by_model
@@ -21,8 +23,8 @@ from evalframe.reporting.subject import (
 
 _MOST_MODELS = 5
 _MOST_CLASSES = 5
-_BARELY = 1 / 3
-"""Accuracy barely tells models apart if its spread is under this share of that of their catches."""
+_BARELY, _CLEARLY = 0.05, 0.15
+"""Shares that spread over less than the first barely differ; over more than the second, clearly."""
 
 
 class _Line(NamedTuple):
@@ -37,7 +39,8 @@ class _Line(NamedTuple):
 
 def _guess_cell(subject: Subject) -> Cell:
     label = subject.tally.label(subject.leader.profile.commonest.code)
-    return Cell(say("tags.never") if subject.tally.sets else say("front.always", label=label), color=GREY)
+    name = say("tags.never") if subject.tally.sets else say("front.always", label=label)
+    return Cell(name, subject.whose_cases(subject.leader.model), GREY)
 
 
 def _entries(subject: Subject, most: int) -> list[Entry]:
@@ -75,7 +78,11 @@ def accuracy_chart(subject: Subject, name: str) -> Table:
         rows.append(Row([cell, *cells("0%", [accuracy]), bar(color, accuracy, 1), *found]))
     headings = [Column("", "name"), Column(), Column(say("column.accuracy"), "strip")]
     headings += [Column(), Column(say("column.share_caught"), "strip")]
-    is_flat = max(accuracies) - min(accuracies) < _BARELY * max(rate or 0 for rate in rates)
+    # The guess counts only when there is no other rival.
+    rivals = max(len(lines) - 1, 2)
+    is_flat = (
+        np.ptp(accuracies[:rivals]) < _BARELY and np.ptp([rate or 0 for rate in rates[:rivals]]) > _CLEARLY
+    )
     title = say("front.chart.flat" if is_flat else "front.chart.beside", labels=focus.labels)
     return Table(title, headings, rows, name=name)
 

@@ -11,10 +11,11 @@ def next_step(subject: Subject, is_alarmed: bool) -> Paragraph:
     if is_alarmed:
         steps = [say("next.alarmed")]
     elif judgement.kind in ("best", "only_model"):
-        steps = [_use(subject), _workload(subject), _watch(subject)]
+        steps = [_use(subject), _workload(subject), _weak_slice(subject) or _weak_class(subject)]
         steps += [say("next.retrained")] if any(duel.unconfirmed for duel in judgement.duels) else []
     else:
         steps = list(map(say, judgement.advice))
+        steps += [_weak_slice(subject)] if judgement.kind in ("too_close", "equivalent") else []
     return Paragraph(sentences(*steps), say("front.lead.next"))
 
 
@@ -35,14 +36,18 @@ def _workload(subject: Subject) -> str:
     return say("next.workload", flagged=round(share * among), among=among, label=subject.focus.labels[0])
 
 
-def _watch(subject: Subject) -> str:
+def _weak_slice(subject: Subject) -> str:
+    has_one = any(each.model == subject.leader.model for each in subject.found("weak_slice"))
+    return say("next.slice") if has_one else ""
+
+
+def _weak_class(subject: Subject) -> str:
     leader = subject.leader
-    if any(each.model == leader.model for each in subject.found("weak_slice")):
-        return say("next.slice")
-    worst = leader.profile.worst_first[0]
-    is_one_of_many = len(leader.profile.classes) > 2 or leader.tally.sets
-    return (
-        say("next.class", label=leader.tally.label(worst.code))
-        if is_one_of_many and worst.tp < worst.support
-        else ""
-    )
+    worst, *rest = leader.profile.worst_first
+    if len(rest) < 2 and not leader.tally.sets:
+        return ""
+    # Among classes that are found equally often, one is the weakest by chance.
+    elsewhere = sum(each.tp for each in rest) / (sum(each.support for each in rest) or 1)
+    rates = leader.evidence.hit_rates(leader.model, [worst.code]).values()
+    is_weak = any(rate.upper is not None and rate.upper < elsewhere for _, rate in rates)
+    return say("next.class", label=leader.tally.label(worst.code)) if is_weak else ""

@@ -89,7 +89,7 @@ def _gaps(subject: Subject, key: str, name: str) -> Iterator[Table]:
     for each, gap in zip(measures, evidence.gaps(model, key, measures), strict=True):
         if gap.p_adjusted is not None:
             ends = [
-                Cell(formatted(value, "%"), _group_name(group))
+                Cell(formatted(value, "%"), say(weaknesses.slice_name(name, group)))
                 for group, value in ((gap.lowest, gap.low), (gap.highest, gap.high))
             ]
             span = Cell(formatted(gap.difference, "%"), say("span.fine", low=gap.lower, high=gap.upper))
