@@ -31,6 +31,7 @@ CREATE TABLE deliveries (id TEXT, address TEXT, state TEXT, detail TEXT, PRIMARY
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+"""In `counts`, the column `identity` holds their key."""
 
 
 class Counted(NamedTuple):
@@ -73,13 +74,13 @@ class Ledger:
         row = (path, file.stamp, file.identity, json.dumps(file.periods), file.undated)
         self._db.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?)", row)
         for period, each in counts.items():
-            key = file.periods[period], period
-            if not self._db.execute("SELECT 1 FROM counts WHERE identity = ? AND period = ?", key).fetchone():
-                self._db.execute("INSERT INTO counts VALUES (?, ?, ?)", (*key, storage.to_bytes(each)))
+            key, query = file.periods[period], "SELECT 1 FROM counts WHERE identity = ? AND period = ?"
+            if not self._db.execute(query, (key, period)).fetchone():
+                self._db.execute("INSERT INTO counts VALUES (?, ?, ?)", (key, period, storage.to_bytes(each)))
 
-    def counts(self, identity: str, period: str) -> RawCounts:
+    def counts(self, key: str, period: str) -> RawCounts:
         query = "SELECT content FROM counts WHERE identity = ? AND period = ?"
-        return storage.from_bytes(self._db.execute(query, (identity, period)).fetchone()[0], str(self._path))
+        return storage.from_bytes(self._db.execute(query, (key, period)).fetchone()[0], str(self._path))
 
     def forget_all_but(self, paths: set[str]) -> None:
         """Drop the rows of files that are gone, and counts that no file or period refers to."""
@@ -89,7 +90,7 @@ class Ledger:
         for (text,) in self._db.execute("SELECT outcome FROM periods"):
             outcome = json.loads(text)
             kept.update(*(each["files"] for each in (outcome, *outcome.get("runs", ()))))
-        stored = {identity for (identity,) in self._db.execute("SELECT identity FROM counts")}
+        stored = {key for (key,) in self._db.execute("SELECT identity FROM counts")}
         self._db.executemany("DELETE FROM counts WHERE identity = ?", ((each,) for each in stored - kept))
 
     def outcomes(self, track: str) -> dict[date, Outcome]:
