@@ -1,4 +1,4 @@
-"""Which files belong to which period. A file is counted when it is new or changed, and never again."""
+"""Which files belong to which period. A file's counts are kept until it, its truth or [input] changes."""
 
 import hashlib
 import json
@@ -14,10 +14,11 @@ from pathlib import Path
 import polars as pl
 
 from evalframe.counting.local import count_locally
-from evalframe.counting.raw import SCORE_LISTS, RawCounts, merge, split_by_last_slice
+from evalframe.counting.raw import RawCounts, merge, split_by_last_slice
 from evalframe.errors import InputError, argument
 from evalframe.jobs.config import Job
 from evalframe.jobs.ledger import NAME, Counted, Ledger
+from evalframe.jobs.retention import digest
 from evalframe.language import say
 from evalframe.reading import paths
 from evalframe.reading.faults import reading
@@ -36,26 +37,7 @@ def fingerprint(*values: object) -> str:
     return hashlib.sha256(json.dumps(values, default=str).encode()).hexdigest()[:32]
 
 
-def _key_of(counts: RawCounts, settings: str) -> str:
-    """The same for the same counts. Sums of floats differ in their last digits from run to run."""
-    tables = []
-    for name, table in replace(counts, joint=None).tables.items():
-        if name == "scores":
-            score = pl.col("score").list
-            sums = (
-                score.len().sum().alias("len"),
-                score.sum().sum().alias("sum"),
-                score.eval(pl.element() ** 2).list.sum().sum(),
-            )
-            table = table.group_by(pl.exclude(SCORE_LISTS)).agg(sums)
-        rows = table.select(sorted(table.columns)).iter_rows()
-        tables.append(
-            sorted(" ".join(f"{x:.9g}" if isinstance(x, float) else repr(x) for x in row) for row in rows)
-        )
-    return fingerprint(settings, tables)
-
-
-def _digest(path: str) -> str:
+def _checksum(path: str) -> str:
     with reading(path), Path(path).open("rb") as source:
         return hashlib.file_digest(source, "sha256").hexdigest()
 
@@ -180,7 +162,7 @@ class Intake:
             if is_settled or known.stamp == stamp + self._truth_version:
                 return known
         truth_version = self._truth_version
-        digest = file.version() if file.stored or file.is_delta else _digest(file.path)
+        checksum = file.version() if file.stored or file.is_delta else _checksum(file.path)
         counts = self._count([file], replace(self._request, is_piece=True, explore=()), None, start)
         if self._stamp(file) != stamp:
             raise InputError(f"{file.path} changed while it was read. Run again when it is complete.")
@@ -194,12 +176,17 @@ class Intake:
         used = {name for each in counts.values() for names in each.origin.columns.values() for name in names}
         fields = sorted((name, value) for name, value in file.fields.items() if name in used)
         pieces = {str(period): each for period, each in counts.items()}
-        keys = {
-            period: _key_of(each, self._prefix + self.settings) for period, each in sorted(pieces.items())
-        }
-        counted = Counted(stamp + truth_version, fingerprint(self.settings, digest, fields), keys, undated)
+        keys = {period: self._key(each, period, known) for period, each in sorted(pieces.items())}
+        counted = Counted(stamp + truth_version, fingerprint(self.settings, checksum, fields), keys, undated)
         self._ledger.add_file(self._prefix + self._name(file), counted, pieces)
         return counted
+
+    def _key(self, counts: RawCounts, period: str, known: Counted | None) -> str:
+        """Counts that have not changed keep their key, however that was made."""
+        own = digest(counts)
+        key = fingerprint(self._prefix + self.settings, own)
+        old = known.periods.get(period, key) if known and known.stamp.startswith(self.settings) else key
+        return old if old != key and digest(self._ledger.counts(old, period)) == own else key
 
     def _count(
         self, files: list[LogFile], request: Request, only: date | None, start: date | None = None

@@ -17,7 +17,7 @@ from evalframe.jobs.mail import Letter
 from evalframe.jobs.outcome import Outcome
 from evalframe.jobs.smtp import Fate, Fates
 
-FORMAT = 2
+FORMAT = 3
 NAME = "ledger.sqlite"
 _SCHEMA = f"""
 BEGIN;
@@ -143,8 +143,11 @@ def open_ledger(job: Job, as_copy: bool = False) -> Iterator[Ledger]:
             if as_copy:
                 connection.backup(copy)
                 connection = copy
-            if version == 1:
-                _from_format_1(connection)
+            if version in _MIGRATIONS:
+                connection.execute("BEGIN")
+                _MIGRATIONS[version](connection)
+                connection.execute(f"PRAGMA user_version = {FORMAT}")
+                connection.commit()
             _claim(connection, job)
             yield Ledger(connection, path)
     except sqlite3.Error as error:
@@ -160,10 +163,16 @@ def _from_format_1(connection: sqlite3.Connection) -> None:
     keys = (
         (json.dumps(dict.fromkeys(json.loads(periods), identity)), path) for path, identity, periods in rows
     )
-    connection.execute("BEGIN")
     connection.executemany("UPDATE files SET periods = ? WHERE path = ?", keys)
-    connection.execute("PRAGMA user_version = 2")
-    connection.commit()
+
+
+def _from_format_2(connection: sqlite3.Connection) -> None:
+    """There, different scores could share a key. So recent files are counted again."""
+    connection.execute("UPDATE files SET stamp = stamp || ' format 2'")
+
+
+_MIGRATIONS = {1: _from_format_1, 2: _from_format_2}
+"""Each brings a ledger from its format to the current one."""
 
 
 def _claim(connection: sqlite3.Connection, job: Job) -> None:

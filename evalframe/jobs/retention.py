@@ -2,14 +2,36 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection
-from dataclasses import replace
 
 import polars as pl
 
-from evalframe.counting.raw import RawCounts
+from evalframe.counting import bins
+from evalframe.counting.raw import RawCounts, add_up, among
 from evalframe.reading.spellings import key_of, stack
 
 _CELL = pl.selectors.exclude("n", "weight", "weight_sq", "bucket")
+
+
+def digest(counts: RawCounts, like: RawCounts | None = None) -> str:
+    """Of everything counted, in any order; with `like`, of the tables and columns that it has too.
+
+    It rests on Polars' hash, which may change with its version. Equal counts may then get a new one.
+    """
+    marks = []
+    for name, table in counts.tables.items():
+        if like and name not in like.tables:
+            continue
+        table = among(table, *like.tables[name].columns) if like else table
+        table = bins.flatten(table) if name == "scores" else table
+        if "weight" in table:
+            # Sums of floats differ in their last digits from run to run.
+            table = add_up(table).with_columns(pl.col("^weight(_sq)?$").round_sig_figs(9))
+        mark = pl.lit(0, pl.UInt64)
+        for column in sorted(set(table.columns) - {"n"}):
+            mark = (mark ^ pl.col(column).hash()).hash()
+        total = table.select((mark * pl.col("n").cast(pl.UInt64)).sum()).item()
+        marks.append((name, sorted(table.schema.items()), total))
+    return str(marks)
 
 
 def standing(
@@ -28,19 +50,36 @@ def standing(
     if not gone:
         return present, True
     before, after = load(gone), load(new)
-    gained, lost = _has_more(after, before), _has_more(before, after)
-    if not gained or has_only_lost_truth(before, after):
-        return (judged, False) if lost else (present, _scores(before) != _scores(after))
+    gained, lost = _has_more(after.cells, before.cells), _has_more(before.cells, after.cells)
+    if not gained and not lost:
+        # Format 1 kept no buckets of ids, and paired each file by itself.
+        is_old = before.origin.predates_clusters
+        return present, digest(before, after if is_old else None) != digest(after, before if is_old else None)
+    if not (gained or _has_new_scores(before, after)) or has_only_lost_truth(before, after):
+        return judged, False
     # A new export replaces what it rewrites. A few late rows do not replace a deleted log.
     if not set(gone) & set(rewritten) and 2 * _rows(after) < _rows(before):
         return sorted(judged + new), True
     return present, True
 
 
-def _has_more(one: RawCounts, other: RawCounts) -> bool:
+def _has_new_scores(before: RawCounts, after: RawCounts) -> bool:
+    def flat(scores: pl.DataFrame) -> pl.DataFrame:
+        rows = bins.flatten(scores)
+        # A bin's extremes move when it loses rows.
+        return rows.drop("high").with_columns(score=bins.bins_of(rows["score"])) if "high" in rows else rows
+
+    return (
+        before.scores is not None
+        and after.scores is not None
+        and _has_more(flat(after.scores), flat(before.scores))
+    )
+
+
+def _has_more(one: pl.DataFrame, other: pl.DataFrame) -> bool:
     """Whether some cell has more rows or weight in the first."""
-    masses = [name for name in ("n", "weight") if name in one.cells.columns]
-    both = stack([one.cells, other.cells.with_columns(-pl.col(masses))])
+    masses = [name for name in ("n", "weight") if name in one.columns]
+    both = stack([one, other.with_columns(-pl.col(masses))])
     sums = both.group_by(_CELL).agg(pl.col(masses).sum())
     return bool(sums.select(pl.any_horizontal(pl.col(masses) > 1e-6).any()).item())
 
@@ -56,15 +95,10 @@ def listed(counts: RawCounts) -> int:
 def has_only_lost_truth(before: RawCounts, after: RawCounts) -> bool:
     """The same rows, with fewer matches and no new one, mean that old truth was deleted."""
 
-    def matched(counts: RawCounts) -> RawCounts:
+    def matched(counts: RawCounts) -> pl.DataFrame:
         truths = counts.cells["truth"].unique().to_list()
         own = [each for each in truths if key_of(each) != key_of(counts.origin.truth_default)]
-        cells = counts.cells.filter(pl.col("truth").is_in(own)).select("model", "truth", "prediction", "n")
-        return replace(counts, cells=cells)
+        return counts.cells.filter(pl.col("truth").is_in(own)).select("model", "truth", "prediction", "n")
 
     has_lost = listed(after) < listed(before) and _rows(after) == _rows(before)
     return has_lost and not _has_more(matched(after), matched(before))
-
-
-def _scores(counts: RawCounts) -> str:
-    return "" if counts.scores is None else f"{counts.scores['score'].list.sum().sum():.9g}"

@@ -139,10 +139,14 @@ def test_a_night_that_format_1_has_mailed_is_not_mailed_again(tmp_path, inbox):
     assert inbox.subjects == ["[OK] fraud 2026-03-03: caught 55 of 60"]
 
 
-def test_a_ledger_of_format_2_still_opens(site, inbox):
+@pytest.mark.usefixtures("plain_pdfs")
+@pytest.mark.parametrize("keeps_logs", [False, True])
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_ledger_of_a_later_format_still_opens(site, inbox, version, keeps_logs):
     """It holds eight nights of the usual job, the last of them mailed."""
     site.out.mkdir()
-    shutil.copy(FIXTURES / "ledger-2.sqlite", site.out / "ledger.sqlite")
+    shutil.copy(FIXTURES / f"ledger-{version}.sqlite", site.out / "ledger.sqlite")
+    site.nights(8 * keeps_logs)
     site.judge(8)
     site.night(9, caught=30)
     site.judge(9)
@@ -152,7 +156,7 @@ def test_a_ledger_of_format_2_still_opens(site, inbox):
 def test_newer_formats_are_refused(site):
     site.out.mkdir()
     with closing(sqlite3.connect(site.out / "ledger.sqlite")) as ledger:
-        ledger.execute("PRAGMA user_version = 3")
+        ledger.execute("PRAGMA user_version = 4")
     with pytest.raises(InputError, match="newer evalframe"):
         site.judge(1)
     site.file.write_text(site.file.read_text().replace("version = 1", "version = 2"))

@@ -1,0 +1,110 @@
+"""Counts that differ in anything have different keys, and the same counts keep theirs."""
+
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from evalframe import evaluate
+from evalframe.counting import storage
+from evalframe.jobs.retention import digest, standing
+from tests.support.jobs import Site
+from tests.support.logs import scored
+
+pytestmark = pytest.mark.usefixtures("plain_pdfs")
+FIXTURES = Path(__file__).parent.parent / "fixtures"
+
+
+@pytest.fixture
+def site(tmp_path):
+    site = Site(tmp_path)
+    site.configure(gate='metric = "roc_auc"\nmin = 0.9', inputs='score = "s"\ncount = "k"')
+    return site
+
+
+def ranked(high, negatives=100):
+    """The same cells and the same distinct scores, however many positives score `high`."""
+    rows = [(1, 1, 0.9, high), (1, 1, 0.6, 100 - high), (0, 1, 0.8, 100), (0, 0, 0.1, negatives)]
+    return pl.DataFrame(rows, ["y_true", "y_pred", "s", "k"], orient="row")
+
+
+def auc(result):
+    return pytest.approx(result.gates[0]["value"], abs=0.005)
+
+
+def test_a_rewritten_file_with_other_masses_is_recounted(site):
+    site.write(1, ranked(99))
+    assert auc(site.judge(1)) == 0.995
+    site.write(1, ranked(1))
+    assert auc(site.judge(1)) == 0.505
+    site.write(1, ranked(99))
+    site.write(2, ranked(98))
+    assert site.judge(2).corrected == ["2026-03-01"]
+
+
+def test_two_files_with_other_masses_are_both_counted(site):
+    site.write(1, ranked(99), "a.parquet")
+    site.write(1, ranked(1), "b.parquet")
+    assert auc(site.judge(1)) == 0.75
+
+
+@pytest.mark.parametrize(("high", "value"), [(99, 0.995), (1, 0.505)])
+def test_a_file_that_loses_a_row_is_news_only_with_other_scores(site, high, value):
+    site.write(1, ranked(99))
+    site.judge(1)
+    site.write(1, ranked(high, negatives=99))
+    site.write(2, ranked(98))
+    assert site.judge(2).corrected == ["2026-03-01"] * (high == 1)
+    assert auc(site.judge(1)) == value
+
+
+@pytest.mark.parametrize(
+    ("column", "options"),
+    [
+        ("score", {"weight": "w"}),
+        ("score", {"score_bins": True}),
+        ("w", {"weight": "w"}),
+        ("user", {"cluster": "user"}),
+        ("id", {"id": "id"}),
+    ],
+)
+def test_the_digest_sees_values_move_within_a_cell_and_not_the_order_of_rows(column, options):
+    def of(log):
+        given = {"id": None, "score": "score", "by": "region", "fold": None} | options
+        return digest(evaluate(log, **given)._tally.raw)
+
+    log = scored().with_columns(w=pl.col("id") / 7, user=pl.col("id") % 50)
+    assert of(log) == of(log.sample(fraction=1, shuffle=True, seed=1))
+    cell = "model", "y_true", "y_pred", *(["region"] if "score_bins" not in options else [])
+    assert of(log) != of(log.with_columns(pl.col(column).reverse().over(cell)))
+
+
+def test_counts_that_format_2_confused_are_corrected_and_the_others_keep_their_keys(site, monkeypatch):
+    def keys():
+        with closing(sqlite3.connect(site.out / "ledger.sqlite")) as ledger:
+            return dict(ledger.execute("SELECT path, periods FROM files"))
+
+    site.write(1, ranked(99), "a.parquet")
+    site.write(1, ranked(1), "b.parquet")
+    site.write(2, ranked(98))
+    with monkeypatch.context() as old:
+        old.setattr("evalframe.jobs.intake.digest", lambda counts: "blind")
+        assert [site.judge(number).status for number in (1, 2)] == ["passed"] * 2
+    with closing(sqlite3.connect(site.out / "ledger.sqlite")) as ledger:
+        ledger.execute("PRAGMA user_version = 2")
+    before, result = keys(), site.judge(2)
+    assert (result.corrected, site.history()["2026-03-01"]) == (["2026-03-01"], "failed")
+    assert [path for path, key in keys().items() if key != before[path]] == ["logs/2026-03-01/b.parquet"]
+
+
+def test_what_format_1_did_not_count_is_no_news():
+    """Its counts have no buckets of ids."""
+    old = storage.from_bytes((FIXTURES / "evaluation-1.zip").read_bytes(), "old")
+    new = replace(old, cells=old.cells.with_columns(bucket=7), joint=None)
+    assert standing(["old"], ["new"], ["old"], lambda keys: old if keys == ["old"] else new) == (
+        ["new"],
+        False,
+    )
