@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any
 
 from evalframe.counting.tally import Tally
@@ -11,6 +12,7 @@ from evalframe.inference.answers import ALPHA
 from evalframe.inference.evidence import Evidence, Reading, Subset
 from evalframe.jobs.config import Gate
 from evalframe.jobs.outcome import Check, Result
+from evalframe.language import say
 from evalframe.metrics.measures import Measure, for_groups
 from evalframe.reading.spellings import clean, fold_case, key_of
 
@@ -37,8 +39,7 @@ class Judged:
     too_small: int = 0
     new: int = 0
     """Slices that have no baseline yet."""
-    is_blind: bool = False
-    """The gate is to judge slices, and their column is blank, or none of them has a baseline."""
+    warnings: dict[str, str] = field(default_factory=dict)
 
 
 def check(gate: Gate, tally: Tally, past: Past) -> Judged:
@@ -46,15 +47,20 @@ def check(gate: Gate, tally: Tally, past: Past) -> Judged:
     judge, judged = _Judge(gate, tally, past), Judged()
     judged.checks += map(judge.whole, judge.models)
     subsets = list(judge.slices())
+    has_past = {each.model for each in judged.checks if each.baseline is not None}
+    blind = dict.fromkeys(product(judge.models, gate.by))
     for subset in subsets:
         if (found := judge.of_slice(subset, len(subsets))) is None:
             judged.too_small += 1
-        else:
-            judged.slices.add((found.model, found.slice_name))
-            judged.checks += [found] if found.failed else []
-            judged.new += found.result == "no_baseline" and judged.checks[0].baseline is not None
-    is_blank = any(all(each.value is None for each in subsets if each.name == name) for name in gate.by)
-    judged.is_blind = is_blank or 0 < judged.new == len(judged.slices)
+            continue
+        judged.slices.add((found.model, found.slice_name))
+        judged.checks += [found] if found.failed else []
+        if found.result == "no_baseline" and found.model in has_past:
+            judged.new += 1
+        elif subset.name and subset.value is not None:
+            blind.pop((subset.model, subset.name), None)
+    for model, name in blind:
+        judged.warnings[f"slices {name} {model}"] = say("job.no_slices", column=name, model=model)
     return judged
 
 

@@ -185,9 +185,8 @@ class Track:
         named = self._job.input.data if isinstance(self._job.input.data, dict) else ()
         for model in (name for name in named if clean(name) not in tally.models):
             doubts[f"source {model}"] = say("job.absent.source", model=model)
-        if any(each.is_blind for each in judged):
-            doubts["slices"] = say("job.no_slices")
-        elif new := sum(each.new for each in judged):
+        doubts |= {kind: text for each in judged for kind, text in each.warnings.items()}
+        if new := sum(each.new for each in judged):
             notes.append(say("job.new_slices", n=new))
         renamed = {check.model: check.baseline_model for check in checks if check.baseline_model}
         notes += [say("job.renamed", model=model, old=old) for model, old in renamed.items()]

@@ -750,8 +750,8 @@ _JOBS = {
     "key.slices": "slices not judged",
     "key.truth": "little truth",
     "absent.source": "The job names a source for {model:model}, and it has no rows in this period.",
-    "no_slices": "A gate's slices were not judged: their column is blank, or none of them has a baseline "
-    "yet.",
+    "no_slices": "For {model:model}, a gate judged no slice of {column}: each is blank, too small, undefined "
+    "or without a baseline.",
     "new_slices": "{n:n} {n:slice has|slices have} no baseline yet.",
     "thin_truth": "The truth lists {found:n} of the period's predictions, where about {usual:n} would be "
     "usual. It may not all have come.",

@@ -347,6 +347,25 @@ def test_a_blank_slice_column_warns(site, told):
     assert told(1) == ["WARN 03-01"]
 
 
+def test_a_gate_whose_slices_are_all_too_small_warns(site, told, inbox):
+    site.configure(gate=f'{FLOOR}\nby = "shop"', inputs='by = "shop"')
+    site.write(1, pl.concat(binary(2, 0, 0, 5, shop=f"s{at}") for at in range(20)))
+    assert told(1) == ["WARN 03-01"]
+    assert "no slice of shop" in site.result.warnings[0]
+
+
+def test_each_column_of_each_model_must_have_a_judged_slice(site, told):
+    """The first model is new, and has no baseline at all."""
+    by = 'by = ["country", "app"]'
+    site.configure(gate=f"{DROP}\n{by}", inputs=by)
+    site.night(1, model="old", country="US", app="web")
+    site.night(2, model="old", country="usa", app="web")
+    site.night(2, name="new.parquet", model="new", country="usa", app="web")
+    assert told(2) == ["WARN 03-02"]
+    (warning,) = (each for each in site.result.warnings if "no slice" in each)
+    assert "old, a gate judged no slice of country" in warning
+
+
 def test_far_fewer_rows_warn_in_the_first_week(site, told):
     site.configure(gate=FLOOR)
     site.nights(3)
