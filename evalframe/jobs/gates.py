@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import product
 from typing import Any
 
 from evalframe.counting.tally import Tally
 from evalframe.errors import InputError, listing, quoted
 from evalframe.findings.profile import profiles
+from evalframe.findings.weaknesses import slice_name
 from evalframe.inference.answers import ALPHA
 from evalframe.inference.evidence import Evidence, Reading, Subset
 from evalframe.jobs.config import Gate
@@ -18,6 +20,8 @@ from evalframe.reading.spellings import clean, fold_case, key_of
 
 NIGHTLY_ALPHA = 0.01
 """A change is judged every period, so it must be surer than a single test."""
+ENOUGH_CASES, ENOUGH_EXPECTED = 10, 30
+"""Of the gated class: a slice is large if it has the first, or would have the second at the model's share."""
 _DUST = 1e-12
 
 
@@ -51,7 +55,9 @@ def check(gate: Gate, tally: Tally, past: Past) -> Judged:
     blind = dict.fromkeys(product(judge.models, gate.by))
     for subset in subsets:
         if (found := judge.of_slice(subset, len(subsets))) is None:
-            judged.too_small += 1
+            undefined = judge.undefined(subset)
+            judged.warnings |= undefined
+            judged.too_small += not undefined
             continue
         judged.slices.add((found.model, found.slice_name))
         judged.checks += [found] if found.failed else []
@@ -71,6 +77,7 @@ class _Judge:
         self._evidence = Evidence(focused)
         self._measure: Measure | None = None if gate.metric == "n" else for_groups(focused, [gate.metric])[0]
         self._label = focused.positive if self._measure and self._measure.is_of_one_class else None
+        self._cases = cache(self._count_cases)
         self.models = tally.models if gate.model in (None, "") else (clean(gate.model),)
 
     def whole(self, model: str) -> Check:
@@ -106,7 +113,7 @@ class _Judge:
                 yield from (Subset(model, name, value) for value in seen.values())
 
     def of_slice(self, subset: Subset, slices: int) -> Check | None:
-        """None if it is too small for any result to fail."""
+        """None if its value is undefined, or it is too small for any result to fail."""
         gate, alpha = self._gate, ALPHA / slices
         if (found := self._unjudged(subset)) is None:
             return None
@@ -120,6 +127,25 @@ class _Judge:
         if (broken := _limit_broken(gate, found.value)) and beyond[broken]:
             return replace(found, result=broken)
         return None if beyond and set(beyond.values()) == {None} and not found.failed else found
+
+    def undefined(self, subset: Subset) -> dict[str, str]:
+        """A warning, if a slice has no value and its size is no excuse."""
+        evidence, measure = self._evidence, self._measure
+        if not (measure and subset.name) or evidence.estimate(subset, measure).value is not None:
+            return {}
+        rows, whole = (evidence.estimate(each, None).value or 0 for each in (subset, Subset(subset.model)))
+        cases = self._cases(subset.model, subset.name)
+        if cases.get(subset.value, 0) < ENOUGH_CASES and sum(cases.values()) * rows < ENOUGH_EXPECTED * whole:
+            return {}
+        words = say("job.metric_in", metric=say(measure.title), slice=slice_name(subset.name, subset.value))
+        sentence = say("job.undefined", model=subset.model, metric=words, rows=round(rows))
+        return {f"slices {subset.name} {subset.model} {subset.value} {measure.name}": sentence}
+
+    def _count_cases(self, model: str, name: str) -> dict[Any, float]:
+        """Each slice's rows of the gated class; without one, all its rows."""
+        (*_, key), code = self._tally.keys([name]), self._tally.positive_code
+        rates = self._evidence.hit_rates(model, None if code is None else [code], key)
+        return {value: rows for value, (rows, _) in rates.items()}
 
     def _unjudged(self, subset: Subset) -> Check | None:
         gate, estimate = self._gate, self._evidence.estimate(subset, self._measure)

@@ -752,6 +752,7 @@ _JOBS = {
     "absent.source": "The job names a source for {model:model}, and it has no rows in this period.",
     "no_slices": "For {model:model}, a gate judged no slice of {column}: each is blank, too small, undefined "
     "or without a baseline.",
+    "undefined": "For {model:model}, {metric} is undefined on its {rows:n} rows, so it was not judged.",
     "new_slices": "{n:n} {n:slice has|slices have} no baseline yet.",
     "thin_truth": "The truth lists {found:n} of the period's predictions, where about {usual:n} would be "
     "usual. It may not all have come.",

@@ -366,6 +366,23 @@ def test_each_column_of_each_model_must_have_a_judged_slice(site, told):
     assert "old, a gate judged no slice of country" in warning
 
 
+@pytest.mark.parametrize(
+    ("metric", "brazil", "tag"),
+    [
+        ("precision", (0, 10, 0, 90), "WARN"),
+        ("precision", (0, 9, 0, 90), "OK"),
+        ("recall", (0, 0, 50, 950), "WARN"),
+        ("recall", (0, 0, 5, 95), "OK"),
+    ],
+)
+def test_a_large_slice_without_a_value_is_named(site, told, metric, brazil, tag):
+    site.configure(gate=f'metric = "{metric}"\nmin = 0.5\nby = "country"', inputs='by = "country"')
+    site.write(1, both(binary(900, 100, 50, 9000, country="US"), binary(*brazil, country="BR")))
+    assert told(1) == [f"{tag} 03-01"]
+    text = " ".join(site.result.messages)
+    assert ("country = BR is undefined" in text, "too small" in text) == (tag == "WARN", tag == "OK")
+
+
 def test_far_fewer_rows_warn_in_the_first_week(site, told):
     site.configure(gate=FLOOR)
     site.nights(3)
