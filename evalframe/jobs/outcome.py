@@ -38,6 +38,11 @@ class Check:
         return self.result in ("below_min", "above_max", "dropped", "changed")
 
     @property
+    def is_judged(self) -> bool:
+        """Against at least one of its limits."""
+        return self.result != "no_baseline" or (self.min, self.max) != (None, None)
+
+    @property
     def slice_name(self) -> str:
         return ", ".join(f"{name} = {value}" for name, value in self.slice.items())
 

@@ -48,16 +48,24 @@ def section(history: History, start: date, tally: Tally) -> list[Section]:
             _plot(history, periods, check, color_of(order, check.model), len(drawn) == 1) for check in drawn
         ]
         blocks += plots if len(plots) == 1 else paired(plots)
-    words = [history.outcomes[each].word for each in periods if each in history.outcomes]
+    words = [_word(history, each) for each in periods if each in history.outcomes]
     heading = say(
         "job.history.heading.first" if len(periods) == 1 else "job.history.heading",
         passed=words.count("passed") + words.count("warned"),
         warned=say("job.history.warned", n=words.count("warned")) if "warned" in words else "",
+        unjudged=say("job.history.unjudged", n=words.count("unjudged")) if "unjudged" in words else "",
         periods=len(periods),
         unit=say(f"job.unit.{calendar.every}"),
         period=calendar.name(start),
     )
     return [Section(say("job.history.topic"), heading, blocks)]
+
+
+def _word(history: History, start: date) -> str:
+    """A period has not passed if nothing in it was judged. Under a lag, some checks are of a later one."""
+    outcome, awaits_truth = history.outcomes[start], any(gate.needs_truth for gate in history.job.gate)
+    is_judged = any(check.is_judged for check in outcome.checks if not (check.period and awaits_truth))
+    return outcome.word if is_judged or outcome.status != "passed" else "unjudged"
 
 
 def _gates(checks: list[Check], order: list[str]) -> Table:

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -413,3 +414,18 @@ def test_shifted_columns_put_no_value_in_the_email(site, told, inbox):
     site.write(1, pl.DataFrame({"y_true": ["ann@example.com", "ok"], "y_pred": "ok"}))
     assert told(1) == ["BAD DATA 03-01"]
     assert "ann@" not in said(inbox)
+
+
+@pytest.mark.parametrize(
+    ("gate", "period", "heading"),
+    [
+        (FLOOR, "lag = 3", "1 of the last 4 days passed; 3 were not judged"),
+        (f'{FLOOR}\n[[gate]]\nmetric = "n"\nmin = 1', "lag = 3", "1 of the last 4 days passed; 3 were not"),
+        ('metric = "n"\nmin = 1', "lag = 3", "4 of the last 4 days passed"),
+        (DROP, "", "3 of the last 4 days passed; 1 was not judged"),
+    ],
+)
+def test_history_counts_only_judged_periods_as_passed(site, gate, period, heading):
+    site.configure(gate=gate, period=period)
+    site.nights(4)
+    assert heading in Path(site.judge(4).files[0]).read_text()
