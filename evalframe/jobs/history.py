@@ -113,6 +113,7 @@ class History:
                 old = _unjudged(old, "waiting", say("job.waiting", period=calendar.name(start)))
             elif old.status == "no_data" and early and early.announced and early.lacks_data:
                 old = _unjudged(old, "gap", say("job.gap", period=calendar.name(start)))
+                old = replace(old, is_unproven=True)
             combined[start] = self._with_fresh(old, fresh[later], later) if later in fresh else old
         return combined
 

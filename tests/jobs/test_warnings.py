@@ -429,3 +429,11 @@ def test_history_counts_only_judged_periods_as_passed(site, gate, period, headin
     site.configure(gate=gate, period=period)
     site.nights(4)
     assert heading in Path(site.judge(4).files[0]).read_text()
+
+
+def test_a_gap_after_a_failure_is_no_recovery(site, told, inbox):
+    site.configure(gate=FLOOR, period="lag = 1")
+    site.night(1, caught=20)
+    site.night(3)
+    assert told(2) + told(3) == ["FAILED 03-01", "WARN 03-02"]
+    assert "recovered" not in inbox.subjects[0]
