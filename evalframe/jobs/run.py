@@ -2,7 +2,7 @@
 
 import os
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ from evalframe.metrics import defined
 from evalframe.reporting.data import to_json
 
 _EXIT_CODES = {"passed": 0, "failed": 1, "no_data": 3, "bad_data": 3, "error": 4, "locked": 75}
+_MISTAKE = 2
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,6 @@ def run_job(
     moment = _moment(as_of)
     with speaking("toml"), defined.temporarily():
         job = read_job(Path(path).expanduser())
-        server = job.server() if job.email and not dry_run else None
         today = job.calendar.day_of(moment)
         target = job.calendar.before(today, 1 + job.lag) if job.period else today
 
@@ -91,14 +91,19 @@ def run_job(
             atomic.sweep(job.folder)
             # Whatever stops this run, an earlier run's "passed" must not stand for it.
             _write_status(job, stopped("error", "The run has not finished."))
+            server = job.server() if job.email else None
             with open_ledger(job) as ledger, job.report.voice.speaking():
                 result = _Run(job, ledger, target, dry_run, resend).finish(server)
             _write_status(job, result)
-        except RenderError as error:
+        except (RenderError, UsageError) as error:
             result = stopped("error", str(error))
+            if isinstance(error, UsageError):
+                result = replace(result, exit_code=_MISTAKE)
             with suppress(RenderError):
                 if not dry_run:
                     _write_status(job, result)
+            if result.exit_code == _MISTAKE:
+                raise
         finally:
             lock.release()
         return result

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from evalframe import InputError
 from tests.support.jobs import day
 from tests.support.logs import binary
 from tests.support.mail import text_of
@@ -437,3 +438,15 @@ def test_a_gap_after_a_failure_is_no_recovery(site, told, inbox):
     site.night(3)
     assert told(2) + told(3) == ["FAILED 03-01", "WARN 03-02"]
     assert "recovered" not in inbox.subjects[0]
+
+
+def test_an_unset_secret_leaves_no_earlier_status_standing(site, monkeypatch):
+    site.nights(2)
+    site.judge(1)
+    monkeypatch.delenv("MAIL_SECRET", raising=False)
+    site.configure(email='username = "reports"\npassword_env = "MAIL_SECRET"')
+    with pytest.raises(InputError, match="password_env"):
+        site.judge(2)
+    status = site.status()
+    assert (status["status"], status["period"], status["exit_code"]) == ("error", "2026-03-02", 2)
+    assert "password_env" in status["problems"][0]
