@@ -188,6 +188,8 @@ class Track:
         doubts |= {kind: text for each in judged for kind, text in each.warnings.items()}
         if new := sum(each.new for each in judged):
             notes.append(say("job.new_slices", n=new))
+        idle = dict.fromkeys(gate.metric for gate in self._gates if gate.baseline and not gate.looks_back)
+        notes += [say("job.idle_baseline", metric=metric) for metric in idle]
         renamed = {check.model: check.baseline_model for check in checks if check.baseline_model}
         notes += [say("job.renamed", model=model, old=old) for model, old in renamed.items()]
         if too_small := sum(each.too_small for each in judged):

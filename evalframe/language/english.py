@@ -767,6 +767,8 @@ _JOBS = {
     "no_baseline": "There is no baseline yet{whose}, so {limits:words and} {limits:was|were} not judged; "
     "any floor or ceiling was.",
     "no_baseline.models": " for {models:and}",
+    "idle_baseline": "A gate on {metric} names a `baseline`, but nothing was compared with it. Add "
+    "`max_drop` or `max_change`.",
     "no_such_baseline": "The job has no counts for {day}, the date that `baseline` names. Name a period "
     "with data.",
     "renamed": "{model:Model} has taken the place of {old:model}, and is judged against its baseline.",

@@ -842,6 +842,8 @@ _JOBS = {
     "no_baseline": "아직 {whose}기준선이 없어 {limits:words and} 조건은 판정하지 않았습니다. 하한과 상한은 "
     "판정했습니다.",
     "no_baseline.models": "{models:and}의 ",
+    "idle_baseline": "{metric} 점검 항목에 `baseline`이 있지만 비교에 쓰이지 않았습니다. `max_drop`이나 "
+    "`max_change`를 추가하세요.",
     "no_such_baseline": "`baseline`에 적은 날짜({day})의 집계가 없습니다. 데이터가 있는 기간을 지정하세요.",
     "renamed": "{model:Model}{이} {old:model}{을} 대체했으므로, 이전 모델의 기준선으로 판정합니다.",
     "absent.failing": "실패하던 {model:model}{이} 이번 기간에 빠져 있어 회복으로 볼 수 없습니다.",

@@ -450,3 +450,10 @@ def test_an_unset_secret_leaves_no_earlier_status_standing(site, monkeypatch):
     status = site.status()
     assert (status["status"], status["period"], status["exit_code"]) == ("error", "2026-03-02", 2)
     assert "password_env" in status["problems"][0]
+
+
+def test_a_baseline_that_no_limit_uses_is_noted(site, told, inbox):
+    site.configure(gate=f"{FLOOR}\nbaseline = 2026-03-01")
+    site.nights(2)
+    assert told(2) == ["OK 03-02"]
+    assert "nothing was compared with it" in said(inbox)
