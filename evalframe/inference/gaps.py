@@ -31,7 +31,8 @@ class Gap(NamedTuple):
 
     @property
     def ratio(self) -> float | None:
-        return self.low / self.high if self.low is not None and self.high else None
+        """None with a negative value, where it would not measure how close the two are."""
+        return self.low / self.high if self.low is not None and self.low >= 0 and self.high else None
 
 
 def gap(groups: Groups, model: str, by: Measure, level: float, metrics: int) -> Gap:

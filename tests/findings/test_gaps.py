@@ -73,3 +73,11 @@ def test_default_metrics_and_columns():
     assert evaluate(named, by="region").gaps("region")["metric"].to_list() == ["accuracy", "macro_f1"] * 2
     with pytest.raises(InputError, match="by="):
         evaluate(scored()).gaps("region")
+
+
+@pytest.mark.parametrize("right", [45, 55])
+def test_a_negative_value_has_no_ratio(right):
+    log = pl.concat(
+        [binary(30, 70, 70, 30, sex="f"), binary(right, 100 - right, 100 - right, right, sex="m")]
+    )
+    assert evaluate(log, by="sex").gaps("sex", metrics="mcc")["ratio"].to_list() == [None]
