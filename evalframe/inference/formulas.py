@@ -42,7 +42,7 @@ def mcnemar(only_first: float, only_second: float) -> float:
     return 1.0 if fewer == more else min(2 * float(special.betainc(more, fewer + 1, 0.5)), 1.0)
 
 
-def fisher(hits: Sequence[float], trials: Sequence[float], alternative: str = "two-sided") -> float:
+def fisher(hits: Sequence[float], trials: Sequence[float]) -> float:
     from scipy import stats
 
     table = [[round(hit), round(total) - round(hit)] for hit, total in zip(hits, trials, strict=True)]
@@ -51,8 +51,8 @@ def fisher(hits: Sequence[float], trials: Sequence[float], alternative: str = "t
         share = sum(hits) / sum(trials)
         spread = math.sqrt(share * (1 - share) * (1 / trials[0] + 1 / trials[1]))
         z = (hits[0] / trials[0] - hits[1] / trials[1]) / spread if spread else 0.0
-        return float({"less": special.ndtr(z), "greater": special.ndtr(-z)}.get(alternative, two_sided(z)))
-    return float(stats.fisher_exact(table, alternative).pvalue)
+        return two_sided(z)
+    return float(stats.fisher_exact(table).pvalue)
 
 
 def student(
