@@ -15,6 +15,7 @@ from evalframe.inference import (
     cutoffs,
     footing,
     guessing,
+    mixes,
     needs,
     periods,
     retuning,
@@ -259,7 +260,7 @@ class Evidence:
             and (by.metric.same_as or by.name) not in _FREE_OF_MIX
             and (theirs := like[0]._locate(like[1]))
         ):
-            shift = footing.gain_from_mix(*found, by, footing.shares_like(*found, *theirs))
+            shift = mixes.gain_from_mix(*found, by, mixes.shares_like(*found, *theirs))
         return Reading.of(estimate, periods.Scale(*by.metric.range), shift)
 
     def change(
