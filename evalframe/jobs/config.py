@@ -24,7 +24,7 @@ from pydantic import (
 from evalframe.arguments import declared_in
 from evalframe.errors import UsageError, nearest
 from evalframe.findings.criteria import Criteria
-from evalframe.jobs.smtp import Security, Server, parse_address
+from evalframe.jobs.smtp import Security, Server, login_name, parse_address
 from evalframe.language.shortening import shorten
 from evalframe.language.voice import Language, Voice
 from evalframe.metrics.defined import define_metric
@@ -266,7 +266,7 @@ class Job(_Table):
                 f"{key.removesuffix('_env')}."
             )
         password, token = (None, secret and secret.strip()) if email.token_env else (secret, None)
-        username = email.username or (parse_address(email.sender).addr_spec if token else None)
+        username = login_name(email.username, email.sender, token)
         ca_file = self.resolve(email.ca_file) if email.ca_file else None
         return Server(email.host, email.port, email.security, username, password, ca_file, token)
 

@@ -10,7 +10,7 @@ from email.utils import formatdate, make_msgid
 from pathlib import Path
 
 from evalframe.errors import DeliveryError, UsageError, argument
-from evalframe.jobs.smtp import Fates, Security, Server, parse_address
+from evalframe.jobs.smtp import Fates, Security, Server, login_name, parse_address
 from evalframe.language.shortening import shorten
 from evalframe.reading.request import names_in
 from evalframe.reporting.report import Report
@@ -89,7 +89,7 @@ def send_report(
         raise UsageError("send_report takes a Report. Make one with evaluation.report().")
     if not (addresses := names_in(to)):
         raise UsageError(f"{argument('to')} is empty. Give at least one address.")
-    username = username or (parse_address(sender).addr_spec if token else None)
+    username = login_name(username, sender, token)
     server = Server(
         host, port, security, username, password, None if ca_file is None else Path(ca_file), token
     )

@@ -42,6 +42,11 @@ def parse_address(text: str) -> Address:
     raise UsageError(f"{text!r} is not one email address in ASCII. Give a list, each like team@example.com.")
 
 
+def login_name(username: str | None, sender: str, token: str | None) -> str | None:
+    """With a token, it defaults to the sender."""
+    return username or (parse_address(sender).addr_spec if token else None)
+
+
 @dataclass(frozen=True)
 class Server:
     host: str
