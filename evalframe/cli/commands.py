@@ -254,7 +254,8 @@ def run(
         str | None, typer.Option(metavar="DATE", help="Judge the last whole period before this.")
     ] = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Write the email to a file; change nothing.")
+        bool,
+        typer.Option("--dry-run", help="Write the report and any email to files; record and send nothing."),
     ] = False,
     resend: Annotated[
         bool, typer.Option("--resend", help="Send the email even if it went out before.")

@@ -30,20 +30,27 @@ class JobResult:
     """What a run did. `status.json` in the report folder holds the same fields."""
 
     job: str
+    """The job's name."""
     period: str
+    """The one that was judged, such as 2026-03-10, 2026-W11 or 2026-03."""
     status: str
-    """passed, failed, no_data, bad_data, error (an output could not be made) or locked."""
+    """passed, failed, no_data, bad_data, error (the run did not finish) or locked."""
     exit_code: int
+    """That of `evalframe run`. It is 4 when a period passed and its email was not delivered."""
     subject: str = ""
+    """The email's, whether or not one is sent; empty when the status is error or locked."""
     messages: list[str] = field(default_factory=list)
     """The sentences at the top of the report and the email."""
     problems: list[str] = field(default_factory=list)
     """With the data, an output or the delivery."""
     gates: list[dict[str, Any]] = field(default_factory=list)
+    """One for each gate and model, and for each slice that failed: its value, limits and `result`."""
     files: list[str] = field(default_factory=list)
+    """The paths of the reports that this run wrote, and of a dry run's .eml files."""
     delivery: str = "none"
     """The worst among `recipients` of sent, pending, refused and unknown; none if nothing went; dry_run."""
     recipients: dict[str, str] = field(default_factory=dict)
+    """For each address, what became of this period's email: sent, pending, refused or unknown."""
     corrected: list[str] = field(default_factory=list)
     """Earlier periods whose status changed."""
     warnings: list[str] = field(default_factory=list)
@@ -60,7 +67,8 @@ def run_job(
     """Judge the last complete period before `as_of` (now by default), write its report, and email it once.
 
     A mistake in the job file raises InputError. Every other outcome is in the result's `exit_code`.
-    `dry_run` writes the email as an .eml file and changes nothing; `resend` sends it even if it went out.
+    `dry_run` writes the report, and any email as an .eml file, but records and sends nothing. `resend` sends
+    the email even if it went out.
     """
     moment = _moment(as_of)
     with speaking("toml"), defined.temporarily():

@@ -183,7 +183,7 @@ def test_temporary_files_and_links_are_not_counted(site, inbox):
     assert site.judge(1).subject.endswith("caught 55 of 60")
 
 
-def test_a_dry_run_changes_nothing(site, told):
+def test_a_dry_run_overwrites_nothing(site, told):
     site.night(1, caught=20)
     told(1)
     before = {path: path.read_bytes() for path in site.out.iterdir()}
