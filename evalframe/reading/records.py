@@ -22,6 +22,12 @@ _PROBES = 50
 _EXAMPLE = '{"y_true": 1, "y_pred": 0}'
 
 
+class Fraction(str):
+    """A number with a point or an exponent, as the document spells it: 3.10 may be a version."""
+
+    __slots__ = ()
+
+
 def has_lines(path: str) -> bool:
     """Whether it starts with an object on one line, and has more lines after that."""
     with Path(path).open("rb") as file:
@@ -40,7 +46,7 @@ def open_document(path: str, where: str, known: set[str]) -> Table:
             f"{where} holds over {MAX_CONTAINERS:,} objects and lists, the limit for a format that cannot "
             "stream. Save it as JSON Lines, Parquet or CSV."
         )
-    return _of_rows(_rows_in(json.loads(text, parse_float=str, parse_int=str), where, known), where)
+    return _of_rows(_rows_in(json.loads(text, parse_float=Fraction), where, known), where)
 
 
 def _rows_in(document: Any, where: str, known: set[str]) -> list[Any]:

@@ -12,6 +12,7 @@ import polars as pl
 from evalframe.errors import InputError, UsageError, argument, quoted, suggested
 from evalframe.reading import nested, sql
 from evalframe.reading.numbers import NO_VALUE
+from evalframe.reading.records import Fraction
 from evalframe.reading.request import Request
 from evalframe.reading.roles import FLAG_STEMS, Roles, Sample
 from evalframe.reading.spellings import is_fraction, is_missing, key_of
@@ -116,7 +117,11 @@ def recognised(roles: Roles, types: dict[str, Any], sample: Sample, may_hide_lis
         if roles.tagged.get(role):
             _check_flags(roles, role, sample)
         elif kind.startswith(("List", "Array")) or (may_hide_lists and kind == "String"):
-            lists = [list(each) for each in _values(roles, role, sample) if isinstance(each, list | tuple)]
+            lists = [
+                [float(item) if isinstance(item, Fraction) else item for item in each]
+                for each in _values(roles, role, sample)
+                if isinstance(each, list | tuple)
+            ]
             if lists or kind != "String":
                 roles = _with_lists(roles, role, lists, kind.startswith("Array"))
     return roles

@@ -407,3 +407,16 @@ def test_gates_on_an_average_and_on_a_label(tmp_path):
 def test_refusals(call, message):
     with pytest.raises(InputError, match=message):
         call(tagged())
+
+
+def vectors(kind=int, rows=12):
+    return [
+        {"y_true": [*map(kind, (1, at % 2, 0))], "y_pred": [*map(kind, (1, 0, at % 3 == 0))]}
+        for at in range(rows)
+    ]
+
+
+@pytest.mark.parametrize("kind", [int, float, bool])
+def test_flags_in_a_json_document(kind, tmp_path):
+    (path := tmp_path / "log.json").write_text(json.dumps(vectors(kind)))
+    assert_frame_equal(*(evaluate(each, labels=[0, 1, 2]).per_class() for each in (path, vectors(kind))))
