@@ -46,8 +46,7 @@ def count_locally(log: Log, request: Request) -> RawCounts:
         counter = _Counter(request, facets, Ids(seed))
         try:
             with progress.task("Counting", log.size if log.sources else None) as advance:
-                for part in log.parts:
-                    counter.count(part, advance)
+                counter.count(log, advance)
                 return counter.finish(log)
         except OtherKeysError:
             continue
@@ -80,8 +79,8 @@ class _Counter:
         self._tied: bool | None = None
         self._plan: Plan
 
-    def count(self, part: Part, advance: Callable[[float], None]) -> None:
-        for step in part.attempted(partial(self._steps, advance=advance)):
+    def count(self, log: Log, advance: Callable[[float], None]) -> None:
+        for step in log.attempted(partial(self._steps, advance=advance)):
             step()
 
     def finish(self, log: Log) -> RawCounts:

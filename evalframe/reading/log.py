@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import polars as pl
 
 from evalframe.errors import EvalframeError, InputError, suggested
 from evalframe.reading.faults import READ_ERRORS
-from evalframe.reading.roles import Roles, Sample
+from evalframe.reading.roles import FLAG_STEMS, Roles, Sample
 from evalframe.reading.table import Kind
 
 T = TypeVar("T")
@@ -36,6 +37,10 @@ class Part:
     """Roles that are text only because their source has no types."""
     unjoined: pl.LazyFrame | None = None
     """The frame before `truth_from` was joined to it."""
+
+    @property
+    def is_empty(self) -> bool:
+        return self.frame.head(1).collect().is_empty()
 
     def changed(self, change: Callable[["Part"], "Part"]) -> "Part":
         """The change applies to the parts that it splits into as well."""
@@ -83,6 +88,21 @@ class Log(Provenance):
     def changed(self, change: Callable[[Part], Part]) -> "Log":
         return replace(self, parts=[part.changed(change) for part in self.parts])
 
+    def attempted(self, read: Callable[[Part], Iterable[T]]) -> Iterator[T]:
+        """`Part.attempted` for each. Only a part that is read, once split, shows how it holds its labels."""
+        done: list[Part] = []
+
+        def checked(part: Part) -> Iterator[T]:
+            if done and part.roles.tagged != done[-1].roles.tagged:
+                if part.is_empty:
+                    return
+                check_same_shapes([(each.where, each.roles) for each in (*done, part) if not each.is_empty])
+            yield from read(part)
+            done.append(part)
+
+        for part in self.parts:
+            yield from part.attempted(checked)
+
 
 def check_same_roles(sources: Sequence[tuple[str, Roles]]) -> None:
     first_place, first = sources[0]
@@ -91,7 +111,24 @@ def check_same_roles(sources: Sequence[tuple[str, Roles]]) -> None:
         for role in sorted(ours ^ theirs):
             has, lacks = (first_place, place) if role in ours else (place, first_place)
             role = role.partition("_")[0]
+            if role not in FLAG_STEMS.values():
+                raise InputError(
+                    f"{has} has a {role} column and {lacks} has none. Add it there, or ignore it everywhere "
+                    f"with {suggested(role, None)}."
+                )
+
+
+def check_same_shapes(sources: Sequence[tuple[str, Roles]]) -> None:
+    """One reading of the labels serves the whole log."""
+
+    def holding(place: str, roles: Roles, role: str) -> str:
+        flags = roles.tagged.get(role)
+        shape = "one label" if flags is None else "a vector of flags" if flags else "a list of tags"
+        return f"{place} has {shape} in each row of {roles.name(role)!r}."
+
+    for one, other in pairwise(sources):
+        for role, _ in sorted(one[1].tagged.items() ^ other[1].tagged.items()):
             raise InputError(
-                f"{has} has a {role} column and {lacks} has none. Add it there, or ignore it everywhere "
-                f"with {suggested(role, None)}."
+                f"{holding(*one, role)} {holding(*other, role)} Write them all alike, such as in lists of "
+                "tags, or evaluate them apart."
             )

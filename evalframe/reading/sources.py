@@ -17,7 +17,7 @@ from evalframe.reading.faults import reading, unreadable
 from evalframe.reading.files import FileParts
 from evalframe.reading.formats import Opener
 from evalframe.reading.frames import is_table, library_of, open_frame
-from evalframe.reading.log import Log, Part, RemoteLog, check_same_roles
+from evalframe.reading.log import Log, Part, RemoteLog, check_same_roles, check_same_shapes
 from evalframe.reading.names import known_names, loose
 from evalframe.reading.paths import LogFile
 from evalframe.reading.request import Request
@@ -65,6 +65,7 @@ def open_remote(data: Any, request: Request) -> RemoteLog | None:
         frames[name] = remote.in_roles()
         found.append((where, remote.roles))
     check_same_roles(found)
+    check_same_shapes(found)
     roles = found[0][1]
     frame = engines.stacked(frames) if models else frames[""]
     log = RemoteLog(frame, roles.with_column("model", "model") if models else roles, models=tuple(models))

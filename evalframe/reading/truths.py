@@ -84,8 +84,10 @@ class Truths:
 
     def _built(self, log: Log, ids: IdKind) -> Lookup:
         roles, tables = log.parts[0].roles, list[pl.DataFrame]()
-        for part in log.parts:
-            tables += part.attempted(lambda part: [part.frame.head(MAX_TRUTHS + 1).collect()])
+        for part, table in log.attempted(lambda part: [(part, part.frame.head(MAX_TRUTHS + 1).collect())]):
+            # A file without rows does not show how the others hold their labels.
+            roles = roles if any(map(len, tables)) else part.roles
+            tables.append(table)
             if sum(map(len, tables)) > MAX_TRUTHS:
                 raise too_many_truths()
         key_type = _key_type([table["id"] for table in tables], ids)

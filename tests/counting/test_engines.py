@@ -266,3 +266,9 @@ def test_spark_mls_own_vectors(spark, tmp_path):
 def test_spark_has_two_executors(spark):
     spark.range(100, numPartitions=4).count()
     assert spark.sparkContext._jsc.sc().getExecutorMemoryStatus().size() == 3
+
+
+def test_sources_must_hold_their_labels_alike(remote):
+    logs = {"plain": LOG["y_true", "y_pred"], "lists": tagged(20)["y_true", "y_pred"]}
+    with pytest.raises(InputError, match="Write them all alike"):
+        evaluate({name: remote(log) for name, log in logs.items()})

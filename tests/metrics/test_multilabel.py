@@ -420,3 +420,25 @@ def vectors(kind=int, rows=12):
 def test_flags_in_a_json_document(kind, tmp_path):
     (path := tmp_path / "log.json").write_text(json.dumps(vectors(kind)))
     assert_frame_equal(*(evaluate(each, labels=[0, 1, 2]).per_class() for each in (path, vectors(kind))))
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize(("other", "shape"), [(1, "one label"), ([1, 1, 0], "a vector of flags")])
+def test_sources_must_hold_their_labels_alike(other, shape, step, tmp_path):
+    logs = [
+        pl.DataFrame({"id": range(10), "y_true": [each] * 10, "y_pred": [each] * 10})
+        for each in ([2], other)[::step]
+    ]
+    for at, log in enumerate(logs):
+        log.write_parquet(tmp_path / f"{at}.parquet")
+    joined = {"truth_from": tmp_path, "id": "id"}
+    for data, options in ((dict(zip("ab", logs, strict=True)), {}), (tmp_path, {}), (logs[0], joined)):
+        with pytest.raises(InputError, match=f"has {shape} in each row .* Write them all alike"):
+            evaluate(data, labels=[0, 1, 2], **options)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "z.csv"])
+def test_a_file_without_rows_has_no_shape(name, tmp_path):
+    (log := tagged(skills=[2]))["y_true", "y_pred"].write_ndjson(tmp_path / "log.jsonl")
+    (tmp_path / name).write_text("y_true,y_pred\n")
+    assert_right(evaluate(tmp_path), log)
