@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from evalframe.counting.settings import Settings
-from evalframe.errors import listing
+from evalframe.errors import InputError, listing
 from evalframe.reading import tags
 from evalframe.reading.spellings import key_of
 
@@ -35,6 +35,11 @@ def entries_of(texts: pl.Series, flags: Sequence[str], separator: str | None) ->
     bodies = texts.str.slice(1)
     rows, found, words = _of_lists(bodies.set(is_flagged, None) if flags else bodies, separator)
     if flags and is_flagged.any():
+        for misfit in texts.filter(texts.str.starts_with(tags.MISFIT)).head(1):
+            raise InputError(
+                f"A row holds a vector of {misfit.removeprefix(tags.MISFIT)} flags, and there are "
+                f"{len(flags)} labels. Every row needs one for each: mend or remove the others."
+            )
         own, bits = _of_flags(bodies.filter(is_flagged), flags)
         rows = np.concatenate([rows, is_flagged.arg_true().to_numpy()[own]])
         found, words = np.concatenate([found, bits + len(words)]), [*words, *flags]

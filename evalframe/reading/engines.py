@@ -231,7 +231,9 @@ class Remote:
         engine, dtype = self.engine, types[role]
         if flags := self.roles.flags_of(role):
             if dtype.is_nested():
-                return tags.flags_sql([(engine.item(role, at), dtype.inner) for at in range(len(flags))])
+                items = [(engine.item(role, at), dtype.inner) for at in range(len(flags))]
+                # Without ANSI mode, Spark gives a null list the size -1.
+                return tags.flags_sql(items, f"NULLIF({engine.length}({role}), -1)")
             return tags.flags_sql([(flag, types[flag]) for flag in flags])
         text = (
             engine.joined.format(role, tags.BETWEEN)

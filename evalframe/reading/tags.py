@@ -3,6 +3,7 @@
 The text is `LISTED` and the tags, or `FLAGGED` and the 0/1 columns as the bits of some numbers.
 """
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -18,6 +19,8 @@ from evalframe.reading.roles import FLAG_STEMS, Roles, Sample
 from evalframe.reading.spellings import is_fraction, is_missing, key_of
 
 LISTED, FLAGGED, BETWEEN = "\x02", "\x03", "\x1f"
+MISFIT = FLAGGED + "#"
+"""With its length, a vector that has too many flags or too few."""
 BITS = 50
 _NO_FLAG = -(1 << 56)
 """Makes a number negative, whatever its other bits."""
@@ -68,14 +71,16 @@ def with_tags(frame: pl.LazyFrame, roles: Roles, schema: pl.Schema) -> pl.LazyFr
         column, dtype = pl.col(source), schema[source]
         if flags := roles.flags_of(role):
             items = {flag: pl.col(str(roles.positions[flag])) for flag in flags}
+            size = None
             if roles.positions[flags[0]] == roles.positions[flags[-1]] and len(flags) > 1:
-                items = {
-                    flag: nested.as_list(column, dtype).list.get(at, null_on_oob=True)
-                    for at, flag in enumerate(flags)
-                }
+                if not dtype.is_nested():
+                    column = column.replace(NO_VALUE, None)
+                vector, size = nested.as_list(column, dtype), f"size_{role}"
+                items = {flag: vector.list.get(at, null_on_oob=True) for at, flag in enumerate(flags)}
+                items[size] = vector.list.len()
             frame = frame.with_columns(**items)
             types = frame.collect_schema()
-            texts[role] = pl.sql_expr(flags_sql([(flag, types[flag]) for flag in flags]))
+            texts[role] = pl.sql_expr(flags_sql([(flag, types[flag]) for flag in flags], size))
         elif dtype.is_nested():
             texts[role] = LISTED + column.cast(pl.List(pl.String)).list.join(BETWEEN)
         else:
@@ -85,15 +90,18 @@ def with_tags(frame: pl.LazyFrame, roles: Roles, schema: pl.Schema) -> pl.LazyFr
     return frame.with_columns(**texts)
 
 
-def flags_sql(columns: Sequence[tuple[str, Any]]) -> str:
-    """From columns and their types. Null if one is."""
+def flags_sql(columns: Sequence[tuple[str, Any]], size: str | None = None) -> str:
+    """From columns and their types. Null if one is. `size` is the length of the vector that holds them."""
     numbers = (
         " + ".join(
             _bit(column, dtype, 1 << at) for at, (column, dtype) in enumerate(columns[start : start + BITS])
         )
         for start in range(0, len(columns), BITS)
     )
-    return f"'{FLAGGED}' || " + " || ',' || ".join(sql.TEXT.format(f"({each})") for each in numbers)
+    text = f"'{FLAGGED}' || " + " || ',' || ".join(sql.TEXT.format(f"({each})") for each in numbers)
+    if size is None:
+        return text
+    return f"CASE WHEN {size} <> {len(columns)} THEN '{MISFIT}' || {sql.TEXT.format(size)} ELSE {text} END"
 
 
 def _bit(column: str, dtype: Any, bit: int) -> str:
@@ -158,11 +166,11 @@ def _with_lists(roles: Roles, role: str, lists: list[list[Any]], is_matrix: bool
         for each in items
     ):
         return roles
-    width, labels = len(lists[0]) if lists else 0, roles.declared
+    (width, alike), labels = Counter(map(len, lists or [[]])).most_common(1)[0], roles.declared
     are_named = len(labels) == width and not any(isinstance(key_of(label), int) for label in labels)
-    are_flags = (
-        width > 1 and all(len(own) == width for own in lists) and all(each in (0, 1) for each in items)
-    )
+    # Three or more of 0 and 1 are no set of tags, so there a few rows of another length are faults.
+    are_even = alike == len(lists) or (width > 2 and alike > len(lists) / 2)
+    are_flags = width > 1 and are_even and all(each in (0, 1) for each in items)
     if not (are_flags and (is_matrix or are_named or len(lists) >= TELLING_ROWS)):
         return replace(roles, tagged=roles.tagged | {role: ()})
     if all(sum(filter(None, own)) == 1 for own in lists) and role == "truth":

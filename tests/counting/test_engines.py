@@ -272,3 +272,10 @@ def test_sources_must_hold_their_labels_alike(remote):
     logs = {"plain": LOG["y_true", "y_pred"], "lists": tagged(20)["y_true", "y_pred"]}
     with pytest.raises(InputError, match="Write them all alike"):
         evaluate({name: remote(log) for name, log in logs.items()})
+
+
+def test_a_vector_of_another_length_is_refused(remote):
+    log = pl.DataFrame({"y_true": [[1, 1, 0]] * 62, "y_pred": [[1, 0, 0]] * 60 + [None, [1, 0, 0, 1]]})
+    assert evaluate(remote(log.head(61)), labels=[0, 1, 2], missing="drop").summary()["n"].item() == 60
+    with pytest.raises(InputError, match="vector of 4 flags"):
+        evaluate(remote(log), labels=[0, 1, 2], missing="drop")

@@ -442,3 +442,20 @@ def test_a_file_without_rows_has_no_shape(name, tmp_path):
     (log := tagged(skills=[2]))["y_true", "y_pred"].write_ndjson(tmp_path / "log.jsonl")
     (tmp_path / name).write_text("y_true,y_pred\n")
     assert_right(evaluate(tmp_path), log)
+
+
+@pytest.mark.parametrize("at", [0, 60])
+@pytest.mark.parametrize("vector", [[1, 0, 0, 1], [1, 0]], ids=len)
+def test_a_vector_of_another_length_is_refused(vector, at, tmp_path):
+    rows = vectors(rows=61)
+    rows[at]["y_pred"] = vector
+    pl.DataFrame(rows).write_ndjson(tmp_path / "log.jsonl")
+    for data in (rows, tmp_path):
+        with pytest.raises(InputError, match=f"vector of {len(vector)} flags, and there are 3 labels"):
+            evaluate(data, labels=[0, 1, 2], missing="drop")
+
+
+@pytest.mark.parametrize("gap", [None, float("nan")])
+def test_a_vector_that_is_not_there_is_missing(gap):
+    rows = [*vectors(), {"y_true": [1, 1, 0], "y_pred": gap}]
+    assert evaluate(rows, labels=[0, 1, 2], missing="drop").summary()["n"].item() == 12
