@@ -1,5 +1,6 @@
 """Confusion matrices as `RawCounts`."""
 
+import re
 from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any
@@ -9,9 +10,12 @@ import polars as pl
 from evalframe.counting.plan import MAX_COUNT
 from evalframe.counting.raw import Origin, RawCounts
 from evalframe.counting.settings import Settings, plain
-from evalframe.errors import InputError, UsageError, argument
+from evalframe.errors import InputError, UsageError, argument, warn
 from evalframe.reading.request import Label
 from evalframe.reading.spellings import stack
+
+_TOTALS = re.compile(r"All|(?i:(grand )?totals?|sum)|합계|총계")
+"""ALL is a leukaemia."""
 
 
 def count_matrices(
@@ -31,14 +35,14 @@ def count_matrices(
     seen: dict[Label, None] = {}
     for model, one in matrices.items():
         values = _values(one, model)
-        down, across = _axes(one, values, declared, model)
+        down, across = _without_totals(values, *_axes(one, values, declared, model), declared, model)
         if not hasattr(one, "index") or isinstance(one, list | tuple):
             declared = across
         seen |= dict.fromkeys(down + across)
         cells = [
             (str(a), str(b), int(n))
-            for a, row in zip(down, values, strict=True)
-            for b, n in zip(across, row, strict=True)
+            for a, row in zip(down, values, strict=False)
+            for b, n in zip(across, row, strict=False)
             if n
         ]
         if not cells:
@@ -64,6 +68,30 @@ def _values(matrix: Any, model: str) -> list[list[Any]]:
                 f"{MAX_COUNT:.0e}, not shares or labels."
             )
     return values
+
+
+def _without_totals(
+    values: list[list[Any]], down: list[Any], across: list[Any], declared: list[Label] | None, model: str
+) -> tuple[list[Any], list[Any]]:
+    """A last row or column is the totals if it has such a name and adds up the others."""
+    if not (down and across) or {down[-1], across[-1]} <= set(declared or ()):
+        return down, across
+    row_adds, column_adds = (
+        all(sum(line[:-1]) == line[-1] for line in lines) for lines in (zip(*values, strict=True), values)
+    )
+
+    def kept(own: list[Any], other: list[Any], adds: bool) -> list[Any]:
+        is_named = _TOTALS.fullmatch(str(own[-1])) and own[-1] not in (declared or ())
+        # A class of that name is on both axes, and may add up on one by chance.
+        return own[:-1] if is_named and adds and (own[-1] not in other or row_adds == column_adds) else own
+
+    axes = kept(down, across, row_adds), kept(across, down, column_adds)
+    if row_adds and column_adds and axes == (down, across) and min(map(len, axes)) > 2 and values[-1][-1]:
+        warn(
+            f"The last row and column of the matrix of {model!r} add up the others, and count as a class. If "
+            f"they are totals, remove them; if not, declare the classes with {argument('labels')}."
+        )
+    return axes
 
 
 def _axes(
