@@ -12,7 +12,7 @@ from evalframe.counting.raw import Origin, RawCounts
 from evalframe.counting.settings import Settings, plain
 from evalframe.errors import InputError, UsageError, argument, warn
 from evalframe.reading.request import Label
-from evalframe.reading.spellings import stack
+from evalframe.reading.spellings import Key, key_of, stack
 
 _TOTALS = re.compile(r"All|(?i:(grand )?totals?|sum)|합계|총계")
 """ALL is a leukaemia."""
@@ -36,7 +36,7 @@ def count_matrices(
     for model, one in matrices.items():
         values = _values(one, model)
         down, across = _without_totals(values, *_axes(one, values, declared, model), declared, model)
-        if not hasattr(one, "index") or isinstance(one, list | tuple):
+        if not (declared or hasattr(one, "iloc")) and across == list(range(len(values))):
             declared = across
         seen |= dict.fromkeys(down + across)
         cells = [
@@ -97,12 +97,19 @@ def _without_totals(
 def _axes(
     matrix: Any, values: list[list[Any]], declared: list[Label] | None, model: str
 ) -> tuple[list[Any], list[Any]]:
-    """The labels down and across. A pandas crosstab brings its own, which need not be the same."""
-    if hasattr(matrix, "iloc") and type(matrix.columns).__name__ != "RangeIndex":
-        across = [plain(label) for label in matrix.columns]
-        if type(matrix.index).__name__ != "RangeIndex" or len(across) != len(values):
-            return [plain(label) for label in matrix.index], across
-        return across, across
+    """The labels down and across. A frame may bring its own, and a crosstab's need not be the same."""
+    across = [plain(label) for label in getattr(matrix, "columns", ())]
+    down, places = across, list(range(len(values)))
+    if hasattr(matrix, "iloc"):
+        down = [plain(label) for label in matrix.index]
+        has_index, has_columns = (type(axis).__name__ != "RangeIndex" for axis in matrix.axes)
+        if has_columns and (has_index or len(across) != len(down)):
+            return down, across
+        if down == places or set(_keys(down)) != set(_keys(across)):
+            # One axis only numbers the lines, so they are in the order of the other.
+            down = across = down if has_index and across == places else across
+        if has_columns:
+            return down, across
     size = len(values)
     if any(len(row) != size for row in values):
         raise InputError(
@@ -113,5 +120,15 @@ def _axes(
             f"The matrix of {model!r} has {size} classes, not {len(declared)}. Every matrix needs one row "
             f"for each entry of {argument('labels')}."
         )
-    labels = declared or list(range(size))
-    return labels, labels
+    # Other names may be mere headings, such as pred_0. They count if they are the classes, and not places.
+    down, across = _keys(down), _keys(across)
+    are_classes = (
+        set(across) == set(_keys(declared)) if declared else all(isinstance(key, int) for key in across)
+    )
+    if are_classes and len(set(across)) == size and not down == across == places:
+        return down, across
+    return declared or places, declared or places
+
+
+def _keys(labels: Iterable[Label]) -> list[Key]:
+    return [key_of(label) for label in labels]

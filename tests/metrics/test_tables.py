@@ -121,3 +121,26 @@ def test_the_totals_of_a_crosstab_are_no_class():
         from_matrix([[1, 1, 2], [0, 2, 2], [1, 3, 4]], rows="truth")
     classes = ["Some", "All"]
     assert from_matrix(pd.DataFrame([[5, 0], [5, 0]], classes, classes), rows="truth").labels == classes
+
+
+CELLS = [[9, 1], [3, 7]]
+
+
+@pytest.mark.parametrize(
+    ("frame", "labels", "hits"),
+    [
+        (pd.DataFrame(CELLS, range(1, 3), range(1, 3)), None, {1: 9, 2: 7}),
+        (pd.DataFrame(CELLS, range(1, 3), range(1, 3)), ["a", "b"], {"a": 9, "b": 7}),
+        (pd.DataFrame(CELLS, range(1, 3), ["a", "b"]), None, {"a": 9, "b": 7}),
+        (pd.DataFrame(CELLS).iloc[::-1], None, {0: 9, 1: 7}),
+        (pd.DataFrame(CELLS), [1, 0], {1: 9, 0: 7}),
+        (pd.DataFrame(CELLS, ["b", "a"]), ["a", "b"], {"b": 9, "a": 7}),
+        (pd.DataFrame(CELLS, columns=["1", "0"]), None, {1: 9, 0: 7}),
+        (pl.DataFrame(CELLS, ["1", "0"], orient="row"), None, {1: 9, 0: 7}),
+        (pl.DataFrame(CELLS, ["b", "a"], orient="row"), ["a", "b"], {"b": 9, "a": 7}),
+        (pl.DataFrame(CELLS, ["b", "a"], orient="row"), None, {0: 9, 1: 7}),
+        (pl.DataFrame(CELLS, ["pred_0", "pred_1"], orient="row"), ["x", "y"], {"x": 9, "y": 7}),
+    ],
+)
+def test_a_frame_brings_its_labels_but_not_its_headings(frame, labels, hits):
+    assert dict(from_matrix(frame, rows="truth", labels=labels).per_class()["label", "tp"].rows()) == hits
