@@ -47,7 +47,11 @@ def _collect(query: Any, most: int = MAX_JOINT_ROWS) -> pl.DataFrame:
 def count_remotely(log: RemoteLog, request: Request) -> RawCounts:
     frame, roles = log.frame, log.roles
     if frame.collect_schema().get("id") == nw.String:
+        # As `tidy_id` does it.
         cell = nw.col("id").str.strip_chars()
+        cell = (
+            nw.when(cell.str.contains(r"^-?\d+\.0$")).then(cell.str.replace_all(r"\.0$", "")).otherwise(cell)
+        )
         frame = frame.with_columns(id=nw.when(cell != "").then(cell))
     if role := bucketed_role(request, roles):
         frame = with_remote_buckets(nw, frame, role)

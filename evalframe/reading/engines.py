@@ -261,22 +261,30 @@ def stacked(frames: dict[str, Any]) -> Any:
     nw = _narwhals(_ENGINES[library_of(next(iter(frames.values())).to_native())])
     schemas = [frame.collect_schema() for frame in frames.values()]
     names = list(dict.fromkeys(name for schema in schemas for name in schema))
-    columns = [
-        [nw.col(name) if name in schema else nw.lit(None, nw.String).alias(name) for name in names]
-        for schema in schemas
-    ]
-    for at, name in enumerate(names):
-        if len({schema.get(name) for schema in schemas}) > 1:
-            is_whole = all(name in schema and schema[name].is_integer() for schema in schemas)
-            for own in columns:
-                own[at] = own[at].cast(
-                    nw.Int64 if is_whole else nw.Float64 if is_numeric_role(name) else nw.String
-                )
-    return nw.concat(
-        [
-            frame.select(*own, model=nw.lit(model))
-            for (model, frame), own in zip(frames.items(), columns, strict=True)
-        ]
+    mixed = [name for name in names if len({schema.get(name) for schema in schemas}) > 1]
+
+    def column(name: str, schema: Any) -> Any:
+        if name not in schema:
+            return nw.lit(None, nw.String).alias(name)
+        if name not in mixed:
+            return nw.col(name)
+        is_whole = all(name in each and each[name].is_integer() for each in schemas)
+        return nw.col(name).cast(nw.Int64 if is_whole else nw.Float64 if is_numeric_role(name) else nw.String)
+
+    tables = []
+    for (model, frame), schema in zip(frames.items(), schemas, strict=True):
+        floats = (name for name in mixed if name in schema and schema[name].is_float())
+        frame = with_sql(frame, {name: _float_as_text(name) for name in floats if not is_numeric_role(name)})
+        tables.append(frame.select(*(column(name, schema) for name in names), model=nw.lit(model)))
+    return nw.concat(tables)
+
+
+def _float_as_text(column: str) -> str:
+    """As `as_text` does it. Spark would write 10000000 as 1.0E7."""
+    whole = f"TRY_CAST({column} AS BIGINT)"
+    return (
+        f"CASE WHEN {column} = {whole} THEN CAST({whole} AS STRING) "
+        f"WHEN NOT ISNAN({column}) THEN CAST({column} AS STRING) END"
     )
 
 

@@ -279,3 +279,15 @@ def test_a_vector_of_another_length_is_refused(remote):
     assert evaluate(remote(log.head(61)), labels=[0, 1, 2], missing="drop").summary()["n"].item() == 60
     with pytest.raises(InputError, match="vector of 4 flags"):
         evaluate(remote(log), labels=[0, 1, 2], missing="drop")
+
+
+@pytest.mark.parametrize("types", [[pl.Float64], [pl.Float64, pl.String]], ids=len)
+def test_an_id_pairs_however_it_is_typed(remote, types):
+    log = LOG.select("model", "y_true", "y_pred", id=pl.col("id") * 100_000)
+    first, second = log.partition_by("model", include_key=False)
+    for dtype in types:
+        second = second.cast({"id": dtype})
+    ours, theirs = (
+        evaluate({"a": load(first), "b": load(second)}, id="id") for load in (pl.LazyFrame, remote)
+    )
+    assert_frame_equal(theirs.compare(metrics="accuracy"), ours.compare(metrics="accuracy"))
