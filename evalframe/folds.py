@@ -38,6 +38,7 @@ def split(
     for name, share in (("test", test), ("validation", validation)):
         if not (isinstance(share, Real) and 0 <= share < 1):
             raise UsageError(f"{argument(name, share)} must be a share from 0 to just under 1, such as 0.2.")
+    group = names_in(group) or None
     frame = _checked(data, "split", stratify, group, seed)
     units = _units(frame.lazy(), stratify, group, seed)
     size = pl.col("size").cast(pl.Int64)
@@ -70,6 +71,7 @@ def assign_folds(
     """
     if not isinstance(k, Integral) or k < 2:
         raise UsageError(f"{argument('k', k)} must be a whole number, 2 or more.")
+    group = names_in(group) or None
     frame = _checked(data, "fold", stratify, group, seed)
     _check_sizes(frame.lazy(), k, stratify, group)
     units = _units(frame.lazy(), stratify, group, seed)

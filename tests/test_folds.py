@@ -186,3 +186,8 @@ def test_a_text_pipeline(table):
     data = table({"text": ["good film", "bad film"] * 10, "y": [1, 0] * 10})
     for estimator in (pipeline, GridSearchCV(pipeline, {"logisticregression__C": [1, 2]}, cv=2)):
         assert evaluate(cross_predict(estimator, data, target="y")).summary()["accuracy"].item() == 1
+
+
+@pytest.mark.parametrize("function", [split, assign_folds])
+def test_no_columns_are_no_groups(function):
+    assert function(DATA.lazy(), group=[], stratify=[]).collect().equals(function(DATA))
