@@ -68,8 +68,8 @@ def of_facet(facet: Facet, used: Collection[int]) -> Iterator[tuple[Condition, l
         yield Condition(facet, "span", low=low, high=high), [code]
 
 
-def of_slice(tally: Tally, key: str) -> list[Condition]:
-    """One for each value of a column of `by`."""
+def of_slice(tally: Tally, key: str) -> tuple[list[Condition], pl.Expr]:
+    """One for each value of a column of `by`, and the place among them of each cell's."""
     at, origin = tally.settings.slice_keys.index(key), tally.raw.origin
     spelled = pl.DataFrame({"raw": tally.raw.cells[key], "value": tally.bucketed_cells[key]}).unique()
     spelled = spelled.sort("value", "raw", nulls_last=True)
@@ -79,7 +79,10 @@ def of_slice(tally: Tally, key: str) -> list[Condition]:
     spellings: dict[Any, list[Any]] = {}
     for value, raw in zip(spelled["value"], found.values, strict=True):
         spellings.setdefault(value, []).extend([] if raw is None else [sql.whole_if_can(raw)])
+    # Python drops nanoseconds, so times that differ only in those share a condition.
+    values, place = spelled["value"].unique(), {value: at for at, value in enumerate(spellings)}
+    places = pl.col(key).replace_strict(values, pl.Series([place[each] for each in values], dtype=pl.Int32))
     return [
         Condition(facet, "value" if own and value is not None else "missing", value, tuple(own))
         for value, own in spellings.items()
-    ]
+    ], places

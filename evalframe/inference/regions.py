@@ -20,10 +20,8 @@ def tiled(tally: Tally) -> tuple[list[Condition], pl.DataFrame]:
     found: list[Condition] = []
     numbers = []
     for key in tally.settings.slice_keys:
-        own = conditions.of_slice(tally, key)
-        values = pl.Series([each.value for each in own], dtype=tally.cells.schema[key])
-        places = pl.Series(range(len(found), len(found) + len(own)), dtype=pl.Int32)
-        numbers.append(pl.col(key).replace_strict(values, places))
+        own, places = conditions.of_slice(tally, key)
+        numbers.append(places + len(found))
         found += own
     explored = tally.tiles
     if explored is not None:

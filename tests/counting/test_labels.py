@@ -108,3 +108,14 @@ def test_a_no_break_space_is_a_space():
 def test_a_class_with_two_names_gets_a_warning():
     with pytest.warns(EvalframeWarning, match="'legit' is common in the truth.*'ok' is often predicted"):
         evaluate({"y_true": ["fraud", "legit"] * 20, "y_pred": ["fraud", "ok"] * 20})
+
+
+@pytest.mark.parametrize("dtype", [pl.Time, pl.Datetime("ns"), pl.Duration("ns")], ids=str)
+def test_slices_that_differ_in_nanoseconds(dtype):
+    row = pl.int_range(900)
+    log = pl.select(
+        y_true=row % 2, y_pred=row % 2 * (row % 3 > 0), at=(row % 3 + 10**9 * (row % 3 == 0)).cast(dtype)
+    )
+    evaluation = evaluate(log, by="at")
+    assert evaluation.findings()
+    assert evaluation.weak_slices()["errors"].to_list() == [150]
