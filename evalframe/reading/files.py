@@ -35,7 +35,9 @@ class FileParts:
         for batch in _batches(files):
             is_parquet = batch[0].format == "parquet" and not batch[0].is_packed
             if is_parquet and (table := self._opener.open(batch[0])).can_seek and table.path == batch[0].path:
-                parts.append(self._part(batch, [table], [file.path for file in batch]))
+                part = self._part(batch, [table], [file.path for file in batch])
+                # A file without rows cannot show whether the lists of the others are tags or flags.
+                parts += self._checked(batch) if part.roles.tagged and not table.sample(1) else [part]
             else:
                 parts += self._checked(batch)
         return parts

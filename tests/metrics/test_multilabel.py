@@ -430,7 +430,11 @@ def test_sources_must_hold_their_labels_alike(other, shape, step, tmp_path):
         for each in ([2], other)[::step]
     ]
     for at, log in enumerate(logs):
-        log.write_parquet(tmp_path / f"{at}.parquet")
+        # Parquet files of one type would be read as one table.
+        if other == 1:
+            log.write_parquet(tmp_path / f"{at}.parquet")
+        else:
+            log.write_ndjson(tmp_path / f"{at}.jsonl")
     joined = {"truth_from": tmp_path, "id": "id"}
     for data, options in ((dict(zip("ab", logs, strict=True)), {}), (tmp_path, {}), (logs[0], joined)):
         with pytest.raises(InputError, match=f"has {shape} in each row .* Write them all alike"):
@@ -459,3 +463,10 @@ def test_a_vector_of_another_length_is_refused(vector, at, tmp_path):
 def test_a_vector_that_is_not_there_is_missing(gap):
     rows = [*vectors(), {"y_true": [1, 1, 0], "y_pred": gap}]
     assert evaluate(rows, labels=[0, 1, 2], missing="drop").summary()["n"].item() == 12
+
+
+def test_flags_after_a_parquet_file_without_rows(tmp_path):
+    log = pl.DataFrame(vectors())
+    for at, shard in enumerate([log.clear(), log]):
+        shard.write_parquet(tmp_path / f"{at}.parquet")
+    assert_frame_equal(*(evaluate(each, labels=[0, 1, 2]).per_class() for each in (tmp_path, log)))
