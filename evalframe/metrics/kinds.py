@@ -61,7 +61,7 @@ class LabelMetric(Metric):
     averages_classes: bool = False
     """It is a plain mean over the classes, so a class that is only predicted pulls it down."""
     undefined_as: float = 0
-    """What a class without a value counts as in an average. NaN where 0 would flatter it, or mislead."""
+    """What a class without a value counts as in an average. Not 0 where that would flatter it, or mislead."""
     sums: tuple[str, ...] = ()
     """Further columns of the class table that it adds up."""
     for_tags: dict[str, Any] | None = None

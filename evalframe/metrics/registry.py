@@ -246,6 +246,8 @@ _ENTRIES: list[Metric] = [
         higher_is_better=False,
         per_class=True,
         proportion=lambda c: (c.fn, c.support),
+        # Its recall counts as 0. Otherwise inventing a class would lower the average.
+        undefined_as=1,
     ),
     LabelMetric(
         name="predicted_share",

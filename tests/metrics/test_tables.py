@@ -144,3 +144,9 @@ CELLS = [[9, 1], [3, 7]]
 )
 def test_a_frame_brings_its_labels_but_not_its_headings(frame, labels, hits):
     assert dict(from_matrix(frame, rows="truth", labels=labels).per_class()["label", "tp"].rows()) == hits
+
+
+def test_inventing_a_class_does_not_lower_the_miss_rate():
+    log = {"y_true": list("aabb"), "invents": list("acbb"), "errs": list("abbb")}
+    table = evaluate(log, prediction=["invents", "errs"]).summary(metrics=["macro_fnr", "macro_recall"])
+    assert table.drop("n").rows() == [("invents", 0.5, 0.5), ("errs", 0.25, 0.75)]
