@@ -153,9 +153,6 @@ class Collector:
     def drop_pairs(self) -> None:
         self._joint = None
 
-    def models(self) -> list[str]:
-        return sorted(self._cells.total()["model"].unique())
-
     def finish(self, plan: Plan, log: Provenance, untyped: Sequence[str]) -> RawCounts:
         sources, joined = log.sources, _by_listing(self._joined.total()) if self._joined else None
         if joined is not None:

@@ -7,15 +7,14 @@ from itertools import groupby
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
-import numpy.typing as npt
 import polars as pl
 
 from evalframe.counting import bins
+from evalframe.counting.codes import Array as Array
 from evalframe.counting.raw import MASSES, add_up
 from evalframe.counting.tally import Tally, is_among
 from evalframe.parallel import in_parallel
 
-Array = npt.NDArray[Any]
 Group = tuple[Any, ...]
 T = TypeVar("T")
 _WORTH_A_THREAD = 30_000

@@ -11,8 +11,9 @@ from evalframe.errors import UsageError
 from evalframe.reading import nested, tags
 from evalframe.reading.columns import UUID_PARTS, check_type, is_binary_text, is_numeric_role
 from evalframe.reading.frames import library_of
+from evalframe.reading.numbers import NO_VALUE
 from evalframe.reading.roles import REPEAT_IN_FOLD, Assign
-from evalframe.reading.truths import KEY, LISTED, MAX_TRUTHS, IdKind, Lookup, too_many_truths
+from evalframe.reading.truths import KEY, LISTED, MAX_TRUTHS, Lookup, too_many_truths
 
 
 class Engine(ABC):
@@ -192,7 +193,7 @@ class Remote:
             column, name = engine.quoted(role), f"unreadable_{role}"
             columns[role] = self._countable(role, types[role])
             if is_numeric_role(role) and types[role] == self._nw.String:
-                gap = f"LOWER(TRIM({column})) IN ('', 'na', 'n/a', 'null', 'none')"
+                gap = f"LOWER(TRIM({column})) IN ({', '.join(map(_in_quotes, NO_VALUE))})"
                 fault = f"CASE WHEN {columns[role]} IS NULL AND NOT {gap} THEN {column} END"
                 faults[name] = f"COALESCE({faults[name]}, {fault})" if name in faults else fault
         return self._nw.from_native(self._select(native, columns | faults))
@@ -304,17 +305,6 @@ def spread(frame: Any, values: Sequence[str], name: str) -> Any:
 def sampled(frame: Any, share: float) -> Any:
     engine = _ENGINES[library_of(frame.to_native())]
     return frame if share >= 1 else _narwhals(engine).from_native(engine.sample(frame.to_native(), share))
-
-
-def id_kind(frame: Any) -> IdKind:
-    dtype = frame.collect_schema()["id"]
-    return (
-        "wide"
-        if dtype.is_decimal() or str(dtype) in ("UInt64", "Int128")
-        else "whole"
-        if dtype.is_integer()
-        else "other"
-    )
 
 
 def joined(frame: Any, lookup: Lookup) -> Any:

@@ -8,6 +8,7 @@ import polars as pl
 
 from evalframe.errors import InputError, argument, quoted, warn
 from evalframe.reading.names import loose
+from evalframe.reading.numbers import NO_VALUE
 from evalframe.reading.request import Request
 from evalframe.reading.roles import Roles
 
@@ -26,7 +27,6 @@ _FOOTER = re.compile(
 )
 _UNIT = re.compile(r"\(.*\)|\[.*\]|<.*>|[-=:%]+")
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)?|true|false", re.IGNORECASE)
-_NO_VALUE = ("", "na", "n/a", "nan", "null", "none")
 
 
 def header_fit(row: Row, known: set[str]) -> tuple[int, int]:
@@ -116,12 +116,12 @@ def _warn_of_merges(roles: Roles, rows: Sequence[Row], where: str) -> None:
 
 
 def _is_numeric(rows: Sequence[Row], at: int) -> bool:
-    cells = [row[at] for row in rows if row[at].lower() not in _NO_VALUE]
+    cells = [row[at] for row in rows if row[at].lower() not in NO_VALUE]
     return bool(cells) and all(_NUMBER.fullmatch(cell) for cell in cells)
 
 
 def _breaks_numbers(row: Row, rest: Sequence[Row], at: int) -> bool:
-    return row[at].lower() not in _NO_VALUE and not _NUMBER.fullmatch(row[at]) and _is_numeric(rest, at)
+    return row[at].lower() not in NO_VALUE and not _NUMBER.fullmatch(row[at]) and _is_numeric(rest, at)
 
 
 def _has_new_labels(row: Row, rest: Sequence[Row], labels: list[int]) -> bool:

@@ -72,7 +72,7 @@ def open_remote(data: Any, request: Request) -> RemoteLog | None:
     if request.truth_from is None:
         return log
     truths = open_truths(request)
-    lookup = truths.lookup(roles.borrowed, engines.id_kind(frame))
+    lookup = truths.lookup(roles.borrowed, frame.collect_schema()["id"])
     frame, roles = engines.joined(frame, lookup), log.roles.joined(lookup.roles)
     return replace(log, frame=frame, roles=roles, truth_sources=truths.sources, untyped=lookup.untyped)
 

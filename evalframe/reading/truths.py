@@ -50,10 +50,7 @@ class Truths:
 
     def joined_to(self, part: Part) -> Part:
         dtype = part.frame.collect_schema()["id"]
-        is_wide = dtype in (pl.UInt64, pl.Int128, pl.Decimal)
-        lookup = self.lookup(
-            part.roles.borrowed, "wide" if is_wide else "whole" if dtype.is_integer() else "other"
-        )
+        lookup = self.lookup(part.roles.borrowed, dtype)
         truth = pl.col("truth")
         if lookup.default is not None:
             truth = truth.fill_null(pl.lit(lookup.default, lookup.rows.schema["truth"]))
@@ -71,7 +68,10 @@ class Truths:
             untyped=part.untyped | lookup.untyped,
         )
 
-    def lookup(self, borrowed: dict[str, str], ids: IdKind) -> Lookup:
+    def lookup(self, borrowed: dict[str, str], id_type: Any) -> Lookup:
+        """For a log whose ids have this type, of Polars or narwhals."""
+        is_wide = id_type.is_decimal() or str(id_type) in ("UInt64", "Int128")
+        ids: IdKind = "wide" if is_wide else "whole" if id_type.is_integer() else "other"
         if (key := (*borrowed.items(), ids)) not in self._lookups:
             try:
                 with self._read(borrowed) as log:
