@@ -1,7 +1,6 @@
 """The joint table: what every model answered on the same example."""
 
-from collections.abc import Callable, Collection, Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
 
 import polars as pl
 
@@ -30,19 +29,6 @@ def repeated_id(plan: Plan, example: object) -> InputError:
     return InputError(
         f"The id {quoted([example])} appears more than once for one model in column {column!r}. {fix}"
     )
-
-
-def pair_by_id(
-    plan: Plan, rows: Any, models: Sequence[Any], with_scores: bool, collect: Callable[[Any], pl.DataFrame]
-) -> pl.DataFrame:
-    """Count examples by their models' answers. `rows` must hold every row of each of its ids."""
-    ns = plan.ns
-    examples, answers = plan.by_example(rows, models, with_scores)
-    joint = collect(examples.group_by(*plan.keys, *answers, "most").agg(*plan.sums()))
-    if (joint["most"] > 1).any():
-        example = collect(examples.filter(ns.col("most") > 1).select("id").head(1)).item()
-        raise repeated_id(plan, example)
-    return joint.drop("most")
 
 
 def finished(joint: pl.DataFrame, plan: Plan, models: Sequence[str]) -> pl.DataFrame:

@@ -57,7 +57,7 @@ class Plan:
         if "gap" in self.cell_keys:
             columns["gap"] = self._gap(lane)
         columns |= {f"score_{at}": self._number(role) for at, role in enumerate(lane.scores)}
-        columns |= self._masses()
+        columns |= self.masses()
         if LISTED in self.schema:
             listed = ns.col(LISTED).cast(ns.Int64)
             columns[LISTED] = listed * columns["n"] if "n" in columns else listed
@@ -76,7 +76,7 @@ class Plan:
     def sums(self) -> list[Any]:
         """The masses of a group of rows."""
         ns = self.ns
-        sums = [ns.col(name).sum() for name in self._masses()]
+        sums = [ns.col(name).sum() for name in self.masses()]
         return sums if "count" in self.schema else [ns.len().cast(ns.Int64).alias("n"), *sums]
 
     def cell_sums(self, lane: Lane) -> list[Any]:
@@ -138,48 +138,7 @@ class Plan:
             if with_scores:
                 columns[f"score_{at}_0"] = self._number(lane.scores[0])
         keys = [*self.keys, "truth"]
-        return frame.select(*keys, **columns, **self._masses()), [*keys, *columns]
-
-    def by_example(self, rows: Any, models: Sequence[Any], with_scores: bool) -> tuple[Any, list[str]]:
-        """From rows with an `id`, one row for each example, and the names of its models' columns.
-
-        `most` is above 1 where an id repeats; `differs_<name>` marks values on which the models disagree.
-        """
-        ns = self.ns
-        example = self.example_keys
-        carried = {"truth": "truth", "prediction": "prediction"}
-        carried |= {
-            f"score_{at}": f"score_{at}" for at in range(len(self.lanes[0].scores) if with_scores else 0)
-        }
-        spread, seen = {}, {}
-        for at, model in enumerate(models):
-            own = ns.col("model") == ns.lit(model)
-            seen[f"seen_{at}"] = own.cast(ns.Int32)
-            for name in carried:
-                stem, _, scored = name.partition("_")
-                spread["_".join(filter(None, (stem, str(at), scored)))] = ns.when(own).then(ns.col(name))
-        shared = [name for name in (*self.keys, *self._masses()) if name != "repeat"]
-        examples = (
-            rows.filter(ns.col("gap").is_null())
-            .select(*example, *shared, **spread, **seen)
-            .group_by(example)
-            .agg(
-                *(ns.col(name).max() for name in (*spread, *shared)),
-                *(ns.col(name).sum() for name in seen),
-                *(ns.col(name).min().alias(f"least_{name}") for name in shared),
-                *(ns.col(name).count().alias(f"filled_{name}") for name in shared),
-            )
-        )
-        present = ns.sum_horizontal(*seen)
-        differs = {
-            f"differs_{name}": (
-                (ns.col(name) != ns.col(f"least_{name}")) | (ns.col(f"filled_{name}") < present)
-            )
-            & (ns.col(f"filled_{name}") > 0)
-            for name in shared
-        }
-        # Spark takes no maximum of one column.
-        return examples.with_columns(most=ns.max_horizontal(*seen, ns.lit(0)), **differs), [*spread, *differs]
+        return frame.select(*keys, **columns, **self.masses()), [*keys, *columns]
 
     def _numbers(self, lane: Lane) -> list[str]:
         return [role for role in ("count", "weight") if role in self.schema] + lane.scores
@@ -204,7 +163,7 @@ class Plan:
             *(ns.when(lack).then(ns.lit(position[role], ns.Int32)) for role, lack in lacks.items())
         )
 
-    def _masses(self) -> dict[str, Any]:
+    def masses(self) -> dict[str, Any]:
         ns, masses = self.ns, {}
         if "count" in self.schema:
             masses["n"] = self._number("count").clip(0, MAX_COUNT).fill_null(1).cast(ns.Int64)

@@ -1,5 +1,6 @@
 """Counting inside Spark or DuckDB. Only counts come back."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import narwhals as nw
@@ -167,6 +168,53 @@ def _pair_by_id(plan: Plan, frame: Any, spelled: list[Any], with_scores: bool, c
         if len(plan.lanes) > 1:
             rows = rows.with_columns(nw.col("prediction").cast(nw.String)) if lane.prediction else rows
         lanes.append(plan.counting(rows))
-    joint = pairing.pair_by_id(plan, nw.concat(lanes), range(len(models)), with_scores, _collect)
+    joint = _joint(plan, nw.concat(lanes), range(len(models)), with_scores)
     if len(models) > 1:
         collector.add_joint(plan, add_up(pairing.finished(joint, plan, models)))
+
+
+def _joint(plan: Plan, rows: Any, models: Sequence[Any], with_scores: bool) -> pl.DataFrame:
+    """Count examples by their models' answers."""
+    examples, answers = _by_example(plan, rows, models, with_scores)
+    joint = _collect(examples.group_by(*plan.keys, *answers, "most").agg(*plan.sums()))
+    if (joint["most"] > 1).any():
+        example = _collect(examples.filter(nw.col("most") > 1).select("id").head(1)).item()
+        raise pairing.repeated_id(plan, example)
+    return joint.drop("most")
+
+
+def _by_example(plan: Plan, rows: Any, models: Sequence[Any], with_scores: bool) -> tuple[Any, list[str]]:
+    """From rows with an `id`, one row for each example, and the names of its models' columns.
+
+    `most` is above 1 where an id repeats; `differs_<name>` marks values on which the models disagree.
+    """
+    example = plan.example_keys
+    carried = {"truth": "truth", "prediction": "prediction"}
+    carried |= {f"score_{at}": f"score_{at}" for at in range(len(plan.lanes[0].scores) if with_scores else 0)}
+    spread, seen = {}, {}
+    for at, model in enumerate(models):
+        own = nw.col("model") == nw.lit(model)
+        seen[f"seen_{at}"] = own.cast(nw.Int32)
+        for name in carried:
+            stem, _, scored = name.partition("_")
+            spread["_".join(filter(None, (stem, str(at), scored)))] = nw.when(own).then(nw.col(name))
+    shared = [name for name in (*plan.keys, *plan.masses()) if name != "repeat"]
+    examples = (
+        rows.filter(nw.col("gap").is_null())
+        .select(*example, *shared, **spread, **seen)
+        .group_by(example)
+        .agg(
+            *(nw.col(name).max() for name in (*spread, *shared)),
+            *(nw.col(name).sum() for name in seen),
+            *(nw.col(name).min().alias(f"least_{name}") for name in shared),
+            *(nw.col(name).count().alias(f"filled_{name}") for name in shared),
+        )
+    )
+    present = nw.sum_horizontal(*seen)
+    differs = {
+        f"differs_{name}": ((nw.col(name) != nw.col(f"least_{name}")) | (nw.col(f"filled_{name}") < present))
+        & (nw.col(f"filled_{name}") > 0)
+        for name in shared
+    }
+    # Spark takes no maximum of one column.
+    return examples.with_columns(most=nw.max_horizontal(*seen, nw.lit(0)), **differs), [*spread, *differs]
