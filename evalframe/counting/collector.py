@@ -25,7 +25,7 @@ from evalframe.errors import InputError, argument, quoted, suggested, warn
 from evalframe.reading.log import Provenance
 from evalframe.reading.request import AUTO, Request
 from evalframe.reading.spellings import as_text, is_fraction, is_missing, key_of, stack
-from evalframe.reading.truths import LISTED
+from evalframe.reading.truths import IS_LISTED
 
 MAX_EXACT_SCORES = 250_000_000
 MAX_TILES = 20_000_000
@@ -85,9 +85,9 @@ class Collector:
         cells = _tidy(cells, lane)
         if "count" in plan.schema:
             cells = cells.filter(pl.col("n") > 0)
-        if LISTED in cells.columns:
-            self._joined.add(cells[*plan.settings.slice_keys, "gap", "n", LISTED])
-            cells = cells.drop(LISTED)
+        if IS_LISTED in cells.columns:
+            self._joined.add(cells[*plan.settings.slice_keys, "gap", "n", IS_LISTED])
+            cells = cells.drop(IS_LISTED)
         names = self._column_names(plan, lane)
         if (gap := self._gaps(cells, names, plan)) is not None:
             lacking = cells.with_columns(column=gap).drop_nulls("column")
@@ -235,12 +235,12 @@ def _warn_of_uneven_repeats(plan: Plan, cells: pl.DataFrame) -> None:
 
 
 def _add_up_listed(table: pl.DataFrame) -> pl.DataFrame:
-    return table.group_by(pl.exclude("n", LISTED)).sum()
+    return table.group_by(pl.exclude("n", IS_LISTED)).sum()
 
 
 def _by_listing(table: pl.DataFrame) -> pl.DataFrame:
     """Of the rows that lack nothing else."""
-    whole, listed = table.filter(pl.col("gap").is_null()).drop("gap"), pl.col(LISTED).cast(pl.Int64)
+    whole, listed = table.filter(pl.col("gap").is_null()).drop("gap"), pl.col(IS_LISTED).cast(pl.Int64)
     sides = {True: listed, False: pl.col("n") - listed}
     return add_up(pl.concat(whole.with_columns(n=n, listed=side) for side, n in sides.items()))
 

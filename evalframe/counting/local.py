@@ -26,7 +26,7 @@ from evalframe.errors import InputError
 from evalframe.parallel import in_parallel
 from evalframe.reading.log import Log, Part
 from evalframe.reading.request import Request
-from evalframe.reading.truths import LISTED
+from evalframe.reading.truths import IS_LISTED
 
 _PEEK_ROWS = 20_000
 _CROWDED_CELLS = 4_000
@@ -174,7 +174,7 @@ class _Counter:
             yield partial(check_values, plan, rows.select(checks))
         rows = plan.counting(rows)
         cells = Numbering.of(rows, plan.cell_keys)
-        yield partial(collector.add_cells, plan, lane, cells.totals(among(rows, *MASSES, LISTED)))
+        yield partial(collector.add_cells, plan, lane, cells.totals(among(rows, *MASSES, IS_LISTED)))
         for scored, scores in self._scores(plan, lane, rows, cells):
             yield partial(collector.add_scores, plan, lane, scored, scores)
         if self._facets:

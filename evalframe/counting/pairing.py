@@ -8,7 +8,7 @@ from evalframe.counting.plan import Plan
 from evalframe.counting.raw import answer_column, score_column
 from evalframe.errors import InputError, argument, quoted, suggested
 from evalframe.reading.spellings import is_missing, key_of
-from evalframe.reading.truths import LISTED
+from evalframe.reading.truths import IS_LISTED
 
 MAX_PAIRED_MODELS = 100
 
@@ -24,7 +24,7 @@ def check_model_count(models: Collection[object]) -> None:
 def repeated_id(plan: Plan, example: object) -> InputError:
     column = plan.roles.name("id")
     fix = f"Remove the duplicates, or tell them apart with {argument('model')} or {argument('repeat')}."
-    if LISTED in plan.schema:
+    if IS_LISTED in plan.schema:
         fix += f" If several cases share one truth, they are a cluster: add {suggested('cluster', column)}."
     return InputError(
         f"The id {quoted([example])} appears more than once for one model in column {column!r}. {fix}"

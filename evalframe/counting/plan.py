@@ -13,7 +13,7 @@ from evalframe.reading import tags
 from evalframe.reading.request import Request
 from evalframe.reading.roles import Roles
 from evalframe.reading.spellings import fold_case, in_order, is_missing, key_of
-from evalframe.reading.truths import LISTED
+from evalframe.reading.truths import IS_LISTED
 
 MAX_COUNT = 1e15
 MAX_WEIGHT = 1e100
@@ -58,9 +58,9 @@ class Plan:
             columns["gap"] = self._gap(lane)
         columns |= {f"score_{at}": self._number(role) for at, role in enumerate(lane.scores)}
         columns |= self.masses()
-        if LISTED in self.schema:
-            listed = ns.col(LISTED).cast(ns.Int64)
-            columns[LISTED] = listed * columns["n"] if "n" in columns else listed
+        if IS_LISTED in self.schema:
+            listed = ns.col(IS_LISTED).cast(ns.Int64)
+            columns[IS_LISTED] = listed * columns["n"] if "n" in columns else listed
         columns |= {f"refused_{role}": bad for role in numbers if (bad := self._refused(role)) is not None}
         kept = [
             name
@@ -80,7 +80,7 @@ class Plan:
         return sums if "count" in self.schema else [ns.len().cast(ns.Int64).alias("n"), *sums]
 
     def cell_sums(self, lane: Lane) -> list[Any]:
-        listed = [self.ns.col(LISTED).sum()] if LISTED in self.schema else []
+        listed = [self.ns.col(IS_LISTED).sum()] if IS_LISTED in self.schema else []
         return [*self.sums(), *self.checks(lane), *listed]
 
     def checks(self, lane: Lane) -> list[Any]:

@@ -20,7 +20,7 @@ from evalframe.reading import engines
 from evalframe.reading.log import RemoteLog
 from evalframe.reading.request import Request
 from evalframe.reading.spellings import as_text, clean
-from evalframe.reading.truths import LISTED
+from evalframe.reading.truths import IS_LISTED
 
 MAX_REMOTE_SCORES = 5_000_000
 """Distinct scores that may come back to the driver."""
@@ -153,7 +153,7 @@ def _pair_by_id(plan: Plan, frame: Any, spelled: list[Any], with_scores: bool, c
     for lane in plan.lanes:
         rows = plan.rows(frame, lane)
         rows = rows.drop(
-            *(name for name in rows.collect_schema() if name.startswith(("refused_", "explore_", LISTED)))
+            *(name for name in rows.collect_schema() if name.startswith(("refused_", "explore_", IS_LISTED)))
         )
         model = nw.lit(lane.model) if lane.model else nw.col("model")
         numbered = zip(spelled, names, strict=True)

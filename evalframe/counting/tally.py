@@ -51,7 +51,7 @@ class Tally:
     tiles: pl.DataFrame | None = None
     sets: "TagSets | None" = None
     """Of a multilabel log. Its truths and predictions are the numbers of these, except in `scores`."""
-    origin: "Tally | None" = None
+    parent: "Tally | None" = None
     """The tally that this is `about` a class of."""
     places: pl.DataFrame | None = None
     """As `scores`, where a score is how many classes were scored above the true one."""
@@ -152,14 +152,14 @@ class Tally:
     def about(self, code: int) -> "Tally":
         """With another class as the positive one."""
         return self.cached(
-            ("about", code), lambda: replace(self, positive=self.label(code), positive_code=code, origin=self)
+            ("about", code), lambda: replace(self, positive=self.label(code), positive_code=code, parent=self)
         )
 
     def shared(self, key: Hashable, compute: Callable[[], T]) -> T:
         """`cached`, for what does not depend on the positive class."""
-        origin = self.origin
-        is_alike = origin and origin.bucketed_cells is self.bucketed_cells
-        return (origin if origin and is_alike else self).cached(key, compute)
+        parent = self.parent
+        is_alike = parent and parent.bucketed_cells is self.bucketed_cells
+        return (parent if parent and is_alike else self).cached(key, compute)
 
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         if key not in self._cache:

@@ -13,7 +13,7 @@ from evalframe.reading.columns import UUID_PARTS, check_type, is_binary_text, is
 from evalframe.reading.frames import library_of
 from evalframe.reading.numbers import NO_VALUE
 from evalframe.reading.roles import REPEAT_IN_FOLD, Assign
-from evalframe.reading.truths import KEY, LISTED, MAX_TRUTHS, Lookup, too_many_truths
+from evalframe.reading.truths import IS_LISTED, KEY, MAX_TRUTHS, Lookup, too_many_truths
 
 
 class Engine(ABC):
@@ -323,7 +323,7 @@ def joined(frame: Any, lookup: Lookup) -> Any:
     frame = nw.from_native(
         engine.left_join(engine.select(frame.to_native(), ["*", f"{key} AS {KEY}"]), table)
     ).drop(KEY)
-    frame = frame.with_columns((~nw.col("truth").is_null()).alias(LISTED))
+    frame = frame.with_columns((~nw.col("truth").is_null()).alias(IS_LISTED))
     return frame if lookup.default is None else frame.with_columns(nw.col("truth").fill_null(lookup.default))
 
 

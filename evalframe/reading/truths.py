@@ -21,7 +21,7 @@ _TIME_NAMES = re.compile(r"time|date|stamp|[ _](at|on|ts)$|^ts$", re.IGNORECASE)
 IdKind = Literal["whole", "wide", "other"]
 """Of the log's ids: integers, ones that may pass 64 bits, or anything else."""
 KEY = "joined_on"
-LISTED = "listed"
+IS_LISTED = "listed"
 """In a joined log, whether `truth_from` lists the row's id."""
 
 
@@ -59,7 +59,7 @@ class Truths:
         )
         return replace(
             part,
-            frame=frame.with_columns(truth, pl.col("truth").is_not_null().alias(LISTED)).drop(KEY),
+            frame=frame.with_columns(truth, pl.col("truth").is_not_null().alias(IS_LISTED)).drop(KEY),
             roles=part.roles.joined(lookup.roles),
             # Each slice of a join would hash the truths anew.
             kind="lazy" if part.kind == "memory" else part.kind,
