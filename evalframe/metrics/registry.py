@@ -1,4 +1,4 @@
-"""Every metric. A new one is an entry here and an oracle in the tests."""
+"""Every metric. A new one is an entry here, its words in `language/korean.py` and an oracle in the tests."""
 
 import math
 from dataclasses import replace
