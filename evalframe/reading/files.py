@@ -1,7 +1,8 @@
 """Many files as few scans."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from dataclasses import replace
+from itertools import groupby, islice
 from typing import Any
 
 import polars as pl
@@ -17,6 +18,7 @@ from evalframe.reading.request import Request
 from evalframe.reading.roles import Assign, Roles, Sample
 from evalframe.reading.sheets import without_furniture
 from evalframe.reading.table import PATH, Table
+from evalframe.reading.tags import TELLING_ROWS
 
 _PART_BYTES = 32 << 20
 """Small files are scanned together, up to this size."""
@@ -36,8 +38,9 @@ class FileParts:
             is_parquet = batch[0].format == "parquet" and not batch[0].is_packed
             if is_parquet and (table := self._opener.open(batch[0])).can_seek and table.path == batch[0].path:
                 part = self._part(batch, [table], [file.path for file in batch])
-                # A file without rows cannot show whether the lists of the others are tags or flags.
-                parts += self._checked(batch) if part.roles.tagged and not table.sample(1) else [part]
+                # A few rows cannot show whether the lists of the other files are tags or flags.
+                is_unsure = part.roles.tagged and len(table.sample(TELLING_ROWS)) < TELLING_ROWS
+                parts += self._checked(batch) if is_unsure else [part]
             else:
                 parts += self._checked(batch)
         return parts
@@ -63,6 +66,9 @@ class FileParts:
                 rows = table.sample(count) or [()]
             return [[*[*row, *[None] * width][:width], *map(files[0].fields.get, fields)] for row in rows]
 
+        def first_rows(count: int) -> list[Any]:
+            return list(islice((row for each in tables for row in each.sample(count)), count))
+
         def scan(positions: list[int]) -> pl.LazyFrame:
             values = {
                 str(at): [file.fields[fields[at - width]] for file in files]
@@ -83,7 +89,7 @@ class FileParts:
             rows = frame.select(pl.len()).collect().item() if len(files) == 1 and table.can_seek else None
             if table.edges:
                 frame = without_furniture(frame, [str(at) for at in range(width)], roles)
-            frame, roles = in_roles(frame, roles, table)
+            frame, roles = in_roles(frame, roles, replace(table, sample=first_rows))
 
         def split() -> list[Part]:
             if len(tables) < len(files):

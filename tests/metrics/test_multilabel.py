@@ -465,8 +465,9 @@ def test_a_vector_that_is_not_there_is_missing(gap):
     assert evaluate(rows, labels=[0, 1, 2], missing="drop").summary()["n"].item() == 12
 
 
-def test_flags_after_a_parquet_file_without_rows(tmp_path):
+@pytest.mark.parametrize("rows", [0, 3])
+def test_flags_after_a_short_parquet_file(rows, tmp_path):
     log = pl.DataFrame(vectors())
-    for at, shard in enumerate([log.clear(), log]):
+    for at, shard in enumerate([log[:rows], log[rows:]]):
         shard.write_parquet(tmp_path / f"{at}.parquet")
     assert_frame_equal(*(evaluate(each, labels=[0, 1, 2]).per_class() for each in (tmp_path, log)))
