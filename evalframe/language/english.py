@@ -656,7 +656,8 @@ _SECTIONS = {
     "method.intervals": "Intervals are Wilson's for unweighted shares and average precision, DeLong's for "
     "ROC AUC, Student's for losses, and otherwise resampled from the counts. They assume that new cases "
     "resemble these.",
-    "method.undefined": "An undefined value reads n/a, and counts as 0 in an average over classes.",
+    "method.undefined": "An undefined value reads n/a. In an average over classes, an undefined precision, "
+    "recall or F1 counts as 0.",
 }
 
 _CHECK = {

@@ -43,6 +43,7 @@ def start(site, number, target, nth, name):
     return subprocess.Popen([sys.executable, "-c", INTERRUPTED_RUN, *arguments])
 
 
+@pytest.mark.usefixtures("plain_pdfs")
 @pytest.mark.parametrize("stage", STAGES)
 def test_the_next_run_finishes_a_killed_one(site, inbox, stage):
     site.nights(2)

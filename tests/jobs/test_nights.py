@@ -11,6 +11,8 @@ from tests.support.mail import pdf_of, text_of
 
 ON_CALL = 'alerts_to = ["oncall@example.com"]'
 
+plain_pdfs = pytest.mark.usefixtures("plain_pdfs")
+
 
 def test_a_healthy_period_is_sent_once_unless_resent(site, inbox):
     site.nights(3)
@@ -29,6 +31,7 @@ def test_a_healthy_period_is_sent_once_unless_resent(site, inbox):
     assert (site.judge(3, resend=True).exit_code, len(inbox.messages)) == (0, 2)
 
 
+@plain_pdfs
 def test_without_a_baseline_only_floors_are_judged(site, inbox):
     site.night(1, caught=20)
     assert site.judge(1).exit_code == 1
@@ -52,6 +55,7 @@ def test_a_fall_after_nine_good_nights_fails_and_never_joins_the_baseline(site, 
     assert "recovered" in inbox.subjects[1]
 
 
+@plain_pdfs
 def test_a_drop_within_noise_passes_and_says_so(site, inbox):
     site.nights(7)
     site.night(8, caught=51)
@@ -59,6 +63,7 @@ def test_a_drop_within_noise_passes_and_says_so(site, inbox):
     assert "within sampling noise" in text_of(inbox.messages[0])
 
 
+@plain_pdfs
 def test_a_sure_but_small_drop_passes(site):
     site.night(1, caught=18_000, cases=20_000)
     site.night(2, caught=17_400, cases=20_000)
@@ -67,6 +72,7 @@ def test_a_sure_but_small_drop_passes(site):
     assert gate["passed"]
 
 
+@plain_pdfs
 def test_a_fixed_baseline_catches_a_slow_slide(site):
     site.configure(gate='metric = "recall"\nmax_drop = 0.05\nbaseline = 2026-03-01')
     for number in range(1, 9):
@@ -75,6 +81,7 @@ def test_a_fixed_baseline_catches_a_slow_slide(site):
     assert (gate["result"], gate["baseline"]) == ("dropped", pytest.approx(0.89))
 
 
+@plain_pdfs
 def test_a_ceiling_and_a_rise_in_a_metric_where_lower_is_better(site):
     site.configure(gate='metric = "fnr"\nmax = 0.3\n[[gate]]\nmetric = "fnr"\nmax_drop = 0.05')
     site.nights(3)
@@ -103,6 +110,7 @@ def test_no_data_is_never_yesterdays_report(site, inbox):
         ('metric = "precision"', binary(0, 5, 0, 9), "precision of 'model' is undefined"),
     ],
 )
+@plain_pdfs
 def test_what_cannot_be_judged_never_passes(site, inbox, gate, log, named):
     site.configure(gate=f"{gate}\nmin = 0")
     site.write(1, log)
@@ -110,6 +118,7 @@ def test_what_cannot_be_judged_never_passes(site, inbox, gate, log, named):
     assert named in text_of(inbox.messages[0])
 
 
+@plain_pdfs
 def test_a_model_that_stops_logging_is_missed(site, inbox):
     site.write(1, pl.concat(binary(55, 5, 10, 900, model=name) for name in ("forest", "tree")))
     site.night(2, model="tree")
@@ -118,6 +127,7 @@ def test_a_model_that_stops_logging_is_missed(site, inbox):
 
 
 @pytest.mark.parametrize("name", ["half.parquet", "half.csv"])
+@plain_pdfs
 def test_a_half_written_file_fails_its_own_period_alone(site, inbox, name):
     site.configure(data="logs/{date}/*")
     site.nights(2)
@@ -128,6 +138,7 @@ def test_a_half_written_file_fails_its_own_period_alone(site, inbox, name):
     assert site.judge(2).exit_code == 0
 
 
+@plain_pdfs
 def test_too_few_rows(site, inbox):
     site.configure(period="min_rows = 1000")
     site.night(1)
@@ -135,6 +146,7 @@ def test_too_few_rows(site, inbox):
     assert "971 rows, and min_rows asks for 1,000" in inbox.subjects[0]
 
 
+@plain_pdfs
 def test_a_file_under_two_names_counts_once(site, inbox):
     path = site.night(1)
     shutil.copy(path, path.with_name("log (1).parquet"))
@@ -143,12 +155,14 @@ def test_a_file_under_two_names_counts_once(site, inbox):
     assert "counted once" in text_of(inbox.messages[0])
 
 
+@plain_pdfs
 def test_yesterdays_file_under_todays_name_is_noted(site, inbox):
     shutil.copytree(site.night(1).parent, site.folder / "logs" / str(day(2)))
     site.judge(2)
     assert "identical to that of 2026-03-01" in text_of(inbox.messages[0])
 
 
+@plain_pdfs
 def test_a_late_file_brings_a_correction_only_if_the_outcome_changes(site, inbox):
     site.nights(3)
     site.judge(2)
@@ -163,6 +177,7 @@ def test_a_late_file_brings_a_correction_only_if_the_outcome_changes(site, inbox
     assert inbox.subjects[2:] == ["[FAILED] fraud 2026-03-02: correction; caught 55 of 120, was 110"]
 
 
+@plain_pdfs
 def test_late_data_corrects_a_no_data_alert_for_everyone(site, inbox):
     site.configure(email=ON_CALL)
     site.judge(1)
@@ -172,6 +187,7 @@ def test_late_data_corrects_a_no_data_alert_for_everyone(site, inbox):
     assert len(inbox.messages[1].recipients) == 3
 
 
+@plain_pdfs
 def test_only_new_files_are_counted_and_deleted_logs_keep_their_history(site, monkeypatch):
     from evalframe.jobs import intake
 
@@ -189,6 +205,7 @@ def test_only_new_files_are_counted_and_deleted_logs_keep_their_history(site, mo
 
 
 @pytest.mark.parametrize(("when", "sent"), [("change", [1, 3, 5]), ("failure", [1, 3, 4])])
+@plain_pdfs
 def test_when(site, inbox, when, sent):
     site.configure(email=f'when = "{when}"')
     for number, caught in enumerate([55, 55, 20, 20, 55], 1):
@@ -229,6 +246,7 @@ def test_pairs_and_scores_span_the_files_of_a_period(site):
     assert "600 paired cases" in (site.out / "fraud-2026-03-02.html").read_text()
 
 
+@plain_pdfs
 def test_truth_from_another_table_is_joined_anew_when_it_changes(site):
     site.configure(
         inputs='truth_from = "truth.csv"\nid = "id"\ntruth_default = 0', gate='metric = "recall"\nmin = 0.6'
@@ -240,6 +258,7 @@ def test_truth_from_another_table_is_joined_anew_when_it_changes(site):
 
 
 @pytest.mark.xdist_group("s3")
+@plain_pdfs
 def test_logs_in_a_store_with_a_source_for_each_model(site, put):
     for model, caught in (("old", 55), ("new", 10)):
         put(f"nightly/{model}/2026-03-01.parquet", binary(caught, 60 - caught, 10, 900))

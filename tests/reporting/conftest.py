@@ -2,6 +2,7 @@ import os
 import shutil
 import warnings
 from functools import cache
+from itertools import cycle
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -38,20 +39,33 @@ def browser():
         yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
 
 
-@pytest.fixture
-def open_page(browser):
-    """Opens HTML with every request blocked and noted."""
-    context = browser.new_context()
+@pytest.fixture(scope="session")
+def nth_page(browser):
+    """Pages are used again, since one takes longer to open than to fill. Every request is blocked and noted."""
 
-    def open_page(html, width=380):
-        page = context.new_page()
-        page.set_viewport_size({"width": width, "height": 800})
-        page.events = []
+    @cache
+    def nth_page(_):
+        page = browser.new_page()
         page.on("request", lambda request: page.events.append(request.url))
         page.on("console", lambda message: page.events.append(message.text))
         page.route("**", lambda route: route.abort())
+        return page
+
+    return nth_page
+
+
+@pytest.fixture
+def open_page(nth_page):
+    """Opens HTML. The page that was opened before it stays as it is."""
+    turns = cycle(range(2))
+
+    def open_page(html, width=380):
+        page = nth_page(next(turns))
+        page.events = []
+        # The last document's security policy would outlive it, and hide a request.
+        page.goto("about:blank")
+        page.set_viewport_size({"width": width, "height": 800})
         page.set_content(html)
         return page
 
-    yield open_page
-    context.close()
+    return open_page
