@@ -41,7 +41,7 @@ def browser():
 
 @pytest.fixture(scope="session")
 def nth_page(browser):
-    """Pages are used again, since one takes longer to open than to fill. Every request is blocked and noted."""
+    """Pages are used again, since opening one is slow. Every request is blocked and noted."""
 
     @cache
     def nth_page(_):
