@@ -9,7 +9,7 @@ import polars as pl
 
 from evalframe.errors import UsageError
 from evalframe.metrics.kinds import LabelMetric, Outcomes
-from evalframe.metrics.measures import AVERAGES, is_built_in, measure
+from evalframe.metrics.measures import AVERAGES, is_built_in
 from evalframe.metrics.presenting import is_reserved
 from evalframe.metrics.registry import REGISTRY
 
@@ -70,7 +70,6 @@ def define_metric(name: str, expression: pl.Expr | str, *, higher_is_better: boo
         family="defined",
         is_total=not math.isclose(values[0], values[2]),
     )
-    measure.cache_clear()
 
 
 def _from_sql(name: str, text: str) -> pl.Expr:
@@ -128,4 +127,3 @@ def temporarily() -> Iterator[None]:
     finally:
         REGISTRY.clear()
         REGISTRY.update(before)
-        measure.cache_clear()

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property
 from numbers import Real
 from typing import Literal
 
@@ -167,7 +167,7 @@ _OTHER_NAMES = {
 """Spelling alone would lead from these to another metric, or to none."""
 
 
-@lru_cache(maxsize=1)
+@cache
 def positive_outcomes() -> Outcomes:
     """In a group without the positive class, every case is a true negative."""
     is_positive = pl.col("is_positive")
@@ -175,15 +175,21 @@ def positive_outcomes() -> Outcomes:
     return Outcomes(tp, fp, fn, tn + OUTCOMES.support.sum() * ~is_positive.any())
 
 
-@lru_cache(maxsize=256)
+@cache
+def _of_family(name: str) -> Metric | None:
+    if (beta := _F_BETA.fullmatch(name)) and float(beta[1]) > 0:
+        return f_beta(float(beta[1]))
+    return top_accuracy(int(top[1])) if (top := _TOP.fullmatch(name)) else None
+
+
+_the_measure = cache(Measure)
+"""Measures are compared by identity, so a name gives the same one until its metric is defined again."""
+
+
 def measure(name: str) -> Measure:
     prefix, _, rest = name.partition("_")
     average, base = (prefix, rest) if prefix in AVERAGES else (None, name)
-    metric = REGISTRY.get(base)
-    if metric is None and (beta := _F_BETA.fullmatch(base)) and float(beta[1]) > 0:
-        metric = f_beta(float(beta[1]))
-    if top := _TOP.fullmatch(base):
-        metric = top_accuracy(int(top[1]))
+    metric = REGISTRY.get(base) or _of_family(base)
     if metric is None or (average and not Measure(base, metric).is_of_one_class):
         per_class = [entry for entry in REGISTRY if measure(entry).is_of_one_class]
         known = [*REGISTRY, *(f"{average}_{entry}" for average in AVERAGES for entry in per_class)]
@@ -193,7 +199,7 @@ def measure(name: str) -> Measure:
             f"Choose from {', '.join(REGISTRY)}, or any such as f2 or top5_accuracy. Put macro_, weighted_ "
             "or micro_ before a metric of one class."
         )
-    return Measure(name, metric, average)
+    return _the_measure(name, metric, average)
 
 
 def is_built_in(name: str) -> bool:

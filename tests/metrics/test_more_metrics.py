@@ -237,3 +237,12 @@ def test_a_job_gates_on_its_own_formula(tmp_path):
     site.configure(gate=gate.format("open('x')"))
     with pytest.raises(InputError, match="may hold only"):
         site.judge(4)
+
+
+def test_an_evaluation_outlives_new_metrics():
+    evaluation = evaluate(scored(), id="id")
+    before = evaluation.report().to_html()
+    with defined.temporarily():
+        define_metric("profit", "40 * tp - fp")
+        evaluation.summary(metrics=[f"f{beta}" for beta in range(2, 300)])
+        assert evaluation.report().to_html() == before
