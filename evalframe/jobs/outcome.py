@@ -70,6 +70,8 @@ class Outcome:
     """Earlier periods that did not pass, and that this one's email is the first to tell of."""
     runs: list["Outcome"] = field(default_factory=list)
     """Of a job without periods: that day's earlier runs."""
+    remains: list[str] = field(default_factory=list)
+    """The keys of files that have lost rows, for which `files` keeps the whole."""
 
     @classmethod
     def of(cls, values: dict[str, Any]) -> "Outcome":

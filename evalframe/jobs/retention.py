@@ -34,17 +34,24 @@ def digest(counts: RawCounts, like: RawCounts | None = None) -> str:
     return str(marks)
 
 
+def without(keys: list[str], others: list[str]) -> list[str]:
+    """Two files may have one key."""
+    return list((Counter(keys) - Counter(others)).elements())
+
+
 def standing(
-    judged: list[str], present: list[str], rewritten: Collection[str], load: Callable[[list[str]], RawCounts]
+    judged: list[str],
+    present: list[str],
+    rewritten: Collection[str],
+    remains: list[str],
+    load: Callable[[list[str]], RawCounts],
 ) -> tuple[list[str], bool]:
     """The keys of the counts that stand, and whether they hold any news.
 
-    `rewritten` are those of files that are still there, with other contents.
+    `rewritten` are those of files that are still there, with other contents. `remains` are those of
+    files that an earlier run found to hold only some of the judged rows.
     """
-    gone, new = (
-        list((Counter(one) - Counter(other)).elements())
-        for one, other in ((judged, present), (present, judged))
-    )
+    gone, new = without(judged, present), without(present, judged)
     if not new:
         return judged, False
     if not gone:
@@ -55,6 +62,9 @@ def standing(
         # Format 1 kept no buckets of ids, and paired each file by itself.
         is_old = before.origin.predates_clusters
         return present, digest(before, after if is_old else None) != digest(after, before if is_old else None)
+    if remains and not rewritten and not without(remains, new):
+        late = without(new, remains)
+        return sorted(judged + late), bool(late)
     if not (gained or _has_new_scores(before, after)) or has_only_lost_truth(before, after):
         return judged, False
     # A new export replaces what it rewrites. A few late rows do not replace a deleted log.

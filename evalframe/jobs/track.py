@@ -91,19 +91,21 @@ class Track:
         batch, old, is_own = self.intake.batches[start], self.recorded.get(start), start == self.target
         problems = batch.problems + (self.intake.unplaced if is_own else [])
         files, is_news = self._standing(start, old)
+        remains = retention.without(batch.keys, files)
         is_same_job = old is not None and (old.settings, old.rules) == (self.intake.settings, self._rules)
         if old is not None and not is_news and not (problems and problems != old.problems):
             is_due = is_own and (not old.announced or old.lacks_data)
             is_retried = old.status == "bad_data" and bool(batch.files) and start >= self._oldest
             is_stale = not is_same_job and start >= self._oldest and bool(files)
             if not (is_due or is_retried or is_stale):
-                self.outcomes[start] = replace(old, files=files)
+                self.outcomes[start] = replace(old, files=files, remains=remains)
                 return
         is_recounted = old is None or files != old.files or files == batch.keys
         outcome = Outcome(
             "bad_data",
             notes=batch.notes,
             files=files,
+            remains=remains,
             settings=self.intake.settings if is_recounted or old is None else old.settings,
             rules=self._rules,
             announced=is_own or (old is not None and old.announced),
@@ -129,7 +131,11 @@ class Track:
             )
         if old.settings == self.intake.settings:
             return retention.standing(
-                old.files, batch.keys, batch.rewritten, lambda keys: self.intake.counts(keys, start)
+                old.files,
+                batch.keys,
+                batch.rewritten,
+                old.remains,
+                lambda keys: self.intake.counts(keys, start),
             )
         if not batch.files or (start < self._oldest and start not in self._fixed):
             return old.files, False

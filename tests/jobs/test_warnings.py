@@ -138,6 +138,19 @@ def test_deleting_old_logs_is_no_news(site, told, how):
     assert (site.result.corrected, site.history()["2026-03-01"]) == ([], "failed")
 
 
+@pytest.mark.parametrize(
+    ("late", "rows"),
+    [(binary(0, 15, 0, 0), 1015), (binary(0, 0, 0, 50), 1050), (binary(54, 6, 12, 528), 1000)],
+)
+def test_a_late_file_adds_to_a_trimmed_one_as_it_was_unless_it_holds_the_rest(site, late, rows):
+    site.configure(gate='metric = "n"\nmax = 5000')
+    for log in (binary(90, 10, 20, 880), binary(36, 4, 8, 352)):
+        site.write(1, log)
+        assert site.judge(1).gates[0]["value"] == 1000
+    site.write(1, late, "late.parquet")
+    assert [site.judge(1).gates[0]["value"] for _ in range(2)] == [rows, rows]
+
+
 def test_a_new_export_does_correct(site, told):
     site.configure(gate=FLOOR)
     old = site.night(1, caught=20)
