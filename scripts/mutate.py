@@ -119,11 +119,12 @@ class Suite:
         if not (times := FOLDER / "times.xml").exists():
             flags = ["-q", "-n", "auto", "--cov=evalframe", "--cov-context=test", "--cov-report="]
             command = [sys.executable, "-m", "pytest", *flags, f"--junitxml={times}"]
-            subprocess.run(command, env=os.environ | {"COVERAGE_FILE": str(FOLDER / "coverage")}, check=True)
+            subprocess.run(command, env=os.environ | {"COVERAGE_FILE": str(FOLDER / "coverage")}, check=False)
         self._lines.read()
         self._times = {
             f"{each.get('classname').replace('.', '/')}.py::{each.get('name')}": float(each.get("time"))
             for each in ElementTree.parse(times).iter("testcase")
+            if not len(each)  # It neither failed nor was skipped.
         }
         self._processes = multiprocessing.get_context("forkserver")
         self._processes.set_forkserver_preload(_PRELOADED)
