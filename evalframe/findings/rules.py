@@ -298,7 +298,8 @@ def few_examples(standings: Standings) -> Iterator[Observation]:
     if few:
         cases, code = few[0]
         words: dict[str, Any] = {"form": "one" if len(few) == 1 else "many", "least": FEW_CASES}
-        words["kind"] = Phrase("independent") if tally.settings.cluster or tally.settings.weight else ""
+        is_plain = not (tally.settings.cluster or tally.settings.weight or tally.settings.repeat)
+        words["kind"] = "" if is_plain else Phrase("independent")
         yield _observed(
             "few_examples", "warning", label=tally.label(code), words=words, n=round(cases), classes=len(few)
         )

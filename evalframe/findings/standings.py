@@ -50,6 +50,11 @@ class Standings:
         shared = self.evidence.shared_rows(pair)
         return bool(shared) and any(profiles(self.logged)[model].n != shared for model in pair)
 
+    @property
+    def is_on_shared_cases(self) -> bool:
+        """Whether the leader and the runner-up are ranked on fewer cases than one of them has."""
+        return len(self.order) > 1 and self.shares_only_some((self.leader, self.order[1]))
+
     @cached_property
     def order(self) -> list[str]:
         """A model that is ahead on the examples that it shares with the leader takes its place."""

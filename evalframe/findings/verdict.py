@@ -64,6 +64,7 @@ class _Judge:
         standings = self._standings
         words: dict[str, Any] = {"model": self._leader, "metric": standings.title, "scope": ""}
         sides = [standings.values[self._leader], standings.values[duel.rival] if duel else None]
+        (words["own"],) = standings.remarks(self._leader)
         if duel:
             words["rival"] = duel.rival
             words["own"], words["remark"] = standings.remarks(self._leader, duel.rival)
@@ -127,9 +128,9 @@ class _Judge:
             self._phrase(f"no_skill.{form}.advice"),
             *([self._phrase("no_skill.rival", able)] if able else []),
         ]
-        return Judgement(
-            "no_skill", self._phrase(f"no_skill.{form}.{who}"), self._against_guess(skill, form), advice
-        )
+        metric = self._standings.title if skill.measure is self._by else skill.measure.title
+        headline = self._phrase(f"no_skill.{form}.{who}", metric=metric)
+        return Judgement("no_skill", headline, self._against_guess(skill, form), advice)
 
     def _skill_of(self, model: str) -> Skill:
         """A rival counts as able if its answers are, even where its scores are badly calibrated."""
@@ -189,12 +190,21 @@ class _Judge:
         else:
             form = "by_cutoff" if duel.both_tuned else "untested" if duel.test.p_value is None else "noise"
         reasons = [self._phrase(form, duel)]
+        if len(unbeaten) > 1:
+            reasons.append(self._phrase("also_close", n=len(unbeaten) - 1))
         if duel.test.heavy_weights:
             reasons.append(self._phrase("heavy_weights"))
         reasons += self._silence(unbeaten)
         needs, (either, *more) = self._what_would_settle(unbeaten)
-        advice = [either, *self._at_cutoffs([duel]), *more]
+        advice = [self._for_now(duel) or either, *self._at_cutoffs([duel]), *more]
         return Judgement("too_close", self._phrase("too_close", duel), reasons, advice, needs)
+
+    def _for_now(self, duel: Duel) -> Phrase | None:
+        """A test on a few folds can miss even a large lead."""
+        if duel.test.basis.footing != "folds":
+            return None
+        won, folds = self._evidence.folds_won((self._leader, duel.rival), self._by)
+        return self._phrase("settle.every_fold", folds=folds) if won == folds else None
 
     def _what_would_settle(self, duels: list[Duel]) -> tuple[Needs | None, list[Phrase]]:
         by, margin = self._by, self._margin or USUAL_MARGIN
@@ -239,9 +249,10 @@ class _Judge:
             reasons.append(self._phrase("tiny", lead=abs(ours - theirs)))
         if doubt := next((duel for duel in self._duels if duel.unconfirmed), None):
             reasons.append(self._phrase("unconfirmed", doubt))
-        return Judgement(
+        found = Judgement(
             "best", self._recommending("probably" if doubt else "best"), reasons + self._caveats(self._duels)
         )
+        return replace(found, headline=self._phrase("if_silent")) if found.leads_by_silence else found
 
     def _caveats(self, duels: list[Duel]) -> list[Phrase]:
         is_paired = all(duel.test.basis.footing == "paired" for duel in duels)

@@ -34,8 +34,8 @@ _WORDS = {
     "clauses": "; ",
     "part_of": "{part:n} of {whole:n}",
     "span": "{low:v} to {high:v}",
-    "from_to": "{old:v} → {new:v}",
-    "from_to.count": "{old:n} → {new:n}",
+    "from_to": "{old:v} →\u00a0{new:v}",
+    "from_to.count": "{old:n} →\u00a0{new:n}",
     "metric.recall.title": "recall",
     "metric.precision.title": "precision",
     "span.signed": "{low:+v} to {high:+v}",
@@ -158,9 +158,9 @@ _VERDICTS = {
     "not_comparable.size": "The metric is a total, and {model:model} has {share:n} cases where "
     "{rival:model} has {rival_share:n}.",
     "not_comparable.size.advice": "Score both on the same cases, or divide the metric by tp + fp + fn + tn.",
-    "no_skill.behind.one": "{model:Model} does no better than a guess",
-    "no_skill.behind.many": "No model does better than a guess",
-    "no_skill.behind.leader": "The leading model does no better than a guess",
+    "no_skill.behind.one": "{model:Model} does no better than a guess on {metric}",
+    "no_skill.behind.many": "No model does better than a guess on {metric}",
+    "no_skill.behind.leader": "The leading model does no better than a guess on {metric}",
     "no_skill.rival": "{rival:Model} does beat a guess, though it trails on {metric}. Rank by another "
     "metric.",
     "no_skill.behind.advice": "Do not ship {model:model}. Check that the log's columns are the right ones, "
@@ -174,10 +174,10 @@ _VERDICTS = {
     "guess.random": "answering at random",
     "guess.blind": "the best rule that ignores the input",
     "guess.score": "giving every case one score",
-    "skill.behind": "The {metric} of {model:model} is {value:v}; {rule} gets {guess:v}.",
-    "skill.unproven": "The {metric} of {model:model} is {value:v}, and {rule} gets {guess:v}: a gap that "
-    "could be chance.",
-    "skill.ahead": "Its {metric} is {value:v}, against {guess:v} for {rule}.",
+    "skill.behind": "The {metric} of {model:model}{own} is {value:v}; {rule} gets {guess:v}.",
+    "skill.unproven": "The {metric} of {model:model}{own} is {value:v}, and {rule} gets {guess:v}: a gap "
+    "that could be chance.",
+    "skill.ahead": "Its {metric}{own} is {value:v}, against {guess:v} for {rule}.",
     "skill.other_metric": "{metric:Text} is {value:v}, which alone cannot show skill.",
     "only_model": "{model:Model} does better than a guess",
     "only_model.cutoff": "Use {model:model} with its cut-off {move} {cut:exact}",
@@ -190,17 +190,20 @@ _VERDICTS = {
     "equivalent.advice": "Choose on cost or speed.",
     "too_close": "Too close to call between {model:model} and {rival:model}",
     "tie": "{model:Model}{own} and {rival:model}{remark} have the same {metric}{scope}, {value:v}.",
-    "noise": "{model:Model}{own} leads on {metric}, {value:v} against {rival_value:v}{remark}{scope}, but "
-    "the gap could be chance.",
+    "noise": "{model:Model}{own} leads on {metric}, {value:v} against {rival_value:v} for "
+    "{rival:model}{remark}{scope}, but the gap could be chance.",
     "behind": "{rival:Model}{remark} leads on {metric}, {rival_value:v} against {value:v}{own}{scope}, but "
     "not over every other model.",
-    "untested": "{model:Model}{own} leads on {metric}, {value:v} against {rival_value:v}{remark}, but this "
-    "log allows no test of the gap.",
+    "untested": "{model:Model}{own} leads on {metric}, {value:v} against {rival_value:v} for "
+    "{rival:model}{remark}, but this log allows no test of the gap.",
     "by_cutoff": "{model:Model}{own} leads on {metric}, {value:v} against {rival_value:v}{remark}{scope}, "
     "but if the cut-off of {rival:model} is tuned too, the gap could be chance.",
+    "also_close": "{n:n} more {n:model is|models are} within chance of {model:model} too.",
     "heavy_weights": "Each negative stands for many, so one that the sample missed could move {metric} a "
     "long way.",
     "settle.either": "Either will do for now.",
+    "settle.every_fold": "Prefer {model:model} for now: it won all {folds:n} folds, though so few cannot "
+    "prove its lead.",
     "at_cutoffs": "That holds for {models:words and}.",
     "at_cutoffs.model": "{model:model}{remark}",
     "settle.cases": "About {cases:n} cases in all would settle it to within {margin:exact} of {metric}.",
@@ -220,6 +223,7 @@ _VERDICTS = {
     "silence.accuracies": "Its accuracy is {accuracy:%}, against {rival_accuracy:%}.",
     "best": "Use {model:model}",
     "best.cutoff": "Use {model:model}, with its cut-off {move} {cut:exact}",
+    "if_silent": "Use {model:model}, if no answer is better than a wrong one",
     "probably": "Use {model:model}: it is probably the best",
     "probably.cutoff": "Use {model:model}, with its cut-off {move} {cut:exact}: it is probably the best",
     "lead": "The {metric} of {model:model}{own} is {value:v}, against {rival_value:v} for "
@@ -333,14 +337,14 @@ _FRONT = {
     "right": "{model:Model} gets {correct:n} of {total:n} right",
     "right.rival": "{model:model} gets {correct:n} of {total:n}",
     "weakest": "{model:Model} is weakest on {label:label}: it finds {caught:n} of {cases:n}, and most often "
-    "takes it for {others:labels or}.",
+    "takes the rest for {others:labels or}.",
     "weakest.silent": "{model:Model} is weakest on {label:label}: it finds {caught:n} of {cases:n}, and most "
     "often gives no answer for the rest.",
     "accurate.one": "{model:Model} ({accuracy:%}{when})",
     "accurate.many": "The most accurate model, {model:model} ({accuracy:%}{when}),",
-    "balanced.one": "The classes are close enough in size for its {accuracy:%} to be a fair summary.",
+    "balanced.one": "The classes are close enough in size for its {accuracy:%}{when} to be a fair summary.",
     "balanced.many": "The classes are close in size, and accuracy picks the same leader: {model:model}, "
-    "with {accuracy:%}.",
+    "with {accuracy:%}{when}.",
     "balanced.tilted": "{model:Model} is {accuracy:%} accurate{when}; always answering {label:label} would "
     "already be {guess:%}.",
     "balanced.misranks": "{who} is not the best on {metric}, which prefers {leader:model}{own}.",
@@ -353,8 +357,9 @@ _FRONT = {
     "prefers": "{metric:Text} prefers {model:model}{remark}.",
     "prefers.pays": "{metric:Text} prefers {model:model}{remark}, which pays with {ours:n} false "
     "{ours:alarm|alarms} against {theirs:n}{other}.",
-    "range": "The true {rate} of {model:model} could be {span}.",
-    "range.few": "With only {cases:n} {cases:case|cases}, the true {rate} of {model:model} could be {span}.",
+    "range": "The true {rate} of {model:model}{remark} could be {span}.",
+    "range.few": "With only {cases:n} {cases:case|cases}, the true {rate} of {model:model}{remark} could be "
+    "{span}.",
     "rate.catch": "catch rate",
     "rate.accuracy": "accuracy",
     "cost": "One miss counts as {cost:exact} false {cost:alarm|alarms}.",
@@ -362,7 +367,7 @@ _FRONT = {
     "ranked.macro": ", and counts every class equally",
     "ranked.weighted": ", and counts each class by its size",
     "ranked.micro": ", and counts every case equally",
-    "ranked.class": " (here, {label:label})",
+    "ranked.class": " (the class is {label:label})",
     "ranked.all": "",
     "break_even.more": "{model:Model}{own} beats {rival:model}{remark} if a miss costs more than {cost:2} "
     "false alarms.",
@@ -370,8 +375,7 @@ _FRONT = {
     "false alarms.",
     "break_even.always": "On these cases {model:model}{own} beats {rival:model}{remark} whatever a miss "
     "costs.",
-    "logged.misses": "At its logged cut-off, {model:model} misses {missed:n}.",
-    "logged.false_alarms": "At its logged cut-off, {model:model} raises {false_alarms:n} false "
+    "logged": "At its logged cut-off, {model:model} misses {missed:n} and raises {false_alarms:n} false "
     "{false_alarms:alarm|alarms}.",
     "at_logged": "At the logged cut-off, {text:text}",
     "approximate": "Scores were counted in bins, so figures from them are approximate.",
@@ -391,6 +395,8 @@ _FRONT = {
     "table": "The models side by side",
     "table.one": "The model beside a guess",
     "table.class": "Caught, missed and false alarms are for {label:label}.",
+    "table.shared": "Each row is of all that model's cases. The ranking rests on the {n:n} that "
+    "{model:model} and {rival:model} share, where {metric} is {value:v} against {rival_value:v}.",
     "table.weakest": "{label:class}: {caught:n} of {cases:n} found",
     "table.taken_for": "taken for {others:labels or}",
     "table.rare": "Caught means given the right one of {labels:labels and}. A false alarm is a case of "
@@ -408,6 +414,8 @@ _NEXT = {
     "slice": "Look first at the weak spot named above.",
     "silence": "Decide what an unanswered case costs. If it is as bad as a wrong answer, rank by accuracy; "
     "if not, put {model:model} into use.",
+    "scores": "Use the scores of {model:model}, but check its answers first: {metric} does not judge them.",
+    "trade": "One catches far more and pays in false alarms, so choose by what a miss costs.",
     "retrained": "Compare the models again when they are retrained.",
     "alarmed": "Find the cause of the alert at the top before relying on these figures.",
 }
@@ -420,10 +428,10 @@ _SECTIONS = {
     "accuracy.heading.imbalanced": "{share:%} of the cases are {label:label}, and accuracy leans on them",
     "accuracy.heading.misranks": "Accuracy picks {model:model}, but {metric} picks {leader:model}",
     "accuracy.text": "Accuracy counts every case alike, so a class can earn no more points than its share. "
-    "Ignoring {rarest:label} altogether would cost {points:v} of the 100.",
+    "Ignoring {rarest:label} altogether would cost at most {points:v} of the 100.",
     "accuracy.points": "Where the accuracy of {model:model}{remark} comes from",
     "accuracy.winners.disagree": "The winner depends on the metric",
-    "accuracy.winners.agree": "One model wins on every metric",
+    "accuracy.winners.agree": "One model wins on all of these metrics",
     "accuracy.tie": "tied with {n:n} more",
     "rewards.macro": "; every class counts equally",
     "rewards.weighted": "; large classes count most",
@@ -452,10 +460,9 @@ _SECTIONS = {
     "prevalence.logged": "As logged",
     "prevalence.one_in": "1 in {n:n}",
     "label_cutoffs.heading.none": "No label of {model:model} does much better at another cut-off",
-    "label_cutoffs.heading.held_out": "With a cut-off of its own, {n:n} of {tried:n} labels did better on "
+    "label_cutoffs.heading.held_out": "With their own cut-offs, {n:n} of {tried:n} labels did better on "
     "held-out folds",
-    "label_cutoffs.heading.optimistic": "With a cut-off of its own, {n:n} of {tried:n} labels might do "
-    "better",
+    "label_cutoffs.heading.optimistic": "With their own cut-offs, {n:n} of {tried:n} labels might do better",
     "label_cutoffs.text": "One cut-off seldom suits every label. Each of these gives its label the best F1, "
     "and gains it 0.01 or more.",
     "label_cutoffs.table": "As logged, and at each label's best cut-off, for {model:model}",
@@ -482,7 +489,7 @@ _SECTIONS = {
     "lead.no_ids": "The log does not pair the models' cases; an id column would allow a sharper test.",
     "lead.not_paired": "The cases could not be paired for this metric, so a weaker test stands in.",
     "lead.chart": "Difference in {metric}: {model:model}{remark} minus each rival",
-    "lead.basis.paired": "{n:n} paired cases",
+    "lead.basis.paired": "{n:n} paired {unit}",
     "lead.basis.unpaired": "unpaired cases",
     "lead.basis.folds": "folds: won {won:n} of {folds:n}",
     "lead.basis.none": "nothing",
@@ -508,8 +515,9 @@ _SECTIONS = {
     "metrics.chosen": "A model that logged only scores is shown at the cut-off chosen for it.",
     "metrics.field": "The field, by {metric}",
     "folds.topic": "Folds",
-    "folds.heading": "The {metric} of {model:model} runs from {low:v} to {high:v} over {folds:n} folds",
-    "folds.heading.flat": "The {metric} of {model:model} is {low:v} in all {folds:n} folds",
+    "folds.heading": "The {metric} of {model:model}{remark} runs from {low:v} to {high:v} over {folds:n} "
+    "folds",
+    "folds.heading.flat": "The {metric} of {model:model}{remark} is {low:v} in all {folds:n} folds",
     "folds.dots": "{metric:Text} in each fold",
     "folds.dots.note": "Rings are folds, and the dot is their mean.",
     "folds.name": "{fold:short}",
@@ -565,9 +573,11 @@ _SECTIONS = {
     "more, and raises more false alarms.",
     "cutoff.held_out": "Counts at a new cut-off come from folds that had no say in choosing it.",
     "cutoff.optimistic": "Counts at a new cut-off are optimistic, since the same cases chose it.",
-    "cutoff.fixed": "The verdict leaves every cut-off as logged.",
+    "cutoff.fixed": "The verdict leaves every cut-off as logged; others could change it.",
     "cutoff.table": "What each cut-off would do",
     "cutoff.table.note": "The bold rows are the ones that page 1 ranks.",
+    "cutoff.table.held_out": "Each fold had its own cut-off, so these counts are not exactly those of the "
+    "rule shown.",
     "cutoff.logged": "As logged",
     "cutoff.best": "Best for {metric}",
     "cutoff.target.recall": "To catch {share:0%}",
@@ -575,7 +585,7 @@ _SECTIONS = {
     "cutoff.rule": "score >= {cut:exact}",
     "cutoff.nothing": "flag nothing",
     "cutoff.unreachable": "no cut-off does",
-    "curves.value": "{model:model} {value:v}",
+    "curves.value": "{model:model}\u00a0{value:v}",
     "curves.recall": "Share caught ({metric.recall})",
     "curves.precision": "Alarms that are right ({metric.precision})",
     "curves.fpr": "False alarm rate",
@@ -656,8 +666,8 @@ _SECTIONS = {
     "method.intervals": "Intervals are Wilson's for unweighted shares and average precision, DeLong's for "
     "ROC AUC, Student's for losses, and otherwise resampled from the counts. They assume that new cases "
     "resemble these.",
-    "method.undefined": "An undefined value reads n/a. In an average over classes, an undefined precision, "
-    "recall or F1 counts as 0.",
+    "method.undefined": "An undefined value reads n/a. In an average over classes, an undefined "
+    "{metric.precision}, {metric.recall} or F1 counts as 0.",
 }
 
 _CHECK = {

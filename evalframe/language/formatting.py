@@ -110,7 +110,7 @@ def significant(value: float, extra: int = 0) -> str:
     places = max(2 - math.floor(math.log10(abs(value))), 0)
     if 0.9995 <= value < 1:
         places = min(1 - math.floor(math.log10(1 - value)), 9)
-    text = f"{value:,.{places + extra}f}" if places < 10 else f"{value:.{2 + extra}e}"
+    text = f"{_decimal(value):,.{places + extra}f}" if places < 10 else f"{value:.{2 + extra}e}"
     return (text.rstrip("0") if 5 < places < 10 and value < 0.5 and not extra else text).replace("-", "−")
 
 
@@ -121,8 +121,12 @@ def percent(share: float, places: int = 1) -> str:
         return f"{abs(share):.0%}"
     while nearest * 100 < 0.5 * 10**-places and places < 8:
         places += 1
-    # As a float, 100 times a share could round the other way from the share itself.
-    return f"{Decimal(float(share)):.{places}%}"
+    return f"{_decimal(share):.{places}%}"
+
+
+def _decimal(value: float) -> Decimal:
+    """As floats, 0.9275 and 92.75 would round in different directions."""
+    return Decimal(f"{value:.15g}")
 
 
 def _label(value: object) -> str:

@@ -21,15 +21,15 @@ _WORDS = {
     "list": ", ",
     "clauses": ". ",
     "part_of": "{whole:n}건 중 {part:n}건",
-    "span": "{low:v} ~ {high:v}",
-    "from_to": "{old:v} → {new:v}",
-    "from_to.count": "{old:n} → {new:n}",
-    "span.signed": "{low:+v} ~ {high:+v}",
-    "span.coarse": "{low:0%} ~ {high:0%}",
-    "span.fine": "{low:%} ~ {high:%}",
+    "span": "{low:v}\u00a0~ {high:v}",
+    "from_to": "{old:v} →\u00a0{new:v}",
+    "from_to.count": "{old:n} →\u00a0{new:n}",
+    "span.signed": "{low:+v}\u00a0~ {high:+v}",
+    "span.coarse": "{low:0%}\u00a0~ {high:0%}",
+    "span.fine": "{low:%}\u00a0~ {high:%}",
     "remark": "({text})",
-    "remark.cutoff": "임계값 {cut:exact}",
-    "remark.logged": "기록된 그대로",
+    "remark.cutoff": "임계값\u00a0{cut:exact}",
+    "remark.logged": "기존 임계값",
     "average.macro": "매크로 {title}",
     "average.weighted": "가중 {title}",
     "average.micro": "마이크로 {title}",
@@ -39,7 +39,7 @@ _WORDS = {
     "total_cost": "총비용",
     "all_classes": "전체 클래스",
     "other_classes": "그 밖의 클래스 {n:n}개",
-    "as_logged": "이 수치는 기록된 임계값 기준입니다.",
+    "as_logged": "이 수치는 기존 임계값 기준입니다.",
     "slice.name": "{name:short} = {value:short}",
     "slice.null": "(빈 값)",
     "slice.pooled": "(드문 값)",
@@ -51,9 +51,9 @@ _WORDS = {
     "title.many": "모델 비교",
     "chart.axis": "{low}부터 {high}까지의 축",
     "chart.value": "{value:v}",
-    "chart.interval": "{value:v}, 범위 {low:v} ~ {high:v}",
+    "chart.interval": "{value:v}, 범위 {low:v}\u00a0~ {high:v}",
     "chart.part": "{whole:v} 중 {value:v}",
-    "chart.lines": "선은 95% 구간입니다.",
+    "chart.lines": "가로선은 95% 신뢰구간입니다.",
     "left_out.models": "모델 {n:n}개는 생략했습니다.",
     "left_out.findings": "비슷한 항목 {n:n}개는 생략했습니다.",
     "left_out.classes": "클래스 {n:n}개는 생략했습니다.",
@@ -81,9 +81,9 @@ _METRICS = {
     "balanced_accuracy.meaning": "오탐이 늘더라도 드문 클래스까지 고루 찾아내는 것",
     "balanced_accuracy.formula": "평균({recalls})",
     "mcc.title": "매슈스 상관계수",
-    "mcc.meaning": "예측이 정답과 함께 움직이는 것(찍으면 0)",
+    "mcc.meaning": "예측이 정답과 함께 움직이는 것(무작위 예측은 0)",
     "kappa.title": "코언 카파",
-    "kappa.meaning": "우연히 맞히는 수준을 넘어서는 것(찍으면 0)",
+    "kappa.meaning": "우연히 맞히는 수준을 넘어서는 것(무작위 예측은 0)",
     "linear_kappa.title": "선형 가중 카파",
     "linear_kappa.meaning": "우연보다 실제 등급에 가깝게 답하는 것",
     "linear_kappa.formula": "1 − 정답과의 평균 등급 차 / 우연히 답할 때의 같은 값",
@@ -118,7 +118,7 @@ _METRICS = {
     "lr_negative.title": "음성 우도비",
     "lr_negative.meaning": "음성 판정이 그 클래스일 오즈를 크게 낮추는 것",
     "youden.title": "유든 지수",
-    "youden.meaning": "오탐을 내는 비율보다 찾아내는 비율이 높은 것(찍으면 0)",
+    "youden.meaning": "오탐을 내는 비율보다 찾아내는 비율이 높은 것(무작위 예측은 0)",
     "jaccard.title": "자카드 지수",
     "jaccard.meaning": "실제 클래스와 그렇게 예측한 사례가 많이 겹치는 것",
     "cost.title": "건당 비용",
@@ -232,29 +232,29 @@ _VERDICTS = {
     "not_comparable.size": "이 지표는 합계인데, 사례가 {model:model}{은} {share:n}건, {rival:model}{은} "
     "{rival_share:n}건입니다.",
     "not_comparable.size.advice": "두 모델을 같은 사례로 평가하거나, 지표를 tp + fp + fn + tn으로 나누세요.",
-    "no_skill.behind.one": "{model:Model}{은} 찍는 것보다 나을 것이 없습니다",
-    "no_skill.behind.many": "찍는 것보다 나은 모델이 없습니다",
-    "no_skill.behind.leader": "1위 모델도 찍는 것보다 나을 것이 없습니다",
-    "no_skill.rival": "{rival:Model}{은} {metric}에서는 뒤지지만 찍는 것보다는 낫습니다. 다른 지표로 순위를 "
-    "매겨 보세요.",
+    "no_skill.behind.one": "{model:Model}{은} {metric}에서 단순 추측보다 낫지 않습니다",
+    "no_skill.behind.many": "{metric}에서 단순 추측보다 나은 모델이 없습니다",
+    "no_skill.behind.leader": "1위 모델도 {metric}에서 단순 추측보다 낫지 않습니다",
+    "no_skill.rival": "{rival:Model}{은} {metric}에서는 뒤지지만 단순 추측보다는 낫습니다. 다른 지표로 "
+    "순위를 매겨 보세요.",
     "no_skill.behind.advice": "{model:model}{을} 배포하지 마세요. 로그의 열을 제대로 골랐는지, 임계값이 "
     "클래스 비율에 맞는지 확인하세요.",
     "no_skill.unproven.advice": "이 근거만으로는 {model:model}{을} 배포하지 말고, 더 많은 사례로 평가하세요.",
     "dropped": "결측값 때문에 행의 {share:%}를 제외했습니다. 어느 모델이 어려운 사례를 건너뛰었다면 그 "
     "때문에 차이가 났을 수 있습니다.",
-    "no_skill.unproven.one": "{model:Model}{이} 찍는 것보다 낫다는 근거가 부족합니다",
-    "no_skill.unproven.many": "1위 모델이 찍는 것보다 낫다는 근거가 부족합니다",
+    "no_skill.unproven.one": "{model:Model}{이} 단순 추측보다 낫다는 근거가 부족합니다",
+    "no_skill.unproven.many": "1위 모델이 단순 추측보다 낫다는 근거가 부족합니다",
     "guess.constant": "늘 {label:label}{로} 답할 때",
     "guess.random": "무작위로 답할 때",
     "guess.blind": "입력을 보지 않는 최선의 규칙을 쓸 때",
     "guess.score": "모든 사례에 같은 점수를 줄 때",
-    "skill.behind": "{model:model}의 {metric}{은} {value:v}이고, {rule}는 {guess:v}입니다.",
-    "skill.unproven": "{model:model}의 {metric}{은} {value:v}이고 {rule}는 {guess:v}{로}, 이 차이는 우연일 "
-    "수 있습니다.",
-    "skill.ahead": "{metric}{이} {value:v}{로}, {rule}의 {guess:v}보다 좋습니다.",
+    "skill.behind": "{model:model}{own}의 {metric}{은} {value:v}이고, {rule}는 {guess:v}입니다.",
+    "skill.unproven": "{model:model}{own}의 {metric}{은} {value:v}이고 {rule}는 {guess:v}{로}, 이 차이는 "
+    "우연일 수 있습니다.",
+    "skill.ahead": "{metric}{이} {value:v}{own}{로}, {rule}의 {guess:v}보다 좋습니다.",
     "skill.other_metric": "{metric}{은} {value:v}입니다. 다만 이 값만으로는 성능을 알 수 없습니다.",
-    "only_model": "{model:Model}{은} 찍는 것보다 낫습니다",
-    "only_model.cutoff": "{model:model}의 임계값을 {cut:exact}{로} {move} 쓰세요",
+    "only_model": "{model:Model}{은} 단순 추측보다 낫습니다",
+    "only_model.cutoff": "{model:model}의 임계값을 {cut:exact}{로} {move} 사용하세요",
     "shared": "(공통 사례 {n:n}건 기준)",
     "equivalent": "{models:Models and}{은} 성능이 같다고 볼 수 있습니다",
     "equivalent.values": "{metric}{은} {model:model}{own}{이} {value:v}, {rival:model}{remark}{이} "
@@ -263,17 +263,20 @@ _VERDICTS = {
     "equivalent.advice": "비용이나 속도를 보고 고르세요.",
     "too_close": "{model:model}{와} {rival:model}{은} 우열을 가리기 어렵습니다",
     "tie": "{model:model}{own}{와} {rival:model}{remark}의 {metric}{이} {value:v}{로} 같습니다{scope}.",
-    "noise": "{metric}에서 {model:model}{own}{이} {value:v} 대 {rival_value:v}{remark}{로} 앞서지만{scope}, "
-    "이 차이는 우연일 수 있습니다.",
+    "noise": "{metric}에서 {model:model}{own}{이} {rival:model}{remark}에 {value:v} 대 {rival_value:v}{로} "
+    "앞서지만{scope}, 이 차이는 우연일 수 있습니다.",
     "behind": "{metric}에서 {rival:model}{remark}{이} {rival_value:v} 대 {value:v}{own}{로} "
     "앞서지만{scope}, 다른 모든 모델보다 앞서지는 않습니다.",
-    "untested": "{metric}에서 {model:model}{own}{이} {value:v} 대 {rival_value:v}{remark}{로} 앞서지만, 이 "
-    "로그로는 그 차이를 검정할 수 없습니다.",
+    "untested": "{metric}에서 {model:model}{own}{이} {rival:model}{remark}에 {value:v} 대 "
+    "{rival_value:v}{로} 앞서지만, 이 로그로는 그 차이를 검정할 수 없습니다.",
     "by_cutoff": "{metric}에서 {model:model}{own}{이} {value:v} 대 {rival_value:v}{remark}{로} "
     "앞서지만{scope}, {rival:model}의 임계값도 조정하면 이 차이는 우연일 수 있습니다.",
+    "also_close": "그 밖의 모델 {n:n}개도 {model:model}{와}의 차이가 우연일 수 있습니다.",
     "heavy_weights": "음성 사례 하나가 여러 건을 대표하므로, 표본에서 빠진 한 건이 {metric}{을} 크게 바꿀 "
     "수 있습니다.",
     "settle.either": "지금은 어느 쪽을 써도 됩니다.",
+    "settle.every_fold": "폴드가 적어 단정할 수는 없지만, {folds:n}개 폴드에서 모두 앞선 {model:model}{을} "
+    "우선 사용하세요.",
     "at_cutoffs": "단, {models:words and} 기준입니다.",
     "at_cutoffs.model": "{model:model}{remark}",
     "settle.cases": "사례가 모두 {cases:n}건쯤 되면 {metric}의 차이를 {margin:exact} 이내로 가릴 수 "
@@ -284,17 +287,18 @@ _VERDICTS = {
     "어느 쪽을 써도 됩니다.",
     "settle.lead": "차이가 지금 보이는 만큼 크다면 {cases:n}건쯤으로도 확인됩니다.",
     "settle.clusters": "새 사례는 새로운 군집에서 모아야 합니다.",
-    "settle.ids": "모델들의 사례를 짝지을 id가 있으면 더 적어도 될 수 있습니다.",
+    "settle.ids": "모델들의 사례를 짝지을 id가 있으면 필요한 사례가 줄어들 수 있습니다.",
     "settle.untested": "다른 지표로 순위를 매기거나, 교차 검증으로 모델을 비교하세요.",
     "tiny": "차이는 분명하지만 {lead:2}{로} 아주 작습니다.",
     "unpaired": "모델들의 사례가 짝지어져 있지 않아, 같은 모집단에서 뽑았다고 가정했습니다.",
     "silence": "{rival:model}보다 앞선 것은 무응답 덕분입니다. 답하지 않은 사례가 {model:model}{은} "
     "{silent:%}, 상대는 {rival_silent:%}인데, {metric}{은} 무응답을 오탐으로 세지 않습니다.",
     "silence.accuracies": "정확도는 {accuracy:%} 대 {rival_accuracy:%}입니다.",
-    "best": "{model:model}{을} 쓰세요",
-    "best.cutoff": "임계값을 {cut:exact}{로} {move} {model:model}{을} 쓰세요",
-    "probably": "{model:model}{을} 쓰세요. 가장 나은 모델로 보입니다",
-    "probably.cutoff": "임계값을 {cut:exact}{로} {move} {model:model}{을} 쓰세요. 가장 나은 모델로 보입니다",
+    "best": "{model:model}{을} 권장합니다",
+    "best.cutoff": "임계값을 {cut:exact}{로} {move} {model:model}{을} 사용하세요",
+    "if_silent": "무응답이 오답보다 낫다면 {model:model}{을} 권장합니다",
+    "probably": "최선으로 보이는 {model:model}{을} 권장합니다",
+    "probably.cutoff": "임계값을 {cut:exact}{로} {move}, 최선으로 보이는 {model:model}{을} 사용하세요",
     "lead": "{model:model}{own}의 {metric}{은} {value:v}{로}, {rival:model}{remark}의 {rival_value:v}보다 "
     "좋습니다{scope}. 우연으로 보기 어려운 차이입니다.",
     "unconfirmed": "다만 {rival:model}{와}의 차이가 폴드마다 크게 달라, 다시 학습해도 앞설지는 확실하지 "
@@ -334,9 +338,9 @@ _FINDINGS = {
     "{summary_value:v}{이} 되어 순위가 달라집니다. 무응답을 뜻한다면 abstain=에 넣으세요.",
     "labels_look_alike": "레이블 {labels:labels and}{은} 비슷해 보이지만 서로 다른 클래스로 셌습니다.",
     "better_threshold.held_out": "임계값을 {cut:exact}{로} 두면 {model:model}{은} 약 {tp:n}건을 탐지하고 "
-    "오탐은 {fp:n}건입니다. 기록된 그대로는 탐지 {logged_tp:n}건, 오탐 {logged_fp:n}건입니다.",
+    "오탐은 {fp:n}건입니다. 기존 임계값에서는 탐지 {logged_tp:n}건, 오탐 {logged_fp:n}건입니다.",
     "better_threshold.optimistic": "임계값을 {cut:exact}{로} 두면 {model:model}{은} {tp:n}건을 탐지하고 "
-    "오탐은 {fp:n}건입니다. 기록된 그대로는 탐지 {logged_tp:n}건, 오탐 {logged_fp:n}건입니다. 같은 사례로 "
+    "오탐은 {fp:n}건입니다. 기존 임계값에서는 탐지 {logged_tp:n}건, 오탐 {logged_fp:n}건입니다. 같은 사례로 "
     "임계값을 골랐으므로 낙관적인 수치입니다.",
     "weak_slice.all": "{slice}인 사례에서 {model:model}{은} {cases:n}건 중 {right:n}건({rate:0%})을 "
     "맞힙니다. 그 밖에서는 {elsewhere:0%}입니다.",
@@ -356,7 +360,7 @@ _FINDINGS = {
 }
 
 _FRONT = {
-    "lead.consequence": "어떤 뜻인가",
+    "lead.consequence": "핵심 결과",
     "lead.accuracy": "정확도의 함정",
     "lead.hamming": "해밍 손실의 함정",
     "lead.prevalence": "실제 환경에서는",
@@ -366,7 +370,7 @@ _FRONT = {
     "lead.weak": "취약한 곳",
     "lead.next": "다음 할 일",
     "lead.warnings": "주의",
-    "alone": "{model:Model}{은} {labels:labels or} {cases:n}건 중 {caught:n}건을 탐지합니다",
+    "alone": "{model:Model}{은} {labels:labels or} 사례 {cases:n}건 중 {caught:n}건을 탐지합니다",
     "alone.classes": "{model:Model}{은} {accuracy:0%}를 맞히며, {labels:labels or}에 가장 약합니다",
     "alone.tags": "{model:Model}{은} 태그 {cases:n}개 중 {caught:n}개를 찾습니다",
     "alone.perfect": "{model:Model}{은} {total:n}건을 모두 맞힙니다",
@@ -377,7 +381,7 @@ _FRONT = {
     "scope.one": "모델 1개, {unit} {n:n}건",
     "scope.same": "모델 {models:n}개, 같은 {unit} {n:n}건",
     "scope.each": "모델 {models:n}개, 각각 {unit} {n:n}건",
-    "scope.sizes": "모델 {models:n}개, 각각 {unit} {low:n} ~ {high:n}건",
+    "scope.sizes": "모델 {models:n}개, 각각 {unit} {low:n}\u00a0~ {high:n}건",
     "scope.different": "모델 {models:n}개, 서로 다른 {unit} {n:n}건씩",
     "mix.share": "그중 {cases:n}건({share:%})이 {labels:labels or}입니다",
     "mix.weighted": "가중치의 {share:%}가 {labels:labels or}입니다",
@@ -393,19 +397,20 @@ _FRONT = {
     "catches": "{model:Model}{은} {cases:n}건 중 {caught:n}건을 탐지하고, 오탐은 {false_alarms:n}건입니다",
     "catches.about": "{model:Model}{remark}{은} {cases:n}건 중 약 {caught:n}건을 탐지하고, 오탐은 약 "
     "{false_alarms:n}건입니다",
-    "errors": "{missed:n}건을 놓치고 오탐을 {false_alarms:n}건 내므로, 경보의 {right:0%}가 맞습니다",
+    "errors": "{missed:n}건을 놓칩니다. 오탐은 {false_alarms:n}건이며, 경보의 {right:0%}가 적중합니다",
     "rival": "{model:model}{remark}{은} {cases:n}건 중 {caught:n}건을 탐지하고, 오탐은 "
     "{false_alarms:n}건입니다",
     "right": "{model:Model}{은} {total:n}건 중 {correct:n}건을 맞힙니다",
-    "right.rival": "{model:model}{은} {total:n}건 중 {correct:n}건입니다",
-    "weakest": "{model:Model}{은} {label:label}에 가장 약합니다. {cases:n}건 중 {caught:n}건을 찾으며, 주로 "
-    "{others:labels or}{로} 잘못 봅니다.",
+    "right.rival": "{model:model}{은} {total:n}건 중 {correct:n}건을 맞힙니다",
+    "weakest": "{model:Model}{은} {label:label}에 가장 약합니다. {cases:n}건 중 {caught:n}건을 찾으며, "
+    "나머지는 주로 {others:labels or}{로} 잘못 봅니다.",
     "weakest.silent": "{model:Model}{은} {label:label}에 가장 약합니다. {cases:n}건 중 {caught:n}건을 "
     "찾으며, 나머지에는 주로 답하지 않습니다.",
     "accurate.one": "정확도가 {accuracy:%}{when}인 {model:model}",
     "accurate.many": "정확도가 {accuracy:%}{when}로 가장 높은 {model:model}",
-    "balanced.one": "클래스 크기가 비슷하므로 정확도 {accuracy:%}를 그대로 믿어도 됩니다.",
-    "balanced.many": "클래스 크기가 비슷하며, 정확도로 보아도 {model:model}{이} {accuracy:%}로 1위입니다.",
+    "balanced.one": "클래스 크기가 비슷하므로 정확도 {accuracy:%}{when}로 성능을 요약해도 무리가 없습니다.",
+    "balanced.many": "클래스 크기가 비슷하며, 정확도로 보아도 {model:model}{이} {accuracy:%}{when}로 "
+    "1위입니다.",
     "balanced.tilted": "{model:Model}의 정확도는 {accuracy:%}{when}입니다. 늘 {label:label}{로}만 답해도 "
     "{guess:%}입니다.",
     "balanced.misranks": "{who}{은} {metric}에서는 1위가 아닙니다. 이 지표로는 {leader:model}{own}{이} "
@@ -416,13 +421,14 @@ _FRONT = {
     "fault.no_better": "그보다 나을 것이 없고, {fault}",
     "fault.never": "{labels:labels and}{을} 전혀 찾지 못합니다",
     "fault.misses": "{cases:n}건 중 {missed:n}건을 놓칩니다",
-    "fault.leans": "{label:label}{은} {common:%}, 나머지는 {rest:%}를 찾습니다",
+    "fault.leans": "{label:label}의 {common:%}, 나머지 클래스의 {rest:%}를 찾습니다",
     "prefers": "{metric}{로} 보면 {model:model}{remark}{이} 앞섭니다.",
     "prefers.pays": "{metric}{로} 보면 {model:model}{remark}{이} 앞서지만, 그 대가로 오탐이 "
     "{theirs:n}건{other}에서 {ours:n}건으로 늘어납니다.",
-    "range": "{model:model}의 실제 {rate}{은} {span} 사이로 추정됩니다.",
-    "range.few": "사례가 {cases:n}건뿐이어서, {model:model}의 실제 {rate}{은} {span} 사이로 추정됩니다.",
-    "rate.catch": "탐지율",
+    "range": "{model:model}{remark}의 실제 {rate}{은} {span} 사이로 추정됩니다.",
+    "range.few": "해당 사례가 {cases:n}건뿐이어서, {model:model}{remark}의 실제 {rate}{은} {span} 사이로 "
+    "추정됩니다.",
+    "rate.catch": "탐지율(재현율)",
     "rate.accuracy": "정확도",
     "cost": "미탐 1건을 오탐 {cost:exact}건과 같게 봅니다.",
     "ranked": "비용이 주어지지 않아 {metric}{을} 기준으로 삼았습니다. {meaning}{을} 중시하는 "
@@ -430,7 +436,7 @@ _FRONT = {
     "ranked.macro": "(모든 클래스를 같은 비중으로 반영)",
     "ranked.weighted": "(클래스를 크기에 비례해 반영)",
     "ranked.micro": "(모든 사례를 같은 비중으로 반영)",
-    "ranked.class": "(여기서는 {label:label})",
+    "ranked.class": "(대상 클래스는 {label:label})",
     "ranked.all": "",
     "break_even.more": "미탐 1건의 비용이 오탐 {cost:2}건보다 크다면 {model:model}{own}{이} "
     "{rival:model}{remark}보다 낫습니다.",
@@ -438,9 +444,8 @@ _FRONT = {
     "{rival:model}{remark}보다 낫습니다.",
     "break_even.always": "이 사례들에서는 미탐 비용이 얼마든 {model:model}{own}{이} "
     "{rival:model}{remark}보다 낫습니다.",
-    "logged.misses": "기록된 임계값에서는 {model:model}{이} {missed:n}건을 놓칩니다.",
-    "logged.false_alarms": "기록된 임계값에서는 {model:model}{이} 오탐을 {false_alarms:n}건 냅니다.",
-    "at_logged": "기록된 임계값 기준으로, {text}",
+    "logged": "기존 임계값에서는 {model:model}{이} {missed:n}건을 놓치고 오탐을 {false_alarms:n}건 냅니다.",
+    "at_logged": "기존 임계값 기준으로, {text}",
     "approximate": "점수를 구간으로 묶어 셌으므로, 점수에서 나온 수치는 근삿값입니다.",
     "never": "{model:Model}{은} {labels:labels and}{을} 전혀 찾지 못합니다.",
     "hint.score": "{column:quoted} 열은 점수로 보입니다. ‘score’로 지정하면 다른 임계값도 따져 볼 수 "
@@ -448,17 +453,19 @@ _FRONT = {
     "hint.id": "{column:quoted} 열은 id로 보입니다. ‘id’로 지정하면 더 정밀하게 비교할 수 있습니다.",
     "hint.cluster": "{column:quoted} 열은 군집으로 보입니다. 값이 같은 행이 있다면 ‘cluster’로 지정하세요. "
     "그러지 않으면 수치가 실제보다 확실해 보입니다.",
-    "always": "늘 {label:label}",
+    "always": "항상 {label:label}{로} 예측",
     "own_cases": "{model:model}의 사례 기준",
     "chart.flat": "정확도는 거의 같지만, {labels:labels and} 탐지율은 크게 다릅니다",
     "chart.beside": "정확도와 {labels:labels and} 탐지율",
-    "chart.range": "{labels:labels and}의 실제 탐지율이 있을 만한 범위",
+    "chart.range": "{labels:labels and} 탐지율의 추정 범위",
     "chart.classes": "{model:model}{이} 가장 못 찾는 클래스",
     "chart.labels": "{model:model}{이} 가장 못 찾는 레이블",
     "table.tags": "탐지, 미탐, 오탐은 모든 레이블의 태그 수를 합한 것입니다.",
     "table": "모델별 결과",
-    "table.one": "모델과 찍기의 비교",
+    "table.one": "모델과 단순 추측 비교",
     "table.class": "탐지, 미탐, 오탐은 {label:label} 기준입니다.",
+    "table.shared": "각 행은 그 모델의 모든 사례 기준입니다. 순위는 {model:model}{와} {rival:model}의 공통 "
+    "사례 {n:n}건으로 매겼으며, 이때 {metric}{은} {value:v} 대 {rival_value:v}입니다.",
     "table.weakest": "{label:class}: {cases:n}건 중 {caught:n}건 찾음",
     "table.taken_for": "주로 {others:labels or}{로} 오인",
     "table.rare": "탐지는 {labels:labels and} 가운데 맞는 클래스로 답한 경우이고, 오탐은 {label:label} "
@@ -468,14 +475,17 @@ _FRONT = {
 _NEXT = {
     "best": "{model:model}{을} 지금 그대로 도입하세요.",
     "best.cutoff": "{model:model}의 임계값을 {cut:exact}{로} 설정해 도입하세요.",
-    "only_model": "이 정도 오류를 감수할 수 있다면 {model:model}{을} 그대로 쓰세요.",
+    "only_model": "이 정도 오류를 감수할 수 있다면 {model:model}{을} 그대로 사용하세요.",
     "only_model.cutoff": "{model:model}의 임계값을 {cut:exact}{로} 설정하고, 이 정도 오류를 감수할 수 "
-    "있다면 쓰세요.",
+    "있다면 사용하세요.",
     "workload": "이와 비슷한 사례라면 {among:n}건 중 약 {flagged:n}건을 {label:label}{로} 판정할 것입니다.",
     "class": "가장 약한 {label:label}부터 살펴보세요.",
     "slice": "위에 적은 취약한 곳부터 살펴보세요.",
     "silence": "먼저 무응답의 비용을 따져 보세요. 오답만큼 나쁘다면 정확도로 순위를 매기고, 그렇지 않다면 "
     "{model:model}{을} 도입하세요.",
+    "scores": "{model:model}의 점수를 사용하되, {metric}{은} 예측 클래스를 평가하지 않으므로 이를 먼저 "
+    "점검하세요.",
+    "trade": "한쪽이 훨씬 많이 탐지하는 대신 오탐도 많으므로, 미탐 비용을 따져 고르세요.",
     "retrained": "다시 학습할 때는 모델들을 새로 비교하세요.",
     "alarmed": "이 수치를 믿기 전에 맨 위에 적힌 경고의 원인부터 찾으세요.",
 }
@@ -484,14 +494,14 @@ _SECTIONS = {
     "accuracy.topic": "정확도가 오해를 부르는 이유",
     "accuracy.who.many": "정확도가 가장 높은 모델",
     "accuracy.heading.never": "{who}{은} {labels:labels and}{을} 전혀 찾지 못합니다",
-    "accuracy.heading.no_better": "{who}도 늘 {label:label}{로} 답하는 것보다 정확하지 않습니다",
+    "accuracy.heading.no_better": "{who}{은} 항상 {label:label}{로} 답하는 것보다 정확하지 않습니다",
     "accuracy.heading.imbalanced": "사례의 {share:%}가 {label:label}이어서 정확도가 그쪽에 좌우됩니다",
     "accuracy.heading.misranks": "정확도로는 {model:model}{이}, {metric}{로}는 {leader:model}{이} 1위입니다",
     "accuracy.text": "정확도는 모든 사례를 똑같이 세므로, 한 클래스가 보탤 수 있는 점수는 그 비율을 넘지 "
-    "못합니다. {rarest:label}{을} 아예 무시해도 100점 중 {points:v}점만 잃습니다.",
+    "못합니다. {rarest:label}{을} 아예 무시해도 100점 중 최대 {points:v}점만 잃습니다.",
     "accuracy.points": "{model:model}{remark}의 정확도는 어디에서 나오는가",
     "accuracy.winners.disagree": "지표에 따라 1위가 달라집니다",
-    "accuracy.winners.agree": "한 모델이 모든 지표에서 1위입니다",
+    "accuracy.winners.agree": "한 모델이 아래 모든 지표에서 1위입니다",
     "accuracy.tie": "다른 {n:n}개와 동률",
     "rewards.macro": "(모든 클래스가 같은 비중)",
     "rewards.weighted": "(큰 클래스일수록 큰 비중)",
@@ -499,7 +509,7 @@ _SECTIONS = {
     "tags.topic": "해밍 손실이 오해를 부르는 이유",
     "tags.heading.beaten": "해밍 손실로 보면 태그를 전혀 붙이지 않아도 {model:model}보다 나쁘지 않습니다",
     "tags.heading.flattered": "태그를 전혀 붙이지 않아도 판단의 {right:%}는 맞습니다",
-    "tags.text": "사례 {total:n}건마다 레이블 {labels:n}개 각각에 예 또는 아니요로 답해야 합니다. 이 "
+    "tags.text": "사례 {total:n}건 각각에 대해 레이블 {labels:n}개마다 예 또는 아니요로 답해야 합니다. 이 "
     "{decisions:n}번의 판단 가운데 ‘예’는 {tags:n}번({share:%})뿐인데, 해밍 손실은 모든 판단을 똑같이 "
     "셉니다. 그래서 아무것도 붙이지 않는 쪽이 유리하고, 드문 태그를 찾으려는 모델은 시도할 때마다 손해를 "
     "봅니다.",
@@ -528,7 +538,7 @@ _SECTIONS = {
     "label_cutoffs.text": "임계값 하나가 모든 레이블에 맞는 일은 드뭅니다. 아래는 레이블마다 F1이 가장 "
     "높아지는 임계값 가운데 F1이 0.01 이상 오르는 것입니다.",
     "label_cutoffs.table": "{model:model}의 기록된 결과와 레이블별 최적 임계값에서의 결과",
-    "lead.topic": "차이는 진짜인가",
+    "lead.topic": "차이의 유의성",
     "lead.heading.real": "{model:model}의 우위는 우연으로 보기 어렵습니다",
     "lead.heading.unconfirmed": "사례로 보면 {model:model}{이} 앞서지만, 교차 검증에서는 확인되지 않습니다",
     "lead.heading.chance": "{model:model}{와} {rival:model}의 차이는 우연일 수 있습니다",
@@ -537,7 +547,7 @@ _SECTIONS = {
     "lead.heading.equivalent": "{model:model}{와} {rival:model}의 차이는 있더라도 {margin:exact}보다 "
     "작습니다",
     "lead.heading.too_few": "사례가 너무 적어 {model:model}{와} {rival:model}{을} 가릴 수 없습니다",
-    "lead.heading.no_skill": "{model:model}{이} 찍는 것보다 낫다는 근거가 없어, 앞선다 해도 큰 의미가 "
+    "lead.heading.no_skill": "{model:model}{이} 단순 추측보다 낫다는 근거가 부족해, 앞선다 해도 큰 의미가 "
     "없습니다",
     "lead.not_comparable": "모델마다 사례가 다른 것을 보정하는 검정은 없으므로, 여기서는 p값이 작아도 "
     "근거가 되지 못합니다.",
@@ -554,35 +564,37 @@ _SECTIONS = {
     "있습니다.",
     "lead.not_paired": "이 지표에서는 사례를 짝지을 수 없어 검정력이 낮은 방법으로 대신했습니다.",
     "lead.chart": "{metric} 차이: {model:model}{remark}에서 각 상대를 뺀 값",
-    "lead.basis.paired": "짝지은 사례 {n:n}건",
+    "lead.basis.paired": "짝지은 {unit} {n:n}건",
     "lead.basis.unpaired": "짝짓지 않은 사례",
     "lead.basis.folds": "폴드 {folds:n}개 중 {won:n}개 우세",
     "lead.basis.none": "없음",
     "lead.adjusted": "홀름 {p:p}",
-    "lead.methods": "선은 95% 구간이며, 판정은 p값으로 합니다. 사용한 검정: {methods}. 사례 검정은 새 "
+    "lead.methods": "선은 95% 신뢰구간이며, 판정은 p값으로 합니다. 사용한 검정: {methods}. 사례 검정은 새 "
     "사례에서도 앞설지를, 폴드 검정은 다시 학습해도 앞설지를 따집니다.",
     "metrics.topic": "지표",
     "metrics.heading.many": "{model:Model}{이} 지표 {all:n}개 중 {won:n}개에서 1위입니다{when}",
     "metrics.heading.apart": "각 모델의 수치는 저마다 다른 사례에서 나왔습니다",
-    "metrics.heading.one": "{metric}{은} {value:v}{when}이며, 실제로는 {low:v} ~ {high:v} 사이로 추정됩니다",
+    "metrics.heading.one": "{metric}{은} {value:v}{when}이며, 실제로는 {low:v}\u00a0~ {high:v} 사이로 "
+    "추정됩니다",
     "metrics.heading.bare": "{metric}{은} {value:v}입니다{when}",
-    "metrics.when_logged": "(기록된 그대로)",
+    "metrics.when_logged": "(기존 임계값 기준)",
     "metrics.of": "{label:label} 기준",
     "metrics.table.classes": "전체 클래스",
     "metrics.table.labels": "전체 레이블",
     "metrics.table.class": "{label:label} 기준",
-    "metrics.note": "수치 아래는 95% 구간입니다.",
+    "metrics.note": "수치 아래는 95% 신뢰구간입니다.",
     "metrics.seeds": "반복 간 차이도 반영했습니다.",
     "metrics.heavy_weights": "음성 사례 하나가 여러 건을 대표하고 표본에서 빠진 한 건이 맨 위에 올 수도 "
     "있어, 평균 정밀도의 구간은 아래쪽으로 넓습니다.",
     "metrics.seen_classes": "클래스 평균은 로그에 있는 클래스만의 평균이며, 더 드문 클래스는 빠져 있을 수 "
     "있습니다.",
     "metrics.bold": "가장 좋은 값은 굵게 표시했습니다.",
-    "metrics.chosen": "점수만 기록한 모델은 따로 고른 임계값에서의 결과입니다.",
+    "metrics.chosen": "점수만 기록한 모델에는 별도로 정한 임계값을 적용했습니다.",
     "metrics.field": "{metric} 순위",
     "folds.topic": "교차 검증",
-    "folds.heading": "{model:model}의 {metric}{은} 폴드 {folds:n}개에서 {low:v} ~ {high:v} 사이입니다",
-    "folds.heading.flat": "{model:model}의 {metric}{은} 폴드 {folds:n}개에서 모두 {low:v}입니다",
+    "folds.heading": "{model:model}{remark}의 {metric}{은} 폴드 {folds:n}개에서 {low:v}\u00a0~ {high:v} "
+    "사이입니다",
+    "folds.heading.flat": "{model:model}{remark}의 {metric}{은} 폴드 {folds:n}개에서 모두 {low:v}입니다",
     "folds.dots": "폴드별 {metric}",
     "folds.dots.note": "빈 원은 각 폴드, 점은 그 평균입니다.",
     "folds.name": "{fold:short}",
@@ -607,7 +619,7 @@ _SECTIONS = {
     "classes.heading.all_found": "{model:Model}{은} 이 사례들의 태그를 모두 찾습니다",
     "classes.table.class": "{model:model}{remark}의 클래스별 결과, 약한 순",
     "classes.table.label": "{model:model}의 레이블별 결과, 약한 순",
-    "classes.note": "{metric.recall}{은} 그 클래스에서 찾아낸 비율이며, 95% 구간과 함께 그렸습니다. "
+    "classes.note": "{metric.recall}{은} 그 클래스에서 찾아낸 비율이며, 95% 신뢰구간과 함께 그렸습니다. "
     "{metric.precision}{은} 그 클래스로 답했을 때 맞은 비율입니다.",
     "classes.never_true": "(정답에 없음)",
     "classes.never_predicted": "(예측한 적 없음)",
@@ -639,18 +651,20 @@ _SECTIONS = {
     "cutoff.text": "점수가 임계값 이상이면 {label:label}{로} 판정합니다. 임계값을 낮추면 탐지가 늘지만 "
     "오탐도 늘어납니다.",
     "cutoff.held_out": "새 임계값에서의 건수는 그 값을 고를 때 쓰지 않은 폴드에서 셌습니다.",
-    "cutoff.optimistic": "새 임계값은 같은 사례로 골랐으므로, 그때의 건수는 낙관적입니다.",
-    "cutoff.fixed": "판정에서는 모든 임계값을 기록된 그대로 두었습니다.",
+    "cutoff.optimistic": "새 임계값은 같은 사례로 골랐으므로, 결과가 실제보다 좋게 보일 수 있습니다.",
+    "cutoff.fixed": "판정에서는 모든 임계값을 그대로 두었으며, 임계값을 바꾸면 결과가 달라질 수 있습니다.",
     "cutoff.table": "임계값별 결과",
     "cutoff.table.note": "굵은 행이 첫 쪽의 순위에 쓰인 결과입니다.",
-    "cutoff.logged": "기록된 그대로",
+    "cutoff.table.held_out": "폴드마다 임계값을 따로 골랐으므로, 건수는 표시된 규칙의 결과와 조금 다를 수 "
+    "있습니다.",
+    "cutoff.logged": "기존 임계값",
     "cutoff.best": "{metric} 최적",
     "cutoff.target.recall": "{share:0%}를 탐지하려면",
     "cutoff.target.precision": "경보의 {share:0%}가 맞으려면",
     "cutoff.rule": "score >= {cut:exact}",
     "cutoff.nothing": "아무것도 지목하지 않음",
     "cutoff.unreachable": "가능한 임계값 없음",
-    "curves.value": "{model:model} {value:v}",
+    "curves.value": "{model:model}\u00a0{value:v}",
     "curves.recall": "탐지율({metric.recall})",
     "curves.precision": "맞는 경보의 비율({metric.precision})",
     "curves.fpr": "오탐률",
@@ -664,7 +678,7 @@ _SECTIONS = {
     "curves.rate": "실제로 일어난 비율",
     "curves.calibration": "확률 보정",
     "curves.calibration.alt": "보정 곡선. 보정 오차: {values}.",
-    "curves.calibration.note": "대각선 위에 놓이면 점수가 말한 만큼 실제로 일어난 것입니다.",
+    "curves.calibration.note": "대각선에 가까울수록 점수가 실제 발생 비율과 일치합니다.",
     "curves.cutoff": "임계값",
     "curves.misses": "미탐",
     "curves.false_alarms": "오탐",
@@ -676,7 +690,7 @@ _SECTIONS = {
     "slices.heading.none": "우연으로 보기 어려울 만큼 약한 세그먼트는 없습니다",
     "slices.heading.scores": "점수만 있어 세그먼트는 검정 없이 보여 주기만 합니다",
     "slices.text": "{names:quoted and} 열을{names:| 하나씩, 그리고 둘씩 묶어} 살펴보았습니다. 각 세그먼트를 "
-    "나머지 사례의 같은 클래스와 비교하고, 살펴본 개수를 감안해도 우연을 넘어설 때만 약하다고 봅니다.",
+    "나머지 사례의 같은 클래스와 비교하고, 다중 비교 보정 후에도 차이가 유의할 때만 취약하다고 판정합니다.",
     "slices.unsearched": "{names:quoted and} 열에는 살펴볼 만큼 흔한 값이 없습니다.",
     "slices.weak": "취약 세그먼트",
     "slices.weak.note": "세그먼트 아래는 해당 행을 고르는 SQL입니다. 기댓값은 나머지 사례의 오류율로 구한 "
@@ -684,10 +698,10 @@ _SECTIONS = {
     "slices.errors": "모든 오류",
     "slices.misses": "{label:label} 미탐",
     "slices.false_alarms": "{label:label} 오탐",
-    "slices.among": "{cases:n}건 중",
+    "slices.among": "전체 {cases:n}건",
     "slices.gaps": "{name:short} 집단 간 격차({model:model})",
-    "slices.gaps.note": "격차 아래는 양극단을 골랐다는 점을 반영한 95% 구간입니다. 우연을 넘어서는 격차는 "
-    "굵게 표시했습니다.",
+    "slices.gaps.note": "격차 아래는 양극단을 골랐다는 점을 반영한 95% 신뢰구간입니다. 우연을 넘어서는 "
+    "격차는 굵게 표시했습니다.",
     "slices.accuracy": "정확도",
     "slices.recall": "{label:label} 탐지율",
     "slices.chart": "{name:short}별 {measure}({model:model})",
@@ -695,7 +709,7 @@ _SECTIONS = {
     "method.topic": "방법",
     "method.heading": "모든 수치는 건수에서 나옵니다",
     "method.formulas": "{model:model}{remark}의 수치를 넣은 계산식",
-    "method.more": "외 {n:n}개",
+    "method.more": "그 밖의 {n:n}개",
     "method.macro": "평균({terms})",
     "method.weighted": "사례 수로 가중한 평균({terms})",
     "method.micro": "모든 클래스의 건수를 합해 구한 값",
@@ -731,7 +745,7 @@ _SECTIONS = {
     "손실에는 스튜던트 t를 썼고, 그 밖에는 건수를 재표집해 구했습니다. 새 사례가 이 사례들과 비슷하다고 "
     "가정합니다.",
     "method.undefined": "정의되지 않는 값은 ‘해당 없음’으로 적습니다. 클래스 평균에서는 정의되지 않는 "
-    "정밀도, 재현율, F1을 0으로 셉니다.",
+    "{metric.precision}, {metric.recall}, F1을 0으로 셉니다.",
 }
 
 _CHECK = {
@@ -777,12 +791,12 @@ _BASES = {
     "effective_positives": "유효 양성 수에 대한 윌슨",
     "mean_loss": "평균의 로그에 대한 스튜던트 t",
     "class_average": "클래스별 구간의 평균(보수적)",
-    "paired.mcnemar": "짝지은 사례의 맥니마 정확 검정",
-    "paired.swap": "짝지은 사례의 교환 검정",
-    "paired.delong": "짝지은 사례의 드롱 검정",
-    "paired.influence": "짝지은 사례의 영향 함수 t 검정",
-    "paired.loss": "짝지은 사례의 t 검정",
-    "folds.nadeau_bengio": "폴드의 나도-벤지오 보정 t 검정",
+    "paired.mcnemar": "대응 표본 맥니마 정확 검정",
+    "paired.swap": "대응 표본 순열 검정",
+    "paired.delong": "대응 표본 드롱 검정",
+    "paired.influence": "대응 표본 영향 함수 t 검정",
+    "paired.loss": "대응 표본 t 검정",
+    "folds.nadeau_bengio": "폴드 간 분산 보정 t 검정",
     "unpaired.fisher": "독립 표본 피셔 정확 검정",
     "unpaired.z": "독립 표본 z 검정",
     "unpaired.bootstrap": "독립 표본 부트스트랩",
@@ -908,8 +922,8 @@ _JOBS = {
     "history.heading.first": "이력은 {period}부터 쌓입니다",
     "history.gates": "이번 기간의 점검 결과",
     "history.plot": "{model:model}의 {metric}",
-    "history.alt": "{title}: {low:v} ~ {high:v} 사이였고, 지금은 {value:v}입니다.",
-    "history.note": "띠는 95% 구간, 빈 원은 실패, 끊긴 곳은 데이터가 없는 기간입니다.",
+    "history.alt": "{title}: {low:v}\u00a0~ {high:v} 사이였고, 지금은 {value:v}입니다.",
+    "history.note": "띠는 95% 신뢰구간, 빈 원은 실패, 끊긴 곳은 데이터가 없는 기간입니다.",
 }
 
 SENTENCES = with_prefixes(

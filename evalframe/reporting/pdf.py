@@ -20,7 +20,7 @@ _INSTALL_PANGO = (
 _FRONT_SIZES = (1.07, 0.97, 0.89, 0.81, 0.73)
 _SHORT_FRONT, _LARGE_FRONT = 0.62, 1.22
 _FRONT_END = "evalframe-front-end"
-_KOREAN_WORD = re.compile(r"([^\s_/(]{0,12}[가-힣][^\s_/(]{0,8})")
+_KOREAN_WORD = re.compile(r"([^\s_/]{0,12}[가-힣][^\s_/]{0,8})")
 """A longer one may break, since it might not fit a table's cell."""
 
 

@@ -74,6 +74,8 @@ def test_a_language_has_every_message_with_the_same_fields(module):
         ("svm", "은 이 을 과 으로"),
         ("ensemble", "은 이 을 과 로"),
         ("‘other’", "는 가 를 와 로"),
+        ("‘ok’", "는 가 를 와 로"),
+        ("‘good’", "은 이 을 과 으로"),
         ("模型", "은(는) 이(가) 을(를) 과(와) (으)로"),
     ],
 )
@@ -117,7 +119,7 @@ def test_a_korean_email():
             security="none",
         )
     (message,) = inbox.messages
-    assert message["Subject"] == "모델 평가: 모델은 ‘사기’ 60건 중 55건을 탐지합니다"
+    assert message["Subject"] == "모델 평가: 모델은 ‘사기’ 사례 60건 중 55건을 탐지합니다"
     assert all("다음 할 일" in message.get_body(kind).get_content() for kind in ("plain", "html"))
 
 

@@ -68,7 +68,44 @@ def test_a_guess_says_whose_cases_it_is_of_when_those_differ(scene):
 
 def test_the_most_accurate_model_is_so_as_logged(scene):
     text = scene("30-models").to_text()
-    assert "run 27 (92.7% as logged), misses 109 of 309. Macro F1 prefers run 29 (cut-off 0.55)." in text
+    assert "run 27 (92.8% as logged), misses 109 of 309. Macro F1 prefers run 29 (cut-off 0.55)." in text
+
+
+def test_a_close_call_that_trades_misses_for_false_alarms_is_no_toss_up(scene):
+    assert "Next step: One catches far more and pays in false alarms" in scene("worked-imbalanced").to_text()
+    assert re.search(r"\d+ more models are within chance of run 29 too", scene("30-models").to_text())
+
+
+def test_a_model_that_wins_each_of_a_few_folds_is_preferred_for_now():
+    verdict = evaluate(scored(n=900, skills=(2.0, 1.4), folds=3, seed=1)).verdict()
+    assert verdict.kind == "too_close"
+    assert "Prefer m0 for now: it won all 3 folds" in verdict.message
+
+
+def test_good_scores_do_not_vouch_for_the_logged_answers():
+    log = scored().with_columns(y_pred=pl.col("y_pred") * (pl.col("model") == "m1"))
+    step = evaluate(log, score="score", id="id").report(rank_by="roc_auc").to_text().splitlines()[-1]
+    assert re.match(r"Next step: Use the scores of m0, but .* With its cut-off at .* against 0 with 0", step)
+
+
+def test_a_leader_on_shared_cases_is_shown_to_lead_there():
+    own = pl.concat([binary(95, 5, 10, 290), binary(80, 70, 200, 250)]).with_row_index("id")
+    rival = binary(75, 25, 50, 250).with_row_index("id")
+    text = evaluate({"a": own, "b": rival}, id="id").report(rank_by="accuracy").to_text()
+    assert "rests on the 400 that a and b share, where accuracy is 0.962 against 0.812" in text
+    assert "if a miss costs" not in text
+
+
+def test_the_guess_that_wins_is_in_the_table():
+    text = evaluate(binary(80, 20, 50, 450)).report(miss_cost=100).to_text()
+    assert "does no better than a guess on total cost" in text
+    assert re.search(r"Always “1” +100 +0 +500 +16\.7% +500\n", text)
+
+
+def test_a_figure_at_a_moved_cutoff_says_so_in_headings_and_ranges(scene):
+    text = words(scene("2000-slices"))
+    assert "The macro F1 of new (cut-off 0.6) runs from" in text
+    assert "catch rate of new (cut-off 0.6) could be" in text
 
 
 def test_an_email_has_the_next_step_too(scene):

@@ -74,7 +74,11 @@ def _choices(subject: Subject, cutoffs: dict[str, Cutoff]) -> Table:
             rows.append(Row([name_cell, Cell(goal_name, rule), *figures], "strong" if in_use else "muted"))
     headings = [*columns("model"), Column(say("column.cutoff"), "words")]
     headings += columns("model", "caught", "missed", "false_alarms")[1:]
-    note = sentences(say("cutoff.table.note"), left_out(len(subject.order), len(cutoffs), "models"))
+    note = sentences(
+        say("cutoff.table.note"),
+        say("cutoff.table.held_out") if any(each.held_out for each in cutoffs.values()) else "",
+        left_out(len(subject.order), len(cutoffs), "models"),
+    )
     return Table(say("cutoff.table"), headings, rows, note)
 
 

@@ -35,6 +35,7 @@ def section(subject: Subject) -> Section | None:
     words = {
         "metric": by.title,
         "model": leader,
+        "remark": subject.standings.remarks(leader)[0],
         "low": values.min(),
         "high": values.max(),
         "folds": len(values),
@@ -86,10 +87,11 @@ def _each_fold(
         "pooled": [by_model(subject.standings.tally, each)[model] for model, each in series],
     }
     rows += [Row([Cell(say(f"column.{name}")), *cells("v", row)], "total") for name, row in totals.items()]
+    remarks = {model: subject.standings.remarks(model)[0] for model, _ in series}
     headings = [
         Column(formatted(each.title, "Text"))
         if alone
-        else Column(formatted(model, "narrow"), color=subject.color(model))
+        else Column(formatted(model, "narrow") + formatted(remarks[model], ""), color=subject.color(model))
         for model, each in series
     ]
     moved = say("folds.moved") if subject.standings.moved else ""

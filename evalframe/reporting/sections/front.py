@@ -218,7 +218,7 @@ def _plausible_range(subject: Subject) -> str:
     classes = focus.codes(leader.profile)
     if focus.kind == "tags":
         span = share_span(leader.evidence.estimate(Subset(leader.model), measure("micro_recall")))
-        return say("front.range", model=leader.model, rate=say("front.rate.catch"), span=span) if span else ""
+        return say("front.range", **leader.words, rate=say("front.rate.catch"), span=span) if span else ""
     found = leader.evidence.hit_rates(leader.model, classes)
     if not found:
         return ""
@@ -227,7 +227,7 @@ def _plausible_range(subject: Subject) -> str:
     return say(
         "front.range.few" if cases < _FEW_CASES and is_plain else "front.range",
         cases=cases,
-        model=leader.model,
+        **leader.words,
         rate=say("front.rate.accuracy" if focus.kind == "worst" else "front.rate.catch"),
         span=share_span(found[None][1]),
     )
@@ -245,7 +245,7 @@ def _ranking(subject: Subject) -> str:
 def _break_even(subject: Subject) -> str:
     if subject.standings.criteria.miss_cost or subject.focus.kind == "worst" or len(subject.order) < 2:
         return ""
-    if subject.judgement.kind in ("not_comparable", "equivalent"):
+    if subject.judgement.kind in ("not_comparable", "equivalent") or subject.standings.is_on_shared_cases:
         return ""
     leader, rival = subject.leader, subject.most_accurate
     if rival.model == leader.model:
@@ -267,15 +267,16 @@ def _cutoff_risk(subject: Subject) -> str:
     leader, moved = subject.leader, subject.standings.moved
     logged, parts = subject.as_logged(leader.model), []
     if leader.cutoff and leader.cutoff.logged:
-        form = "misses" if leader.cutoff.is_lower else "false_alarms"
-        parts.append(
-            say(f"front.logged.{form}", model=leader.model, **subject.focus.catch(logged.profile).words)
-        )
+        parts.append(say("front.logged", model=leader.model, **subject.focus.catch(logged.profile).words))
     if other := subject.standings.logged_leader:
         parts.append(say("verdict.logged_leader", model=other))
     if any(not cutoff.held_out for cutoff in moved.values()):
         parts.append(say("cutoff.optimistic"))
-    if subject.standings.criteria.tune is False and subject.tally.scored and not moved:
+    if (
+        (subject.standings.criteria.tune is False or subject.tally.sets)
+        and subject.tally.scored
+        and not moved
+    ):
         parts.append(say("cutoff.fixed"))
     if subject.tally.settings.score_bins:
         parts.append(say("front.approximate"))

@@ -139,7 +139,32 @@ def _lines(subject: Subject) -> list[_Line]:
     ]
     usual = leader.profile.tag_share if has_tags else leader.profile.majority_accuracy
     value = standings.scaled(standings.evidence.majority_value(leader.model, by))
-    return [*lines, _Line(_guess_cell(subject), None, focus.guess(leader.profile), usual, value, "muted")]
+    guess = _Line(_guess_cell(subject), None, focus.guess(leader.profile), usual, value, "muted")
+    return [*lines, guess, *_flagging_all(subject)]
+
+
+def _flagging_all(subject: Subject) -> list[_Line]:
+    """When that is the guess which the leader fails to beat, as it can be if a miss costs much."""
+    standings, focus, profile = subject.standings, subject.focus, subject.leader.profile
+    if subject.judgement.kind != "no_skill" or focus.kind != "class" or focus.code == profile.commonest.code:
+        return []
+    skill = standings.evidence.skill(profile.model, standings.measure)
+    if skill.measure is not standings.measure or skill.constant != focus.code:
+        return []
+    cases, _, _, others = focus.catch(profile)
+    name = Cell(say("front.always", label=focus.labels[0]), color=GREY)
+    catch = Catch(cases, cases, others, others)
+    return [_Line(name, None, catch, cases / profile.total, standings.scaled(skill.guess), "muted")]
+
+
+def _on_shared_cases(subject: Subject) -> str:
+    """Each row is of a model's own cases, on which the leader may look the worse."""
+    standings = subject.standings
+    if not standings.is_on_shared_cases or not (duel := subject.judgement.duels[0]).test.sides:
+        return ""
+    value, rival_value = duel.test.sides
+    words = {"model": standings.leader, "rival": duel.rival, "metric": standings.title, "n": duel.test.n}
+    return say("front.table.shared", value=value, rival_value=rival_value, **words)
 
 
 def _weakest_cell(entry: Entry | None) -> Cell:
@@ -174,6 +199,7 @@ def table(subject: Subject) -> Table:
     words = {"labels": focus.labels, "label": subject.tally.label(focus.code)}
     note = sentences(
         "" if focus.kind == "worst" else say(f"front.table.{focus.kind}", **words),
+        _on_shared_cases(subject),
         say("cutoff.held_out") if any(cutoff.held_out for cutoff in standings.moved.values()) else "",
         left_out(len(subject.order), len(subject.shown(_MOST_MODELS)), "models"),
     )

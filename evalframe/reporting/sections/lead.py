@@ -49,7 +49,8 @@ def _why_not_paired(subject: Subject) -> str:
 
 def _tested_on(subject: Subject, rival: str, test: Difference) -> str:
     if test.basis.footing != "folds":
-        return say(f"lead.basis.{test.basis.footing}", n=test.n)
+        unit = say("front.predictions" if subject.leader.profile.repeats > 1 else "front.cases", n=test.n)
+        return say(f"lead.basis.{test.basis.footing}", n=test.n, unit=unit)
     standings = subject.standings
     won, folds = standings.evidence.folds_won((standings.leader, rival), standings.measure)
     return say("lead.basis.folds", won=won, folds=folds)

@@ -4,6 +4,9 @@ from evalframe.language import say
 from evalframe.reporting.blocks import Paragraph
 from evalframe.reporting.subject import Subject, sentences
 
+_FAR_APART = 0.15
+"""In the share caught."""
+
 
 def next_step(subject: Subject, is_alarmed: bool) -> Paragraph:
     """`is_alarmed` when a job's gates or checks of the data did not pass."""
@@ -11,18 +14,39 @@ def next_step(subject: Subject, is_alarmed: bool) -> Paragraph:
     if is_alarmed:
         steps = [say("next.alarmed")]
     elif judgement.kind in ("best", "only_model"):
-        steps = [_use(subject), _workload(subject), _weak_slice(subject) or _weak_class(subject)]
+        steps = [_use(subject), _weak_slice(subject) or _weak_class(subject)]
         steps += [say("next.retrained")] if any(duel.unconfirmed for duel in judgement.duels) else []
     else:
         steps = list(map(say, judgement.advice))
+        steps[:1] = [say("next.trade")] if _is_a_trade(subject) else steps[:1]
         steps += [_weak_slice(subject)] if judgement.kind in ("too_close", "equivalent") else []
     return Paragraph(sentences(*steps), say("front.lead.next"))
 
 
 def _use(subject: Subject) -> str:
-    cutoff, kind = subject.judgement.cutoff, subject.judgement.kind
-    key = f"{kind}.cutoff" if cutoff else "silence" if subject.judgement.leads_by_silence else kind
-    return say(f"next.{key}", model=subject.leader.model, cut=cutoff and cutoff.short)
+    judgement, standings, leader = subject.judgement, subject.standings, subject.leader.model
+    if standings.measure.uses_scores and not judgement.cutoff:
+        # Good scores may be cut where they catch nothing.
+        better = (each.message for each in subject.found("better_threshold") if each.model == leader)
+        return sentences(say("next.scores", model=leader, metric=standings.title), *better)
+    cutoff, kind = judgement.cutoff, judgement.kind
+    key = f"{kind}.cutoff" if cutoff else "silence" if judgement.leads_by_silence else kind
+    return sentences(say(f"next.{key}", model=leader, cut=cutoff and cutoff.short), _workload(subject))
+
+
+def _is_a_trade(subject: Subject) -> bool:
+    """Whether, in a close call, one model catches far more than the other, and pays in false alarms."""
+    if (
+        subject.judgement.kind != "too_close"
+        or subject.standings.criteria.miss_cost
+        or subject.focus.kind == "worst"
+    ):
+        return False
+    rival = subject.as_ranked(next(duel.rival for duel in subject.judgement.duels if not duel.won))
+    ours, theirs = (subject.focus.catch(each.profile) for each in (subject.leader, rival))
+    caught = ours.caught / (ours.cases or 1) - theirs.caught / (theirs.cases or 1)
+    alarms = ours.false_alarms / (ours.others or 1) - theirs.false_alarms / (theirs.others or 1)
+    return abs(caught) > _FAR_APART and caught * alarms > 0
 
 
 def _workload(subject: Subject) -> str:
