@@ -94,3 +94,34 @@ def test_effusion_matches_the_bootstrap_of_patients(reference_logs, tmp_path):
     for metric, *bounds in evaluation.intervals(metrics=list(bootstrap))["metric", "lower", "upper"].rows():
         assert bounds == pytest.approx(bootstrap[metric], abs=np.ptp(bootstrap[metric]) / 10)
     assert "“Patient ID”" in evaluation.report(tmp_path / "effusion.pdf").to_text()
+
+
+@pytest.mark.parametrize("floor", ["min_recall", "min_precision", "min_specificity"])
+def test_copies_make_a_cutoffs_floor_no_surer(floor):
+    log, options = scored(skills=(2.5,)), {"score": "score", "fold": None}
+    once, often, naive = (
+        evaluate(rows, cluster=cluster, **options)
+        .best_threshold(**{floor: 0.9}, level=0.95)["threshold"]
+        .item()
+        for rows, cluster in ((log, None), (copied(log), "patient"), (copied(log), None))
+    )
+    assert abs(often - once) < abs(naive - once) / 2
+
+
+def test_copies_make_a_weak_slice_no_surer():
+    log = scored(n=3000, skills=(3.0,)).drop("score")
+    log = log.with_columns(y_pred=pl.col("y_pred") * ((pl.col("region") != "north") | (pl.col("id") % 3 > 0)))
+    once, often = (
+        np.log(evaluate(rows, by="region", cluster=cluster).weak_slices()["p_adjusted"][0])
+        for rows, cluster in ((log, None), (copied(log), "patient"))
+    )
+    assert 0.6 < often / once < 1.15
+
+
+def test_copies_make_the_gain_of_a_cutoff_no_surer():
+    log = scored(n=300, skills=(2.0,), seed=3)
+    moves = [
+        evaluate(rows, score="score", cluster=cluster).verdict(miss_cost=3).threshold is not None
+        for rows, cluster in ((log, None), (copied(log, 30), "patient"), (copied(log, 30), None))
+    ]
+    assert moves == [False, False, True]
