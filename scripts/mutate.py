@@ -141,7 +141,9 @@ class Suite:
     def notices(self, mutant: Mutant, tests: set[str]) -> bool:
         def promise(test: str) -> tuple[bool, float]:
             is_near = mutant.path.parts[1] in test or mutant.path.stem in test
-            return not self._catches[mutant.path, test], (self._times[test] + 0.05) / (10 if is_near else 1)
+            return not (is_near or self._catches[mutant.path, test]), self._times[test] / (
+                1 + self._catches[mutant.path, test]
+            )
 
         chosen, spent = [], 0.0
         for test in sorted(sorted(tests), key=promise):
@@ -173,7 +175,7 @@ def main() -> None:
     parser.add_argument("files", nargs="*", default=TARGETS)
     parser.add_argument("--sample", type=int, help="Try only so many faults.")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--seconds", type=float, default=20, help="Of tests, for each fault.")
+    parser.add_argument("--seconds", type=float, default=120, help="Of tests, for each fault.")
     given = parser.parse_args()
     suite, paths = Suite(given.seconds), [path for each in given.files for path in sorted(Path().glob(each))]
     reaching = {path: suite.reaching(path) for path in paths}

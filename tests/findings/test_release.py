@@ -232,3 +232,13 @@ def test_markdown_keeps_names_as_text(name):
         assert f"site = {name if candidate == name else 'other'}" in shown
         plain = "".join(part.content for own in inline for part in own if part.type == "text")
         assert not any(mark in plain for mark in ("@team", "#12", ":tada:", "://", "www.", "@e"))
+
+
+@pytest.mark.parametrize(("caught", "outcome"), [(81_000, "unsure"), (54_000, "fail")])
+def test_a_drop_fails_unless_a_slightly_different_mix_explains_it(caught, outcome):
+    """With a tenth fewer positives, the same rates give a precision of 0.471 for 0.5."""
+    matrices = {
+        "old": [[810_000, 90_000], [10_000, 90_000]],
+        "new": [[819_000, 91_000], [90_000 - caught, caught]],
+    }
+    assert from_matrix(matrices, rows="truth").check("new", "old", metrics="precision").outcome == outcome

@@ -96,3 +96,17 @@ def test_the_slices_share_5_percent_for_a_floor(site):
     site.configure(gate='metric = "recall"\nmin = 0.5\nby = "country"', inputs='by = "country"')
     site.write(1, pl.concat([recalls("country", 17, France=4), recalls("country", 32, Spain=10)]))
     assert failed_slices(site, 1) == {"France": "below_min"}
+
+
+def test_a_gates_class_is_followed_back_through_the_baseline(site):
+    site.configure(gate='metric = "recall"\nlabel = "Cat"\nmax_drop = 0.05', inputs='positive = "dog"')
+    for number, caught in enumerate([900, 500], 1):
+        answers = ["cat"] * caught + ["dog"] * (1700 - caught) + ["cat"] * 300
+        site.write(number, pl.DataFrame({"y_true": ["cat"] * 1000 + ["dog"] * 1000, "y_pred": answers}))
+    (gate,) = site.judge(2).gates
+    assert (gate["label"], gate["value"], gate["baseline"], gate["result"]) == (
+        "cat",
+        0.5,
+        pytest.approx(0.9),
+        "dropped",
+    )
