@@ -104,7 +104,5 @@ def test_what_format_1_did_not_count_is_no_news():
     """Its counts have no buckets of ids."""
     old = storage.from_bytes((FIXTURES / "evaluation-1.zip").read_bytes(), "old")
     new = replace(old, cells=old.cells.with_columns(bucket=7), joint=None)
-    assert standing(["old"], ["new"], ["old"], lambda keys: old if keys == ["old"] else new) == (
-        ["new"],
-        False,
-    )
+    found = standing(["old"], ["new"], ["old"], [], lambda keys: old if keys == ["old"] else new)
+    assert found == (["new"], False)
