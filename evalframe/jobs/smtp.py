@@ -110,13 +110,17 @@ class Server:
                     break
         return fates
 
-    def _attempt(
-        self, sender: str, to: list[str], content: bytes, update: Callable[[Sequence[str], State, str], None]
-    ) -> None:
+    def _context(self) -> ssl.SSLContext:
         context = ssl.create_default_context(cafile=self.ca_file)
         if self.ca_file:
             # From Python 3.13 on, the default refuses a private authority that lacks optional extensions.
             context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        return context
+
+    def _attempt(
+        self, sender: str, to: list[str], content: bytes, update: Callable[[Sequence[str], State, str], None]
+    ) -> None:
+        context = None if self.security == "none" else self._context()
         port = self.port or _PORTS[self.security]
         smtp = (
             smtplib.SMTP_SSL(self.host, port, timeout=TIMEOUT_SECONDS, context=context)

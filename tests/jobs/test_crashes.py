@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from tests.support.jobs import day
+from tests.support.marks import slow_but_for
 
 # Stops itself on entering the nth call of one function, in an otherwise ordinary run.
 INTERRUPTED_RUN = """
@@ -44,7 +45,7 @@ def start(site, number, target, nth, name):
 
 
 @pytest.mark.usefixtures("plain_pdfs")
-@pytest.mark.parametrize("stage", STAGES)
+@pytest.mark.parametrize("stage", slow_but_for(["counting", "recording", "noting the delivery"], STAGES))
 def test_the_next_run_finishes_a_killed_one(site, inbox, stage):
     site.nights(2)
     site.judge(2)

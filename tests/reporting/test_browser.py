@@ -8,6 +8,7 @@ import pytest
 
 from evalframe.jobs.mail import Letter
 from scripts import scenes
+from tests.support.marks import slow_but_for
 
 OVERFLOWING = """() => [...document.querySelectorAll('html, figure')]
     .filter(each => each.scrollWidth > each.clientWidth + 1).map(each => each.innerText.slice(0, 60))"""
@@ -22,7 +23,7 @@ HOST_STYLES = """() => [...document.querySelectorAll('body, #host *')]
     'background', 'display', 'text-align'].map(name => style.getPropertyValue(name)))"""
 
 
-@pytest.mark.parametrize("language", ["en", "ko"])
+@pytest.mark.parametrize("language", slow_but_for(["en"], ["en", "ko"]))
 @pytest.mark.parametrize("name", scenes.SCENES)
 def test_a_phone_shows_it_whole_and_fetches_nothing(scene, open_page, name, language):
     page = open_page(scene(name, language).to_html())

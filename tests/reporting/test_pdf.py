@@ -13,6 +13,7 @@ from pypdf import PdfReader
 from evalframe import RenderError, evaluate
 from scripts import scenes
 from tests.support.logs import binary
+from tests.support.marks import slow_but_for
 
 A4_WIDTH, MARGIN, TOP, FOOTER_TOP = 595.3, 48.2, 45.4, 795
 
@@ -37,8 +38,8 @@ def check_pages(report, folder):
     assert min((end - TOP) / (FOOTER_TOP - TOP) for end in ends[:-1]) >= 0.6
 
 
-@pytest.mark.parametrize("language", ["en", pytest.param("ko", marks=pytest.mark.slow)])
-@pytest.mark.parametrize("name", scenes.SCENES)
+@pytest.mark.parametrize("language", slow_but_for(["en"], ["en", "ko"]))
+@pytest.mark.parametrize("name", slow_but_for(["example", "multilabel", "one-row", "markup"], scenes.SCENES))
 def test_the_pages_hold_their_text(scene, name, language, tmp_path):
     check_pages(scene(name, language), tmp_path)
 
