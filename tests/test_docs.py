@@ -20,6 +20,7 @@ from evalframe.metrics import defined
 from evalframe.reading.names import ALIASES
 from scripts import api_page, metrics_page
 from tests.support.mail import mail_server, pdf_of
+from tests.support.marks import slow
 
 PROJECT = Path(__file__).parent.parent
 PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
@@ -35,7 +36,11 @@ def clone(tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [slow(page) if page.stem in ("jobs", "reports") else page for page in PAGES],
+    ids=lambda page: page.name,
+)
 def test_examples_run(page, clone):
     text, names = page.read_text(encoding="utf-8"), {}
     with mail_server() as inbox, defined.temporarily():
@@ -106,6 +111,7 @@ def test_public_names_have_docstrings():
     assert bare == set()
 
 
+@pytest.mark.slow
 def test_the_example_log_comes_from_its_script(clone):
     subprocess.run([sys.executable, "reports/make_digits.py"], check=True)
     made, kept = (pl.read_csv(root / "reports/digits.csv") for root in (clone, PROJECT))

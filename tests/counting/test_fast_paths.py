@@ -151,6 +151,7 @@ def paired_plainly(rows, with_scores):
     return add_up(pl.DataFrame(found))
 
 
+@pytest.mark.slow
 @THOROUGH
 @given(almost_in_order(), st.sampled_from(list(SPELLINGS)), st.booleans(), st.sampled_from([5, 1000]))
 def test_pairing_logs_that_are_almost_in_order(monkeypatch, rows, spelling, with_scores, size):

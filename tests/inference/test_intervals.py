@@ -9,6 +9,7 @@ from evalframe import InputError, evaluate, from_matrix
 from evalframe.metrics.measures import measure
 from evalframe.metrics.registry import REGISTRY
 from tests.support.logs import binary, grouped_logs, scored
+from tests.support.marks import slow
 
 
 @pytest.mark.parametrize("level", [0.8, 0.95])
@@ -22,7 +23,7 @@ def test_proportions_match_statsmodels(caught, level):
     assert (row["lower"], row["upper"]) == pytest.approx(proportion_confint(caught, 60, 1 - level, "wilson"))
 
 
-@pytest.mark.parametrize("weight", [None, "w"])
+@pytest.mark.parametrize("weight", [None, slow("w")])
 @given(grouped_logs())
 def test_every_metric_has_an_interval_around_it_or_a_reason(weight, log):
     evaluation = evaluate(log, weight=weight, labels=range(4), positive=1)

@@ -46,6 +46,7 @@ def saved_with(name, content, folder):
     return packed.getvalue()
 
 
+@pytest.mark.slow
 def test_each_is_refused_naming_its_limit(write, tmp_path):
     objects = b"[" + b"{},\n" * 20_000_000 + b"{}]"
     pl.select(n=pl.repeat(True, 100_000_000)).write_parquet(rows := io.BytesIO(), row_group_size=10**8)

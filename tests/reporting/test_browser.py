@@ -8,7 +8,7 @@ import pytest
 
 from evalframe.jobs.mail import Letter
 from scripts import scenes
-from tests.support.marks import slow_but_for
+from tests.support.marks import slow
 
 OVERFLOWING = """() => [...document.querySelectorAll('html, figure')]
     .filter(each => each.scrollWidth > each.clientWidth + 1).map(each => each.innerText.slice(0, 60))"""
@@ -23,7 +23,7 @@ HOST_STYLES = """() => [...document.querySelectorAll('body, #host *')]
     'background', 'display', 'text-align'].map(name => style.getPropertyValue(name)))"""
 
 
-@pytest.mark.parametrize("language", slow_but_for(["en"], ["en", "ko"]))
+@pytest.mark.parametrize("language", ["en", slow("ko")])
 @pytest.mark.parametrize("name", scenes.SCENES)
 def test_a_phone_shows_it_whole_and_fetches_nothing(scene, open_page, name, language):
     page = open_page(scene(name, language).to_html())
@@ -58,6 +58,7 @@ def test_notebook_output_leaves_its_host_alone(scene, open_page):
     assert beside.evaluate(HOST_STYLES) == alone.evaluate(HOST_STYLES)
 
 
+@pytest.mark.slow
 def test_a_jobs_history_and_its_email(tmp_path, open_page):
     stem = scenes.job_with_history(tmp_path)
     message = email.message_from_bytes(stem.with_suffix(".eml").read_bytes(), policy=email.policy.default)

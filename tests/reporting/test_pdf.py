@@ -13,7 +13,7 @@ from pypdf import PdfReader
 from evalframe import RenderError, evaluate
 from scripts import scenes
 from tests.support.logs import binary
-from tests.support.marks import slow_but_for
+from tests.support.marks import slow, slow_but_for
 
 A4_WIDTH, MARGIN, TOP, FOOTER_TOP = 595.3, 48.2, 45.4, 795
 
@@ -38,7 +38,7 @@ def check_pages(report, folder):
     assert min((end - TOP) / (FOOTER_TOP - TOP) for end in ends[:-1]) >= 0.6
 
 
-@pytest.mark.parametrize("language", slow_but_for(["en"], ["en", "ko"]))
+@pytest.mark.parametrize("language", ["en", slow("ko")])
 @pytest.mark.parametrize("name", slow_but_for(["example", "multilabel", "one-row", "markup"], scenes.SCENES))
 def test_the_pages_hold_their_text(scene, name, language, tmp_path):
     check_pages(scene(name, language), tmp_path)
@@ -97,6 +97,7 @@ def test_without_pango_the_html_is_still_written(tmp_path):
     assert (tmp_path / "report.html").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="It rearranges fontconfig's fonts.")
 @pytest.mark.parametrize(
     ("fonts", "code", "package"), [(1, 0, "fonts-noto-cjk"), (0, 4, "fonts-dejavu-core")]

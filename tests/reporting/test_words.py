@@ -12,6 +12,7 @@ from evalframe import InputError, evaluate
 from evalframe.language.shortening import shorten, telling_apart
 from scripts import scenes
 from tests.support.logs import binary, grouped_logs, scored, worked
+from tests.support.marks import slow
 from tests.support.reports import words
 
 
@@ -73,7 +74,8 @@ def test_the_same_log_gives_the_same_html():
 
 @pytest.mark.filterwarnings("ignore::evalframe.EvalframeWarning")
 @pytest.mark.parametrize(
-    "options", [{}, {"weight": "w"}, {"score": "score"}, {"score": "score", "prediction": None}]
+    "options",
+    [slow({}), slow({"weight": "w"}), {"score": "score"}, slow({"score": "score", "prediction": None})],
 )
 @given(st.one_of(grouped_logs(), grouped_logs(2)), st.sampled_from([None, 5]))
 def test_any_log_renders(options, log, miss_cost):

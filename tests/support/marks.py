@@ -1,7 +1,12 @@
+"""Parameters that `make test` leaves to `make test-all`."""
+
 import pytest
 
 
+def slow(case):
+    return pytest.param(case, marks=pytest.mark.slow)
+
+
 def slow_but_for(quick, cases):
-    """Parameters, of which `make test` takes the quick ones and `make test-all` every one."""
     assert set(quick) <= set(cases)
-    return [pytest.param(case, marks=[] if case in quick else pytest.mark.slow) for case in cases]
+    return [case if case in quick else slow(case) for case in cases]
