@@ -8,10 +8,11 @@ demo: .venv/has-sklearn
 	$(BIN)/evalframe report reports/caravan.csv --positive buyer --score score_buyer --id id --miss-cost 10 \
 		--no-tune --title "Who will buy caravan insurance?" -o reports/out/report.html -o reports/out/report.pdf
 
+# The workers fill the cores, so more threads only slow them. test-all has the usual number.
 test: .venv/has-dev
 	sh scripts/system-packages.sh test
 	$(BIN)/python -m compileall -q evalframe
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
+	POLARS_MAX_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
 
 test-all: .venv/has-dev .venv/has-spark .venv/has-duckdb
 	sh scripts/system-packages.sh test spark

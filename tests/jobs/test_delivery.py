@@ -19,6 +19,8 @@ from tests.support.jobs import Site
 from tests.support.logs import binary
 from tests.support.mail import free_port, mail_server, pdf_of, text_of
 
+pytestmark = pytest.mark.usefixtures("plain_pdfs")
+
 PASSWORD = "correct-horse"
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from evalframe.jobs.mail import Letter
 from scripts import scenes
-from tests.support.marks import slow
+from tests.support.marks import slow, slow_but_for
 
 OVERFLOWING = """() => [...document.querySelectorAll('html, figure')]
     .filter(each => each.scrollWidth > each.clientWidth + 1).map(each => each.innerText.slice(0, 60))"""
@@ -24,7 +24,7 @@ HOST_STYLES = """() => [...document.querySelectorAll('body, #host *')]
 
 
 @pytest.mark.parametrize("language", ["en", slow("ko")])
-@pytest.mark.parametrize("name", scenes.SCENES)
+@pytest.mark.parametrize("name", slow_but_for(["example", "long-labels", "korean", "markup"], scenes.SCENES))
 def test_a_phone_shows_it_whole_and_fetches_nothing(scene, open_page, name, language):
     page = open_page(scene(name, language).to_html())
     assert page.evaluate(OVERFLOWING) == []
