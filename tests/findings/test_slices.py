@@ -87,6 +87,34 @@ def test_the_p_value_is_close_to_fishers(weak, rest):
     assert exact / 2 < found < exact**0.75
 
 
+@pytest.mark.parametrize("weak", [(240, 160), (1100, 500)])
+@pytest.mark.parametrize("role", ["cluster", "repeat"])
+def test_copies_of_each_case_prove_about_as_much_as_the_cases(role, weak):
+    """Buckets give the effect of clusters to about 7% in z, so several deals are averaged."""
+
+    def z(log, **roles):
+        return stats.norm.isf(evaluate(log, by="site", **roles).weak_slices()["p_adjusted"].item() / 8)
+
+    log = pl.concat([binary(*weak, 0, 0, site="a"), binary(640, 160, 0, 0, site="b")])
+    deals = (log.sample(fraction=1, shuffle=True, seed=seed).with_row_index("cluster") for seed in range(12))
+    copies = (pl.concat(deal.with_columns(repeat=each) for each in range(4)) for deal in deals)
+    assert (
+        0.9
+        < np.mean([z(each.select("y_true", "y_pred", "site", role), **{role: role}) for each in copies])
+        / z(log)
+        < 1.05
+    )
+
+
+def test_the_correction_counts_the_models():
+    log = pl.concat([binary(60, 40, 0, 0, site="a"), binary(900, 100, 0, 0, site="b")])
+    alone, three = (
+        evaluate(pl.concat(log.with_columns(model=pl.lit(name)) for name in models), by="site").weak_slices()
+        for models in ("a", "abc")
+    )
+    assert (three["p_adjusted"] / alone["p_adjusted"].item()).to_list() == pytest.approx([3] * 3)
+
+
 @pytest.mark.parametrize(
     ("wrong", "is_weak"), [((119, 100), False), ((121, 100), True), ((9, 5), False), ((11, 5), True)]
 )

@@ -120,3 +120,12 @@ def test_rounding_in_sums_of_weights_does_not_choose_among_equal_false_alarms():
         caught += weight[held & (truth == 1) & (score >= cut)].sum()
     evaluation = evaluate({"y": truth, "s": score, "w": weight, "fold": fold}, score="s", weight="w")
     assert evaluation.best_threshold(min_recall=0.5)["tp"].item() == pytest.approx(caught, rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("negative", "positive", "quoted"),
+    [(0.1, 0.2371, "0.23"), (0.2345, 0.2371, "0.237"), (0.00231, 0.002349, "0.00234")],
+)
+def test_a_quoted_cutoff_is_the_shortest_that_flags_the_same_cases(negative, positive, quoted):
+    log = pl.DataFrame({"y_true": [0] * 900 + [1] * 100, "score": [negative] * 900 + [positive] * 100})
+    assert f"cut-off lowered to {quoted}." in str(evaluate(log, score="score").verdict())
