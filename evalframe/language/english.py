@@ -168,8 +168,8 @@ _VERDICTS = {
     "no_skill.unproven.advice": "Do not ship {model:model} on this evidence: test it on more cases.",
     "dropped": "{share:%} of the rows were left out for a missing value. If a model skipped its hard cases, "
     "that could explain the gap.",
-    "no_skill.unproven.one": "{model:Model} is not shown to do better than a guess",
-    "no_skill.unproven.many": "The leading model is not shown to do better than a guess",
+    "no_skill.unproven.one": "{model:Model} is not shown to do better than a guess on {metric}",
+    "no_skill.unproven.many": "The leading model is not shown to do better than a guess on {metric}",
     "guess.constant": "always answering {label:label}",
     "guess.random": "answering at random",
     "guess.blind": "the best rule that ignores the input",
@@ -213,7 +213,7 @@ _VERDICTS = {
     "that matters.",
     "settle.lead": "If the lead is as large as it looks, about {cases:n} would show it.",
     "settle.clusters": "The new cases must come from new clusters.",
-    "settle.ids": "An id that pairs the models' cases may need fewer.",
+    "settle.ids": "Fewer may do if an id pairs the models' cases.",
     "settle.untested": "Rank by another metric, or compare the models over folds.",
     "tiny": "The lead is real but tiny: {lead:2}.",
     "unpaired": "The models' cases are not paired, so this assumes that both were drawn from the same "
@@ -363,7 +363,7 @@ _FRONT = {
     "rate.catch": "catch rate",
     "rate.accuracy": "accuracy",
     "cost": "One miss counts as {cost:exact} false {cost:alarm|alarms}.",
-    "ranked": "No costs were given, so the yardstick is {metric}, which rewards {meaning:text}{scope}.",
+    "ranked": "No costs were given. The yardstick is {metric}, which rewards {meaning:text}{scope}.",
     "ranked.macro": ", and counts every class equally",
     "ranked.weighted": ", and counts each class by its size",
     "ranked.micro": ", and counts every case equally",
@@ -393,6 +393,7 @@ _FRONT = {
     "chart.labels": "The labels that {model:model} finds least often",
     "table.tags": "Caught, missed and false alarms count tags, over all labels.",
     "table": "The models side by side",
+    "table.random": "Answering at random reaches {guess:v} on {metric}.",
     "table.one": "The model beside a guess",
     "table.class": "Caught, missed and false alarms are for {label:label}.",
     "table.shared": "Each row is of all that model's cases. The ranking rests on the {n:n} that "
@@ -443,7 +444,7 @@ _SECTIONS = {
     "of those {decisions:n} decisions ({share:%}) are a yes, and Hamming loss counts every decision alike. "
     "So it rewards silence, and a model that finds rare tags pays for each try.",
     "tags.lesson": "Never tagging anything gets {right:%} of the yes-or-no decisions right, a Hamming loss "
-    "of {guess:v}, and finds nothing. That of {model:model} is {value:v}.",
+    "of {guess:v}, and finds nothing. The loss of {model:model} is {value:v}.",
     "tags.lesson.beaten": "Never tagging anything finds nothing, yet its Hamming loss is {guess:v}: no "
     "worse than the {value:v} of {model:model}.",
     "tags.never": "No tags",
@@ -474,7 +475,8 @@ _SECTIONS = {
     "cases",
     "lead.heading.equivalent": "Any gap between {model:model} and {rival:model} is under {margin:exact}",
     "lead.heading.too_few": "There are too few cases to tell {model:model} from {rival:model}",
-    "lead.heading.no_skill": "Any lead of {model:model} means little, since it is not shown to beat a guess",
+    "lead.heading.no_skill": "Any lead of {model:model} means little, since it is not shown to beat a guess "
+    "on {metric}",
     "lead.not_comparable": "No test allows for the models' cases being unlike, so a small p-value proves "
     "nothing here.",
     "lead.by_cutoff": "If the cut-off of {rival:model} is tuned too, the gap could be chance.",
@@ -495,7 +497,8 @@ _SECTIONS = {
     "lead.basis.none": "nothing",
     "lead.adjusted": "Holm {p:p}",
     "lead.methods": "Lines are 95% intervals; the p-value decides. Tests: {methods}. A test on cases asks "
-    "whether the lead would hold on new cases; one on folds, also after retraining.",
+    "whether the lead would hold on new cases; one on folds, which compares their means, also after "
+    "retraining.",
     "metrics.topic": "Metrics",
     "metrics.heading.many": "{model:Model} is first on {won:n} of {all:n} metrics{when}",
     "metrics.heading.apart": "Each model's figures are of its own cases",
@@ -577,14 +580,14 @@ _SECTIONS = {
     "cutoff.table": "What each cut-off would do",
     "cutoff.table.note": "The bold rows are the ones that page 1 ranks.",
     "cutoff.table.held_out": "Each fold had its own cut-off, so these counts are not exactly those of the "
-    "rule shown.",
+    "rule shown, and another row may beat the best one by chance.",
     "cutoff.logged": "As logged",
     "cutoff.best": "Best for {metric}",
     "cutoff.target.recall": "To catch {share:0%}",
     "cutoff.target.precision": "To be right in {share:0%} of alarms",
     "cutoff.rule": "score >= {cut:exact}",
     "cutoff.nothing": "flag nothing",
-    "cutoff.unreachable": "no cut-off does",
+    "cutoff.unreachable": "no cut-off reliably does",
     "curves.value": "{model:model}\u00a0{value:v}",
     "curves.recall": "Share caught ({metric.recall})",
     "curves.precision": "Alarms that are right ({metric.precision})",
@@ -839,7 +842,7 @@ _JOBS = {
     "history.topic": "History",
     "history.heading": "{passed:n} of the last {periods:n} {unit} passed{warned}{unjudged}",
     "history.unjudged": "; {n:n} {n:was|were} not judged",
-    "history.warned": ", {n:n} with a warning",
+    "history.warned": ", {n:n} of them with a warning",
     "history.heading.first": "The history starts with {period}",
     "history.gates": "The gates in this period",
     "history.plot": "{metric:Text}, for {model:model}",

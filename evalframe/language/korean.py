@@ -126,7 +126,7 @@ _METRICS = {
     "roc_auc.title": "ROC AUC",
     "roc_auc.meaning": "그 클래스의 사례에 다른 사례보다 높은 점수를 주는 것",
     "roc_auc.formula": "(해당 사례, 다른 사례) 쌍 가운데 순서가 맞는 비율, 동점은 절반",
-    "average_precision.title": "평균 정밀도",
+    "average_precision.title": "평균 정밀도(AP)",
     "average_precision.meaning": "임계값과 상관없이 그 클래스의 사례를 목록 맨 위에 올리는 것",
     "average_precision.formula": "그 클래스의 각 사례 점수에서 구한 정밀도의 평균",
     "log_loss.title": "로그 손실",
@@ -242,8 +242,8 @@ _VERDICTS = {
     "no_skill.unproven.advice": "이 근거만으로는 {model:model}{을} 배포하지 말고, 더 많은 사례로 평가하세요.",
     "dropped": "결측값 때문에 행의 {share:%}를 제외했습니다. 어느 모델이 어려운 사례를 건너뛰었다면 그 "
     "때문에 차이가 났을 수 있습니다.",
-    "no_skill.unproven.one": "{model:Model}{이} 단순 추측보다 낫다는 근거가 부족합니다",
-    "no_skill.unproven.many": "1위 모델이 단순 추측보다 낫다는 근거가 부족합니다",
+    "no_skill.unproven.one": "{model:Model}{이} {metric} 기준으로 단순 추측보다 낫다는 근거가 부족합니다",
+    "no_skill.unproven.many": "1위 모델이 {metric} 기준으로 단순 추측보다 낫다는 근거가 부족합니다",
     "guess.constant": "늘 {label:label}{로} 답할 때",
     "guess.random": "무작위로 답할 때",
     "guess.blind": "입력을 보지 않는 최선의 규칙을 쓸 때",
@@ -384,14 +384,14 @@ _FRONT = {
     "scope.sizes": "모델 {models:n}개, 각각 {unit} {low:n}\u00a0~ {high:n}건",
     "scope.different": "모델 {models:n}개, 서로 다른 {unit} {n:n}건씩",
     "mix.share": "그중 {cases:n}건({share:%})이 {labels:labels or}입니다",
-    "mix.weighted": "가중치의 {share:%}가 {labels:labels or}입니다",
+    "mix.weighted": "가중치 기준으로 {labels:labels or}의 비율은 {share:%}입니다",
     "mix.tags": "레이블 {classes:n}종의 태그가 {cases:n}개 붙어 있습니다",
     "mix.classes": "클래스는 {classes:n}개입니다",
     "repeats": "사례마다 {repeats:n}번 반복해 평가했으며, 건수는 이를 모두 합한 것입니다.",
     "clusters": "{column:quoted}{이} 같은 행은 서로 독립이 아니며, 모든 범위에 이를 반영했습니다.",
     "silent": "{model:Model}{은} {silent:n}건({share:%})에 답하지 않았으며, 이는 미탐으로 셉니다.",
     "reweighted": "출현율이 {share:%}가 되도록 가중치를 다시 매겼으며, 범위는 모두 실제 건수로 구했습니다.",
-    "steps": "오류 가운데 {near:n}건은 한 등급 차이이고, {far:n}건은 그보다 많이 벗어납니다.",
+    "steps": "전체 오류 가운데 {near:n}건은 한 등급 차이이고, {far:n}건은 그보다 많이 벗어납니다.",
     "weakest.tags": "{model:Model}{은} {label:label}에 가장 약해, {cases:n}건 중 {caught:n}건을 찾습니다.",
     "weighted": "아래의 건수는 가중치의 합입니다.",
     "catches": "{model:Model}{은} {cases:n}건 중 {caught:n}건을 탐지하고, 오탐은 {false_alarms:n}건입니다",
@@ -402,13 +402,14 @@ _FRONT = {
     "{false_alarms:n}건입니다",
     "right": "{model:Model}{은} {total:n}건 중 {correct:n}건을 맞힙니다",
     "right.rival": "{model:model}{은} {total:n}건 중 {correct:n}건을 맞힙니다",
-    "weakest": "{model:Model}{은} {label:label}에 가장 약합니다. {cases:n}건 중 {caught:n}건을 찾으며, "
-    "나머지는 주로 {others:labels or}{로} 잘못 봅니다.",
+    "weakest": "{model:Model}{은} {label:label}에 가장 약합니다. {cases:n}건 중 {caught:n}건을 찾으며, 틀릴 "
+    "때는 {others:labels or}{로} 보는 경우가 가장 많습니다.",
     "weakest.silent": "{model:Model}{은} {label:label}에 가장 약합니다. {cases:n}건 중 {caught:n}건을 "
-    "찾으며, 나머지에는 주로 답하지 않습니다.",
+    "찾으며, 놓칠 때는 답하지 않는 경우가 가장 많습니다.",
     "accurate.one": "정확도가 {accuracy:%}{when}인 {model:model}",
     "accurate.many": "정확도가 {accuracy:%}{when}로 가장 높은 {model:model}",
-    "balanced.one": "클래스 크기가 비슷하므로 정확도 {accuracy:%}{when}로 성능을 요약해도 무리가 없습니다.",
+    "balanced.one": "클래스 크기의 차이가 심하지 않아 정확도 {accuracy:%}{when}로 성능을 요약해도 무리가 "
+    "없습니다.",
     "balanced.many": "클래스 크기가 비슷하며, 정확도로 보아도 {model:model}{이} {accuracy:%}{when}로 "
     "1위입니다.",
     "balanced.tilted": "{model:Model}의 정확도는 {accuracy:%}{when}입니다. 늘 {label:label}{로}만 답해도 "
@@ -418,7 +419,7 @@ _FRONT = {
     "guess": "늘 {label:label}{로}만 답해도 정확도는 {guess:%}{whose}지만, 다른 클래스는 하나도 찾지 "
     "못합니다.",
     "fault": "{who}{은} {fault}.",
-    "fault.no_better": "그보다 나을 것이 없고, {fault}",
+    "fault.no_better": "정확도로는 그보다 낫지 않고, {fault}",
     "fault.never": "{labels:labels and}{을} 전혀 찾지 못합니다",
     "fault.misses": "{cases:n}건 중 {missed:n}건을 놓칩니다",
     "fault.leans": "{label:label}의 {common:%}, 나머지 클래스의 {rest:%}를 찾습니다",
@@ -428,10 +429,10 @@ _FRONT = {
     "range": "{model:model}{remark}의 실제 {rate}{은} {span} 사이로 추정됩니다.",
     "range.few": "해당 사례가 {cases:n}건뿐이어서, {model:model}{remark}의 실제 {rate}{은} {span} 사이로 "
     "추정됩니다.",
-    "rate.catch": "탐지율(재현율)",
+    "rate.catch": "탐지율({metric.recall})",
     "rate.accuracy": "정확도",
     "cost": "미탐 1건을 오탐 {cost:exact}건과 같게 봅니다.",
-    "ranked": "비용이 주어지지 않아 {metric}{을} 기준으로 삼았습니다. {meaning}{을} 중시하는 "
+    "ranked": "비용은 주어지지 않았으며, {metric}{을} 기준으로 삼았습니다. {meaning}{을} 중시하는 "
     "지표입니다{scope}.",
     "ranked.macro": "(모든 클래스를 같은 비중으로 반영)",
     "ranked.weighted": "(클래스를 크기에 비례해 반영)",
@@ -444,7 +445,7 @@ _FRONT = {
     "{rival:model}{remark}보다 낫습니다.",
     "break_even.always": "이 사례들에서는 미탐 비용이 얼마든 {model:model}{own}{이} "
     "{rival:model}{remark}보다 낫습니다.",
-    "logged": "기존 임계값에서는 {model:model}{이} {missed:n}건을 놓치고 오탐을 {false_alarms:n}건 냅니다.",
+    "logged": "기존 임계값에서는 {model:model}{이} {missed:n}건을 놓치고, 오탐은 {false_alarms:n}건입니다.",
     "at_logged": "기존 임계값 기준으로, {text}",
     "approximate": "점수를 구간으로 묶어 셌으므로, 점수에서 나온 수치는 근삿값입니다.",
     "never": "{model:Model}{은} {labels:labels and}{을} 전혀 찾지 못합니다.",
@@ -456,18 +457,19 @@ _FRONT = {
     "always": "항상 {label:label}{로} 예측",
     "own_cases": "{model:model}의 사례 기준",
     "chart.flat": "정확도는 거의 같지만, {labels:labels and} 탐지율은 크게 다릅니다",
-    "chart.beside": "정확도와 {labels:labels and} 탐지율",
+    "chart.beside": "정확도와 탐지율({labels:labels and})",
     "chart.range": "{labels:labels and} 탐지율의 추정 범위",
     "chart.classes": "{model:model}{이} 가장 못 찾는 클래스",
     "chart.labels": "{model:model}{이} 가장 못 찾는 레이블",
     "table.tags": "탐지, 미탐, 오탐은 모든 레이블의 태그 수를 합한 것입니다.",
     "table": "모델별 결과",
+    "table.random": "무작위로 답해도 {metric}{은} {guess:v}입니다.",
     "table.one": "모델과 단순 추측 비교",
     "table.class": "탐지, 미탐, 오탐은 {label:label} 기준입니다.",
     "table.shared": "각 행은 그 모델의 모든 사례 기준입니다. 순위는 {model:model}{와} {rival:model}의 공통 "
     "사례 {n:n}건으로 매겼으며, 이때 {metric}{은} {value:v} 대 {rival_value:v}입니다.",
     "table.weakest": "{label:class}: {cases:n}건 중 {caught:n}건 찾음",
-    "table.taken_for": "주로 {others:labels or}{로} 오인",
+    "table.taken_for": "{others:labels or}{로} 가장 많이 오인",
     "table.rare": "탐지는 {labels:labels and} 가운데 맞는 클래스로 답한 경우이고, 오탐은 {label:label} "
     "사례를 다른 클래스로 답한 경우입니다.",
 }
@@ -547,8 +549,8 @@ _SECTIONS = {
     "lead.heading.equivalent": "{model:model}{와} {rival:model}의 차이는 있더라도 {margin:exact}보다 "
     "작습니다",
     "lead.heading.too_few": "사례가 너무 적어 {model:model}{와} {rival:model}{을} 가릴 수 없습니다",
-    "lead.heading.no_skill": "{model:model}{이} 단순 추측보다 낫다는 근거가 부족해, 앞선다 해도 큰 의미가 "
-    "없습니다",
+    "lead.heading.no_skill": "{model:model}{이} {metric} 기준으로 단순 추측보다 낫다는 근거가 부족해, "
+    "앞선다 해도 큰 의미가 없습니다",
     "lead.not_comparable": "모델마다 사례가 다른 것을 보정하는 검정은 없으므로, 여기서는 p값이 작아도 "
     "근거가 되지 못합니다.",
     "lead.by_cutoff": "{rival:model}의 임계값도 조정하면 이 차이는 우연일 수 있습니다.",
@@ -570,7 +572,7 @@ _SECTIONS = {
     "lead.basis.none": "없음",
     "lead.adjusted": "홀름 {p:p}",
     "lead.methods": "선은 95% 신뢰구간이며, 판정은 p값으로 합니다. 사용한 검정: {methods}. 사례 검정은 새 "
-    "사례에서도 앞설지를, 폴드 검정은 다시 학습해도 앞설지를 따집니다.",
+    "사례에서도 앞설지를, 폴드 검정은 폴드 평균을 비교해 다시 학습해도 앞설지를 따집니다.",
     "metrics.topic": "지표",
     "metrics.heading.many": "{model:Model}{이} 지표 {all:n}개 중 {won:n}개에서 1위입니다{when}",
     "metrics.heading.apart": "각 모델의 수치는 저마다 다른 사례에서 나왔습니다",
@@ -604,14 +606,14 @@ _SECTIONS = {
     "folds.table.note": "폴드 평균은 위 행들의 평균이고, 전체 합산은 모든 사례를 한데 모아 구한 값입니다.",
     "folds.moved": "옮긴 임계값은 폴드마다 나머지 폴드에서 새로 골랐습니다.",
     "classes.topic": "클래스",
-    "classes.heading": "{model:Model}{remark}{은} {label:label} {cases:n}건 중 {caught:n}건을 찾고, "
-    "나머지는 주로 {others:labels or}{로} 잘못 봅니다",
+    "classes.heading": "{model:Model}{remark}{은} {label:label} {cases:n}건 중 {caught:n}건을 찾고, 틀릴 "
+    "때는 {others:labels or}{로} 보는 경우가 가장 많습니다",
     "classes.heading.two": "{model:Model}{remark}{은} {label:label}에 더 약해, {cases:n}건 중 "
     "{caught:n}건을 찾습니다",
     "classes.heading.silent": "{model:Model}{remark}{은} {label:label} {cases:n}건 중 {caught:n}건을 찾고, "
-    "나머지에는 주로 답하지 않습니다",
+    "놓칠 때는 답하지 않는 경우가 가장 많습니다",
     "classes.heading.two.silent": "{model:Model}{remark}{은} {label:label}에 더 약해 {cases:n}건 중 "
-    "{caught:n}건을 찾고, 나머지에는 주로 답하지 않습니다",
+    "{caught:n}건을 찾고, 놓칠 때는 답하지 않는 경우가 가장 많습니다",
     "classes.heading.perfect": "{model:Model}{은} 이 사례들에서 하나도 틀리지 않습니다",
     "classes.topic.labels": "레이블",
     "classes.heading.tags": "{model:Model}{은} {label:label}에 가장 약해, {cases:n}건 중 {caught:n}건을 "
@@ -646,8 +648,8 @@ _SECTIONS = {
     "cutoff.heading.kept": "{model:model}의 임계값은 그대로 두세요. 뚜렷이 더 나은 값이 없습니다",
     "cutoff.heading.none": "{metric}{로} 보면 {model:model}{은} 어떤 임계값에서도 아무것도 지목하지 않는 "
     "것보다 낫지 않습니다",
-    "cutoff.heading.ranked": "{metric} 기준으로 {model:model}의 최적 임계값은 {cut:exact}이며, {cases:n}건 "
-    "중 {caught:n}건을 탐지합니다",
+    "cutoff.heading.ranked": "{metric} 기준으로 {model:model}의 최적 임계값은 {cut:exact}이며, 이 값을 쓰면 "
+    "{cases:n}건 중 {caught:n}건을 탐지하게 됩니다",
     "cutoff.text": "점수가 임계값 이상이면 {label:label}{로} 판정합니다. 임계값을 낮추면 탐지가 늘지만 "
     "오탐도 늘어납니다.",
     "cutoff.held_out": "새 임계값에서의 건수는 그 값을 고를 때 쓰지 않은 폴드에서 셌습니다.",
@@ -656,14 +658,14 @@ _SECTIONS = {
     "cutoff.table": "임계값별 결과",
     "cutoff.table.note": "굵은 행이 첫 쪽의 순위에 쓰인 결과입니다.",
     "cutoff.table.held_out": "폴드마다 임계값을 따로 골랐으므로, 건수는 표시된 규칙의 결과와 조금 다를 수 "
-    "있습니다.",
+    "있고, 우연히 다른 행이 최적인 행보다 좋게 나올 수도 있습니다.",
     "cutoff.logged": "기존 임계값",
     "cutoff.best": "{metric} 최적",
     "cutoff.target.recall": "{share:0%}를 탐지하려면",
     "cutoff.target.precision": "경보의 {share:0%}가 맞으려면",
     "cutoff.rule": "score >= {cut:exact}",
     "cutoff.nothing": "아무것도 지목하지 않음",
-    "cutoff.unreachable": "가능한 임계값 없음",
+    "cutoff.unreachable": "안정적으로 달성하는 임계값 없음",
     "curves.value": "{model:model}\u00a0{value:v}",
     "curves.recall": "탐지율({metric.recall})",
     "curves.precision": "맞는 경보의 비율({metric.precision})",

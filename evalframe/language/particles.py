@@ -12,7 +12,7 @@ _UNSPOKEN = re.compile(r"(?:(?<=\S)\([^()]*\)|[^\w%∞])+$")
 _ENDINGS: dict[Literal["l", "consonant", "vowel"], re.Pattern[str]] = {
     "l": re.compile(r"(?:[178lL]|[^aeiou]le|(?<![a-zA-Z])r|(?<![a-z])R)$"),
     "consonant": re.compile(
-        r"(?:[036mnMN]|ng|[aeiou][mn]e|ck|(?:^|[^aeiou]|qu)[aeiou][bckpt](?<!\bok)|oo[kt]|good|(?<![a-zA-Z])[mn])$"
+        r"(?:[036mnMN]|ng|[aeiou][mn]e|ck|(?:^|[^aeiou]|qu)[aeiou][bckpt](?<!\bok)|oo[kt]|[gG]ood|(?<![a-zA-Z])[mn])$"
     ),
     "vowel": re.compile(r"[0-9a-zA-Z%∞]$"),
 }

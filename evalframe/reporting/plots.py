@@ -56,8 +56,14 @@ class Canvas:
         for tick in self.x.ticks:
             x, text = self._place((tick, 0))[0], self.x.spell(tick)
             grid += f"M{x:g} {floor}v4"
+            # A phone enlarges the text, which must then grow away from the edge.
             reach = width_of(text) * _LETTER / 2
-            texts.append(Text(round(min(max(x, reach), self.width - reach), 1), floor + 15, text))
+            is_at_edge = x + reach > self.width
+            texts.append(
+                Text(self.width, floor + 17, text, "end")
+                if is_at_edge
+                else Text(round(max(x, reach), 1), floor + 17, text)
+            )
         # The first line is drawn last, on top.
         paths = [Path(self._path(line), line.color, line.style, line.dash) for line in reversed(self.lines)]
         for label, pointer in self._labels():

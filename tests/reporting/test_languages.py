@@ -76,6 +76,7 @@ def test_a_language_has_every_message_with_the_same_fields(module):
         ("‘other’", "는 가 를 와 로"),
         ("‘ok’", "는 가 를 와 로"),
         ("‘good’", "은 이 을 과 으로"),
+        ("‘Good’", "은 이 을 과 으로"),
         ("模型", "은(는) 이(가) 을(를) 과(와) (으)로"),
     ],
 )

@@ -59,13 +59,14 @@ def _points(subject: Subject) -> Table:
         parts = [*parts[: _MOST_CLASSES - 3], pooled, *parts[-2:]]
 
     def row(name: str, support: float, found: float) -> list[Cell]:
+        points = 100 * found / total
         share = [*cells("%", [support / total]), bar(GREY, support, total, track=False)]
         return [
             Cell(name),
             *cells("n", [support]),
             *share,
             *cells("n", [found]),
-            *cells("v", [100 * found / total]),
+            *cells("v", [points], [points, 100]),
         ]
 
     whole = row(say("all_classes"), total, entry.profile.correct)

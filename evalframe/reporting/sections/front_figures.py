@@ -157,6 +157,17 @@ def _flagging_all(subject: Subject) -> list[_Line]:
     return [_Line(name, None, catch, cases / profile.total, standings.scaled(skill.guess), "muted")]
 
 
+def _random_guess(subject: Subject) -> str:
+    """It has no row, so a leader that fails to beat it would seem to beat every guess."""
+    standings = subject.standings
+    if subject.judgement.kind != "no_skill" or standings.measure.uses_scores or subject.tally.sets:
+        return ""
+    skill = standings.evidence.skill(standings.leader, standings.measure)
+    if skill.measure is not standings.measure or skill.constant is not None:
+        return ""
+    return say("front.table.random", metric=standings.title, guess=standings.scaled(skill.guess))
+
+
 def _on_shared_cases(subject: Subject) -> str:
     """Each row is of a model's own cases, on which the leader may look the worse."""
     standings = subject.standings
@@ -200,6 +211,7 @@ def table(subject: Subject) -> Table:
     note = sentences(
         "" if focus.kind == "worst" else say(f"front.table.{focus.kind}", **words),
         _on_shared_cases(subject),
+        _random_guess(subject),
         say("cutoff.held_out") if any(cutoff.held_out for cutoff in standings.moved.values()) else "",
         left_out(len(subject.order), len(subject.shown(_MOST_MODELS)), "models"),
     )
