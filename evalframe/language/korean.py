@@ -429,7 +429,7 @@ _FRONT = {
     "range": "{model:model}{remark}의 실제 {rate}{은} {span} 사이로 추정됩니다.",
     "range.few": "해당 사례가 {cases:n}건뿐이어서, {model:model}{remark}의 실제 {rate}{은} {span} 사이로 "
     "추정됩니다.",
-    "rate.catch": "탐지율({metric.recall})",
+    "rate.catch": "탐지율",
     "rate.accuracy": "정확도",
     "cost": "미탐 1건을 오탐 {cost:exact}건과 같게 봅니다.",
     "ranked": "비용은 주어지지 않았으며, {metric}{을} 기준으로 삼았습니다. {meaning}{을} 중시하는 "
@@ -667,7 +667,7 @@ _SECTIONS = {
     "cutoff.nothing": "아무것도 지목하지 않음",
     "cutoff.unreachable": "안정적으로 달성하는 임계값 없음",
     "curves.value": "{model:model}\u00a0{value:v}",
-    "curves.recall": "탐지율({metric.recall})",
+    "curves.recall": "탐지율",
     "curves.precision": "맞는 경보의 비율({metric.precision})",
     "curves.fpr": "오탐률",
     "curves.pr": "{metric.precision}-{metric.recall} 곡선",
