@@ -667,7 +667,7 @@ _SECTIONS = {
     "cutoff.nothing": "아무것도 지목하지 않음",
     "cutoff.unreachable": "안정적으로 달성하는 임계값 없음",
     "curves.value": "{model:model}\u00a0{value:v}",
-    "curves.recall": "탐지율",
+    "curves.recall": "탐지율({metric.recall})",
     "curves.precision": "맞는 경보의 비율({metric.precision})",
     "curves.fpr": "오탐률",
     "curves.pr": "{metric.precision}-{metric.recall} 곡선",

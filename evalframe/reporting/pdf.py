@@ -8,6 +8,7 @@ import unicodedata
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from functools import lru_cache
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -18,7 +19,8 @@ _INSTALL_PANGO = (
     "macOS: brew install pango. Without root: conda install -c conda-forge pango."
 )
 _FRONT_SIZES = (1.07, 0.97, 0.89, 0.81, 0.73)
-_SHORT_FRONT, _LARGE_FRONT = 0.62, 1.22
+_DETAIL_SIZES = (1, 0.95, 0.9)
+_SHORT_PAGE, _LARGE_FRONT = 0.61, 1.22
 _FRONT_END = "evalframe-front-end"
 _KOREAN_WORD = re.compile(r"([^\s_/]{0,12}[가-힣][^\s_/]{0,8})")
 """A longer one may break, since it might not fit a table's cell."""
@@ -80,18 +82,34 @@ def _keep_korean_words_whole(parent: Element) -> None:
 
 
 def _fitted(weasyprint: Any, source: Any) -> Any:
-    """Shrink the type of page 1 until it is one page, or enlarge it if it has little to say."""
+    """Shrink the type of page 1 until it is one page, or enlarge it if it has little to say.
 
-    def rendered(size: float) -> Any:
-        return source.render(stylesheets=[weasyprint.CSS(string=f".front {{ font-size: {size}em }}")])
+    No table is split, so a tall one can leave a later page short. Those then try smaller type too.
+    """
+    for at, block in enumerate(each for tag in ("figure", "p") for each in source.etree_element.iter(tag)):
+        # Only an anchor tells where an element is drawn.
+        block.attrib.setdefault("id", f"evalframe-block-{at}")
 
-    for size in _FRONT_SIZES:
-        document = rendered(size)
-        if not any(_FRONT_END in page.anchors for page in document.pages[1:]):
+    @lru_cache(maxsize=1)
+    def rendered(front: float, details: float) -> Any:
+        sizes = f".front {{ font-size: {front}em }} .details {{ font-size: {details}em }}"
+        return source.render(stylesheets=[weasyprint.CSS(string=sizes)])
+
+    for front in _FRONT_SIZES:
+        first, *rest = rendered(front, 1).pages
+        if not any(_FRONT_END in page.anchors for page in rest):
             break
-    first = document.pages[0]
-    is_short = _FRONT_END in first.anchors and first.anchors[_FRONT_END][1] < _SHORT_FRONT * first.height
-    return rendered(_LARGE_FRONT) if is_short else document
+    if _FRONT_END in first.anchors and _is_short(first):
+        front = _LARGE_FRONT
+    documents = (rendered(front, details) for details in _DETAIL_SIZES)
+    filled = (each for each in documents if not any(map(_is_short, each.pages[1:-1])))
+    return next(filled, None) or rendered(front, 1)
+
+
+def _is_short(page: Any) -> bool:
+    return bool(
+        max((bottom for *_, bottom in page.anchors.values()), default=page.height) < _SHORT_PAGE * page.height
+    )
 
 
 @contextmanager
