@@ -106,6 +106,14 @@ def test_copies_of_each_case_prove_about_as_much_as_the_cases(role, weak):
     )
 
 
+def test_a_common_weight_changes_no_p_value():
+    log = pl.concat([binary(60, 40, 0, 0, site="a"), binary(900, 100, 0, 0, site="b")]).with_columns(w=40)
+    plain, weighted = (
+        evaluate(log, by="site", weight=each).weak_slices()["p_adjusted"].item() for each in (None, "w")
+    )
+    assert weighted / plain == pytest.approx(1)
+
+
 def test_the_correction_counts_the_models():
     log = pl.concat([binary(60, 40, 0, 0, site="a"), binary(900, 100, 0, 0, site="b")])
     alone, three = (

@@ -146,3 +146,27 @@ def test_clusters_are_counted_from_their_buckets(clusters):
 def test_weighted_cases_are_kishs():
     evidence = Evidence(evaluate({"y_true": [1] * 3, "y_pred": [1] * 3, "w": [2, 2, 8]}, weight="w")._tally)
     assert evidence.cases("model") == pytest.approx(12**2 / 72)
+
+
+@pytest.mark.parametrize(("copies", "narrowing"), [(True, 1), (False, 0.5)])
+def test_an_average_over_labels_is_no_surer_than_its_labels_allow(copies, narrowing):
+    """Four copies of a label prove what it does. Four that share no positive case may prove twice as much."""
+    rng, case = np.random.default_rng(0), np.arange(4000)
+    truths = [case % 20 == (0 if copies else at) for at in range(4)]
+    noise = [rng.normal(size=4000)] * 4 if copies else rng.normal(size=(4, 4000))
+    log = pl.DataFrame(
+        {f"is{at}": truths[at] * 1 for at in range(4)}
+        | {f"p{at}": 1 / (1 + np.exp(-1.0 * truths[at] - noise[at])) for at in range(4)}
+    )
+    columns = {
+        role: {at: f"{stem}{at}" for at in range(4)} for role, stem in (("truth", "is"), ("score", "p"))
+    }
+    evaluation = evaluate(log, **columns)
+    whole, each = (
+        table.select((pl.col("upper") - pl.col("lower")).mean()).item()
+        for table in (
+            evaluation.intervals(metrics="macro_roc_auc"),
+            evaluation.intervals(metrics="roc_auc", per_class=True),
+        )
+    )
+    assert narrowing - 0.01 < whole / each < narrowing + 0.2

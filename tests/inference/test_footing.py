@@ -78,3 +78,35 @@ def test_what_silence_gains_is_what_wrong_answers_in_the_others_shares_would_los
     )
     tally = evaluate(log, missing="abstain")._tally
     assert footing.gain_from_silence(tally, "model", measure("macro_f1")) == pytest.approx(silent - loud)
+
+
+@pytest.mark.parametrize(
+    ("blank", "lead", "p_value", "stands"),
+    [
+        ("y_pred", 0.2, 0.04, True),
+        ("y_pred", 0.2, 0.06, False),
+        # Rows without a truth cannot be counted as misses, so only the loser may lack them.
+        ("y_true", 0.2, 0.04, False),
+        ("y_true", -0.2, 0.04, True),
+    ],
+)
+def test_a_sure_paired_lead_may_stand_though_one_model_lost_more_rows(blank, lead, p_value, stands):
+    log = perfect(a=[500, 500], b=[500, 500])
+    log = log.with_columns(
+        pl.when((pl.col("model") == "b") | (pl.col("case") % 10 > 0)).then(blank).alias(blank)
+    )
+    tally = evaluate(log, missing="drop")._tally
+    test = Difference(lead, None, None, p_value, Basis.MCNEMAR)
+    found = footing.find_obstacle(tally, ("a", "b"), measure("macro_f1"), test, lambda _: False)
+    assert found == (None if stands else footing.Obstacle("dropped", (0.1, 0)))
+
+
+@pytest.mark.parametrize(("metric", "price"), [("balanced_accuracy", 0.1), ("roc_auc", 0.2)])
+def test_skipped_rows_are_priced_as_misses(metric, price):
+    """A fifth of the positives: half as much of the mean recall, and as much of the pairs."""
+    log = perfect(a=[500, 500], b=[500, 500]).with_columns(score=pl.col("case") % 1000 / 1000)
+    log = log.with_columns(y_pred=pl.when(~pl.col("case").is_between(500, 599)).then("y_pred"))
+    tally = evaluate(log, score="score", missing="drop")._tally
+    asked = []
+    footing.find_obstacle(tally, ("a", "b"), measure(metric), UNPAIRED, asked.append)
+    assert asked[0] == pytest.approx(price)

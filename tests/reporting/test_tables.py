@@ -72,6 +72,9 @@ def test_tags_beside_no_tags():
     rows = table(report, "As logged, and at each")
     assert rows
     assert [int(row[1]) for row in rows] == [cases[row[0]] for row in rows]
+    assert all(
+        worked_out(new) > worked_out(old) + 0.009 for old, new in (row[-1].split("→\xa0") for row in rows)
+    )
 
 
 def test_each_cutoff_does_what_its_row_says():
@@ -105,3 +108,19 @@ def test_a_break_even_puts_the_rivals_rates_on_the_leaders_cases():
 @pytest.mark.parametrize(("name", "bold"), [("digits", 1), ("not-comparable", 0), ("one-model", 0)])
 def test_only_a_leader_among_rivals_is_bold(scene, name, bold):
     assert len(re.findall(r"^\| \*\*", scene(name).to_markdown(), re.M)) == bold
+
+
+def test_precision_and_false_alarms_a_catch_at_each_prevalence():
+    report = evaluate(binary(800, 200, 50, 950)).report()
+    rows = table(report, "The precision of")
+    alarms = [0.05 * (rarity - 1) / 0.8 for rarity in (2, 10, 100, 1000)]
+    assert [worked_out(row[2]) for row in rows] == pytest.approx(alarms, rel=0.05)
+    assert [worked_out(row[1]) for row in rows] == pytest.approx(
+        [1 / (1 + each) for each in alarms], abs=1e-3
+    )
+
+
+def test_the_rivals_that_the_table_of_leads_leaves_out_are_counted():
+    report = evaluate(scored(skills=(3, 1, 1, 1, 1, 1, 1, 1)), fold=None).report()
+    assert len(table(report, "Difference in")) == 5
+    assert re.search(r"also after retraining\. (\d+) models are not shown", words(report))[1] == "2"
