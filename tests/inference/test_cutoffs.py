@@ -129,3 +129,8 @@ def test_rounding_in_sums_of_weights_does_not_choose_among_equal_false_alarms():
 def test_a_quoted_cutoff_is_the_shortest_that_flags_the_same_cases(negative, positive, quoted):
     log = pl.DataFrame({"y_true": [0] * 900 + [1] * 100, "score": [negative] * 900 + [positive] * 100})
     assert f"cut-off lowered to {quoted}." in str(evaluate(log, score="score").verdict())
+
+
+def test_a_cutoff_at_which_the_metric_is_undefined_is_never_the_best():
+    row = evaluate(LOG, score="score", fold=None).best_threshold(metric="lr_positive").row(0, named=True)
+    assert min(row["tp"], row["fp"]) > 0

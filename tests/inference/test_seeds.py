@@ -105,3 +105,16 @@ def test_repeats_are_one_round_when_the_f_test_says_that_their_folds_are_the_sam
         expected = table.mean(axis=0) if are_copies else table.ravel()
         assert list(seeds.without_copies(by_repeat_and_fold(table)).values()) == pytest.approx(expected)
     assert 0.2 < np.mean(outcomes) < 0.8
+
+
+def test_models_that_share_one_repeat_are_tested_on_the_means_of_all():
+    first, second = runs([0.7, 0.8, 0.75, 0.85, 0.72]), runs([0.66, 0.78, 0.7, 0.8, 0.68], 1)
+    log = log_of(a=first, b=second)
+    log = log.with_columns(pl.col("repeat") + 4 * (pl.col("model") == "b"))
+    row = evaluate(log, id="id").compare(metrics="accuracy").row(0, named=True)
+    error = math.hypot(*(each.mean(axis=1).std(ddof=1) for each in (first, second))) / math.sqrt(5)
+    assert (
+        stats.t.ppf(0.975, 8) * 0.95
+        < (row["upper"] - row["lower"]) / 2 / error
+        < stats.t.ppf(0.975, 4) * 1.05
+    )

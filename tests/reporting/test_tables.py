@@ -124,3 +124,20 @@ def test_the_rivals_that_the_table_of_leads_leaves_out_are_counted():
     report = evaluate(scored(skills=(3, 1, 1, 1, 1, 1, 1, 1)), fold=None).report()
     assert len(table(report, "Difference in")) == 5
     assert re.search(r"also after retraining\. (\d+) models are not shown", words(report))[1] == "2"
+
+
+def test_the_gap_between_two_groups():
+    log = pl.concat([binary(90, 10, 10, 890, site="north"), binary(50, 50, 10, 890, site="south")])
+    rows = {row[0]: row[1:3] for row in table(evaluate(log, by="site").report(), "Gaps between the groups")}
+    assert rows["Recall"] == ["50.0%", "90.0%"]
+
+
+def test_metrics_disagree_only_if_no_model_wins_them_all():
+    def codes(rival):
+        log = pl.concat([binary(80, 20, 60, 840, model="a"), binary(*rival, model="b")])
+        return {each.code for each in evaluate(log).findings()}
+
+    assert ["metrics_disagree" in codes(rival) for rival in ((30, 70, 0, 900), (30, 70, 90, 810))] == [
+        True,
+        False,
+    ]
