@@ -106,6 +106,17 @@ def test_copies_of_each_case_prove_about_as_much_as_the_cases(role, weak):
     )
 
 
+def test_a_slice_of_six_clusters_is_no_surer_than_welchs_test_of_them():
+    errors = {"a": 44 + np.array([-12, -6, 0, 0, 6, 12]), "b": 20 + np.tile([-12, -6, 0, 0, 6, 12], 5)}
+    log = pl.concat(
+        binary(100 - wrong, wrong, 0, 0, site=site, user=f"{site}{at}")
+        for site, own in errors.items()
+        for at, wrong in enumerate(own)
+    )
+    found = evaluate(log, by="site", cluster="user").weak_slices()["p_adjusted"].item()
+    assert found >= 4 * stats.ttest_ind(*errors.values(), equal_var=False).pvalue
+
+
 def test_a_common_weight_changes_no_p_value():
     log = pl.concat([binary(60, 40, 0, 0, site="a"), binary(900, 100, 0, 0, site="b")]).with_columns(w=40)
     plain, weighted = (
