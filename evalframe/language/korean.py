@@ -419,7 +419,7 @@ _FRONT = {
     "guess": "늘 {label:label}{로}만 답해도 정확도는 {guess:%}{whose}지만, 다른 클래스는 하나도 찾지 "
     "못합니다.",
     "fault": "{who}{은} {fault}.",
-    "fault.no_better": "정확도로는 그보다 낫지 않고, {fault}",
+    "fault.no_better": "그 수치보다 낫지 않고, {fault}",
     "fault.never": "{labels:labels and}{을} 전혀 찾지 못합니다",
     "fault.misses": "{cases:n}건 중 {missed:n}건을 놓칩니다",
     "fault.leans": "{label:label}의 {common:%}, 나머지 클래스의 {rest:%}를 찾습니다",
