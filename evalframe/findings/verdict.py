@@ -34,6 +34,8 @@ class Judgement:
     """The leader's, if it should move."""
     duels: list[Duel] = field(default_factory=list)
     cutoff_notes: list[Phrase] = field(default_factory=list)
+    unbeaten_guess: Skill | None = None
+    """The test that a `no_skill` leader failed, which may be on another metric than the ranking one."""
 
     @property
     def leads_by_silence(self) -> bool:
@@ -130,7 +132,7 @@ class _Judge:
         ]
         metric = self._standings.title if skill.measure is self._by else skill.measure.title
         headline = self._phrase(f"no_skill.{form}.{who}", metric=metric)
-        return Judgement("no_skill", headline, self._against_guess(skill, form), advice)
+        return Judgement("no_skill", headline, self._against_guess(skill, form), advice, unbeaten_guess=skill)
 
     def _skill_of(self, model: str) -> Skill:
         """A rival counts as able if its answers are, even where its scores are badly calibrated."""

@@ -174,12 +174,3 @@ def test_figures_are_named_for_what_they_show(scene):
 
 def test_the_table_names_a_random_guess_that_the_leader_does_not_beat(scene):
     assert "Answering at random reaches 0.500 on macro F1." in words(scene("coin-flip"))
-
-
-def test_points_of_accuracy_do_not_round_up_to_a_perfect_score():
-    (total,) = re.findall(
-        r"All classes.*?100%\s+[\d,]+\s+([\d.]+)",
-        words(from_matrix([[300_000, 0], [132, 168]], rows="truth").report()),
-        re.S,
-    )
-    assert total == "99.96"

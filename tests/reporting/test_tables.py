@@ -141,3 +141,8 @@ def test_metrics_disagree_only_if_no_model_wins_them_all():
         True,
         False,
     ]
+
+
+def test_points_of_accuracy_do_not_round_up_to_a_perfect_score():
+    report = from_matrix([[300_000, 0], [132, 168]], rows="truth").report()
+    assert table(report, "Where the accuracy of")[-1][-1] == "99.96"

@@ -146,9 +146,9 @@ def _lines(subject: Subject) -> list[_Line]:
 def _flagging_all(subject: Subject) -> list[_Line]:
     """When that is the guess which the leader fails to beat, as it can be if a miss costs much."""
     standings, focus, profile = subject.standings, subject.focus, subject.leader.profile
-    if subject.judgement.kind != "no_skill" or focus.kind != "class" or focus.code == profile.commonest.code:
+    skill = subject.judgement.unbeaten_guess
+    if skill is None or focus.kind != "class" or focus.code == profile.commonest.code:
         return []
-    skill = standings.evidence.skill(profile.model, standings.measure)
     if skill.measure is not standings.measure or skill.constant != focus.code:
         return []
     cases, _, _, others = focus.catch(profile)
@@ -159,10 +159,9 @@ def _flagging_all(subject: Subject) -> list[_Line]:
 
 def _random_guess(subject: Subject) -> str:
     """It has no row, so a leader that fails to beat it would seem to beat every guess."""
-    standings = subject.standings
-    if subject.judgement.kind != "no_skill" or standings.measure.uses_scores or subject.tally.sets:
+    standings, skill = subject.standings, subject.judgement.unbeaten_guess
+    if skill is None or standings.measure.uses_scores or subject.tally.sets:
         return ""
-    skill = standings.evidence.skill(standings.leader, standings.measure)
     if skill.measure is not standings.measure or skill.constant is not None:
         return ""
     return say("front.table.random", metric=standings.title, guess=standings.scaled(skill.guess))
