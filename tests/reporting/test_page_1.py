@@ -174,3 +174,9 @@ def test_figures_are_named_for_what_they_show(scene):
 
 def test_the_table_names_a_random_guess_that_the_leader_does_not_beat(scene):
     assert "Answering at random reaches 0.500 on macro F1." in words(scene("coin-flip"))
+
+
+def test_the_lead_names_the_metric_on_which_a_guess_was_not_beaten():
+    matrices = {"a": [[100, 900], [100, 900]], "b": [[500, 500], [500, 500]]}
+    report = from_matrix(matrices, rows="truth", positive=1).report(rank_by="recall")
+    assert "not shown to beat a guess on balanced accuracy" in words(report)

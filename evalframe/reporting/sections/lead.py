@@ -34,6 +34,8 @@ def section(subject: Subject) -> Section | None:
         say("lead.not_comparable") if blocked else "",
         say("lead.seeds") if decisive.test.seeds else "",
     )
+    if guess := subject.judgement.unbeaten_guess:
+        words["metric"] = guess.measure.title
     return Section(
         say("lead.topic"), say(f"lead.heading.{form}", **words), [Paragraph(text), _tests(subject, shown)]
     )
