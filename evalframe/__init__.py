@@ -4,7 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from evalframe.cross_validation import cross_predict
-from evalframe.errors import DeliveryError, EvalframeError, EvalframeWarning, InputError, RenderError
+from evalframe.errors import (
+    DeliveryError,
+    EvalframeError,
+    EvalframeWarning,
+    InputError,
+    RenderError,
+    UsageError,
+)
 from evalframe.evaluation import Evaluation, evaluate, from_matrix, load, merge
 from evalframe.folds import assign_folds, split
 from evalframe.metrics.defined import define_metric
@@ -30,6 +37,7 @@ __all__ = [
     "JobResult",
     "RenderError",
     "Report",
+    "UsageError",
     "Verdict",
     "__version__",
     "assign_folds",

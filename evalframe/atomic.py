@@ -1,11 +1,33 @@
 """Write a file whole or not at all."""
 
 import os
+import re
+import stat
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from evalframe.errors import RenderError, UsageError
+
+PathLike = str | os.PathLike[str]
+
+
+def local_path(path: PathLike) -> Path:
+    """The path on this machine that a caller means. The URL of a store is refused."""
+    text = os.fspath(path)
+    # `Path` has often made one slash of the two already. A drive has one letter.
+    if not (url := re.match(r"([a-zA-Z][a-zA-Z0-9+]+):[/\\]", text)):
+        return Path(text).expanduser()
+    if url[1] == "file":
+        from urllib.parse import urlsplit
+        from urllib.request import url2pathname
+
+        if (parts := urlsplit(text, allow_fragments=False)).netloc in ("", "localhost"):
+            return Path(url2pathname(parts.path))
+    raise UsageError(
+        f"This path must be on this machine, and it starts with {url[1]}://. Use a local one, and copy the "
+        "file to or from there."
+    )
 
 
 def sweep(folder: Path) -> None:
@@ -15,9 +37,11 @@ def sweep(folder: Path) -> None:
             draft.unlink()
 
 
-def refuse_inputs(output: str | os.PathLike[str], inputs: Iterable[str | Path]) -> None:
-    """Under any of its names, and even within a table that is a folder."""
-    path = Path(output).expanduser()
+def output_path(output: PathLike, inputs: Iterable[str | Path] = ()) -> Path:
+    """Where to write. An input is refused under any of its names, even within a table that is a folder."""
+    path = local_path(output)
+    if path.name in ("", "..") or os.fspath(output).endswith(("/", os.sep)):
+        raise UsageError(f"{os.fspath(output)!r} names no file. End it with a file's name.")
     with suppress(OSError):
         own = [each.stat() for each in (path, *path.resolve().parents)] if path.exists() else []
         for name in inputs if own else ():
@@ -26,22 +50,44 @@ def refuse_inputs(output: str | os.PathLike[str], inputs: Iterable[str | Path]) 
                     raise UsageError(
                         f"{output} is one of the inputs, and was left as it is. Give another name."
                     )
+    return path
 
 
 def write(path: Path, content: bytes) -> None:
-    """Replace `path` with `content`; a failure or a kill leaves the old file as it was."""
-    draft = path.with_name(f".evalframe-{os.urandom(6).hex()}.tmp")
+    """Replace what `path` leads to, keeping its permissions. A failure or a kill leaves it as it was."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with draft.open("xb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        old = path.stat() if path.exists() else None
+        if old is None or stat.S_ISREG(old.st_mode):
+            _replace(Path(os.path.realpath(path)), content, old)
+        else:
+            path.write_bytes(content)  # A pipe or a device must stay what it is.
     except OSError as error:
         raise RenderError(
             f"Cannot write {path}: {error.strerror}. Check that its folder is writable and has room."
         ) from error
+
+
+def _replace(path: Path, content: bytes, old: os.stat_result | None) -> None:
+    draft = path.with_name(f".evalframe-{os.urandom(6).hex()}.tmp")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        draft.touch(0o600 if old else 0o666, exist_ok=False)
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if old:
+            _copy_permissions(old, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _copy_permissions(old: os.stat_result, draft: Path) -> None:
+    for owner in (old.st_uid, -1) if hasattr(os, "chown") else ():
+        with suppress(PermissionError):
+            os.chown(draft, owner, old.st_gid)
+            break
+    # What the old group was granted must not pass to another.
+    withheld = 0 if draft.stat().st_gid == old.st_gid else stat.S_IRWXG
+    draft.chmod(stat.S_IMODE(old.st_mode) & ~withheld)

@@ -2,31 +2,31 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from pathlib import Path
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
 from evalframe import atomic
 from evalframe.arguments import takes
+from evalframe.atomic import PathLike
 from evalframe.counting import raw
 from evalframe.counting.prevalence import at_prevalence
-from evalframe.counting.settle import settle
 from evalframe.counting.tally import By, Tally
+from evalframe.doubts import codes_in, refusal_of, resolved
 from evalframe.errors import UsageError
 from evalframe.findings.criteria import Criteria
 from evalframe.language.voice import Language, Voice
 from evalframe.metrics import tables
 from evalframe.metrics.measures import Names
 from evalframe.metrics.presenting import check_slice_names
+from evalframe.parallel import check_not_forked
 from evalframe.reading.request import Arguments, Label, Request
 
 if TYPE_CHECKING:
     from evalframe.findings.results import Finding, Verdict
     from evalframe.reporting.check import Check
     from evalframe.reporting.report import Report
-
-PathLike = str | os.PathLike[str]
 
 
 class Evaluation:
@@ -39,6 +39,15 @@ class Evaluation:
 
     def __init__(self, tally: Tally) -> None:
         self._tally = tally
+
+    def _apart(self, by: By) -> Tally:
+        """The tally, for a result that keeps only these slices apart."""
+        check_not_forked()
+        tally = self._tally
+        for doubt in (doubt for doubt in tally.doubts if doubt.slice):
+            if doubt.slice not in tally.keys(by).values():
+                raise refusal_of(doubt, tally.raw.origin.allowed)
+        return tally
 
     @property
     def models(self) -> list[str]:
@@ -57,28 +66,28 @@ class Evaluation:
 
     @property
     def cluster(self) -> str | None:
-        """The column whose clusters the counts allow for. None if none was named."""
+        """The column whose clusters the counts allow for. None if none was named, or found and used."""
         return self._tally.raw.origin.column("cluster") if self._tally.settings.cluster else None
 
     def summary(self, *, by: By = None, metrics: Names = None) -> pl.DataFrame:
         """A row for each model: `n` and the metrics, with folds pooled."""
-        return tables.summary(self._tally, by, metrics)
+        return tables.summary(self._apart(by), by, metrics)
 
     def per_class(self, *, by: By = None, metrics: Names = None) -> pl.DataFrame:
         """A row for each class that occurs in a group: `label support tp fp fn tn` and the metrics."""
-        return tables.per_class(self._tally, by, metrics)
+        return tables.per_class(self._apart(by), by, metrics)
 
     def confusion(self, *, by: By = None) -> pl.DataFrame:
         """A row for each non-empty cell: `truth prediction n`, and the mean `weight` if weighted."""
-        return tables.confusion(self._tally, by)
+        return tables.confusion(self._apart(by), by)
 
     def matrix(self, model: str | None = None) -> pl.DataFrame:
         """One model's confusion matrix: a row for each true class, a column for each predicted one."""
-        return tables.matrix(self._tally, model)
+        return tables.matrix(self._apart([]), model)
 
     def fold_summary(self, *, by: By = None, metrics: Names = None) -> pl.DataFrame:
         """Each metric's `mean std min max` over the `folds` that define it, and its `pooled` value."""
-        return tables.fold_summary(self._tally, by, metrics)
+        return tables.fold_summary(self._apart(by), by, metrics)
 
     def intervals(
         self,
@@ -98,7 +107,7 @@ class Evaluation:
         """
         from evalframe.inference.tables import intervals
 
-        return intervals(self._tally, by, metrics, level, per_class, seed)
+        return intervals(self._apart(by), by, metrics, level, per_class, seed)
 
     def compare(
         self,
@@ -118,13 +127,13 @@ class Evaluation:
         """
         from evalframe.inference.tables import compare
 
-        return compare(self._tally, baseline, by, metrics, method, level, seed)
+        return compare(self._apart(by), baseline, by, metrics, method, level, seed)
 
     def thresholds(self, *, by: By = None) -> pl.DataFrame:
         """The counts for `score >= threshold` at each distinct score, highest first."""
         from evalframe.metrics.curves import for_each_label, thresholds
 
-        return for_each_label(self._tally, lambda tally: thresholds(tally, by), self._tally.keys(by))
+        return for_each_label(self._apart(by), lambda tally: thresholds(tally, by), self._tally.keys(by))
 
     def best_threshold(
         self,
@@ -162,13 +171,15 @@ class Evaluation:
             "min_specificity": min_specificity,
         }
         goal = goal_of(metric, miss_cost, level, **floors, max_flagged=max_flagged).on(self._tally)
-        return for_each_label(self._tally, lambda tally: best_threshold(tally, goal), ["model"])
+        return for_each_label(self._apart([]), lambda tally: best_threshold(tally, goal), ["model"])
 
     def calibration(self, *, by: By = None, bins: int = 10) -> pl.DataFrame:
         """The `mean_score` and `positive_rate` in equal bins from 0 to 1, each closed on the left."""
         from evalframe.metrics.curves import calibration, for_each_label
 
-        return for_each_label(self._tally, lambda tally: calibration(tally, by, bins), self._tally.keys(by))
+        return for_each_label(
+            self._apart(by), lambda tally: calibration(tally, by, bins), self._tally.keys(by)
+        )
 
     def at_prevalence(self, share: float) -> "Evaluation":
         """This evaluation, reweighted so that the positive class has that share of the cases.
@@ -176,7 +187,7 @@ class Evaluation:
         It says what precision would be in production, when the test set was balanced. Intervals rest on the
         real counts, and `n` stays the rows.
         """
-        return Evaluation(at_prevalence(self._tally, share))
+        return Evaluation(at_prevalence(self._apart(None), share))
 
     def findings(
         self,
@@ -190,7 +201,7 @@ class Evaluation:
         from evalframe.findings.results import findings_of
         from evalframe.findings.standings import standings
 
-        return findings_of(standings(self._tally, Criteria(rank_by, miss_cost, margin, tune)))
+        return findings_of(standings(self._apart([]), Criteria(rank_by, miss_cost, margin, tune)))
 
     def verdict(
         self,
@@ -214,7 +225,7 @@ class Evaluation:
         from evalframe.findings.results import verdict_of
         from evalframe.findings.standings import standings
 
-        return verdict_of(standings(self._tally, Criteria(rank_by, miss_cost, margin, tune)))
+        return verdict_of(standings(self._apart([]), Criteria(rank_by, miss_cost, margin, tune)))
 
     def check(
         self, candidate: str, baseline: str, *, metrics: Names = None, margin: float = 0.01, by: By = None
@@ -232,7 +243,7 @@ class Evaluation:
         from evalframe.findings.release import check_release
         from evalframe.reporting.check import Check
 
-        return Check(check_release(self._tally, candidate, baseline, metrics, margin, by))
+        return Check(check_release(self._apart([]), candidate, baseline, metrics, margin, by))
 
     def weak_slices(self, *, limit: int = 10) -> pl.DataFrame:
         """Where each model fails, among the columns of `explore` and `by`: up to `limit` each, surest first.
@@ -243,7 +254,7 @@ class Evaluation:
         """
         from evalframe.findings.tables import weak_slices
 
-        return weak_slices(self._tally, limit)
+        return weak_slices(self._apart([]), limit)
 
     def gaps(self, column: str, *, metrics: Names = None, level: float = 0.95) -> pl.DataFrame:
         """How far apart the groups of a column of `by` are.
@@ -254,7 +265,7 @@ class Evaluation:
         """
         from evalframe.findings.tables import gaps
 
-        return gaps(self._tally, column, metrics, level)
+        return gaps(self._apart(column), column, metrics, level)
 
     def report(
         self,
@@ -281,22 +292,26 @@ class Evaluation:
         from evalframe.reporting.report import Report
 
         criteria, voice = Criteria(rank_by, miss_cost, margin, tune), Voice(language, names or {})
-        report = Report(self._tally, criteria, title=title, template=template, voice=voice)
+        report = Report(self._apart([]), criteria, title=title, template=template, voice=voice)
         if path is not None:
             report.save(path)
         return report
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, *, key: str | None = None) -> None:
         """Write the counts, for `load` and `merge`. The file is not anonymous.
 
         It holds the labels, the values of the columns of `by` and `explore`, the first few paths of the log
         and, without `score_bins`, every score. If the models are paired, each example's truth, answers and
         exact scores lie side by side. It holds no `id` or `cluster`, unless that is one of those columns.
+
+        Args:
+            key: A secret. Given to `load` too, it lets `merge` match this shard's clusters with another's.
+                Whoever has it and a list of names can look up their truths.
         """
         from evalframe.counting import storage
 
-        atomic.refuse_inputs(path, self._tally.raw.inputs)
-        storage.save(self._tally.raw, Path(path).expanduser())
+        check_not_forked()
+        storage.save(self._tally.stored, atomic.output_path(path, self._tally.raw.inputs), key)
 
     def __repr__(self) -> str:
         metrics = ["accuracy", "majority_accuracy", "balanced_accuracy", "macro_f1"]
@@ -310,10 +325,14 @@ class Evaluation:
         elif self._tally.raw.origin.predates_clusters:
             facts += "; saved in format 1, so it knows no clusters"
         with pl.Config(tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True, float_precision=3):
-            return f"Evaluation ({facts})\n{self.summary(by=[], metrics=metrics)}"
+            return f"Evaluation ({facts})\n{self.summary(by=self._doubted_slices, metrics=metrics)}"
 
-    def _repr_html_(self) -> str:
-        return self.report()._repr_html_()
+    def _repr_html_(self) -> str | None:
+        return None if self._doubted_slices else self.report()._repr_html_()
+
+    @property
+    def _doubted_slices(self) -> list[str]:
+        return [doubt.slice for doubt in self._tally.doubts if doubt.slice]
 
 
 @takes(Arguments)
@@ -329,11 +348,21 @@ def evaluate(data: Any, arguments: Arguments) -> Evaluation:
     >>> evaluate({"y_true": [1, 1, 0, 0], "y_pred": [1, 0, 0, 0]}).summary(metrics=["recall"]).rows()
     [('model', 4, 0.5)]
     """
-    from evalframe.counting.dispatch import count_log
+    from evalframe.diagnostics.checks import counted
+    from evalframe.reading.sources import open_any
 
+    check_not_forked()
     request = Request(**vars(arguments))
     check_slice_names(request.slices)
-    return Evaluation(settle(count_log(data, request)))
+    with open_any(data, request) as log:
+        counts = counted(log, request)
+    return _new(counts)
+
+
+def _new(counts: raw.RawCounts) -> Evaluation:
+    from evalframe.diagnostics.checks import checked
+
+    return Evaluation(checked(replace(counts, origin=replace(counts.origin, tokens=(os.urandom(8).hex(),)))))
 
 
 def from_matrix(
@@ -353,22 +382,38 @@ def from_matrix(
     """
     from evalframe.counting.matrix import count_matrices
 
-    return Evaluation(settle(count_matrices(matrix, rows, labels, positive)))
+    check_not_forked()
+    return _new(count_matrices(matrix, rows, labels, positive))
 
 
-def merge(evaluations: Iterable[Evaluation]) -> Evaluation:
+def merge(evaluations: Iterable[Evaluation], *, allow: str | Iterable[str] = ()) -> Evaluation:
     """Evaluate shards as if their logs were concatenated.
 
-    Shards keep no ids, so examples are paired only within a shard, and a row that is in two counts twice.
+    Shards keep no ids, so examples are paired only within a shard. One that is given twice is refused, as are
+    shards with an `id` that plainly overlap. `allow` is as in `evaluate`, and a shard's own still holds.
     """
-    shards = list(evaluations)
-    if not shards or not all(isinstance(shard, Evaluation) for shard in shards):
+    from evalframe.diagnostics import checks, shards
+
+    check_not_forked()
+    given = list(evaluations)
+    if not given or not all(isinstance(each, Evaluation) for each in given):
         raise UsageError("merge takes a list of one or more evaluations. Open saved ones with load.")
-    return Evaluation(settle(raw.merge([shard._tally.raw for shard in shards])))
+    counts = [each._tally.stored for each in given]
+    merged = raw.merge(counts)
+    doubts = resolved(shards.doubts(counts, merged), codes := codes_in(allow))
+    shown = (doubt.code for each in given for doubt in each._tally.doubts if not doubt.refusal)
+    origin = replace(
+        merged.origin,
+        doubts=merged.origin.doubts + doubts,
+        allowed=tuple(dict.fromkeys([*merged.origin.allowed, *shown, *codes])),
+    )
+    return Evaluation(checks.checked(replace(merged, origin=origin)))
 
 
-def load(path: PathLike) -> Evaluation:
-    """Open what `Evaluation.save` wrote, in this release or an earlier one."""
+def load(path: PathLike, *, key: str | None = None) -> Evaluation:
+    """Open what `Evaluation.save` wrote, in this release or an earlier one. `key` is the one given there."""
     from evalframe.counting import storage
+    from evalframe.diagnostics.checks import reopened
 
-    return Evaluation(settle(storage.load(Path(path).expanduser())))
+    check_not_forked()
+    return Evaluation(reopened(storage.load(atomic.local_path(path), key)))

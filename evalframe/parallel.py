@@ -1,16 +1,45 @@
-"""NumPy works on one core, so its pieces of work take a thread each."""
+"""Threads: one for each piece of NumPy's work, since it uses one core; and Polars' own, after a fork."""
 
+import os
+import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import copy_context
+from functools import cache
 from itertools import chain, islice
 from typing import TypeVar
 
 import polars as pl
 
+from evalframe.errors import UsageError
+
 T = TypeVar("T")
 U = TypeVar("U")
 _MOST_THREADS = 8
+_PROBE_SECONDS = 5
+_IMPORTED_IN = os.getpid()
+
+
+def check_not_forked() -> None:
+    """Refuse to work in a process that was forked after Polars started its threads, where it would hang."""
+    processes = sys.modules.get("multiprocessing")
+    may_be_forked = os.getpid() != _IMPORTED_IN or (processes and processes.parent_process())
+    if may_be_forked and not _polars_answers(os.getpid()):
+        raise UsageError(
+            "This process was forked from one that had used Polars, whose threads do not survive a fork. "
+            'Start workers with multiprocessing.get_context("spawn"), or use threads.'
+        )
+
+
+@cache
+def _polars_answers(process: int) -> bool:
+    """Polars cannot be asked whether its threads live, so a tiny query is given ample time."""
+    query = pl.LazyFrame({"process": [process, 0]}).group_by("process").len().sort("process")
+    probe = threading.Thread(target=query.collect, daemon=True)
+    probe.start()
+    probe.join(_PROBE_SECONDS)
+    return not probe.is_alive()
 
 
 def in_parallel(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:

@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import json
+import pickle
 import subprocess
 import sys
 from functools import reduce
@@ -17,12 +18,12 @@ from tests.support.logs import scored
 SIGNATURES = {
     "evaluate": "data, *, truth=AUTO, prediction=AUTO, model=AUTO, fold=AUTO, repeat=AUTO, by=(), id=None, "
     "weight=None, count=None, score=None, threshold=None, score_bins=False, positive=None, labels=None, "
-    "missing='raise', encoding='utf-8', sheet=None, cluster=None, abstain=(), truth_from=None, "
-    "truth_default=None, truth_time=None, explore=(), separator=None",
+    "missing='raise', encoding='utf-8', sheet=None, cluster=AUTO, abstain=(), truth_from=None, "
+    "truth_default=None, truth_time=None, explore=(), separator=None, allow=()",
     "from_matrix": "matrix, *, rows, labels=None, positive=None",
     "define_metric": "name, expression, *, higher_is_better=True",
-    "merge": "evaluations",
-    "load": "path",
+    "merge": "evaluations, *, allow=()",
+    "load": "path, *, key=None",
     "split": "data, *, test=0.2, validation=0.1, stratify=None, group=None, seed=0",
     "assign_folds": "data, *, k=5, stratify=None, group=None, seed=0",
     "cross_predict": "models, data, *, target, features=None, k=5, repeats=1, group=None, seed=0",
@@ -49,7 +50,7 @@ SIGNATURES = {
     "Evaluation.at_prevalence": "self, share",
     "Evaluation.gaps": "self, column, *, metrics=None, level=0.95",
     **{f"Check.to_{form}": "self" for form in ("markdown", "json")},
-    "Evaluation.save": "self, path",
+    "Evaluation.save": "self, path, *, key=None",
     "Report.save": "self, path",
     **{f"Report.to_{form}": "self" for form in ("html", "pdf", "json", "text")},
 }
@@ -79,7 +80,9 @@ CODES = (
 
 
 def test_names():
-    others = "AUTO __version__ EvalframeError InputError RenderError DeliveryError EvalframeWarning"
+    others = (
+        "AUTO __version__ EvalframeError InputError UsageError RenderError DeliveryError EvalframeWarning"
+    )
     assert set(evalframe.__all__) == {*others.split(), *FIELDS, *(name.split(".")[0] for name in SIGNATURES)}
     assert all(hasattr(evalframe, name) for name in evalframe.__all__)
     assert issubclass(evalframe.InputError, ValueError)
@@ -112,3 +115,46 @@ def test_importing_and_counting_load_no_heavy_library():
         "import evalframe, sys; evalframe.evaluate({'y': [1], 'pred': [1]}).summary(); print(*sys.modules)"
     )
     assert not heavy & set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
+
+
+FORKED = """
+import multiprocessing, sys
+import polars as pl
+
+def shard(_):
+    import evalframe
+    try:
+        return evalframe.evaluate({"y_true": [0, 1] * 40, "y_pred": [0, 1] * 40}).verdict().kind
+    except evalframe.EvalframeError as error:
+        return str(error)
+
+if sys.argv[1] == "used":
+    pl.LazyFrame({"a": [2, 1]}).sort("a").collect()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.map_async(shard, [0]).get(60))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("polars", "answer"), [("used", "spawn"), ("unused", "only_model")])
+def test_a_forked_worker_answers_or_says_why_it_cannot(polars, answer):
+    assert answer in subprocess.check_output([sys.executable, "-c", FORKED, polars], text=True)
+
+
+def test_an_evaluation_pickles_after_use():
+    evaluation = evalframe.evaluate(scored(), score="score", id="id")
+    verdict = evaluation.verdict()
+    assert pickle.loads(pickle.dumps(evaluation)).verdict() == verdict
+
+
+def test_the_same_call_gives_the_same_seeded_interval():
+    log = scored(n=300)
+    tables = [evalframe.evaluate(log).at_prevalence(0.9).intervals(metrics="macro_f1") for _ in range(20)]
+    assert len({tuple(each["lower"].round(9)) for each in tables}) == 1
+
+
+def test_weights_and_margins_within_rounding_error_are_refused():
+    with pytest.raises(evalframe.InputError, match="Divide them all"):
+        evalframe.evaluate(scored().with_columns(w=1e-170), weight="w")
+    with pytest.raises(evalframe.UsageError, match="rounding error"):
+        evalframe.evaluate(scored()).verdict(margin=1e-200)

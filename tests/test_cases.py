@@ -103,7 +103,7 @@ def test_forest_wins_digits_once_its_cutoff_is_right(reference_logs):
     assert "At its logged cut-off, forest misses 44" in page
 
 
-def test_confidence_is_not_taken_for_a_score_in_silence(reference_logs):
+def test_confidence_is_not_taken_for_a_score(reference_logs):
     log = pl.read_csv(reference_logs / "pycaret/predictions_classification.csv")
-    with pytest.warns(evalframe.EvalframeWarning, match="confidence in the predicted class"):
+    with pytest.raises(evalframe.InputError, match="confidence in the predicted class"):
         evalframe.evaluate(log, truth="PCR", score="prediction_score")

@@ -164,14 +164,13 @@ def test_no_input_is_ever_overwritten(run, tmp_path, target):
     assert "one of the inputs" in said
 
 
-@pytest.mark.filterwarnings("always::evalframe.EvalframeWarning")
 @pytest.mark.parametrize(
     "flags", [["--truth", "y_pred", "--truth=y_true"], ["--by", "region=a", "--by", "region=b"]], ids=str
 )
-def test_a_repeated_flag_gets_a_warning(run, flags):
+def test_a_repeated_flag_is_refused(run, flags):
     code, _, said = run("summary", "log.csv", *flags)
-    assert code == 0
-    assert f"Warning: {flags[0]} " in said
+    assert code == 2
+    assert f"Error: {flags[0]} " in said
 
 
 def test_a_source_for_each_model(run, write):
@@ -233,3 +232,43 @@ def test_a_models_column_may_hold_an_equals_sign(run):
     ).write_csv("k.csv")
     out = run("summary", "k.csv", "--prediction", "k=1", "--prediction", "k=5", "--format", "json")[1]
     assert [row["model"] for row in json.loads(out)] == ["k=1", "k=5"]
+
+
+@pytest.mark.parametrize(
+    "scores", [["P(y=1)"], ["k=5"], ["P(y=1)", "Q(y=1)"], ["1=P(y=1)", "0=P(y=0)"]], ids=" ".join
+)
+def test_a_column_may_have_an_equals_sign_in_its_name(run, write, scores):
+    rows = "".join(f"{y},{p},{p},{p},{1 - p:.1f}\n" for y, p in [(0, 0.1), (0, 0.6), (1, 0.4), (1, 0.9)])
+    write("p.csv", "y_true,P(y=1),Q(y=1),k=5,P(y=0)\n" + rows)
+    _, out, _ = run(
+        "summary",
+        "p.csv",
+        "--format",
+        "json",
+        "--metrics",
+        "roc_auc",
+        *(f"--score={each}" for each in scores),
+    )
+    assert {row["roc_auc"] for row in json.loads(out)} == {0.75}
+
+
+@pytest.mark.parametrize("unbuffered", ["1", ""])
+def test_results_that_are_cut_off_exit_4(unbuffered, tmp_path):
+    import resource
+
+    scored().write_csv(tmp_path / "log.csv")
+    with (tmp_path / "out.csv").open("w") as out:
+        done = subprocess.run(
+            [sys.executable, "-B", "-m", "evalframe", "summary", tmp_path / "log.csv", "--format", "csv"],
+            env=os.environ | {"PYTHONUNBUFFERED": unbuffered},
+            stdout=out,
+            stderr=subprocess.PIPE,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10)),
+        )
+    assert (done.returncode, b"not whole" in done.stderr) == (4, True)
+
+
+def test_training_rows_as_a_slice_get_a_table_and_no_verdict(run):
+    scored().with_columns(split=pl.Series(["train", "test"] * 600)).write_csv("split.csv")
+    code, out, _ = run("summary", "split.csv", "--by", "split")
+    assert (code, "train" in out, "There is no verdict" in out) == (0, True, True)

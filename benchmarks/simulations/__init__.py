@@ -3,6 +3,7 @@
 from benchmarks.simulations import (
     clusters,
     cutoffs,
+    doubts,
     gates,
     intervals,
     kinds,
@@ -14,5 +15,5 @@ from benchmarks.simulations import (
 
 TOPICS = [
     topic.claims
-    for topic in (intervals, verdicts, clusters, repeats, cutoffs, releases, slices, kinds, gates)
+    for topic in (intervals, verdicts, clusters, repeats, cutoffs, releases, slices, kinds, gates, doubts)
 ]

@@ -34,7 +34,7 @@ class Claim:
 
     @property
     def target(self) -> str:
-        bound = f"{self.bound}x" if self.is_ratio else f"{self.bound:.0%}"
+        bound = f"{self.bound}x" if self.is_ratio else f"{100 * self.bound:g}%"
         return f"{'at least' if self.is_floor else 'at most'} {bound}"
 
     def faults(self, rates: np.ndarray | float) -> np.ndarray:
@@ -50,7 +50,9 @@ class Claim:
         else:
             faults = round(self.faults(means).max() * len(events))
             holds = binom.sf(faults - 1, len(events), self.faults(self.bound)) > chance
-        text = " / ".join(f"{x:.2f}x" if self.is_ratio else f"{x:.1%}" for x in means)
+        text = " / ".join(
+            f"{x:.2f}x" if self.is_ratio else f"{x:.{2 if self.bound < 0.01 else 1}%}" for x in means
+        )
         return Result(text, bool(holds), means, len(events))
 
 

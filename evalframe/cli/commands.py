@@ -1,6 +1,5 @@
 """The commands, and how errors become exit codes."""
 
-import io
 import os
 import sys
 import traceback
@@ -45,12 +44,8 @@ def _tell(text: object) -> None:
 
 
 def _hint(evaluation: Evaluation) -> None:
-    uses = {"score": "a score", "id": "an id", "cluster": "a cluster"}
-    gains = {
-        "score": "weigh other cut-offs",
-        "id": "compare the models case by case",
-        "cluster": "allow for rows that share one; without it, results look surer than they are",
-    }
+    uses = {"score": "a score", "id": "an id"}
+    gains = {"score": "weigh other cut-offs", "id": "compare the models case by case"}
     for role, column in evaluation._tally.raw.origin.hints.items():
         _tell(f"Hint: {column!r} looks like {uses[role]}. Add {argument(role, column)} to {gains[role]}.")
 
@@ -62,13 +57,15 @@ def _print(
     for_people: Callable[[pl.DataFrame], None] = output.print_table,
 ) -> None:
     _hint(evaluation)
-    if (dropped := evaluation._tally.raw.dropped) is not None:
-        _tell(f"Note: {dropped['n'].sum():,} rows with a missing value were left out.")
-    if evaluation._tally.raw.joined is not None:
-        from evalframe.findings.rules import joined_truth
+    tally = evaluation._tally
+    if tally.raw.dropped is not None:
+        _tell(f"Note: {tally.raw.dropped['n'].sum():,} rows with a missing value were left out.")
+    if tally.raw.joined is not None or tally.doubts:
+        from evalframe.findings.rules import doubts, joined_truth
         from evalframe.language import say
 
-        _tell(f"Note: {say(next(joined_truth(evaluation._tally)).phrase)}")
+        for each in (*joined_truth(tally), *doubts(tally)):
+            _tell(f"Note: {say(each.phrase)}")
     {"table": for_people, "csv": output.print_csv, "json": output.print_json}[format](table)
 
 
@@ -101,10 +98,11 @@ def summary(
     """Print each model's metrics, and the verdict."""
     evaluation = read()
     table = (evaluation.per_class if per_class else evaluation.summary)(metrics=_names(metrics))
-    verdict = evaluation.verdict(**criteria) if format == "table" else None
+    refusals = [doubt.refusal for doubt in evaluation._tally.doubts if doubt.refusal]
+    verdict = evaluation.verdict(**criteria) if format == "table" and not refusals else None
     _print(evaluation, table, format)
-    if verdict:
-        print(f"\n{verdict}")
+    if format == "table":
+        print(f"\n{verdict or 'There is no verdict. ' + refusals[0]}")
 
 
 @app.command(cls=Command)
@@ -225,7 +223,7 @@ def report(
     shown = dict(each.rpartition("=")[::2] for each in names or ())
     evaluation = read()
     for path in paths:
-        atomic.refuse_inputs(path, {*evaluation._tally.raw.inputs, *filter(None, [template])})
+        atomic.output_path(path, {*evaluation._tally.raw.inputs, *filter(None, [template])})
     made = evaluation.report(
         title=title, template=template or None, language=language, names=shown, **criteria
     )
@@ -241,7 +239,7 @@ def init(path: Annotated[Path, typer.Argument(help="Where to write it.")] = Path
     """Write a commented job file to start from."""
     from evalframe.reporting.html import TEMPLATES
 
-    if path.exists():
+    if (path := atomic.output_path(path)).exists():
         raise UsageError(f"{path} already exists, and was left as it is. Give another name.")
     atomic.write(path, (TEMPLATES / "job.toml").read_bytes())
     _tell(f"Wrote {path}. Point `data` at your logs, then try: evalframe run {path} --dry-run")
@@ -279,12 +277,12 @@ def run(
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
     with speaking("flag"), warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: _tell(f"Warning: {message}")
         try:
-            app(arguments, prog_name="evalframe")
+            with output.whole_or_failed():
+                # Typer would expand globs on Windows, past the rules for what a glob skips.
+                app(arguments, prog_name="evalframe", windows_expand_args=False)
         except SystemExit:
             raise
         except EvalframeError as error:

@@ -2,6 +2,7 @@
 
 import glob
 import inspect
+import re
 from collections import Counter
 from collections.abc import Callable
 from functools import partial, wraps
@@ -11,7 +12,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from evalframe.arguments import Argument, Purpose, declared_in
-from evalframe.errors import UsageError, warn
+from evalframe.errors import UsageError
 from evalframe.evaluation import evaluate
 from evalframe.findings.criteria import Criteria
 from evalframe.reading.paths import LogFile, expand
@@ -33,7 +34,7 @@ class Program(TyperGroup):
 
 
 class Command(TyperCommand):
-    """Says when a flag that takes one value was given several."""
+    """Refuses a flag that takes one value and was given several."""
 
     def get_params(self, ctx: Any) -> list[Any]:
         return _for_help(super().get_params(ctx))
@@ -42,7 +43,7 @@ class Command(TyperCommand):
         *_, given = self.make_parser(ctx).parse_args(args=list(args))
         for flag, times in Counter(given).items():
             if times > 1 and not flag.multiple and not getattr(flag, "is_flag", False):
-                _warn_of_repeats(flag.opts[0], times)
+                raise _repeated(flag.opts[0], times)
         return super().parse_args(ctx, args)
 
 
@@ -129,7 +130,12 @@ def _take(owner: type, values: dict[str, Any]) -> dict[str, Any]:
 
 
 def _is_mapping(values: list[str]) -> bool:
-    return len(values) > 1 and all("=" in each for each in values)
+    return len(values) > 1 and all(map(_is_pair, values))
+
+
+def _is_pair(text: str) -> bool:
+    """The mark within brackets, as in P(y=1), is part of a column's name."""
+    return "=" in re.sub(r"\([^()]*\)|\[[^\[\]]*\]", "", text)
 
 
 def _value(argument: Argument, value: Any, has_tags: bool) -> Any:
@@ -144,13 +150,13 @@ def _value(argument: Argument, value: Any, has_tags: bool) -> Any:
         return {column: edges.replace(",", " ").split() for column, _, edges in pairs}
     # A model's column may well be called k=5, so predictions are a mapping only in a multilabel log.
     may_map = has_tags if argument.name in ("truth", "prediction") else argument.mapped
-    if may_map and any("=" in each for each in value):
-        if not all("=" in each for each in value):
+    if may_map and (has_tags or len(value) > 1) and any(map(_is_pair, value)):
+        if not all(map(_is_pair, value)):
             raise UsageError(f"Write every --{argument.name} as LABEL=COLUMN, or none of them.")
         mapping = _mapping(argument, [*map(_label_and_column, value)])
         return {label: _typed(argument, each) for label, each in mapping.items()}
     if len(value) > 1 and not argument.item:
-        _warn_of_repeats(f"--{argument.name}", len(value))
+        raise _repeated(f"--{argument.name}", len(value))
     return (
         _typed(argument, value[-1])
         if not argument.item or (str in argument.kinds and len(value) == 1)
@@ -165,19 +171,21 @@ def _typed(argument: Argument, text: str) -> str | float:
         raise UsageError(f"--{argument.name} takes a number, and {text!r} is none.") from None
 
 
-def _warn_of_repeats(flag: str, times: int) -> None:
-    warn(f"{flag} takes one value and was given {times}. Only the last counts: remove the others.")
+def _repeated(flag: str, times: int) -> UsageError:
+    return UsageError(f"{flag} takes one value and was given {times}. Keep one.")
 
 
 def _mapping(argument: Argument, pairs: list[tuple[str, str]]) -> dict[str, str]:
     mapping = dict(pairs)
     for key in {key for key, value in pairs if mapping[key] != value}:
-        warn(f"--{argument.name} names {key!r} more than once. Only the last counts: remove the others.")
+        raise UsageError(f"--{argument.name} names {key!r} more than once. Keep one.")
     return mapping
 
 
 def _label_and_column(text: str) -> tuple[str, str]:
     """The mark nearest the middle, since a column's name often repeats its label, as in `<=50K=p_<=50K`."""
-    marks = [at for at, letter in enumerate(text) if letter == "="]
+    marks = [
+        at for at, letter in enumerate(text) if letter == "=" and not re.search(r"[(\[][^)\]]*$", text[:at])
+    ]
     at = marks[len(marks) // 2]
     return text[:at], text[at + 1 :]

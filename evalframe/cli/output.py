@@ -1,7 +1,12 @@
 """Result tables for terminals, spreadsheets and programs."""
 
+import io
+import os
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from typing import Any
 
 import polars as pl
 from rich import box
@@ -9,6 +14,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from evalframe.errors import RenderError
 from evalframe.language import formatted, say
 from evalframe.language.formatting import extra_digits
 from evalframe.language.shortening import shorten, telling_apart, width_of
@@ -19,6 +25,29 @@ _UNWATCHED_WIDTH = 160
 _GAP = 3
 _COMPARED_ROWS = 10
 """In a longer column, some figures are near each other by chance."""
+
+
+class _StandardOutput(io.FileIO):
+    def write(self, content: Any) -> int:
+        try:
+            return os.write(self.fileno(), content)
+        except BrokenPipeError:
+            return len(content)  # Its reader, such as `head`, has all that it wants.
+        except OSError as error:
+            raise RenderError(
+                f"Cannot write the results: {error.strerror}. What was written of them is not whole."
+            ) from error
+
+
+@contextmanager
+def whole_or_failed() -> Iterator[None]:
+    """Print in UTF-8, and fail if any of it is lost. Unbuffered, Python ignores a write that stops short."""
+    if (own := sys.__stdout__) is None or sys.stdout is not own:
+        yield
+        return
+    raw = _StandardOutput(own.fileno(), "w", closefd=False)
+    with io.TextIOWrapper(io.BufferedWriter(raw), "utf-8") as text, redirect_stdout(text):
+        yield
 
 
 def _inert(text: str) -> str:

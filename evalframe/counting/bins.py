@@ -13,6 +13,7 @@ STEPS = 256
 """Bins for each unit of logit."""
 _FINE_RANGE = 16.0
 _SIDE = 30_000
+_FEW_TIES = 5
 
 
 def with_bins(ns: Any, rows: Any) -> Any:
@@ -104,7 +105,8 @@ def add_up_scores(flat: pl.DataFrame) -> pl.DataFrame:
 def snap(scores: pl.DataFrame) -> tuple[pl.DataFrame, float]:
     """Give each bin the lowest score that a model put in it, so that `score >= threshold` counts exactly.
 
-    Also returns the most by which the ties that this makes could move a model's ROC AUC.
+    Also returns the most by which the ties that this makes could move a model's ROC AUC. A few ties count as
+    none, since a small log has those by chance.
     """
     flat = flatten(scores)
     flat = flat.with_columns(bins_of(flat["score"]))
@@ -117,7 +119,7 @@ def snap(scores: pl.DataFrame) -> tuple[pl.DataFrame, float]:
         .agg(
             positives=(mass * hit).sum().cast(pl.Float64),
             negatives=(mass * ~hit).sum().cast(pl.Float64),
-            mixed=(pl.col("high") > pl.col("score")).any(),
+            mixed=(pl.col("high") > pl.col("score")).any() & (pl.col("n").sum() > _FEW_TIES),
         )
         .group_by("model", "scored")
         .agg(doubt=(positives * negatives * pl.col("mixed")).sum() / (2 * positives.sum() * negatives.sum()))

@@ -10,6 +10,9 @@ from typing import Any
 
 import polars as pl
 
+from evalframe.reading import engines
+from evalframe.reading.spellings import as_text
+
 BUCKETS = 1024
 _PRIME = 2_038_074_743
 """Under 2**31, so that no product overflows Int64, which Spark would refuse."""
@@ -17,8 +20,11 @@ _LONG_BYTES = 128
 _WHOLE_FLOATS = 1e18
 
 
-def with_buckets(frame: pl.LazyFrame, role: str) -> pl.LazyFrame:
-    """Add the `bucket` of each row's `role`; null where that has no value."""
+def with_buckets(frame: pl.LazyFrame, role: str, fills_blanks: bool = False) -> pl.LazyFrame:
+    """Add the `bucket` of each row's `role`.
+
+    Where that has no value it is null or, with `fills_blanks`, the row's example is a cluster of its own.
+    """
     name, dtype = pl.col(role), frame.collect_schema()[role]
     if dtype.is_integer() and dtype not in (pl.UInt64, pl.Int128, pl.UInt128):
         number = name.cast(pl.Int64) % _PRIME
@@ -30,6 +36,14 @@ def with_buckets(frame: pl.LazyFrame, role: str) -> pl.LazyFrame:
             whole = name.cast(pl.Int64, strict=False).cast(pl.String)
             text = pl.when(is_whole).then(whole).when(value.is_not_nan()).then(text)
         number = text.map_batches(_numbers_of, pl.Int64, is_elementwise=True)
+    if fills_blanks:
+        frame, number = frame.with_columns(bucket=number), pl.col("bucket")
+        own = number.map_batches(
+            lambda rows: pl.int_range(len(rows), eager=True), pl.Int64, is_elementwise=True
+        )
+        if (ids := frame.collect_schema().get("id")) is not None:
+            own = (as_text("id", ids).hash() % _PRIME).cast(pl.Int64)
+        number = pl.when(number.is_not_null()).then(number).otherwise(own)
     # Unsigned remainders are the faster ones.
     return frame.with_columns(bucket=number.cast(pl.UInt64)).with_columns(
         bucket=_scrambled(pl, pl.col("bucket"))
@@ -65,8 +79,10 @@ def _of_last_bytes(names: pl.Series, size: int) -> pl.Series:
     return pl.Series(total.view(np.int64))
 
 
-def with_remote_buckets(ns: Any, frame: Any, role: str) -> Any:
+def with_remote_buckets(ns: Any, frame: Any, role: str, fills_blanks: bool = False) -> Any:
     """`with_buckets` for a narwhals frame of Spark or DuckDB."""
+    if fills_blanks:
+        frame = engines.with_hash(frame, ["id"] if "id" in frame.collect_schema() else [])
     native, dtype = frame.to_native(), frame.collect_schema()[role]
     is_spark = frame.implementation.is_spark_like()
     text = f"TRIM(CAST({role} AS STRING))"
@@ -90,9 +106,12 @@ def with_remote_buckets(ns: Any, frame: Any, role: str) -> Any:
     number = f"CASE WHEN {text} <> '' THEN COALESCE({whole}, {of_bytes}) END"
     if dtype.is_integer() and dtype not in (ns.UInt64, ns.Int128, ns.UInt128):
         number = f"CAST({role} AS BIGINT)"
+    number = f"COALESCE({number}, key)" if fills_blanks else number
     column = f"(({number}) % {_PRIME} + {_PRIME}) % {_PRIME} AS bucket"
     native = native.selectExpr("*", column) if is_spark else native.project(f"*, {column}")
-    return ns.from_native(native).with_columns(bucket=_scrambled(ns, ns.col("bucket")))
+    return (
+        ns.from_native(native).with_columns(bucket=_scrambled(ns, ns.col("bucket"))).drop("key", strict=False)
+    )
 
 
 def _scrambled(ns: Any, number: Any) -> Any:

@@ -34,11 +34,9 @@ class Coder:
         self.models = tuple(
             sorted(set(self._spelled.values()), key=lambda name: (rank.get(name, len(rank)), natural(name)))
         )
-        slices = zip(counts.settings.slice_keys, counts.settings.by, strict=True)
-        names = {key: counts.origin.column(key) for key in counts.settings.keys} | dict(slices)
         self._keys = {
-            key: keys.respelling(counts.cells[key], name, key in counts.origin.untyped)
-            for key, name in names.items()
+            key: keys.respelling(counts.cells[key], key in counts.origin.untyped)
+            for key in counts.settings.keys
             if counts.cells.schema[key] == pl.String
         }
 

@@ -2,16 +2,17 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import polars as pl
 
 from evalframe.counting import bins, labels
 from evalframe.counting.facets import Facet
-from evalframe.counting.plan import MAX_COUNT, MAX_WEIGHT, Lane, Plan
+from evalframe.counting.plan import MAX_COUNT, MAX_WEIGHT, MIN_WEIGHT, Lane, Plan
 from evalframe.counting.raw import (
     MAX_JOINT_ROWS,
     MAX_JOINT_SCORES,
+    PLACES,
     SOURCES_KEPT,
     Origin,
     RawCounts,
@@ -21,9 +22,10 @@ from evalframe.counting.raw import (
     within_caps,
 )
 from evalframe.counting.settings import Settings, plain
-from evalframe.errors import InputError, argument, quoted, suggested, warn
-from evalframe.reading.log import Provenance
-from evalframe.reading.request import AUTO, Request
+from evalframe.errors import InputError, argument, quoted, suggested
+from evalframe.reading.exclusions import by_reason
+from evalframe.reading.log import AnyLog
+from evalframe.reading.request import Request
 from evalframe.reading.spellings import as_text, is_fraction, is_missing, key_of, stack
 from evalframe.reading.truths import IS_LISTED
 
@@ -36,6 +38,10 @@ _VALID = {
     "weight": f"a finite number, 0 or more (and under {MAX_WEIGHT:.0e})",
     "score": "a number",
 }
+
+
+class TooManyCellsError(InputError):
+    """A table of counts passed its limit."""
 
 
 class Pile:
@@ -102,7 +108,8 @@ class Collector:
 
     def add_scores(self, plan: Plan, lane: Lane, scored: int, table: pl.DataFrame) -> None:
         """Take a column's scores: in lists for each cell, or a row for each value or bin."""
-        table = self._whole(plan, lane, table).with_columns(scored=pl.lit(scored, pl.Int32))
+        table = self._whole(plan, lane, table)
+        table = table if scored == PLACES else table.with_columns(scored=pl.lit(scored, pl.Int32))
         if table.schema["score"] == pl.List:
             self._score_lists.append(table)
             self._listed += int(table["score"].list.len().cast(pl.Int64).sum())
@@ -153,7 +160,9 @@ class Collector:
     def drop_pairs(self) -> None:
         self._joint = None
 
-    def finish(self, plan: Plan, log: Provenance, untyped: Sequence[str]) -> RawCounts:
+    def finish(
+        self, plan: Plan, log: AnyLog, untyped: Sequence[str], sketches: Mapping[str, str]
+    ) -> RawCounts:
         sources, joined = log.sources, _by_listing(self._joined.total()) if self._joined else None
         if joined is not None:
             _check_matches(plan, self.request, joined)
@@ -163,8 +172,11 @@ class Collector:
         cells = self._cells.total()
         if "count" in plan.schema and cells["n"].cast(pl.Float64).sum() > MAX_ROWS:
             raise _too_many_rows()
-        if plan.settings.repeat and self.request.repeat is AUTO and not self.request.is_piece:
-            _warn_of_uneven_repeats(plan, cells)
+        if plan.settings.weight and cells["weight"].is_between(0, MIN_WEIGHT, "none").any():
+            raise InputError(
+                f"Column {plan.roles.name('weight')!r} holds weights under {MIN_WEIGHT:.0e}, the limit. "
+                "Divide them all by the largest, and round any that are still so small to 0."
+            )
         scores = self._score_lists + ([bins.nest(self._flat_scores.total())] if self._flat_scores else [])
         if self._joint:
             self._cap_joint(plan)
@@ -172,12 +184,16 @@ class Collector:
             plan.roles.names(),
             tuple(sources[:SOURCES_KEPT]),
             len(sources),
-            plan.roles.hints(),
-            self.request.wide_models or log.models,
-            tuple(key for key in plan.keys if key in untyped),
+            model_order=self.request.wide_models or log.models,
+            untyped=tuple(key for key in plan.keys if key in untyped),
             truth_sources=tuple(log.truth_sources[:SOURCES_KEPT]),
             truth_default=plain(self.request.truth_default),
             paths={key: path for key in plan.settings.slice_keys if len(path := plan.roles.path_of(key)) > 1},
+            labels_name_columns=plan.roles.has_vectors,
+            has_found_cluster=plan.roles.has_found_cluster,
+            doubts=tuple(log.doubts),
+            exclusions=by_reason(log.exclusions()),
+            sketches={model: [sketch] for model, sketch in sketches.items()},
         )
         return RawCounts(
             plan.settings,
@@ -219,19 +235,6 @@ class Collector:
             header = dict(enumerate(plan.roles.header))
             gaps.append(pl.col("gap").replace_strict(header, default=None, return_dtype=pl.String))
         return pl.coalesce(gaps) if gaps else None
-
-
-def _warn_of_uneven_repeats(plan: Plan, cells: pl.DataFrame) -> None:
-    """A column that is only called `repeat`, as for repeat customers, splits the cases and repeats none."""
-    sizes = cells.group_by("model", "repeat").agg(pl.col("n").sum())
-    is_uneven = sizes.select((pl.col("n").min() < 0.9 * pl.col("n").max()).over("model").any()).item()
-    values = {str(value).casefold() for value in sizes["repeat"].unique()}
-    if is_uneven or values in ({"true", "false"}, {"yes", "no"}, {"y", "n"}):
-        warn(
-            f"Column {plan.roles.name('repeat')!r} is taken for repeats of the same cases, which widens "
-            "every interval, but its values do not look like that. If it is something else, pass "
-            f"{suggested('repeat', None)}."
-        )
 
 
 def _add_up_listed(table: pl.DataFrame) -> pl.DataFrame:
@@ -316,25 +319,25 @@ def _has_too_many_values(column: pl.Series) -> bool:
 def too_many_cells(settings: Settings) -> InputError:
     keys = "model, fold, slice, bucket of clusters" if settings.buckets else "model, fold, slice"
     if settings.multilabel:
-        return InputError(
+        return TooManyCellsError(
             f"The log has more than {settings.most_cells:,} combinations of {keys} and sets of tags, the "
             "limit. Evaluate a sample of its cases, or fewer labels at a time."
         )
-    return InputError(
+    return TooManyCellsError(
         f"The log has more than {settings.most_cells:,} combinations of {keys} and labels, the limit. "
         f"A column in {argument('by')} may be an id or a timestamp: slice by something coarser."
     )
 
 
 def too_many_tiles() -> InputError:
-    return InputError(
+    return TooManyCellsError(
         f"{argument('explore')} makes more than {MAX_TILES:,} combinations of model, slice, labels and pair "
         f"of values, the limit. Explore fewer columns, or move a wide one there from {argument('by')}."
     )
 
 
 def too_many_scores(limit: int) -> InputError:
-    return InputError(
+    return TooManyCellsError(
         f"The log has more than {limit:,} scores to keep, the limit for exact results. "
         f"Count them on a grid with {suggested('score_bins', True)}."
     )

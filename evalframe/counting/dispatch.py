@@ -1,17 +1,35 @@
-"""From any source to `RawCounts`, on the engine that holds its rows."""
+"""From an open log to `RawCounts`, on the engine that holds its rows."""
 
-from typing import Any
+from dataclasses import replace
 
+from evalframe.counting import logits
+from evalframe.counting.collector import TooManyCellsError
 from evalframe.counting.local import count_locally
 from evalframe.counting.raw import RawCounts
+from evalframe.doubts import Doubt
+from evalframe.reading.log import AnyLog, Log, RemoteLog
 from evalframe.reading.request import Request
-from evalframe.reading.sources import open_log, open_remote
 
 
-def count_log(data: Any, request: Request) -> RawCounts:
-    if remote := open_remote(data, request):
-        from evalframe.counting.remote import count_remotely
+def count(log: AnyLog, request: Request) -> RawCounts:
+    """Only the counts show whether class scores are logits, so such a log is counted twice."""
+    try:
+        counts = _count(log, request)
+    except TooManyCellsError:
+        if not log.roles.has_found_cluster:
+            raise
+        unused = Doubt("unused_clusters", (log.roles.name("cluster"),))
+        return count(replace(log.without_cluster(), doubts=[*log.doubts, unused]), request)
+    if logits.has_other_than_probabilities(counts) and (models := logits.models_with_logits(log)):
+        counts = _count(logits.as_log_odds(log, models), request)
+        return replace(counts, origin=replace(counts.origin, has_logits=True))
+    return counts
 
-        return count_remotely(remote, request)
-    with open_log(data, request) as log:
+
+def _count(log: AnyLog, request: Request) -> RawCounts:
+    if isinstance(log, Log):
         return count_locally(log, request)
+    from evalframe.counting.remote import count_remotely
+
+    assert isinstance(log, RemoteLog)
+    return count_remotely(log, request)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from evalframe.counting import pairing, raw
+from evalframe.counting import pairing, raw, sketches
 from evalframe.counting.codes import Array, codes_of
 from evalframe.counting.collector import Pile
 from evalframe.counting.ids import Ids, OtherKeysError, model_of
@@ -69,7 +69,7 @@ class Examples:
         cells = stack([piece.cells for piece in self._pieces])
         answers = Numbering.of(cells, cells.columns)
         pile = Pile(lambda table: table) if self._with_scores else Pile()
-        for table in self._paired(plan, self._by_model(models, answers.numbers)):
+        for table in self._paired(plan, models, self._by_model(models, answers.numbers)):
             pile.add(table)
         if len(models) < 2:
             return None
@@ -93,13 +93,17 @@ class Examples:
                 found[model].append(rows.with_columns(cell=pl.Series(own.take(rows["cell"].to_numpy()))))
         return list(found.values())
 
-    def _paired(self, plan: Plan, sides: list[list[pl.DataFrame]]) -> Iterator[pl.DataFrame]:
+    def _paired(
+        self, plan: Plan, models: Sequence[str], sides: list[list[pl.DataFrame]]
+    ) -> Iterator[pl.DataFrame]:
         first, *others = (pl.concat([rows["key"] for rows in side]) for side in sides)
         if all(map(first.equals, others)):
+            self._ids.sketches = dict.fromkeys(models, sketches.of_keys(first))
             if may_repeat(first.to_frame()):
                 self._check_unique(plan, np.sort(first.to_numpy()))
             slices = (pl.concat(side).drop("key").iter_slices(_SHARE_ROWS) for side in sides)
             return in_parallel(self._side_by_side, zip(*slices, strict=True))
+        self._ids.sketches = dict(zip(models, in_parallel(sketches.of_keys, [first, *others]), strict=True))
         count = min((len(first) + sum(map(len, others))) // _SHARE_ROWS + 1, _MOST_SHARES)
         del first, others
         shares = zip(*(_dealt(side, count) for side in sides), strict=True)

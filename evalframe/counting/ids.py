@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from evalframe.counting import pairing
+from evalframe.counting import pairing, sketches
 from evalframe.counting.plan import Lane, Plan
 from evalframe.errors import InputError, argument
 from evalframe.reading.spellings import as_text, clean, may_repeat, stack, tidy_id
@@ -17,13 +17,14 @@ class OtherKeysError(Exception):
 
 
 class Ids:
-    """With a `seed` of 0, an integer is its own key. Any other id is hashed, as text."""
+    """With a `seed` of 0, an integer is its own key, even as text. Any other id is hashed."""
 
     def __init__(self, seed: int) -> None:
         self._seed, self._rows = seed, 0
-        self._kinds: set[bool] = set()
         self._watched: list[tuple[Plan, pl.LazyFrame]] = []
         self._keys: list[pl.DataFrame] = []
+        self.sketches: dict[str, str] = {}
+        """Of each model's ids."""
 
     def with_keys(self, frame: pl.LazyFrame) -> pl.LazyFrame:
         """Tidy the `id`, and add its `key`. Each repeat of an example has a key of its own."""
@@ -32,11 +33,14 @@ class Ids:
             return frame
         if (dtype := schema["id"]) == pl.String:
             frame = frame.with_columns(id=tidy_id(pl.col("id")))
-        is_own = not self._seed and dtype.is_integer() and dtype not in (pl.UInt64, pl.Int128, pl.UInt128)
-        self._kinds.add(is_own)
-        if len(self._kinds) > 1:
-            raise OtherKeysError
-        key = pl.col("id").cast(pl.Int64) if is_own else _hashed(as_text("id", dtype), self._seed)
+        key = _hashed(text := as_text("id", dtype), self._seed)
+        if not self._seed:
+            is_narrow = dtype.is_integer() and dtype not in (pl.UInt64, pl.Int128, pl.UInt128)
+            key = (
+                pl.col("id").cast(pl.Int64)
+                if is_narrow
+                else pl.when(text < ":").then(_whole(text, key)).otherwise(key)
+            )
         if "repeat" in schema:
             key ^= _hashed(as_text("repeat", schema["repeat"]), self._seed + 1)
         return frame.with_columns(key=key)
@@ -59,8 +63,11 @@ class Ids:
         self._keys.append(keys)
 
     def check_kept(self, plan: Plan) -> None:
-        if self._keys and may_repeat(keys := pl.concat(self._keys)):
+        if not self._keys:
+            return
+        if may_repeat(keys := pl.concat(self._keys)):
             self.check(plan, keys["key"].filter(keys.is_duplicated()).unique())
+        self.sketches[plan.lanes[0].model or "model"] = sketches.of_keys(keys["key"])
 
     def check(self, plan: Plan, suspects: pl.Series) -> None:
         """Refuse the log if an id with one of these keys really repeats."""
@@ -89,3 +96,9 @@ def _counted(plan: Plan, lane: Lane, frame: pl.LazyFrame) -> pl.LazyFrame:
 
 def _hashed(text: pl.Expr, seed: int) -> pl.Expr:
     return text.hash(seed).reinterpret(signed=True)
+
+
+def _whole(text: pl.Expr, otherwise: pl.Expr) -> pl.Expr:
+    """The integer that the text spells as Polars would: 007 and +7 are other ids than 7."""
+    is_plain = (text >= "1") | (text == "0") | text.is_between(pl.lit("-1"), pl.lit("-:"))
+    return pl.when(is_plain).then(text.cast(pl.Int64, strict=False)).fill_null(otherwise)

@@ -2,23 +2,16 @@
 
 import polars as pl
 
-from evalframe.counting import labels
-from evalframe.errors import listing, warn
 from evalframe.reading.spellings import BOOLEANS, Key, clean, is_missing, key_of
 
 
-def respelling(values: pl.Series, column: str, is_untyped: bool) -> pl.Expr | None:
+def respelling(values: pl.Series, is_untyped: bool) -> pl.Expr | None:
     """One spelling for each value of a text key; as integers if it only lacked a type. None if it is tidy."""
     spellings = sorted(values.unique().drop_nulls(), key=lambda text: (len(text), text))
     keys = {text: key_of(text) for text in spellings if not is_missing(text)}
     shown: dict[Key, str] = {}
     for text, key in keys.items():
         shown.setdefault(key, clean(text))
-    for family in labels.look_alikes(list(shown))[:1]:
-        warn(
-            f"The values {listing(family)} of {column!r} look alike, and are kept apart. If they are one, "
-            "respell them."
-        )
     are_numbers = (
         isinstance(key, int) and abs(key) < 1 << 63 and text.lower() not in BOOLEANS
         for key, text in shown.items()

@@ -88,7 +88,7 @@ class _Counter:
         self._ids.check_kept(plan)
         if plan.pairs_by_id and (joint := self._examples.joint(plan, bool(self._tied))) is not None:
             self._collector.add_joint(plan, joint)
-        return self._collector.finish(plan, log, sorted(self._untyped))
+        return self._collector.finish(plan, log, sorted(self._untyped), self._ids.sketches)
 
     def _steps(self, part: Part, advance: Callable[[float], None]) -> Iterator[Step]:
         part = pieces.loaded_if_small(part)
@@ -110,7 +110,7 @@ class _Counter:
         """With the keys of ids, the buckets of clusters and the codes of explored values."""
         frame = self._ids.with_keys(part.frame)
         if role := bucketed_role(self._request, part.roles):
-            frame = with_buckets(frame, role).drop("cluster", strict=False)
+            frame = with_buckets(frame, role, part.roles.has_found_cluster).drop("cluster", strict=False)
         plan = Plan(pl, self._request, part.roles, frame.collect_schema())
         explored = zip(part.roles.numbered("explore"), self._facets, strict=True)
         codes = {role: facet.coded(pl, pl.sql_expr(facet.code_sql(role))) for role, facet in explored}
@@ -191,22 +191,26 @@ class _Counter:
         if not lane.scores:
             return
         masses = among(rows, *MASSES)
-        columns = {at: rows[f"score_{at}"].alias("score") for at in range(len(lane.scores))}
         if (placed := plan.with_places(rows.lazy(), distinct(cells.legend["truth"]))) is not None:
-            columns[PLACES] = placed.select(score=f"score_{PLACES}").collect().to_series()
+            places = placed.select("score", "scored").collect()
+            yield PLACES, self._by_value(plan, cells.split_by(places["scored"]), places["score"], masses)
         if plan.settings.multilabel:
             cells = cells.merged(cells.legend[*plan.score_keys, "gap"])
         if not (plan.settings.score_bins or self._tied or masses.width):
             # Mostly distinct scores are only split by cell here: sorting them later beats grouping on them.
             lists = cells.aggregate(rows, [pl.col(f"score_{at}") for at in range(len(lane.scores))])
             for at in range(len(lane.scores)):
-                del columns[at]
                 yield at, lists.select(*cells.legend.columns, score=f"score_{at}", n=_ONE_EACH)
-        for at, scores in columns.items():
-            if plan.settings.score_bins:
-                yield at, bins.counted(cells, scores, masses)
-            else:
-                yield at, cells.aggregate(masses.with_columns(scores), plan.sums(), ["score"])
+            return
+        for at in range(len(lane.scores)):
+            yield at, self._by_value(plan, cells, rows[f"score_{at}"].alias("score"), masses)
+
+    def _by_value(
+        self, plan: Plan, cells: Numbering, scores: pl.Series, masses: pl.DataFrame
+    ) -> pl.DataFrame:
+        if plan.settings.score_bins:
+            return bins.counted(cells, scores, masses)
+        return cells.aggregate(masses.with_columns(scores), plan.sums(), ["score"])
 
 
 def _is_small(part: Part) -> bool:

@@ -10,7 +10,7 @@ import polars as pl
 from evalframe.counting.plan import MAX_COUNT
 from evalframe.counting.raw import Origin, RawCounts
 from evalframe.counting.settings import Settings, plain
-from evalframe.errors import InputError, UsageError, argument, warn
+from evalframe.errors import InputError, UsageError, argument
 from evalframe.reading.request import Label
 from evalframe.reading.spellings import Key, key_of, stack
 
@@ -50,7 +50,8 @@ def count_matrices(
         schema = {rows: pl.String, "prediction" if rows == "truth" else "truth": pl.String, "n": pl.Int64}
         tables.append(pl.DataFrame(cells, schema, orient="row").with_columns(model=pl.lit(model)))
     settings = Settings(positive=plain(positive), labels=tuple(declared or seen))
-    return RawCounts(settings, Origin(model_order=tuple(matrices)), stack(tables))
+    origin = Origin(model_order=tuple(matrices), labels_name_columns=labels is None)
+    return RawCounts(settings, origin, stack(tables))
 
 
 def _values(matrix: Any, model: str) -> list[list[Any]]:
@@ -87,9 +88,9 @@ def _without_totals(
 
     axes = kept(down, across, row_adds), kept(across, down, column_adds)
     if row_adds and column_adds and axes == (down, across) and min(map(len, axes)) > 2 and values[-1][-1]:
-        warn(
-            f"The last row and column of the matrix of {model!r} add up the others, and count as a class. If "
-            f"they are totals, remove them; if not, declare the classes with {argument('labels')}."
+        raise InputError(
+            f"The last row and column of the matrix of {model!r} add up the others, and would count as a "
+            f"class. If they are totals, remove them; if not, declare the classes with {argument('labels')}."
         )
     return axes
 

@@ -35,6 +35,8 @@ def finished(joint: pl.DataFrame, plan: Plan, models: Sequence[str]) -> pl.DataF
     """The same paired rows with one truth, and without folds or slices on which the models disagree."""
     flags = joint.select(pl.selectors.starts_with("differs_"))
     unshared = {flag.name.removeprefix("differs_") for flag in flags if flag.any()}
+    # Where models disagree on a cluster that was only found, the first one's serves.
+    unshared -= {"bucket"} if plan.roles.has_found_cluster else set()
     for column, role in (("n", "count"), ("weight", "weight"), ("bucket", "cluster")):
         if column in unshared:
             raise InputError(

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
 
-from evalframe.counting.raw import PLACES
 from evalframe.counting.settings import Settings
 from evalframe.errors import UsageError, argument, listing
 from evalframe.reading import tags
 from evalframe.reading.request import Request
 from evalframe.reading.roles import Roles
-from evalframe.reading.spellings import fold_case, in_order, is_missing, key_of
+from evalframe.reading.spellings import fold_case, is_missing, key_of
 from evalframe.reading.truths import IS_LISTED
 
 MAX_COUNT = 1e15
-MAX_WEIGHT = 1e100
+MIN_WEIGHT, MAX_WEIGHT = 1e-100, 1e100
+"""Past these, squares of sums underflow or overflow. The least is of a cell, and not of a row."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,12 @@ class Lane:
     model: str | None
     prediction: str | None
     scores: list[str]
+
+
+def number(ns: Any, role: str) -> Any:
+    """A column as floats, with null for NaN."""
+    value = ns.col(role).cast(ns.Float64)
+    return ns.when(~value.is_nan()).then(value)
 
 
 class Plan:
@@ -93,19 +99,15 @@ class Plan:
         return checks
 
     def with_places(self, rows: Any, truths: Sequence[Any]) -> Any | None:
-        """Add how many classes are scored above the truth, which is spelled as one of `truths`.
+        """Add the `score` and `scored` of `PLACES`, or give None if the log has none.
 
-        Of tied classes the later in sorted order comes first, as in scikit-learn. None if that has no
-        meaning.
+        `truths` are the spellings of the truth.
         """
         ns, settings = self.ns, self.settings
         if settings.score != "classes" or settings.multilabel:
             return None
         keys = [key_of(label) for label in settings.score_labels]
-        order = sorted(range(len(keys)), key=lambda at: in_order(keys[at]))
-        ranks = {fold_case(keys[at]): rank for rank, at in enumerate(order)} | {
-            keys[at]: rank for rank, at in enumerate(order)
-        }
+        ranks = {fold_case(key): at for at, key in enumerate(keys)} | {key: at for at, key in enumerate(keys)}
         found = (
             (each, ranks.get(key_of(each), ranks.get(fold_case(key_of(each)))))
             for each in truths
@@ -113,7 +115,7 @@ class Plan:
         )
         if not (known := {each: rank for each, rank in found if rank is not None}):
             return None
-        rank, own, scores = ns.col("rank"), ns.col("own"), [ns.col(f"score_{at}") for at in order]
+        rank, own, scores = ns.col("rank"), ns.col("own"), [ns.col(f"score_{at}") for at in range(len(keys))]
         rows = rows.with_columns(
             rank=ns.col("truth").replace_strict(
                 list(known), list(known.values()), default=-1, return_dtype=ns.Int32
@@ -122,10 +124,12 @@ class Plan:
         rows = rows.with_columns(
             own=ns.coalesce(*(ns.when(rank == at).then(score) for at, score in enumerate(scores)))
         )
-        ahead = (
-            ((score > own) | ((score == own) & (rank < at))).cast(ns.Int32) for at, score in enumerate(scores)
+        return rows.with_columns(
+            score=ns.sum_horizontal(*((score > own).cast(ns.Int32) for score in scores)).cast(ns.Float64),
+            scored=(0 - ns.sum_horizontal(*((score == own).cast(ns.Int32) for score in scores)).clip(1)).cast(
+                ns.Int32
+            ),
         )
-        return rows.with_columns(ns.sum_horizontal(*ahead).cast(ns.Float64).alias(f"score_{PLACES}"))
 
     def side_by_side(self, frame: Any, with_scores: bool) -> tuple[Any, list[str]]:
         """Rows and keys of the joint table of a log with one column for each model."""
@@ -144,8 +148,7 @@ class Plan:
         return [role for role in ("count", "weight") if role in self.schema] + lane.scores
 
     def _number(self, role: str) -> Any:
-        value = self.ns.col(role).cast(self.ns.Float64)
-        return self.ns.when(~value.is_nan()).then(value)
+        return number(self.ns, role)
 
     def _gap(self, lane: Lane) -> Any:
         """The first role, other than a label, that has no value in the row."""

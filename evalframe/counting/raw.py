@@ -9,7 +9,10 @@ import polars as pl
 from evalframe.counting import facets
 from evalframe.counting.facets import Facet
 from evalframe.counting.settings import Settings
+from evalframe.doubts import Doubt
 from evalframe.errors import InputError, argument
+from evalframe.reading.exclusions import Exclusion, by_reason
+from evalframe.reading.names import loose
 from evalframe.reading.request import Label
 from evalframe.reading.spellings import stack
 
@@ -32,7 +35,10 @@ _ARGUMENTS = {
 """Behind the settings that are not named for one."""
 
 PLACES = -1
-"""In `scores`, stands for a column of how many classes are scored above the true one."""
+"""In `scores`, stands for a column of how many classes are scored above the true one.
+
+Where several classes share the true one's score, `scored` is minus their number.
+"""
 SCORE_LISTS = ("score", "high", *MASSES)
 
 
@@ -57,12 +63,29 @@ class Origin:
     truth_default: Label | None = None
     paths: dict[str, list[str]] = field(default_factory=dict)
     """For each slice that lies inside a column: that column's name, and the fields that lead to it."""
+    labels_name_columns: bool = False
+    """The `labels` are those of a matrix's columns or a vector's items, and so had to be in that order."""
+    has_logits: bool = False
+    """Some model's class scores were logits, and are kept as the log-odds of their softmax."""
+    has_found_cluster: bool = False
+    """The cluster was found by its name."""
+    has_shuffled_buckets: bool = False
+    """Its buckets were renumbered at random when it was saved, so they match no other evaluation's."""
+    doubts: tuple[Doubt, ...] = ()
+    """Those that only the rows or a merge could raise."""
+    allowed: tuple[str, ...] = ()
+    exclusions: tuple[Exclusion, ...] = ()
+    tokens: tuple[str, ...] = ()
+    """A random one for each evaluation in it, by which a merge knows one that it is given twice."""
+    sketches: dict[str, list[str]] = field(default_factory=dict)
+    """For each model, one of its ids in each shard."""
 
     def column(self, role: str) -> str:
         return ", ".join(self.columns.get(role, [role]))
 
 
 SOURCES_KEPT = 5
+_SKETCHES_KEPT = 100
 
 
 @dataclass(frozen=True)
@@ -147,15 +170,7 @@ def within_caps(joint: pl.DataFrame, settings: Settings) -> pl.DataFrame | None:
 
 def merge(shards: Sequence[RawCounts]) -> RawCounts:
     """The counts of the shards' logs, concatenated."""
-    if len({shard.settings.cluster for shard in shards}) > 1:
-        is_old = any(shard.origin.predates_clusters for shard in shards)
-        raise InputError(
-            f"Cannot merge an evaluation made with {argument('cluster')} and one "
-            f"{'saved in format 1, which knows no clusters' if is_old else 'that knows no clusters'}. "
-            f"Evaluate each log with the same {argument('cluster')}."
-        )
-    if not all(shard.settings.buckets for shard in shards):
-        shards = [_without_buckets(shard) for shard in shards]
+    shards = _with_like_buckets(shards)
     first = shards[0]
     for shard in shards:
         for name in (setting.name for setting in fields(Settings)):
@@ -190,12 +205,43 @@ def merge(shards: Sequence[RawCounts]) -> RawCounts:
     )
 
 
-def _without_buckets(counts: RawCounts) -> RawCounts:
-    """Format 1 kept no buckets of ids, and its shards still merge with later ones."""
+def _with_like_buckets(shards: Sequence[RawCounts]) -> Sequence[RawCounts]:
+    """Buckets that not all shards share are given up, unless they are those of a named cluster."""
+    columns = {shard.origin.column("cluster") if shard.settings.cluster else None for shard in shards}
+    if any(shard.settings.cluster and not shard.origin.has_found_cluster for shard in shards):
+        if None not in columns:
+            return shards
+        is_old = any(shard.origin.predates_clusters for shard in shards)
+        raise InputError(
+            f"Cannot merge an evaluation made with {argument('cluster')} and one "
+            f"{'saved in format 1, which knows no clusters' if is_old else 'that knows no clusters'}. "
+            f"Evaluate each log with the same {argument('cluster')}."
+        )
+    if len({column and loose(column) for column in columns}) > 1:
+        unused = Doubt("unused_clusters", (min(filter(None, columns)),))
+        return [without_buckets(shard, unused) for shard in shards]
+    are_alike = all(shard.settings.buckets for shard in shards)
+    if are_alike and columns == {None} and any(shard.origin.has_shuffled_buckets for shard in shards):
+        # These are of ids, which only shards of different repeats have in common.
+        are_alike = len({frozenset(map(str, distinct(shard.cells["repeat"]))) for shard in shards}) == 1
+    return shards if are_alike else [without_buckets(shard) for shard in shards]
+
+
+def without_buckets(counts: RawCounts, *doubts: Doubt) -> RawCounts:
+    """Its tables are not yet added up again."""
     tables: dict[str, Any] = {
         name: table.drop("bucket", strict=False) for name, table in counts.tables.items()
     }
-    return replace(counts, settings=replace(counts.settings, buckets=False), **tables)
+    origin = replace(
+        counts.origin,
+        columns={role: names for role, names in counts.origin.columns.items() if role != "cluster"},
+        has_found_cluster=False,
+        has_shuffled_buckets=False,
+        doubts=(*(each for each in counts.origin.doubts if each.code != "unmatched_clusters"), *doubts),
+    )
+    return replace(
+        counts, settings=replace(counts.settings, cluster=False, buckets=False), origin=origin, **tables
+    )
 
 
 def _merge_joints(joints: list[pl.DataFrame], settings: Settings) -> pl.DataFrame:
@@ -221,6 +267,19 @@ def _merge_origins(shards: Sequence[RawCounts]) -> Origin:
         ],
         truth_default=next((each.truth_default for each in origins if each.truth_default is not None), None),
         predates_clusters=any(origin.predates_clusters for origin in origins),
+        has_logits=any(origin.has_logits for origin in origins),
+        has_found_cluster=all(origin.has_found_cluster for origin in origins),
+        has_shuffled_buckets=any(origin.has_shuffled_buckets for origin in origins),
+        doubts=tuple(dict.fromkeys(doubt for origin in origins for doubt in origin.doubts)),
+        allowed=tuple(dict.fromkeys(code for origin in origins for code in origin.allowed)),
+        exclusions=by_reason(each for origin in origins for each in origin.exclusions),
+        tokens=tuple(dict.fromkeys(token for origin in origins for token in origin.tokens)),
+        sketches={
+            model: [sketch for origin in origins for sketch in origin.sketches.get(model, ())][
+                -_SKETCHES_KEPT:
+            ]
+            for model in dict.fromkeys(model for origin in origins for model in origin.sketches)
+        },
     )
 
 

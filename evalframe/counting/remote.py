@@ -7,7 +7,7 @@ import narwhals as nw
 import polars as pl
 
 from evalframe import progress
-from evalframe.counting import pairing, tiles
+from evalframe.counting import pairing, sketches, tiles
 from evalframe.counting.bins import with_bins
 from evalframe.counting.buckets import with_remote_buckets
 from evalframe.counting.collector import MAX_TILES, Collector, too_many_cells, too_many_scores, too_many_tiles
@@ -16,6 +16,7 @@ from evalframe.counting.labels import MAX_CLASSES, too_many_classes
 from evalframe.counting.plan import Lane, Plan
 from evalframe.counting.raw import MAX_JOINT_ROWS, MAX_JOINT_SCORES, PLACES, RawCounts, add_up, distinct
 from evalframe.counting.settings import bucketed_role
+from evalframe.errors import InputError
 from evalframe.reading import engines
 from evalframe.reading.log import RemoteLog
 from evalframe.reading.request import Request
@@ -55,7 +56,7 @@ def count_remotely(log: RemoteLog, request: Request) -> RawCounts:
         )
         frame = frame.with_columns(id=nw.when(cell != "").then(cell))
     if role := bucketed_role(request, roles):
-        frame = with_remote_buckets(nw, frame, role)
+        frame = with_remote_buckets(nw, frame, role, roles.has_found_cluster)
     facets = _survey(log, request) if request.explored else ()
     if explored := dict(zip(roles.numbered("explore"), facets, strict=True)):
         frame = engines.with_sql(frame, {role: facet.code_sql(role) for role, facet in explored.items()})
@@ -91,6 +92,7 @@ def count_remotely(log: RemoteLog, request: Request) -> RawCounts:
                         if request.score_bins
                         else too_many_scores(MAX_REMOTE_SCORES)
                     ) from None
+                _check_same_rows(plan, cells, scores)
                 room -= scores.height
                 collector.add_scores(plan, lane, scored, scores)
 
@@ -104,7 +106,8 @@ def count_remotely(log: RemoteLog, request: Request) -> RawCounts:
                 collector.add_joint(plan, pairing.named(joint, request.wide_models))
         except _TooLargeError:
             collector.drop_pairs()
-    return collector.finish(plan, log, sorted(log.untyped))
+        sketched = _sketches(plan, frame, len(set(spelled))) if plan.settings.id else {}
+    return collector.finish(plan, log, sorted(log.untyped), sketched)
 
 
 def _survey(log: RemoteLog, request: Request) -> tuple[Facet, ...]:
@@ -135,11 +138,38 @@ def _cells(plan: Plan, lane: Lane, rows: Any) -> pl.DataFrame:
 
 def _scores(plan: Plan, rows: Any, scored: int) -> Any:
     """One column's scores in each cell, by value or by bin."""
-    rows = plan.counting(rows).filter(nw.col("gap").is_null()).with_columns(score=nw.col(f"score_{scored}"))
+    rows = plan.counting(rows).filter(nw.col("gap").is_null())
+    keys = [*plan.score_keys, "scored"] if scored == PLACES else plan.score_keys
+    rows = rows if scored == PLACES else rows.with_columns(score=nw.col(f"score_{scored}"))
     if not plan.settings.score_bins:
-        return rows.group_by(*plan.score_keys, "score").agg(*plan.sums())
-    binned = with_bins(nw, rows).group_by(*plan.score_keys, "bin")
+        return rows.group_by(*keys, "score").agg(*plan.sums())
+    binned = with_bins(nw, rows).group_by(*keys, "bin")
     return binned.agg(*plan.sums(), nw.col("score").min(), high=nw.col("score").max())
+
+
+def _sketches(plan: Plan, frame: Any, models: int) -> dict[str, str]:
+    """Of each model's ids, by the engine's own hash."""
+    hashed = engines.with_hash(frame, plan.example_keys).select(
+        "key", *(["model"] if "model" in plan.schema else [])
+    )
+    table = _collect(hashed.sort("key").head(sketches.IDS_KEPT * max(models, 1)))
+    if "model" not in table:
+        return dict.fromkeys(
+            (lane.model or "" for lane in plan.lanes), sketches.of_hashes(table["key"].to_numpy())
+        )
+    groups = table.group_by(as_text("model", table.schema["model"]))
+    return {clean(model): sketches.of_hashes(own["key"].to_numpy()) for (model,), own in groups}
+
+
+def _check_same_rows(plan: Plan, cells: pl.DataFrame, scores: pl.DataFrame) -> None:
+    """Each query runs the source anew, and a sample or a live table may give other rows to each."""
+    keys, whole = plan.score_keys, cells.filter(pl.col("gap").is_null())
+    both = pl.concat([whole.select(*keys, "n"), scores.select(*keys, -pl.col("n"))], how="vertical_relaxed")
+    if add_up(both.drop("bucket", strict=False))["n"].ne(0).any():
+        raise InputError(
+            "The data has other rows each time that it is read, as a random sample does. Write it to a "
+            "table, or cache it, first."
+        )
 
 
 def _pair_by_id(plan: Plan, frame: Any, spelled: list[Any], with_scores: bool, collector: Collector) -> None:

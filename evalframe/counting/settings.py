@@ -67,7 +67,7 @@ class Settings:
             score_bins=bool(request.score_bins),
             positive=plain(request.positive),
             labels=None if request.labels is None else tuple(map(plain, request.labels)),
-            cluster=request.cluster is not None,
+            cluster="cluster" in roles.positions,
             abstain=tuple(sorted(set(map(plain, request.abstentions)), key=str)),
             missing="abstain" if request.missing == "abstain" else None,
             buckets=bucketed_role(request, roles) is not None,

@@ -6,15 +6,16 @@ from typing import Any
 
 import polars as pl
 
-from evalframe.counting import bins, doubtful_labels, doubtful_scores, labels
+from evalframe.counting import bins, clusters, labels
 from evalframe.counting.coding import Coder
 from evalframe.counting.labels import Classes
+from evalframe.counting.logits import ROUNDING
 from evalframe.counting.prevalence import at_prevalence
 from evalframe.counting.raw import MASSES, PLACES, RawCounts, distinct
 from evalframe.counting.settings import Settings
-from evalframe.counting.tally import ABSENT, Tally, is_among
+from evalframe.counting.tally import ABSENT, NO_ANSWER, Tally, is_among
 from evalframe.errors import InputError, argument, is_discreet, listing, nearest, quoted, suggested
-from evalframe.reading import tags
+from evalframe.reading import advice, tags
 from evalframe.reading.request import Label
 from evalframe.reading.spellings import fold_case, is_fraction, key_of
 
@@ -31,7 +32,9 @@ def settle(counts: RawCounts) -> Tally:
         return at_prevalence(
             settle(replace(counts, settings=replace(settings, prevalence=None))), settings.prevalence
         )
-    return _of_tags(counts) if settings.multilabel else _of_classes(counts)
+    used = clusters.in_use(counts)
+    tally = _of_tags(used) if settings.multilabel else _of_classes(used)
+    return tally if used is counts else replace(tally, with_buckets=counts)
 
 
 def _of_tags(counts: RawCounts) -> Tally:
@@ -41,12 +44,12 @@ def _of_tags(counts: RawCounts) -> Tally:
     coder, classes = Coder(counts, tagger.classes, None, tagger.numbered), tagger.classes
     positive = (None, None) if counts.settings.positive is None else _positive(counts, classes)
     tally = replace(coder.tally(*positive), sets=tagger.sets)
-    doubtful_labels.warn_of_look_alikes(classes)
     if counts.scores is None:
         return tally
     scored = [classes.codes[key_of(label)] for label in counts.settings.score_labels]
     scores = _of_their_classes(coder.code(counts.scores), scored)
-    is_true = pl.Series(tagger.sets.matrix[scores["truth"].to_numpy(), scores["scored"].to_numpy()] > 0)
+    sets, columns = (scores[name].to_numpy().astype(int) for name in ("truth", "scored"))
+    is_true = pl.Series(tagger.sets.matrix[sets, columns] > 0)
     # Each score is about its own label alone. The `set` is kept, since labels of one case err together.
     scores = scores.with_columns(
         set="truth",
@@ -78,16 +81,15 @@ def _of_classes(counts: RawCounts) -> Tally:
     tally = coder.tally(positive, positive_code, **spellings)
     is_declared = classes.zero_one or settings.labels is not None
     if settings.prediction == "logged" and not (is_declared or set(predictions) <= set(truths)):
-        doubtful_labels.check_vocabulary(tally, classes)
+        _check_vocabulary(tally)
     if counts.scores is not None:
         scored, coded = _scored_classes(settings, classes, positive_code, truths), coder.code(counts.scores)
-        is_place = pl.col("scored") == PLACES
+        is_place = pl.col("scored") <= PLACES
         tally = _with_scores(tally, _of_their_classes(coded.filter(~is_place), scored), scored)
         places = coded.filter(is_place).drop("high", strict=False)
         # A shard of format 1 has none.
         if places["n"].list.sum().sum() == cells["n"].sum():
             tally = replace(tally, places=places)
-    doubtful_labels.warn_of_strays(tally, classes)
     return tally
 
 
@@ -124,6 +126,20 @@ def settle_predictions(counts: RawCounts, wanted: Sequence[Label | None]) -> Tal
     return settle(replace(counts, settings=settings, **tables))
 
 
+def _check_vocabulary(tally: Tally) -> None:
+    """Predictions in another vocabulary than the truth would score zero without a word."""
+    true = tally.cells["truth"].unique().sort()
+    answered = tally.cells.filter(pl.col("prediction") != NO_ANSWER).group_by("model")
+    for model, codes in answered.agg(pl.col("prediction").unique().sort()).sort("model").rows():
+        if set(true).isdisjoint(codes):
+            raise InputError(
+                f"The truth and the predictions{f' of {model!r}' if len(tally.models) > 1 else ''} share no "
+                f"label: {quoted(tally.classes.gather(true), 6)} against "
+                f"{quoted(tally.classes.gather(codes), 6)}. Use the same names for both or, if every "
+                f"prediction really is wrong, declare the classes with {argument('labels')}."
+            )
+
+
 def _check_abstentions(settings: Settings, truths: list[object]) -> None:
     if classes := [label for label in (*truths, *(settings.labels or ())) if settings.is_abstention(label)]:
         raise InputError(
@@ -152,21 +168,13 @@ def _refuse_scores_as_labels(counts: RawCounts, truths: list[object], prediction
     fractions = [label for label in predictions if is_fraction(key_of(label))]
     if fractions and not any(is_fraction(key_of(label)) for label in truths):
         names = counts.origin.columns.get("prediction", [])
+        is_known = counts.settings.positive is not None or set(map(key_of, truths)) <= {0, 1}
         raise InputError(
             f"Column {counts.origin.column('prediction')!r} holds fractions such as "
             f"{min(fractions, key=str)}, and the truth has none, so it looks like a score. If it is, pass "
             f"{suggested('score', names[0] if len(names) == 1 else names)} {suggested('prediction', None)}"
-            f"{_with_positive(counts, truths)}."
+            f"{'' if is_known else ', and name the class that it scores with ' + argument('positive')}."
         )
-
-
-def _with_positive(counts: RawCounts, truths: list[object]) -> str:
-    """The class that a column of scores, taken for predictions, is higher for."""
-    if counts.settings.positive is not None or set(map(key_of, truths)) <= {0, 1}:
-        return ""
-    score = pl.col("prediction").cast(pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
-    means = counts.cells.group_by("truth").agg(mean=(score * pl.col("n")).sum() / pl.col("n").sum())
-    return " " + suggested("positive", means.sort("mean", "truth")["truth"][-1])
 
 
 def _positive(counts: RawCounts, classes: Classes) -> tuple[Label | None, int | None]:
@@ -176,10 +184,11 @@ def _positive(counts: RawCounts, classes: Classes) -> tuple[Label | None, int | 
         wanted = 1
     if wanted is None:
         if settings.score == "single":
+            named = advice.for_positive(counts.origin.column("score"), names.to_list())
             raise InputError(
-                f"One score column scores one class, and the labels do not say which: {quoted(names)}. "
-                f"Name it, as in {suggested('positive', _highest_scored(counts, classes))}, or give each "
-                f"class its column in {argument('score')}."
+                f"One score column scores one class, and the labels do not say which: {quoted(names)}. Name "
+                f"it with {named or argument('positive')}, or give each class its column in "
+                f"{argument('score')}."
             )
         return None, None
     if (code := classes.find(wanted)) is not None:
@@ -193,15 +202,6 @@ def _positive(counts: RawCounts, classes: Classes) -> tuple[Label | None, int | 
         f"log.{'' if is_discreet() else nearest(str(wanted), map(str, names))} Choose from {quoted(names)} "
         f"or, if it is only absent here, declare it with {argument('labels')}."
     )
-
-
-def _highest_scored(counts: RawCounts, classes: Classes) -> Label:
-    assert counts.scores is not None
-    means = (
-        counts.scores.explode("score").group_by("truth").agg(pl.col("score").mean()).sort("score", "truth")
-    )
-    label: Label = classes.names[classes.find(means["truth"][-1]) or 0]
-    return label
 
 
 def _two_sided(classes: Classes, positive: Label | None, code: int | None) -> tuple[Classes, int, int]:
@@ -224,20 +224,38 @@ def _of_their_classes(scores: pl.DataFrame, scored: list[int]) -> pl.DataFrame:
     return scores.with_columns(pl.Series("scored", scored, pl.Int32).gather(scores["scored"]))
 
 
+def _ranges(scores: pl.DataFrame) -> pl.DataFrame:
+    score, n = pl.col("score"), pl.col("n")
+    size = pl.when(n.is_null()).then(score.list.len().cast(pl.Int64)).otherwise(n.list.sum())
+    total = pl.when(n.is_null()).then(score.list.sum()).otherwise((score * n).list.sum())
+    keys = ["model", "scored", "truth", "prediction"]
+    lists = scores.select(
+        *keys,
+        n=size,
+        total=total if scores["n"].count() else score.list.sum(),
+        low=score.list.min(),
+        high=pl.col("high" if "high" in scores.columns else "score").list.max(),
+    )
+    return lists.group_by(keys).agg(pl.col("n", "total").sum(), pl.col("low").min(), pl.col("high").max())
+
+
 def _with_scores(tally: Tally, scores: pl.DataFrame, scored: list[int]) -> Tally:
     settings = tally.settings
-    ranges = doubtful_scores.ranges(scores)
-    probabilities = frozenset(
-        model for model, spans in ranges.items() if all(span.is_probability for span in spans)
+    ranges, bin_error = _ranges(scores), 0.0
+    is_outside = (pl.col("low") < -ROUNDING) | (pl.col("high") > 1 + ROUNDING)
+    probabilities = frozenset(ranges["model"].unique()) - frozenset(
+        ranges.filter(is_outside)["model"].unique()
     )
-    if not settings.multilabel:
-        doubtful_scores.warn_of_misread_scores(tally, ranges, probabilities)
-    if settings.score == "classes":
-        doubtful_scores.warn_of_class_order(scores, tally)
     if settings.score_bins:
-        scores, doubt = bins.snap(scores)
-        doubtful_scores.warn_of_coarse_bins(doubt)
-    tally = replace(tally, scores=scores, scored=tuple(scored), probabilities=probabilities)
+        scores, bin_error = bins.snap(scores)
+    tally = replace(
+        tally,
+        scores=scores,
+        scored=tuple(scored),
+        probabilities=probabilities,
+        score_ranges=ranges,
+        bin_error=bin_error,
+    )
     if settings.prediction != "cut" or settings.threshold is not None or settings.thresholds:
         return tally
     uncut = frozenset(tally.models) - probabilities

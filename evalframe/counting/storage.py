@@ -4,7 +4,8 @@ import io
 import json
 import zipfile
 import zlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,17 @@ import polars as pl
 from evalframe import atomic
 from evalframe.counting import bins
 from evalframe.counting.facets import Facet
+from evalframe.counting.logits import has_other_than_probabilities
 from evalframe.counting.raw import Origin, RawCounts, add_up, score_columns
 from evalframe.counting.settings import Settings
+from evalframe.counting.shuffle import Shuffle
+from evalframe.doubts import Doubt
 from evalframe.errors import InputError
+from evalframe.reading.exclusions import Exclusion
 from evalframe.reading.limits import is_swollen
 from evalframe.version import __version__
 
-FORMAT = 2
+FORMAT = 3
 MAX_UNPACKED_BYTES = 16 << 30
 _MAX_MANIFEST_BYTES = 64 << 20
 _ANY_SIZE_ROWS, _MOST_ROWS_A_BYTE = 10_000_000, 100
@@ -45,11 +50,24 @@ def _from_format_1(manifest: dict[str, Any], tables: dict[str, pl.DataFrame]) ->
         )
 
 
-_MIGRATIONS = {1: _from_format_1}
+def _from_format_2(manifest: dict[str, Any], tables: dict[str, pl.DataFrame]) -> None:
+    """Format 3 adds doubts and exclusions, hides its buckets, and keeps class logits as log-odds."""
+    origin, doubts = manifest["origin"], []
+    if column := origin["hints"].pop("cluster", None):
+        doubts.append({"code": "unused_clusters", "names": [column]})
+    settings = Settings(**manifest["settings"])
+    if has_other_than_probabilities(
+        RawCounts(settings, Origin(), tables["cells"], scores=tables.get("scores"))
+    ):
+        doubts.append({"code": "unnormalized_scores", "names": []})
+    origin |= {"doubts": doubts, "exclusions": []}
+
+
+_MIGRATIONS = {1: _from_format_1, 2: _from_format_2}
 """Each brings a manifest and its tables from its format to the next."""
 
 
-def to_bytes(counts: RawCounts) -> bytes:
+def to_bytes(counts: RawCounts, shuffle: Shuffle | None = None) -> bytes:
     tables = counts.tables
     if counts.scores is not None and counts.settings.score_bins:
         # Merged shards each bring their own copy of a bin.
@@ -58,6 +76,8 @@ def to_bytes(counts: RawCounts) -> bytes:
     if counts.joint is not None and score_columns(counts.joint):
         # Paired scores may still lie in the order of their ids.
         tables["joint"] = add_up(counts.joint)
+    if shuffle:
+        tables = shuffle.renumbered(tables)
     manifest = {
         "format": FORMAT,
         "evalframe": __version__,
@@ -66,6 +86,7 @@ def to_bytes(counts: RawCounts) -> bytes:
         "origin": asdict(counts.origin),
         "pairs_dropped": counts.pairs_dropped,
         "facets": [asdict(facet) for facet in counts.facets],
+        "shuffle": shuffle and shuffle.public,
     }
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
@@ -76,7 +97,7 @@ def to_bytes(counts: RawCounts) -> bytes:
     return packed.getvalue()
 
 
-def from_bytes(content: bytes, where: str) -> RawCounts:
+def from_bytes(content: bytes, where: str, key: str | None = None) -> RawCounts:
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             if (unpacked := sum(entry.file_size for entry in archive.infolist())) > MAX_UNPACKED_BYTES:
@@ -96,9 +117,15 @@ def from_bytes(content: bytes, where: str) -> RawCounts:
             tables: dict[str, Any] = {name: _table(archive.read(f"{name}.parquet")) for name in names}
         for version in range(manifest["format"], FORMAT):
             _MIGRATIONS[version](manifest, tables)
+        origin = manifest["origin"]
+        for name, kind in (("doubts", Doubt), ("exclusions", Exclusion)):
+            origin[name] = [kind(**_with_tuples(each)) for each in origin[name]]
+        if public := manifest.get("shuffle"):
+            origin["has_shuffled_buckets"] |= key is None
+            tables = tables if key is None else Shuffle.reopened(public, key, where).restored(tables)
         counts = RawCounts(
             Settings(**_with_tuples(manifest["settings"])),
-            Origin(**_with_tuples(manifest["origin"])),
+            Origin(**_with_tuples(origin)),
             pairs_dropped=manifest["pairs_dropped"],
             facets=tuple(Facet(**_with_tuples(facet)) for facet in manifest.get("facets", ())),
             **tables,
@@ -125,12 +152,15 @@ def _with_tuples(values: dict[str, Any]) -> dict[str, Any]:
     return {name: tuple(value) if isinstance(value, list) else value for name, value in dict(values).items()}
 
 
-def save(counts: RawCounts, path: Path) -> None:
-    atomic.write(path, to_bytes(counts))
+def save(counts: RawCounts, path: Path, key: str | None) -> None:
+    atomic.write(path, to_bytes(counts, Shuffle.new(key) if counts.settings.buckets else None))
 
 
-def load(path: Path) -> RawCounts:
+def load(path: Path, key: str | None) -> RawCounts:
     try:
-        return from_bytes(path.read_bytes(), str(path))
+        counts = from_bytes(content := path.read_bytes(), str(path), key)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    # An older format has no token, and two shards may well have equal counts.
+    tokens = counts.origin.tokens or (sha256(bytes(path.resolve()) + content).hexdigest()[:16],)
+    return replace(counts, origin=replace(counts.origin, tokens=tokens))

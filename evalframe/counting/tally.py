@@ -1,7 +1,7 @@
 """`Tally`: the counts with the label rules applied. Everything after counting is a function of it."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -9,6 +9,7 @@ import polars as pl
 
 from evalframe.counting.raw import RawCounts, add_up
 from evalframe.counting.settings import Settings
+from evalframe.doubts import Doubt
 from evalframe.errors import UsageError, argument, listing, nearest
 from evalframe.reading.request import Label, names_in
 
@@ -55,9 +56,20 @@ class Tally:
     """The tally that this is `about` a class of."""
     places: pl.DataFrame | None = None
     """As `scores`, where a score is how many classes were scored above the true one."""
+    score_ranges: pl.DataFrame | None = None
+    """For each `model scored truth prediction`: the `n`, `total`, `low` and `high` of its scores."""
+    bin_error: float = 0
+    """The most by which `score_bins` could have moved a ROC AUC."""
+    doubts: tuple[Doubt, ...] = ()
+    with_buckets: RawCounts | None = None
+    """`raw`, with the found cluster that this does not use. A merge with other shards may come to use it."""
     ranked: dict[Hashable, Any] = field(default_factory=dict, repr=False)
     """Each model's sorted scores. Tallies made from this one share them, unless they change `scores`."""
     _cache: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the caches, which hold closures."""
+        return {each.name: getattr(self, each.name) for each in fields(self)} | {"ranked": {}, "_cache": {}}
 
     @cached_property
     def cells(self) -> pl.DataFrame:
@@ -69,12 +81,38 @@ class Tally:
         return own if own.prevalence is None else replace(own, weight=True)
 
     @property
+    def stored(self) -> RawCounts:
+        """What is saved and merged."""
+        whole = self.with_buckets or self.raw
+        return replace(whole, settings=replace(whole.settings, prevalence=self.raw.settings.prevalence))
+
+    @property
     def is_ordered(self) -> bool:
         """Whether it is known how far apart any two classes are."""
-        is_known = (
-            self.classes.dtype != pl.String or self.settings.labels is not None or len(self.classes) <= 2
+        # A crosstab and a model's `classes_` list words by the alphabet, which says nothing of their order.
+        is_declared = self.settings.labels is not None and not (
+            self.raw.origin.labels_name_columns and self.classes.is_sorted()
         )
+        is_known = self.classes.dtype != pl.String or is_declared or len(self.classes) <= 2
         return is_known and len(self.classes) <= MAX_ORDERED and not (self.sets or self.settings.may_abstain)
+
+    @cached_property
+    def grades(self) -> pl.Series:
+        """Where each ordered class lies: whole numbers in order by their distance, others a step apart."""
+        classes = self.classes
+        if classes.dtype == pl.Int64 and (classes.is_sorted() or classes.is_sorted(descending=True)):
+            return pl.Series([float(abs(each - classes[0])) for each in classes])
+        return pl.int_range(len(classes), eager=True).cast(pl.Float64)
+
+    def grade_of(self, column: str) -> pl.Expr:
+        return pl.col(column).replace_strict(
+            dict(enumerate(self.grades)), default=None, return_dtype=pl.Float64
+        )
+
+    @property
+    def steps(self) -> pl.Expr:
+        """How far a cell's prediction lies from its truth."""
+        return (self.grade_of("truth") - self.grade_of("prediction")).abs()
 
     def holds(self, labels: Any, codes: Collection[int]) -> Any:
         """For an array of truths or predictions: whether each is, or has, one of these classes."""
@@ -146,6 +184,7 @@ class Tally:
                 bucketed_cells=self.bucketed_cells.filter(is_among(models)),
                 scores=None if self.scores is None else self.scores.filter(is_among(models)),
                 places=None if self.places is None else self.places.filter(is_among(models)),
+                tiles=None if self.tiles is None else self.tiles.filter(is_among(models)),
             ),
         )
 

@@ -49,7 +49,10 @@ def rule(function: Rule) -> Rule:
 
 def observe(standings: Standings) -> list[Observation]:
     """The most serious first."""
-    found = [observation for each in RULES.values() for observation in each(standings)]
+    found = [
+        *doubts(standings.logged),
+        *(observation for each in RULES.values() for observation in each(standings)),
+    ]
     return sorted(found, key=lambda each: get_args(Severity).index(each.severity))
 
 
@@ -66,6 +69,13 @@ def _observed(
     values = {"model": model, "label": label, **evidence, **(words or {})}
     phrase = Phrase(".".join(["finding", code, *filter(None, [values.get("form")])]), **values)
     return Observation(code, severity, model, label, group, evidence, phrase)
+
+
+def doubts(tally: Tally) -> Iterator[Observation]:
+    """Each allowed doubt is a finding with its code, unless that code has a rule of its own."""
+    for doubt in tally.doubts:
+        if doubt.code not in RULES and not doubt.refusal:
+            yield _observed(doubt.code, "warning", names=list(doubt.names))
 
 
 def _predicting(standings: Standings) -> list[Profile]:

@@ -20,6 +20,7 @@ Values = Mapping[str, float | None]
 MATERIAL_GAIN = 0.03
 """A cut-off moves only to close at least this share of the gap to a perfect result."""
 MOST_RIVALS = 30
+_LEAST_MARGIN = 1e-12
 
 
 @dataclass(frozen=True)
@@ -197,6 +198,10 @@ def usual_metric(tally: Tally) -> str:
 
 def check_margin(by: Measure, margin: float) -> None:
     low, high = by.metric.range
+    if 0 < margin < _LEAST_MARGIN:
+        raise UsageError(
+            f"{argument('margin', margin)} is within rounding error. Give {_LEAST_MARGIN} or more."
+        )
     if margin >= high - low:
         raise UsageError(
             f"{argument('margin', margin)} is in the units of {by.metric.title}, which runs from "

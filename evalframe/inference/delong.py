@@ -17,7 +17,7 @@ from evalframe.inference.formulas import t_of, wilson, z_of
 from evalframe.metrics.kinds import ScoreMetric
 from evalframe.metrics.measures import Measure, spans_classes
 from evalframe.metrics.ranking import Array, Ranking
-from evalframe.metrics.scores import class_shares, score_value, top_share
+from evalframe.metrics.scores import class_shares, score_value, top_credit, top_share
 
 _ENOUGH_MISRANKED = 5
 """DeLong's interval is too narrow when fewer cases than this are out of order."""
@@ -91,7 +91,9 @@ class Scored:
             rows = self.places()
             stake = np.full(rows.height, 1 / (float(rows[self.tally.mass].sum()) or 1))
             share = rows.select(top_share(metric.top, pl.col(self.tally.mass))).item() or 0
-            return [(rows, ((rows["score"].to_numpy() < metric.top) - share) * stake, stake)]
+            return [
+                (rows, (rows.select(top_credit(metric.top)).to_series().to_numpy() - share) * stake, stake)
+            ]
         if spans_classes(self.tally, measure):
             return [self._loss_pulls(metric, None)]
         found = []

@@ -69,9 +69,11 @@ def _sample_of(tally: Tally, rows: pl.DataFrame, answers: Sequence[str]) -> Samp
     size, n, unevenness = mass, int(cells["n"].sum()), 0.0
     if settings.weight and mass.any():
         size = np.divide(mass**2, cells["weight_sq"].to_numpy(), out=np.zeros_like(mass), where=mass > 0)
+        # Sums of floats differ in their last digits from run to run, which would change seeded draws.
+        size = size.astype(np.float32).astype(float)
         # Weights that only set a prevalence hide no heavy case.
         if tally.raw.settings.weight:
-            unevenness = max(1 - mass.sum() ** 2 / float(cells["weight_sq"].sum()) / n, 0)
+            unevenness = max(round(1 - mass.sum() ** 2 / float(cells["weight_sq"].sum()) / n, 9), 0)
     shared = mass, size, tally.positive_code, n, unevenness, settings.may_abstain
     if tally.sets:
         return TagSample(
@@ -79,7 +81,8 @@ def _sample_of(tally: Tally, rows: pl.DataFrame, answers: Sequence[str]) -> Samp
         )
     codes, (truth, *answered) = numbers_of(given)
     sums = DISTANCES if tally.is_ordered and len(tally.classes) > 2 else ()
-    return Sample(codes, truth, tuple(answered), *shared, sums, settings.prevalence is not None)
+    grades = tally.grades.to_numpy()[codes] if sums else None
+    return Sample(codes, truth, tuple(answered), *shared, sums, settings.prevalence is not None, grades)
 
 
 class Rows:

@@ -17,7 +17,6 @@ from evalframe.inference.formulas import mcnemar, student, t_of
 from evalframe.metrics.measures import Measure, spans_classes
 from evalframe.metrics.ranking import Array, Ranking, Side
 from evalframe.metrics.scores import class_shares, score_value
-from evalframe.reading.spellings import in_order, key_of
 
 
 def paired_test(
@@ -58,8 +57,8 @@ def paired_test(
     lower, upper, p_value = student(difference, (down, up), freedom, level)
     if metric.top:
         # A t-test is too bold on the few cases that only one model has near the top.
-        cases, gains = layout.mass**2 / layout.mass_sq / effect, pull / first.stake + difference
-        p_value = max(p_value, mcnemar(cases[gains > 0.5].sum(), cases[gains < -0.5].sum()))
+        cases, gains = layout.mass**2 / layout.mass_sq / effect, (pull / first.stake + difference).round(9)
+        p_value = max(p_value, mcnemar(cases @ gains.clip(0), cases @ (-gains).clip(0)))
     # Models that agree on every case seen may still differ on the next few.
     unseen = (
         0 if first.unseen_variance else UNSEEN_CASES * -math.log(1 - level) * effect / max(first.cases, 1)
@@ -95,11 +94,7 @@ def _on_examples(
     if metric.loss_of_classes and spans_classes(tally, measure):
         if metric.needs_probabilities and model not in tally.probabilities:
             return None
-        labels = dict(zip(tally.scored, tally.settings.score_labels, strict=True))
-        order = sorted(scores, key=lambda code: in_order(key_of(labels[code])))
-        loss = metric.loss_of_classes(
-            *(np.column_stack([each[code] for code in order]) for each in (scores, is_true))
-        )
+        loss = metric.loss_of_classes(*(np.column_stack(list(each.values())) for each in (scores, is_true)))
         stake = np.full(len(truth), 1 / masses[tally.mass].sum())
         mean, sizes = (
             float(loss @ (masses[tally.mass] * stake)),

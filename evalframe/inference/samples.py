@@ -53,6 +53,8 @@ class Sample:
     sums: tuple[str, ...] = ()
     has_fixed_mix: bool = False
     """The positive class's share was set, not sampled."""
+    grades: Array | None = None
+    """Where each class lies, if the `sums` are of distances."""
     guess: Array | None = None
     """If set, every value is a lead over answering each class with these chances, whatever the input."""
 
@@ -96,9 +98,9 @@ class Sample:
         )
 
     def _distances(self, truth: Array, answer: Array) -> list[Array]:
-        if self.sums != DISTANCES:
+        if self.grades is None:
             return []
-        apart = abs(self.codes[truth] - self.codes[answer]).astype(float)
+        apart = abs(self.grades[truth] - self.grades[answer])
         return [apart, apart**2]
 
     def counts(self, model: int = 0) -> Array:
@@ -135,6 +137,7 @@ class Sample:
         measures = [each.for_tags for each in measures] if self.sums == OF_CASES else measures
         if any(each.sums for each in measures):
             # Two classes are one step apart.
+            columns["grade"] = np.broadcast_to(self.codes if self.grades is None else self.grades, tp.shape)
             columns |= dict.fromkeys(DISTANCES, fn) | {
                 name: counts[:, at] for at, name in enumerate(self.sums, 3)
             }

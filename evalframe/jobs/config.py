@@ -22,6 +22,7 @@ from pydantic import (
 )
 
 from evalframe.arguments import declared_in
+from evalframe.atomic import local_path
 from evalframe.errors import UsageError, nearest
 from evalframe.findings.criteria import Criteria
 from evalframe.jobs.smtp import Security, Server, login_name, parse_address
@@ -174,7 +175,8 @@ class Output(_keys_of(Criteria)):  # type: ignore[misc]
         return Criteria(**_given(self, Criteria))
 
     @model_validator(mode="after")
-    def _has_valid_criteria(self) -> Self:
+    def _is_valid(self) -> Self:
+        local_path(self.folder)
         Criteria(**_given(self, Criteria))
         Voice(self.language, self.names)
         return self
@@ -239,7 +241,7 @@ class Job(_Table):
         return self.resolve(self.report.folder)
 
     def resolve(self, path: str) -> Path:
-        return self._path.parent / Path(path).expanduser()
+        return self._path.parent / local_path(path)
 
     def source(self, pattern: str) -> str:
         return pattern if is_url(pattern) else str(self.resolve(pattern))

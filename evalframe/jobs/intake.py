@@ -8,24 +8,31 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
-from evalframe.counting.local import count_locally
 from evalframe.counting.raw import RawCounts, merge, split_by_last_slice
+from evalframe.diagnostics.checks import counted
 from evalframe.errors import InputError, argument
 from evalframe.jobs.config import Job
 from evalframe.jobs.ledger import NAME, Counted, Ledger
 from evalframe.jobs.retention import digest
 from evalframe.language import say
 from evalframe.reading import paths
+from evalframe.reading.exclusions import by_reason
 from evalframe.reading.faults import reading
+from evalframe.reading.listing import exclusions_of, sorted_out
+from evalframe.reading.log import Log
 from evalframe.reading.names import loose
 from evalframe.reading.paths import LogFile
+from evalframe.reading.probes import name_at
 from evalframe.reading.request import Request, names_in
 from evalframe.reading.sources import open_log, open_truths
+from evalframe.reading.spellings import stack
+from evalframe.reading.times import Calendar
 
 WINDOW = 90
 """Periods that a first run catches up on, that later truth recounts, and that the report draws."""
@@ -40,6 +47,34 @@ def fingerprint(*values: object) -> str:
 def _checksum(path: str) -> str:
     with reading(path), Path(path).open("rb") as source:
         return hashlib.file_digest(source, "sha256").hexdigest()
+
+
+def _with_own_doubts(
+    pieces: dict[Any, RawCounts], log: Log, calendar: Calendar, time: str
+) -> dict[Any, RawCounts]:
+    """A file may span an upgrade. Only a period that has two versions of the model keeps that doubt."""
+    (probe,), unused = log.probes, {name: at for at, name in log.roles.unused.items()}
+    for doubt in {
+        doubt for counts in pieces.values() for doubt in counts.origin.doubts if doubt.code == "pooled_models"
+    }:
+        if (at := unused.get(doubt.names[0])) is None:
+            continue
+        when = probe.roles.positions[time]
+        period = calendar.keys(pl.col(name_at(when)), pl.String())
+        columns = [period.alias("period"), pl.col(name_at(at))]
+        pairs = stack([*probe.results([when, at], partial(_distinct, columns))])
+        mixed = set(pairs.drop_nulls().unique().filter(pl.col("period").is_duplicated())["period"])
+        for key in pieces.keys() - mixed:
+            origin = pieces[key].origin
+            pieces[key] = replace(
+                pieces[key],
+                origin=replace(origin, doubts=tuple(each for each in origin.doubts if each != doubt)),
+            )
+    return pieces
+
+
+def _distinct(columns: list[pl.Expr], _: object, rows: pl.LazyFrame) -> pl.LazyFrame:
+    return rows.select(columns).unique()
 
 
 @dataclass
@@ -61,19 +96,24 @@ class Intake:
     ) -> None:
         self._job, self._ledger, self._target = job, ledger, target
         defers_missing = bool(job.lag or job.request.truth_from)
-        self._request = replace(job.request, defers_missing=defers_missing, has_truth=has_truth)
+        # An upgrade puts two versions of a model in one period, which gets a note.
+        allow = [*job.request.allow, "pooled_models"]
+        self._request = replace(job.request, defers_missing=defers_missing, has_truth=has_truth, allow=allow)
         self._truths = open_truths(self._request)
         self._prefix = "" if has_truth else "predictions of "
         self._oldest = job.calendar.before(target, WINDOW - 1)
         period = job.period and job.period.model_dump(exclude={"min_rows", "lag"}, exclude_defaults=True)
         self.settings = fingerprint(
-            job.input.model_dump(exclude={"data", "explore"}, exclude_defaults=True), period
+            job.input.model_dump(exclude={"data", "explore", "allow"}, exclude_defaults=True), period
         )
         self.batches: dict[date, Batch] = defaultdict(Batch)
         self.unplaced: list[str] = []
         """Problems with files whose period is unknown."""
         self.newest: date | None = None
         """The last period with data, up to the target."""
+
+        self._skipped: dict[str, list[LogFile]] = defaultdict(list)
+        """By folder."""
 
         known, files = ledger.files(), self._files()
         self.paths = {self._prefix + self._name(file) for file in files}
@@ -98,7 +138,7 @@ class Intake:
 
     def counts(self, keys: list[str], start: date) -> RawCounts:
         period = start.isoformat() if self._job.period else _WHOLE
-        return merge([self._ledger.counts(key, period) for key in keys])
+        return self._merged([self._ledger.counts(key, period) for key in keys], start)
 
     def paired_counts(self, start: date) -> RawCounts:
         """Pairs, and the edges of explored columns, need all of a period's rows together."""
@@ -106,7 +146,16 @@ class Intake:
         counts = self._count(files, self._request, start)
         if not counts:
             return self.counts(self.batches[start].keys, start)
-        return merge(list(counts.values()))
+        return self._merged(list(counts.values()), start)
+
+    def _merged(self, pieces: list[RawCounts], start: date) -> RawCounts:
+        """With what was skipped in the period's folders, and the doubts that the job allows today."""
+        counts, folders = merge(pieces), {file.folder for file in self.batches[start].files.values()}
+        skipped = exclusions_of(file for folder in sorted(folders) for file in self._skipped[folder])
+        exclusions = by_reason([*counts.origin.exclusions, *skipped])
+        return replace(
+            counts, origin=replace(counts.origin, exclusions=exclusions, allowed=tuple(self._request.allow))
+        )
 
     def is_dated_by_path(self, start: date) -> bool:
         return any(map(self._time_field, self.batches[start].files.values()))
@@ -120,7 +169,10 @@ class Intake:
         for model, patterns in data.items() if isinstance(data, dict) else [(None, data)]:
             for pattern in patterns:
                 try:
-                    for file in paths.expand([self._job.source(pattern)]):
+                    files, skipped = sorted_out(paths.expand([self._job.source(pattern)]), self._request)
+                    for file in skipped:
+                        self._skipped[file.folder].append(file)
+                    for file in files:
                         found[file.path] = (
                             replace(file, fields=file.fields | {"model": model}) if model else file
                         )
@@ -149,7 +201,8 @@ class Intake:
     @cached_property
     def _truth_version(self) -> str:
         try:
-            files = paths.expand(names_in(self._request.truth_from) if self._request.has_truth else ())
+            patterns = names_in(self._request.truth_from) if self._request.has_truth else ()
+            files = sorted_out(paths.expand(patterns), self._request)[0] if patterns else []
         except InputError:
             self._truths.has_failed = True
             raise
@@ -177,9 +230,9 @@ class Intake:
         fields = sorted((name, value) for name, value in file.fields.items() if name in used)
         pieces = {str(period): each for period, each in counts.items()}
         keys = {period: self._key(each, period, known) for period, each in sorted(pieces.items())}
-        counted = Counted(stamp + truth_version, fingerprint(self.settings, checksum, fields), keys, undated)
-        self._ledger.add_file(self._prefix + self._name(file), counted, pieces)
-        return counted
+        entry = Counted(stamp + truth_version, fingerprint(self.settings, checksum, fields), keys, undated)
+        self._ledger.add_file(self._prefix + self._name(file), entry, pieces)
+        return entry
 
     def _key(self, counts: RawCounts, period: str, known: Counted | None) -> str:
         """Counts that have not changed keep their key, however that was made."""
@@ -202,30 +255,32 @@ class Intake:
                     for file in files
                 ]
             with open_log(files, request, self._truths) as log:
-                counts = count_locally(log, request)
+                counts = counted(log, request)
             has_rows = counts.cells.height or counts.dropped is not None
             return {start.isoformat() if start else _WHOLE: counts} if has_rows else {}
         request = replace(request, time=period.column)
         with open_log(files, request, self._truths) as log:
-            counts = count_locally(calendar.by_period(log, f"slice_{len(request.slices)}", only), request)
-        pieces = split_by_last_slice(counts)
+            counts = counted(calendar.by_period(log, f"slice_{len(request.slices)}", only), request)
+            pieces = _with_own_doubts(
+                split_by_last_slice(counts), log, calendar, f"slice_{len(request.slices)}"
+            )
         return {
             key and calendar.period_of(key, files[0].path).isoformat(): each for key, each in pieces.items()
         }
 
-    def _place(self, file: LogFile, counted: Counted, old: Counted | None) -> None:
-        for period, key in old.periods.items() if old and old is not counted else ():
+    def _place(self, file: LogFile, entry: Counted, old: Counted | None) -> None:
+        for period, key in old.periods.items() if old and old is not entry else ():
             self.batches[self._start(period)].rewritten.add(key)
-        for period, key in counted.periods.items():
+        for period, key in entry.periods.items():
             batch = self.batches[start := self._start(period)]
             if start <= self._target:
                 self.newest = max(start, self.newest or start)
-            if (first := batch.files.setdefault(counted.identity, file)) is not file:
+            if (first := batch.files.setdefault(entry.identity, file)) is not file:
                 batch.notes.append(say("job.duplicate", copy=self._name(file), first=self._name(first)))
                 continue
             insort(batch.keys, key)
-            if counted.undated:
-                batch.notes.append(say("job.undated", file=self._name(file), n=counted.undated))
+            if entry.undated:
+                batch.notes.append(say("job.undated", file=self._name(file), n=entry.undated))
 
     def _start(self, period: str) -> date:
         return self._target if period == _WHOLE else date.fromisoformat(period)

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import asdict, astuple, dataclass
 from datetime import date
-from pathlib import Path
 from typing import NamedTuple
 
 from evalframe.counting import storage
@@ -55,9 +54,18 @@ class Message:
     audience: str
 
 
+@contextmanager
+def _parsing() -> Iterator[None]:
+    """SQLite has no checksums, so a damaged value shows only when it is parsed."""
+    try:
+        yield
+    except (ValueError, TypeError, LookupError) as error:
+        raise sqlite3.DataError("a value in it is damaged") from error
+
+
 class Ledger:
-    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
-        self._db, self._path = connection, path
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._db = connection
 
     def commit(self) -> None:
         """Changes since the last commit are kept together or, after a kill, lost together."""
@@ -65,10 +73,11 @@ class Ledger:
 
     def files(self) -> dict[str, Counted]:
         rows = self._db.execute("SELECT path, stamp, identity, periods, undated FROM files")
-        return {
-            path: Counted(stamp, identity, json.loads(periods), n)
-            for path, stamp, identity, periods, n in rows
-        }
+        with _parsing():
+            return {
+                path: Counted(stamp, identity, dict(json.loads(periods)), n)
+                for path, stamp, identity, periods, n in rows
+            }
 
     def add_file(self, path: str, file: Counted, counts: Mapping[str, RawCounts]) -> None:
         row = (path, file.stamp, file.identity, json.dumps(file.periods), file.undated)
@@ -80,7 +89,10 @@ class Ledger:
 
     def counts(self, key: str, period: str) -> RawCounts:
         query = "SELECT content FROM counts WHERE identity = ? AND period = ?"
-        return storage.from_bytes(self._db.execute(query, (key, period)).fetchone()[0], str(self._path))
+        with _parsing():
+            return storage.from_bytes(
+                self._db.execute(query, (key, period)).fetchone()[0], "a table of counts"
+            )
 
     def forget_all_but(self, paths: set[str]) -> None:
         """Drop the rows of files that are gone, and counts that no file or period refers to."""
@@ -88,14 +100,16 @@ class Ledger:
         self._db.executemany("DELETE FROM files WHERE path = ?", ((path,) for path in files.keys() - paths))
         kept = {key for path, file in files.items() if path in paths for key in file.periods.values()}
         for (text,) in self._db.execute("SELECT outcome FROM periods"):
-            outcome = json.loads(text)
-            kept.update(*(each["files"] for each in (outcome, *outcome.get("runs", ()))))
+            with _parsing():
+                outcome = json.loads(text)
+                kept.update(*(each["files"] for each in (outcome, *outcome.get("runs", ()))))
         stored = {key for (key,) in self._db.execute("SELECT identity FROM counts")}
         self._db.executemany("DELETE FROM counts WHERE identity = ?", ((each,) for each in stored - kept))
 
     def outcomes(self, track: str) -> dict[date, Outcome]:
         rows = self._db.execute("SELECT start, outcome FROM periods WHERE every = ?", (track,))
-        return {date.fromisoformat(start): Outcome.of(json.loads(text)) for start, text in rows}
+        with _parsing():
+            return {date.fromisoformat(start): Outcome.of(json.loads(text)) for start, text in rows}
 
     def set_outcome(self, track: str, start: date, outcome: Outcome) -> None:
         row = (track, start.isoformat(), json.dumps(asdict(outcome)))
@@ -145,11 +159,12 @@ def open_ledger(job: Job, as_copy: bool = False) -> Iterator[Ledger]:
                 connection = copy
             if version in _MIGRATIONS:
                 connection.execute("BEGIN")
-                _MIGRATIONS[version](connection)
+                with _parsing():
+                    _MIGRATIONS[version](connection)
                 connection.execute(f"PRAGMA user_version = {FORMAT}")
                 connection.commit()
             _claim(connection, job)
-            yield Ledger(connection, path)
+            yield Ledger(connection)
     except sqlite3.Error as error:
         raise RenderError(
             f"Cannot use the ledger {path}: {error}. Check that its folder is writable and has room. If it "

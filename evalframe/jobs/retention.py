@@ -59,8 +59,8 @@ def standing(
     before, after = load(gone), load(new)
     gained, lost = _has_more(after.cells, before.cells), _has_more(before.cells, after.cells)
     if not gained and not lost:
-        # Format 1 kept no buckets of ids, and paired each file by itself.
-        is_old = before.origin.predates_clusters
+        # Format 1 kept no buckets of ids, and paired each file by itself. Format 2 found no cluster.
+        is_old = before.origin.predates_clusters or before.settings.cluster != after.settings.cluster
         return present, digest(before, after if is_old else None) != digest(after, before if is_old else None)
     if remains and not rewritten and not without(remains, new):
         late = without(new, remains)

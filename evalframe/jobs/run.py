@@ -1,6 +1,5 @@
 """One run of a job, from the lock to `status.json`."""
 
-import os
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, date, datetime
@@ -19,6 +18,7 @@ from evalframe.jobs.notice import Notice, notice
 from evalframe.jobs.outbox import Delivery, Outbox
 from evalframe.jobs.smtp import Server
 from evalframe.metrics import defined
+from evalframe.parallel import check_not_forked
 from evalframe.reporting.data import to_json
 
 _EXIT_CODES = {"passed": 0, "failed": 1, "no_data": 3, "bad_data": 3, "error": 4, "locked": 75}
@@ -58,7 +58,7 @@ class JobResult:
 
 
 def run_job(
-    path: str | os.PathLike[str],
+    path: atomic.PathLike,
     *,
     as_of: date | str | None = None,
     dry_run: bool = False,
@@ -70,9 +70,10 @@ def run_job(
     `dry_run` writes the report, and any email as an .eml file, but records and sends nothing. `resend` sends
     the email even if it went out.
     """
+    check_not_forked()
     moment = _moment(as_of)
     with speaking("toml"), defined.temporarily():
-        job = read_job(Path(path).expanduser())
+        job = read_job(atomic.local_path(path))
         today = job.calendar.day_of(moment)
         target = job.calendar.before(today, 1 + job.lag) if job.period else today
 

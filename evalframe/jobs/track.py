@@ -1,6 +1,5 @@
 """Some gates, period by period: a run's own, and any earlier one that changed or that no run has seen."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date
@@ -8,9 +7,12 @@ from functools import lru_cache
 from typing import Any
 
 from evalframe.counting.raw import RawCounts
-from evalframe.counting.settle import settle, settle_predictions
+from evalframe.counting.settle import settle_predictions
 from evalframe.counting.tally import Tally
-from evalframe.errors import EvalframeWarning, InputError
+from evalframe.diagnostics.checks import checked, reopened
+from evalframe.doubts import refusal_of
+from evalframe.errors import InputError
+from evalframe.findings import rules
 from evalframe.jobs import gates, health, retention
 from evalframe.jobs.config import Gate, Job
 from evalframe.jobs.intake import WINDOW, Intake, fingerprint
@@ -63,12 +65,8 @@ class Track:
     def tally(self, start: date) -> Tally:
         """For a report: with its examples paired, if the logs are still there."""
         outcome = self.outcomes[start]
-        with warnings.catch_warnings(action="ignore", category=EvalframeWarning):
-            return (
-                self._paired.get(start)
-                or self._with_pairs(start, outcome.files)
-                or self._of(start, outcome.files)
-            )
+        counts = None if start in self._paired else self._with_pairs(start, outcome.files)
+        return self._paired.get(start) or (reopened(counts) if counts else self._of(start, outcome.files))
 
     def _is_wanted(self, start: date) -> bool:
         return start <= self.target and (
@@ -166,18 +164,16 @@ class Track:
             return replace(outcome, status="no_data", problems=[self._since(start)])
         earlier = self._earlier(start)
         try:
-            with warnings.catch_warnings(record=True, action="always", category=EvalframeWarning) as caught:
-                tally, doubts = self._checked(start, outcome.files)
+            tally, doubts = self._checked(start, outcome.files)
         except InputError as error:
             return replace(outcome, problems=[str(error)])
-        notes, problems = [*outcome.notes, *dict.fromkeys(str(each.message) for each in caught or ())], []
-        judged = []
-        with warnings.catch_warnings(action="ignore", category=EvalframeWarning):
-            for gate in self._gates:
-                try:
-                    judged.append(gates.check(gate, tally, self._past(gate, start, outcome, earlier)))
-                except InputError as error:
-                    problems.append(str(error))
+        allowed = (say(each.phrase) for each in rules.doubts(tally))
+        notes, problems, judged = [*outcome.notes, *dict.fromkeys(allowed)], [], []
+        for gate in self._gates:
+            try:
+                judged.append(gates.check(gate, tally, self._past(gate, start, outcome, earlier)))
+            except InputError as error:
+                problems.append(str(error))
         checks = [check for each in judged for check in each.checks]
         if problems:
             return replace(outcome, checks=checks, notes=notes, problems=list(dict.fromkeys(problems)))
@@ -222,23 +218,28 @@ class Track:
         doubts = health.dropped_rows(counts)
         if period and (rows := int(counts.cells["n"].sum())) < period.min_rows:
             raise InputError(say("job.too_few_rows", rows=rows, least=period.min_rows))
+        if not self._has_truth:
+            return self._of(start, files), doubts
         # Only pairing finds a repeated id, so every period gets it.
         paired = self._with_pairs(start, files)
+        tally = checked(paired or counts)
+        for doubt in (doubt for doubt in tally.doubts if doubt.refusal):
+            raise refusal_of(doubt, self._job.request.allow)
         if paired and start == self.target:
-            self._paired[start] = paired
-        return paired or self._settled(start, tuple(files)), doubts
+            self._paired[start] = tally
+        return tally, doubts
 
-    def _with_pairs(self, start: date, files: list[str]) -> Tally | None:
+    def _with_pairs(self, start: date, files: list[str]) -> RawCounts | None:
         request = self._job.request
         is_wanted = request.pairs_by_id or (request.explored and start == self.target)
         if self._has_truth and is_wanted and files == self.intake.batches[start].keys:
-            return settle(self.intake.paired_counts(start))
+            return self.intake.paired_counts(start)
         return None
 
     def _settled(self, start: date, files: tuple[str, ...]) -> Tally:
         counts = self.intake.counts(list(files), start)
         labels = [gate.label for gate in self._gates if gate.label not in (None, "")]
-        return settle(counts) if self._has_truth else settle_predictions(counts, labels)
+        return reopened(counts) if self._has_truth else settle_predictions(counts, labels)
 
     def _of(self, start: date, files: list[str]) -> Tally:
         return self._tally(start, tuple(files))
@@ -324,7 +325,8 @@ class Track:
 def _meaning(counts: RawCounts) -> tuple[object, ...]:
     """What a model's figures for a whole period rest on."""
     own, origin = counts.settings, counts.origin
-    columns = [origin.columns.get(role) for role in ("truth", "prediction", "weight", "count", "cluster")]
+    columns = [origin.columns.get(role) for role in ("truth", "prediction", "weight", "count")]
+    columns.append(None if origin.has_found_cluster else origin.columns.get("cluster"))
     scores = origin.columns.get("score") if own.prediction != "logged" else None
     return (
         *columns,

@@ -268,6 +268,43 @@ _FINDINGS = {
     "class, as in the summary, at {summary_value:v}, which ranks the models differently. If it means no "
     "answer, list it in abstain=.",
     "labels_look_alike": "The labels {labels:labels and} look alike, but count as separate classes.",
+    "pooled_models": "Rows that look like those of several models are counted as one: see "
+    "{names:quoted and}.",
+    "repeated_cases": "The same cases seem to be counted more than once, so these figures look surer than "
+    "they are: see {names:quoted and}.",
+    "training_rows": "Rows that a model was trained on seem to be counted, which flatters it: see "
+    "{names:quoted and}.",
+    "uneven_repeats": "Column {names:quoted and} is taken for repeats of the same cases, though it does not "
+    "look like that.",
+    "misaligned_index": "The rows of {names:quoted and} were paired by position, though their index puts "
+    "them in different orders.",
+    "no_header": "A row of {names:quoted and} that looks like a prediction was taken for a header or a "
+    "title.",
+    "summary_row": "A row of {names:quoted and} that looks like units, totals or a footer is counted as a "
+    "case.",
+    "merged_cells": "Blanks in column {names:quoted and} may be merged cells, and are counted as having no "
+    "value.",
+    "delta_files": "The files of table {names:quoted and} were read one by one, so deleted rows may be "
+    "counted.",
+    "placeholder_label": "The label {names:quoted and} looks like a mark for a missing value, and counts as "
+    "a class.",
+    "recoded_labels": "The labels {names:quoted and} may be two codes for one class, and count as separate "
+    "classes.",
+    "slices_look_alike": "The groups {names:quoted and} look alike, but are kept apart.",
+    "codes_merged": "The labels {names:quoted and} may be different codes, and count as one class.",
+    "tags_as_classes": "Labels such as {names:quoted and} look like several tags, and each combination "
+    "counts as a class.",
+    "reversed_scores": "Some scores seem to be those of another class, so figures from scores may be wrong.",
+    "confidence_scores": "Some scores seem to be confidence in the answer given, and not in one class, so "
+    "figures from scores may be wrong.",
+    "unnormalized_scores": "Some class scores do not add up to 1, so figures from scores may be off.",
+    "coarse_bins": "The scores lie too close together for their bins, so figures from scores may be off.",
+    "overlapping_shards": "The merged parts of this log seem to hold the same cases, so these figures look "
+    "surer than they are.",
+    "unmatched_clusters": "Each {names:quoted and} could not be matched between the merged parts of this "
+    "log. If one is in several parts, these figures look surer than they are.",
+    "unused_clusters": "Rows that share a {names:quoted and} are taken to be independent, so these figures "
+    "may look surer than they are. Pass it as “cluster” to allow for that.",
     "better_threshold.held_out": "With its cut-off at {cut:exact}, {model:model} would catch about {tp:n} "
     "with {fp:n} false {fp:alarm|alarms}, against {logged_tp:n} with {logged_fp:n} as logged.",
     "better_threshold.optimistic": "With its cut-off at {cut:exact}, {model:model} would catch {tp:n} with "
@@ -382,8 +419,6 @@ _FRONT = {
     "never": "{model:Model} never finds {labels:labels or}.",
     "hint.score": "Column {column:quoted} looks like a score: pass it as “score” to weigh other cut-offs.",
     "hint.id": "Column {column:quoted} looks like an id: pass it as “id” for a sharper comparison.",
-    "hint.cluster": "Column {column:quoted} looks like a cluster. If rows share one, pass it as “cluster”: "
-    "without that, these figures look surer than they are.",
     "always": "Always {label:label}",
     "own_cases": "on the cases of {model:model}",
     "chart.flat": "Accuracy barely tells them apart; the share of {labels:labels and} that they catch does",
@@ -647,7 +682,8 @@ _SECTIONS = {
     "method.clusters.cost": "That makes the interval for the {metric} of {model:model} about {wider:2} times "
     "as wide.",
     "method.clusters.no_cost": "That barely widens the interval for the {metric} of {model:model}.",
-    "method.clusters.none": "No column was named, so cases are taken to be independent.",
+    "method.clusters.found": "The column was found by its name.",
+    "method.clusters.none": "No column groups the cases, so they are taken to be independent.",
     "method.clusters.format_1": "These counts were saved in format 1, which knows no clusters, so cases are "
     "taken to be independent.",
     "method.abstentions": "A miss of the true class, and no false alarm: {answers:words and}.",
@@ -663,7 +699,22 @@ _SECTIONS = {
     "method.source.files": "{n:n} files, such as {first}",
     "method.role": "{role}: {names:quoted and}",
     "method.counted": "{n:n} counted.",
-    "method.none_dropped": "None dropped.",
+    "method.none_dropped": "No row lacked a value.",
+    "method.fact.excluded": "Set aside",
+    "method.excluded.hidden": "{n:n} hidden or marker {n:file|files}: {names}.",
+    "method.excluded.other_kind": "{n:n} {n:file|files} of another kind, such as a document, a picture or "
+    "code: {names}.",
+    "method.excluded.unfinished": "{n:n} temporary or unfinished {n:file|files}: {names}.",
+    "method.excluded.link": "{n:n} {n:link|links} to a file that is counted: {names}.",
+    "method.excluded.no_table": "{n:n} {n:file|files} of messages, without the log's columns: {names}.",
+    "method.excluded.sheet": "{n:n} other {n:sheet|sheets}: {names}.",
+    "method.excluded.title": "{n:n} {n:row|rows} above the header.",
+    "method.excluded.blank": "{n:n} blank {n:row|rows}.",
+    "method.excluded.repeated_header": "{n:n} {n:repeat|repeats} of the header.",
+    "method.excluded.no_id": "{n:n} {n:row|rows} of the truth without an id.",
+    "method.fact.scores": "Scores",
+    "method.logits": "The class scores were logits or margins. They rank by their softmax, and a cut-off is "
+    "in log-odds.",
     "method.predictions.cut": "Made by cutting the score",
     "method.predictions.top": "The class with the highest score",
     "method.intervals": "Intervals are Wilson's for unweighted shares and average precision, DeLong's for "

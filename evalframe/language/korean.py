@@ -337,6 +337,33 @@ _FINDINGS = {
     "답했습니다. 이를 미탐으로 보면 {title}{은} {value:v}이고, 요약표처럼 하나의 클래스로 보면 "
     "{summary_value:v}{이} 되어 순위가 달라집니다. 무응답을 뜻한다면 abstain=에 넣으세요.",
     "labels_look_alike": "레이블 {labels:labels and}{은} 비슷해 보이지만 서로 다른 클래스로 셌습니다.",
+    "pooled_models": "여러 모델의 것으로 보이는 행을 한 모델로 셌습니다. {names:quoted and}{을} 확인하세요.",
+    "repeated_cases": "같은 사례를 여러 번 센 것으로 보여, 수치가 실제보다 확실해 보입니다. "
+    "{names:quoted and}{을} 확인하세요.",
+    "training_rows": "학습에 쓴 행도 센 것으로 보여, 모델이 실제보다 좋아 보입니다. {names:quoted and}{을} "
+    "확인하세요.",
+    "uneven_repeats": "{names:quoted and} 열은 같은 사례의 반복으로 보이지 않지만 반복으로 다루었습니다.",
+    "misaligned_index": "{names:quoted and}{은} 인덱스의 순서가 서로 다르지만 위치대로 짝지었습니다.",
+    "no_header": "{names:quoted and}에서 예측으로 보이는 행을 머리글이나 제목으로 다루었습니다.",
+    "summary_row": "{names:quoted and}에서 단위, 합계 또는 바닥글로 보이는 행을 사례로 셌습니다.",
+    "merged_cells": "{names:quoted and} 열의 빈칸은 병합된 셀일 수 있지만 값이 없는 것으로 셌습니다.",
+    "delta_files": "{names:quoted and} 테이블의 파일을 직접 읽어, 삭제된 행도 셌을 수 있습니다.",
+    "placeholder_label": "레이블 {names:quoted and}{은} 결측 표시로 보이지만 클래스로 셌습니다.",
+    "recoded_labels": "레이블 {names:quoted and}{은} 한 클래스의 두 표기일 수 있지만 서로 다른 클래스로 "
+    "셌습니다.",
+    "slices_look_alike": "그룹 {names:quoted and}{은} 비슷해 보이지만 따로 셌습니다.",
+    "codes_merged": "레이블 {names:quoted and}{은} 서로 다른 코드일 수 있지만 한 클래스로 셌습니다.",
+    "tags_as_classes": "{names:quoted and} 같은 레이블은 여러 태그로 보이지만 조합마다 한 클래스로 셌습니다.",
+    "reversed_scores": "일부 점수가 다른 클래스의 점수로 보여, 점수에서 나온 수치가 틀릴 수 있습니다.",
+    "confidence_scores": "일부 점수가 한 클래스의 점수가 아니라 예측의 확신도로 보여, 점수에서 나온 수치가 "
+    "틀릴 수 있습니다.",
+    "unnormalized_scores": "일부 클래스 점수의 합이 1이 아니어서, 점수에서 나온 수치가 어긋날 수 있습니다.",
+    "coarse_bins": "점수가 구간에 비해 너무 좁게 몰려 있어, 점수에서 나온 수치가 어긋날 수 있습니다.",
+    "overlapping_shards": "합친 로그들에 같은 사례가 들어 있는 것으로 보여, 수치가 실제보다 확실해 보입니다.",
+    "unmatched_clusters": "합친 로그들 사이에서 {names:quoted and}{을} 서로 맞추지 못했습니다. 같은 값이 "
+    "여러 로그에 있다면 수치가 실제보다 확실해 보입니다.",
+    "unused_clusters": "{names:quoted and}{이} 같은 행을 서로 독립이라고 보아, 수치가 실제보다 확실해 보일 "
+    "수 있습니다. ‘cluster’로 지정하면 이를 반영합니다.",
     "better_threshold.held_out": "임계값을 {cut:exact}{로} 두면 {model:model}{은} 약 {tp:n}건을 탐지하고 "
     "오탐은 {fp:n}건입니다. 기존 임계값에서는 탐지 {logged_tp:n}건, 오탐 {logged_fp:n}건입니다.",
     "better_threshold.optimistic": "임계값을 {cut:exact}{로} 두면 {model:model}{은} {tp:n}건을 탐지하고 "
@@ -452,8 +479,6 @@ _FRONT = {
     "hint.score": "{column:quoted} 열은 점수로 보입니다. ‘score’로 지정하면 다른 임계값도 따져 볼 수 "
     "있습니다.",
     "hint.id": "{column:quoted} 열은 id로 보입니다. ‘id’로 지정하면 더 정밀하게 비교할 수 있습니다.",
-    "hint.cluster": "{column:quoted} 열은 군집으로 보입니다. 값이 같은 행이 있다면 ‘cluster’로 지정하세요. "
-    "그러지 않으면 수치가 실제보다 확실해 보입니다.",
     "always": "항상 {label:label}{로} 예측",
     "own_cases": "{model:model}의 사례 기준",
     "chart.flat": "정확도는 거의 같지만, {labels:labels and} 탐지율은 크게 다릅니다",
@@ -724,7 +749,8 @@ _SECTIONS = {
     "method.clusters": "{column:quoted}{이} 같은 행은 모든 구간과 검정에서 한 묶음으로 다룹니다.",
     "method.clusters.cost": "그 때문에 {model:model}의 {metric} 구간이 약 {wider:2}배로 넓어집니다.",
     "method.clusters.no_cost": "그래도 {model:model}의 {metric} 구간은 거의 넓어지지 않습니다.",
-    "method.clusters.none": "지정한 열이 없어 사례가 서로 독립이라고 보았습니다.",
+    "method.clusters.found": "이 열은 이름으로 찾았습니다.",
+    "method.clusters.none": "사례를 묶는 열이 없어 사례가 서로 독립이라고 보았습니다.",
     "method.clusters.format_1": "군집 정보가 없는 형식 1로 저장된 결과여서 사례가 서로 독립이라고 "
     "보았습니다.",
     "method.abstentions": "{answers:words and}{은} 실제 클래스의 미탐으로 세고, 오탐으로는 세지 않습니다.",
@@ -740,7 +766,21 @@ _SECTIONS = {
     "method.source.files": "{first} 등 파일 {n:n}개",
     "method.role": "{role}: {names:quoted and}",
     "method.counted": "{n:n}개를 셌습니다.",
-    "method.none_dropped": "제외한 행은 없습니다.",
+    "method.none_dropped": "값이 빠진 행은 없습니다.",
+    "method.fact.excluded": "제외",
+    "method.excluded.hidden": "숨김 파일이나 표식 파일 {n:n}개: {names}.",
+    "method.excluded.other_kind": "문서, 그림, 코드 등 다른 종류의 파일 {n:n}개: {names}.",
+    "method.excluded.unfinished": "임시 파일이나 쓰는 중인 파일 {n:n}개: {names}.",
+    "method.excluded.link": "이미 센 파일을 가리키는 링크 {n:n}개: {names}.",
+    "method.excluded.no_table": "예측 열이 없는 메시지 파일 {n:n}개: {names}.",
+    "method.excluded.sheet": "다른 시트 {n:n}개: {names}.",
+    "method.excluded.title": "머리글 위의 행 {n:n}개.",
+    "method.excluded.blank": "빈 행 {n:n}개.",
+    "method.excluded.repeated_header": "반복된 머리글 {n:n}개.",
+    "method.excluded.no_id": "id가 없는 정답 행 {n:n}개.",
+    "method.fact.scores": "점수",
+    "method.logits": "클래스 점수가 로짓이나 마진이어서 소프트맥스로 순위를 매겼으며, 임계값은 로그 "
+    "오즈입니다.",
     "method.predictions.cut": "점수에 임계값을 적용해 만듦",
     "method.predictions.top": "점수가 가장 높은 클래스",
     "method.intervals": "구간은 가중치 없는 비율과 평균 정밀도에는 윌슨 방법, ROC AUC에는 드롱 방법, "

@@ -38,13 +38,13 @@ def ratio(one: pl.Expr, other: pl.Expr) -> pl.Expr:
 def linear_kappa(c: Outcomes) -> pl.Expr:
     """By chance, a case and an answer lie on different sides of each step between classes."""
     total, true, answered = c.support.sum(), c.support.cum_sum(), (c.tp + c.fp).cum_sum()
-    steps = (pl.col("label").shift(-1) - pl.col("label")).fill_null(0)
+    steps = (pl.col("grade").shift(-1) - pl.col("grade")).fill_null(0)
     by_chance = (steps * (true * (total - answered) + answered * (total - true))).sum() / total
     return 1 - ratio(pl.col("apart").sum(), by_chance * (by_chance > 1e-13 * total))
 
 
 def quadratic_kappa(c: Outcomes) -> pl.Expr:
     total = c.support.sum()
-    offset = pl.col("label") - (c.support * pl.col("label")).sum() / total
+    offset = pl.col("grade") - (c.support * pl.col("grade")).sum() / total
     by_chance = ((c.support + c.tp + c.fp) * offset**2).sum()
     return 1 - ratio(pl.col("apart_squared").sum(), by_chance * (by_chance > 1e-13 * total))

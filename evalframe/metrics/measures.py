@@ -193,9 +193,12 @@ def measure(name: str) -> Measure:
     if metric is None or (average and not Measure(base, metric).is_of_one_class):
         per_class = [entry for entry in REGISTRY if measure(entry).is_of_one_class]
         known = [*REGISTRY, *(f"{average}_{entry}" for average in AVERAGES for entry in per_class)]
+        stem, _, suffix = name.rpartition("_")
+        # scikit-learn puts the average last.
+        average, base = (suffix, stem) if suffix in AVERAGES else (average, base)
+        meant = "_".join(filter(None, [average, _OTHER_NAMES.get(base.lower(), base.lower())]))
         raise UsageError(
-            "There is no metric "
-            f"{name!r}.{nearest(name.replace(base, _OTHER_NAMES.get(base.lower(), base.lower())), known)} "
+            f"There is no metric {name!r}.{nearest(meant, known)} "
             f"Choose from {', '.join(REGISTRY)}, or any such as f2 or top5_accuracy. Put macro_, weighted_ "
             "or micro_ before a metric of one class."
         )
@@ -289,6 +292,8 @@ def _check_kind_of_log(tally: Tally, measure: Measure) -> None:
         raise InputError(f"{name} needs the order of each case's classes. {fix}.")
     if measure.sums == DISTANCES and not tally.is_ordered:
         fix = f"Give their order with {argument('labels')}: these are {quoted(tally.classes)}"
+        if tally.raw.origin.columns and tally.raw.origin.labels_name_columns:
+            fix = f"{fix}. To free it from the order of the vectors, map each class to a path such as p.0"
         if tally.settings.may_abstain or len(tally.classes) > MAX_ORDERED:
             fix = f"It takes up to {MAX_ORDERED} of them, and no abstention: ask for kappa"
         raise InputError(f"{name} needs ordered classes. {fix}.")

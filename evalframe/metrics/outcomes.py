@@ -83,8 +83,9 @@ def ready(table: pl.LazyFrame, positive: int | None) -> pl.LazyFrame:
 
 
 def _distances(tally: Tally, keys: Sequence[str]) -> pl.LazyFrame:
-    steps = (pl.col("truth") - pl.col("prediction")).abs().cast(pl.Float64)
-    sums = ((steps**power * pl.col(tally.mass)).sum().alias(name) for power, name in enumerate(DISTANCES, 1))
+    sums = (
+        (tally.steps**power * pl.col(tally.mass)).sum().alias(name) for power, name in enumerate(DISTANCES, 1)
+    )
     return tally.cells.lazy().group_by(*keys, label="truth").agg(sums)
 
 
@@ -95,7 +96,7 @@ def label_metrics(tally: Tally, keys: Sequence[str], measures: Sequence[Measure]
     if any(each.sums == DISTANCES for each in measures):
         table = table.join(
             _distances(tally, keys), [*keys, "label"], "left", nulls_equal=True, maintain_order="left"
-        )
+        ).with_columns(grade=tally.grade_of("label"))
     values = [each.of_group for each in measures]
     if tally.unpredicted or tally.settings.weight:
         defined = (OUTCOMES.support + OUTCOMES.tn + OUTCOMES.fp).sum() > 0

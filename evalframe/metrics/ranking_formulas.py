@@ -67,11 +67,11 @@ def squared_error_of_classes(scores: "Array", is_true: "Array") -> "Array":
     return losses
 
 
-def places(scores: "Array", is_true: "Array") -> "Array":
-    """How many classes come before the true one. Of tied columns, the later does."""
+def top_credit(scores: "Array", is_true: "Array", count: int) -> "Array":
+    """The chance that the true class is among the top `count`, if tied classes are put in a random order."""
     own = scores[is_true][:, None]
-    ahead: Array = ((scores > own) | ((scores == own) & (is_true.cumsum(axis=1) > is_true))).sum(axis=1)
-    return ahead
+    credit: Array = ((count - (scores > own).sum(axis=1)) / (scores == own).sum(axis=1)).clip(0, 1)
+    return credit
 
 
 def _total(loss: Callable[["Array", bool], "Array"], ranking: "Ranking") -> float:

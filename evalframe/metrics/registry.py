@@ -29,7 +29,7 @@ def top_accuracy(count: int) -> ScoreMetric:
         parameter=count,
         top=count,
         value=lambda _: None,
-        loss_of_classes=lambda scores, is_true: ranking_formulas.places(scores, is_true) < count,
+        loss_of_classes=lambda scores, is_true: ranking_formulas.top_credit(scores, is_true, count),
     )
 
 

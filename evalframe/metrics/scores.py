@@ -62,9 +62,14 @@ def score_metrics(tally: Tally, keys: Sequence[str], measures: Sequence[Measure]
     return pl.DataFrame(columns)
 
 
+def top_credit(count: int) -> pl.Expr:
+    """`ranking_formulas.top_credit`, for rows of places."""
+    return ((count - pl.col("score")) / -pl.col("scored")).clip(0, 1)
+
+
 def top_share(count: int, mass: pl.Expr) -> pl.Expr:
-    """Of rows of places."""
-    return ((mass * (pl.col("score") < count)).sum() / mass.sum()).fill_nan(None)
+    """Top-k accuracy, of rows of places."""
+    return ((mass * top_credit(count)).sum() / mass.sum()).fill_nan(None)
 
 
 def class_score_metrics(

@@ -1,22 +1,39 @@
-"""When columns cannot be matched to roles: arguments that would work, judged from the first rows."""
+"""When columns cannot be matched to roles: the one call that their names and rows leave, or a question."""
 
-import os
-import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from functools import cached_property
 from typing import Any
 
 from evalframe.errors import argument, listing, suggested
 from evalframe.reading import nested
-from evalframe.reading.names import LIKENESSES, looks_like, loose
-from evalframe.reading.spellings import Key, fold_case, in_order, is_fraction, is_missing, key_of
+from evalframe.reading.names import is_usual, words_of
+from evalframe.reading.spellings import Key, fold_case, is_fraction, is_missing, key_of
 
 SAMPLE_ROWS = 200
 _MOST_COLUMNS = 2000
 _MOST_LISTED = 40
-_MOST_MODELS = 30
+_VALUES_LISTED = 3
+_WORDS = {
+    "truth": {"true", "truth", "actual", "gold", "실제", "정답"},
+    "prediction": {"pred", "preds", "predicted", "prediction", "predictions", "hat", "예측"},
+    "score": {
+        "score",
+        "scores",
+        "p",
+        "prob",
+        "probs",
+        "proba",
+        "probability",
+        "probabilities",
+        "확률",
+        "점수",
+    },
+}
+_FILLER = {"y", "is", "label", "class", "positive", "pos", "oof"}
+"""Words of a name that say neither its role nor its class."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +45,7 @@ class Column:
 
     @cached_property
     def keys(self) -> Counter[Key]:
-        return Counter(key_of(value) for value in self.values if not is_missing(value))
+        return Counter(fold_case(key_of(value)) for value in self.values if not is_missing(value))
 
     @cached_property
     def width(self) -> int:
@@ -37,26 +54,31 @@ class Column:
         return len(first) if isinstance(first, list) else 0
 
     @cached_property
-    def holds_scores(self) -> bool:
-        return any(map(is_fraction, self.keys)) and all(
-            isinstance(key, int) or is_fraction(key) for key in self.keys
-        )
+    def scores(self) -> list[float]:
+        """Its values, if all are numbers and some are fractions."""
+        keys = list(map(key_of, self.values))
+        if any(map(is_fraction, keys)) and all(isinstance(key, int) or is_fraction(key) for key in keys):
+            return [float(str(key).replace(",", ".")) for key in keys]
+        return []
 
     @property
-    def holds_labels(self) -> bool:
-        is_id = len(self.keys) == len(self.values) > 12 and not looks_like("truth", self.name)
-        return bool(self.keys) and not (self.width or self.holds_scores or is_id)
+    def holds_probabilities(self) -> bool:
+        return bool(self.scores) and min(self.scores) >= 0 and max(self.scores) <= 1
 
-    @property
-    def stem(self) -> str:
-        """Its name, without the word for its role."""
-        pattern = "|".join(LIKENESSES[role].pattern for role in ("truth", "prediction", "score"))
-        return re.sub(rf"({pattern})(icted|iction|abilit(y|ies)|a|s)?|^(is|has|y|p)|\W", "", loose(self.name))
+    def is_called(self, *roles: str) -> bool:
+        return any(_WORDS[role].intersection(words_of(self.name)) for role in roles)
 
-    def overlap(self, other: "Column") -> float:
-        """The share of its values that the other holds too."""
-        theirs = set(map(fold_case, other.keys))
-        return sum(n for key, n in self.keys.items() if fold_case(key) in theirs) / (self.keys.total() or 1)
+    @cached_property
+    def subject(self) -> str:
+        """The words of its name, without those for a role: its class, its tag or its model."""
+        return " ".join(word for word in words_of(self.name) if word not in _FILLER.union(*_WORDS.values()))
+
+    def is_about(self, label: object) -> bool:
+        return self.subject == " ".join(words_of(str(key_of(label))))
+
+    def shares_labels_with(self, other: "Column") -> bool:
+        shared = sum(n for key, n in self.keys.items() if key in other.keys)
+        return not self.scores and shared > self.keys.total() / 2
 
 
 def columns_in(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[Column]:
@@ -71,139 +93,133 @@ def columns_in(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[Col
 
 
 def described(columns: list[Column], count: int) -> str:
-    lines = [
-        f"  {each.name[:60]!r}" + (f", e.g. {listing([_short(each.values[0])])}" if each.values else "")
-        for each in columns[:_MOST_LISTED]
-    ]
+    """Each column with a few of its values. A first row that looks like the others is called no header."""
+    lines = []
+    for each in columns[:_MOST_LISTED]:
+        values = [
+            *dict.fromkeys(value if isinstance(value, int | float) else str(value) for value in each.values)
+        ]
+        lines.append(
+            f"  {each.name[:60]!r}" + (f", e.g. {listing(values, _VALUES_LISTED)}" if values else "")
+        )
     if (more := max(count, len(columns)) - len(lines)) > 0:
         lines.append(f"  and {more} more")
-    return "\n".join(["Its columns are:", *(lines or ["  none"])])
+    is_data = any(fold_case(key_of(each.name)) in each.keys and not is_usual(each.name) for each in columns)
+    lead = "Its first row looks like data: if it has no header, add one. " if is_data else ""
+    return "\n".join([f"{lead}Its columns are:", *(lines or ["  none"])])
 
 
-def _short(value: Any) -> Any:
-    return value if isinstance(value, bool | int | float) else str(value)
+def is_typo(given: str, name: str) -> bool:
+    """Whether letters were swapped, or one added or lost. Another letter or digit may be another model."""
+    ours, theirs = (Counter(each.casefold()) for each in (given, name))
+    odd = [*(ours - theirs).elements(), *(theirs - ours).elements()]
+    is_close = SequenceMatcher(None, given.casefold(), name.casefold()).ratio() >= 0.8
+    return is_close and len(odd) <= 1 and not "".join(odd).isdigit()
 
 
-def for_lacking(lacking: list[str], free: list[Column], known: dict[str, Column], positive: object) -> str:
-    """How to name the truth, the prediction or both. `known` holds the one that was found."""
-    labels = [each for each in free if each.holds_labels]
-    answers = [each for each in labels if looks_like("prediction", each.name)]
-    truths = [each for each in labels if looks_like("truth", each.name) and each not in answers]
-    scores = [each for each in free if each.holds_scores or each.width > 1]
-    if len(tags := _tags(truths, [*answers, *scores])) > 1:
-        role = "score" if tags[0][1].holds_scores else "prediction"
-        names = _tag_names([each.name for each, _ in tags], [each.stem for each, _ in tags])
-        truth, answer = (dict(zip(names, (pair[side].name for pair in tags), strict=True)) for side in (0, 1))
-        fixes = [suggested("truth", truth), suggested(role, answer)]
-        return f"It looks multilabel, with a column for each tag. Try {' '.join(fixes)}."
-
-    if "truth" not in lacking and "truth" not in known:
-        return _name_an_answer()
-    truth_column = known.get("truth") or _the_truth(
-        truths, labels, known.get("prediction"), answers, bool(scores)
+def questions(lacking: Collection[str], is_joined: bool) -> str:
+    elsewhere = (
+        "" if is_joined else f" or, if another table holds them, name that with {argument('truth_from')}"
     )
-    if truth_column is None:
-        return (
-            f"Name it with {argument('truth')} or, if another table holds it, name that with "
-            f"{argument('truth_from')}."
-        )
-    fixes = [suggested("truth", truth_column.name)] if "truth" in lacking else []
-    if "prediction" not in lacking:
-        return f"Try {' '.join(fixes + for_positive(truth_column, positive, known.get('score')))}."
-    others = [each for each in labels if each is not truth_column and each.overlap(truth_column) >= 0.5]
-    answers = [each for each in answers if each is not truth_column] if set(answers) & set(others) else []
-    named_scores = [
-        each for each in scores if any(looks_like(role, each.name) for role in ("score", "prediction"))
-    ]
-    if answers := answers or (
-        [] if named_scores else [each for each in others if not looks_like("id", each.name)]
-    ):
-        names = [each.name for each in answers[:_MOST_MODELS]]
-        is_list = len(names) > 1 and looks_like("prediction", names[0])
-        fixes.append(suggested("prediction", names if is_list else names[-1]))
-        return f"Try {' '.join(fixes)}{' (one column per model)' if is_list else ''}."
-    if by_score := _for_scores(truth_column, named_scores or scores, scores, positive):
-        return f"Try {' '.join(fixes + by_score)}."
-    return _name_an_answer()
-
-
-def _name_an_answer() -> str:
-    return f"Name the predicted labels with {argument('prediction')}, or scores with {argument('score')}."
-
-
-def _tags(truths: list[Column], answers: list[Column]) -> list[tuple[Column, Column]]:
-    by_stem = {each.stem: each for each in reversed(answers) if each.stem}
-    return [
-        (each, by_stem[each.stem]) for each in truths if each.stem in by_stem and set(each.keys) <= {0, 1}
-    ]
-
-
-def _tag_names(columns: list[str], stems: list[str]) -> list[str]:
-    """As the columns spell them, where they can be told."""
-    found = (
-        re.search(r"[\W_]?".join(map(re.escape, stem)), column, re.IGNORECASE)
-        for column, stem in zip(columns, stems, strict=True)
-    )
-    return [match[0] if match else stem for match, stem in zip(found, stems, strict=True)]
-
-
-def _the_truth(
-    truths: list[Column],
-    labels: list[Column],
-    prediction: Column | None,
-    answers: list[Column],
-    has_scores: bool,
-) -> Column | None:
-    """One that is called so; else the first that shares its values with an answer, or the plainest."""
-    rest = [each for each in labels if each not in answers and not looks_like("id", each.name)]
-    if prediction and not prediction.holds_scores:
-        answers = [prediction]
-    for each in (*truths, *rest):
-        rivals = answers or ([] if each in truths else rest)
-        if any(other is not each and other.overlap(each) >= 0.5 for other in rivals) or not rivals:
-            return each
-    plain = [each for each in (truths or rest) if has_scores or prediction is None or prediction.holds_scores]
-    return min(plain, key=lambda each: len(each.keys) < 2 or len(each.keys), default=None)
-
-
-def _for_scores(truth: Column, likely: list[Column], scores: list[Column], positive: object) -> list[str]:
-    if vectors := [each for each in likely if each.width]:
-        labels = for_vectors(truth, vectors[0].width)
-        return [suggested("score", vectors[0].name), labels] if labels else []
-    prefix = os.path.commonprefix([loose(each.name) for each in likely])
-    by_label = {
-        str(label): each.name
-        for label in truth.keys
-        for each in scores
-        if loose(each.name) in (loose(str(label)), prefix + loose(str(label)))
+    asked = {
+        "truth": f"Name the true labels with {argument('truth')}{elsewhere}.",
+        "prediction": f"Name the predicted labels with {argument('prediction')}, or scores with "
+        f"{argument('score')}.",
     }
-    if len(by_label) == len(truth.keys) > 1:
-        # The first rows may lack a class whose column is there.
-        alike = (each.name for each in likely if prefix and each.name not in by_label.values())
-        start = len(os.path.commonprefix(list(by_label.values())))
-        return [suggested("score", by_label | {name[start:]: name for name in alike if name[start:]})]
-    if not likely or len(truth.keys) > 2:
-        return []
-    return [suggested("score", likely[-1].name), *for_positive(truth, positive, likely[-1])]
+    return " ".join(asked[role] for role in lacking)
 
 
-def for_positive(truth: Column, positive: object, score: Column | None) -> list[str]:
-    """One score needs its class: the one in its name, or else the one whose cases it scores higher."""
-    if score is None or score.width or positive is not None or set(truth.keys) <= {0, 1}:
-        return []
-    sums: Counter[Key] = Counter()
-    for label, value in zip(truth.values, score.values, strict=False):
-        if is_fraction(key := key_of(value)) or isinstance(key, int):
-            sums[key_of(label)] += float(str(key).replace(",", "."))  # type: ignore[assignment]
-    named = [label for label in truth.keys if loose(score.name).endswith(loose(str(label)))]
-    best = max(named, key=lambda label: len(str(label)), default=None)
-    return [suggested("positive", best or max(truth.keys, key=lambda label: sums[label] / truth.keys[label]))]
+def the_call(
+    lacking: Collection[str], free: list[Column], known: dict[str, Column], positive: object
+) -> str | None:
+    """The arguments that are lacking, if the columns' names say them and no other column could serve."""
+    truths = [each for each in free if each.is_called("truth") and not each.is_called("prediction", "score")]
+    if len(truths) > 1 and len(lacking) == 2:
+        return _for_tags(truths, [each for each in free if each.is_called("prediction", "score")])
+    truth = known.get("truth") or (truths[0] if len(truths) == 1 and "truth" in lacking else None)
+    if truth is None or truth.scores or truth.width or len(truth.keys) < 2:
+        return None
+    fixes = [suggested("truth", truth.name)] if "truth" in lacking else []
+    labels = [each for each in free if each is not truth and each.shares_labels_with(truth)]
+    if "prediction" not in lacking:
+        answer = known.get("prediction")
+        fits = answer.shares_labels_with(truth) if answer else True
+        is_whole = "score" not in known or positive is not None or truth.keys.keys() <= {0, 1}
+        return fixes[0] if fits and is_whole and not labels else None
+    scores = [each for each in free if each.holds_probabilities or each.width > 1]
+    answers = _for_predictions(labels, scores) if labels else _for_scores(truth, scores, positive)
+    return answers and " ".join([*fixes, answers])
+
+
+def _for_tags(truths: list[Column], answers: list[Column]) -> str | None:
+    by_tag = {each.subject: each for each in answers}
+    is_paired = len(by_tag) == len(answers) and sorted(by_tag) == sorted(each.subject for each in truths)
+    if not (is_paired and all(each.subject and each.keys.keys() <= {0, 1} for each in truths)):
+        return None
+    columns = suggested("truth", {each.subject: each.name for each in truths})
+    names = {each.subject: by_tag[each.subject].name for each in truths}
+    if all(each.holds_probabilities for each in answers):
+        return f"{columns} {suggested('score', names)}"
+    return (
+        f"{columns} {suggested('prediction', names)}"
+        if all(each.keys.keys() <= {0, 1} for each in answers)
+        else None
+    )
+
+
+def _for_predictions(labels: list[Column], scores: list[Column]) -> str | None:
+    """Every column that holds the truth's labels must be called a prediction, and every score be of one."""
+    models = {each.subject for each in labels}
+    if all(each.is_called("prediction") for each in labels) and all(
+        each.subject in models for each in scores
+    ):
+        names = [each.name for each in labels]
+        return suggested("prediction", names if len(names) > 1 else names[0])
+    return None
+
+
+def _for_scores(truth: Column, scores: list[Column], positive: object) -> str | None:
+    """One column of vectors, one score of the positive class, or a probability for each class."""
+    if len(scores) > 1:
+        return None if any(each.width for each in scores) else _for_classes(truth, scores)
+    if not (scores and scores[0].is_called("score", "prediction")):
+        return None
+    score, fix = scores[0], suggested("score", scores[0].name)
+    if score.width:
+        labels = for_vectors(truth, score.width)
+        return labels and f"{fix} {labels}"
+    positive = 1 if positive is None and truth.keys.keys() <= {0, 1} else positive
+    if positive is not None:
+        return fix if not score.subject or score.is_about(positive) else None
+    named = for_positive(score.name, truth.values)
+    return named and f"{fix} {named}"
+
+
+def _for_classes(truth: Column, scores: list[Column]) -> str | None:
+    labels = dict.fromkeys(str(key_of(value)) for value in truth.values if not is_missing(value))
+    by_label = {label: each for label in sorted(labels) for each in scores if each.is_about(label)}
+    if len(by_label) == len(labels) == len(set(by_label.values())) == len(scores):
+        sums = map(sum, zip(*(each.scores for each in scores), strict=False))
+        if all(abs(total - 1) < 0.02 for total in sums):
+            return suggested("score", {label: each.name for label, each in by_label.items()})
+    return None
+
+
+def for_positive(score: str, labels: Collection[Any]) -> str | None:
+    """The class of a score, if its column is named after one."""
+    named = {key_of(label) for label in labels if words_of(str(key_of(label)))}
+    named = {label for label in named if _ends_with(words_of(score), words_of(str(label)))}
+    is_negated = {"not", "non", "no"}.intersection(words_of(score)).difference(
+        *map(words_of, map(str, named))
+    )
+    return suggested("positive", named.pop()) if len(named) == 1 and not is_negated else None
+
+
+def _ends_with(words: list[str], end: list[str]) -> bool:
+    return words[-len(end) :] == end
 
 
 def for_vectors(truth: Column | None, width: int) -> str | None:
-    """scikit-learn, Spark and PyTorch all put the classes in sorted order."""
-    keys = list(truth.keys) if truth else []
-    if keys and all(isinstance(key, int) and 0 <= key < width for key in keys):
-        return suggested("labels", list(range(width)))
-    is_whole = len(keys) == width
-    return suggested("labels", sorted(keys, key=in_order)) if is_whole else None
+    """Classes that are numbered from 0 are the places in a vector. Any other order is the model's own."""
+    is_numbered = truth and 0 in truth.keys and truth.keys.keys() <= set(range(width))
+    return suggested("labels", list(range(width))) if is_numbered else None

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
-from evalframe.errors import InputError, UsageError, argument, is_discreet, listing, suggested, warn
+from evalframe.errors import InputError, UsageError, argument, is_discreet, listing, suggested
 from evalframe.reading import advice, nested
-from evalframe.reading.names import ALIASES, TIERS, loose
+from evalframe.reading.names import ALIASES, CLUSTERS, TIERS, loose
 from evalframe.reading.request import AUTO, ONE_COLUMN_ROLES, Request, names_in
 from evalframe.reading.roles import FLAG_STEMS, REPEAT_IN_FOLD, Roles, Sample
 
@@ -49,6 +48,7 @@ def assign(request: Request, header: Sequence[str], where: str, sample: Sample) 
         _check_explorable(columns, f"explore_{at}")
     if request.time is not None:
         columns.take(f"slice_{len(request.slices)}", request.time, given_as="column")
+    columns.seek_cluster()
     vectors = _labels_of_vectors(request, columns)
     columns.positions |= {f"score_{at}": columns.positions["score_0"] for at in range(len(vectors))}
     labels = vectors or (tuple(map(str, request.score)) if isinstance(request.score, Mapping) else ())
@@ -69,6 +69,7 @@ def assign_truths(
         columns.take(role, name, also_lacking="Nor has the log. ")
     columns.take_flags("truth", request.truth)
     columns.seek(["truth"] if request.truth is AUTO else [], needed=["truth"])
+    columns.seek_cluster()
     return columns.roles()
 
 
@@ -114,38 +115,33 @@ def _finds_repeat_in_fold(columns: "_Columns") -> bool:
     if at is None or "repeat" in columns.positions or loose(columns.header[at]) != "resample":
         return False
     values = [str(value).strip() for value in columns.column(at).values]
-    if values and all(re.match(REPEAT_IN_FOLD, value) for value in values):
+    if is_found := bool(values) and all(re.match(REPEAT_IN_FOLD, value) for value in values):
         columns.positions["repeat"] = at
-        return True
-    if values and re.fullmatch(r"Resample\d+", values[0]) and "cluster" not in columns.positions:
-        warn(
-            f"Column {columns.header[at]!r} names resamples that hold the same cases, so results look surer "
-            "than they are. Name the column that identifies a case, such as rowIndex, with "
-            f"{argument('cluster')}."
-        )
-    return False
+    return is_found
 
 
 def _labels_of_vectors(request: Request, columns: "_Columns") -> tuple[str, ...]:
     """Empty unless the one score column holds vectors."""
-    scores = (
-        []
-        if isinstance(request.score, Mapping)
-        else [at for role, at in columns.positions.items() if "score" in role]
-    )
-    if not scores or not (width := (column := columns.column(scores[0], rows=10)).width):
+    roles = [role for role in columns.positions if role.startswith("score")]
+    scores = {role: columns.column(columns.positions[role], rows=10) for role in roles}
+    for role, column in scores.items():
+        if column.width == 1:
+            columns.take(role, f"{column.name}.0")
+    vectors = [column for column in scores.values() if column.width > 1]
+    if not vectors or isinstance(request.score, Mapping):
         return ()
+    column, width = vectors[0], vectors[0].width
     if request.wide_models:
         raise UsageError(
             f"Column {column.name!r} holds vectors, so it cannot be one of a list of scores. Give each model "
             'its own source, as in {"old": old_log, "new": new_log}.'
         )
     labels = tuple(map(str, request.labels or ()))
-    if len(labels) != width or width < 2:
+    if len(labels) != width:
         truth = columns.column(columns.positions["truth"]) if "truth" in columns.positions else None
         guess = advice.for_vectors(truth, width)
         raise InputError(
-            f"Column {column.name!r} holds {width:,} {'score' if width == 1 else 'scores'} a row, and "
+            f"Column {column.name!r} holds {width:,} scores a row, and "
             f"{len(labels) or 'no'} labels were given. Name the class of each, in the model's own order, "
             f"with {guess or argument('labels')}."
         )
@@ -180,6 +176,7 @@ class _Columns:
             tagged=tagged,
             separator=self._request.separator,
             declared=declared,
+            has_found_cluster=self._request.cluster is AUTO and "cluster" in self.positions,
             **others,
         )
 
@@ -225,7 +222,7 @@ class _Columns:
             for each in self._described
             if each.name not in {self.header[at] for at in self.positions.values()}
         ]
-        if not (close := get_close_matches(name, free, n=1)):
+        if len(close := [each for each in free if advice.is_typo(name, each)]) != 1:
             return ""
         value = getattr(self._request, given_as, name)
         if given_as == "explore":
@@ -278,9 +275,18 @@ class _Columns:
         )
         return sorted(next(filter(None, tiers), []))
 
+    def seek_cluster(self) -> None:
+        """Of several in one tier the first by name is taken, so that the columns' order does not matter."""
+        taken = set(self.positions.values())
+        free = sorted((name, own[0]) for name, own in self._loose.items() if own[0] not in taken)
+        for tier in CLUSTERS if self._request.cluster is AUTO else ():
+            for at in (at for name, at in free if tier.fullmatch(name)):
+                self.positions["cluster"] = at
+                return
+
     def seek(self, roles: list[str], needed: list[str]) -> None:
         """Find roles by their usual names. One message covers all that stay in doubt."""
-        lacking, doubts, fixes = [], [], []
+        lacking, problems = [], []
         for role in roles:
             names = [self.header[at] for at in self.by_alias(role)]
             if len(set(names)) < len(names):
@@ -293,9 +299,10 @@ class _Columns:
             elif role in needed:
                 lacking.append(role)
             if len(names) > 1:
-                doubts.append(f"more than one column that could be the {role}: {listing(names)}")
-                fixes.append(suggested(role, names[0]))
-        problems = [f"has {', and '.join(doubts)}. Choose, as with {' '.join(fixes)}."] if doubts else []
+                problems.append(
+                    f"has more than one column that could be the {role}: {listing(names)}. Choose with "
+                    f"{argument(role)}."
+                )
         if lacking:
             problems.append(
                 f"has no column that is clearly the {' or the '.join(lacking)}. {self._advice(lacking)}"
@@ -311,9 +318,8 @@ class _Columns:
         }
         taken = {self.header[at] for at in self.positions.values()} | {""}
         free = [each for each in self._described if each.name not in taken]
-        if is_discreet():
-            return f"Name it with {' and '.join(map(argument, lacking))}."
-        return advice.for_lacking(lacking, free, known, self._request.positive)
+        call = None if is_discreet() else advice.the_call(lacking, free, known, self._request.positive)
+        return f"Try {call}." if call else advice.questions(lacking, self._request.truth_from is not None)
 
     @cached_property
     def _described(self) -> list[advice.Column]:

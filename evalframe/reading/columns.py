@@ -16,6 +16,14 @@ def is_numeric_role(role: str) -> bool:
     return role in ("weight", "count") or role.startswith("score_")
 
 
+def is_unusable_cluster(role: str, roles: Roles, dtype: Any) -> bool:
+    return (
+        role == "cluster"
+        and roles.has_found_cluster
+        and (dtype.is_nested() or str(dtype).startswith("Duration"))
+    )
+
+
 def check_type(role: str, roles: Roles, dtype: Any) -> None:
     is_wrong = is_numeric_role(role) and (dtype.is_temporal() or str(dtype) == "Binary")
     if dtype.is_nested() or str(dtype) == "Object" or is_wrong:
@@ -74,6 +82,10 @@ def in_roles(frame: pl.LazyFrame, roles: Roles, table: Table) -> tuple[pl.LazyFr
         dtype: Any = schema[source]
         if isinstance(dtype, pl.BaseExtension):
             column, dtype = column.ext.storage(), dtype.ext_storage()
+        if is_unusable_cluster(role, roles, dtype):
+            column, dtype = pl.lit(None), pl.Null()
+        elif role not in roles.tagged and isinstance(dtype, pl.Array) and dtype.shape == (1,):
+            column, dtype = column.arr.first(), dtype.inner
         check_type(role, roles, dtype)
         if is_numeric_role(role) and isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
             at = roles.positions[role]

@@ -11,6 +11,7 @@ import polars as pl
 
 from evalframe.errors import InputError, quoted
 from evalframe.reading import limits
+from evalframe.reading.names import loose
 from evalframe.reading.sheets import SAMPLE_ROWS, Edges, find_header, header_fit
 from evalframe.reading.table import PATH, Table
 
@@ -38,11 +39,19 @@ def open_delimited(path: str, where: str, known: set[str], rewrite: Callable[[],
     for separator in [mark for mark in SEPARATORS if any(mark in line for line in lines)] or ",":
         rows, ends = _parse(lines, separator)
         at = find_header(rows[:SAMPLE_ROWS], known)
-        layouts.append((header_fit(rows[at], known), separator, rows[at], rows[at + 1 :], [0, *ends][at:]))
-    _, separator, names, body, (above, through_header, *_) = max(layouts, key=lambda layout: layout[0])
+        layouts.append(
+            (header_fit(rows[at], known), separator, rows[: at + 1], rows[at + 1 :], [0, *ends][at:])
+        )
+    _, separator, (*titles, names), body, (above, through_header, *_) = max(
+        layouts, key=lambda layout: layout[0]
+    )
 
     header = [name.strip() for name in names]
     limits.check_columns(len(header), where)
+    if len(header) == 1 and len(known.intersection(map(loose, header[0].split()))) > 1:
+        raise InputError(
+            f"{where} has columns separated by spaces. Save it with commas or tabs between them."
+        )
     padded = _pad(header, body)
     last_rows = (
         _parse(tail.split("\n")[1:][-SAMPLE_ROWS:], separator)[0] if len(body) >= SAMPLE_ROWS else body
@@ -75,7 +84,7 @@ def open_delimited(path: str, where: str, known: set[str], rewrite: Callable[[],
         lambda count: [row for row in body[: len(body) - is_cut] if "".join(row).strip()][:count],
         "text",
         layout=(separator, above, tuple(names), len(padded)),
-        edges=Edges(body[:SAMPLE_ROWS], last_rows),
+        edges=Edges(titles, body[:SAMPLE_ROWS], last_rows),
         path=path,
         locate_fault=lambda: _first_bad_line(path, separator, above, len(padded)),
     )

@@ -1,7 +1,7 @@
 """Spark frames and DuckDB relations, as narwhals frames whose columns carry the names of their roles."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -9,9 +9,16 @@ import polars as pl
 
 from evalframe.errors import UsageError
 from evalframe.reading import nested, tags
-from evalframe.reading.columns import UUID_PARTS, check_type, is_binary_text, is_numeric_role
+from evalframe.reading.columns import (
+    UUID_PARTS,
+    check_type,
+    is_binary_text,
+    is_numeric_role,
+    is_unusable_cluster,
+)
 from evalframe.reading.frames import library_of
 from evalframe.reading.numbers import NO_VALUE
+from evalframe.reading.probes import Probe, Query, name_at
 from evalframe.reading.roles import REPEAT_IN_FOLD, Assign
 from evalframe.reading.truths import IS_LISTED, KEY, MAX_TRUTHS, Lookup, too_many_truths
 
@@ -31,6 +38,9 @@ class Engine(ABC):
     """A list as one text."""
     spread: str
     """A row for each of some values."""
+    hashed: str
+    """Some values as one BIGINT, 0 or more."""
+    row_number: str
 
     def quoted(self, name: str) -> str:
         return self.quote + name.replace(self.quote, 2 * self.quote) + self.quote
@@ -69,6 +79,7 @@ def _in_quotes(text: str) -> str:
 class _Spark(Engine):
     extra, quote, length, everywhere, group_mark = "spark", "`", "SIZE", "", "$"
     decoded, spread = "CAST({} AS STRING)", "EXPLODE(ARRAY({}))"
+    hashed, row_number = "SHIFTRIGHTUNSIGNED(XXHASH64({}), 1)", "MONOTONICALLY_INCREASING_ID()"
     joined = "ARRAY_JOIN(CAST({} AS ARRAY<STRING>), '{}')"
 
     def by_position(self, data: Any) -> Any:
@@ -105,6 +116,7 @@ class _Spark(Engine):
 class _DuckDB(Engine):
     extra, quote, length, everywhere, group_mark = "duckdb", '"', "LEN", ", 'g'", "\\"
     decoded, spread = "DECODE({})", "UNNEST([{}])"
+    hashed, row_number = "CAST(HASH({}) >> 1 AS BIGINT)", "ROW_NUMBER() OVER ()"
     joined = "CASE WHEN {0} IS NOT NULL THEN COALESCE(ARRAY_TO_STRING({0}, '{1}'), '') END"
 
     def by_position(self, data: Any) -> Any:
@@ -125,9 +137,18 @@ class _DuckDB(Engine):
         return f"JSON_EXTRACT_STRING({column}, {_in_quotes(pointer)})"
 
     def left_join(self, data: Any, table: pl.DataFrame) -> Any:
+        import duckdb
+
         # DuckDB finds a table among the local variables.
         evalframe_truths = table.to_arrow()  # noqa: F841
-        return data.query("evalframe_log", f"FROM evalframe_log LEFT JOIN evalframe_truths USING ({KEY})")
+        try:
+            return data.query("evalframe_log", f"FROM evalframe_log LEFT JOIN evalframe_truths USING ({KEY})")
+        except duckdb.CatalogException:
+            # A connection without external access does not, so there the table goes into the query.
+            lists = (duckdb.ConstantExpression(each.to_list()).alias(each.name) for each in table)
+            one_row = data.limit(0).aggregate("COUNT(*)").select(*lists)
+            truths = self.select(one_row, [f"UNNEST({name}) AS {name}" for name in table.columns])
+            return data.join(truths.set_alias("evalframe_truths"), KEY, "left")
 
     def sample(self, data: Any, share: float) -> Any:
         return data.query(
@@ -153,18 +174,23 @@ def _narwhals(engine: Engine) -> Any:
     return narwhals
 
 
-class Remote:
+class Remote(Probe):
     """A table in another engine, and the roles of its columns."""
 
     def __init__(self, data: Any, assign: Assign, where: str) -> None:
         self.engine = engine = _ENGINES[library_of(data)]
         self._nw, self._data = _narwhals(engine), engine.by_position(data)
-        self._sample = cache(lambda count: engine.head(data, count))
-        self.roles = assign(data.columns, where, self._sample)
+        self.sample = cache(lambda count: engine.head(data, count))
+        self.roles = assign(data.columns, where, self.sample)
 
-    def values_of(self, at: int, most: int) -> list[Any]:
-        distinct = self.engine.select(self._data, [f"CAST(c{at} AS STRING) AS value"]).distinct()
-        return [row[0] for row in self.engine.head(distinct, most)]
+    def results(self, positions: Sequence[int], query: Query) -> Iterator[pl.DataFrame]:
+        types, sources = self._types(self._data), {at: self.roles.paths.get(at, (at, ())) for at in positions}
+        columns = {
+            name_at(at): f"CAST({self._follow(f'c{base}', types[f'c{base}'], steps)} AS STRING)"
+            for at, (base, steps) in sources.items()
+        }
+        rows = self._nw.from_native(self._select(self._data, columns))
+        yield query(self._nw, rows).collect(backend="polars").to_native()
 
     def followed(self) -> Any:
         """A column for each role, as it is. The items of a vector are still in the first."""
@@ -185,10 +211,13 @@ class Remote:
                 "fault",
             )
         types = self._types(native)
-        self.roles = roles = tags.recognised(self.roles, types, self._sample, may_hide_lists=False)
+        self.roles = roles = tags.recognised(self.roles, types, self.sample, may_hide_lists=False)
         columns = {role: self._tags(role, types) for role in roles.tagged}
         flags = {flag for role in roles.tagged for flag in roles.flags_of(role)}
         for role in (role for role in roles.positions if role not in flags and role not in roles.tagged):
+            if is_unusable_cluster(role, roles, types[role]):
+                columns[role] = "CAST(NULL AS STRING)"
+                continue
             check_type(role, roles, types[role])
             column, name = engine.quoted(role), f"unreadable_{role}"
             columns[role] = self._countable(role, types[role])
@@ -247,7 +276,7 @@ class Remote:
         nw, engine, column = self._nw, self.engine, self.engine.quoted(role)
         if is_numeric_role(role) and dtype == nw.String:
             return f"TRY_CAST({column} AS DOUBLE)"
-        if dtype == nw.Binary and is_binary_text(self.roles, role, self._sample(100)):
+        if dtype == nw.Binary and is_binary_text(self.roles, role, self.sample(100)):
             return engine.decoded.format(column)
         if dtype == nw.Binary:
             dashed = "-".join(engine.group_mark + at for at in "12345")
@@ -297,6 +326,13 @@ def with_sql(frame: Any, columns: dict[str, str]) -> Any:
     return _narwhals(engine).from_native(engine.select(frame.to_native(), kept + added))
 
 
+def with_hash(frame: Any, columns: Sequence[str]) -> Any:
+    """With a `key` that is the same for the same text in these columns. Without any, it numbers the rows."""
+    engine = _ENGINES[library_of(frame.to_native())]
+    texts = ", ".join(f"CAST({engine.quoted(name)} AS STRING)" for name in columns)
+    return with_sql(frame, {"key": engine.hashed.format(texts) if columns else engine.row_number})
+
+
 def spread(frame: Any, values: Sequence[str], name: str) -> Any:
     """Each row once for each of some SQL values."""
     return with_sql(frame, {name: _ENGINES[library_of(frame.to_native())].spread.format(", ".join(values))})
@@ -312,11 +348,14 @@ def joined(frame: Any, lookup: Lookup) -> Any:
     engine = _ENGINES[library_of(frame.to_native())]
     nw, dtype, table = _narwhals(engine), frame.collect_schema()["id"], lookup.rows
     whole = "DECIMAL(38, 0)" if lookup.key_type == pl.Int128 else "BIGINT"
-    text = "TRIM(CAST(id AS STRING))"
+    text = f"REGEXP_REPLACE(CAST(id AS STRING), '^[ \t\r\n]+|[ \t\r\n]+$', ''{engine.everywhere})"
     digits = f"NULLIF(REGEXP_EXTRACT({text}, '^([+-]?[0-9]+)([.]0)?$', 1), '')"
-    key = f"TRY_CAST({digits} AS {whole})" if lookup.key_type.is_integer() else f"COALESCE({digits}, {text})"
-    if dtype.is_numeric() and lookup.key_type.is_integer():
-        key = f"CASE WHEN id = TRY_CAST(id AS {whole}) THEN TRY_CAST(id AS {whole}) END"
+    number = "id" if dtype.is_numeric() else f"TRY_CAST({text} AS DOUBLE)"
+    key = f"CASE WHEN {number} = TRY_CAST({number} AS {whole}) THEN TRY_CAST({number} AS {whole}) END"
+    if not lookup.key_type.is_integer():
+        key = f"COALESCE({digits}, {text})"
+    elif not dtype.is_numeric():
+        key = f"COALESCE(TRY_CAST({digits} AS {whole}), CASE WHEN ABS({number}) < {2**53} THEN {key} END)"
     table = table.cast(
         {pl.Int128: pl.Decimal(38, 0), pl.selectors.enum() | pl.selectors.categorical(): pl.String}
     )

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, islice
+from pathlib import PurePath
 from typing import Any
 
 import polars as pl
 
+from evalframe.doubts import Doubt
 from evalframe.errors import InputError
 from evalframe.reading.columns import in_roles
 from evalframe.reading.faults import reading, unreadable
@@ -16,8 +18,8 @@ from evalframe.reading.names import loose
 from evalframe.reading.paths import LogFile
 from evalframe.reading.request import Request
 from evalframe.reading.roles import Assign, Roles, Sample
-from evalframe.reading.sheets import without_furniture
-from evalframe.reading.table import PATH, Table
+from evalframe.reading.sheets import Filler
+from evalframe.reading.table import PATH, Table, at_end
 from evalframe.reading.tags import TELLING_ROWS
 
 _PART_BYTES = 32 << 20
@@ -69,27 +71,36 @@ class FileParts:
         def first_rows(count: int) -> list[Any]:
             return list(islice((row for each in tables for row in each.sample(count)), count))
 
-        def scan(positions: list[int]) -> pl.LazyFrame:
+        def scan(positions: list[int], own: slice = slice(None)) -> pl.LazyFrame:
             values = {
-                str(at): [file.fields[fields[at - width]] for file in files]
+                str(at): [file.fields[fields[at - width]] for file in files[own]]
                 for at in positions
                 if at >= width
             }
             return _with_fields(
-                table.scan([at for at in positions if at < width] or [0], scanned), values, scanned
+                table.scan([at for at in positions if at < width] or [0], scanned[own]), values, scanned[own]
             )
+
+        def columns(
+            positions: list[int], count: int | None = None, file: LogFile | None = None
+        ) -> pl.LazyFrame:
+            own = slice(at := files.index(file), at + 1) if file else slice(None)
+            return at_end(scan(positions, own).select(map(str, positions)), count)
 
         roles = self._roles_of((*table.header, *fields), files[0], sample)
         _refuse_shadowed(files[0], own)
+        doubts, skipped = [*_of_delta(files[0])], [each for member in tables for each in member.exclusions]
         for file, member in zip(files, tables, strict=False):
             if member.edges:
-                member.edges.check(roles, self._request, file.path)
+                doubts += member.edges.doubts(roles, self._request, file.path)
+                skipped.append(member.edges.titles)
         with reading(where):
             frame = scan(roles.read)
             rows = frame.select(pl.len()).collect().item() if len(files) == 1 and table.can_seek else None
-            if table.edges:
-                frame = without_furniture(frame, [str(at) for at in range(width)], roles)
-            frame, roles = in_roles(frame, roles, replace(table, sample=first_rows))
+            filler = Filler(frame, width, roles, table.edges) if table.edges else None
+            frame, roles = in_roles(
+                filler.removed() if filler else frame, roles, replace(table, sample=first_rows)
+            )
 
         def split() -> list[Part]:
             if len(tables) < len(files):
@@ -106,7 +117,10 @@ class FileParts:
             size=sum(file.size for file in files),
             explain=lambda error: unreadable(where, error, table.locate_fault()),
             sample=sample,
-            columns=lambda positions: scan(positions).select(map(str, positions)),
+            columns=columns,
+            files=files,
+            doubts=doubts,
+            exclusions=lambda: [*skipped, *(filler.exclusions() if filler else ())],
             rows=rows,
             split=split if len(files) > 1 else None,
             untyped=frozenset(
@@ -120,6 +134,16 @@ class FileParts:
         self._first = self._first or (file.path, self._roles[header])
         check_same_roles([self._first, (file.path, self._roles[header])])
         return self._roles[header]
+
+
+def _of_delta(file: LogFile) -> Iterator[Doubt]:
+    if file.delta_table:
+        yield Doubt(
+            "delta_files",
+            (PurePath(file.delta_table).name,),
+            f"{file.path} is a file of the Delta table {file.delta_table}, whose files keep its deleted and "
+            "replaced rows. Name the table's folder to read it as it is now.",
+        )
 
 
 def _refuse_shadowed(file: LogFile, columns: set[str]) -> None:

@@ -3,7 +3,6 @@
 import codecs
 import os
 import re
-import shutil
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -18,7 +17,7 @@ from evalframe.reading.faults import reading
 from evalframe.reading.names import known_names, loose
 from evalframe.reading.paths import LogFile
 from evalframe.reading.request import Request
-from evalframe.reading.table import PATH, Table, by_position, first_rows, of_frame
+from evalframe.reading.table import PATH, Table, first_rows, of_frame
 
 _READ_WHOLE: dict[str, Any] = {"arrow stream": pl.read_ipc_stream, "avro": pl.read_avro}
 _WORKBOOK_PARTS = {"[Content_Types].xml", "content.xml"}
@@ -42,7 +41,7 @@ class Opener:
             if file.format == "delta":
                 return _delta(file.path)
             if file.stored and file.format == "parquet" and not file.is_packed:
-                return _columnar(file.path, "parquet", self._request.time)
+                return _columnar(file.path, file.size, "parquet", self._request.time)
             path = self._on_disk(file)
             packed_size = Path(path).stat().st_size
             path, start, kind = self._unpacked(path, file.path, packed_size)
@@ -50,7 +49,7 @@ class Opener:
             if kind is None and file.format in ("parquet", "arrow"):
                 kind = file.format
             if kind in ("parquet", "arrow"):
-                return _columnar(path, kind, self._request.time)
+                return _columnar(path, Path(path).stat().st_size, kind, self._request.time)
             if kind in (*_READ_WHOLE, "workbook"):
                 limits.check_whole(path, file.path, is_swollen)
             if kind == "workbook":
@@ -60,12 +59,17 @@ class Opener:
             if kind in _READ_WHOLE:
                 return of_frame(_READ_WHOLE[kind](path).lazy(), "columnar")
             signatures.check_text(start, self._request.encoding, file.path)
-            if is_swollen:
-                limits.check_lines(path, file.path)
             return self._text(path, file, "json" in (kind, file.format), start, is_swollen)
 
     def _text(self, path: str, file: LogFile, is_json: bool, start: bytes, is_swollen: bool) -> Table:
-        is_odd = is_json and (start.startswith(codecs.BOM_UTF8) or re.search(rb"\r[^\n]", start))
+        if not is_json:
+            limits.check_lines(path, file.path)
+        # Polars cannot tell an empty line from a row of blanks, which is a case with no tags.
+        is_odd = (
+            self._request.separator
+            if not is_json
+            else start.startswith(codecs.BOM_UTF8) or re.search(rb"\r[^\n]", start)
+        )
         if is_odd or codecs.lookup(self._request.encoding).name not in ("utf-8", "utf-8-sig"):
             path, rewrite = self._as_utf8(path), None
         else:
@@ -73,6 +77,7 @@ class Opener:
         if not is_json:
             return open_delimited(path, file.path, self._known, rewrite)
         if records.has_lines(path):
+            limits.check_lines(path, file.path)
             return records.open_lines(path, file.path, self._new_path)
         limits.check_whole(path, file.path, is_swollen)
         return records.open_document(path, file.path, self._known)
@@ -120,17 +125,18 @@ class Opener:
         return path
 
     def _as_utf8(self, path: str) -> str:
-        """With plain line ends, and no byte-order mark."""
+        """With plain line ends, and no byte-order mark. For tags, also with no empty line."""
         encoding = codecs.lookup(self._request.encoding).name
         with (
             Path(path).open(encoding="utf-8-sig" if encoding == "utf-8" else encoding) as source,
             Path(copied := self._new_path()).open("w", encoding="utf-8") as copy,
         ):
-            shutil.copyfileobj(source, copy, 1 << 20)
+            while block := source.read(1 << 20) + source.readline(limits.MAX_LINE_BYTES):
+                copy.write(re.sub(r"(?m)^ *\n", "", block) if self._request.separator else block)
         return copied
 
 
-def _columnar(path: str, format: str, time: str | None) -> Table:
+def _columnar(path: str, size: int, format: str, time: str | None) -> Table:
     in_utc: list[pl.Expr] = []
 
     def scan_files(paths: list[str]) -> pl.LazyFrame:
@@ -141,18 +147,31 @@ def _columnar(path: str, format: str, time: str | None) -> Table:
     schema = scan_files([path]).drop(PATH).collect_schema()
     for at, (name, dtype) in enumerate(schema.items()):
         is_bare = format == "parquet" and time and loose(name) == loose(time) and dtype == pl.Datetime("ns")
-        # Spark and Hive write moments in UTC, in an old type that cannot say so.
-        if is_bare and not {"ARROW:schema", "pandas"} & pl.read_parquet_metadata(path).keys():
+        if is_bare and _holds_moments(path, size, name):
             in_utc.append(pl.nth(at).dt.replace_time_zone("UTC"))
+    names = schema.names()
     return Table(
-        schema.names(),
-        lambda positions, paths: by_position(scan_files(paths), positions, with_path=True),
+        names,
+        # By name, so that a file with other columns fails, even when it is scanned alone.
+        lambda positions, paths: scan_files(paths).select(
+            *(pl.selectors.by_name(names[at]).alias(str(at)) for at in positions), PATH
+        ),
         lambda rows: first_rows(scan_files([path]).drop(PATH), rows),
         "columnar",
         layout=(format, len(in_utc), tuple(schema.items())),
         path=path,
         can_seek=format == "parquet",
     )
+
+
+def _holds_moments(path: str, size: int, column: str) -> bool:
+    """Spark and Hive write moments in UTC as INT96, which cannot say so. Polars does not show that type."""
+    if {"ARROW:schema", "pandas"} & pl.read_parquet_metadata(path).keys():
+        return False
+    length = int.from_bytes(stores.bytes_at(path, size - 8, 4), "little")
+    # A column in the footer's Thrift: its type, perhaps a length, its repetition, and its name.
+    element = rb"(?s)\x15\x06(\x15.)?[\x15\x25].\x18[\x80-\xff]*." + re.escape(column.encode())
+    return bool(re.search(element, stores.bytes_at(path, size - 8 - length, length)))
 
 
 def _delta(path: str) -> Table:

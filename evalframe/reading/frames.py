@@ -1,15 +1,19 @@
 """Data that is already in memory, as a `Table`. Only the columns in use are converted."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import islice, pairwise, zip_longest
+from functools import cache
+from itertools import combinations, islice, zip_longest
 from typing import Any
 
 import polars as pl
 
-from evalframe.errors import InputError, UsageError, warn
-from evalframe.reading.records import as_json_text
+from evalframe.doubts import Doubt
+from evalframe.errors import InputError, UsageError
+from evalframe.parallel import check_not_forked
+from evalframe.reading.nested import as_json_text
+from evalframe.reading.roles import Roles
 from evalframe.reading.table import Table, by_position, of_frame
 
 _UNKNOWN_UNITS = ("[s]", "[m]", "[h]")
@@ -63,6 +67,7 @@ def open_frame(data: Any) -> Table:
 
 def to_polars(data: Any) -> pl.DataFrame | pl.LazyFrame:
     """Every column of an in-memory table."""
+    check_not_forked()
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         return data
     table = open_frame(data)
@@ -73,24 +78,36 @@ def to_polars(data: Any) -> pl.DataFrame | pl.LazyFrame:
 
 
 def _of_columns(names: Sequence[object], columns: Sequence[Any]) -> Table:
-    header, checked = [str(name) for name in names], set[int]()
+    header = [str(name) for name in names]
 
-    def scan(positions: list[int], _: list[str]) -> pl.LazyFrame:
-        series = {at: _series(header[at], columns[at]) for at in positions}
+    @cache
+    def converted(at: int) -> pl.Series:
+        return _series(header[at], columns[at])
+
+    def side_by_side(series: dict[int, pl.Series]) -> pl.LazyFrame:
         if len({len(column) for column in series.values()}) > 1:
             lengths = ", ".join(f"{header[at]!r} has {len(column):,}" for at, column in series.items())
             raise InputError(f"The columns differ in length: {lengths}. Give each one value per row.")
-        if not checked:
-            _warn_of_indexes(
-                {header[at]: columns[at].index for at in positions if hasattr(columns[at], "iloc")}
-            )
-            checked.update(positions)
         return pl.LazyFrame({str(at): column for at, column in series.items()})
+
+    def scan(positions: list[int], _: list[str]) -> pl.LazyFrame:
+        return side_by_side({at: converted(at) for at in positions})
+
+    def ends(positions: list[int], count: int) -> pl.LazyFrame:
+        rows = slice(count) if count > 0 else slice(count, None)
+        return side_by_side(
+            {at: _series(header[at], getattr(columns[at], "iloc", columns[at])[rows]) for at in positions}
+        )
 
     def sample(count: int) -> list[tuple[Any, ...]]:
         return list(zip_longest(*(_first_values(column, count) for column in columns)))
 
-    return Table(header, scan, sample, "memory")
+    def doubts(roles: Roles) -> Iterator[Doubt]:
+        return _misaligned(
+            {header[at]: columns[at].index for at in roles.read if hasattr(columns[at], "iloc")}
+        )
+
+    return Table(header, scan, sample, "memory", doubts=doubts, ends=ends)
 
 
 def _first_values(column: Any, count: int) -> list[Any]:
@@ -99,7 +116,8 @@ def _first_values(column: Any, count: int) -> list[Any]:
     if library_of(column) == "pyarrow":
         return list(column[:count].to_pylist())
     column = column.iloc[:count].to_numpy() if hasattr(column, "iloc") else column
-    return [_plain(value) for value in islice(column, count)]
+    values = [_plain(value) for value in islice(column, count)]
+    return [value[0] for value in values] if getattr(column, "shape", ())[1:] == (1,) else values
 
 
 def _plain(value: Any) -> Any:
@@ -124,16 +142,15 @@ def _is_column(values: Any) -> bool:
     return is_sized and getattr(values, "ndim", 1) in (1, 2)
 
 
-def _warn_of_indexes(indexes: dict[str, Any]) -> None:
-    """pandas would match these rows by index. A fresh 0, 1, 2 beside other labels can only mean position."""
-    for (first, index), (name, other) in pairwise(indexes.items()):
-        if other.equals(index):
-            continue
-        is_fresh = any(type(each).__name__ == "RangeIndex" and each.step == 1 for each in (index, other))
-        if not is_fresh or (other.nlevels == index.nlevels and other.isin(index).all()):
-            return warn(
-                f"The indexes of {first!r} and {name!r} disagree, and their rows were paired by position. To "
-                "pair them by index, pass pandas.DataFrame of them; to keep the positions, pass .to_numpy()."
+def _misaligned(indexes: dict[str, Any]) -> Iterator[Doubt]:
+    """Series with one index in two orders, which pandas would pair by index. Any others pair by position."""
+    for (first, index), (name, other) in combinations(indexes.items(), 2):
+        if not other.equals(index) and other.nlevels == index.nlevels and other.isin(index).all():
+            yield Doubt(
+                "misaligned_index",
+                (first, name),
+                f"{first!r} and {name!r} have the same index in two orders. To pair their rows by index, "
+                "pass a pandas.DataFrame of them; to pair them by position, pass each one's .to_numpy().",
             )
 
 

@@ -1,6 +1,6 @@
 """Limits that keep a small file from filling the memory or the disk."""
 
-from functools import partial
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
 from evalframe.errors import InputError
@@ -43,16 +43,16 @@ def check_whole(path: str, where: str, is_swollen: bool) -> None:
 
 
 def check_lines(path: str, where: str) -> None:
-    with Path(path).open("rb") as file:
-        for block in iter(partial(file.read, MAX_LINE_BYTES), b""):
-            if len(block) == MAX_LINE_BYTES and b"\n" not in block and b"\r" not in block:
-                raise long_line(where)
-
-
-def long_line(where: str) -> InputError:
-    return InputError(
-        f"{where} has a line of over 32 MiB, the limit. Give each prediction a line of its own."
-    )
+    """It leaps from each line end to the last one within the limit, so it reads next to nothing."""
+    if (size := Path(path).stat().st_size) <= MAX_LINE_BYTES:
+        return
+    with Path(path).open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as text:
+        start = 0
+        while (end := start + MAX_LINE_BYTES + 1) <= size:
+            if not (start := text.rfind(b"\n", start, end) + 1 or text.rfind(b"\r", start, end) + 1):
+                raise InputError(
+                    f"{where} has a line of over 32 MiB, the limit. Give each prediction a line of its own."
+                )
 
 
 def check_columns(count: int, where: str) -> None:

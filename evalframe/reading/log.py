@@ -1,18 +1,31 @@
 """What any source becomes: lazy frames whose columns carry the internal names of their roles."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import polars as pl
 
+from evalframe.doubts import Doubt
 from evalframe.errors import EvalframeError, InputError, suggested
+from evalframe.reading.exclusions import Exclusion
 from evalframe.reading.faults import READ_ERRORS
+from evalframe.reading.paths import LogFile
+from evalframe.reading.probes import Probe, Query
 from evalframe.reading.roles import FLAG_STEMS, Roles, Sample
+from evalframe.reading.spellings import stack
 from evalframe.reading.table import Kind
 
 T = TypeVar("T")
+
+
+class Columns(Protocol):
+    def __call__(
+        self, positions: list[int], count: int | None = None, file: LogFile | None = None
+    ) -> pl.LazyFrame:
+        """Any of a source's own columns, named by position: of one file if given, and cut by `at_end`."""
 
 
 @dataclass(frozen=True)
@@ -27,8 +40,7 @@ class Part:
     """Its share of the work, in the unit of the log's `size`."""
     explain: Callable[[BaseException], InputError]
     sample: Sample
-    columns: Callable[[list[int]], pl.LazyFrame]
-    """Any of the source's own columns, named by position."""
+    columns: Columns
     rows: int | None = None
     """Known when a slice of the rows can be read without those before it."""
     split: Callable[[], list["Part"]] | None = None
@@ -37,6 +49,10 @@ class Part:
     """Roles that are text only because their source has no types."""
     unjoined: pl.LazyFrame | None = None
     """The frame before `truth_from` was joined to it."""
+    files: Sequence[LogFile] = ()
+    doubts: Sequence[Doubt] = ()
+    exclusions: Callable[[], Iterable[Exclusion]] = tuple
+    """Known only once the rows have been read."""
 
     @property
     def is_empty(self) -> bool:
@@ -62,31 +78,83 @@ class Part:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Provenance:
+class AnyLog(ABC):
+    """A log on any engine."""
+
     sources: list[str] = field(default_factory=list)
     truth_sources: list[str] = field(default_factory=list)
     models: tuple[str, ...] = ()
     """Set when each model has a source of its own."""
+    probes: Sequence[Probe] = ()
+    """One for each source."""
+    doubts: Sequence[Doubt] = ()
+    """Those that opening it raised."""
+    skipped: Sequence[Exclusion] = ()
+    """What was set aside when it was opened."""
+    roles: Roles
+
+    def exclusions(self) -> list[Exclusion]:
+        """All that was set aside, once the rows have been read."""
+        return list(self.skipped)
+
+    @abstractmethod
+    def collect(self, query: Query) -> pl.DataFrame:
+        """The query's results on each part of the log, one after another."""
+
+    @abstractmethod
+    def mapped(self, change: Query) -> Self:
+        """With each frame changed."""
+
+    @abstractmethod
+    def without_cluster(self) -> Self: ...
 
 
 @dataclass(frozen=True)
-class RemoteLog(Provenance):
+class RemoteLog(AnyLog):
     frame: Any
     """A narwhals frame of Spark or DuckDB."""
-    roles: Roles
     untyped: frozenset[str] = frozenset()
+
+    def collect(self, query: Query) -> pl.DataFrame:
+        table: pl.DataFrame = self.mapped(query).frame.collect(backend="polars").to_native()
+        return table
+
+    def mapped(self, change: Query) -> Self:
+        import narwhals
+
+        return replace(self, frame=change(narwhals, self.frame))
+
+    def without_cluster(self) -> Self:
+        return replace(self, frame=self.frame.drop("cluster"), roles=self.roles.without_cluster())
 
 
 @dataclass(frozen=True)
-class Log(Provenance):
+class Log(AnyLog):
     parts: list[Part]
+
+    def exclusions(self) -> list[Exclusion]:
+        return [*self.skipped, *(each for part in self.parts for each in part.exclusions())]
+
+    def collect(self, query: Query) -> pl.DataFrame:
+        return stack([*self.attempted(lambda part: [query(pl, part.frame).collect()])])
+
+    def mapped(self, change: Query) -> Self:
+        return self.changed(lambda part: replace(part, frame=change(pl, part.frame)))
+
+    def without_cluster(self) -> Self:
+        return self.changed(
+            lambda part: replace(
+                part, frame=part.frame.drop("cluster", strict=False), roles=part.roles.without_cluster()
+            )
+        )
 
     @property
     def size(self) -> float:
         return sum(part.size for part in self.parts)
 
-    def changed(self, change: Callable[[Part], Part]) -> "Log":
-        return replace(self, parts=[part.changed(change) for part in self.parts])
+    def changed(self, change: Callable[[Part], Part]) -> Self:
+        parts = [part.changed(change) for part in self.parts]
+        return replace(self, parts=parts, roles=parts[0].roles)
 
     def attempted(self, read: Callable[[Part], Iterable[T]]) -> Iterator[T]:
         """`Part.attempted` for each. Only a part that is read, once split, shows how it holds its labels."""
@@ -105,9 +173,10 @@ class Log(Provenance):
 
 
 def check_same_roles(sources: Sequence[tuple[str, Roles]]) -> None:
+    """All need the same roles, but for a cluster: one that was only found may be absent from some."""
     first_place, first = sources[0]
     for place, roles in sources[1:]:
-        ours, theirs = ({*each.positions, *each.borrowed} for each in (first, roles))
+        ours, theirs = ({*each.positions, *each.borrowed} - {"cluster"} for each in (first, roles))
         for role in sorted(ours ^ theirs):
             has, lacks = (first_place, place) if role in ours else (place, first_place)
             role = role.partition("_")[0]

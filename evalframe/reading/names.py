@@ -21,29 +21,15 @@ ALIASES = {
     "fold": ("fold cv_fold resample",),
     "repeat": ("repeat",),
 }
-LIKENESSES = {
-    "truth": re.compile(
-        "true|truth|actual|label|target|correct|outcome|gold|expected|answer|observ|실제|정답"
+_KEY = "[-.]?(id|no|number|key|uuid|hash|name|번호)"
+CLUSTERS = (
+    re.compile(
+        f"(patient|participant|person|user|customer|student|author|speaker|환자|사용자|고객)({_KEY})?|mrn"
     ),
-    "prediction": re.compile("pred|guess|response|output|estimate|hat$|예측"),
-    "score": re.compile("score|prob|confidence|logit|확률|점수"),
-    "id": re.compile("^(sample|example|row|case|question|item|image|doc|record)?(id|index|idx)$|^[.]row$"),
-    "cluster": re.compile(
-        "^((patient|subject|participant|person|user|customer|client|account|household|student|author|speaker"
-        "|session|conversation|document|doc|article|video|cluster|환자|사용자|고객)-?(id|no|number|key|name|번호)?"
-        "|groupid|mrn)$"
-    ),
-    "model": re.compile(
-        "^[.]?(ml|ai|base)?(models?|modell?[oe]?|modèle|모델|モデル|模型|algo|algorithm|알고리즘|estimator|learner"
-        "|classifier|clf|method|approach|arch|architecture|network|backbone|llm|system|engine|predictor|detector"
-        "|scorer|pipeline|wflow|workflow|config|checkpoint|ckpt|variant|version|experiment|exp|run|trial|arm"
-        "|candidate|epoch|seed)[-.]?(id|name|version|ver|type|variant|tag|key|path|uri|label|명|이름|버전)?$"
-    ),
-    "split": re.compile(
-        "^(data)?(split|set|subset|partition|stage|phase|usage|role|mode)(name|type)?$|^(is|in)?train"
-    ),
-}
-"""Of loose names. They lead to a hint or a suggestion, and never to a role."""
+    re.compile(f"(subject|client|account|member|household){_KEY.replace('|name', '')}"),
+    re.compile(f"(document|doc|article|conversation|session|video|문서){_KEY}"),
+)
+"""The loose names of a found `cluster`, in tiers. People come first, since one has several documents."""
 
 
 @lru_cache(maxsize=4096)
@@ -55,8 +41,19 @@ def loose(name: str) -> str:
 TIERS = {role: [set(map(loose, tier.split())) for tier in tiers] for role, tiers in ALIASES.items()}
 
 
-def looks_like(role: str, name: str) -> bool:
-    return bool(LIKENESSES[role].search(loose(name)))
+def is_usual(name: str) -> bool:
+    """Whether a role is found by this name."""
+    return any(loose(name) in tier for tiers in TIERS.values() for tier in tiers)
+
+
+def words_of(name: str) -> list[str]:
+    """The words and numbers of a name, however it joins them."""
+    return re.findall(r"[^\W\d_]+|\d+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def answer_names(request: Request) -> set[str]:
+    """Every loose name that the predictions or the scores may have."""
+    return TIERS["prediction"][0] | _headings([*columns_in(request.prediction), *request.score_columns])
 
 
 def known_names(request: Request) -> set[str]:
@@ -65,4 +62,9 @@ def known_names(request: Request) -> set[str]:
         name for role in (*ONE_COLUMN_ROLES, "prediction") for name in columns_in(getattr(request, role))
     ]
     aliases = (name for tiers in TIERS.values() for tier in tiers for name in tier)
-    return {*aliases, *map(loose, [*given, *request.slices, *request.explored, *request.score_columns])}
+    return {*aliases, *_headings([*given, *request.slices, *request.explored, *request.score_columns])}
+
+
+def _headings(given: list[str]) -> set[str]:
+    """A name with a dot may be a path into the column before the dot."""
+    return {loose(part) for name in given for part in (name, name.split(".")[0])}

@@ -28,6 +28,16 @@ def opened(value: Any) -> Any:
     return list(value) if hasattr(value, "toArray") or isinstance(value, tuple) else value
 
 
+def as_json_text(value: Any) -> str | None:
+    """A value as Polars reads it from JSON Lines as text, with a nested one as JSON."""
+    if isinstance(value, dict | list | tuple | bool):
+        # Half of a surrogate pair, as in a model's cut-off answer, is no UTF-8.
+        return json.dumps(value, ensure_ascii=False, default=str).encode(errors="replace").decode()
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return str(int(value))
+    return None if value is None or value != value else str(value)
+
+
 def at_path(value: Any, steps: Steps) -> Any:
     """Raises LookupError where there is nothing."""
     for step in steps:
@@ -95,14 +105,16 @@ def _in_json(text: pl.Expr, steps: Steps) -> pl.Expr:
     places = [step if step.isdigit() else key for step, key in zip(steps, keys, strict=True)]
     paths = dict.fromkeys("$" + "".join(f"[{each}]" for each in way) for way in (places, keys))
     found = pl.coalesce(text.str.json_path_match(path) for path in paths)
-    # Python writes these bare, which is not JSON.
-    strict = text.str.replace_all(r'("(?:[^"\\]|\\.)*")|(NaN|-?Infinity)', "${1}\0${2}\0")
-    strict = strict.str.replace_all("\0\0", "").str.replace_all("\0", '"')
-    return (
-        pl.when(found.is_not_null())
-        .then(found)
-        .otherwise(pl.coalesce(strict.str.json_path_match(path) for path in paths))
-    )
+
+    def slowly(texts: pl.Series) -> pl.Series:
+        values = (next(iter(found_at([each], steps)), None) for each in texts.drop_nulls())
+        return texts.clone().scatter(
+            texts.is_not_null().arg_true(), pl.Series([*map(as_json_text, values)], dtype=pl.String)
+        )
+
+    # Polars finds nothing in JSON that it cannot parse, such as Python's with a bare NaN.
+    unparsed = pl.when(found.is_null()).then(text).map_batches(slowly, pl.String, is_elementwise=True)
+    return pl.when(found.is_not_null()).then(found).otherwise(unparsed)
 
 
 def as_list(column: pl.Expr, dtype: Any) -> pl.Expr:

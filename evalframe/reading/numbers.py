@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-NO_VALUE = ["", "na", "n/a", "nan", "null", "none"]
+NO_VALUE = ["", "na", "n/a", "nan", "null", "none", "?", "#n/a", "<na>"]
 _COULD_BE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
 

@@ -5,16 +5,19 @@ import glob
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import islice
+from operator import attrgetter
 from pathlib import Path
+from stat import S_ISREG
 from urllib.parse import unquote
 
-from evalframe.errors import InputError, warn
+from evalframe.atomic import PathLike, local_path
+from evalframe.errors import InputError, listing
 from evalframe.reading import stores
+from evalframe.reading.exclusions import Reason
 
-PathLike = str | os.PathLike[str]
 Fields = dict[str, str | None]
 
 MAX_FILES = 1_000_000
@@ -25,13 +28,21 @@ FORMATS = {
 }
 _PACKED = re.compile(r"\.(gz|bz2|xz|zstd?|zip)$", re.IGNORECASE)
 _DELTA_LOG = "_delta_log"
-_NOT_DATA = (".", "_", "~$")  # hidden files, markers such as _SUCCESS, and Excel's lock files
-_NOT_LOGS = (".md", ".html", ".pdf", ".png", ".log", ".toml", ".yaml", ".yml", ".py", ".ipynb", ".crc")
-_UNFINISHED = re.compile(
-    r"(\.(te?mp|part|partial|filepart|crdownload|download|inprogress|in-progress|_copying_|swp|lock)([.-][\w-]*\d[\w-]*)?|~)$",
-    re.IGNORECASE,
-)
+_HIDDEN = (".", "_", "~$")  # with markers such as _SUCCESS, and Excel's lock files
+_SKIPPED_NAMES: dict[Reason, re.Pattern[str]] = {
+    "other_kind": re.compile(
+        r"\.(md|rst|html?|pdf|docx?|pptx?|png|jpe?g|gif|svg|webp|bmp|tiff?|toml|ya?ml|ini|cfg|py|pyc|ipynb|r|sh"
+        r"|bat|ps1|sql|crc|lnk)$|^(thumbs\.db|(readme|licen[cs]e)(\.txt)?|makefile)$",
+        re.IGNORECASE,
+    ),
+    "unfinished": re.compile(
+        r"(\.(part|(te?mp|partial|filepart|crdownload|download|inprogress|in-progress|_copying_|swp|lock)"
+        r"([.-][\w-]*\d[\w-]*)?)|~)$",
+        re.IGNORECASE,
+    ),
+}
 _OTHER_TABLES = re.compile(r"/(metadata/[^/]+\.metadata\.json|\.hoodie/.*)$")
+_CONTENT = attrgetter("st_ino", "st_size", "st_mtime_ns")
 _FIELD = re.compile(r"\{([^\W\d]\w*)\}")
 _PATTERN_PIECE = re.compile(r"(\{[^\W\d]\w*\}|\*\*/|\*|\?|\[[^\]/]+\])")
 
@@ -49,10 +60,26 @@ class LogFile:
     """Columns that come from the path: `{fields}` and Hive's `key=value` folders."""
     stored: stores.Stored | None = None
     is_delta: bool = False
+    skipped: Reason | None = None
+    """Why it is not read, though a folder or a glob holds it."""
+    is_named: bool = False
+    """The caller spelled out its name, or its suffix."""
+    delta_table: str | None = None
+    """The Delta table that it is a mere file of."""
 
     @cached_property
     def size(self) -> int:
-        return self.stored.size if self.stored else self._stat(self.path).st_size
+        return self.stored.size if self.stored else self._first_stat.st_size
+
+    @cached_property
+    def _first_stat(self) -> os.stat_result:
+        return self._stat(self.path)
+
+    def has_changed(self) -> bool:
+        """Whether a file on disk was replaced or written to, since its `size` was first asked for."""
+        if self.stored or self.is_delta or not S_ISREG(self._first_stat.st_mode):
+            return False
+        return _CONTENT(self._first_stat) != _CONTENT(self._stat(self.path))
 
     def version(self) -> str:
         """Changes whenever the content does."""
@@ -68,6 +95,15 @@ class LogFile:
             raise InputError(f"Cannot read {self.path}: {error.strerror}. Check the path.") from error
 
     @property
+    def name(self) -> str:
+        return os.path.basename(self.path)  # noqa: PTH119
+
+    @property
+    def folder(self) -> str:
+        """With its last slash."""
+        return self.path.removesuffix(self.name)
+
+    @property
     def is_packed(self) -> bool:
         return bool(_PACKED.search(self.path))
 
@@ -79,25 +115,40 @@ class LogFile:
 
 
 def expand(patterns: Iterable[PathLike]) -> list[LogFile]:
-    """Every file once, however many links lead to it, in a fixed order."""
-    found: dict[object, LogFile] = {}
+    """Every file in a fixed order, the `skipped` ones too. Of several links to one, all but one are."""
+    found: dict[tuple[str, str | None], dict[str, LogFile]] = {}
     real_folder = cache(os.path.realpath)
     for given in patterns:
-        pattern = os.fspath(given).removeprefix("file://")
+        pattern = os.fspath(local_path(given) if os.fspath(given).startswith("file://") else given)
         # Path would rewrite the pattern.
         files = _in_store(pattern) if stores.is_url(pattern) else _on_disk(os.path.expanduser(pattern))  # noqa: PTH111
-        if not files:
-            place = "" if stores.is_url(pattern) else f", from {Path.cwd()}"
-            raise NoFilesError(f"No log file found at {pattern}. Check the path{place}.")
+        if all(file.skipped for file in files):
+            raise no_files(pattern, files)
         for file in files:
             _refuse_other_tables(file.path)
             # A link that names a model is another model's log.
-            key = _real_path(file, real_folder), file.fields.get("model")
-            if key not in found or key[0] == os.path.abspath(file.path):  # noqa: PTH100
-                found[key] = file
+            names = found.setdefault((_real_path(file, real_folder), file.fields.get("model")), {})
+            if file.path not in names or file.is_named:
+                names[file.path] = file
         if len(found) > MAX_FILES:
             raise _too_many_files(pattern)
-    return list(found.values())
+    return [file for (real, _), names in found.items() for file in _once([*names.values()], real)]
+
+
+def _once(names: list[LogFile], real_path: str) -> list[LogFile]:
+    """Of the names of one file, the best is read: one that is not skipped, and is no link."""
+    if len(names) == 1:
+        return names
+    best, *others = sorted(
+        names, key=lambda file: (bool(file.skipped), str(Path(file.path).absolute()) != real_path)
+    )
+    return [best, *(replace(file, skipped=file.skipped or "link") for file in others)]
+
+
+def no_files(pattern: str, skipped: list[LogFile]) -> NoFilesError:
+    place = "" if stores.is_url(pattern) else f", from {Path.cwd()}"
+    others = f" To read one of {listing((file.name for file in skipped), 4)}, name it." if skipped else ""
+    return NoFilesError(f"No log file found at {pattern}. Check the path{place}.{others}")
 
 
 def _real_path(file: LogFile, real_folder: Callable[[str], str]) -> str:
@@ -122,28 +173,20 @@ def _too_many_files(pattern: str) -> InputError:
 
 
 def _refuse_other_tables(path: str) -> None:
-    if found := _OTHER_TABLES.search(path):
+    if found := _OTHER_TABLES.search(path.replace(os.sep, "/")):
         raise InputError(
             f"{path[: found.start()]} is an Iceberg or Hudi table, whose files may hold deleted rows. Pass a "
             "frame that reads it, such as polars.scan_iceberg's."
         )
 
 
-def _warn_of_delta_files(pattern: str, table: object) -> None:
-    warn(
-        f"{pattern} names files of the Delta table {table}, which keep its deleted and replaced rows. Name "
-        "the table's folder to read it as it is now."
-    )
-
-
 def _on_disk(pattern: str) -> list[LogFile]:
-    files = (
-        _files_at(pattern, {}, root=pattern) if Path(pattern).exists() else _matches(Path(pattern).as_posix())
-    )
+    is_there = Path(pattern).exists()
+    files = _files_at(pattern, {}, pattern, is_named=True) if is_there else _matches(Path(pattern).as_posix())
     first = next((file.path for file in files if file.format == "parquet"), None)
     for folder in Path(first).absolute().parents if first else ():
         if (folder / _DELTA_LOG).is_dir():
-            _warn_of_delta_files(pattern, folder)
+            return [replace(file, delta_table=str(folder)) for file in files]
     return files
 
 
@@ -158,13 +201,17 @@ def _matches(pattern: str) -> list[LogFile]:
     fields = re.compile(_as_expression(pieces, literal)) if _FIELD.search(pattern) else None
     files = []
     for match in (path.replace(os.sep, "/") for path in matches):
-        if not any(part.startswith(_NOT_DATA) for part in match[len(root) :].split("/")):
-            values = fields.fullmatch(match) if fields else None
-            if values or not fields:
-                files += _files_at(match, values.groupdict() if values else {}, root)
-    # A pattern that spells out such a suffix means it.
-    is_meant = not _may_be_log("x" + Path(pattern.rstrip("*")).suffix)
-    return [file for file in files if file.is_delta or is_meant or _may_be_log(file.path.rpartition("/")[2])]
+        values = fields.fullmatch(match) if fields else None
+        if any(part.startswith(_HIDDEN) for part in match[len(root) :].split("/")):
+            files.append(LogFile(match, {}, skipped="hidden"))
+        elif values or not fields:
+            files += _files_at(match, values.groupdict() if values else {}, root, _spells_suffix(pattern))
+    return files
+
+
+def _spells_suffix(pattern: str) -> bool:
+    """A pattern that spells out a suffix means its files, whatever they are usually."""
+    return bool(re.search(r"\.\w+\**$", pattern))
 
 
 def _root_of(pieces: list[str]) -> str:
@@ -192,9 +239,11 @@ def _as_expression(pieces: list[str], literal_brackets: bool) -> str:
     return expression
 
 
-def _files_at(path: str, fields: Fields, root: str) -> list[LogFile]:
+def _files_at(path: str, fields: Fields, root: str, is_named: bool) -> list[LogFile]:
+    """`is_named` is for a file, and not for those in a folder."""
     if not os.path.isdir(path):  # noqa: PTH112
-        return [LogFile(path, _partitions(path, root) | fields)]
+        skipped = None if is_named else _why_skipped(path.rpartition("/")[2])
+        return [LogFile(path, _partitions(path, root) | fields, skipped=skipped, is_named=is_named)]
     files = []
     for folder, folders, names in os.walk(path, onerror=_refuse_unlisted, followlinks=True):
         columns, folder = _partitions(folder + "/", root) | fields, folder.rstrip("/")
@@ -204,21 +253,23 @@ def _files_at(path: str, fields: Fields, root: str) -> list[LogFile]:
             continue
         if ".hoodie" in folders:
             _refuse_other_tables(f"{folder}/.hoodie/")
-        folders[:] = sorted(filter(_may_hold_logs, folders))
-        files += [LogFile(f"{folder}/{name}", columns) for name in sorted(names) if _may_be_log(name)]
+        hidden = list(filter(_is_hidden_folder, folders))
+        folders[:] = sorted(set(folders).difference(hidden))
+        files += [
+            LogFile(f"{folder}/{name}", columns, skipped=_why_skipped(name))
+            for name in sorted(names + hidden)
+        ]
     return files
 
 
-def _may_hold_logs(folder: str) -> bool:
-    return "=" in folder or not folder.startswith(_NOT_DATA)
+def _is_hidden_folder(folder: str) -> bool:
+    return "=" not in folder and folder.startswith(_HIDDEN)
 
 
-def _may_be_log(name: str) -> bool:
-    return (
-        not name.startswith(_NOT_DATA)
-        and not name.lower().endswith(_NOT_LOGS)
-        and not _UNFINISHED.search(name)
-    )
+def _why_skipped(name: str) -> Reason | None:
+    if name.startswith(_HIDDEN):
+        return "hidden"
+    return next((reason for reason, names in _SKIPPED_NAMES.items() if names.search(name)), None)
 
 
 def _refuse_unlisted(error: OSError) -> None:
@@ -255,18 +306,24 @@ def _objects_matching(
     whole = {table: found for table in tables if (found := matcher.match(table))}
     for table, found in whole.items():
         yield LogFile(table, _partitions(table + "/", root) | found.groupdict(), tables[table], is_delta=True)
-    inside_whole, inside_any = (tuple(f"{table}/" for table in some) for some in (whole, tables))
+    inside_whole = tuple(f"{table}/" for table in whole)
     for each in listed:
-        if not (found := matcher.match(each.url)) or each.url.startswith(inside_whole):
+        # Consoles and Hadoop mark a folder with an empty object.
+        is_empty = not each.size and each.url != pattern
+        if not (found := matcher.match(each.url)) or each.url.startswith(inside_whole) or is_empty:
             continue
         _refuse_other_tables(each.url)
         *folders, name = each.url[len(root) :].split("/")
-        # Consoles and Hadoop mark a folder with an empty object.
-        if each.url == pattern or (each.size and _may_be_log(name) and all(map(_may_hold_logs, folders))):
-            if each.url.startswith(inside_any):
-                _warn_of_delta_files(pattern, next(table for table in tables if each.url.startswith(table)))
-                inside_any = ()
-            yield LogFile(each.url, _partitions(each.url, root) | found.groupdict(), each)
+        is_named = each.url == pattern or (found.end() == len(each.url) and _spells_suffix(pattern))
+        skipped = "hidden" if any(map(_is_hidden_folder, folders)) else _why_skipped(name)
+        yield LogFile(
+            each.url,
+            _partitions(each.url, root) | found.groupdict(),
+            each,
+            skipped=None if is_named and skipped != "hidden" else skipped,
+            is_named=is_named,
+            delta_table=next((table for table in tables if each.url.startswith(f"{table}/")), None),
+        )
 
 
 def _partitions(path: str, root: str) -> Fields:

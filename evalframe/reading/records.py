@@ -2,23 +2,26 @@
 
 import glob
 import json
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import polars as pl
 
 from evalframe.errors import InputError, quoted
 from evalframe.reading import limits
 from evalframe.reading.names import TIERS, loose
+from evalframe.reading.nested import as_json_text
 from evalframe.reading.table import Table
 
 MAX_CONTAINERS = 20_000_000
 """Objects and lists in a document, which is read whole."""
 _FIRST_ROWS = 1000
 _PROBES = 50
+_ESCAPE = b"\\"
+_AWKWARD = (_ESCAPE, b"NaN", b"Infinity")
 _EXAMPLE = '{"y_true": 1, "y_pred": 0}'
 
 
@@ -97,26 +100,23 @@ def _rows_in(document: Any, where: str, known: set[str]) -> list[Any]:
 
 
 def open_lines(path: str, where: str, new_path: Callable[[], str]) -> Table:
+    """Polars refuses Python's NaN, and garbles the escapes in a nested value. Such lines are rewritten."""
     with Path(path).open("rb") as file:
-        # Python's json module writes NaN, which is not JSON, and which Polars refuses.
-        has_nan = [b"NaN" in block or b"Infinity" in block for block in _blocks(file, where)]
-    sample = _of_rows([_parse(line, where) for line in _sample(path)], where)
-    if any(has_nan):
-        path = _strict(path, new_path())
+        blocks = iter(lambda: file.read(1 << 22) + file.readline(), b"")
+        marks = {mark for block in blocks for mark in _AWKWARD if mark in block}
+    rows = [_parse(line, where) for line in _sample(path)]
+    sample = _of_rows(rows, where)
+    nested = {key for row in rows for key, value in row.items() if isinstance(value, dict | list)}
+    rewritten = cache(lambda: _with_flat_rows(path, new_path(), where))
 
     def scan(positions: list[int], _: list[str]) -> pl.LazyFrame:
-        frame = pl.scan_ndjson(glob.escape(path), schema={sample.header[at]: pl.String for at in positions})
+        keys = [sample.header[at] for at in positions]
+        is_awkward = marks - {_ESCAPE} or (marks and nested.intersection(keys))
+        source = rewritten() if is_awkward else path
+        frame = pl.scan_ndjson(glob.escape(source), schema=dict.fromkeys(keys, pl.String))
         return frame.select(pl.nth(order).alias(str(at)) for order, at in enumerate(positions))
 
     return Table(sample.header, scan, sample.sample, "text")
-
-
-def _blocks(file: IO[bytes], where: str) -> Iterator[bytes]:
-    """Of whole lines."""
-    while block := file.read(1 << 22):
-        if len(rest := file.readline(limits.MAX_LINE_BYTES)) == limits.MAX_LINE_BYTES:
-            raise limits.long_line(where)
-        yield block + rest
 
 
 def _parse(line: bytes, where: str) -> Any:
@@ -140,12 +140,13 @@ def _sample(path: str) -> list[bytes]:
     return lines
 
 
-def _strict(path: str, copied: str) -> str:
-    constants = {"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}
+def _with_flat_rows(path: str, copied: str, where: str) -> str:
+    """A copy in which each awkward line holds only text and nulls."""
     with Path(path).open("rb") as lines, Path(copied).open("wb") as copy:
         for line in lines:
-            if b"NaN" in line or b"Infinity" in line:
-                line = f"{json.dumps(json.loads(line, parse_constant=constants.get))}\n".encode()
+            if any(mark in line for mark in _AWKWARD) and isinstance(row := _parse(line, where), dict):
+                flat = {key: as_json_text(value) for key, value in row.items()}
+                line = json.dumps(flat, ensure_ascii=False).encode(errors="replace") + b"\n"
             copy.write(line)
     return copied
 
@@ -168,9 +169,3 @@ def _of_rows(rows: list[Any], where: str) -> Table:
         return pl.LazyFrame(columns, schema=dict.fromkeys(columns, pl.String))
 
     return Table(header, scan, lambda count: [[*map(row.get, header)] for row in rows[:count]], "text")
-
-
-def as_json_text(value: Any) -> str | None:
-    if isinstance(value, dict | list | tuple):
-        return json.dumps(value, ensure_ascii=False, default=str)
-    return None if value is None else str(value)

@@ -11,6 +11,7 @@ from numbers import Real
 from typing import Annotated, Any, Literal, cast, get_args
 
 from evalframe.arguments import Purpose, declare
+from evalframe.doubts import codes_in
 from evalframe.errors import UsageError, argument, listing, suggested
 
 Label = bool | int | float | str
@@ -95,8 +96,10 @@ class Arguments:
     sheet: str | int | None = declare(
         None, "Of a workbook: its name, or its number from 1.", "NAME", purpose=Purpose.FILES
     )
-    cluster: str | None = declare(
-        None, "The patient, user or document that rows share. Intervals and tests then allow for it."
+    cluster: str | Auto | None = declare(
+        AUTO,
+        "The patient, user or document that rows share, or None. Intervals and tests allow for it. Found by "
+        "name when left out.",
     )
     abstain: Label | Iterable[Label] = declare(
         (),
@@ -120,6 +123,12 @@ class Arguments:
     )
     separator: str | None = declare(
         None, "Splits text such as cat|dog into tags, in a multilabel log.", "TEXT", purpose=Purpose.LABELS
+    )
+    allow: str | Sequence[str] = declare(
+        (),
+        "The code that a refusal gave, to evaluate the log as it stands. The doubt then becomes a finding.",
+        "CODE",
+        purpose=Purpose.JUDGING,
     )
 
 
@@ -148,6 +157,7 @@ class Request(Arguments):
             )
         if self.labels is not None:
             object.__setattr__(self, "labels", list(self.labels))
+        object.__setattr__(self, "allow", codes_in(self.allow))
         self._check_abstentions()
         self._check_join()
         self._check_explored()

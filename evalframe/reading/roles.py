@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 from evalframe.reading import nested
-from evalframe.reading.names import looks_like
 
 Sample = Callable[[int], Sequence[Sequence[Any]]]
 """Gives the first rows, up to so many."""
@@ -34,6 +33,8 @@ class Roles:
     has_vectors: bool = False
     """The scores are the items of one column."""
     has_repeat_in_fold: bool = False
+    has_found_cluster: bool = False
+    """The cluster was found by its name, so it must never make the log fail."""
     borrowed: dict[str, str] = field(default_factory=dict)
     """The columns that `truth_from` must supply, by role."""
     tagged: dict[str, tuple[str, ...]] = field(default_factory=dict)
@@ -84,6 +85,7 @@ class Roles:
             header=self.header + other.header,
             paths=self.paths | paths,
             tagged=self.tagged | other.tagged,
+            has_found_cluster=self.has_found_cluster or other.has_found_cluster,
         )
 
     def names(self) -> dict[str, list[str]]:
@@ -98,15 +100,9 @@ class Roles:
             for stem, names in found.items()
         }
 
-    def hints(self) -> dict[str, str]:
-        """Unused columns that look like a score, an id or a cluster."""
-        wanted = {
-            "score": not self.numbered("score"),
-            "id": "id" not in self.positions and "model" in self.positions,
-            "cluster": "cluster" not in self.positions,
-        }
-        found = {role: [name for name in self.unused.values() if looks_like(role, name)] for role in wanted}
-        return {role: names[-(role == "score")] for role, names in found.items() if names and wanted[role]}
+    def without_cluster(self) -> "Roles":
+        positions = {role: at for role, at in self.positions.items() if role != "cluster"}
+        return replace(self, positions=positions, has_found_cluster=False)
 
 
 def _is_not_truth(role: str) -> bool:

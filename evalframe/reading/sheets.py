@@ -1,13 +1,16 @@
 """Tables as people lay them out: a title above, blank rows, a repeated header, units and totals."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
 
 import polars as pl
 
-from evalframe.errors import InputError, argument, quoted, warn
-from evalframe.reading.names import loose
+from evalframe.doubts import Doubt
+from evalframe.errors import quoted
+from evalframe.reading.exclusions import Exclusion, Reason
+from evalframe.reading.names import is_usual, loose
 from evalframe.reading.numbers import NO_VALUE
 from evalframe.reading.request import Request
 from evalframe.reading.roles import Roles
@@ -18,6 +21,7 @@ SAMPLE_ROWS = 100
 """The header is within this many rows of the top."""
 
 _COLUMNS_TESTED = 8
+_MANY_ROWS = 20
 
 _TOTAL = re.compile(
     r"(\w+ )?(sub|grand ?)?(totals?|sum|mean|average|overall|합계|총계|평균):?", re.IGNORECASE
@@ -30,10 +34,10 @@ _NUMBER = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)?|true|false", re.IGNORECASE)
 
 
 def header_fit(row: Row, known: set[str]) -> tuple[int, int]:
-    """The header is the first row that names the most columns we know, and then fills the most."""
-    # pandas leaves the index's cell of the header blank.
-    filled = sum(bool(cell.strip()) for cell in row[1:])
-    return len(known.intersection(map(loose, row))), filled + bool(filled or "".join(row).strip())
+    """The header is the first row that names the most columns we know, and then spans the most."""
+    named, filled = len(known.intersection(map(loose, row))), sum(bool(cell.strip()) for cell in row)
+    # A title may be padded to the table's width, and a header may leave some of its cells blank.
+    return named, len(row) if 2 * filled >= len(row) and filled > 1 else min(filled, 1)
 
 
 def find_header(rows: Sequence[Row], known: set[str]) -> int:
@@ -41,77 +45,152 @@ def find_header(rows: Sequence[Row], known: set[str]) -> int:
     return fits.index(max(fits))
 
 
-def without_furniture(frame: pl.LazyFrame, columns: list[str], roles: Roles) -> pl.LazyFrame:
-    """Drop blank rows and repeats of the header from a table of text."""
-    used = sorted(at for at in roles.read if at < len(columns))[-_COLUMNS_TESTED:]
-    if not used:
-        return frame
-    titles = {columns[at]: roles.header[at] for at in used}
-    # A filter's cost grows with the square of its columns, so the others are one: the greatest of them. They
-    # must all be read, or Polars would not notice a row with too many fields.
-    others = [name for name in columns if name not in titles]
-    frame = frame.with_columns(others=pl.max_horizontal(others) if others else pl.lit(""))
-    stripped = {
-        name: pl.col(name).str.strip_chars().str.strip_prefix("\ufeff") for name in (*titles, "others")
-    }
-    blank = pl.all_horizontal(cell.fill_null("") == "" for cell in stripped.values())
-    repeat = pl.all_horizontal(stripped[name].eq_missing(title) for name, title in titles.items())
-    # Polars skips the dear test for a batch in which one column vouches for every row.
-    name, title = titles.popitem()
-    plain = (pl.col(name) >= "!") & ~pl.col(name).is_between(pl.lit(title), pl.lit(title + " " * 64))
-    return frame.filter(pl.when(plain).then(True).otherwise(~(blank | repeat)))
+class Filler:
+    """The rows of a table of text that hold no data: blank ones, and repeats of the header."""
+
+    def __init__(self, frame: pl.LazyFrame, width: int, roles: Roles, edges: "Edges") -> None:
+        self._is_seen = False
+        used = [at for at in roles.read if at < width]
+        titles = {str(at): roles.header[at] for at in (*used[-_COLUMNS_TESTED:], *edges.witness(roles))}
+        # A filter's cost grows with the square of its columns, so the others are one: the greatest of them.
+        # They must all be read, or Polars would not notice a row with too many fields.
+        others = [str(at) for at in range(width) if str(at) not in titles]
+        self._frame = frame.with_columns(others=pl.max_horizontal(others) if others else pl.lit(""))
+        cells = {
+            name: pl.col(name).str.strip_chars().str.strip_prefix("\ufeff").fill_null("")
+            for name in (*titles, "others")
+        }
+        self._tests: dict[Reason, pl.Expr] = {}
+        # In a table of nothing but tags, a blank row is a case that has none.
+        if not (roles.separator and len(used) == width and roles.positions.keys() == roles.tagged.keys()):
+            self._tests["blank"] = pl.all_horizontal(cell == "" for cell in cells.values())
+        if edges.witness(roles):
+            self._tests["repeated_header"] = pl.all_horizontal(
+                cells[name] == title for name, title in titles.items()
+            )
+        self._vouching = (str(used[-1]), roles.header[used[-1]]) if used else None
+
+    def removed(self) -> pl.LazyFrame:
+        if not (self._tests and self._vouching):
+            return self._frame
+        # Polars skips the dear tests for a batch in which one column vouches for every row.
+        column, title = pl.col(self._vouching[0]), self._vouching[1]
+        plain = (column >= "!") & ~column.is_between(pl.lit(title), pl.lit(title + " " * 64))
+        plain &= ~column.str.starts_with("\ufeff")
+        is_filler = pl.any_horizontal(self._tests.values()).map_batches(
+            self._noted, pl.Boolean, is_elementwise=True
+        )
+        return self._frame.filter(pl.when(plain).then(True).otherwise(~is_filler))
+
+    def _noted(self, is_filler: pl.Series) -> pl.Series:
+        self._is_seen |= is_filler.any()
+        return is_filler
+
+    def exclusions(self) -> list[Exclusion]:
+        """Once the rows have been read. Only a table that has such rows is read again, to count them."""
+        if not self._is_seen:
+            return []
+        counts = self._frame.select(test.sum().alias(name) for name, test in self._tests.items()).collect()
+        return list(map(Exclusion, self._tests, counts.row(0)))
 
 
 @dataclass(frozen=True)
 class Edges:
-    """The first and last rows of a table, where units and totals sit."""
+    """The first and last rows of a table, where titles, units and totals sit."""
 
+    above: Sequence[Row]
     head: Sequence[Row]
     tail: Sequence[Row]
     may_hide_merges: bool = False
     """Of a workbook whose merged cells cannot be seen."""
 
-    def check(self, roles: Roles, request: Request, where: str) -> None:
-        width = len(roles.header)
-        head, tail = (
-            [[cell.strip() for cell in (*row, *[""] * width)[:width]] for row in rows if "".join(row).strip()]
-            for rows in (self.head, self.tail)
-        )
-        if len(head) < 2 or not tail:
+    @property
+    def titles(self) -> Exclusion:
+        return Exclusion("title", sum(bool("".join(row).strip()) for row in self.above))
+
+    def witness(self, roles: Roles) -> list[int]:
+        """A column, if there is one, that shows a row like the header to be no data.
+
+        Its name stands over numbers and is none, or else is a usual name or no label of many rows.
+        """
+        rows = [row for row in _tidy([*self.head, *self.tail], roles) if not _is_header(row, roles)]
+        labels = _label_positions(roles)
+        seen = {row[at] for row in rows for at in labels}
+        used = [at for at in roles.read if at < _width(self.head, roles)]
+        for at in [*used, *range(min(_width(self.head, roles), _COLUMNS_TESTED))]:
+            name = roles.header[at]
+            is_word = not _NUMBER.fullmatch(name) and not any(row[at] == name for row in rows)
+            is_telling = at in used and name not in seen and (len(self.head) > _MANY_ROWS or is_usual(name))
+            if is_word and (is_telling or _is_numeric(rows, at)):
+                return [at]
+        return []
+
+    def doubts(self, roles: Roles, request: Request, where: str) -> Iterator[Doubt]:
+        head, tail, name = _tidy(self.head, roles), _tidy(self.tail, roles), PurePath(where).name
+        if not (head and tail):
             return
+        labels = _label_positions(roles)
+        seen = {row[at] for row in (*head, *tail) for at in labels}
+        unnamed = [each for each in roles.header if each]
+        is_numbered = unnamed[:2] == ["0", "1"]  # as pandas heads columns that have no names
+        lost = [] if is_numbered or self.witness(roles) else [roles.header]
+        for row in (*_tidy(self.above, roles), *lost):
+            if all(row[at] and row[at] in seen for at in labels) and len(labels) + (row is roles.header) > 1:
+                yield Doubt(
+                    "no_header",
+                    (name,),
+                    f"{where} has a row that looks like a prediction, and is taken for its header or a "
+                    f"title: {quoted(filter(None, row), 6)}. Start the file with a header whose names are no "
+                    "labels.",
+                )
         if self.may_hide_merges:
-            _warn_of_merges(roles, head, where)
-        labels = [at for role, at in roles.positions.items() if role.startswith(("truth", "prediction"))]
-        labels = labels or list(roles.positions.values())
+            yield from _hidden_merges(roles, head, where)
         declared = {str(label).casefold() for label in request.labels or ()}
         whole = len(self.head) < SAMPLE_ROWS
-        suspects = [("first", "units", head[0], head[1:] + ([] if whole else tail), _is_units)]
-        for edge, row, rest in (("first", head[0], head[1:]), ("last", tail[-1], tail[:-1])):
-            suspects.append((edge, "totals", row, rest, _is_totals))
-        if _FOOTER.search(" ".join(tail[-1])) and _has_new_labels(tail[-1], [*head[:-1], *tail[:-1]], labels):
-            warn(
-                f"The last row of {where} looks like a footer, and counts as a prediction: "
-                f"{quoted(filter(None, tail[-1]))}. If it is one, delete it."
-            )
+        suspects = [
+            ("first", "units", head[0], head[1:] + ([] if whole else tail), _is_units),
+            ("first", "totals", head[0], head[1:], _is_totals),
+            ("last", "totals", tail[-1], tail[:-1], _is_totals),
+            ("last", "footer", tail[-1], tail[:-1] + ([] if whole else head), _is_footer),
+        ]
         for edge, kind, row, rest, looks_like in suspects:
             if row[labels[0]].casefold() not in declared and rest and looks_like(row, rest, labels):
-                raise InputError(
+                yield Doubt(
+                    "summary_row",
+                    (name,),
                     f"The {edge} row of {where} looks like a {kind} row, not a prediction: "
-                    f"{quoted(cell for cell in row if cell)}. Delete it or, if it is a prediction, "
-                    f"declare the classes with {argument('labels')}."
+                    f"{quoted(filter(None, row))}. Delete it.",
                 )
 
 
-def _warn_of_merges(roles: Roles, rows: Sequence[Row], where: str) -> None:
+def _width(rows: Sequence[Row], roles: Roles) -> int:
+    """Of the table itself: a header also has the fields of its path."""
+    return min(max(map(len, rows), default=0), len(roles.header))
+
+
+def _tidy(rows: Sequence[Row], roles: Roles) -> list[Row]:
+    """Those that are not blank, stripped, and as wide as the header."""
+    width = len(roles.header)
+    return [[cell.strip() for cell in (*row, *[""] * width)[:width]] for row in rows if "".join(row).strip()]
+
+
+def _label_positions(roles: Roles) -> list[int]:
+    labels = [at for role, at in roles.positions.items() if role.startswith(("truth", "prediction"))]
+    return labels or list(roles.positions.values())
+
+
+def _is_header(row: Row, roles: Roles) -> bool:
+    return all(row[at].removeprefix("\ufeff") == roles.header[at] for at in _label_positions(roles))
+
+
+def _hidden_merges(roles: Roles, rows: Sequence[Row], where: str) -> Iterator[Doubt]:
     for role, at in roles.positions.items():
-        if (
-            role.startswith(("slice", "fold", "repeat"))
-            and rows[0][at]
-            and sum(not row[at] for row in rows) > 0
-        ):
-            warn(
-                f"Column {roles.name(role)!r} of {where} has blanks. If they are merged cells, save the file "
-                "as .xlsx, in which those can be read."
+        if role.startswith(("slice", "fold", "repeat")) and rows[0][at] and not all(row[at] for row in rows):
+            yield Doubt(
+                "merged_cells",
+                (roles.name(role),),
+                f"Column {roles.name(role)!r} of {where} has blanks, which may be merged cells. Save the "
+                "file as .xlsx, in which those can be read.",
             )
 
 
@@ -146,3 +225,11 @@ def _is_totals(row: Row, rest: Sequence[Row], labels: list[int]) -> bool:
         return False
     # A model or a site may be called so, and then its rows hold labels like any other's.
     return _is_numeric(data, at) or _has_new_labels(row, data or rest, labels)
+
+
+def _is_footer(row: Row, rest: Sequence[Row], labels: list[int]) -> bool:
+    """Among free-text answers any row has new labels, so the others must have few."""
+    has_classes = len({other[at] for other in rest for at in labels}) <= len(rest) / 2
+    return (
+        has_classes and bool(_FOOTER.search(next(filter(None, row)))) and _has_new_labels(row, rest, labels)
+    )

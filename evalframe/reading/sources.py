@@ -2,94 +2,122 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
+from evalframe.doubts import resolved
 from evalframe.errors import UsageError, argument, listing
-from evalframe.reading import engines, paths, pooling
+from evalframe.reading import engines, paths
 from evalframe.reading.assignment import assign, assign_truths
 from evalframe.reading.columns import in_roles
 from evalframe.reading.faults import reading, unreadable
 from evalframe.reading.files import FileParts
 from evalframe.reading.formats import Opener
 from evalframe.reading.frames import is_table, library_of, open_frame
-from evalframe.reading.log import Log, Part, RemoteLog, check_same_roles, check_same_shapes
+from evalframe.reading.listing import exclusions_of, sorted_out, unchanged
+from evalframe.reading.log import AnyLog, Log, Part, RemoteLog, check_same_roles, check_same_shapes
 from evalframe.reading.names import known_names, loose
 from evalframe.reading.paths import LogFile
+from evalframe.reading.probes import LocalProbe
 from evalframe.reading.request import Request
 from evalframe.reading.roles import Assign
 from evalframe.reading.spellings import clean
+from evalframe.reading.table import at_end
 from evalframe.reading.truths import Truths
+
+L = TypeVar("L", bound=AnyLog)
+
+
+@contextmanager
+def open_any(data: Any, request: Request) -> Iterator[AnyLog]:
+    """The log stays in Spark or DuckDB if that holds its rows."""
+    models = _sources_by_model(data, request)
+    if any(map(engines.is_remote, (models or {"": data}).values())):
+        yield _open_remote(data, models, request)
+    else:
+        with open_log(data, request) as log:
+            yield log
 
 
 @contextmanager
 def open_log(data: Any, request: Request, truths: Truths | None = None) -> Iterator[Log]:
     """Logs that share their `truths` read them once."""
-    with closing(Opener(request)) as opener:
+    with _Session(request) as session:
         if models := _sources_by_model(data, request):
-            log = _of_models(models, opener, request)
+            log = _of_models(models, session, request)
         else:
-            log = _open(data, "The data", opener, request, partial(assign, request), pooling.Lookout(request))
+            log = session.open(data, "The data", partial(assign, request))
         if not request.has_truth:
-            yield log.changed(_without_truth)
-        elif request.truth_from is None:
-            yield log
-        else:
+            log = log.changed(_without_truth)
+        elif request.truth_from is not None:
             truths = truths or open_truths(request)
-            log = log.changed(truths.joined_to)
-            yield replace(log, truth_sources=truths.sources)
+            log = _noting(truths, log.changed(truths.joined_to), request)
+        yield _with_one_cluster(log)
 
 
-def open_remote(data: Any, request: Request) -> RemoteLog | None:
-    """None unless all the rows are in one engine that should count them itself."""
-    models = _sources_by_model(data, request)
+def _open_remote(data: Any, models: dict[str, Any], request: Request) -> RemoteLog:
     sources = models or {"": data}
-    if not any(map(engines.is_remote, sources.values())):
-        return None
     if len(set(map(library_of, sources.values()))) > 1:
         raise UsageError(
             "When one model's source is in Spark or DuckDB, all must be in that engine. Load the others "
             "there."
         )
-    assign_own, frames, found = partial(assign, replace(request, model=None) if models else request), {}, []
+    assign_own, frames, remotes = partial(assign, replace(request, model=None) if models else request), {}, {}
     for name, source in sources.items():
         where = f"The data of {name!r}" if models else "The data"
-        remote = engines.Remote(source, assign_own, where)
-        pooling.Lookout(request, bool(models)).check_named(
-            remote.roles, partial(remote.values_of, most=pooling.MOST_READ)
-        )
-        frames[name] = remote.in_roles()
-        found.append((where, remote.roles))
+        remotes[where] = engines.Remote(source, assign_own, where)
+        frames[name] = remotes[where].in_roles()
+    found = [(where, remote.roles) for where, remote in remotes.items()]
     check_same_roles(found)
     check_same_shapes(found)
-    roles = found[0][1]
-    frame = engines.stacked(frames) if models else frames[""]
-    log = RemoteLog(frame, roles.with_column("model", "model") if models else roles, models=tuple(models))
+    roles = max((roles for _, roles in found), key=lambda roles: roles.has_found_cluster)
+    log = RemoteLog(
+        engines.stacked(frames) if models else frames[""],
+        roles=roles.with_column("model", "model") if models else roles,
+        models=tuple(models),
+        probes=[*remotes.values()],
+    )
     if request.truth_from is None:
         return log
     truths = open_truths(request)
-    lookup = truths.lookup(roles.borrowed, frame.collect_schema()["id"])
-    frame, roles = engines.joined(frame, lookup), log.roles.joined(lookup.roles)
-    return replace(log, frame=frame, roles=roles, truth_sources=truths.sources, untyped=lookup.untyped)
+    lookup = truths.lookup(roles, log.frame.collect_schema()["id"])
+    frame, roles = engines.joined(log.frame, lookup), log.roles.joined(lookup.roles)
+    return _noting(truths, replace(log, frame=frame, roles=roles, untyped=lookup.untyped), request)
 
 
 def open_truths(request: Request) -> Truths:
     @contextmanager
     def read(borrowed: dict[str, str]) -> Iterator[Log]:
-        with closing(Opener(request)) as opener:
-            yield _open(
-                request.truth_from,
-                "The truth table",
-                opener,
-                request,
-                partial(assign_truths, request, borrowed),
-            )
+        with _Session(request) as session:
+            assign_own = partial(assign_truths, request, borrowed)
+            yield _with_one_cluster(session.open(request.truth_from, "The truth table", assign_own))
 
     return Truths(read, request)
+
+
+def _noting(truths: Truths, log: L, request: Request) -> L:
+    """The log, with what reading its truths showed. A job's many files share that, so it is none's own."""
+    skipped = [*log.skipped, *(() if request.is_piece else truths.exclusions)]
+    return replace(log, truth_sources=truths.sources, doubts=[*log.doubts, *truths.doubts], skipped=skipped)
+
+
+def _with_one_cluster(log: Log) -> Log:
+    """Where only some parts have a column that was found as the cluster, it is blank in the others."""
+    found = next((part.roles.name("cluster") for part in log.parts if part.roles.has_found_cluster), None)
+
+    def matched(part: Part) -> Part:
+        if part.roles.has_found_cluster == bool(found):
+            return part
+        if found is None:
+            return replace(part, frame=part.frame.drop("cluster"), roles=part.roles.without_cluster())
+        roles = replace(part.roles.with_column("cluster", found), has_found_cluster=True)
+        return replace(part, frame=part.frame.with_columns(cluster=pl.lit(None, pl.String)), roles=roles)
+
+    return log.changed(matched)
 
 
 def _without_truth(part: Part) -> Part:
@@ -130,18 +158,18 @@ def _sources_by_model(data: Any, request: Request) -> dict[str, Any]:
     return models
 
 
-def _of_models(models: dict[str, Any], opener: Opener, request: Request) -> Log:
-    assign_own, logs = partial(assign, replace(request, model=None)), []
-    for name, source in models.items():
-        lookout = pooling.Lookout(request, is_named=True)
-        log = _open(source, f"The data of {name!r}", opener, request, assign_own, lookout)
-        logs.append(log.changed(partial(_of_model, name)))
-    check_same_roles([(log.parts[0].where, log.parts[0].roles) for log in logs])
-    parts, sources = (
-        [part for log in logs for part in log.parts],
-        [each for log in logs for each in log.sources],
-    )
-    return Log(parts, sources=sources, models=tuple(models))
+def _of_models(models: dict[str, Any], session: "_Session", request: Request) -> Log:
+    assign_own = partial(assign, replace(request, model=None))
+    logs = [
+        session.open(source, f"The data of {name!r}", assign_own).changed(partial(_of_model, name))
+        for name, source in models.items()
+    ]
+    check_same_roles([(log.parts[0].where, log.roles) for log in logs])
+    joined: dict[str, Any] = {
+        name: [each for log in logs for each in getattr(log, name)]
+        for name in ("parts", "sources", "probes", "doubts", "skipped")
+    }
+    return Log(**joined, roles=logs[0].roles, models=tuple(models))
 
 
 def _of_model(name: str, part: Part) -> Part:
@@ -149,33 +177,33 @@ def _of_model(name: str, part: Part) -> Part:
     return replace(part, frame=part.frame.with_columns(model=pl.lit(name)), roles=roles)
 
 
-def _open(
-    data: Any,
-    where: str,
-    opener: Opener,
-    request: Request,
-    assign: Assign,
-    lookout: pooling.Lookout | None = None,
-) -> Log:
-    items = data if isinstance(data, list | tuple) else [data]
-    if items and all(map(_is_path, items)):
-        files = list(items) if isinstance(items[0], LogFile) else paths.expand(items)
-        file_parts = FileParts(opener, request, assign)
-        log = Log(file_parts.hopeful(files), sources=[file.path for file in files])
-        if lookout:
-            lookout.check_files(files, log.parts[0].roles, lambda file: file_parts.hopeful([file])[0])
-    else:
-        with reading(where[0].lower() + where[1:]):
-            log = Log(
-                [
-                    _in_memory(
-                        engines.fetch(data, assign, where) if engines.is_remote(data) else data, where, assign
-                    )
-                ]
-            )
-    if lookout:
-        lookout.check_parts(log.parts)
-    return log
+class _Session(ExitStack):
+    """Opens sources. As it ends, it removes their temporary copies, and checks that no file has changed."""
+
+    def __init__(self, request: Request) -> None:
+        super().__init__()
+        self._request, self._opener = request, self.enter_context(closing(Opener(request)))
+
+    def open(self, data: Any, where: str, assign: Assign) -> Log:
+        items = data if isinstance(data, list | tuple) else [data]
+        files, skipped = list[LogFile](), list[LogFile]()
+        if items and all(map(_is_path, items)):
+            listed = items if isinstance(items[0], LogFile) else paths.expand(items)
+            files, skipped = sorted_out(listed, self._request)
+            self.enter_context(unchanged(files))
+            parts = FileParts(self._opener, self._request, assign).hopeful(files)
+        else:
+            with reading(where[0].lower() + where[1:]):
+                table = engines.fetch(data, assign, where) if engines.is_remote(data) else data
+                parts = [_in_memory(table, where, assign)]
+        return Log(
+            parts,
+            roles=parts[0].roles,
+            sources=[file.path for file in files],
+            probes=[LocalProbe(parts)],
+            doubts=resolved((doubt for part in parts for doubt in part.doubts), self._request.allow),
+            skipped=exclusions_of(skipped),
+        )
 
 
 def _in_memory(data: Any, where: str, assign: Assign) -> Part:
@@ -184,6 +212,12 @@ def _in_memory(data: Any, where: str, assign: Assign) -> Part:
     frame, rows = table.scan(roles.read, []), None
     if table.kind == "memory":
         rows = data.height if isinstance(data, pl.DataFrame) else frame.select(pl.len()).collect().item()
+
+    def columns(positions: list[int], count: int | None = None, file: LogFile | None = None) -> pl.LazyFrame:
+        return (
+            table.ends(positions, count) if table.ends and count else at_end(table.scan(positions, []), count)
+        )
+
     return Part(
         where,
         *in_roles(frame, roles, table),
@@ -191,6 +225,7 @@ def _in_memory(data: Any, where: str, assign: Assign) -> Part:
         size=1,
         explain=partial(unreadable, where[0].lower() + where[1:]),
         sample=table.sample,
-        columns=lambda positions: table.scan(positions, []),
+        columns=columns,
         rows=rows,
+        doubts=[*table.doubts(roles)],
     )

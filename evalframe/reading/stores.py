@@ -80,9 +80,7 @@ def _opened(url: str) -> Iterator[tuple[Any, str, str]]:
     try:
         # Polars too leaves profiles and single sign-on to boto3, if that is installed.
         if scheme.startswith("s3") and "AWS_ACCESS_KEY_ID" not in os.environ and find_spec("boto3"):
-            from obstore.auth.boto3 import Boto3CredentialProvider
-
-            options["credential_provider"] = Boto3CredentialProvider()
+            options |= _from_profile()
         yield from_url(f"{scheme}://{bucket}", **options), f"{scheme}://{bucket}/", key
     except InputError:
         raise
@@ -91,6 +89,28 @@ def _opened(url: str) -> Iterator[tuple[Any, str, str]]:
         raise refusal(url, error) or InputError(
             f"Cannot reach {url}: {detail}. Check the network, the endpoint and the region."
         ) from None
+
+
+def _from_profile() -> dict[str, Any]:
+    """The credentials of boto3's profile, and its endpoint, which Polars will scan at."""
+    from boto3 import Session
+    from obstore.auth.boto3 import Boto3CredentialProvider
+
+    session = Session()
+    endpoint = session._session.get_scoped_config().get("endpoint_url")
+    return {"credential_provider": Boto3CredentialProvider(session)} | (
+        {"endpoint": endpoint} if endpoint else {}
+    )
+
+
+def bytes_at(path: str, start: int, size: int) -> bytes:
+    """Part of an object, or of a file on disk."""
+    if is_url(path):
+        with _opened(path) as (store, _, key):
+            return bytes(store.get_range(key, start=start, length=size))
+    with open(path, "rb") as file:  # noqa: PTH123
+        file.seek(start)
+        return file.read(size)
 
 
 def objects_at(url: str) -> Iterator[Stored]:

@@ -1,12 +1,14 @@
 """What every kind of source becomes before its columns get their roles."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import polars as pl
 
-from evalframe.reading.roles import Sample
+from evalframe.doubts import Doubt
+from evalframe.reading.exclusions import Exclusion
+from evalframe.reading.roles import Roles, Sample
 from evalframe.reading.sheets import Edges
 
 PATH = "\0path"
@@ -32,11 +34,19 @@ class Table:
     """A slice of the rows can be read without those before it."""
     locate_fault: Callable[[], int | None] = lambda: None
     """The first line that cannot be read, if it can be found."""
+    doubts: Callable[[Roles], Iterable[Doubt]] = lambda _: ()
+    exclusions: Sequence[Exclusion] = ()
+    ends: Callable[[list[int], int], pl.LazyFrame] | None = None
+    """Like `at_end` of a scan, for a table whose scan converts every row first."""
 
 
-def by_position(frame: pl.LazyFrame, positions: list[int], with_path: bool = False) -> pl.LazyFrame:
-    columns = [pl.nth(at).alias(str(at)) for at in positions]
-    return frame.select(*columns, PATH) if with_path else frame.select(columns)
+def at_end(frame: pl.LazyFrame, count: int | None) -> pl.LazyFrame:
+    """So many first rows, or last ones if the count is negative; all without one."""
+    return frame if count is None else frame.head(count) if count > 0 else frame.tail(-count)
+
+
+def by_position(frame: pl.LazyFrame, positions: list[int]) -> pl.LazyFrame:
+    return frame.select(pl.nth(at).alias(str(at)) for at in positions)
 
 
 def first_rows(frame: pl.LazyFrame, count: int) -> Sequence[Sequence[Any]]:

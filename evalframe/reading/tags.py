@@ -47,8 +47,8 @@ def is_multilabel(request: Request, roles: Roles) -> bool:
         if role not in roles.tagged:
             raise InputError(
                 f"Column {roles.name(role)!r} holds one label a row, and the other side holds several. If it "
-                f"is text of tags, split it with {suggested('separator', '|')}. To judge only the first of a "
-                "list, name it by a path such as answers.0."
+                f"is text of tags, give the mark between them as {argument('separator')}. To judge only the "
+                "first of a list, name it by a path such as answers.0."
             )
     flags = roles.tagged[answers[0]] if answers else ()
     if len(answers) > 1 and any(roles.tagged[role] for role in answers):
@@ -124,6 +124,8 @@ def recognised(roles: Roles, types: dict[str, Any], sample: Sample, may_hide_lis
         kind = str(types[role])
         if roles.tagged.get(role):
             _check_flags(roles, role, sample)
+        elif isinstance(types[role], pl.Array) and types[role].shape == (1,):
+            continue
         elif kind.startswith(("List", "Array")) or (may_hide_lists and kind == "String"):
             lists = [
                 [float(item) if isinstance(item, Fraction) else item for item in each]

@@ -1,15 +1,17 @@
 """`truth_from`: one row for each id, and its join to the log."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import polars as pl
 
+from evalframe.doubts import Doubt
 from evalframe.errors import InputError, argument, quoted, suggested
 from evalframe.reading import tags
+from evalframe.reading.exclusions import Exclusion
 from evalframe.reading.log import Log, Part
 from evalframe.reading.request import Request
 from evalframe.reading.roles import Roles
@@ -20,6 +22,8 @@ MAX_TRUTHS = 200_000_000
 _TIME_NAMES = re.compile(r"time|date|stamp|[ _](at|on|ts)$|^ts$", re.IGNORECASE)
 IdKind = Literal["whole", "wide", "other"]
 """Of the log's ids: integers, ones that may pass 64 bits, or anything else."""
+_IDS_CHECKED = 10_000
+_ROUNDED = r"^-?(\d(\.\d+)?[eE]\+(1[1-9]|[2-9]\d)|\d{17,}\.0)$"
 KEY = "joined_on"
 IS_LISTED = "listed"
 """In a joined log, whether `truth_from` lists the row's id."""
@@ -46,11 +50,16 @@ class Truths:
         self._read, self._request = read, request
         self._lookups: dict[object, Lookup] = {}
         self.sources: list[str] = []
+        self.doubts: Sequence[Doubt] = ()
+        self.exclusions: list[Exclusion] = []
         self.has_failed = False
 
     def joined_to(self, part: Part) -> Part:
         dtype = part.frame.collect_schema()["id"]
-        lookup = self.lookup(part.roles.borrowed, dtype)
+        lookup = self.lookup(part.roles, dtype)
+        if not dtype.is_integer():
+            for ids in part.attempted(lambda part: part.frame.select("id").head(_IDS_CHECKED).collect()):
+                _refuse_rounded(ids, part.roles, part.where)
         truth = pl.col("truth")
         if lookup.default is not None:
             truth = truth.fill_null(pl.lit(lookup.default, lookup.rows.schema["truth"]))
@@ -68,15 +77,16 @@ class Truths:
             untyped=part.untyped | lookup.untyped,
         )
 
-    def lookup(self, borrowed: dict[str, str], id_type: Any) -> Lookup:
-        """For a log whose ids have this type, of Polars or narwhals."""
+    def lookup(self, roles: Roles, id_type: Any) -> Lookup:
+        """For a log with these roles, whose ids have this type, of Polars or narwhals."""
         is_wide = id_type.is_decimal() or str(id_type) in ("UInt64", "Int128")
         ids: IdKind = "wide" if is_wide else "whole" if id_type.is_integer() else "other"
-        if (key := (*borrowed.items(), ids)) not in self._lookups:
+        if (key := (*roles.borrowed.items(), ids, "cluster" in roles.positions)) not in self._lookups:
             try:
-                with self._read(borrowed) as log:
-                    self.sources[:] = log.sources
-                    self._lookups[key] = self._built(log, ids)
+                with self._read(roles.borrowed) as log:
+                    self.sources[:], self.doubts = log.sources, log.doubts
+                    own = log.without_cluster() if "cluster" in roles.positions else log
+                    self._lookups[key] = self._built(own, ids)
             except InputError:
                 self.has_failed = True
                 raise
@@ -87,9 +97,14 @@ class Truths:
         for part, table in log.attempted(lambda part: [(part, part.frame.head(MAX_TRUTHS + 1).collect())]):
             # A file without rows does not show how the others hold their labels.
             roles = roles if any(map(len, tables)) else part.roles
+            _refuse_rounded(table["id"], part.roles, part.where)
             tables.append(table)
             if sum(map(len, tables)) > MAX_TRUTHS:
                 raise too_many_truths()
+        self.exclusions = [
+            *log.exclusions(),
+            *(Exclusion("no_id", each["id"].null_count()) for each in tables),
+        ]
         key_type = _key_type([table["id"] for table in tables], ids)
         rows = stack(
             [table.with_columns(_key("id", table.schema["id"], key_type)).drop("id") for table in tables]
@@ -103,7 +118,12 @@ class Truths:
         shown = {*own.values(), *(roles.source(role)[0] for role in own), *roles.unused}
         header = tuple(name if at in shown else "" for at, name in enumerate(roles.header))
         untyped = frozenset(role for part in log.parts for role in part.untyped if role in own)
-        return Lookup(rows, Roles(own, header, roles.paths, tagged=roles.tagged), untyped, default)
+        return Lookup(
+            rows,
+            Roles(own, header, roles.paths, tagged=roles.tagged, has_found_cluster=roles.has_found_cluster),
+            untyped,
+            default,
+        )
 
 
 def too_many_truths() -> InputError:
@@ -111,6 +131,23 @@ def too_many_truths() -> InputError:
         f"{argument('truth_from')} has more than {MAX_TRUTHS:,} rows, the limit. Narrow it to the period of "
         "the log, or join the two in Spark or DuckDB first."
     )
+
+
+def _refuse_rounded(ids: pl.Series, roles: Roles, where: str) -> None:
+    """An id that has been through a float or a spreadsheet may have lost the digits to match on."""
+    if ids.dtype.is_float():
+        rounded = ids.filter(ids.is_finite() & (ids.abs() > 2 ** (53 if ids.dtype == pl.Float64 else 24)))
+    else:
+        rounded = (
+            ids.filter(ids.str.strip_chars().str.contains(_ROUNDED))
+            if ids.dtype == pl.String
+            else ids.clear()
+        )
+    if len(rounded):
+        raise InputError(
+            f"Column {roles.name('id')!r} of {where} holds {quoted(rounded, 1)}, an id that was rounded as a "
+            "float and has lost its last digits. Export the ids again, as text or as integers."
+        )
 
 
 def _key_type(columns: list[pl.Series], log_ids: IdKind) -> pl.DataType:
@@ -156,7 +193,8 @@ def _one_for_each_id(rows: pl.DataFrame, roles: Roles, where: str) -> pl.DataFra
         time = pl.col("time")
         # Without its time, a row may be the latest.
         repeated = repeated.filter(time.is_null() | (time == time.max().over(KEY))).drop("time")
-    for role in (role for role in repeated.columns if role in roles.positions):
+    named = roles.without_cluster() if roles.has_found_cluster else roles
+    for role in (role for role in repeated.columns if role in named.positions):
         spelled = repeated[role].unique().drop_nulls()
         keys = [None if is_missing(each) else str(fold_case(key_of(each))) for each in spelled]
         if role in roles.tagged:
@@ -176,8 +214,8 @@ def _clash(clashes: pl.DataFrame, role: str, roles: Roles, where: str) -> InputE
     times = [name for name in roles.unused.values() if _TIME_NAMES.search(name)]
     if "time" in roles.positions:
         fix = f"Their {roles.name('time')!r} is the same or blank, so neither is the latest. Keep one."
-    elif times:
-        fix = f"Keep one row for each id, or let the latest win with {suggested('truth_time', times[-1])}."
+    elif len(times) == 1:
+        fix = f"Keep one row for each id, or let the latest win with {suggested('truth_time', times[0])}."
     others = f", and {clashes.height - 1:,} more ids differ too" if clashes.height > 1 else ""
     return InputError(
         f"{where} gives the id {quoted([id])} more than one {roles.name(role)!r}: "

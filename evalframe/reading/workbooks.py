@@ -13,6 +13,7 @@ import polars as pl
 
 from evalframe.errors import InputError, listing, suggested
 from evalframe.reading import limits
+from evalframe.reading.exclusions import Exclusion
 from evalframe.reading.faults import reading
 from evalframe.reading.sheets import SAMPLE_ROWS, Edges, find_header, header_fit
 from evalframe.reading.table import Table, by_position, first_rows
@@ -42,13 +43,14 @@ def open_workbook(path: str, where: str, known: set[str], sheet: str | int | Non
     top = _top(frame)
     at = find_header(top[:SAMPLE_ROWS], known)
     body = frame.slice(_first_filled(frame) + at + 1)
-    edges = Edges(top[at + 1 :][:SAMPLE_ROWS], body.tail(SAMPLE_ROWS).fill_null("").rows())
+    edges = Edges(top[:at], top[at + 1 :][:SAMPLE_ROWS], body.tail(SAMPLE_ROWS).fill_null("").rows())
     return Table(
         [name.strip() for name in top[at]],
         lambda *_: by_position(body.lazy(), list(range(body.width))),
         partial(first_rows, body.lazy()),
         "text",
         edges=edges if name in merges else replace(edges, may_hide_merges=True),
+        exclusions=[Exclusion("sheet", 1, (other,)) for other in book.sheet_names if other != name],
     )
 
 

@@ -8,6 +8,7 @@ import polars as pl
 from evalframe.findings import tables
 from evalframe.findings.profile import profiles
 from evalframe.findings.release import Change, Outcome, Release
+from evalframe.findings.rules import doubts
 from evalframe.findings.weaknesses import slice_name
 from evalframe.inference.evidence import Evidence
 from evalframe.language import formatted, say
@@ -190,8 +191,7 @@ class Check:
             yield say("verdict.unpaired")
         if tally.settings.cluster:
             yield say("front.clusters", column=tally.raw.origin.column("cluster"))
-        elif column := tally.raw.origin.hints.get("cluster"):
-            yield say("front.hint.cluster", column=column)
+        yield from (say(each.phrase) for each in doubts(tally))
         if tally.dropped is not None:
             yield say(
                 "check.dropped", n=tally.dropped.filter(pl.col("model").is_in(self._release.pair))["n"].sum()

@@ -1,11 +1,11 @@
 """The report: built once from a tally, then rendered in any format."""
 
-import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
 from evalframe import atomic, progress
+from evalframe.atomic import PathLike
 from evalframe.counting.tally import Tally
 from evalframe.errors import UsageError, argument, listing, quoted, warn
 from evalframe.findings.criteria import Criteria
@@ -32,7 +32,6 @@ from evalframe.reporting.sections import (
 )
 from evalframe.reporting.subject import Subject
 
-PathLike = str | os.PathLike[str]
 FORMATS = (".html", ".pdf", ".json", ".md")
 _TITLE_WIDTH = 160
 _SECTIONS = (
@@ -51,7 +50,7 @@ _SECTIONS = (
 
 
 def check_format(path: PathLike) -> str:
-    if (suffix := Path(path).suffix.lower()) not in FORMATS:
+    if (suffix := atomic.output_path(path).suffix.lower()) not in FORMATS:
         raise UsageError(f"Cannot tell the format of {path}. End its name with one of {', '.join(FORMATS)}.")
     return suffix
 
@@ -131,10 +130,10 @@ class Report:
     def save(self, path: PathLike) -> None:
         """Write .html, .pdf, .json or .md, whole or not at all."""
         suffix = check_format(path)
-        atomic.refuse_inputs(path, {*self._tally.raw.inputs, *filter(None, [self._template])})
+        target = atomic.output_path(path, {*self._tally.raw.inputs, *filter(None, [self._template])})
         texts = {".html": self.to_html, ".json": self.to_json, ".md": self.to_markdown}
         content = self.to_pdf() if suffix == ".pdf" else texts[suffix]().encode()
-        atomic.write(Path(path).expanduser(), content)
+        atomic.write(target, content)
 
     def __repr__(self) -> str:
         return f"Report({self._title!r}: {self._front.headline})"

@@ -6,13 +6,14 @@ import tempfile
 from datetime import date
 from pathlib import Path
 
+import duckdb
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from sklearn.datasets import load_iris
 from sklearn.metrics import log_loss
 
-from evalframe import EvalframeWarning, InputError, evaluate
+from evalframe import InputError, evaluate, merge
 from tests.support.logs import TAGS, flags_of, scored, tagged
 
 pytestmark = [pytest.mark.engines, pytest.mark.xdist_group("spark")]
@@ -242,9 +243,67 @@ def test_paths_vectors_and_binary_columns(remote):
         assert_frame_equal(theirs.compare(), ours.compare())
 
 
-def test_pooled_models_get_the_same_warning(remote):
-    with pytest.warns(EvalframeWarning, match='model="algorithm"'):
-        evaluate(remote(LOG.rename({"model": "algorithm"})))
+def test_pooled_models_are_refused_alike(remote):
+    for name in ("algorithm", "setup"):
+        with pytest.raises(InputError, match=f'model="{name}"'):
+            evaluate(remote(scored(n=400).rename({"model": name})))
+
+
+def test_class_logits_and_tied_places(remote):
+    log = LOG.with_columns(
+        a=(pl.col("score") * 8).round() + pl.col("id"), b=pl.col("id") + 2.0, c=pl.col("id") * 1.0
+    )
+    options = {"score": {1: "a", 0: "b", 2: "c"}, "prediction": None}
+    ours, theirs = (
+        evaluate(each, **options).summary(metrics=["macro_roc_auc", "top1_accuracy", "log_loss"])
+        for each in (log, remote(log))
+    )
+    assert_frame_equal(theirs, ours)
+
+
+@pytest.mark.parametrize("id", [None, "id"])
+def test_a_found_cluster_may_be_blank(remote, id):
+    log = LOG.drop("user").rename({"user_name": "patient_id"})
+    ours, theirs = (evaluate(each, id=id) for each in (log, remote(log)))
+    assert theirs.cluster == "patient_id"
+    assert_frame_equal(theirs.intervals(), ours.intervals(), abs_tol=0.01)
+
+
+def test_shards_that_overlap_are_refused(remote):
+    first, second, third = (
+        evaluate(remote(LOG.filter(pl.col("id").is_between(at, at + 199))), id="id") for at in (0, 50, 200)
+    )
+    assert merge([first, third]).summary()["n"].to_list() == [400, 400]
+    with pytest.raises(InputError, match="same ids"):
+        merge([first, second])
+
+
+@pytest.mark.parametrize("first", ["1e+05", "100000\t", "100000.0"])
+def test_ids_as_other_programs_write_them_are_joined(remote, first):
+    log, truths = (
+        pl.DataFrame({"id": [first, "7", "8"], "y_pred": [1, 0, 1]}),
+        {"id": [100000, 8], "y_true": [1, 1]},
+    )
+    assert (
+        evaluate(remote(log), id="id", truth_from=truths, truth_default=0).summary()["accuracy"].item() == 1
+    )
+
+
+def test_truth_from_on_a_duckdb_without_external_access():
+    rows = duckdb.connect(config={"enable_external_access": False}).sql(
+        "SELECT range AS id, range % 2 AS y_pred FROM range(8)"
+    )
+    truths = {"id": range(8), "y_true": [0, 1] * 3 + [1, 1], "site": ["it's"] * 8}
+    assert evaluate(rows, id="id", truth_from=truths, by="site").summary(metrics="accuracy").rows() == [
+        ("model", "it's", 8, 7 / 8)
+    ]
+
+
+@pytest.mark.parametrize("size", ["50% (bernoulli)", "9000 ROWS"])
+def test_a_relation_that_samples_anew_is_refused(size):
+    every = "SELECT range % 2 AS y_true, range % 3 % 2 AS y_pred, range % 97 / 97 AS s FROM range(200000)"
+    with pytest.raises(InputError, match="other rows each time"):
+        evaluate(duckdb.connect().sql(f"FROM ({every}) USING SAMPLE {size}"), score="s")
 
 
 def test_spark_mls_own_vectors(spark, tmp_path):

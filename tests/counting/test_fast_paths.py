@@ -12,9 +12,10 @@ from polars.testing import assert_frame_equal
 
 from evalframe import InputError, evaluate, load
 from evalframe.counting import bins, examples, ids, numbering, pieces
-from evalframe.counting.dispatch import count_log
+from evalframe.counting.dispatch import count
 from evalframe.counting.raw import add_up
 from evalframe.reading.request import Request
+from evalframe.reading.sources import open_log
 from tests.support.logs import grouped_logs, scored
 
 THOROUGH = settings(max_examples=5 * settings().max_examples)
@@ -31,6 +32,11 @@ VALUES = {
     pl.Categorical: st.sampled_from(["x", "y", ""]),
     pl.Enum(["z", "a", "m"]): st.sampled_from(["a", "m"]),
 }
+
+
+def counts_of(data, request):
+    with open_log(data, request) as log:
+        return count(log, request)
 
 
 @st.composite
@@ -79,7 +85,7 @@ def test_the_short_way_to_a_bin(scores):
 def test_scores_in_pieces(monkeypatch, log, score_bins, masses):
     monkeypatch.setattr(pieces, "HELD_ROWS", 7)
     log = log.with_columns(pl.col("score") * (1 - pl.col("times") / 1e5))
-    counts = count_log(log, Request(score="score", score_bins=score_bins, **masses))
+    counts = counts_of(log, Request(score="score", score_bins=score_bins, **masses))
     rows = log.rename({"y_true": "truth", "y_pred": "prediction"})
     rows = bins.with_bins(pl, rows) if score_bins else rows.with_columns(bin="score")
     sums = {"n": pl.sum("times") if "count" in masses else pl.len().cast(pl.Int64), "score": pl.min("score")}
@@ -161,9 +167,9 @@ def test_pairing_logs_that_are_almost_in_order(monkeypatch, rows, spelling, with
     request = Request(id="id", weight="w", score="score" if with_scores else None, missing="drop")
     if isinstance(expected := paired_plainly(rows, with_scores), str):
         with pytest.raises(InputError, match=expected):
-            count_log(log, request)
+            counts_of(log, request)
     else:
-        joint = add_up(count_log(log, request).joint)
+        joint = add_up(counts_of(log, request).joint)
         assert_frame_equal(joint, expected, check_row_order=False, check_column_order=False)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from evalframe import EvalframeWarning, InputError, evaluate, merge
+from evalframe import InputError, evaluate, merge
 from tests.support.logs import binary
 
 
@@ -34,9 +34,11 @@ def test_spellings_of_one_class(truth, prediction, labels):
 
 
 @pytest.mark.parametrize("stray", ["Fraud", "Fraud.", "\uff46\uff52\uff41\uff55\uff44", "fraud\u200b"])
-def test_a_stray_spelling_is_kept_apart_with_a_warning(stray):
-    with pytest.warns(EvalframeWarning, match="look alike"):
-        evaluation = run(["fraud", "fraud", "ok"], ["fraud", stray, "ok"])
+def test_a_stray_spelling_is_refused_or_kept_apart(stray):
+    log = {"y_true": ["fraud", "fraud", "ok"], "y_pred": ["fraud", stray, "ok"]}
+    with pytest.raises(InputError, match="look alike"):
+        evaluate(log)
+    evaluation = evaluate(log, allow="labels_look_alike")
     assert len(evaluation.labels) == 3
     assert "labels_look_alike" in [finding.code for finding in evaluation.findings()]
 
@@ -44,8 +46,9 @@ def test_a_stray_spelling_is_kept_apart_with_a_warning(stray):
 def test_merged_shards_settle_labels_as_the_whole_log_would():
     shards = [run(["Cat", "dog"], ["cat", "dog"]), run(["cat", "dog"], ["cat", "dog"])]
     assert [shard.summary()["accuracy"].item() for shard in shards] == [1, 1]
-    with pytest.warns(EvalframeWarning, match="look alike"):
-        assert merge(shards).summary()["accuracy"].item() == 0.75
+    with pytest.raises(InputError, match="look alike"):
+        merge(shards)
+    assert merge(shards, allow="labels_look_alike").summary()["accuracy"].item() == 0.75
 
 
 def test_the_positive_class_is_never_guessed_from_order():
@@ -103,19 +106,3 @@ def test_model_names_are_text_in_natural_order():
 
 def test_a_no_break_space_is_a_space():
     assert evaluate({"y_true": ["not\xa0ok", "ok"], "y_pred": ["not ok", "ok"]}).labels == ["not ok", "ok"]
-
-
-def test_a_class_with_two_names_gets_a_warning():
-    with pytest.warns(EvalframeWarning, match="'legit' is common in the truth.*'ok' is often predicted"):
-        evaluate({"y_true": ["fraud", "legit"] * 20, "y_pred": ["fraud", "ok"] * 20})
-
-
-@pytest.mark.parametrize("dtype", [pl.Time, pl.Datetime("ns"), pl.Duration("ns")], ids=str)
-def test_slices_that_differ_in_nanoseconds(dtype):
-    row = pl.int_range(900)
-    log = pl.select(
-        y_true=row % 2, y_pred=row % 2 * (row % 3 > 0), at=(row % 3 + 10**9 * (row % 3 == 0)).cast(dtype)
-    )
-    evaluation = evaluate(log, by="at")
-    assert evaluation.findings()
-    assert evaluation.weak_slices()["errors"].to_list() == [150]

@@ -1,3 +1,4 @@
+import io
 import json
 import zipfile
 from pathlib import Path
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from evalframe import InputError, RenderError, evaluate, load, merge
+from evalframe.doubts import CODES
 from tests.support.logs import grouped_logs, scored
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
@@ -32,10 +34,9 @@ def test_saved_shards_merge_into_the_whole(extra, tmp_path):
     assert_same(load(tmp_path / "all.zip"), evaluate(log, **OPTIONS, **extra))
 
 
-@pytest.mark.filterwarnings("ignore::evalframe.EvalframeWarning")
 @given(grouped_logs(), st.integers(1, 20))
 def test_any_split_merges_into_the_whole(log, size):
-    options = {"score": "score", "labels": range(4), "positive": 1}
+    options = {"score": "score", "labels": range(4), "positive": 1, "allow": CODES}
     merged = merge(evaluate(part, **options) for part in log.iter_slices(size))
     assert_frame_equal(merged.summary(by="fold"), evaluate(log, **options).summary(by="fold"))
 
@@ -109,3 +110,33 @@ def test_format_2_opens_whole():
     assert_same(saved, fresh)
     assert_frame_equal(saved.intervals(by=[]), fresh.intervals(by=[]))
     assert [each.code for each in saved.findings()] == [each.code for each in fresh.findings()]
+
+
+def test_format_3_opens_whole():
+    options = OPTIONS | {"weight": "w", "missing": "drop", "abstain": "unsure", "allow": "training_rows"}
+    saved, fresh = (
+        load(FIXTURES / "evaluation-3.zip", key="fixture"),
+        evaluate(FIXTURES / "evaluation-3.csv", **options),
+    )
+    assert_same(saved, fresh)
+    assert_frame_equal(saved.intervals(by=[]), fresh.intervals(by=[]))
+    assert (saved.cluster, saved.findings()) == ("patient", fresh.findings())
+    assert "1 blank row" in saved.report().to_html()
+
+
+def test_an_old_file_that_would_now_be_refused_opens_with_a_finding(tmp_path):
+    with (
+        zipfile.ZipFile(FIXTURES / "evaluation-2.zip") as old,
+        zipfile.ZipFile(tmp_path / "old.zip", "w") as copy,
+    ):
+        for name in old.namelist():
+            content = old.read(name)
+            if name.endswith(".parquet") and "slice_0" in (table := pl.read_parquet(content)):
+                respelled = table.with_columns(pl.col("slice_0").replace("south", "North"))
+                respelled.write_parquet(changed := io.BytesIO())
+                content = changed.getvalue()
+            copy.writestr(name, content)
+    for evaluation in (load(tmp_path / "old.zip"), merge([load(tmp_path / "old.zip")])):
+        assert "slices_look_alike" in [each.code for each in evaluation.findings()]
+    with pytest.raises(InputError, match="given twice"):
+        merge([load(tmp_path / "old.zip"), load(tmp_path / "old.zip")])

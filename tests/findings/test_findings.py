@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from evalframe import EvalframeWarning, InputError, evaluate, from_matrix
+from evalframe import InputError, evaluate, from_matrix
 from tests.support.logs import binary, scored, worked
 
 
@@ -49,8 +49,8 @@ def test_dropped_rows_few_examples_and_a_fold_without_a_class():
 
 
 def test_labels_that_look_alike():
-    with pytest.warns(EvalframeWarning):
-        evaluation = evaluate({"y_true": ["fraud", "Fraud.", "ok"], "y_pred": ["fraud", "ok", "ok"]})
+    log = {"y_true": ["fraud", "Fraud.", "ok"], "y_pred": ["fraud", "ok", "ok"]}
+    evaluation = evaluate(log, allow="labels_look_alike")
     assert found(evaluation, "labels_look_alike")[0].evidence == {"labels": ["Fraud.", "fraud"]}
 
 

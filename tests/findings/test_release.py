@@ -123,7 +123,7 @@ def test_a_range_stays_possible():
 def test_clusters_and_copies_prove_less():
     log = paired(900, 30, 30, 40).with_row_index("user")
     copied = pl.concat([log] * 20)
-    assert checked(copied).passed
+    assert checked(copied, cluster=None).passed
     assert checked(copied, cluster="user").outcome == "unsure"
     assert "new clusters" in str(checked(copied, cluster="user"))
 

@@ -15,7 +15,7 @@ from evalframe import InputError, evaluate, load, merge, run_job
 from evalframe.counting import conditions
 from evalframe.inference.regions import tiled
 from tests.support.jobs import Site
-from tests.support.logs import binary
+from tests.support.logs import binary, scored
 
 ROW = pl.int_range(pl.len())
 
@@ -423,3 +423,7 @@ def test_a_job_explores_all_of_a_period_together(tmp_path):
         "passed",
         True,
     )
+
+
+def test_a_report_on_a_balanced_log_of_two_models_with_explore():
+    assert "m1" in evaluate(scored(share=0.5), explore="region").report().to_html()

@@ -62,14 +62,17 @@ def test_errors_agree_with_statsmodels_cluster_robust_ones():
 def test_cases_are_counted_in_clusters():
     log = pl.concat(binary(40, 10, 0, 0, patient=-at) for at in range(1, 6))
     log = pl.concat([log, *(binary(0, 0, 1, 9, patient=at) for at in range(100))])
-    assert evaluate(log).verdict().kind == "only_model"
+    assert evaluate(log, cluster=None).verdict().kind == "only_model"
     evaluation = evaluate(log, cluster="patient")
     assert evaluation.verdict().kind == "too_few"
     assert "about 5 clusters" in evaluation.verdict().message
     assert [each.evidence["n"] for each in evaluation.findings() if each.code == "few_examples"] == [5]
 
 
-@pytest.mark.parametrize(("inputs", "result"), [("", "dropped"), ('cluster = "user"', "within_noise")])
+@pytest.mark.parametrize(
+    ("inputs", "result"),
+    [('cluster = ""', "dropped"), ('cluster = "user"', "within_noise"), ("", "within_noise")],
+)
 def test_one_busy_user_does_not_fail_a_gate(inputs, result, tmp_path):
     site = Site(tmp_path)
     site.configure(inputs=inputs)

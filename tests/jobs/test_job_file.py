@@ -6,6 +6,7 @@ from contextlib import closing
 from datetime import UTC, date, datetime
 from pathlib import Path
 
+import duckdb
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
@@ -106,6 +107,26 @@ def test_sparks_timestamps_are_in_utc(site):
     log = binary(55, 5, 9, 900, date=datetime(2026, 3, 1, 15)).to_arrow()
     pq.write_table(log, site.folder / "log.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
     assert site.judge(2).status == "passed"
+
+
+def test_duckdbs_nanosecond_times_are_local(site):
+    site.configure(data="log.parquet", period='timezone = "Asia/Seoul"')
+    query = "SELECT TIMESTAMP_NS '2026-03-01 20:00' date, range % 2 y_true, range % 2 y_pred FROM range(60)"
+    duckdb.sql(query).write_parquet(str(site.folder / "log.parquet"))
+    assert site.judge(1).status == "passed"
+
+
+@pytest.mark.parametrize(
+    ("table", "column"),
+    [("periods", "outcome"), ("periods", "start"), ("files", "periods"), ("counts", "content")],
+)
+def test_a_ledger_with_a_damaged_value_is_named(site, table, column):
+    site.nights(2)
+    site.judge(1)
+    with closing(sqlite3.connect(site.out / "ledger.sqlite")) as ledger, ledger:
+        ledger.execute(f"UPDATE {table} SET {column} = 'x' || substr({column}, 2, 20)")
+    result = site.judge(2)
+    assert (result.exit_code, "ledger" in result.problems[0]) == (4, True)
 
 
 def test_a_week_is_judged_once_it_is_whole(site):

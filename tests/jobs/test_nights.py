@@ -193,10 +193,8 @@ def test_only_new_files_are_counted_and_deleted_logs_keep_their_history(site, mo
 
     site.nights(4)
     site.judge(4)
-    read, count = [], intake.count_locally
-    monkeypatch.setattr(
-        intake, "count_locally", lambda log, asked: read.extend(log.sources) or count(log, asked)
-    )
+    read, count = [], intake.counted
+    monkeypatch.setattr(intake, "counted", lambda log, asked: read.extend(log.sources) or count(log, asked))
     shutil.rmtree(site.folder / "logs" / str(day(1)))
     new = site.night(5, caught=30)
     assert site.judge(5).exit_code == 1

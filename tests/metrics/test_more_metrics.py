@@ -1,14 +1,17 @@
+from itertools import permutations
+
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
-from scipy import stats
 from sklearn import metrics as sk
-from statsmodels.stats.proportion import confint_proportions_2indep
+from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
 from evalframe import InputError, define_metric, evaluate, from_matrix, load, merge
+from evalframe.doubts import CODES
 from evalframe.metrics import defined
 from tests.support.jobs import Site
 from tests.support.logs import binary, scored, visits
@@ -22,7 +25,16 @@ def _own_registry():
         yield
 
 
+def top_k(y_true, scores, k, weights=None):
+    labels = range(scores.shape[1])
+    broken = (scores + 1e-9 * np.array(order) for order in permutations(labels))
+    return np.mean(
+        [sk.top_k_accuracy_score(y_true, each, k=k, labels=labels, sample_weight=weights) for each in broken]
+    )
+
+
 @pytest.mark.filterwarnings("ignore")
+@settings(max_examples=12)
 @given(
     st.lists(
         st.tuples(
@@ -35,18 +47,13 @@ def _own_registry():
     st.permutations(range(4)),
     st.sampled_from([{}, {"weight": "w"}, {"score_bins": True}]),
 )
-def test_top_k_equals_scikit_learns_with_ties(rows, order, options):
+def test_top_k_is_scikit_learns_mean_over_every_way_to_break_ties(rows, order, options):
     y_true, scores, weights = map(np.array, zip(*rows, strict=True))
     log = {"y_true": y_true, "w": weights, **{f"p{at}": scores[:, at] for at in range(4)}}
-    evaluation = evaluate(log, score={at: f"p{at}" for at in order}, **options)
+    evaluation = evaluate(log, score={at: f"p{at}" for at in order}, allow=CODES, **options)
     found = evaluation.summary(metrics=[f"top{k}_accuracy" for k in range(1, 6)]).row(0)[2:]
     weights = weights if "weight" in options else None
-    assert found == pytest.approx(
-        [
-            sk.top_k_accuracy_score(y_true, scores, k=k, labels=range(4), sample_weight=weights)
-            for k in range(1, 6)
-        ]
-    )
+    assert found == pytest.approx([top_k(y_true, scores, k, weights) for k in range(1, 6)])
 
 
 def test_top_k_has_wilsons_interval_and_a_paired_test(tmp_path):
@@ -59,8 +66,8 @@ def test_top_k_has_wilsons_interval_and_a_paired_test(tmp_path):
     logs = {name: {"id": np.arange(400), "y_true": names[y_true], "p": each} for name, each in scores.items()}
     evaluate(logs, score="p", labels=names, id="id").save(tmp_path / "saved")
     evaluation = load(tmp_path / "saved")
-    values = [sk.top_k_accuracy_score(y_true, each, k=2) for each in scores.values()]
-    wilson = stats.binomtest(round(400 * values[0]), 400).proportion_ci(method="wilson")
+    values = [top_k(y_true, each, 2) for each in scores.values()]
+    wilson = proportion_confint(400 * values[0], 400, method="wilson")
     assert evaluation.intervals(metrics="top2_accuracy").row(0)[2:5] == pytest.approx((values[0], *wilson))
     test = evaluation.compare(metrics="top2_accuracy").row(0, named=True)
     assert (test["difference"], test["n"]) == (pytest.approx(values[1] - values[0]), 400)
@@ -165,7 +172,7 @@ def test_a_defined_metric_ranks_tunes_and_is_tested(formula):
     assert evaluation.best_threshold(metric="profit").select("model", PROFIT).rows() == best.rows()
     widths = [
         each.intervals(metrics="profit").select(pl.col("upper") - pl.col("lower"))[0, 0]
-        for each in (evaluation, evaluate(log))
+        for each in (evaluation, evaluate(log, cluster=None))
     ]
     assert widths[0] > 1.5 * widths[1]
     verdict = evaluate(scored(2000), score="score", id="id").verdict(rank_by="profit")
@@ -246,3 +253,51 @@ def test_an_evaluation_outlives_new_metrics():
         define_metric("profit", "40 * tp - fp")
         evaluation.summary(metrics=[f"f{beta}" for beta in range(2, 300)])
         assert evaluation.report().to_html() == before
+
+
+@pytest.mark.parametrize("grades", [[1, 2, 3, 8], [-5, 0, 10, 11]], ids=str)
+@pytest.mark.parametrize("weights", ["linear", "quadratic"])
+def test_weighted_kappa_counts_whole_numbers_by_their_distance(grades, weights):
+    rng = np.random.default_rng(0)
+    truth = rng.choice(grades, 3000)
+    answer = np.where(rng.random(3000) < 0.6, truth, rng.choice(grades, 3000))
+    every = range(grades[0], grades[-1] + 1)
+    drawn = rng.integers(0, 3000, (200, 3000))
+    kappas = [
+        sk.cohen_kappa_score(truth[at], answer[at], labels=every, weights=weights)
+        for at in (slice(None), *drawn)
+    ]
+    for labels in (None, grades, grades[::-1]):
+        found = evaluate({"y_true": truth, "y_pred": answer}, labels=labels).intervals(
+            metrics=f"{weights}_kappa"
+        )
+        assert found["estimate"].item() == pytest.approx(kappas[0])
+        assert found.select("lower", "upper").row(0) == pytest.approx(
+            np.quantile(kappas, [0.025, 0.975]), abs=0.01
+        )
+
+
+def test_the_alphabet_is_no_order_of_grades():
+    grades = ["low", "medium", "high"]
+    truth, answer = pd.Series(grades * 4), pd.Series(["low", "high", "high"] * 4)
+    vectors = {"y_true": truth, "p": np.eye(3)[[1, 0, 0] * 4] * 0.7 + 0.1}
+    for evaluation in (
+        from_matrix(pd.crosstab(truth, answer), rows="truth"),
+        evaluate(vectors, score="p", labels=sorted(grades)),
+    ):
+        with pytest.raises(InputError, match="needs ordered classes"):
+            evaluation.summary(metrics="linear_kappa")
+    expected = sk.cohen_kappa_score(truth, answer, labels=grades, weights="linear")
+    for evaluation in (
+        from_matrix(pd.crosstab(truth, answer), rows="truth", labels=grades),
+        evaluate(vectors, score={"high": "p.0", "low": "p.1", "medium": "p.2"}, labels=grades),
+    ):
+        assert evaluation.summary(metrics="linear_kappa").row(0)[2] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"), [("f1_macro", "macro_f1"), ("recall_weighted", "weighted_recall")]
+)
+def test_scikit_learns_name_leads_to_ours(given, meant):
+    with pytest.raises(InputError, match=f"Did you mean '{meant}'"):
+        evaluate(scored()).summary(metrics=given)

@@ -336,8 +336,8 @@ def test_saved_shards_merge_into_the_whole(options, tmp_path):
     log, options = tagged(), options | {"id": "id", "by": "region"}
     has_eel = pl.col("is_eel", "said_eel").max().over("id")
     for at, shard in enumerate(log.with_columns(part=pl.max_horizontal(has_eel)).partition_by("part")):
-        evaluate(shard, **options).save(tmp_path / f"{at}.zip")
-    merged, whole = merge(map(load, tmp_path.iterdir())), evaluate(log, **options)
+        evaluate(shard, **options).save(tmp_path / f"{at}.zip", key="k")
+    merged, whole = merge(load(each, key="k") for each in tmp_path.iterdir()), evaluate(log, **options)
     for table in ("summary", "per_class", "fold_summary"):
         assert_frame_equal(getattr(merged, table)(), getattr(whole, table)())
     assert_frame_equal(merged.compare(by=[]), whole.compare(by=[]))
@@ -471,3 +471,9 @@ def test_flags_after_a_short_parquet_file(rows, tmp_path):
     for at, shard in enumerate([log[:rows], log[rows:]]):
         shard.write_parquet(tmp_path / f"{at}.parquet")
     assert_frame_equal(*(evaluate(each, labels=[0, 1, 2]).per_class() for each in (tmp_path, log)))
+
+
+def test_scored_shards_merge_when_every_case_has_the_same_tags():
+    shard = {"y_true": ["a", "a"], "y_pred": ["a", "a|b"], "pa": [0.9, 0.7], "pb": [0.2, 0.6]}
+    shards = [evaluate(shard, separator="|", score={"a": "pa", "b": "pb"}) for _ in range(2)]
+    assert merge(shards).summary(metrics="accuracy").row(0) == ("model", 4, 0.5)

@@ -7,17 +7,18 @@ from polars.testing import assert_frame_equal
 from sklearn import metrics as sk
 
 import evalframe
+from evalframe.doubts import CODES
 from evalframe.metrics import measures, registry
 from tests.support import oracles
 from tests.support.logs import grouped_logs
 
-# Random scores run backwards now and then, and scikit-learn warns of every empty class.
+# scikit-learn warns of every empty class.
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 AVERAGED = [f"{average}_{name}" for average in measures.AVERAGES for name in ("precision", "recall", "f1")]
 OF_A_MODEL = oracles.OF_A_MODEL | oracles.OF_ORDERED_CLASSES
 LABEL_METRICS = [*OF_A_MODEL, *oracles.OF_A_CLASS, *AVERAGED]
-CLASSES = {"labels": range(4), "positive": 1}
+CLASSES = {"labels": range(4), "positive": 1, "allow": CODES}
 
 
 def same(ours, theirs):

@@ -1,10 +1,11 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy.special import logsumexp, softmax
 from sklearn import metrics as sk
 from sklearn.calibration import calibration_curve
 
-from evalframe import EvalframeWarning, InputError, evaluate
+from evalframe import InputError, evaluate
 from tests.support.logs import scored
 
 LOG = scored(skills=[2])
@@ -86,14 +87,6 @@ def test_nan_scores_can_be_dropped():
     assert evaluation.summary(metrics=["roc_auc"]).rows() == [("model", 2, 1.0)]
 
 
-@pytest.mark.parametrize(
-    ("score", "cause"), [(1 - S, "other class's probability"), (np.maximum(S, 1 - S), "confidence")]
-)
-def test_a_misread_score_is_flagged(score, cause):
-    with pytest.warns(EvalframeWarning, match=cause):
-        evaluate(LOG.with_columns(score=score), score="score")
-
-
 @pytest.mark.parametrize("shift", [0, -12, 12, None], ids=["plain", "near 0", "near 1", "logits"])
 def test_binned_auc_is_close(shift):
     rng = np.random.default_rng(1)
@@ -107,12 +100,61 @@ def test_binned_auc_is_close(shift):
     assert "approximate" in evaluation.report().to_text()
 
 
-def test_a_band_too_narrow_for_the_bins_is_flagged():
-    with pytest.warns(EvalframeWarning, match="too narrow"):
-        evaluate({"y_true": Y, "s": 0.6 + S / 1000}, score="s", score_bins=True)
-
-
 def test_the_class_listed_first_wins_a_tie():
     for labels in (["a", "b"], ["b", "a"]):
         tied = evaluate({"y_true": ["a", "b"], "p": [[0.5, 0.5]] * 2}, score="p", labels=labels)
         assert tied.confusion()["prediction"].unique().to_list() == labels[:1]
+
+
+def logits_of(classes, spread=5, n=500):
+    rng = np.random.default_rng(0)
+    truth = rng.integers(0, classes, n)
+    return truth, np.eye(classes)[truth] + rng.normal(size=(n, classes)) + rng.normal(0, spread, (n, 1))
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("scale", [1, 100], ids=["plain", "past a float's softmax"])
+def test_class_logits_rank_by_their_softmax(classes, scale):
+    truth, logits = logits_of(classes)
+    logits *= scale
+    odds = [logits[:, at] - logsumexp(np.delete(logits, at, axis=1), axis=1) for at in range(classes)]
+    evaluation = evaluate({"y_true": truth, "z": logits}, score="z", labels=range(classes))
+    row = evaluation.summary(metrics=["macro_roc_auc", "accuracy", "log_loss", "ece"]).row(0)[2:]
+    aucs = [sk.roc_auc_score(truth == at, each) for at, each in enumerate(odds)]
+    assert row == (
+        pytest.approx(np.mean(aucs)),
+        pytest.approx(np.mean(logits.argmax(axis=1) == truth)),
+        None,
+        None,
+    )
+    assert "rank by their softmax" in evaluation.report().to_html()
+
+
+def test_only_the_model_with_logits_is_transformed_and_votes_are_not():
+    truth, logits = logits_of(3)
+    shares = softmax(logits, axis=1)
+    sources = {
+        name: {"y_true": truth, "p": each}
+        for name, each in {"z": logits, "p": shares, "%": 100 * shares}.items()
+    }
+    table = evaluate(sources, score="p", labels=range(3)).summary(metrics=["macro_roc_auc", "log_loss"])
+    assert table["macro_roc_auc"].to_list() == pytest.approx(
+        [sk.roc_auc_score(truth, shares, multi_class="ovr")] * 3
+    )
+    assert table["log_loss"].to_list() == [None, pytest.approx(sk.log_loss(truth, shares)), None]
+
+
+def test_a_cut_off_found_on_class_logits_can_be_given_back():
+    truth, logits = logits_of(2)
+    log, options = {"y_true": truth, "z": logits}, {"score": "z", "labels": [0, 1]}
+    cut = evaluate(log, **options).thresholds().row(100, named=True)
+    counts = evaluate(log, threshold=cut["threshold"], **options).per_class().row(1, named=True)
+    assert (counts["tp"], counts["fp"]) == (cut["tp"], cut["fp"])
+
+
+@pytest.mark.parametrize(
+    "column", [np.array, lambda values: pl.Series(np.array(values)), list], ids=["NumPy", "Polars", "lists"]
+)
+def test_a_column_of_shape_n_1_is_a_column(column):
+    log = {"y_true": np.array([[0], [0], [1], [1]]), "p": column([[0.1], [0.6], [0.4], [0.9]])}
+    assert evaluate(log, score="p").summary(metrics="roc_auc").row(0)[2] == 0.75

@@ -5,7 +5,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import evalframe
-from evalframe import EvalframeWarning, InputError, evaluate, from_matrix
+from evalframe import InputError, evaluate, from_matrix
 from tests.support.logs import binary, scored, worked
 
 
@@ -117,7 +117,7 @@ def test_the_totals_of_a_crosstab_are_no_class():
     named = pd.crosstab(*sides, margins=True, margins_name="Total")
     for table in (margins, margins.iloc[:-1], margins.iloc[:, :-1], named):
         assert_frame_equal(*(from_matrix(each, rows="truth").per_class() for each in (table, clean)))
-    with pytest.warns(EvalframeWarning, match="add up the others"):
+    with pytest.raises(InputError, match="add up the others"):
         from_matrix([[1, 1, 2], [0, 2, 2], [1, 3, 4]], rows="truth")
     classes = ["Some", "All"]
     assert from_matrix(pd.DataFrame([[5, 0], [5, 0]], classes, classes), rows="truth").labels == classes

@@ -59,6 +59,7 @@ def test_each_is_refused_naming_its_limit(write, tmp_path):
             "1,100 times its size",
         ),
         "long line.csv.gz": (gzip.compress(b"y_true,y_pred\n1," + b"1" * 80_000_000), "line of over 32 MiB"),
+        "long line.csv": (b"y_true,y_pred\n1," + b"a" * (33 << 20) + b"\n0,0\n", "line of over 32 MiB"),
         "one line.csv": ("y_true,y_pred" + ",0,1" * 200_000 + "\n", "50,000 columns"),
         "deep.json": ("[" * 100_000 + "]" * 100_000, "1,000 deep"),
         "deep.jsonl": (ROW * 5000 + '{"a": ' + "[" * 9000 + "]" * 9000 + "}\n" + ROW * 5000, "1,000 deep"),

@@ -10,7 +10,7 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 from polars.testing import assert_frame_equal
 
-from evalframe import EvalframeWarning, InputError, evaluate
+from evalframe import InputError, evaluate
 from tests.support.logs import binary, scored
 
 LOG = binary(3, 1, 0, 4)
@@ -123,10 +123,10 @@ def test_two_candidates_are_both_named():
 
 def test_a_missing_column_message_lists_samples_and_suggests_the_argument():
     with pytest.raises(InputError) as refusal:
-        evaluate({"outcome": ["cat"], "pred_a": ["dog"], "pred_b": ["cat"]})
+        evaluate({"gold_kind": ["cat", "dog"], "pred_a": ["dog", "cat"], "pred_b": ["cat", "cat"]})
     message = str(refusal.value)
-    assert 'truth="outcome" prediction=["pred_a", "pred_b"]' in message
-    assert "'pred_a', e.g. 'dog'" in message
+    assert 'truth="gold_kind" prediction=["pred_a", "pred_b"]' in message
+    assert "'pred_a', e.g. 'dog', 'cat'" in message
 
 
 UUIDS = [uuid.UUID(int=at * 7919) for at in range(8)]
@@ -166,7 +166,7 @@ def test_a_delta_table_is_read_as_it_is_now(tmp_path):
     now = now.with_columns(y_pred=pl.when(pl.col("id") < 50).then(1).otherwise("y_pred"))
     for source in (path, tmp_path / "lake", tmp_path / "lake/*"):
         assert_frame_equal(evaluate(source, by="day").confusion(), evaluate(now, by="day").confusion())
-    with pytest.warns(EvalframeWarning, match="files of the Delta table"):
+    with pytest.raises(InputError, match="file of the Delta table"):
         evaluate(path / "day=1")
 
 

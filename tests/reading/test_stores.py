@@ -1,6 +1,7 @@
 """S3, against a real server."""
 
 import gzip
+import os
 import traceback
 
 import polars as pl
@@ -8,7 +9,7 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 from polars.testing import assert_frame_equal
 
-from evalframe import EvalframeWarning, InputError, evaluate
+from evalframe import InputError, evaluate
 from tests.support.logs import binary, scored
 from tests.support.mail import free_port
 from tests.support.stores import s3_server
@@ -55,8 +56,27 @@ def test_a_delta_table(put):
     write_deltalake("s3://logs/lake/table", LOG.to_arrow())
     DeltaTable("s3://logs/lake/table").delete("y_true != y_pred")
     assert sizes("s3://logs/lake/table") == sizes("s3://logs/lake/") == [("model", 7)]
-    with pytest.warns(EvalframeWarning, match="files of the Delta table"):
+    with pytest.raises(InputError, match="file of the Delta table"):
         evaluate("s3://logs/lake/table/*.parquet")
+
+
+def test_a_profiles_endpoint_serves_the_listing_too(put, monkeypatch, write):
+    path = put("profile/log.parquet", LOG)
+    names = ("AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
+    lines = [f"{name.lower().replace('aws_endpoint', 'endpoint')} = {os.environ[name]}" for name in names]
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(write("config", "\n".join(["[default]", *lines]))))
+    for name in names[1:]:
+        monkeypatch.delenv(name)
+    # The profile's endpoint comes first. Nothing listens at this one.
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_port()}")
+    assert sizes(path) == [("model", 8)]
+
+
+def test_a_rotated_log_and_a_programs_messages(put):
+    for key in ("rotated/predictions.log", "rotated/predictions.log.1"):
+        put(key, LOG.write_ndjson().encode())
+    put("rotated/server.log", b"Started\n")
+    assert sizes("s3://logs/rotated") == [("model", 16)]
 
 
 def refusal(source, secrets, **options):

@@ -63,7 +63,8 @@ def test_everything_else_works_as_on_one_table(tmp_path):
     for table in ("summary", "fold_summary", "compare"):
         assert_frame_equal(getattr(ours, table)(), getattr(whole, table)())
     ours.save(tmp_path / "saved.zip")
-    assert joined(merge([load(tmp_path / "saved.zip"), ours]))["matched"] == 2400
+    twice = merge([load(tmp_path / "saved.zip"), ours], allow=["overlapping_shards", "unmatched_clusters"])
+    assert joined(twice)["matched"] == 2400
     assert "read from truth.csv" in ours.report().to_html()
 
 

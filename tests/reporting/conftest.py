@@ -1,13 +1,11 @@
 import os
 import shutil
-import warnings
 from functools import cache
 from itertools import cycle
 
 import pytest
 from playwright.sync_api import sync_playwright
 
-from evalframe import EvalframeWarning
 from scripts import scenes
 
 
@@ -24,8 +22,7 @@ def pytest_collection_modifyitems(items):
 def scene():
     @cache
     def scene(name, language="en"):
-        with warnings.catch_warnings(action="ignore", category=EvalframeWarning):
-            return scenes.SCENES[name](language)
+        return scenes.SCENES[name](language)
 
     return scene
 

@@ -158,10 +158,11 @@ def test_markdown_keeps_labels_as_text(scene, tmp_path):
     assert sum(each.type == "table_open" for each in tokens) == 2
 
 
-@pytest.mark.filterwarnings("ignore:The labels")
 def test_control_characters_show():
     labels = ["a\tb", "a\x00b", "a\u200bb", "a\u202eb"]
-    report = evaluate({"y_true": labels * 20, "y_pred": labels[::-1] * 20}).report()
+    report = evaluate(
+        {"y_true": labels * 20, "y_pred": labels[::-1] * 20}, allow="labels_look_alike"
+    ).report()
     assert all(shown in words(report) for shown in (r"a\tb", r"a\x00b", r"a\u200bb", r"a\u202eb"))
     assert not re.search("[\t\x00\u200b\u202e]", report.to_html() + "".join(report.figures().values()))
 

@@ -87,7 +87,7 @@ def test_any_log_renders(options, log, miss_cost):
         **options,
     ).report(miss_cost=miss_cost)
     assert not re.search(
-        r"\b(nan|inf|None)\b(?! dropped)", re.sub("<style>.*?</style>", "", report.to_html(), flags=re.S)
+        r"\b(nan|inf|None)\b", re.sub("<style>.*?</style>", "", report.to_html(), flags=re.S)
     )
     assert json.loads(report.to_json())["verdict"]["kind"] == report.verdict.kind
 

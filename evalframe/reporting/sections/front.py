@@ -1,8 +1,7 @@
 """Page 1's words. They stand alone, for a reader who will decide from them."""
 
-import polars as pl
-
 from evalframe.findings.profile import confusions, profiles
+from evalframe.findings.rules import doubts
 from evalframe.inference.evidence import Subset
 from evalframe.language import say
 from evalframe.metrics.kinds import DISTANCES
@@ -119,7 +118,7 @@ def _steps_off(subject: Subject) -> str:
         or (errors := confusions(leader.tally, leader.model)).is_empty()
     ):
         return ""
-    near = errors.filter((pl.col("truth") - pl.col("prediction")).abs() == 1)["mass"].sum()
+    near = errors.filter(leader.tally.steps == 1)["mass"].sum()
     return say("front.steps", near=near, far=float(errors["mass"].sum()) - float(near))
 
 
@@ -284,13 +283,15 @@ def _cutoff_risk(subject: Subject) -> str:
 
 
 def _warnings(subject: Subject) -> str:
-    """The first finding of each kind that should make a reader distrust the rest."""
+    """Every allowed doubt, and the first finding of each other kind that puts the figures in question."""
     leader = subject.leader
     messages = [finding.message for code in _WARNINGS for finding in subject.found(code)[:1]]
     never = [subject.tally.label(each.code) for each in leader.profile.never_found]
     if len(never) > 1 and not (subject.found("imbalanced") and leader == subject.most_accurate):
         messages.insert(0, say("front.never", model=leader.model, labels=never))
-    return sentences(*messages[:_MOST_WARNINGS])
+    return sentences(
+        *dict.fromkeys(say(each.phrase) for each in doubts(subject.tally)), *messages[:_MOST_WARNINGS]
+    )
 
 
 def _weak_slice(subject: Subject) -> str:

@@ -12,6 +12,7 @@ from evalframe.language import formatted, say
 from evalframe.language.shortening import shorten
 from evalframe.metrics.measures import Measure, for_groups, measure
 from evalframe.metrics.tables import by_model, class_metric_table
+from evalframe.reading.exclusions import Exclusion
 from evalframe.reporting.blocks import Cell, Column, Paragraph, Row, Section, Table
 from evalframe.reporting.subject import Subject, cells, columns, sentences
 from evalframe.version import __version__
@@ -113,6 +114,7 @@ def _clusters(subject: Subject) -> str:
     cost = "method.clusters.cost" if effect >= _COSTLY_EFFECT else "method.clusters.no_cost"
     return sentences(
         say("method.clusters", column=tally.raw.origin.column("cluster")),
+        say("method.clusters.found") if tally.raw.origin.has_found_cluster else "",
         "" if estimate.lower is None else say(cost, **words),
     )
 
@@ -128,6 +130,11 @@ def _joined_truth(subject: Subject) -> str:
     files = [shorten(PurePath(source).name, 60) for source in subject.tally.raw.origin.truth_sources]
     source = [say("method.truth_source", first=files[0], more=len(files))] if files else []
     return " ".join([finding.message for finding in subject.found("truth_joined")] + source)
+
+
+def _some(exclusion: Exclusion) -> str:
+    names = [formatted(name, "quoted") for name in exclusion.names]
+    return say("list").join([*names, "…"] if 0 < len(names) < exclusion.n else names)
 
 
 def _inputs(subject: Subject) -> Table:
@@ -146,6 +153,9 @@ def _inputs(subject: Subject) -> Table:
         "rows": " ".join(
             [say("method.counted", n=int(tally.cells["n"].sum())), *(dropped or [say("method.none_dropped")])]
         ),
+        "excluded": " ".join(
+            say(f"method.excluded.{each.reason}", n=each.n, names=_some(each)) for each in origin.exclusions
+        ),
         "truth": _joined_truth(subject),
         "clusters": _clusters(subject),
         "abstentions": _abstentions(settings),
@@ -154,6 +164,7 @@ def _inputs(subject: Subject) -> Table:
         "predictions": ""
         if settings.prediction == "logged"
         else say(f"method.predictions.{settings.prediction}"),
+        "scores": say("method.logits") if origin.has_logits else "",
         "versions": f"evalframe {__version__}, Polars {pl.__version__}",
     }
     rows = [Row([Cell(say(f"method.fact.{name}")), Cell(text)]) for name, text in facts.items() if text]

@@ -1,0 +1,1 @@
+"""Doubts about a log, and hints for it. Nothing here changes a figure."""

@@ -1,0 +1,43 @@
+"""Where doubts are raised: on a log's rows while it is open, and on its counts once they are settled."""
+
+from dataclasses import replace
+
+from evalframe.counting.dispatch import count
+from evalframe.counting.raw import RawCounts
+from evalframe.counting.settle import settle
+from evalframe.counting.tally import Tally
+from evalframe.diagnostics import hints, labels, mixed_logs, scores
+from evalframe.diagnostics.sampling import RowSample
+from evalframe.doubts import Doubt, resolved
+from evalframe.reading.log import AnyLog
+from evalframe.reading.request import Request
+
+
+def counted(log: AnyLog, request: Request) -> RawCounts:
+    """Count a log, and refuse it if its rows raise a doubt that the request does not allow."""
+    counts = count(log, request)
+    samples = [RowSample(probe, request, counts) for probe in log.probes] if counts.cells.height else []
+    found = [*counts.origin.doubts, *mixed_logs.doubts(samples, request, counts)]
+    doubts = resolved(found, request.allow)
+    origin = replace(
+        counts.origin, doubts=doubts, allowed=tuple(request.allow), hints=hints.of(samples, request)
+    )
+    return replace(counts, origin=origin)
+
+
+def checked(counts: RawCounts) -> Tally:
+    """Settle counts, and refuse them if they raise a doubt that their origin does not allow."""
+    tally = settle(counts)
+    return replace(tally, doubts=resolved(_doubts_of(tally), counts.origin.allowed))
+
+
+def reopened(counts: RawCounts) -> Tally:
+    """Settle stored counts. They always open, so any new doubt about them is only a finding."""
+    tally, stored = settle(counts), counts.origin.doubts
+    doubts = _doubts_of(tally)
+    allowed = {*counts.origin.allowed, *(doubt.code for doubt in doubts if doubt not in stored)}
+    return replace(tally, doubts=resolved(doubts, allowed))
+
+
+def _doubts_of(tally: Tally) -> list[Doubt]:
+    return [*tally.raw.origin.doubts, *labels.doubts(tally), *scores.doubts(tally)]

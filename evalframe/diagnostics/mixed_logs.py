@@ -1,0 +1,370 @@
+"""Signs that a log pools what must be kept apart: models, copies of its cases, or training and test rows."""
+
+import math
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import combinations, islice
+from os.path import commonprefix
+
+import numpy as np
+import polars as pl
+
+from evalframe.counting.codes import Array
+from evalframe.counting.raw import RawCounts, distinct
+from evalframe.diagnostics.model_paths import differ_in_a_word, with_model_field
+from evalframe.diagnostics.same_cases import Match, match
+from evalframe.diagnostics.sampling import UNREADABLE, RowSample, hashes
+from evalframe.doubts import Code, Doubt
+from evalframe.errors import argument, quoted, suggested
+from evalframe.reading.names import loose, words_of
+from evalframe.reading.paths import LogFile
+from evalframe.reading.probes import name_at
+from evalframe.reading.request import AUTO, Request
+from evalframe.reading.spellings import stack
+
+_SUFFIX = "[-.]?(id|name|version|ver|type|variant|tag|key|path|uri|label|명|이름|버전)?"
+_MODEL = re.compile(
+    "[.]?(ml|ai|base|random|training)?(models?|modell?[oe]?|modèle|모델|モデル|模型|algo|algorithm|알고리즘|estimator"
+    f"|classifier|clf|backbone|llm|wflow|checkpoint|ckpt|epoch|seed){_SUFFIX}"
+)
+"""Loose names of a column whose values can only be models, or runs of one."""
+_MAYBE_MODEL = re.compile(
+    "[.]?(method|approach|arch|architecture|network|system|engine|predictor|detector|learner|scorer|pipeline"
+    f"|workflow|config|variant|version|experiment|exp|run|trial|arm|candidate|step|prompt){_SUFFIX}"
+)
+"""Those that may as well be a payment's method or an app's version, so that the rows must bear them out."""
+_SPLIT = re.compile("(data)?(split|set|subset|partition|stage|phase|usage)(name|type)?")
+_TRAINING_FLAG = re.compile("(is|in|for)train(ing)?(set|row)?|train")
+_TRAINING = re.compile(r"\b(train|training|trainset|in sample|학습|훈련)\b")
+_HELD_OUT = re.compile(
+    r"\b(test|testing|testset|val|valid|validation|dev|eval|evaluation|hold ?out|held ?out|out of \w+|oo[tsf]"
+    r"|검증|평가|테스트)\b"
+)
+_MOST_VALUES = 100_000
+_ROWS_A_MODEL = 5
+"""With fewer rows for each value, a column such as `epoch` or `seed` describes single rows."""
+_GROUPS_TRIED, _VALUES_TRIED = 2, 3
+_FEWEST_CASES = 20
+
+
+def doubts(samples: Sequence[RowSample], request: Request, counts: RawCounts) -> Iterator[Doubt]:
+    if samples:
+        yield from _of_keys(request, counts)
+    for sample in samples:
+        source = _Source(sample, request, counts)
+        yield from _of_file_names(sample.probe.files)
+        yield from source.of_named_columns()
+        yield from source.of_rows()
+
+
+def _of_keys(request: Request, counts: RawCounts) -> Iterator[Doubt]:
+    """Folds, repeats and slices are counted, so their values are all known."""
+    cells, origin = counts.cells, counts.origin
+    columns: dict[str, tuple[str, str | None]] = (
+        {"fold": (origin.column("fold"), None)} if counts.settings.fold else {}
+    )
+    columns |= {f"slice_{at}": pair for at, pair in enumerate(request.slices.items())}
+    for key, (column, name) in columns.items():
+        may_be_split = cells.schema[key] == pl.String or _TRAINING_FLAG.fullmatch(loose(column))
+        if may_be_split and _mixes_training(column, values := distinct(cells[key])):
+            yield _training(column, values, request, name)
+        elif (
+            name
+            and request.model is not None
+            and _MODEL.fullmatch(loose(column))
+            and _has_equal(counts, key, "truth")
+        ):
+            sign = f"Each {column!r} has as many cases of each class, so they look like models or runs."
+            yield Doubt("pooled_models", (column,), f"{sign} {_as_runs(column, request, counts, name)}", name)
+    if counts.settings.repeat and request.repeat is AUTO and not request.is_piece:
+        yield from _of_repeats(counts)
+
+
+def _has_equal(counts: RawCounts, key: str, *within: str) -> bool:
+    """Whether some model has several values of a key, and as many rows for each."""
+    sizes = counts.cells.group_by("model", key, *within).agg(pl.col("n").sum())
+    if sizes["n"].n_unique() == sizes.height:
+        return False
+    each = sizes.group_by("model", *within).agg(
+        is_equal=(pl.len() > 1) & (pl.col("n").n_unique() == 1), n=pl.col("n").max()
+    )
+    models = each.group_by("model").agg(pl.col("is_equal").all() & (pl.col("n").sum() >= _FEWEST_CASES))
+    return models["is_equal"].any()
+
+
+def _of_repeats(counts: RawCounts) -> Iterator[Doubt]:
+    """A column that is only called `repeat`, as for repeat customers, splits the cases and repeats none."""
+    sizes, column = (
+        counts.cells.group_by("model", "repeat").agg(pl.col("n").sum()),
+        counts.origin.column("repeat"),
+    )
+    is_uneven = sizes.select((pl.col("n").min() < 0.9 * pl.col("n").max()).over("model").any()).item()
+    values = {str(value).casefold() for value in sizes["repeat"].unique()}
+    if is_uneven or values in ({"true", "false"}, {"yes", "no"}, {"y", "n"}):
+        yield Doubt(
+            "uneven_repeats",
+            (column,),
+            f"Column {column!r} would be taken for repeats of the same cases, but its values do not look "
+            f"like that. If they are repeats, pass {suggested('repeat', column)}; if not, "
+            f"{suggested('repeat', None)}.",
+        )
+
+
+def _mixes_training(column: str, values: Collection[object]) -> bool:
+    """Under any name, if all its values are parts of a split. Under a split's name, if one is training."""
+    parts = [
+        " ".join(words_of(str(value))) for value in islice(values, 100) if str(value or "").strip() != column
+    ]
+    parts = [part for part in parts if part not in ("", "none")]
+    if _TRAINING_FLAG.fullmatch(loose(column)):
+        return len(set(parts)) == 2
+    others = [part for part in parts if not _TRAINING.search(part)]
+    is_split = _SPLIT.fullmatch(loose(column)) or all(map(_HELD_OUT.search, others))
+    return 0 < len(others) < len(parts) and bool(is_split)
+
+
+def _training(column: str, values: Iterable[object], request: Request, slice: str | None = None) -> Doubt:
+    apart = (
+        "read them apart, by that slice"
+        if slice
+        else f"see them apart with {suggested('by', request.with_slice(column, 'part'))}"
+    )
+    return Doubt(
+        "training_rows",
+        (column,),
+        f"Column {column!r} holds {quoted(sorted(values, key=str), 4)}, so rows that a model was trained on "
+        f"would be pooled with the others, which flatters it. Filter them out, or {apart}.",
+        slice,
+    )
+
+
+def _as_runs(column: str, request: Request, counts: RawCounts, slice: str | None = None) -> str:
+    """The ways to keep a column's values apart."""
+    ways = []
+    if "model" not in counts.origin.columns and not request.wide_models:
+        ways.append(f"If they are models, pass {suggested('model', column)}.")
+    if not counts.settings.repeat:
+        ways.append(f"If they are seeds or samples of one model, pass {suggested('repeat', column)}.")
+    if slice is None:
+        ways.append(f"To read them apart, pass {suggested('by', request.with_slice(column))}.")
+    return " ".join([*ways, "If only one of them counts, filter the others out."])
+
+
+class _Source:
+    def __init__(self, sample: RowSample, request: Request, counts: RawCounts) -> None:
+        self._sample, self._request, self._counts = sample, request, counts
+        self._roles, self._may_pool = sample.roles, request.model is None
+        # Named ids are checked one by one, a row with a count is no case, and a job's days may repeat cases.
+        self._compares = sample.truth is not None and not (request.id or request.count or request.time)
+
+    def of_named_columns(self) -> Iterator[Doubt]:
+        """Columns whose names say what they hold are read whole."""
+        keys = list(self._sample.keys.values())
+        for at, column in self._roles.unused.items():
+            is_model = not self._may_pool and _MODEL.fullmatch(loose(column))
+            if is_model or _SPLIT.fullmatch(loose(column)) or _TRAINING_FLAG.fullmatch(loose(column)):
+                values, rows = self._pooled_values(at, keys)
+                if _mixes_training(column, values):
+                    yield _training(column, values, self._request)
+                elif is_model and 1 < len(values) <= max(rows / _ROWS_A_MODEL, 2):
+                    sign = f"Column {column!r} holds {quoted(values, 4)}, which would be pooled as one model."
+                    yield Doubt(
+                        "pooled_models", (column,), f"{sign} {_as_runs(column, self._request, self._counts)}"
+                    )
+
+    def _pooled_values(self, at: int, keys: list[int]) -> tuple[list[object], int]:
+        """The most values that share their keys, and the rows that they have."""
+        names, name = [*dict.fromkeys(map(name_at, [*keys, at]))], name_at(at)
+        with suppress(*UNREADABLE):
+            parts = self._sample.probe.results(
+                sorted({*keys, at}),
+                lambda ns, rows: rows.group_by(names).agg(n=ns.len().cast(ns.Int64)).head(_MOST_VALUES),
+            )
+            text = pl.col(name).cast(pl.String).str.strip_chars()
+            table = stack([*parts]).filter(text != "", text != self._roles.header[at])
+            groups = table.group_by(names[:-1] or pl.lit(0)).agg(
+                pl.col(name).unique().sort(), pl.col("n").sum()
+            )
+            for values, rows in groups.sort(pl.col(name).list.len(), "n").tail(1).select(name, "n").rows():
+                return values, rows
+        return [], 0
+
+    def of_rows(self) -> Iterator[Doubt]:
+        """Columns of any name are tried on samples. Repeated cases get the first explanation that fits."""
+        sample, header = self._sample, self._roles.header
+        unused = sample.candidates([at for at, name in self._roles.unused.items() if _is_suspect(name)])
+        keys = self._suspect_keys() if self._compares else {}
+        is_wanted = unused or keys or (self._compares and sample.id is not None)
+        by_column, has_repeated_ids = None, False
+        for table in sample.tables([*keys, *unused]) if is_wanted else ():
+            for at in (at for at in unused if table.schema[name_at(at)] == pl.String):
+                values = table[name_at(at)].drop_nulls().unique()
+                if not _SPLIT.fullmatch(loose(header[at])) and _mixes_training(header[at], values):
+                    yield _training(header[at], values, self._request)
+            if self._compares and (by_column := self._by_column(table, keys, unused)) is not None:
+                break
+            has_repeated_ids |= self._compares and self._repeats_ids(table)
+        if self._compares:
+            found = self._by_file() if by_column is None else by_column
+            yield from found if found is not None else self._of_ids() if has_repeated_ids else ()
+
+    def _suspect_keys(self) -> dict[int, str]:
+        """The folds and slices that may each hold the same cases, by position."""
+        sample = self._sample
+        return {
+            at: role
+            for role, at in sample.keys.items()
+            if at not in sample.runs and (sample.id is not None or _has_equal(self._counts, role))
+        }
+
+    def _by_column(self, table: pl.DataFrame, keys: dict[int, str], unused: list[int]) -> list[Doubt] | None:
+        """None if no cases repeat. Empty if they do, and an argument has settled that."""
+        sample, header = self._sample, self._roles.header
+        cases = sample.cases(table)
+        runs, groups = (
+            _groups(hashes(table, own), _GROUPS_TRIED) for own in (sample.runs, [*sample.keys.values()])
+        )
+        for at in (*keys, *unused):
+            values = hashes(table, [at])
+            for rows in runs if at in keys else groups:
+                first, *others = (cases.take(rows[own]) for own in _groups(values[rows], _VALUES_TRIED))
+                for found in filter(None, (match(first, other, _is_suspect(header[at])) for other in others)):
+                    return self._of_key(keys[at]) if at in keys else self._of_column(table, at, found)
+        return None
+
+    def _repeats_ids(self, table: pl.DataFrame) -> bool:
+        """Whether a tenth of the ids occur again under the same keys, and with the same truths."""
+        if (sample := self._sample).id is None:
+            return False
+        ids = hashes(table, [sample.id, *sample.keys.values()])
+        once = np.sort(np.unique(ids, return_index=True)[1])
+        if 10 * (len(ids) - len(once)) < len(once):
+            return False
+        rest, cases = np.delete(np.arange(len(ids)), once), sample.cases(table)._replace(ids=ids)
+        twice = rest[np.sort(np.unique(ids[rest], return_index=True)[1])]
+        return match(cases.take(once), cases.take(twice), False) is not None
+
+    def _of_column(self, table: pl.DataFrame, at: int, found: Match) -> list[Doubt]:
+        column, values = self._roles.header[at], table[name_at(at)].drop_nulls().unique().sort()
+        sign = f"Column {column!r} holds {quoted(values, 4)}, and each has the same cases."
+        code: Code = (
+            "repeated_cases" if found.is_copy and not _MODEL.fullmatch(loose(column)) else "pooled_models"
+        )
+        fixes = _as_runs(column, self._request, self._counts)
+        return [] if self._may_pool else [Doubt(code, (column,), f"{sign} {fixes}")]
+
+    def _of_key(self, role: str) -> list[Doubt]:
+        column = self._roles.name(role)
+        name = None if role == "fold" else self._counts.settings.by[int(role.partition("_")[2])]
+        if "cluster" in self._roles.positions or (
+            name and (self._may_pool or _MODEL.fullmatch(loose(column)))
+        ):
+            return []
+        sign = (
+            f"Each {column!r} holds the same cases, so results that pool them would look surer than they are."
+        )
+        fix = f"Name the column that identifies a case with {self._as_cluster()}."
+        if name is None and not self._counts.settings.repeat:
+            as_repeats = f"{suggested('fold', None)} {suggested('repeat', column)}"
+            fix += f" If each is a model tried on one test set, pass {as_repeats}."
+        return [Doubt("repeated_cases", (column,), f"{sign} {fix}", name)]
+
+    def _of_ids(self) -> list[Doubt]:
+        assert self._sample.id is not None
+        column = self._roles.header[self._sample.id]
+        refusal = (
+            f"Column {column!r} has the same ids more than once for one model, with the same truths, so "
+            "those cases would count several times. Remove the copies or, if they are several answers to "
+            f"each case, pass {self._as_cluster()}."
+        )
+        return [] if isinstance(self._request.cluster, str) else [Doubt("repeated_cases", (column,), refusal)]
+
+    def _as_cluster(self) -> str:
+        column = None if self._sample.id is None else self._roles.header[self._sample.id]
+        return suggested("cluster", column) if column else argument("cluster")
+
+    def _by_file(self) -> list[Doubt] | None:
+        """As `_by_column`."""
+        sample, files = self._sample, self._sample.probe.files
+        if len(heads := sample.of_files()) < 2:
+            return None
+        table = stack([rows.with_columns(file=at) for at, rows in heads.items()])
+        cases, places, keys = (
+            sample.cases(table),
+            table["file"].to_numpy(),
+            hashes(table, [*sample.keys.values()]),
+        )
+        rows = {at: np.flatnonzero((places == at) & (keys == keys[places == at][0])) for at in heads}
+        alike = {
+            (one, other): found
+            for one, other in combinations(heads, 2)
+            if keys[rows[one][0]] == keys[rows[other][0]]
+            and (
+                found := match(
+                    cases.take(rows[one]), cases.take(rows[other]), differ_in_a_word(files[one], files[other])
+                )
+            )
+        }
+        for (one, other), found in alike.items():
+            are_all_alike = len(alike) == math.comb(len(heads), 2)
+            return (
+                [] if self._may_pool else [self._of_two_files(files[one], files[other], found, are_all_alike)]
+            )
+        return None
+
+    def _of_two_files(self, one: LogFile, other: LogFile, found: Match, are_all_alike: bool) -> Doubt:
+        sign, names = (
+            f"{one.path} and {other.path} hold the same cases",
+            tuple(dict.fromkeys((one.name, other.name))),
+        )
+        if found.is_copy:
+            return Doubt(
+                "repeated_cases",
+                names,
+                f"{sign} and the same answers, which would count twice. Leave one out.",
+            )
+        has_models = "model" in self._counts.origin.columns or self._request.wide_models
+        path = None if has_models else with_model_field(one, other, self._sample.probe.files, are_all_alike)
+        fix = (
+            f"If each is a model, pass the path {path} instead."
+            if path
+            else "Write {model} or {repeat} in the path, at the name that tells them apart."
+        )
+        return Doubt("pooled_models", names, f"{sign}, and would be pooled as one model. {fix}")
+
+
+def _is_suspect(column: str) -> bool:
+    return bool(_MAYBE_MODEL.fullmatch(loose(column)) or _MODEL.fullmatch(loose(column)))
+
+
+def _groups(values: Array, most: int) -> list[Array]:
+    """The rows of each of the first few values."""
+    found, rest = list[Array](), np.arange(len(values))
+    while len(rest) and len(found) < most:
+        is_own = values[rest] == values[rest[0]]
+        found.append(rest[is_own])
+        rest = rest[~is_own]
+    return found
+
+
+def _of_file_names(files: Sequence[LogFile]) -> Iterator[Doubt]:
+    """A path's fields are columns, and are judged as such."""
+    start = commonprefix([file.path for file in files]).rfind("/") + 1
+    sides: dict[bool, LogFile] = {}
+    if not any("train" in file.path[start:].lower() or not file.path.isascii() for file in files):
+        return
+    words = [words_of(file.path[start:]) for file in files]
+    shared = set(words[0]).intersection(*words)
+    for file, own in zip(files, words, strict=True):
+        fields = {word for value in file.fields.values() for word in words_of(value or "")}
+        text = " ".join(word for word in own if word not in shared and word not in fields)
+        if (is_training := bool(_TRAINING.search(text))) or _HELD_OUT.search(text):
+            sides.setdefault(is_training, file)
+    if len(sides) == 2:
+        yield Doubt(
+            "training_rows",
+            (sides[True].path[start:],),
+            f"The files include {sides[True].path} and {sides[False].path}, so rows that a model was trained "
+            "on would be pooled with the others, which flatters it. Name only the files of the test rows.",
+        )

@@ -1,0 +1,194 @@
+"""A few thousand rows of a source, of any size, chosen so that cases which it holds twice are there twice."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property, reduce
+from operator import or_
+from os.path import commonprefix
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from evalframe.counting.codes import Array
+from evalframe.counting.raw import RawCounts, distinct
+from evalframe.diagnostics.same_cases import Cases
+from evalframe.errors import InputError
+from evalframe.reading.faults import READ_ERRORS
+from evalframe.reading.names import loose
+from evalframe.reading.paths import LogFile
+from evalframe.reading.probes import Probe, Query, name_at
+from evalframe.reading.request import Request
+from evalframe.reading.spellings import key_of, stack
+
+ROWS = 10_000
+_IDS_FOLLOWED = 1000
+_PEEK_ROWS = 100
+_MOST_PEEKED, _MOST_CANDIDATES, _MOST_PASSES = 200, 12, 3
+_ALL_FILES, _FILES_A_KIND = 24, 4
+_ID = re.compile(
+    r"(sample|example|row|case|question|item|image|instance|record|txn|transaction)?-?(id|index|idx|uuid)"
+    r"|[.]row|filename|filepath|unnamed:0|"
+)
+UNREADABLE = (InputError, *READ_ERRORS)
+"""A column that is not in use may hold anything, and must not make the log fail."""
+
+
+class RowSample:
+    """Its columns are positions in the source's header, and tables name them with `name_at`."""
+
+    def __init__(self, probe: Probe, request: Request, counts: RawCounts) -> None:
+        self.probe, self.roles, self._counts = probe, probe.roles, counts
+        positions = probe.roles.positions
+        slices = [f"slice_{at}" for at in range(len(request.slices))]
+        self.keys = {
+            role: positions[role] for role in ("model", "repeat", "fold", *slices) if role in positions
+        }
+        """The columns by which rows are kept apart, by role."""
+        self.runs = [at for role, at in self.keys.items() if role in ("model", "repeat")]
+        """The keys whose values are known to hold the same cases."""
+        answers = [*self.roles.numbered("score"), *self.roles.numbered("prediction")]
+        self.answer = positions[answers[0]] if answers else None
+        self.truth = positions.get("truth")
+
+    @cached_property
+    def id(self) -> int | None:
+        """An unused column that is called like the id of a case. An unnamed index is the last choice."""
+        named = [at for at, name in self.roles.unused.items() if _ID.fullmatch(loose(name))]
+        return min(named, key=lambda at: loose(self.roles.header[at]) in ("", "unnamed:0"), default=None)
+
+    @property
+    def has_two_numbered_classes(self) -> bool:
+        return all(
+            key_of(label) in (0, 1)
+            for side in ("truth", "prediction")
+            for label in distinct(self._counts.cells[side])
+        )
+
+    def candidates(self, first: Sequence[int]) -> list[int]:
+        """The unused columns with few values. Those in `first` come first, and then those of text."""
+        unused = [*dict.fromkeys([*first, *self.roles.unused])][:_MOST_PEEKED]
+        rows = self.probe.sample(_PEEK_ROWS) if (unused := [at for at in unused if at != self.id]) else []
+        values = {at: [row[at] for row in rows if at < len(row)] for at in unused}
+        few = [
+            at
+            for at, own in values.items()
+            if all(isinstance(value, str | int | float | None) for value in own)
+            and len(set(own)) <= 0.6 * len(own) + 1
+        ]
+        few.sort(
+            key=lambda at: (
+                at not in first,
+                not any(isinstance(v, str) and v[:1].isalpha() for v in values[at]),
+            )
+        )
+        return few[:_MOST_CANDIDATES]
+
+    def tables(self, columns: Sequence[int]) -> Iterator[pl.DataFrame]:
+        """Samples that also hold these columns: the first rows, and then what a longer source has beyond."""
+        positions = self._positions(columns)
+        with suppress(*UNREADABLE):
+            yield (head := self.probe.first_rows(positions, ROWS))
+            if head.height < ROWS:
+                return
+            if (
+                self.id is not None
+                and self.first_case.select(map(name_at, [self.id, *self.runs])).is_duplicated().any()
+            ):
+                ids = head[name_at(self.id)].unique(maintain_order=True).head(_IDS_FOLLOWED)
+                yield self.probe.first_rows(positions, 2 * ROWS, _among(ids))
+            yield from self._after_changes(head, positions, columns)
+
+    def _positions(self, columns: Sequence[int]) -> list[int]:
+        own = (*self.keys.values(), self.truth, self.answer, self.id, *columns)
+        return sorted({at for at in own if at is not None})
+
+    @cached_property
+    def first_case(self) -> pl.DataFrame:
+        """The rows that have the first row's id: up to one more than there are models and repeats."""
+        assert self.id is not None
+        cells, positions = self._counts.cells, self._positions(())
+        runs = cells.select(pl.selectors.by_name("model", "repeat", require_all=False)).n_unique()
+        first = self.probe.first_rows([self.id], 1).to_series()
+        return self.probe.first_rows(positions, runs + 1, _among(first))
+
+    def _after_changes(
+        self, head: pl.DataFrame, positions: list[int], columns: Sequence[int]
+    ) -> Iterator[pl.DataFrame]:
+        """The first rows, with those that follow the first change in a column that is constant in them."""
+        constant = [at for at in columns if head[name_at(at)].n_unique() == 1 and head[name_at(at)].count()]
+        last = self.probe.last_row(constant) if constant else None
+        firsts = {name: str(head[name][0]) for name in map(name_at, constant)}
+        firsts = {
+            name: value
+            for name, value in firsts.items()
+            if last is None or [*map(str, last[name])] != [value]
+        }
+        for _ in range(_MOST_PASSES):
+            if not firsts or (rest := self.probe.first_rows(positions, ROWS, _unlike(firsts))).is_empty():
+                return
+            yield (both := stack([head, rest]))
+            firsts = {name: value for name, value in firsts.items() if both[name].n_unique() == 1}
+
+    def of_files(self) -> dict[int, pl.DataFrame]:
+        """The first rows of some files, by their place among all."""
+        files, found = self.probe.files, {}
+        for at in _telling(files) if len(files) > 1 else ():
+            with suppress(*UNREADABLE):
+                found[at] = self.probe.first_rows_of(files[at], self._positions(()), ROWS // 2)
+        return {at: rows for at, rows in found.items() if rows.height}
+
+    def cases(self, table: pl.DataFrame) -> Cases:
+        """Of the table's rows, which must have a truth."""
+        truth, answer, ids = (hashes(table, [at]) for at in (self.truth, self.answer, self.id))
+        if self.id is None:
+            return Cases(truth, answer, None)
+        numbers = table[name_at(self.id)].cast(pl.Int64, strict=False)
+        # They restart with each run of rows, and so mostly rise.
+        are_numbers = numbers.count() and (numbers.diff() >= 0).sum() >= 0.75 * numbers.diff().count()
+        cases = Cases(truth, answer, ids)
+        return cases.numbered(numbers.fill_null(-1).to_numpy()) if are_numbers else cases
+
+
+def hashes(table: pl.DataFrame, columns: Sequence[int | None]) -> Array:
+    """One for each row's values of some columns."""
+    names = list(dict.fromkeys(name_at(at) for at in columns if at is not None))
+    return table[names].hash_rows().to_numpy() if names else np.zeros(table.height, np.uint64)
+
+
+def _among(ids: pl.Series) -> Query:
+    def query(ns: Any, rows: Any) -> Any:
+        is_whole = rows.collect_schema()[ids.name].is_integer()
+        own = (
+            ids.cast(rows.collect_schema()[ids.name] if is_whole else pl.String, strict=False)
+            .drop_nulls()
+            .to_list()
+        )
+        return rows.filter(ns.col(ids.name) == own[0] if len(own) == 1 else ns.col(ids.name).is_in(own))
+
+    return query
+
+
+def _unlike(values: dict[str, str]) -> Query:
+    def query(ns: Any, rows: Any) -> Any:
+        return rows.filter(
+            reduce(or_, (ns.col(name).cast(ns.String) != value for name, value in values.items()))
+        )
+
+    return query
+
+
+def _telling(files: Sequence[LogFile]) -> list[int]:
+    """Of many files: the first few, those whose paths end as the first one's does, and some of one size."""
+    places = list(range(len(files)))
+    if len(files) <= _ALL_FILES:
+        return places
+    end = files[0].path[::-1]
+    alike = sorted(places, key=lambda at: -len(commonprefix([end, files[at].path[::-1]])))
+    sizes = defaultdict(list)
+    for at, file in enumerate(files):
+        sizes[file.size].append(at)
+    twins = [at for own in sizes.values() if len(own) > 1 for at in own[:2]]
+    return sorted({at for some in (places, alike, twins) for at in some[:_FILES_A_KIND]})

@@ -1,0 +1,72 @@
+"""A doubt is a sign that a log does not mean what it seems to. It is refused unless the caller allows it."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
+
+from evalframe.errors import InputError, UsageError, argument, nearest, suggested
+
+Code = Literal[
+    "pooled_models",
+    "repeated_cases",
+    "training_rows",
+    "uneven_repeats",
+    "misaligned_index",
+    "no_header",
+    "summary_row",
+    "merged_cells",
+    "delta_files",
+    "placeholder_label",
+    "recoded_labels",
+    "labels_look_alike",
+    "slices_look_alike",
+    "codes_merged",
+    "tags_as_classes",
+    "reversed_scores",
+    "confidence_scores",
+    "unnormalized_scores",
+    "coarse_bins",
+    "overlapping_shards",
+    "unmatched_clusters",
+    "unused_clusters",
+]
+CODES: tuple[Code, ...] = get_args(Code)
+
+
+@dataclass(frozen=True)
+class Doubt:
+    code: Code
+    names: tuple[str, ...]
+    """The columns, files, labels or models that it is about. A report shows them."""
+    refusal: str = ""
+    """The evidence, and each way forward but `allow`. Empty once it is allowed, or if it refuses nothing."""
+    slice: str | None = None
+    """Set if only results that pool the values of this slice are in doubt."""
+
+
+def codes_in(allow: str | Iterable[str] | None) -> tuple[str, ...]:
+    """An `allow` argument, checked."""
+    codes = tuple(allow) if isinstance(allow, Iterable) and not isinstance(allow, str) else (allow,)
+    for code in codes if allow else ():
+        if code not in CODES:
+            raise UsageError(
+                f"{argument('allow')} takes the code that a refusal gives, and {code!r} is "
+                f"none.{nearest(str(code), CODES)} The codes are {', '.join(CODES)}."
+            )
+    return tuple(map(str, codes)) if allow else ()
+
+
+def resolved(doubts: Iterable[Doubt], allowed: Collection[str]) -> tuple[Doubt, ...]:
+    """The doubts, each once. One that is not allowed is refused now or, if it has a slice, when pooled."""
+    kept: dict[object, Doubt] = {}
+    for doubt in doubts:
+        own = replace(doubt, refusal="", slice=None) if doubt.code in allowed else doubt
+        if own.refusal and own.slice is None:
+            raise refusal_of(own, allowed)
+        kept.setdefault((own.code, own.names), own)
+    return tuple(kept.values())
+
+
+def refusal_of(doubt: Doubt, allowed: Collection[str]) -> InputError:
+    allow = [*allowed, doubt.code] if allowed else doubt.code
+    return InputError(f"{doubt.refusal} If it is meant as it stands, pass {suggested('allow', allow)}.")
