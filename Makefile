@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all lint gallery bench simulate mutate wheel-check
+.PHONY: demo test test-all lint gallery bench simulate mutate wheel-check floor-check
 
 demo: .venv/has-sklearn
 	sh scripts/system-packages.sh
@@ -28,6 +28,10 @@ lint: .venv/has-dev
 wheel-check: .venv/has-dev
 	sh scripts/system-packages.sh
 	sh scripts/check-install.sh $(BIN)/python
+
+floor-check: .venv/has-dev
+	sh scripts/system-packages.sh spark
+	$(BIN)/python -m scripts.check_floors
 
 gallery: .venv/has-dev
 	sh scripts/system-packages.sh test

@@ -1,5 +1,6 @@
 """Every workload beside its peers, as Markdown. Name some to run only those."""
 
+import argparse
 import os
 import platform
 import sys
@@ -8,7 +9,18 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import data, label_metrics, pairs, product, releases, score_metrics, slices, sources, tags
+from benchmarks import (
+    baseline,
+    data,
+    label_metrics,
+    pairs,
+    product,
+    releases,
+    score_metrics,
+    slices,
+    sources,
+    tags,
+)
 from benchmarks.harness import race
 from benchmarks.rows import Row, against, flat, memory
 from evalframe.inference.resampling import DRAWS
@@ -263,16 +275,24 @@ def reports() -> Iterator[Row]:
 
 
 def main() -> None:
-    if unknown := set(sys.argv[1:]) - WORKLOADS.keys():
-        sys.exit(f"Unknown: {', '.join(unknown)}. Choose from {', '.join(WORKLOADS)}.")
+    global race
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", help=", ".join(WORKLOADS))
+    parser.add_argument("--against", metavar="COMMIT", help="race an earlier commit, and no peers")
+    given = parser.parse_args()
+    if unknown := set(given.workloads) - WORKLOADS.keys():
+        parser.error(f"Unknown: {', '.join(unknown)}. Choose from {', '.join(WORKLOADS)}.")
+    if given.against:
+        race = partial(baseline.race, given.against)
     packages = ("polars", "duckdb", "pyspark", "scikit-learn", "polars-ds", "rapidstats", "polarbearings")
     packages += ("pycm", "fairlearn", "sliceline")
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}", end="; ")
     print(", ".join(f"{name} {version(name)}" for name in packages), end="\n\n")
     print("| work | evalframe | against | result | target |\n| --- | --- | --- | --- | --- |")
-    for name in sys.argv[1:] or WORKLOADS:
+    for name in given.workloads or WORKLOADS:
         for row in WORKLOADS[name]():
-            print(f"| {' | '.join(row)} |", flush=True)
+            if not given.against:
+                print(f"| {' | '.join(row)} |", flush=True)
 
 
 if __name__ == "__main__":

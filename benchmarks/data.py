@@ -1,5 +1,6 @@
 """Seeded logs, written once to build/bench."""
 
+from inspect import signature
 from pathlib import Path
 
 import numpy as np
@@ -137,6 +138,13 @@ def copies(source: Path, count: int) -> Path:
         if not (link := folder / f"{at}{source.suffix}").exists():
             link.hardlink_to(source)
     return folder
+
+
+def allowing_copies(path: Path) -> dict[str, str]:
+    """The argument that lets a folder of copies be counted, in a commit that asks for one."""
+    from evalframe import evaluate
+
+    return {"allow": "repeated_cases"} if path.is_dir() and "allow" in signature(evaluate).parameters else {}
 
 
 def ids_as_truth(rows: int) -> Path:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from benchmarks.data import allowing_copies
 from benchmarks.harness import Prepared
 
 GROUP = ["model", "fold"]
@@ -28,10 +29,10 @@ def _mean_f1(matrices: list[tuple[float, float, float]]) -> float:
 def evalframe(path: Path, in_memory: bool = False) -> Prepared:
     from evalframe import evaluate
 
-    data = pl.read_parquet(path) if in_memory else path
+    data, options = pl.read_parquet(path) if in_memory else path, allowing_copies(path)
 
     def work():
-        evaluation = evaluate(data)
+        evaluation = evaluate(data, **options)
         return evaluation.summary(by="fold"), evaluation.per_class(by="fold")
 
     return work, lambda tables: tables[0]["macro_f1"].mean()

@@ -101,7 +101,7 @@ def night(number: int) -> Prepared:
     """A whole `evalframe run` on one new file of 100,000 rows, with every earlier night in its ledger."""
     from evalframe import run_job
 
-    folder, first = data.FOLDER / f"job-{number}", date(2025, 1, 1)
+    folder, first = data.FOLDER / f"job-{number}-{Path.cwd().name}", date(2025, 1, 1)
     shutil.rmtree(folder, ignore_errors=True)
     (folder / "logs").mkdir(parents=True)
     (job := folder / "job.toml").write_text(

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from benchmarks.data import allowing_copies
 from benchmarks.harness import Prepared
 from benchmarks.label_metrics import CELL, GROUP
 
@@ -27,7 +28,10 @@ def evalframe(path: Path) -> Prepared:
 def on_a_grid(path: Path) -> Prepared:
     from evalframe import evaluate
 
-    return lambda: evaluate(path, score="score", score_bins=True).summary(by="fold", metrics=METRICS), _mean
+    options = allowing_copies(path)
+    return lambda: evaluate(path, score="score", score_bins=True, **options).summary(
+        by="fold", metrics=METRICS
+    ), _mean
 
 
 def _in_spark(path: Path):

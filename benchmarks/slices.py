@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from benchmarks.data import allowing_copies
 from benchmarks.harness import Prepared
 from benchmarks.simulations.slices import COLUMNS
 
@@ -14,8 +15,8 @@ FAIRLEARN_DRAWS = 20
 def search(path: Path, in_memory: bool = True) -> Prepared:
     from evalframe import evaluate
 
-    log = pl.read_parquet(path) if in_memory else path
-    return lambda: evaluate(log, explore=COLUMNS).weak_slices(), lambda _: 0
+    log, options = pl.read_parquet(path) if in_memory else path, allowing_copies(path)
+    return lambda: evaluate(log, explore=COLUMNS, **options).weak_slices(), lambda _: 0
 
 
 def _binned(path: Path) -> pl.DataFrame:

@@ -20,11 +20,10 @@ from evalframe.metrics import defined
 from evalframe.reading.names import ALIASES
 from scripts import api_page, metrics_page
 from tests.support.mail import mail_server, pdf_of
+from tests.support.manual import BLOCK, LOOPBACK, PROJECT
 from tests.support.marks import slow
 
-PROJECT = Path(__file__).parent.parent
 PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
-BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.S | re.M)
 
 
 @pytest.fixture
@@ -81,9 +80,7 @@ def test_links_name_real_headings(page):
 @pytest.mark.engines
 def test_the_engines_example_runs(clone):
     (code,) = (code for _, title, code in BLOCK.findall((PROJECT / "docs/scale.md").read_text()) if title)
-    loopback = {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "localhost"}
-    loopback["PYSPARK_SUBMIT_ARGS"] = "--conf spark.ui.enabled=false pyspark-shell"
-    output = subprocess.check_output([sys.executable, "-c", code], env=os.environ | loopback, text=True)
+    output = subprocess.check_output([sys.executable, "-c", code], env=os.environ | LOOPBACK, text=True)
     assert output.count("shape: (3, 17)") == 2
 
 
