@@ -90,7 +90,8 @@ def takes(owner: Callable[P, A]) -> Callable[[Callable[[Any, A], R]], OfData[P, 
         signature = own.replace(parameters=[own.parameters["data"], *keywords])
 
         def call(data: Any, *args: P.args, **kwargs: P.kwargs) -> R:
-            signature.bind(data, *args, **kwargs)
+            if args or kwargs.keys() - signature.parameters.keys():
+                signature.bind(data, *args, **kwargs)
             return function(data, owner(*args, **kwargs))
 
         lines = (

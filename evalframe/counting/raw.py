@@ -1,7 +1,9 @@
 """`RawCounts`: the additive tables, with labels still in their raw spellings."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -113,6 +115,15 @@ class RawCounts:
     inputs: frozenset[str] = frozenset()
     """Every file that was read, so that no output overwrites one. It is not saved."""
 
+    @cached_property
+    def truths(self) -> list[Any]:
+        """The distinct spellings."""
+        return distinct(self.cells["truth"])
+
+    @cached_property
+    def predictions(self) -> list[Any]:
+        return distinct(self.cells["prediction"])
+
     @property
     def tables(self) -> dict[str, pl.DataFrame]:
         names = ("cells", "dropped", "scores", "joint", "joined", "tiles")
@@ -141,6 +152,18 @@ def distinct(column: pl.Series) -> list[Any]:
     if len(column) > 1000 or column.dtype.is_float():
         return column.unique().to_list()
     return list(dict.fromkeys(column.to_list()))
+
+
+def sizes(cells: pl.DataFrame, *keys: str) -> dict[tuple[Any, ...], int]:
+    """The rows for each combination of some keys. Like `distinct`, it leaves a short table to Python."""
+    if cells.height > 1000:
+        cells = cells.group_by(keys).agg(pl.col("n").sum())
+    found: dict[tuple[Any, ...], int] = defaultdict(int)
+    for key, n in zip(
+        zip(*(cells[key].to_list() for key in keys), strict=True), cells["n"].to_list(), strict=True
+    ):
+        found[key] += n
+    return found
 
 
 def add_up(table: pl.DataFrame) -> pl.DataFrame:

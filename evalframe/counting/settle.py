@@ -11,7 +11,7 @@ from evalframe.counting.coding import Coder
 from evalframe.counting.labels import Classes
 from evalframe.counting.logits import ROUNDING
 from evalframe.counting.prevalence import at_prevalence
-from evalframe.counting.raw import MASSES, PLACES, RawCounts, distinct
+from evalframe.counting.raw import MASSES, PLACES, RawCounts
 from evalframe.counting.settings import Settings
 from evalframe.counting.tally import ABSENT, NO_ANSWER, Tally, is_among
 from evalframe.errors import InputError, argument, is_discreet, listing, nearest, quoted, suggested
@@ -67,7 +67,7 @@ def _of_tags(counts: RawCounts) -> Tally:
 
 def _of_classes(counts: RawCounts) -> Tally:
     settings, cells = counts.settings, counts.cells
-    truths, predictions = distinct(cells["truth"]), distinct(cells["prediction"])
+    truths, predictions = counts.truths, counts.predictions
     spellings = {"truth": truths, "prediction": predictions}
     if settings.may_abstain:
         _check_abstentions(settings, truths)
@@ -105,7 +105,7 @@ def settle_predictions(counts: RawCounts, wanted: Sequence[Label | None]) -> Tal
         cells = pl.concat([counts.cells, empty]).with_columns(truth="prediction")
         own = replace(settings, truth_flags=settings.answer_flags, score=None)
         return settle(RawCounts(own, counts.origin, cells))
-    answers = distinct(counts.cells["prediction"]) if settings.prediction != "cut" else []
+    answers = counts.predictions if settings.prediction != "cut" else []
     answers = [label for label in answers if not settings.is_abstention(label)]
     given = [*(settings.labels or answers), *settings.score_labels, settings.positive, *wanted]
     known = {fold_case(key_of(label)): label for label in reversed(given) if label is not None}

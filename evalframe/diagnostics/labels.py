@@ -8,7 +8,6 @@ from functools import cached_property
 import polars as pl
 
 from evalframe.counting.labels import look_alikes
-from evalframe.counting.raw import distinct
 from evalframe.counting.tally import NO_ANSWER, Tally
 from evalframe.doubts import Doubt
 from evalframe.errors import argument, listing, suggested
@@ -52,14 +51,11 @@ class _Sides:
 
     @cached_property
     def spellings(self) -> dict[str, list[object]]:
-        settings = self._tally.settings
-        answers = distinct(self._cells["prediction"]) if settings.prediction == "logged" else []
-        answers = (
-            [each for each in answers if not settings.is_abstention(each)]
-            if settings.may_abstain
-            else answers
-        )
-        return {"truth": distinct(self._cells["truth"]), "prediction": answers}
+        settings, counts = self._tally.settings, self._tally.raw
+        answers = counts.predictions if settings.prediction == "logged" else []
+        if settings.may_abstain:
+            answers = [each for each in answers if not settings.is_abstention(each)]
+        return {"truth": counts.truths, "prediction": answers}
 
     @cached_property
     def true(self) -> set[Key]:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import combinations, islice
@@ -11,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from evalframe.counting.codes import Array
-from evalframe.counting.raw import RawCounts, distinct
+from evalframe.counting.raw import RawCounts, distinct, sizes
 from evalframe.diagnostics.model_paths import differ_in_a_word, with_model_field
 from evalframe.diagnostics.same_cases import Match, match
 from evalframe.diagnostics.sampling import UNREADABLE, RowSample, hashes
@@ -83,24 +84,26 @@ def _of_keys(request: Request, counts: RawCounts) -> Iterator[Doubt]:
 
 def _has_equal(counts: RawCounts, key: str, *within: str) -> bool:
     """Whether some model has several values of a key, and as many rows for each."""
-    sizes = counts.cells.group_by("model", key, *within).agg(pl.col("n").sum())
-    if sizes["n"].n_unique() == sizes.height:
+    if counts.cells[key].min() == counts.cells[key].max():
         return False
-    each = sizes.group_by("model", *within).agg(
-        is_equal=(pl.len() > 1) & (pl.col("n").n_unique() == 1), n=pl.col("n").max()
+    models: dict[str, dict[object, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for (model, _, *rest), n in sizes(counts.cells, "model", key, *within).items():
+        models[model][*rest,].append(n)
+    return any(
+        all(len(own) > 1 and len(set(own)) == 1 for own in groups.values())
+        and sum(own[0] for own in groups.values()) >= _FEWEST_CASES
+        for groups in models.values()
     )
-    models = each.group_by("model").agg(pl.col("is_equal").all() & (pl.col("n").sum() >= _FEWEST_CASES))
-    return models["is_equal"].any()
 
 
 def _of_repeats(counts: RawCounts) -> Iterator[Doubt]:
     """A column that is only called `repeat`, as for repeat customers, splits the cases and repeats none."""
-    sizes, column = (
-        counts.cells.group_by("model", "repeat").agg(pl.col("n").sum()),
-        counts.origin.column("repeat"),
-    )
-    is_uneven = sizes.select((pl.col("n").min() < 0.9 * pl.col("n").max()).over("model").any()).item()
-    values = {str(value).casefold() for value in sizes["repeat"].unique()}
+    rows, column = sizes(counts.cells, "model", "repeat"), counts.origin.column("repeat")
+    most: dict[str, int] = {}
+    for (model, _), n in rows.items():
+        most[model] = max(most.get(model, 0), n)
+    is_uneven = any(n < 0.9 * most[model] for (model, _), n in rows.items())
+    values = {str(repeat).casefold() for _, repeat in rows}
     if is_uneven or values in ({"true", "false"}, {"yes", "no"}, {"y", "n"}):
         yield Doubt(
             "uneven_repeats",

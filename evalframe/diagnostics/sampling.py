@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from evalframe.counting.codes import Array
-from evalframe.counting.raw import RawCounts, distinct
+from evalframe.counting.raw import RawCounts
 from evalframe.diagnostics.same_cases import Cases
 from evalframe.errors import InputError
 from evalframe.reading.faults import READ_ERRORS
@@ -61,11 +61,7 @@ class RowSample:
 
     @property
     def has_two_numbered_classes(self) -> bool:
-        return all(
-            key_of(label) in (0, 1)
-            for side in ("truth", "prediction")
-            for label in distinct(self._counts.cells[side])
-        )
+        return all(key_of(label) in (0, 1) for label in (*self._counts.truths, *self._counts.predictions))
 
     def candidates(self, first: Sequence[int]) -> list[int]:
         """The unused columns with few values. Those in `first` come first, and then those of text."""
@@ -185,8 +181,10 @@ def _telling(files: Sequence[LogFile]) -> list[int]:
     places = list(range(len(files)))
     if len(files) <= _ALL_FILES:
         return places
-    end = files[0].path[::-1]
-    alike = sorted(places, key=lambda at: -len(commonprefix([end, files[at].path[::-1]])))
+    ends = [file.path[::-1] for file in files]
+    by_end = sorted(places, key=ends.__getitem__)
+    near = by_end[max(by_end.index(0) - _FILES_A_KIND, 0) :][: 2 * _FILES_A_KIND]
+    alike = sorted(near, key=lambda at: (-len(commonprefix([ends[0], ends[at]])), at))
     sizes = defaultdict(list)
     for at, file in enumerate(files):
         sizes[file.size].append(at)

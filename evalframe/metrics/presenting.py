@@ -49,9 +49,11 @@ def presented(
         if name == "model":
             columns[at] = column.cast(pl.String)
         elif name in labels:
-            columns[at] = tally.classes.gather(
-                column.replace(NO_ANSWER, None) if tally.settings.may_abstain else column
-            ).alias(name)
+            codes = column.replace(NO_ANSWER, None) if tally.settings.may_abstain else column
+            # Indexing plans no query, and takes no null.
+            columns[at] = (tally.classes.gather(codes) if codes.has_nulls() else tally.classes[codes]).alias(
+                name
+            )
         elif keys.get(name, name) != name:
             if keys[name] in table.columns:
                 slices = dict(zip(tally.raw.origin.columns["by"], tally.settings.by, strict=True))

@@ -50,8 +50,8 @@ class Filler:
 
     def __init__(self, frame: pl.LazyFrame, width: int, roles: Roles, edges: "Edges") -> None:
         self._is_seen = False
-        used = [at for at in roles.read if at < width]
-        titles = {str(at): roles.header[at] for at in (*used[-_COLUMNS_TESTED:], *edges.witness(roles))}
+        used, witness = [at for at in roles.read if at < width], edges.witness(roles)
+        titles = {str(at): roles.header[at] for at in (*used[-_COLUMNS_TESTED:], *witness)}
         # A filter's cost grows with the square of its columns, so the others are one: the greatest of them.
         # They must all be read, or Polars would not notice a row with too many fields.
         others = [str(at) for at in range(width) if str(at) not in titles]
@@ -64,7 +64,7 @@ class Filler:
         # In a table of nothing but tags, a blank row is a case that has none.
         if not (roles.separator and len(used) == width and roles.positions.keys() == roles.tagged.keys()):
             self._tests["blank"] = pl.all_horizontal(cell == "" for cell in cells.values())
-        if edges.witness(roles):
+        if witness:
             self._tests["repeated_header"] = pl.all_horizontal(
                 cells[name] == title for name, title in titles.items()
             )
