@@ -14,6 +14,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import evalframe.evaluation
+from evalframe.doubts import CODES
 from evalframe.findings.rules import RULES
 from evalframe.jobs.config import read_job
 from evalframe.metrics import defined
@@ -23,7 +24,7 @@ from tests.support.mail import mail_server, pdf_of
 from tests.support.manual import BLOCK, LOOPBACK, PROJECT
 from tests.support.marks import slow
 
-PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
+PAGES = [PROJECT / "README.md", PROJECT / "CHANGELOG.md", *sorted(PROJECT.glob("docs/*.md"))]
 
 
 @pytest.fixture
@@ -92,11 +93,12 @@ def test_docstring_examples():
 
 def test_reference_tables_are_current():
     assert metrics_page.PAGE.read_text(encoding="utf-8") == metrics_page.page()
-    inputs, findings = (
-        (PROJECT / f"docs/{name}.md").read_text(encoding="utf-8") for name in ("inputs", "accuracy")
+    inputs, findings, doubts = (
+        (PROJECT / f"docs/{name}.md").read_text(encoding="utf-8") for name in ("inputs", "accuracy", "doubts")
     )
     assert all(f"`{tier}`" in inputs for tiers in ALIASES.values() for tier in tiers)
     assert all(f"`{code}`" in findings for code in RULES)
+    assert all(f"| `{code}` |" in doubts for code in CODES)
 
 
 def test_the_api_reference_is_current():
