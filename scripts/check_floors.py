@@ -1,4 +1,4 @@
-"""Installs the oldest release that pyproject.toml allows of each dependency, and runs the examples on them."""
+"""Installs the oldest release that is allowed of each dependency, and runs the examples on them."""
 
 import os
 import re

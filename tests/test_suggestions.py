@@ -1,4 +1,4 @@
-"""Every argument that a message suggests is followed, in Python and as flags, and must give the right figure."""
+"""Each argument that a message suggests is followed, in Python and as flags, to the right figure."""
 
 import ast
 import json

@@ -3,22 +3,22 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import combinations, islice
-from os.path import commonprefix
+from itertools import combinations
 
 import numpy as np
 import polars as pl
 
 from evalframe.counting.codes import Array
 from evalframe.counting.raw import RawCounts, distinct, sizes
+from evalframe.diagnostics import training_rows
 from evalframe.diagnostics.model_paths import differ_in_a_word, with_model_field
 from evalframe.diagnostics.same_cases import Match, match
 from evalframe.diagnostics.sampling import UNREADABLE, RowSample, hashes
 from evalframe.doubts import Code, Doubt
 from evalframe.errors import argument, quoted, suggested
-from evalframe.reading.names import loose, words_of
+from evalframe.reading.names import loose
 from evalframe.reading.paths import LogFile
 from evalframe.reading.probes import name_at
 from evalframe.reading.request import AUTO, Request
@@ -35,13 +35,6 @@ _MAYBE_MODEL = re.compile(
     f"|workflow|config|variant|version|experiment|exp|run|trial|arm|candidate|step|prompt){_SUFFIX}"
 )
 """Those that may as well be a payment's method or an app's version, so that the rows must bear them out."""
-_SPLIT = re.compile("(data)?(split|set|subset|partition|stage|phase|usage)(name|type)?")
-_TRAINING_FLAG = re.compile("(is|in|for)train(ing)?(set|row)?|train")
-_TRAINING = re.compile(r"\b(train|training|trainset|in sample|학습|훈련)\b")
-_HELD_OUT = re.compile(
-    r"\b(test|testing|testset|val|valid|validation|dev|eval|evaluation|hold ?out|held ?out|out of \w+|oo[tsf]"
-    r"|검증|평가|테스트)\b"
-)
 _MOST_VALUES = 100_000
 _ROWS_A_MODEL = 5
 """With fewer rows for each value, a column such as `epoch` or `seed` describes single rows."""
@@ -54,7 +47,7 @@ def doubts(samples: Sequence[RowSample], request: Request, counts: RawCounts) ->
         yield from _of_keys(request, counts)
     for sample in samples:
         source = _Source(sample, request, counts)
-        yield from _of_file_names(sample.probe.files)
+        yield from training_rows.of_file_names(sample.probe.files)
         yield from source.of_named_columns()
         yield from source.of_rows()
 
@@ -67,9 +60,9 @@ def _of_keys(request: Request, counts: RawCounts) -> Iterator[Doubt]:
     )
     columns |= {f"slice_{at}": pair for at, pair in enumerate(request.slices.items())}
     for key, (column, name) in columns.items():
-        may_be_split = cells.schema[key] == pl.String or _TRAINING_FLAG.fullmatch(loose(column))
-        if may_be_split and _mixes_training(column, values := distinct(cells[key])):
-            yield _training(column, values, request, name)
+        may_be_split = cells.schema[key] == pl.String or training_rows.is_split(column)
+        if may_be_split and training_rows.are_mixed(column, values := distinct(cells[key])):
+            yield training_rows.of_column(column, values, request, name)
         elif (
             name
             and request.model is not None
@@ -114,34 +107,6 @@ def _of_repeats(counts: RawCounts) -> Iterator[Doubt]:
         )
 
 
-def _mixes_training(column: str, values: Collection[object]) -> bool:
-    """Under any name, if all its values are parts of a split. Under a split's name, if one is training."""
-    parts = [
-        " ".join(words_of(str(value))) for value in islice(values, 100) if str(value or "").strip() != column
-    ]
-    parts = [part for part in parts if part not in ("", "none")]
-    if _TRAINING_FLAG.fullmatch(loose(column)):
-        return len(set(parts)) == 2
-    others = [part for part in parts if not _TRAINING.search(part)]
-    is_split = _SPLIT.fullmatch(loose(column)) or all(map(_HELD_OUT.search, others))
-    return 0 < len(others) < len(parts) and bool(is_split)
-
-
-def _training(column: str, values: Iterable[object], request: Request, slice: str | None = None) -> Doubt:
-    apart = (
-        "read them apart, by that slice"
-        if slice
-        else f"see them apart with {suggested('by', request.with_slice(column, 'part'))}"
-    )
-    return Doubt(
-        "training_rows",
-        (column,),
-        f"Column {column!r} holds {quoted(sorted(values, key=str), 4)}, so rows that a model was trained on "
-        f"would be pooled with the others, which flatters it. Filter them out, or {apart}.",
-        slice,
-    )
-
-
 def _as_runs(column: str, request: Request, counts: RawCounts, slice: str | None = None) -> str:
     """The ways to keep a column's values apart."""
     ways = []
@@ -166,10 +131,10 @@ class _Source:
         keys = list(self._sample.keys.values())
         for at, column in self._roles.unused.items():
             is_model = not self._may_pool and _MODEL.fullmatch(loose(column))
-            if is_model or _SPLIT.fullmatch(loose(column)) or _TRAINING_FLAG.fullmatch(loose(column)):
+            if is_model or training_rows.is_split(column):
                 values, rows = self._pooled_values(at, keys)
-                if _mixes_training(column, values):
-                    yield _training(column, values, self._request)
+                if training_rows.are_mixed(column, values):
+                    yield training_rows.of_column(column, values, self._request)
                 elif is_model and 1 < len(values) <= max(rows / _ROWS_A_MODEL, 2):
                     sign = f"Column {column!r} holds {quoted(values, 4)}, which would be pooled as one model."
                     yield Doubt(
@@ -203,8 +168,8 @@ class _Source:
         for table in sample.tables([*keys, *unused]) if is_wanted else ():
             for at in (at for at in unused if table.schema[name_at(at)] == pl.String):
                 values = table[name_at(at)].drop_nulls().unique()
-                if not _SPLIT.fullmatch(loose(header[at])) and _mixes_training(header[at], values):
-                    yield _training(header[at], values, self._request)
+                if not training_rows.is_split(header[at]) and training_rows.are_mixed(header[at], values):
+                    yield training_rows.of_column(header[at], values, self._request)
             if self._compares and (by_column := self._by_column(table, keys, unused)) is not None:
                 break
             has_repeated_ids |= self._compares and self._repeats_ids(table)
@@ -349,25 +314,3 @@ def _groups(values: Array, most: int) -> list[Array]:
         found.append(rest[is_own])
         rest = rest[~is_own]
     return found
-
-
-def _of_file_names(files: Sequence[LogFile]) -> Iterator[Doubt]:
-    """A path's fields are columns, and are judged as such."""
-    start = commonprefix([file.path for file in files]).rfind("/") + 1
-    sides: dict[bool, LogFile] = {}
-    if not any("train" in file.path[start:].lower() or not file.path.isascii() for file in files):
-        return
-    words = [words_of(file.path[start:]) for file in files]
-    shared = set(words[0]).intersection(*words)
-    for file, own in zip(files, words, strict=True):
-        fields = {word for value in file.fields.values() for word in words_of(value or "")}
-        text = " ".join(word for word in own if word not in shared and word not in fields)
-        if (is_training := bool(_TRAINING.search(text))) or _HELD_OUT.search(text):
-            sides.setdefault(is_training, file)
-    if len(sides) == 2:
-        yield Doubt(
-            "training_rows",
-            (sides[True].path[start:],),
-            f"The files include {sides[True].path} and {sides[False].path}, so rows that a model was trained "
-            "on would be pooled with the others, which flatters it. Name only the files of the test rows.",
-        )

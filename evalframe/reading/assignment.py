@@ -32,8 +32,8 @@ def assign(request: Request, header: Sequence[str], where: str, sample: Sample) 
     columns.take_flags("prediction_0", request.prediction)
     if not is_joined and request.has_truth:
         columns.take_flags("truth", request.truth)
-    if columns.positions.get("truth", -1) in [at for role, at in columns.positions.items() if "pred" in role]:
-        raise UsageError(f"{request.truth!r} is given as both truth and prediction. Name two columns.")
+    for name, answer in columns.answers_that_are_truths():
+        raise UsageError(f"{name!r} is given as both truth and {answer}. Name two columns.")
     columns.seek(sought, needed=["truth", *(["prediction"] if request.score is None else [])])
     _check_predictions(request, columns)
     has_repeat_in_fold = "repeat" in sought and _finds_repeat_in_fold(columns)
@@ -68,6 +68,11 @@ def assign_truths(
     for role, name in borrowed.items():
         columns.take(role, name, also_lacking="Nor has the log. ")
     columns.take_flags("truth", request.truth)
+    for name, answer in columns.answers_that_are_truths():
+        raise InputError(
+            f"The log has no column {name!r}, given as {argument(answer)}, and in the truth table that is "
+            "the truth itself. Name one of the log's own."
+        )
     columns.seek(["truth"] if request.truth is AUTO else [], needed=["truth"])
     columns.seek_cluster()
     return columns.roles()
@@ -188,6 +193,15 @@ class _Columns:
                 self.take(f"{FLAG_STEMS[given_as]}_{at}", name, given_as=given_as)
             self.positions[role] = self.positions[f"{FLAG_STEMS[given_as]}_0"]
             self._flagged[role] = tuple(map(str, columns))
+
+    def answers_that_are_truths(self) -> list[tuple[str, str]]:
+        """Each such column, and the argument that gave it."""
+        truths = {at for role, at in self.positions.items() if role.startswith("truth")}
+        return [
+            (self.header[at], "score" if role.startswith("score") else "prediction")
+            for role, at in self.positions.items()
+            if at in truths and role.startswith(("prediction", "answerflag", "score"))
+        ]
 
     def _find(self, name: str) -> list[int]:
         return self._exact.get(name) or self._loose.get(loose(name), [])

@@ -160,3 +160,20 @@ TWICE = {"txn": [1, 1], "y_true": [1, 0]}
 def test_refusals(truths, options, cause):
     with pytest.raises(InputError, match=cause):
         cells(truths, **options)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"truth": "ill", "score": "ill"},
+        {"truth": "ill", "prediction": "ill"},
+        {"truth": {"a": "ill"}, "score": {"a": "ill"}},
+    ],
+    ids=str,
+)
+def test_the_truth_is_never_its_own_answer(options):
+    log, truths = {"id": [1, 2], "p_ill": [0.9, 0.2]}, {"id": [1, 2], "ill": [0, 1]}
+    with pytest.raises(InputError, match="the truth itself"):
+        evaluate(log, truth_from=truths, id="id", **options)
+    with pytest.raises(InputError, match="as both truth and"):
+        evaluate(log | truths, **options)
