@@ -168,6 +168,10 @@ QUESTIONS = {
     "a score of either class": (WORDS.select("y_true", "score"), {}),
     "a named score of either class": (WORDS, {"score": "score"}),
     "a score of a class that it denies": (WORDS.select("y_true", p_not_fraud="score"), {}),
+    "confidence in an answer that is not logged": (
+        ONE.select("y_true", score=pl.max_horizontal("score", 1 - pl.col("score"))),
+        {},
+    ),
     "vectors in the model's own order": (ANIMALS.with_columns(probs=pl.Series(CHANCES.tolist())), {}),
     "named vectors": (ANIMALS.with_columns(p=pl.Series(CHANCES.tolist())), {"score": "p"}),
     "a copy of the truth": (

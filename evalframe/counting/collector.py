@@ -187,6 +187,7 @@ class Collector:
             model_order=self.request.wide_models or log.models,
             untyped=tuple(key for key in plan.keys if key in untyped),
             truth_sources=tuple(log.truth_sources[:SOURCES_KEPT]),
+            truth_ids=log.truth_ids,
             truth_default=plain(self.request.truth_default),
             paths={key: path for key in plan.settings.slice_keys if len(path := plan.roles.path_of(key)) > 1},
             labels_name_columns=plan.roles.has_vectors,

@@ -22,7 +22,7 @@ def count(log: AnyLog, request: Request) -> RawCounts:
         return count(replace(log.without_cluster(), doubts=[*log.doubts, unused]), request)
     if logits.has_other_than_probabilities(counts) and (models := logits.models_with_logits(log)):
         counts = _count(logits.as_log_odds(log, models), request)
-        return replace(counts, origin=replace(counts.origin, has_logits=True))
+        return replace(counts, origin=replace(counts.origin, logit_models=tuple(models)))
     return counts
 
 

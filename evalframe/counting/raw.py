@@ -67,8 +67,12 @@ class Origin:
     """For each slice that lies inside a column: that column's name, and the fields that lead to it."""
     labels_name_columns: bool = False
     """The `labels` are those of a matrix's columns or a vector's items, and so had to be in that order."""
-    has_logits: bool = False
-    """Some model's class scores were logits, and are kept as the log-odds of their softmax."""
+    logit_models: tuple[str, ...] = ()
+    """Those whose class scores were logits, and are kept as the log-odds of their softmax."""
+    constants: dict[str, str] = field(default_factory=dict)
+    """Unused columns such as `split` and `model_version` that have one value. A merge compares them."""
+    truth_ids: int = 0
+    """How many `truth_from` lists."""
     has_found_cluster: bool = False
     """The cluster was found by its name."""
     has_shuffled_buckets: bool = False
@@ -290,7 +294,9 @@ def _merge_origins(shards: Sequence[RawCounts]) -> Origin:
         ],
         truth_default=next((each.truth_default for each in origins if each.truth_default is not None), None),
         predates_clusters=any(origin.predates_clusters for origin in origins),
-        has_logits=any(origin.has_logits for origin in origins),
+        logit_models=tuple(dict.fromkeys(model for origin in origins for model in origin.logit_models)),
+        constants=dict(sorted(set.intersection(*(set(origin.constants.items()) for origin in origins)))),
+        truth_ids=max(origin.truth_ids for origin in origins),
         has_found_cluster=all(origin.has_found_cluster for origin in origins),
         has_shuffled_buckets=any(origin.has_shuffled_buckets for origin in origins),
         doubts=tuple(dict.fromkeys(doubt for origin in origins for doubt in origin.doubts)),

@@ -6,7 +6,7 @@ from evalframe.counting.dispatch import count
 from evalframe.counting.raw import RawCounts
 from evalframe.counting.settle import settle
 from evalframe.counting.tally import Tally
-from evalframe.diagnostics import hints, labels, mixed_logs, scores
+from evalframe.diagnostics import file_scores, hints, labels, mixed_logs, scores, sequences
 from evalframe.diagnostics.sampling import RowSample
 from evalframe.doubts import Doubt, resolved
 from evalframe.reading.log import AnyLog
@@ -18,9 +18,14 @@ def counted(log: AnyLog, request: Request) -> RawCounts:
     counts = count(log, request)
     samples = [RowSample(probe, request, counts) for probe in log.probes] if counts.cells.height else []
     found = [*counts.origin.doubts, *mixed_logs.doubts(samples, request, counts)]
-    doubts = resolved(found, request.allow)
+    for sample in samples:
+        found += [*sequences.doubts(sample), *file_scores.doubts(sample, request)]
     origin = replace(
-        counts.origin, doubts=doubts, allowed=tuple(request.allow), hints=hints.of(samples, request)
+        counts.origin,
+        doubts=resolved(found, request.allow),
+        allowed=tuple(request.allow),
+        hints=hints.of(samples, request),
+        constants={name: value for sample in samples for name, value in sample.constants.items()},
     )
     return replace(counts, origin=origin)
 

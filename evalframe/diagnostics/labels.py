@@ -8,6 +8,7 @@ from functools import cached_property
 import polars as pl
 
 from evalframe.counting.labels import look_alikes
+from evalframe.counting.raw import sizes
 from evalframe.counting.tally import NO_ANSWER, Tally
 from evalframe.doubts import Doubt
 from evalframe.errors import argument, listing, suggested
@@ -37,6 +38,7 @@ def doubts(tally: Tally) -> Iterator[Doubt]:
             )
         if not tally.sets:
             yield from _tags([key for key in sides.true | sides.answered if isinstance(key, str)])
+            yield from _of_no_cases(tally, sides)
             yield from _recoded(tally, sides) or _placeholders(tally, sides)
     if not tally.sets:
         yield from _merged_codes(sides)
@@ -93,6 +95,48 @@ class _Sides:
                 (pl.col("right") > by_chance + 2 * by_chance.sqrt()).any() & (n >= _FEWEST_ROWS).all()
             ).item()
         )
+
+
+def _of_no_cases(tally: Tally, sides: _Sides) -> Iterator[Doubt]:
+    """Truths that are a header, the sum of the others, or the numbers of the rows."""
+    origin, cells = tally.raw.origin, tally.raw.cells
+    names, column = (
+        {*origin.columns.get("truth", ()), *origin.columns.get("prediction", ())},
+        origin.column("truth"),
+    )
+    strays = [
+        name for name in sorted(names & sides.true) if len(sides.true) > 2 and _is_header(name, names, cells)
+    ]
+    if tally.classes.dtype == pl.Int64 and len(sides.true) > 2:
+        numbers = sorted(key for key in sides.true if isinstance(key, int))
+        if numbers[-1] > max(2 * numbers[-2], _FEWEST_ROWS):
+            rows = sizes(cells, "truth")
+            if sum(int(key_of(label)) * n for (label,), n in rows.items()) == 2 * numbers[-1]:
+                strays.append(str(numbers[-1]))
+        is_run = numbers[-1] - numbers[0] < 2 * len(numbers) and len(numbers) >= 5 * _FEWEST_ROWS
+        if (
+            is_run
+            and 0 < len(sides.answered) <= _FEWEST_ROWS
+            and cells["n"].sum() <= len(numbers) * len(tally.models)
+        ):
+            yield Doubt(
+                "id_as_truth",
+                (column,),
+                f"Column {column!r} has another number in each row, so it looks like an id and not like the "
+                f"truth. Name the true labels with {argument('truth')}.",
+            )
+    for stray in strays[:1]:
+        yield Doubt(
+            "summary_row",
+            (column,),
+            f"The row whose {column!r} is {stray!r} looks like a header or a total, not a prediction. Delete "
+            "it, and check that the rows after it have their columns in the same order.",
+        )
+
+
+def _is_header(name: str, names: set[str], cells: pl.DataFrame) -> bool:
+    answers = cells.filter(pl.col("truth").cast(pl.String).str.strip_chars() == name)["prediction"]
+    return names.issuperset(answers.cast(pl.String).str.strip_chars())
 
 
 def _placeholders(tally: Tally, sides: _Sides) -> Iterator[Doubt]:

@@ -35,6 +35,10 @@ _MAYBE_MODEL = re.compile(
     f"|workflow|config|variant|version|experiment|exp|run|trial|arm|candidate|step|prompt){_SUFFIX}"
 )
 """Those that may as well be a payment's method or an app's version, so that the rows must bear them out."""
+_OCCASION = re.compile(
+    "(eye|ear|side|laterality|view|projection|visit|timepoint|slice|frame|lead)(id|no|number|position|name)?"
+)
+"""Those under which one person or document has several cases, often with one truth."""
 _MOST_VALUES = 100_000
 _ROWS_A_MODEL = 5
 """With fewer rows for each value, a column such as `epoch` or `seed` describes single rows."""
@@ -151,6 +155,8 @@ class _Source:
             )
             text = pl.col(name).cast(pl.String).str.strip_chars()
             table = stack([*parts]).filter(text != "", text != self._roles.header[at])
+            if table[name].n_unique() == 1:
+                self._sample.constants[self._roles.header[at]] = str(table[name][0])
             groups = table.group_by(names[:-1] or pl.lit(0)).agg(
                 pl.col(name).unique().sort(), pl.col("n").sum()
             )
@@ -193,7 +199,10 @@ class _Source:
         runs, groups = (
             _groups(hashes(table, own), _GROUPS_TRIED) for own in (sample.runs, [*sample.keys.values()])
         )
-        for at in (*keys, *unused):
+        has_clusters = "cluster" in self._counts.origin.columns
+        for at in (
+            at for at in (*keys, *unused) if not (has_clusters and _OCCASION.fullmatch(loose(header[at])))
+        ):
             values = hashes(table, [at])
             for rows in runs if at in keys else groups:
                 first, *others = (cases.take(rows[own]) for own in _groups(values[rows], _VALUES_TRIED))
@@ -255,7 +264,7 @@ class _Source:
     def _by_file(self) -> list[Doubt] | None:
         """As `_by_column`."""
         sample, files = self._sample, self._sample.probe.files
-        if len(heads := sample.of_files()) < 2:
+        if len(heads := sample.of_files) < 2:
             return None
         table = stack([rows.with_columns(file=at) for at, rows in heads.items()])
         cases, places, keys = (

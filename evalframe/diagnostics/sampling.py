@@ -30,7 +30,7 @@ _MOST_PEEKED, _MOST_CANDIDATES, _MOST_PASSES = 200, 12, 3
 _ALL_FILES, _FILES_A_KIND = 24, 4
 _ID = re.compile(
     r"(sample|example|row|case|question|item|image|instance|record|txn|transaction)?-?(id|index|idx|uuid)"
-    r"|[.]row|filename|filepath|unnamed:0|"
+    r"|[.]row|filename|filepath|unnamed:\d|"
 )
 UNREADABLE = (InputError, *READ_ERRORS)
 """A column that is not in use may hold anything, and must not make the log fail."""
@@ -52,12 +52,16 @@ class RowSample:
         answers = [*self.roles.numbered("score"), *self.roles.numbered("prediction")]
         self.answer = positions[answers[0]] if answers else None
         self.truth = positions.get("truth")
+        self.constants: dict[str, str] = {}
+        """The one value of each column that is named for a model or a split, once that has been read."""
 
     @cached_property
     def id(self) -> int | None:
         """An unused column that is called like the id of a case. An unnamed index is the last choice."""
         named = [at for at, name in self.roles.unused.items() if _ID.fullmatch(loose(name))]
-        return min(named, key=lambda at: loose(self.roles.header[at]) in ("", "unnamed:0"), default=None)
+        unnamed = [at for at in named if re.fullmatch(r"(unnamed:\d)?", loose(self.roles.header[at]))]
+        # Of an index with several levels, the last names the row.
+        return next(iter([at for at in named if at not in unnamed] or unnamed[-1:]), None)
 
     @property
     def has_two_numbered_classes(self) -> bool:
@@ -98,7 +102,14 @@ class RowSample:
             yield from self._after_changes(head, positions, columns)
 
     def _positions(self, columns: Sequence[int]) -> list[int]:
-        own = (*self.keys.values(), self.truth, self.answer, self.id, *columns)
+        own = (
+            *self.keys.values(),
+            self.roles.positions.get("prediction_0"),
+            self.truth,
+            self.answer,
+            self.id,
+            *columns,
+        )
         return sorted({at for at in own if at is not None})
 
     @cached_property
@@ -128,6 +139,7 @@ class RowSample:
             yield (both := stack([head, rest]))
             firsts = {name: value for name, value in firsts.items() if both[name].n_unique() == 1}
 
+    @cached_property
     def of_files(self) -> dict[int, pl.DataFrame]:
         """The first rows of some files, by their place among all."""
         files, found = self.probe.files, {}

@@ -7,6 +7,7 @@ from statistics import NormalDist
 import polars as pl
 
 from evalframe.counting import bins
+from evalframe.counting.logits import ROUNDING
 from evalframe.counting.tally import NO_ANSWER, Tally, is_among
 from evalframe.doubts import Doubt
 from evalframe.errors import argument, listing, suggested
@@ -65,16 +66,23 @@ def _unnormalized(tally: Tally, ranges: pl.DataFrame) -> Iterator[Doubt]:
 
 def _confidence(tally: Tally, ranges: pl.DataFrame) -> Doubt | None:
     """No score is below chance, and some case that is not flagged scores above the mean of those that are."""
-    least = 1 / max(len(tally.classes), 2)
-    if tally.settings.prediction != "logged" or not (ranges["low"] >= least).any():
+    least, low, high = 1 / max(len(tally.classes), 2), pl.col("low").min(), pl.col("high").max()
+    # As a share, a percentage, or a logarithm. The margin is a hundredth of the scale.
+    scales = [(least, 1 + ROUNDING, 0.01), (100 * least, 100, 1), (math.log(least), 0, 0.01)]
+    if tally.settings.prediction != "logged":
         return None
     is_flagged, n = pl.col("prediction") == tally.positive_code, pl.col("n")
     mean = pl.col("total").filter(is_flagged).sum() / n.filter(is_flagged).sum()
-    models = ranges.filter(is_among(tally.probabilities), pl.col("prediction") != NO_ANSWER).group_by("model")
-    signs = models.agg(
-        is_confidence=(pl.col("low").min() >= least)
-        & (n.filter(~is_flagged).sum() >= _FEWEST_CASES)
-        & (pl.col("high").filter(~is_flagged).max() > mean + 0.01)
+    excess = pl.col("high").filter(~is_flagged).max() - mean.fill_nan(None)
+    signs = (
+        ranges.filter(pl.col("prediction") != NO_ANSWER)
+        .group_by("model")
+        .agg(
+            is_confidence=pl.any_horizontal(
+                (low >= start) & (high <= end) & (excess > margin) for start, end, margin in scales
+            )
+            & (n.filter(~is_flagged).sum() >= _FEWEST_CASES)
+        )
     )
     for model in signs.filter("is_confidence")["model"].sort():
         return Doubt(

@@ -1,12 +1,16 @@
-"""Signs that shards cannot be merged: they hold the same cases, or their clusters cannot be matched."""
+"""Signs that shards cannot be merged: they hold the same cases, unlike rows, or unmatched clusters."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+import polars as pl
+
 from evalframe.counting.raw import Origin, RawCounts
 from evalframe.counting.sketches import overlapping
+from evalframe.diagnostics import training_rows
 from evalframe.doubts import Doubt
-from evalframe.errors import argument
+from evalframe.errors import argument, quoted
+from evalframe.reading.spellings import stack
 
 
 def doubts(shards: Sequence[RawCounts], merged: RawCounts) -> Iterator[Doubt]:
@@ -15,6 +19,7 @@ def doubts(shards: Sequence[RawCounts], merged: RawCounts) -> Iterator[Doubt]:
         refusal = "One evaluation is given twice, perhaps within an earlier merge. Give each once."
         yield Doubt("overlapping_shards", (), refusal)
     yield from _shared_ids(origins)
+    yield from unlike(shards)
     if len(shards) > 1 and merged.settings.cluster and merged.origin.has_shuffled_buckets:
         column = merged.origin.column("cluster")
         refusal = (
@@ -23,6 +28,41 @@ def doubts(shards: Sequence[RawCounts], merged: RawCounts) -> Iterator[Doubt]:
             f"load, or split the log so that each {column!r} is in one shard."
         )
         yield Doubt("unmatched_clusters", (column,), "" if merged.origin.has_found_cluster else refusal)
+
+
+def unlike(shards: Sequence[RawCounts]) -> Iterator[Doubt]:
+    """What would be a doubt about the whole log, though no shard holds both sides of it."""
+    origins = [shard.origin for shard in shards]
+    for model in dict.fromkeys(model for origin in origins for model in origin.logit_models):
+        if any(model not in each.origin.logit_models and model in each.cells["model"] for each in shards):
+            yield Doubt(
+                "mixed_scales",
+                (model,),
+                f"The class scores of {model!r} are logits in one shard, and not in another. Make all of "
+                "them probabilities.",
+            )
+    for column in dict.fromkeys(name for origin in origins for name in origin.constants):
+        own = [each for each in shards if column in each.origin.constants]
+        if len({each.origin.constants[column] for each in own}) > 1:
+            keys = ["model", *own[0].settings.keys]
+            groups = stack(
+                [
+                    each.cells.select(*keys, value=pl.lit(each.origin.constants[column])).unique()
+                    for each in own
+                ]
+            )
+            values = max(
+                groups.group_by(keys).agg(pl.col("value").unique().sort())["value"].to_list(), key=len
+            )
+            is_split = training_rows.is_split(column)
+            if training_rows.are_mixed(column, values) if is_split else len(values) > 1:
+                yield Doubt(
+                    "training_rows" if is_split else "pooled_models",
+                    (column,),
+                    f"Column {column!r} holds {quoted(values, 4)} in different shards, whose rows would be "
+                    f"pooled. Merge only those that belong together, or evaluate each with {argument('by')} "
+                    "naming it.",
+                )
 
 
 def _shared_ids(origins: Sequence[Origin]) -> Iterator[Doubt]:

@@ -12,7 +12,7 @@ from evalframe.reading.paths import LogFile
 from evalframe.reading.request import Request
 
 _SPLIT = re.compile("(data)?(split|set|subset|partition|stage|phase|usage)(name|type)?")
-_TRAINING_FLAG = re.compile("(is|in|for)train(ing)?(set|row)?|train")
+_TRAINING_FLAG = re.compile("(is|in|for)(train(ing)?|test|holdout)(set|row)?|train")
 _TRAINING = re.compile(r"\b(train|training|trainset|in sample|학습|훈련)\b")
 _HELD_OUT = re.compile(
     r"\b(test|testing|testset|val|valid|validation|dev|eval|evaluation|hold ?out|held ?out|out of \w+|oo[tsf]"
@@ -60,11 +60,15 @@ def of_file_names(files: Sequence[LogFile]) -> Iterator[Doubt]:
         return
     words = [words_of(file.path[start:]) for file in files]
     shared = set(words[0]).intersection(*words)
+    named = {tuple(own): file for file, own in zip(files, words, strict=True)}
     for file, own in zip(files, words, strict=True):
         fields = {word for value in file.fields.values() for word in words_of(value or "")}
         text = " ".join(word for word in own if word not in shared and word not in fields)
         if (is_training := bool(_TRAINING.search(text))) or _HELD_OUT.search(text):
             sides.setdefault(is_training, file)
+        # As preds.csv stands beside preds_train.csv.
+        if is_training and (plain := named.get(tuple(word for word in own if not _TRAINING.search(word)))):
+            sides.setdefault(False, plain)
     if len(sides) == 2:
         yield Doubt(
             "training_rows",

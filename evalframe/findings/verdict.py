@@ -1,6 +1,7 @@
 """The verdict: which model to use, and how sure that is."""
 
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from typing import Any, Literal
 
 from evalframe.findings.duels import Duel, fight
@@ -13,6 +14,7 @@ from evalframe.metrics.measures import measure
 
 FEWEST_CASES = 10
 """With fewer independent cases outside the commonest class, no verdict is given."""
+_MOST_TIED = 10
 TINY_LEAD = 0.001
 USUAL_MARGIN = 0.01
 _MANY_DROPPED = 0.02
@@ -84,10 +86,16 @@ class _Judge:
     def _too_few(self) -> Judgement | None:
         tally = self._standings.tally
         classes = sorted(profiles(tally)[self._leader].classes, key=lambda each: -each.n)
-        cases = self._evidence.cases(self._leader, [each.code for each in classes[0 if tally.sets else 1 :]])
+        # Classes of one size may differ in independent cases, and their names must not choose among them.
+        tied = [each for each in classes[:_MOST_TIED] if each.n == classes[0].n]
+        rests = [classes] if tally.sets else [[each for each in classes if each is not top] for top in tied]
+        cases, rest = min(
+            ((self._evidence.cases(self._leader, [each.code for each in own]), own) for own in rests),
+            key=itemgetter(0),
+        )
         which = Phrase("verdict.too_few.of_tags" if tally.sets else "verdict.too_few.of_rest")
         if len(classes) == 2 and not tally.sets:
-            which = Phrase("verdict.too_few.of_class", label=tally.label(classes[1].code))
+            which = Phrase("verdict.too_few.of_class", label=tally.label(rest[0].code))
         code = tally.positive_code if self._by.is_of_one_class else None
         if code is not None and (positives := self._evidence.cases(self._leader, [code])) < cases:
             cases, which = positives, Phrase("verdict.too_few.of_class", label=tally.positive)

@@ -15,6 +15,7 @@ from typing import Any
 import polars as pl
 
 from evalframe.counting.raw import RawCounts, merge, split_by_last_slice
+from evalframe.diagnostics import shards
 from evalframe.diagnostics.checks import counted
 from evalframe.errors import InputError, argument
 from evalframe.jobs.config import Job
@@ -153,9 +154,11 @@ class Intake:
         counts, folders = merge(pieces), {file.folder for file in self.batches[start].files.values()}
         skipped = exclusions_of(file for folder in sorted(folders) for file in self._skipped[folder])
         exclusions = by_reason([*counts.origin.exclusions, *skipped])
-        return replace(
-            counts, origin=replace(counts.origin, exclusions=exclusions, allowed=tuple(self._request.allow))
+        doubts = (*counts.origin.doubts, *shards.unlike(pieces))
+        origin = replace(
+            counts.origin, exclusions=exclusions, doubts=doubts, allowed=tuple(self._request.allow)
         )
+        return replace(counts, origin=origin)
 
     def is_dated_by_path(self, start: date) -> bool:
         return any(map(self._time_field, self.batches[start].files.values()))

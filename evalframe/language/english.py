@@ -280,8 +280,13 @@ _FINDINGS = {
     "them in different orders.",
     "no_header": "A row of {names:quoted and} that looks like a prediction was taken for a header or a "
     "title.",
-    "summary_row": "A row of {names:quoted and} that looks like units, totals or a footer is counted as a "
-    "case.",
+    "summary_row": "A row of {names:quoted and} that looks like a header, units, totals or a footer is "
+    "counted as a case.",
+    "stray_quotes": "Some lines of {names:quoted and} look like rows, but lie between two quotes and are not "
+    "counted.",
+    "sequences_as_tags": "The lists in {names:quoted and} look like batches or sequences, and each counts as "
+    "one set of tags.",
+    "id_as_truth": "Column {names:quoted and} looks like a row number, and is taken for the truth.",
     "merged_cells": "Blanks in column {names:quoted and} may be merged cells, and are counted as having no "
     "value.",
     "delta_files": "The files of table {names:quoted and} were read one by one, so deleted rows may be "
@@ -298,6 +303,7 @@ _FINDINGS = {
     "confidence_scores": "Some scores seem to be confidence in the answer given, and not in one class, so "
     "figures from scores may be wrong.",
     "unnormalized_scores": "Some class scores do not add up to 1, so figures from scores may be off.",
+    "mixed_scales": "One model's scores seem to be on two scales, so figures from scores may be wrong.",
     "coarse_bins": "The scores lie too close together for their bins, so figures from scores may be off.",
     "overlapping_shards": "The merged parts of this log seem to hold the same cases, so these figures look "
     "surer than they are.",
@@ -694,6 +700,7 @@ _SECTIONS = {
     "method.fact.versions": "Versions",
     "method.fact.truth": "Truth",
     "method.truth_source": "It was read from {first}{more:| and other files}.",
+    "method.truth_size": "It has {n:n} {n:id|ids} in all, and one that no prediction has is not counted.",
     "method.source.memory": "A table passed from Python",
     "method.source.matrix": "Confusion matrices",
     "method.source.files": "{n:n} files, such as {first}",

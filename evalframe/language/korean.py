@@ -345,7 +345,11 @@ _FINDINGS = {
     "uneven_repeats": "{names:quoted and} 열은 같은 사례의 반복으로 보이지 않지만 반복으로 다루었습니다.",
     "misaligned_index": "{names:quoted and}{은} 인덱스의 순서가 서로 다르지만 위치대로 짝지었습니다.",
     "no_header": "{names:quoted and}에서 예측으로 보이는 행을 머리글이나 제목으로 다루었습니다.",
-    "summary_row": "{names:quoted and}에서 단위, 합계 또는 바닥글로 보이는 행을 사례로 셌습니다.",
+    "summary_row": "{names:quoted and}에서 머리글, 단위, 합계 또는 바닥글로 보이는 행을 사례로 셌습니다.",
+    "stray_quotes": "{names:quoted and}의 일부 줄은 행으로 보이지만 두 따옴표 사이에 있어 세지 않았습니다.",
+    "sequences_as_tags": "{names:quoted and} 열의 목록은 배치나 시퀀스로 보이지만 각각 태그 집합 하나로 "
+    "셌습니다.",
+    "id_as_truth": "{names:quoted and} 열은 행 번호로 보이지만 정답으로 썼습니다.",
     "merged_cells": "{names:quoted and} 열의 빈칸은 병합된 셀일 수 있지만 값이 없는 것으로 셌습니다.",
     "delta_files": "{names:quoted and} 테이블의 파일을 직접 읽어, 삭제된 행도 셌을 수 있습니다.",
     "placeholder_label": "레이블 {names:quoted and}{은} 결측 표시로 보이지만 클래스로 셌습니다.",
@@ -358,6 +362,8 @@ _FINDINGS = {
     "confidence_scores": "일부 점수가 한 클래스의 점수가 아니라 예측의 확신도로 보여, 점수에서 나온 수치가 "
     "틀릴 수 있습니다.",
     "unnormalized_scores": "일부 클래스 점수의 합이 1이 아니어서, 점수에서 나온 수치가 어긋날 수 있습니다.",
+    "mixed_scales": "한 모델의 점수에 서로 다른 척도가 섞인 것으로 보여, 점수에서 나온 수치가 틀릴 수 "
+    "있습니다.",
     "coarse_bins": "점수가 구간에 비해 너무 좁게 몰려 있어, 점수에서 나온 수치가 어긋날 수 있습니다.",
     "overlapping_shards": "합친 로그들에 같은 사례가 들어 있는 것으로 보여, 수치가 실제보다 확실해 보입니다.",
     "unmatched_clusters": "합친 로그들 사이에서 {names:quoted and}{을} 서로 맞추지 못했습니다. 같은 값이 "
@@ -761,6 +767,7 @@ _SECTIONS = {
     "method.fact.versions": "버전",
     "method.fact.truth": "정답",
     "method.truth_source": "{first}{more:| 등}에서 읽었습니다.",
+    "method.truth_size": "이 테이블의 id는 모두 {n:n}개이며, 예측이 없는 id는 세지 않았습니다.",
     "method.source.memory": "Python에서 넘긴 테이블",
     "method.source.matrix": "오차 행렬",
     "method.source.files": "{first} 등 파일 {n:n}개",

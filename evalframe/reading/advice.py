@@ -13,6 +13,7 @@ from evalframe.reading.names import is_usual, words_of
 from evalframe.reading.spellings import Key, fold_case, is_fraction, is_missing, key_of
 
 SAMPLE_ROWS = 200
+_TELLING_ROWS = 10
 _MOST_COLUMNS = 2000
 _MOST_LISTED = 40
 _VALUES_LISTED = 3
@@ -188,6 +189,8 @@ def _for_scores(truth: Column, scores: list[Column], positive: object) -> str | 
     if score.width:
         labels = for_vectors(truth, score.width)
         return labels and f"{fix} {labels}"
+    if len(score.scores) >= _TELLING_ROWS and min(score.scores) >= 0.5:
+        return None  # It may be confidence in an answer that is not logged.
     positive = 1 if positive is None and truth.keys.keys() <= {0, 1} else positive
     if positive is not None:
         return fix if not score.subject or score.is_about(positive) else None

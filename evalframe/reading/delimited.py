@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from evalframe.errors import InputError, quoted
-from evalframe.reading import limits
+from evalframe.reading import limits, quotes
 from evalframe.reading.names import loose
 from evalframe.reading.sheets import SAMPLE_ROWS, Edges, find_header, header_fit
 from evalframe.reading.table import PATH, Table
@@ -86,6 +86,9 @@ def open_delimited(path: str, where: str, known: set[str], rewrite: Callable[[],
         layout=(separator, above, tuple(names), len(padded)),
         edges=Edges(titles, body[:SAMPLE_ROWS], last_rows),
         path=path,
+        doubts=lambda roles: quotes.doubts(
+            path, where, separator, lambda: scan([], [path]).drop(PATH), body, roles
+        ),
         locate_fault=lambda: _first_bad_line(path, separator, above, len(padded)),
     )
 

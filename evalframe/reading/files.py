@@ -91,6 +91,7 @@ class FileParts:
         _refuse_shadowed(files[0], own)
         doubts, skipped = [*_of_delta(files[0])], [each for member in tables for each in member.exclusions]
         for file, member in zip(files, tables, strict=False):
+            doubts += member.doubts(roles)
             if member.edges:
                 doubts += member.edges.doubts(roles, self._request, file.path)
                 skipped.append(member.edges.titles)

@@ -45,10 +45,13 @@ def open_frame(data: Any) -> Table:
     if isinstance(data, Mapping):
         return _of_columns(list(data), list(data.values()))
     if hasattr(data, "iloc") and hasattr(data, "columns"):
-        levels = [name for name in data.index.names if name is not None and name not in data.columns]
+        # The outer levels of an index hold the keys of `pandas.concat`, and get the names of `reset_index`.
+        *outer, last = data.index.names
+        names = [*(f"level_{at}" if name is None else name for at, name in enumerate(outer)), last]
+        levels = {at: name for at, name in enumerate(names) if name is not None and name not in data.columns}
         columns = [data.iloc[:, at] for at in range(data.shape[1])]
-        indexes = [data.index.get_level_values(name).to_series(data.index) for name in levels]
-        return _of_columns([*data.columns, *levels], columns + indexes)
+        indexes = [data.index.get_level_values(at).to_series(data.index) for at in levels]
+        return _of_columns([*data.columns, *levels.values()], columns + indexes)
     if hasattr(data, "column_names") and library_of(data) == "pyarrow":
         return _of_columns(data.column_names, data.columns)
     if getattr(getattr(data, "dtype", None), "names", None):

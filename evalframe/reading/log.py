@@ -83,6 +83,7 @@ class AnyLog(ABC):
 
     sources: list[str] = field(default_factory=list)
     truth_sources: list[str] = field(default_factory=list)
+    truth_ids: int = 0
     models: tuple[str, ...] = ()
     """Set when each model has a source of its own."""
     probes: Sequence[Probe] = ()

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -52,6 +53,9 @@ class Probe(ABC):
 class LocalProbe(Probe):
     def __init__(self, parts: Sequence["Part"]) -> None:
         self._parts, self.roles, self.sample = parts, parts[0].roles, parts[0].sample
+        others = (name for part in parts[1:] for name in part.roles.unused.values())
+        if more := [name for name in dict.fromkeys(others) if name not in self.roles.header]:
+            self.roles = replace(self.roles, header=(*self.roles.header, *more))
         self.files = [file for part in parts for file in part.files]
 
     def results(self, positions: Sequence[int], query: Query) -> Iterator[pl.DataFrame]:

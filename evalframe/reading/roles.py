@@ -67,6 +67,12 @@ class Roles:
         used = {*self.read, *self.paths}
         return {at: name for at, name in enumerate(self.header) if at not in used}
 
+    @property
+    def label_positions(self) -> list[int]:
+        """Of the truth and the predictions or, in a table with neither, of whatever is read."""
+        labels = [at for role, at in self.positions.items() if role.startswith(("truth", "prediction"))]
+        return labels or list(self.positions.values())
+
     def numbered(self, stem: str) -> list[str]:
         roles = (role for role in self.positions if role.startswith(stem + "_"))
         return sorted(roles, key=lambda role: int(role.partition("_")[2]))

@@ -114,7 +114,7 @@ class Edges:
         Its name stands over numbers and is none, or else is a usual name or no label of many rows.
         """
         rows = [row for row in _tidy([*self.head, *self.tail], roles) if not _is_header(row, roles)]
-        labels = _label_positions(roles)
+        labels = roles.label_positions
         seen = {row[at] for row in rows for at in labels}
         used = [at for at in roles.read if at < _width(self.head, roles)]
         for at in [*used, *range(min(_width(self.head, roles), _COLUMNS_TESTED))]:
@@ -129,7 +129,7 @@ class Edges:
         head, tail, name = _tidy(self.head, roles), _tidy(self.tail, roles), PurePath(where).name
         if not (head and tail):
             return
-        labels = _label_positions(roles)
+        labels = roles.label_positions
         seen = {row[at] for row in (*head, *tail) for at in labels}
         unnamed = [each for each in roles.header if each]
         is_numbered = unnamed[:2] == ["0", "1"]  # as pandas heads columns that have no names
@@ -174,13 +174,8 @@ def _tidy(rows: Sequence[Row], roles: Roles) -> list[Row]:
     return [[cell.strip() for cell in (*row, *[""] * width)[:width]] for row in rows if "".join(row).strip()]
 
 
-def _label_positions(roles: Roles) -> list[int]:
-    labels = [at for role, at in roles.positions.items() if role.startswith(("truth", "prediction"))]
-    return labels or list(roles.positions.values())
-
-
 def _is_header(row: Row, roles: Roles) -> bool:
-    return all(row[at].removeprefix("\ufeff") == roles.header[at] for at in _label_positions(roles))
+    return all(row[at].removeprefix("\ufeff") == roles.header[at] for at in roles.label_positions)
 
 
 def _hidden_merges(roles: Roles, rows: Sequence[Row], where: str) -> Iterator[Doubt]:

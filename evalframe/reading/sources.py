@@ -102,7 +102,13 @@ def open_truths(request: Request) -> Truths:
 def _noting(truths: Truths, log: L, request: Request) -> L:
     """The log, with what reading its truths showed. A job's many files share that, so it is none's own."""
     skipped = [*log.skipped, *(() if request.is_piece else truths.exclusions)]
-    return replace(log, truth_sources=truths.sources, doubts=[*log.doubts, *truths.doubts], skipped=skipped)
+    return replace(
+        log,
+        truth_sources=truths.sources,
+        truth_ids=truths.size,
+        doubts=[*log.doubts, *truths.doubts],
+        skipped=skipped,
+    )
 
 
 def _with_one_cluster(log: Log) -> Log:

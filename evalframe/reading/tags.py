@@ -179,8 +179,9 @@ def _with_lists(roles: Roles, role: str, lists: list[list[Any]], is_matrix: bool
         return roles
     if len(labels) != width:
         raise InputError(
-            f"Column {roles.name(role)!r} holds {width} flags a row, as a multilabel log does. Name the "
-            f"label of each, as in {suggested('labels', list(range(width)))}."
+            f"Column {roles.name(role)!r} holds {width} flags a row. If a row is a batch of cases, give "
+            "each case a row of its own. If it is one case of a multilabel log, name the label of each flag, "
+            f"as in {suggested('labels', list(range(width)))}."
         )
     flags = {f"{FLAG_STEMS[role.partition('_')[0]]}_{at}": roles.positions[role] for at in range(width)}
     return replace(roles, positions=roles.positions | flags, tagged=roles.tagged | {role: labels})

@@ -54,6 +54,11 @@ class Truths:
         self.exclusions: list[Exclusion] = []
         self.has_failed = False
 
+    @property
+    def size(self) -> int:
+        """How many ids it lists."""
+        return max((lookup.rows.height for lookup in self._lookups.values()), default=0)
+
     def joined_to(self, part: Part) -> Part:
         dtype = part.frame.collect_schema()["id"]
         lookup = self.lookup(part.roles, dtype)

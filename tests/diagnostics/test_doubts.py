@@ -1,6 +1,7 @@
 """A log that may not mean what it seems to is refused, and its ordinary twin is not."""
 
 import re
+from contextlib import nullcontext
 from itertools import combinations
 
 import numpy as np
@@ -48,6 +49,9 @@ def swapped(classes):
     return {"y": truth, "p": (np.eye(classes) * 0.9 + 0.1 / classes)[np.r_[1, 0, 2:classes]][truth]}
 
 
+STACKED = pd.concat({"forest": FIRST.drop("id").to_pandas(), "linear": SECOND.drop("id").to_pandas()})
+EYES = with_column("eye", "LR", (FIRST, SECOND)).rename({"id": "patient_id"})
+CONFIDENCE = pl.max_horizontal(SCORE, 1 - SCORE)
 DOUBTFUL = {
     "pooled_models": [
         (with_column("model_version", ["v1", "v2"]), {}),
@@ -58,6 +62,9 @@ DOUBTFUL = {
         (TWO.rename({"model": "ansatz"}).sort("id"), {}),
         (TWO.rename({"model": "ansatz"}).sample(200, shuffle=True, seed=0), {}),
         (with_column("method", ["ours", "theirs"], SORTED), {}),
+        (STACKED, {}),
+        (STACKED.reset_index(names=["Unnamed: 0", "Unnamed: 1"]), {}),
+        (EYES.rename({"eye": "ansatz"}), {}),
         (
             with_column(
                 "lr",
@@ -85,6 +92,22 @@ DOUBTFUL = {
         (with_column("fold", ["train", "test"]), {}),
         (with_column("is_train", [True, False]), {}),
         (with_column("is_train", [0, 1]), {}),
+        (with_column("is_test", [0, 1]), {}),
+        (pd.concat({"train": FIRST.to_pandas(), "test": OTHER.to_pandas()}), {}),
+    ],
+    "summary_row": [
+        (pl.concat([FIRST, FIRST.sum()]), {}),
+        (
+            pl.concat(
+                [FIRST.cast(pl.String), pl.DataFrame({"id": "id", "y_true": "y_pred", "y_pred": "y_true"})]
+            ),
+            {},
+        ),
+    ],
+    "id_as_truth": [(FIRST.select("y_pred", Obs="id", target="y_true"), {})],
+    "sequences_as_tags": [
+        ([each.to_dict(as_series=False) for each in FIRST.drop("id").iter_slices(50)], {}),
+        ({"y_true": [["O", "B", "O"], ["O", "O"]], "y_pred": [["B", "O", "O"], ["O", "B"]]}, {}),
     ],
     "uneven_repeats": [(with_column("repeat", [0, 1]), {})],
     "misaligned_index": [({"y_true": SHUFFLED.sort_index(), "y_pred": SHUFFLED}, {})],
@@ -120,7 +143,8 @@ DOUBTFUL = {
         (swapped(60), {"score": "p", "labels": range(60)}),
     ],
     "confidence_scores": [
-        (SCORED.with_columns(score=pl.max_horizontal(SCORE, 1 - SCORE)), {"score": "score"})
+        (SCORED.with_columns(score=each), {"score": "score"})
+        for each in (CONFIDENCE, 100 * CONFIDENCE, CONFIDENCE.log())
     ],
     "unnormalized_scores": [(class_scores(0.9, 0.8, 0.7), CLASSES)],
     "coarse_bins": [(SCORED.with_columns(score=0.6 + SCORE / 1000), {"score": "score", "score_bins": True})],
@@ -132,6 +156,11 @@ ORDINARY = {
     "epoch, as a time": (FIRST.with_columns(epoch=pl.col("id") + 1_700_000_000), {}),
     "pooled on purpose": (with_column("model_version", ["v1", "v2"], (FIRST, SECOND)), {"model": None}),
     "an A/B test by version": (with_column("model_version", ["v1", "v2"]), {"by": "model_version"}),
+    "two eyes for each patient": (EYES, {}),
+    "a tag given twice": ({"y_true": [["a", "a"], ["b"], ["a", "b"]], "y_pred": [["a"], ["b"], ["b"]]}, {}),
+    "one case of each of many classes": ({"y_true": range(100), "y_pred": [*range(50)] * 2}, {}),
+    "a rare class with a high number": (labelled([0, 1], [0, 1]) | {"y_true": [0, 1] * 19 + [1, 40]}, {}),
+    "percentages": (SCORED.with_columns(score=100 * SCORE), {"score": "score"}),
     "a phone's model": (with_column("device_model", ["A", "B"]), {}),
     "a payment's method": (with_column("method", ["card", "cash"]), {}),
     "sites of one design": (labelled([1, 0], [1, 1]) | {"site": ["a"] * 20 + ["b"] * 20}, {}),
@@ -430,3 +459,79 @@ def test_a_weighted_auc_stays_in_its_range():
             "w": np.random.default_rng(seed).random(20),
         }
         assert evaluate(log, score="p", weight="w", allow="reversed_scores").summary()["roc_auc"].item() >= 0
+
+
+HALVES = SCORED.head(300), SCORED.tail(300)
+
+
+@pytest.mark.parametrize(
+    ("code", "name", "changes"),
+    [
+        (None, "b.csv", {}),
+        ("reversed_scores", "b.csv", {"score": 1 - SCORE}),
+        ("mixed_scales", "b.csv", {"score": 100 * SCORE}),
+        ("training_rows", "b.csv", {"split": pl.Series(["train", "test"] * 150)}),
+        ("training_rows", "a_train.csv", {}),
+    ],
+)
+def test_a_later_file_is_held_against_the_first(code, name, changes, tmp_path):
+    HALVES[0].write_csv(tmp_path / "a.csv")
+    HALVES[1].with_columns(**changes).write_csv(tmp_path / name)
+    assert code_of(tmp_path, score="score") == code
+
+
+def test_logits_that_were_sorted_into_files_are_on_one_scale(tmp_path):
+    log = scored(n=20_000).filter(model="m0").select("y_true", s=(SCORE / (1 - SCORE)).log()).sort("s")
+    for (low,), rows in log.group_by(pl.col("s").floor()):
+        rows.write_parquet(tmp_path / f"{low}.parquet")
+    assert code_of(tmp_path, score="s") is None
+
+
+@pytest.mark.parametrize(
+    ("code", "column", "values"),
+    [
+        ("training_rows", "split", ["train", "test"]),
+        ("pooled_models", "model_version", [1, 2]),
+        (None, "split", ["validation", "test"]),
+        (None, "model_version", [1, 1]),
+    ],
+)
+def test_merged_shards_raise_the_doubt_of_their_whole_log(code, column, values, tmp_path):
+    log = with_column(column, values).with_columns(shard=pl.int_range(pl.len()) < FIRST.height)
+    for at, rows in enumerate(log.partition_by("shard", include_key=False)):
+        evaluate(rows).save(tmp_path / f"{at}.zip")
+    with pytest.raises(InputError, match=code) if code else nullcontext():
+        merge(map(load, tmp_path.iterdir()))
+    assert code_of(log.drop("shard")) == code
+
+
+def test_shards_of_folds_may_each_have_a_checkpoint():
+    shards = SCORED.with_columns(checkpoint="fold").partition_by("fold")
+    assert_frame_equal(merge(map(evaluate, shards)).summary(), evaluate(SCORED).summary())
+
+
+def test_shards_may_have_a_version_for_each_model():
+    log = TWO.with_columns(model_version="model")
+    assert merge([evaluate(log[20:150]), evaluate(pl.concat([log[:20], log[150:]]))]).models == ["m0", "m1"]
+
+
+def test_a_shard_of_logits_is_not_merged_with_one_of_probabilities():
+    shards = [evaluate(class_scores(*row), **CLASSES) for row in ((0.5, 0.25, 0.25), (2, -1, -1))]
+    with pytest.raises(InputError, match="mixed_scales"):
+        merge(shards)
+
+
+@pytest.mark.parametrize("separator", ",\t")
+@pytest.mark.parametrize("column", range(3))
+@pytest.mark.parametrize("last", [6, 90])
+def test_rows_between_two_stray_quotes_are_not_lost(separator, column, last, write):
+    rows = [["y_true", "y_pred"], *([str(each) for each in row] for row in FIRST.drop("id").rows())]
+    for at, row in enumerate(rows):
+        row.insert(column, '"' if at in (5, last) else "word")
+    assert code_of(write("log.txt", "".join(f"{separator.join(row)}\n" for row in rows))) == "stray_quotes"
+
+
+def test_a_text_of_several_lines_is_no_stray_quote(tmp_path):
+    texts = ["Dear Kim, hello, \nbye", "a,b,c\nd,e,f", "1,2,3\n0"] * 10
+    FIRST.head(30).with_columns(id=pl.Series(texts)).rename({"id": "text"}).write_csv(tmp_path / "log.csv")
+    assert evaluate(tmp_path / "log.csv").summary()["n"].item() == 30

@@ -128,3 +128,11 @@ def test_copies_make_the_gain_of_a_cutoff_no_surer():
         for rows, cluster in ((log, None), (copied(log, 30), "patient"), (copied(log, 30), None))
     ]
     assert moves == [False, False, True]
+
+
+def test_which_of_two_equal_classes_is_the_rarer_does_not_follow_their_names():
+    """One class comes from 40 users, and the other from two."""
+    truth, users = [0] * 40 + [1] * 40, [*range(40), *[40, 41] * 20]
+    for names in ("ab", "ba"):
+        labels = [names[each] for each in truth]
+        assert evaluate({"y_true": labels, "y_pred": labels, "user": users}).verdict().kind == "too_few"

@@ -65,7 +65,7 @@ def test_everything_else_works_as_on_one_table(tmp_path):
     ours.save(tmp_path / "saved.zip")
     twice = merge([load(tmp_path / "saved.zip"), ours], allow=["overlapping_shards", "unmatched_clusters"])
     assert joined(twice)["matched"] == 2400
-    assert "read from truth.csv" in ours.report().to_html()
+    assert "read from truth.csv. It has 600 ids" in ours.report().to_html()
 
 
 SPELLINGS = {

@@ -127,9 +127,11 @@ def _abstentions(settings: Settings) -> str:
 
 
 def _joined_truth(subject: Subject) -> str:
-    files = [shorten(PurePath(source).name, 60) for source in subject.tally.raw.origin.truth_sources]
+    origin = subject.tally.raw.origin
+    files = [shorten(PurePath(source).name, 60) for source in origin.truth_sources]
     source = [say("method.truth_source", first=files[0], more=len(files))] if files else []
-    return " ".join([finding.message for finding in subject.found("truth_joined")] + source)
+    size = [say("method.truth_size", n=origin.truth_ids)] if origin.truth_ids else []
+    return " ".join([*(finding.message for finding in subject.found("truth_joined")), *source, *size])
 
 
 def _some(exclusion: Exclusion) -> str:
@@ -164,7 +166,7 @@ def _inputs(subject: Subject) -> Table:
         "predictions": ""
         if settings.prediction == "logged"
         else say(f"method.predictions.{settings.prediction}"),
-        "scores": say("method.logits") if origin.has_logits else "",
+        "scores": say("method.logits") if origin.logit_models else "",
         "versions": f"evalframe {__version__}, Polars {pl.__version__}",
     }
     rows = [Row([Cell(say(f"method.fact.{name}")), Cell(text)]) for name, text in facts.items() if text]
