@@ -128,7 +128,8 @@ def shards(rng):
         part.with_row_index("idx").drop(pick(rng, [], ["idx"]))
         for part in honest(rng, parts=pick(rng, 2, 3, 5))
     ]
-    return in_files(parts, [f"part-{at}" for at in range(5)])
+    scores = pick(rng, {}, {"score": "p1", "positive": 1}, {"score": by_class(parts[0]), "prediction": None})
+    return in_files(parts, [f"part-{at}" for at in range(5)], **scores)
 
 
 def sites(rng):
@@ -136,6 +137,25 @@ def sites(rng):
     return in_files(
         [answered(rng, truths(rng, n, classes, "shuffled"), classes, kind) for _ in range(3)], WORDS
     )
+
+
+def with_texts(rng):
+    (log,), pieces = honest(rng), ["Thanks", " and so on", ", ", "\n", '"', "1", " 2"]
+    texts = ["".join(rng.choice(pieces, rng.integers(1, 9))) for _ in range(min(log.height, 300))]
+    log = log.head(300).select("y_true", "y_pred", text=pl.Series(texts))
+    return in_files([log[list(rng.permutation(log.columns))]], ["log"])
+
+
+def tagged(rng):
+    """One tag in 20 is given twice."""
+    n, most = pick(rng, 20, 100), pick(rng, 2, 5)
+
+    def lists():
+        sets = (rng.choice(WORDS, rng.integers(1, most + 1), replace=False).tolist() for _ in range(n))
+        return [own + own[:1] * (rng.random() < 0.05) for own in sets]
+
+    truths = lists()
+    return refused(evaluate, {"y_true": truths, "y_pred": pick(rng, truths, lists())})
 
 
 def visits(rng):
@@ -193,6 +213,8 @@ for name, draw in {
     "a column, fold or slice of different cases": in_groups,
     "numbered files of different cases": shards,
     "a file for each site": sites,
+    "texts with commas, quotes and line breaks": with_texts,
+    "lists of tags": tagged,
     "a model with no skill, on patients' visits": visits,
     "three shards that share no id": partial(merged, shared=0),
 }.items():
@@ -206,6 +228,9 @@ for name, draw in {
     "-1 predicted for 0": lambda rng: refused(evaluate, good(rng).with_columns(pl.col("y_pred") * 2 - 1)),
     "the other class's score": partial(scored_as, score=1 - P),
     "the same, without predictions": partial(scored_as, score=1 - P, prediction=None),
+    "the same, in one of two files": lambda rng: in_files(
+        [good(rng), good(rng).with_columns(p1=1 - P)], "ab", score="p1"
+    ),
     "confidence as the score": partial(scored_as, score=pl.max_horizontal(P, 1 - P)),
     "two classes' scores swapped": swapped_classes,
     "shards that share a third of their ids": partial(merged, shared=1 / 3),

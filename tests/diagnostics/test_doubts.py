@@ -407,6 +407,15 @@ def test_in_a_job_an_upgrade_is_a_note_and_another_doubt_is_bad_data(tmp_path):
     assert (result.status, "two codes for one class" in " ".join(result.messages)) == ("passed", True)
 
 
+def test_an_upgrade_between_two_files_of_a_night_has_its_note(tmp_path):
+    site = Site(tmp_path)
+    site.configure(gate='metric = "recall"\nmin = 0.4')
+    for name, rows in zip(("v1", "v2"), SORTED, strict=True):
+        site.write(1, rows.with_columns(model_version=pl.lit(name)), f"{name}.parquet")
+    upgrade = site.judge(1)
+    assert (upgrade.status, "model_version" in " ".join(upgrade.messages)) == ("passed", True)
+
+
 def test_only_the_night_of_the_upgrade_has_its_note(tmp_path):
     site = Site(tmp_path)
     site.configure(data="log.csv", gate='metric = "recall"\nmin = 0.4')
