@@ -14,6 +14,8 @@ from evalframe.reading.request import Request
 from evalframe.reading.spellings import key_of
 
 _LEAST_Z = 5
+_MOST_PRIORS = 10
+"""So few scores may be those of a model that gives each fold its prior, which ranks by chance."""
 
 
 class _Scores(NamedTuple):
@@ -61,7 +63,7 @@ def _of_each_file(sample: RowSample) -> Iterator[_Scores]:
             .drop_nans()
         )
         scores = table["score"]
-        if not (scores.is_sorted() or scores.is_sorted(descending=True)):
+        if scores.n_unique() > _MOST_PRIORS and not (scores.is_sorted() or scores.is_sorted(descending=True)):
             r = table.select(pl.corr(pl.col("score").rank(), pl.col("is_own").cast(pl.Float64))).item()
             outside = len(scores.filter(~scores.is_between(0, 1))) / len(scores)
             yield _Scores(sample.probe.files[at], (r or 0) * math.sqrt(len(scores)), outside)

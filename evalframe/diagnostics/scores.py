@@ -66,11 +66,15 @@ def _unnormalized(tally: Tally, ranges: pl.DataFrame) -> Iterator[Doubt]:
 
 def _confidence(tally: Tally, ranges: pl.DataFrame) -> Doubt | None:
     """No score is below chance, and some case that is not flagged scores above the mean of those that are."""
-    least, low, high = 1 / max(len(tally.classes), 2), pl.col("low").min(), pl.col("high").max()
-    # As a share, a percentage, or a logarithm. The margin is a hundredth of the scale.
-    scales = [(least, 1 + ROUNDING, 0.01), (100 * least, 100, 1), (math.log(least), 0, 0.01)]
     if tally.settings.prediction != "logged":
         return None
+    least, low, high = 1 / max(len(tally.classes), 2), pl.col("low").min(), pl.col("high").max()
+    # Chance, a half, certainty and a margin: as shares, as percentages, and as logarithms.
+    scales = [
+        (least, 0.5, 1 + ROUNDING, 0.01),
+        (100 * least, 50, 100, 1),
+        (math.log(least), -math.log(2), 0, 0.01),
+    ]
     is_flagged, n = pl.col("prediction") == tally.positive_code, pl.col("n")
     mean = pl.col("total").filter(is_flagged).sum() / n.filter(is_flagged).sum()
     excess = pl.col("high").filter(~is_flagged).max() - mean.fill_nan(None)
@@ -79,7 +83,8 @@ def _confidence(tally: Tally, ranges: pl.DataFrame) -> Doubt | None:
         .group_by("model")
         .agg(
             is_confidence=pl.any_horizontal(
-                (low >= start) & (high <= end) & (excess > margin) for start, end, margin in scales
+                (low >= start) & high.is_between(half, end) & (excess > margin)
+                for start, half, end, margin in scales
             )
             & (n.filter(~is_flagged).sum() >= _FEWEST_CASES)
         )
@@ -138,7 +143,8 @@ def _p_of_reversal(tally: Tally, model: str, code: int, side: str) -> float:
     assert tally.scores is not None
     rows = bins.flatten(tally.scores.filter(model=model, scored=code)).with_columns(own=pl.col(side) == code)
     # A model that gives each fold its training prior ranks the folds backwards, and no case at all.
-    if tally.settings.fold and rows.n_unique(["fold", "score"]) == rows["fold"].n_unique():
+    runs = max(tally.raw.origin.files, 1)
+    if tally.settings.fold and rows.n_unique(["fold", "score"]) <= runs * rows["fold"].n_unique():
         return 1
     n, own = pl.col("n").cast(pl.Float64), pl.col("own")
     ranked = rows.group_by("score").agg(own=(n * own).sum(), rest=(n * ~own).sum()).sort("score")

@@ -29,9 +29,9 @@ def doubts(
         for row in _spanning(scan(), separator) if _has_quoted_line_end(path, separator) else ():
             labels = [at for at in roles.label_positions if at < len(row)]
             lines = [line.split(separator) for line in separator.join(row).splitlines() if line]
-            known = {own[at].strip() for own in (*head, row) for at in labels if at < len(own)}
+            known = {own[at] for own in (*head, row) for at in labels if at < len(own)}
             if len(lines) > 1 and all(len(line) == len(row) for line in lines):
-                cells = [line[at].strip() for line in lines for at in labels]
+                cells = [line[at] for line in lines for at in labels]
                 if sum(cell in known for cell in cells) > len(cells) * 0.75:
                     yield Doubt(
                         "stray_quotes",
