@@ -11,7 +11,6 @@ from typing import Any
 import polars as pl
 
 from evalframe.reading import engines
-from evalframe.reading.spellings import as_text
 
 BUCKETS = 1024
 _PRIME = 2_038_074_743
@@ -25,29 +24,32 @@ def with_buckets(frame: pl.LazyFrame, role: str, fills_blanks: bool = False) -> 
 
     Where that has no value it is null or, with `fills_blanks`, the row's example is a cluster of its own.
     """
-    name, dtype = pl.col(role), frame.collect_schema()[role]
-    if dtype.is_integer() and dtype not in (pl.UInt64, pl.Int128, pl.UInt128):
-        number = name.cast(pl.Int64) % _PRIME
-    else:
-        text = name.cast(pl.String)
-        if dtype.is_float() or dtype.is_decimal():
-            value = name.cast(pl.Float64)
-            is_whole = (value == value.floor()) & (value.abs() < _WHOLE_FLOATS)
-            whole = name.cast(pl.Int64, strict=False).cast(pl.String)
-            text = pl.when(is_whole).then(whole).when(value.is_not_nan()).then(text)
-        number = text.map_batches(_numbers_of, pl.Int64, is_elementwise=True)
+    schema = frame.collect_schema()
+    number = _number(pl.col(role), schema[role])
     if fills_blanks:
         frame, number = frame.with_columns(bucket=number), pl.col("bucket")
         own = number.map_batches(
             lambda rows: pl.int_range(len(rows), eager=True), pl.Int64, is_elementwise=True
         )
-        if (ids := frame.collect_schema().get("id")) is not None:
-            own = (as_text("id", ids).hash() % _PRIME).cast(pl.Int64)
+        if "id" in schema:
+            own = _number(pl.when(number.is_null()).then("id"), schema["id"])
         number = pl.when(number.is_not_null()).then(number).otherwise(own)
     # Unsigned remainders are the faster ones.
     return frame.with_columns(bucket=number.cast(pl.UInt64)).with_columns(
         bucket=_scrambled(pl, pl.col("bucket"))
     )
+
+
+def _number(name: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    if dtype.is_integer() and dtype not in (pl.UInt64, pl.Int128, pl.UInt128):
+        return name.cast(pl.Int64) % _PRIME
+    text = name.cast(pl.String)
+    if dtype.is_float() or dtype.is_decimal():
+        value = name.cast(pl.Float64)
+        is_whole = (value == value.floor()) & (value.abs() < _WHOLE_FLOATS)
+        whole = name.cast(pl.Int64, strict=False).cast(pl.String)
+        text = pl.when(is_whole).then(whole).when(value.is_not_nan()).then(text)
+    return text.map_batches(_numbers_of, pl.Int64, is_elementwise=True)
 
 
 def _numbers_of(names: pl.Series) -> pl.Series:
@@ -81,10 +83,19 @@ def _of_last_bytes(names: pl.Series, size: int) -> pl.Series:
 
 def with_remote_buckets(ns: Any, frame: Any, role: str, fills_blanks: bool = False) -> Any:
     """`with_buckets` for a narwhals frame of Spark or DuckDB."""
-    if fills_blanks:
-        frame = engines.with_hash(frame, ["id"] if "id" in frame.collect_schema() else [])
-    native, dtype = frame.to_native(), frame.collect_schema()[role]
-    is_spark = frame.implementation.is_spark_like()
+    number = _remote_number(ns, frame, role)
+    if fills_blanks and "id" in frame.collect_schema():
+        number = f"COALESCE({number}, {_remote_number(ns, frame, 'id')})"
+    elif fills_blanks:
+        frame, number = engines.with_hash(frame, []), f"COALESCE({number}, key)"
+    frame = engines.with_sql(frame, {"bucket": f"(({number}) % {_PRIME} + {_PRIME}) % {_PRIME}"})
+    return frame.with_columns(bucket=_scrambled(ns, ns.col("bucket"))).drop("key", strict=False)
+
+
+def _remote_number(ns: Any, frame: Any, role: str) -> str:
+    dtype, is_spark = frame.collect_schema()[role], frame.implementation.is_spark_like()
+    if dtype.is_integer() and dtype not in (ns.UInt64, ns.Int128, ns.UInt128):
+        return f"CAST({role} AS BIGINT)"
     text = f"TRIM(CAST({role} AS STRING))"
     if dtype.is_float() or dtype.is_decimal():
         text = (
@@ -103,15 +114,7 @@ def with_remote_buckets(ns: Any, frame: Any, role: str, fills_blanks: bool = Fal
         values = f"LIST_TRANSFORM({words}, LAMBDA word: CAST('0x' || word AS BIGINT))"
         step = f"(total * {2**32 % _PRIME} + word) % {_PRIME}"
         of_bytes = f"LIST_REDUCE({values}, LAMBDA total, word: {step}, 0::BIGINT)"
-    number = f"CASE WHEN {text} <> '' THEN COALESCE({whole}, {of_bytes}) END"
-    if dtype.is_integer() and dtype not in (ns.UInt64, ns.Int128, ns.UInt128):
-        number = f"CAST({role} AS BIGINT)"
-    number = f"COALESCE({number}, key)" if fills_blanks else number
-    column = f"(({number}) % {_PRIME} + {_PRIME}) % {_PRIME} AS bucket"
-    native = native.selectExpr("*", column) if is_spark else native.project(f"*, {column}")
-    return (
-        ns.from_native(native).with_columns(bucket=_scrambled(ns, ns.col("bucket"))).drop("key", strict=False)
-    )
+    return f"CASE WHEN {text} <> '' THEN COALESCE({whole}, {of_bytes}) END"
 
 
 def _scrambled(ns: Any, number: Any) -> Any:

@@ -36,9 +36,9 @@ _MAYBE_MODEL = re.compile(
 )
 """Those that may as well be a payment's method or an app's version, so that the rows must bear them out."""
 _OCCASION = re.compile(
-    "(eye|ear|side|laterality|view|projection|visit|timepoint|slice|frame|lead)(id|no|number|position|name)?"
+    "(eye|ear|side|laterality|view|projection|visit|timepoint|slice|frame|lead|scan|day)(id|no|number|position|name)?"
 )
-"""Those under which one person or document has several cases, often with one truth."""
+"""Those under which one person has several cases."""
 _MOST_VALUES = 100_000
 _ROWS_A_MODEL = 5
 """With fewer rows for each value, a column such as `epoch` or `seed` describes single rows."""
@@ -199,16 +199,19 @@ class _Source:
         runs, groups = (
             _groups(hashes(table, own), _GROUPS_TRIED) for own in (sample.runs, [*sample.keys.values()])
         )
-        has_clusters = "cluster" in self._counts.origin.columns
-        for at in (
-            at for at in (*keys, *unused) if not (has_clusters and _OCCASION.fullmatch(loose(header[at])))
-        ):
+        for at in (at for at in (*keys, *unused) if not self._is_within_clusters(header[at])):
             values = hashes(table, [at])
             for rows in runs if at in keys else groups:
                 first, *others = (cases.take(rows[own]) for own in _groups(values[rows], _VALUES_TRIED))
                 for found in filter(None, (match(first, other, _is_suspect(header[at])) for other in others)):
                     return self._of_key(keys[at]) if at in keys else self._of_column(table, at, found)
         return None
+
+    def _is_within_clusters(self, column: str) -> bool:
+        """Whether a column's values may be one cluster's several cases, which often share their truth."""
+        if isinstance(self._request.cluster, str):
+            return not _is_suspect(column)
+        return "cluster" in self._roles.positions and bool(_OCCASION.fullmatch(loose(column)))
 
     def _repeats_ids(self, table: pl.DataFrame) -> bool:
         """Whether a tenth of the ids occur again under the same keys, and with the same truths."""

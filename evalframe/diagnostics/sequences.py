@@ -31,5 +31,6 @@ def doubts(sample: RowSample) -> Iterator[Doubt]:
             (roles.name("truth"),),
             f"The lists in {roles.name('truth')!r} repeat their labels and are as long as the predicted "
             "ones, as batches or tokens are. Each would count as one set of tags. Give each item a row of "
-            "its own, as `explode` does.",
+            "its own, as `explode` does. If a list has a flag for each label, give each label a column of 0 "
+            "and 1.",
         )

@@ -42,7 +42,7 @@ REQUESTS = {
     "types": {"truth": "float_truth", "prediction": "flag", "missing": "drop"},
     "bins": {"score": "score", "score_bins": True, "prediction": None, "threshold": 0.3},
     "classes": {"score": {1: "score", 0: "other"}, "prediction": None},
-    "wide": {"prediction": ["y_pred", "coin"], "by": {"model": "variant"}},
+    "wide": {"prediction": ["y_pred", "coin"], "by": {"model": "variant"}, "allow": "pooled_models"},
     "clusters": {"cluster": "user", "id": "id", "score": "score", "weight": "w"},
     "named clusters": {"cluster": "user_name", "score": "score", "score_bins": True, "missing": "drop"},
     "repeats": {"repeat": "fold", "fold": None, "id": "id"},

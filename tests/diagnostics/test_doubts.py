@@ -65,6 +65,7 @@ DOUBTFUL = {
         (STACKED, {}),
         (STACKED.reset_index(names=["Unnamed: 0", "Unnamed: 1"]), {}),
         (EYES.rename({"eye": "ansatz"}), {}),
+        (EYES.rename({"eye": "method"}), {"cluster": "patient_id"}),
         (
             with_column(
                 "lr",
@@ -157,6 +158,7 @@ ORDINARY = {
     "pooled on purpose": (with_column("model_version", ["v1", "v2"], (FIRST, SECOND)), {"model": None}),
     "an A/B test by version": (with_column("model_version", ["v1", "v2"]), {"by": "model_version"}),
     "two eyes for each patient": (EYES, {}),
+    "two cases for each named cluster": (EYES.rename({"eye": "limb"}), {"cluster": "patient_id"}),
     "a tag given twice": ({"y_true": [["a", "a"], ["b"], ["a", "b"]], "y_pred": [["a"], ["b"], ["b"]]}, {}),
     "one case of each of many classes": ({"y_true": range(100), "y_pred": [*range(50)] * 2}, {}),
     "a rare class with a high number": (labelled([0, 1], [0, 1]) | {"y_true": [0, 1] * 19 + [1, 40]}, {}),
