@@ -197,7 +197,9 @@ def _recoded(tally: Tally, sides: _Sides) -> list[Doubt]:
             and len({a - b for a, b in zip(*classes, strict=True)}) == 1
         )
         least = _FEWEST_ROWS if is_even and len(classes[0]) == 2 else max(rows / 10, _FEWEST_ROWS)
-        if is_shifted or rarer >= least or (set(pair) == {-1, 0} and len(classes[0]) <= 2):
+        # A constant model shows no coding, and nor does a test set that lacks most classes.
+        is_swapped = rarer >= least and 1 < len(classes[1]) <= len(classes[0])
+        if is_shifted or is_swapped or (set(pair) == {-1, 0} and len(classes[0]) <= 2):
             whose = f" by {model!r}" if len(tally.models) > 1 else ""
             refusal = (
                 f"{pair[0]!r} is in the truth and is never predicted{whose}, and {pair[1]!r} is predicted "

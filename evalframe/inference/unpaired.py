@@ -1,7 +1,6 @@
 """Tests between two models whose cases are not paired."""
 
 import math
-import zlib
 from dataclasses import dataclass, replace
 
 from evalframe.inference import seeds
@@ -60,15 +59,17 @@ class Party:
         total = sum(float(stake @ layout.mass) for layout, stake in stakes)
         return squares / total * self.dependence(measure).effect(self.level) * rows / tested if total else 0
 
-    def draws(self, measure: Measure) -> Draws:
+    def draws(self, measure: Measure, is_higher: bool) -> Draws:
+        """The two sides of a test need streams of their own, which their names must not choose."""
+
         def compute() -> Draws:
-            stream = [self.seed, zlib.crc32(self.group[0].encode())]
+            stream = [self.seed, int(is_higher)]
             return resample(
                 self.groups.rows(self.group).sample, [measure], [self.dependence(measure)], self.level, stream
             )
 
         return self.groups.tally.cached(
-            ("draws", *self.groups.keys, self.group, measure, self.level, self.seed), compute
+            ("draws", *self.groups.keys, self.group, measure, self.level, self.seed, is_higher), compute
         )
 
 
@@ -84,7 +85,7 @@ def unpaired_test(first: Party, second: Party, measure: Measure) -> Difference:
     elif has_closed_form(first.groups.tally, measure):
         test = _of_proportions(first, second, measure)
     else:
-        draws = first.draws(measure).minus(second.draws(measure))
+        draws = first.draws(measure, ours >= theirs).minus(second.draws(measure, ours < theirs))
         test = Difference(
             ours - theirs, *draws.interval(0, level), draws.p_value(0), Basis.UNPAIRED_BOOTSTRAP
         )

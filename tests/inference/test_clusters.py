@@ -136,3 +136,10 @@ def test_which_of_two_equal_classes_is_the_rarer_does_not_follow_their_names():
     for names in ("ab", "ba"):
         labels = [names[each] for each in truth]
         assert evaluate({"y_true": labels, "y_pred": labels, "user": users}).verdict().kind == "too_few"
+
+
+def test_an_unpaired_test_does_not_follow_the_names_of_the_models():
+    log = scored().select("model", "y_true", "y_pred")
+    renamed = log.with_columns(pl.col("model").replace({"m0": "z", "m1": "y"}))
+    ours, theirs = (evaluate(each).compare(metrics="macro_f1")["p_value"].item() for each in (log, renamed))
+    assert ours == theirs
