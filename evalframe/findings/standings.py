@@ -60,6 +60,8 @@ class Standings:
     def order(self) -> list[str]:
         """A model that is ahead on the examples that it shares with the leader takes its place."""
         order = ranked(self.values, self.measure)
+        if len(tied := winners(self.values, self.measure)[: MOST_RIVALS + 1]) > 1:
+            order[: len(tied)] = sorted(tied, key=self._cases_of_each_class, reverse=True)
         leader = order[0]
         for rival in order[1 : MOST_RIVALS + 1]:
             if self.shares_only_some((leader, rival)):
@@ -67,6 +69,10 @@ class Standings:
                 if test.sides and (test.value or 0) * self.measure.sign < -DUST:
                     leader = rival
         return [leader, *(model for model in order if model != leader)]
+
+    def _cases_of_each_class(self, model: str) -> list[float]:
+        """The rarest first. Of tied models the best tested leads, so that no verdict follows their names."""
+        return sorted(round(cases, 6) for cases in self.evidence.cases_by_class(model).values())
 
     @property
     def leader(self) -> str:

@@ -143,3 +143,9 @@ def test_an_unpaired_test_does_not_follow_the_names_of_the_models():
     renamed = log.with_columns(pl.col("model").replace({"m0": "z", "m1": "y"}))
     ours, theirs = (evaluate(each).compare(metrics="macro_f1")["p_value"].item() for each in (log, renamed))
     assert ours == theirs
+
+
+@pytest.mark.parametrize("names", ["ab", "ba"])
+def test_of_two_perfect_models_the_better_tested_leads(names):
+    few, many = names
+    assert evaluate({few: binary(5, 0, 0, 50), many: binary(40, 0, 0, 50)}).verdict().model == many
