@@ -21,8 +21,8 @@ def has_other_than_probabilities(counts: RawCounts) -> bool:
     """Whether a log of one label a case has class scores, some of which lie outside 0 to 1."""
     if counts.scores is None or counts.settings.score != "classes" or counts.settings.multilabel:
         return False
-    scores = counts.scores.filter(pl.col("scored") >= 0)["score"].list
-    return bool((scores.min() < -ROUNDING).any() or (scores.max() > 1 + ROUNDING).any())
+    scores = counts.scores["score"].filter(counts.scores["scored"] >= 0).explode()
+    return not scores.is_between(-ROUNDING, 1 + ROUNDING).all()
 
 
 def models_with_logits(log: AnyLog) -> list[str]:

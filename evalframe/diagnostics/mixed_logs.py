@@ -39,6 +39,7 @@ _OCCASION = re.compile(
     "(eye|ear|side|laterality|view|projection|visit|timepoint|slice|frame|lead|scan|day)(id|no|number|position|name)?"
 )
 """Those under which one person has several cases."""
+_MANY_CELLS = 100_000
 _MOST_VALUES = 100_000
 _ROWS_A_MODEL = 5
 """With fewer rows for each value, a column such as `epoch` or `seed` describes single rows."""
@@ -81,10 +82,16 @@ def _of_keys(request: Request, counts: RawCounts) -> Iterator[Doubt]:
 
 def _has_equal(counts: RawCounts, key: str, *within: str) -> bool:
     """Whether some model has several values of a key, and as many rows for each."""
-    if counts.cells[key].min() == counts.cells[key].max():
+    cells = counts.cells
+    if len(ends := {cells[key].min(), cells[key].max()}) == 1:
         return False
+    if cells.height > _MANY_CELLS:
+        # Two values mostly settle it, at a small part of the cost.
+        some = sizes(cells.filter(pl.col(key).is_in(ends)), "model", key)
+        if len({(model, n) for (model, _), n in some.items()}) == 2 * cells["model"].n_unique():
+            return False
     models: dict[str, dict[object, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for (model, _, *rest), n in sizes(counts.cells, "model", key, *within).items():
+    for (model, _, *rest), n in sizes(cells, "model", key, *within).items():
         models[model][*rest,].append(n)
     return any(
         all(len(own) > 1 and len(set(own)) == 1 for own in groups.values())

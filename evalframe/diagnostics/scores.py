@@ -15,6 +15,7 @@ from evalframe.errors import argument, listing, suggested
 _CHANCE = 1e-4
 """How often a log of models with no skill at all may be taken for reversed."""
 _REVERSED_AUC = 0.35
+_LEAST_EXCESS = 0.25
 _MOST_TESTED = 5
 _SUM_TOLERANCE = 0.02
 _MOST_BIN_ERROR = 0.02
@@ -165,14 +166,16 @@ def _out_of_order(tally: Tally, ranges: pl.DataFrame) -> Doubt | None:
     """Classes whose rows score far higher for another, in a cycle. Among many, that reverses no ranking."""
     side = "prediction" if tally.settings.prediction == "logged" else "truth"
     n, total = pl.col("n"), pl.col("total")
+    rivals = ranges["scored"].filter((ranges["high"] > _LEAST_EXCESS) & (ranges["scored"] != ranges[side]))
     means = (
-        ranges.filter(is_among(tally.probabilities))
+        ranges.filter(pl.col("scored").is_in(rivals.unique().to_list()))
+        .filter(is_among(tally.probabilities))
         .group_by("model", "scored", label=side)
         .agg(n.sum(), total.sum())
     )
     excess = total / n - (total.sum() / n.sum()).over("model", "scored")
     # By Hoeffding's bound, chance gives such an excess once in 3,000 times.
-    strays = means.filter(excess > (4 / n).sqrt().clip(0.25), pl.col("label") != pl.col("scored"))
+    strays = means.filter(excess > (4 / n).sqrt().clip(_LEAST_EXCESS), pl.col("label") != pl.col("scored"))
     for (model,), own in strays.sort("model", "label", "total").group_by("model", maintain_order=True):
         taken_for = dict(own.select("label", "scored").rows())
         while len(cycles := {code: to for code, to in taken_for.items() if to in taken_for}) < len(taken_for):

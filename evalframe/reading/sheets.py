@@ -171,7 +171,9 @@ def _width(rows: Sequence[Row], roles: Roles) -> int:
 def _tidy(rows: Sequence[Row], roles: Roles) -> list[Row]:
     """Those that are not blank, stripped, and as wide as the header."""
     width = len(roles.header)
-    return [[cell.strip() for cell in (*row, *[""] * width)[:width]] for row in rows if "".join(row).strip()]
+    return [
+        [*map(str.strip, row[:width]), *[""] * (width - len(row))] for row in rows if any(map(str.strip, row))
+    ]
 
 
 def _is_header(row: Row, roles: Roles) -> bool:
