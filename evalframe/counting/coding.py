@@ -37,7 +37,7 @@ class Coder:
         self._keys = {
             key: keys.respelling(counts.cells[key], key in counts.origin.untyped)
             for key in counts.settings.keys
-            if counts.cells.schema[key] == pl.String
+            if counts.cells[key].dtype == pl.String
         }
 
     def tally(self, positive: Label | None, positive_code: int | None, **known: list[object]) -> Tally:

@@ -1,6 +1,6 @@
 """`RawCounts`: the additive tables, with labels still in their raw spellings."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -283,6 +283,8 @@ def _merge_origins(shards: Sequence[RawCounts]) -> Origin:
     origins = [shard.origin for shard in shards]
     untyped = {key for origin in origins for key in origin.untyped}
     untyped |= {key for key in shards[0].settings.keys if len({s.cells.schema[key] for s in shards}) > 1}
+    constants = sorted({pair for origin in origins for pair in origin.constants.items()})
+    values = Counter(name for name, _ in constants)
     return replace(
         origins[0],
         sources=tuple(dict.fromkeys(name for origin in origins for name in origin.sources))[:SOURCES_KEPT],
@@ -295,7 +297,7 @@ def _merge_origins(shards: Sequence[RawCounts]) -> Origin:
         truth_default=next((each.truth_default for each in origins if each.truth_default is not None), None),
         predates_clusters=any(origin.predates_clusters for origin in origins),
         logit_models=tuple(dict.fromkeys(model for origin in origins for model in origin.logit_models)),
-        constants=dict(sorted(set.intersection(*(set(origin.constants.items()) for origin in origins)))),
+        constants={name: value for name, value in constants if values[name] == 1},
         truth_ids=max(origin.truth_ids for origin in origins),
         has_found_cluster=all(origin.has_found_cluster for origin in origins),
         has_shuffled_buckets=any(origin.has_shuffled_buckets for origin in origins),

@@ -155,7 +155,7 @@ def _classes(counts: RawCounts, truths: list[object], predictions: list[object])
             raise labels.too_many_classes(counts.origin.column(role), is_fraction(key_of(column[0])))
     if counts.settings.prediction == "logged":
         _refuse_scores_as_labels(counts, truths, predictions)
-        if counts.origin.model_order and counts.cells.schema["prediction"] == pl.String:
+        if counts.origin.model_order and counts.cells["prediction"].dtype == pl.String:
             each = counts.cells.group_by("model").agg(pl.col("prediction").unique()).sort("model")
             answers = set(predictions)
             columns = [truths, *([label for label in own if label in answers] for own in each["prediction"])]
@@ -163,7 +163,7 @@ def _classes(counts: RawCounts, truths: list[object], predictions: list[object])
 
 
 def _refuse_scores_as_labels(counts: RawCounts, truths: list[object], predictions: list[object]) -> None:
-    if counts.cells.schema["prediction"].is_integer():
+    if counts.cells["prediction"].dtype.is_integer():
         return
     fractions = [label for label in predictions if is_fraction(key_of(label))]
     if fractions and not any(is_fraction(key_of(label)) for label in truths):
@@ -228,15 +228,16 @@ def _ranges(scores: pl.DataFrame) -> pl.DataFrame:
     score, n = pl.col("score"), pl.col("n")
     size = pl.when(n.is_null()).then(score.list.len().cast(pl.Int64)).otherwise(n.list.sum())
     total = pl.when(n.is_null()).then(score.list.sum()).otherwise((score * n).list.sum())
-    keys = ["model", "scored", "truth", "prediction"]
-    lists = scores.select(
-        *keys,
+    return scores.select(
+        "model",
+        "scored",
+        "truth",
+        "prediction",
         n=size,
         total=total if scores["n"].count() else score.list.sum(),
         low=score.list.min(),
         high=pl.col("high" if "high" in scores.columns else "score").list.max(),
     )
-    return lists.group_by(keys).agg(pl.col("n", "total").sum(), pl.col("low").min(), pl.col("high").max())
 
 
 def _with_scores(tally: Tally, scores: pl.DataFrame, scored: list[int]) -> Tally:

@@ -57,7 +57,7 @@ class Tally:
     places: pl.DataFrame | None = None
     """As `scores`, where a score is how many classes were scored above the true one."""
     score_ranges: pl.DataFrame | None = None
-    """For each `model scored truth prediction`: the `n`, `total`, `low` and `high` of its scores."""
+    """For each row of `scores`: its `model scored truth prediction`, and the `n`, `total`, `low` and `high` of its scores."""
     bin_error: float = 0
     """The most by which `score_bins` could have moved a ROC AUC."""
     doubts: tuple[Doubt, ...] = ()

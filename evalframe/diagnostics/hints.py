@@ -7,7 +7,7 @@ import polars as pl
 
 from evalframe.diagnostics.sampling import UNREADABLE, RowSample
 from evalframe.reading import nested
-from evalframe.reading.advice import Column
+from evalframe.reading.advice import Column, is_called
 from evalframe.reading.probes import name_at
 from evalframe.reading.request import Request
 from evalframe.reading.spellings import fold_case, key_of, stack
@@ -28,7 +28,7 @@ def of(samples: Sequence[RowSample], request: Request) -> dict[str, str]:
 def _score(sample: RowSample, request: Request) -> str | None:
     """The one column that is named after the positive class, or that the predictions are a cut of."""
     roles = sample.roles
-    named = [at for at, name in roles.unused.items() if Column(name, []).is_called("score")]
+    named = [at for at, name in roles.unused.items() if is_called(name, "score")]
     if not named or roles.tagged or "prediction_0" not in roles.positions or sample.truth is None:
         return None
     rows = [row for row in sample.probe.sample(_ROWS) if len(row) > max(named)]

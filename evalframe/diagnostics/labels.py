@@ -37,7 +37,8 @@ def doubts(tally: Tally) -> Iterator[Doubt]:
                 f"one, respell them; if not, declare the classes with {argument('labels')}.",
             )
         if not tally.sets:
-            yield from _tags([key for key in sides.true | sides.answered if isinstance(key, str)])
+            words = [key for key in sides.true | sides.answered if isinstance(key, str)]
+            yield from _tags(words) if words else ()
             yield from _of_no_cases(tally, sides)
             yield from _recoded(tally, sides) or _placeholders(tally, sides)
     if not tally.sets:
@@ -273,7 +274,7 @@ def _of_keys(tally: Tally) -> Iterator[Doubt]:
     names = {key: origin.column(key) for key in settings.keys} | dict(
         zip(settings.slice_keys, settings.by, strict=True)
     )
-    for key in (key for key in names if tally.bucketed_cells.schema[key] == pl.String):
+    for key in (key for key in names if tally.bucketed_cells[key].dtype == pl.String):
         values = sorted(tally.bucketed_cells[key].unique().drop_nulls())
         for family in look_alikes(list(map(key_of, values)))[:1]:
             yield Doubt(

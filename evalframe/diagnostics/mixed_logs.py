@@ -65,7 +65,7 @@ def _of_keys(request: Request, counts: RawCounts) -> Iterator[Doubt]:
     )
     columns |= {f"slice_{at}": pair for at, pair in enumerate(request.slices.items())}
     for key, (column, name) in columns.items():
-        may_be_split = cells.schema[key] == pl.String or training_rows.is_split(column)
+        may_be_split = cells[key].dtype == pl.String or training_rows.is_split(column)
         if may_be_split and training_rows.are_mixed(column, values := distinct(cells[key])):
             yield training_rows.of_column(column, values, request, name)
         elif (
@@ -83,9 +83,9 @@ def _of_keys(request: Request, counts: RawCounts) -> Iterator[Doubt]:
 def _has_equal(counts: RawCounts, key: str, *within: str) -> bool:
     """Whether some model has several values of a key, and as many rows for each."""
     cells = counts.cells
-    if len(ends := {cells[key].min(), cells[key].max()}) == 1:
-        return False
     if cells.height > _MANY_CELLS:
+        if len(ends := {cells[key].min(), cells[key].max()}) == 1:
+            return False
         # Two values mostly settle it, at a small part of the cost.
         some = sizes(cells.filter(pl.col(key).is_in(ends)), "model", key)
         if len({(model, n) for (model, _), n in some.items()}) == 2 * cells["model"].n_unique():

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 from operator import or_
 from os.path import commonprefix
 from typing import Any
@@ -52,6 +52,7 @@ class RowSample:
         answers = [*self.roles.numbered("score"), *self.roles.numbered("prediction")]
         self.answer = positions[answers[0]] if answers else None
         self.truth = positions.get("truth")
+        self._head = cache(lambda *positions: probe.first_rows(positions, ROWS))
         self.constants: dict[str, str] = {}
         """The one value of each column that is named for a model or a split, once that has been read."""
 
@@ -90,7 +91,7 @@ class RowSample:
         """Samples that also hold these columns: the first rows, and then what a longer source has beyond."""
         positions = self._positions(columns)
         with suppress(*UNREADABLE):
-            yield (head := self.probe.first_rows(positions, ROWS))
+            yield (head := self._head(*positions))
             if head.height < ROWS:
                 return
             if (
@@ -118,7 +119,7 @@ class RowSample:
         assert self.id is not None
         cells, positions = self._counts.cells, self._positions(())
         runs = cells.select(pl.selectors.by_name("model", "repeat", require_all=False)).n_unique()
-        first = self.probe.first_rows([self.id], 1).to_series()
+        first = self._head(*positions)[name_at(self.id)].head(1)
         return self.probe.first_rows(positions, runs + 1, _among(first))
 
     def _after_changes(
@@ -169,11 +170,7 @@ def hashes(table: pl.DataFrame, columns: Sequence[int | None]) -> Array:
 def _among(ids: pl.Series) -> Query:
     def query(ns: Any, rows: Any) -> Any:
         is_whole = rows.collect_schema()[ids.name].is_integer()
-        own = (
-            ids.cast(rows.collect_schema()[ids.name] if is_whole else pl.String, strict=False)
-            .drop_nulls()
-            .to_list()
-        )
+        own = ids.cast(pl.Int128 if is_whole else pl.String, strict=False).drop_nulls().to_list()
         return rows.filter(ns.col(ids.name) == own[0] if len(own) == 1 else ns.col(ids.name).is_in(own))
 
     return query

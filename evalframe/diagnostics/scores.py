@@ -50,8 +50,10 @@ def _whose(tally: Tally, model: str) -> str:
 
 def _unnormalized(tally: Tally, ranges: pl.DataFrame) -> Iterator[Doubt]:
     classes, n = len(tally.scored), pl.col("n")
-    cells = ranges.filter(is_among(tally.probabilities)).group_by("model", "truth", "prediction")
-    sums = cells.agg(n.max(), sum=pl.col("total").sum() / n.max())
+    cells = (
+        ranges.lazy().group_by("model", "truth", "prediction").agg(n.sum() // classes, pl.col("total").sum())
+    )
+    sums = cells.filter(is_among(tally.probabilities)).with_columns(sum=pl.col("total") / n).collect()
     # Rounding shows in the sum of many classes, and in the mean of few rows.
     slack = _SUM_TOLERANCE + math.sqrt(classes) * (0.005 + 0.1 / n.sqrt())
     off = sums.filter((pl.col("sum") - 1).abs() > slack).sort("model", -n, "sum")
@@ -110,16 +112,21 @@ def _reversed(tally: Tally, ranges: pl.DataFrame) -> Doubt | None:
 
     def gap(side: str) -> pl.Expr:
         """By how much the class's own rows score lower, in proportion to the noise."""
-        own, total, n = pl.col(side) == pl.col("scored"), pl.col("total"), pl.col("n")
-        sizes = [n.filter(rows).sum() for rows in (own, ~own)]
-        lower = total.filter(~own).sum() / sizes[1] - total.filter(own).sum() / sizes[0]
-        return (lower * pl.min_horizontal(sizes).sqrt()).fill_nan(None).alias(side)
+        n, total, other_n, other_total = (
+            pl.col(f"{side}_{is_own}_{name}") for is_own in (True, False) for name in ("n", "total")
+        )
+        lower = other_total / other_n - total / n
+        return (lower * pl.min_horizontal(n, other_n).sqrt()).fill_nan(None).alias(side)
 
-    gaps = (
-        ranges.filter(pl.col("prediction").ne_missing(NO_ANSWER))
-        .group_by("model", "scored")
-        .agg(map(gap, sides))
-    )
+    sums = {
+        f"{side}_{is_own}_{name}": pl.when((pl.col(side) == pl.col("scored")) == is_own).then(name)
+        for side in sides
+        for is_own in (True, False)
+        for name in ("n", "total")
+    }
+    answered = ranges.lazy().filter(pl.col("prediction").ne_missing(NO_ANSWER))
+    totals = answered.select("model", "scored", **sums).group_by("model", "scored").sum()
+    gaps = totals.select("model", "scored", *map(gap, sides)).collect()
     suspects = (
         gaps.filter(pl.coalesce(sides) > 0).sort(-pl.coalesce(sides), "model", "scored").head(_MOST_TESTED)
     )

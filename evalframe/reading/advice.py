@@ -37,6 +37,11 @@ _FILLER = {"y", "is", "label", "class", "positive", "pos", "oof"}
 """Words of a name that say neither its role nor its class."""
 
 
+def is_called(name: str, role: str) -> bool:
+    """Whether a column's name has a word for the role."""
+    return not _WORDS[role].isdisjoint(words_of(name))
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
     """A column, or a path into one, and its first values."""
@@ -67,7 +72,7 @@ class Column:
         return bool(self.scores) and min(self.scores) >= 0 and max(self.scores) <= 1
 
     def is_called(self, *roles: str) -> bool:
-        return any(_WORDS[role].intersection(words_of(self.name)) for role in roles)
+        return any(is_called(self.name, role) for role in roles)
 
     @cached_property
     def subject(self) -> str:

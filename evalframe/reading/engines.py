@@ -22,6 +22,9 @@ from evalframe.reading.probes import Probe, Query, name_at
 from evalframe.reading.roles import REPEAT_IN_FOLD, Assign
 from evalframe.reading.truths import IS_LISTED, KEY, MAX_TRUTHS, Lookup, too_many_truths
 
+_SAMPLE_ROWS = 200
+"""One query serves every smaller sample."""
+
 
 class Engine(ABC):
     """What the two dialects of SQL do not share. Columns have plain names by the time that it is used."""
@@ -180,13 +183,16 @@ class Remote(Probe):
     def __init__(self, data: Any, assign: Assign, where: str) -> None:
         self.engine = engine = _ENGINES[library_of(data)]
         self._nw, self._data = _narwhals(engine), engine.by_position(data)
-        self.sample = cache(lambda count: engine.head(data, count))
+        head = cache(lambda count: engine.head(data, count))
+        self.sample = lambda count: head(max(count, _SAMPLE_ROWS))[:count]
         self.roles = assign(data.columns, where, self.sample)
 
     def results(self, positions: Sequence[int], query: Query) -> Iterator[pl.DataFrame]:
         types, sources = self._types(self._data), {at: self.roles.paths.get(at, (at, ())) for at in positions}
         columns = {
-            name_at(at): f"CAST({self._follow(f'c{base}', types[f'c{base}'], steps)} AS STRING)"
+            name_at(at): f"c{base}"
+            if types[f"c{base}"].is_integer()
+            else f"CAST({self._follow(f'c{base}', types[f'c{base}'], steps)} AS STRING)"
             for at, (base, steps) in sources.items()
         }
         rows = self._nw.from_native(self._select(self._data, columns))

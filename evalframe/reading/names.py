@@ -21,6 +21,7 @@ ALIASES = {
     "fold": ("fold cv_fold resample",),
     "repeat": ("repeat",),
 }
+_WORD, _HUMP = re.compile(r"[^\W\d_]+|\d+"), re.compile("(?<=[a-z])(?=[A-Z])")
 _KEY = "[-.]?(id|no|number|key|uuid|hash|name|번호)"
 CLUSTERS = (
     re.compile(
@@ -32,7 +33,7 @@ CLUSTERS = (
 """The loose names of a found `cluster`, in tiers. People come first, since one has several documents."""
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1 << 16)
 def loose(name: str) -> str:
     """A column name without its case, spaces and underscores."""
     return "".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
@@ -48,7 +49,7 @@ def is_usual(name: str) -> bool:
 
 def words_of(name: str) -> list[str]:
     """The words and numbers of a name, however it joins them."""
-    return re.findall(r"[^\W\d_]+|\d+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    return _WORD.findall(_HUMP.sub(" ", name).casefold())
 
 
 def answer_names(request: Request) -> set[str]:

@@ -67,7 +67,7 @@ class LogFile:
     delta_table: str | None = None
     """The Delta table that it is a mere file of."""
 
-    @cached_property
+    @property
     def size(self) -> int:
         return self.stored.size if self.stored else self._first_stat.st_size
 
@@ -157,8 +157,8 @@ def _real_path(file: LogFile, real_folder: Callable[[str], str]) -> str:
         return file.path
     if os.path.islink(file.path):  # noqa: PTH114
         return os.path.realpath(file.path)
-    folder, name = os.path.split(file.path)
-    return os.path.join(real_folder(folder), name)  # noqa: PTH118
+    name = file.name
+    return real_folder(file.path.removesuffix(name)).rstrip(os.sep) + os.sep + name
 
 
 def names_a_log(text: str) -> bool:
@@ -269,6 +269,8 @@ def _is_hidden_folder(folder: str) -> bool:
 def _why_skipped(name: str) -> Reason | None:
     if name.startswith(_HIDDEN):
         return "hidden"
+    if name[name.rfind(".") :] in FORMATS:
+        return None
     return next((reason for reason, names in _SKIPPED_NAMES.items() if names.search(name)), None)
 
 

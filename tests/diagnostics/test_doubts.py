@@ -516,6 +516,12 @@ def test_merged_shards_raise_the_doubt_of_their_whole_log(code, column, values, 
     assert code_of(log.drop("shard")) == code
 
 
+def test_a_merge_remembers_a_split_that_only_some_of_its_shards_had():
+    train, test = (evaluate(FIRST.with_columns(split=pl.lit(name))) for name in ("train", "test"))
+    with pytest.raises(InputError, match="training_rows"):
+        merge([merge([train, evaluate(SECOND)]), test])
+
+
 def test_shards_of_folds_may_each_have_a_checkpoint():
     shards = SCORED.with_columns(checkpoint="fold").partition_by("fold")
     assert_frame_equal(merge(map(evaluate, shards)).summary(), evaluate(SCORED).summary())
