@@ -23,7 +23,7 @@ from benchmarks import (
 )
 from benchmarks.harness import race
 from benchmarks.rows import Row, against, flat, memory
-from evalframe.inference.resampling import DRAWS
+from evalframe.stats.methods.resampling import DRAWS
 
 M = 1_000_000
 LIBRARIES = ("polars_ds", "rapidstats", "polarbearings", "pycm", "scikit_learn")

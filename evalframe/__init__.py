@@ -15,11 +15,11 @@ from evalframe.errors import (
 from evalframe.evaluation import Evaluation, evaluate, from_matrix, load, merge
 from evalframe.folds import assign_folds, split
 from evalframe.metrics.defined import define_metric
-from evalframe.reading.request import AUTO
+from evalframe.options import AUTO
 from evalframe.version import __version__
 
 if TYPE_CHECKING:
-    from evalframe.findings.results import Finding, Verdict
+    from evalframe.decisions.results import Finding, Verdict
     from evalframe.jobs.mail import send_report
     from evalframe.jobs.run import JobResult, run_job
     from evalframe.reporting.check import Check
@@ -54,8 +54,8 @@ __all__ = [
 
 # These bring SciPy, Jinja or pydantic with them.
 _LOADED_ON_USE = {
-    "Finding": "findings.results",
-    "Verdict": "findings.results",
+    "Finding": "decisions.results",
+    "Verdict": "decisions.results",
     "Check": "reporting.check",
     "Report": "reporting.report",
     "JobResult": "jobs.run",

@@ -7,11 +7,11 @@ from typing import Any
 
 import polars as pl
 
-from evalframe import progress
 from evalframe.errors import InputError, UsageError, argument, suggested, warn
 from evalframe.folds import Columns, assign_folds, require_columns
-from evalframe.reading.frames import to_polars
-from evalframe.reading.request import names_in
+from evalframe.options import names_in
+from evalframe.sources.frames import to_polars
+from evalframe.utils import progress
 
 _UNGROUPED_SPLITTERS = ("KFold", "StratifiedKFold", "RepeatedKFold", "RepeatedStratifiedKFold")
 _USUAL_FOLDS = 5

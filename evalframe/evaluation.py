@@ -7,24 +7,24 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
-from evalframe import atomic
-from evalframe.arguments import takes
-from evalframe.atomic import PathLike
-from evalframe.counting import raw
-from evalframe.counting.prevalence import at_prevalence
-from evalframe.counting.tally import By, Tally
+from evalframe.counts import raw
+from evalframe.decisions.criteria import Criteria
 from evalframe.doubts import codes_in, refusal_of, resolved
 from evalframe.errors import UsageError
-from evalframe.findings.criteria import Criteria
 from evalframe.language.voice import Language, Voice
 from evalframe.metrics import tables
 from evalframe.metrics.measures import Names
 from evalframe.metrics.presenting import check_slice_names
-from evalframe.parallel import check_not_forked
-from evalframe.reading.request import Arguments, Label, Request
+from evalframe.options import Arguments, Label, Request
+from evalframe.tasks.prevalence import at_prevalence
+from evalframe.tasks.tally import By, Tally
+from evalframe.utils import atomic
+from evalframe.utils.atomic import PathLike
+from evalframe.utils.declarations import takes
+from evalframe.utils.parallel import check_not_forked
 
 if TYPE_CHECKING:
-    from evalframe.findings.results import Finding, Verdict
+    from evalframe.decisions.results import Finding, Verdict
     from evalframe.reporting.check import Check
     from evalframe.reporting.report import Report
 
@@ -105,7 +105,7 @@ class Evaluation:
             per_class: Whether each class gets its own rows, with a `label`.
             seed: Of the resampling.
         """
-        from evalframe.inference.tables import intervals
+        from evalframe.stats.tables import intervals
 
         return intervals(self._apart(by), by, metrics, level, per_class, seed)
 
@@ -125,7 +125,7 @@ class Evaluation:
         `p_adjusted` is Holm's, over the pairs of one metric. `n` counts the paired rows or folds.
         The columns are `model baseline metric difference lower upper p_value p_adjusted method n`.
         """
-        from evalframe.inference.tables import compare
+        from evalframe.stats.tables import compare
 
         return compare(self._apart(by), baseline, by, metrics, method, level, seed)
 
@@ -161,9 +161,9 @@ class Evaluation:
             min_specificity: The same, at this specificity or more.
             max_flagged: The same, while at most this share of the cases is flagged.
         """
-        from evalframe.inference.goals import goal_of
-        from evalframe.inference.tables import best_threshold
         from evalframe.metrics.curves import for_each_label
+        from evalframe.stats.tables import best_threshold
+        from evalframe.stats.thresholds.goals import goal_of
 
         floors = {
             "min_recall": min_recall,
@@ -198,8 +198,8 @@ class Evaluation:
         tune: bool | None = None,
     ) -> tuple["Finding", ...]:
         """What a reader of these numbers should know, the most serious first. See `verdict`."""
-        from evalframe.findings.results import findings_of
-        from evalframe.findings.standings import standings
+        from evalframe.decisions.leaderboard import standings
+        from evalframe.decisions.results import findings_of
 
         return findings_of(standings(self._apart([]), Criteria(rank_by, miss_cost, margin, tune)))
 
@@ -222,8 +222,8 @@ class Evaluation:
             tune: Whether a cut-off may move. By default it may, unless `threshold` was given, a model
                 abstains, or flagging all or nothing would win the ranking metric.
         """
-        from evalframe.findings.results import verdict_of
-        from evalframe.findings.standings import standings
+        from evalframe.decisions.leaderboard import standings
+        from evalframe.decisions.results import verdict_of
 
         return verdict_of(standings(self._apart([]), Criteria(rank_by, miss_cost, margin, tune)))
 
@@ -240,7 +240,7 @@ class Evaluation:
             metrics: The default is the one that `verdict` ranks by.
             margin: The largest drop that does not matter, in each metric's own units.
         """
-        from evalframe.findings.release import check_release
+        from evalframe.decisions.release import check_release
         from evalframe.reporting.check import Check
 
         return Check(check_release(self._apart([]), candidate, baseline, metrics, margin, by))
@@ -252,7 +252,7 @@ class Evaluation:
         selects the slice's `n` rows. `kind` is the `misses` or the `false_alarms` of `label`, which is null
         for the misses of every class. `expected` is at the rate of the same classes elsewhere.
         """
-        from evalframe.findings.tables import weak_slices
+        from evalframe.decisions.tables import weak_slices
 
         return weak_slices(self._apart([]), limit)
 
@@ -263,7 +263,7 @@ class Evaluation:
         of the difference, and allows for having picked the extremes. A group whose value is undefined is left
         out.
         """
-        from evalframe.findings.tables import gaps
+        from evalframe.decisions.tables import gaps
 
         return gaps(self._apart(column), column, metrics, level)
 
@@ -308,7 +308,7 @@ class Evaluation:
             key: A secret. Given to `load` too, it lets `merge` match this shard's clusters with another's.
                 Whoever has it and a list of names can look up their truths.
         """
-        from evalframe.counting import storage
+        from evalframe.counts import storage
 
         check_not_forked()
         storage.save(self._tally.stored, atomic.output_path(path, self._tally.raw.inputs), key)
@@ -349,7 +349,7 @@ def evaluate(data: Any, arguments: Arguments) -> Evaluation:
     [('model', 4, 0.5)]
     """
     from evalframe.diagnostics.checks import counted
-    from evalframe.reading.sources import open_any
+    from evalframe.rows.opening import open_any
 
     check_not_forked()
     request = Request(**vars(arguments))
@@ -380,7 +380,7 @@ def from_matrix(
     >>> from_matrix([[90, 0], [6, 4]], rows="truth").summary(metrics=["accuracy", "recall"]).rows()
     [('model', 100, 0.94, 0.4)]
     """
-    from evalframe.counting.matrix import count_matrices
+    from evalframe.counts.matrix import count_matrices
 
     check_not_forked()
     return _new(count_matrices(matrix, rows, labels, positive))
@@ -412,7 +412,7 @@ def merge(evaluations: Iterable[Evaluation], *, allow: str | Iterable[str] = ())
 
 def load(path: PathLike, *, key: str | None = None) -> Evaluation:
     """Open what `Evaluation.save` wrote, in this release or an earlier one. `key` is the one given there."""
-    from evalframe.counting import storage
+    from evalframe.counts import storage
     from evalframe.diagnostics.checks import reopened
 
     check_not_forked()

@@ -8,8 +8,8 @@ from typing import TypeVar
 import polars as pl
 
 from evalframe.errors import InputError, UsageError, argument, listing, nearest, warn
-from evalframe.reading.frames import to_polars
-from evalframe.reading.request import names_in
+from evalframe.options import names_in
+from evalframe.sources.frames import to_polars
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 Columns = str | Sequence[str] | None

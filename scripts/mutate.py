@@ -27,8 +27,8 @@ from rich.progress import track
 
 FOLDER = Path("build/mutation")
 TARGETS = [
-    "evalframe/inference/*.py",
-    "evalframe/findings/*.py",
+    "evalframe/stats/**/*.py",
+    "evalframe/decisions/*.py",
     "evalframe/jobs/gates.py",
     "evalframe/jobs/health.py",
     "evalframe/reporting/focus.py",

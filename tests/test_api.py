@@ -11,7 +11,7 @@ from functools import reduce
 import pytest
 
 import evalframe
-from evalframe.findings.rules import RULES
+from evalframe.decisions.findings import RULES
 from evalframe.jobs.run import _EXIT_CODES
 from tests.support.logs import scored
 

@@ -11,9 +11,9 @@ import polars as pl
 import pytest
 
 from evalframe import Evaluation, evaluate
-from evalframe.arguments import Purpose
 from evalframe.cli import main
 from evalframe.cli.commands import app
+from evalframe.utils.declarations import Purpose
 from tests.support.jobs import Site
 from tests.support.logs import binary, flags_of, scored, tagged
 

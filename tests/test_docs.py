@@ -14,11 +14,11 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import evalframe.evaluation
+from evalframe.decisions.findings import RULES
 from evalframe.doubts import CODES
-from evalframe.findings.rules import RULES
 from evalframe.jobs.config import read_job
 from evalframe.metrics import defined
-from evalframe.reading.names import ALIASES
+from evalframe.schema.names import ALIASES
 from scripts import api_page, metrics_page
 from tests.support.mail import mail_server, pdf_of
 from tests.support.manual import BLOCK, LOOPBACK, PROJECT

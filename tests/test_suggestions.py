@@ -188,7 +188,7 @@ TEXTS = pl.DataFrame({"text": ["good film", "bad film"] * 10, "stars": 3, "y": [
 
 def past_the_exact_limit(**options):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("evalframe.counting.collector.MAX_EXACT_SCORES", 80)
+        patch.setattr("evalframe.counts.collector.MAX_EXACT_SCORES", 80)
         return evaluate(
             ONE.with_columns(score=pl.col("y_true") / 2 + pl.col("id") * 1e-9 + 0.1),
             score="score",

@@ -11,14 +11,14 @@ from typing import Annotated, Any, Literal, NoReturn
 import polars as pl
 import typer
 
-from evalframe import atomic
-from evalframe.arguments import Purpose
 from evalframe.cli import output
 from evalframe.cli.options import Command, Program, reads_a_log
+from evalframe.decisions.criteria import Criteria
 from evalframe.errors import EvalframeError, InputError, UsageError, argument, speaking
 from evalframe.evaluation import Evaluation
-from evalframe.findings.criteria import Criteria
 from evalframe.language.voice import Language
+from evalframe.utils import atomic
+from evalframe.utils.declarations import Purpose
 from evalframe.version import __version__
 
 app = typer.Typer(cls=Program, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -61,7 +61,7 @@ def _print(
     if tally.raw.dropped is not None:
         _tell(f"Note: {tally.raw.dropped['n'].sum():,} rows with a missing value were left out.")
     if tally.raw.joined is not None or tally.doubts:
-        from evalframe.findings.rules import doubts, joined_truth
+        from evalframe.decisions.findings import doubts, joined_truth
         from evalframe.language import say
 
         for each in (*joined_truth(tally), *doubts(tally)):
@@ -148,7 +148,7 @@ def slices(
     format: Format = "table",
 ) -> None:
     """Print where each model fails, among the columns of --explore and --by."""
-    from evalframe.findings.weaknesses import unsearched
+    from evalframe.decisions.weaknesses import unsearched
     from evalframe.language import say
 
     evaluation = read()

@@ -11,12 +11,12 @@ from typing import Annotated, Any, Literal, get_origin
 import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
-from evalframe.arguments import Argument, Purpose, declared_in
+from evalframe.decisions.criteria import Criteria
 from evalframe.errors import UsageError
 from evalframe.evaluation import evaluate
-from evalframe.findings.criteria import Criteria
-from evalframe.reading.paths import LogFile, expand
-from evalframe.reading.request import Arguments
+from evalframe.options import Arguments
+from evalframe.sources.paths import LogFile, expand
+from evalframe.utils.declarations import Argument, Purpose, declared_in
 
 _USUAL_PURPOSES = {Criteria: Purpose.JUDGING, Arguments: Purpose.COLUMNS}
 _DATA = Annotated[

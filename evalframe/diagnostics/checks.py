@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-from evalframe.counting.dispatch import count
-from evalframe.counting.raw import RawCounts
-from evalframe.counting.settle import settle
-from evalframe.counting.tally import Tally
+from evalframe.counts.dispatch import count
+from evalframe.counts.raw import RawCounts
 from evalframe.diagnostics import file_scores, hints, labels, mixed_logs, scores, sequences
 from evalframe.diagnostics.sampling import RowSample
 from evalframe.doubts import Doubt, resolved
-from evalframe.reading.log import AnyLog
-from evalframe.reading.request import Request
+from evalframe.options import Request
+from evalframe.rows.log import AnyLog
+from evalframe.tasks.encode import settle
+from evalframe.tasks.tally import Tally
 
 
 def counted(log: AnyLog, request: Request) -> RawCounts:

@@ -8,10 +8,10 @@ import polars as pl
 
 from evalframe.diagnostics.sampling import RowSample
 from evalframe.doubts import Doubt
-from evalframe.reading.paths import LogFile
-from evalframe.reading.probes import name_at
-from evalframe.reading.request import Request
-from evalframe.reading.spellings import key_of
+from evalframe.options import Request
+from evalframe.rows.probes import name_at
+from evalframe.schema.spellings import key_of
+from evalframe.sources.paths import LogFile
 
 _LEAST_Z = 5
 _MOST_PRIORS = 10

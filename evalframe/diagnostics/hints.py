@@ -6,11 +6,11 @@ from contextlib import suppress
 import polars as pl
 
 from evalframe.diagnostics.sampling import UNREADABLE, RowSample
-from evalframe.reading import nested
-from evalframe.reading.advice import Column, is_called
-from evalframe.reading.probes import name_at
-from evalframe.reading.request import Request
-from evalframe.reading.spellings import fold_case, key_of, stack
+from evalframe.options import Request
+from evalframe.rows.probes import name_at
+from evalframe.schema import nested
+from evalframe.schema.advice import Column, is_called
+from evalframe.schema.spellings import fold_case, key_of, stack
 
 _ROWS = 200
 

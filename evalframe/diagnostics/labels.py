@@ -7,12 +7,12 @@ from functools import cached_property
 
 import polars as pl
 
-from evalframe.counting.labels import look_alikes
-from evalframe.counting.raw import sizes
-from evalframe.counting.tally import NO_ANSWER, Tally
+from evalframe.counts.raw import sizes
 from evalframe.doubts import Doubt
 from evalframe.errors import argument, listing, suggested
-from evalframe.reading.spellings import Key, clean, fold_case, is_fraction, key_of
+from evalframe.schema.spellings import Key, clean, fold_case, is_fraction, key_of
+from evalframe.tasks.labels import look_alikes
+from evalframe.tasks.tally import NO_ANSWER, Tally
 
 _PLACEHOLDER_NUMBERS = (-100, -1, 255, -9, -99, -999, 999, -9999, 9999)
 _PLACEHOLDER = re.compile(r"(?i:#?n/?a|<na>|null|undefined|\\n)|None|NaT|\?|\.|-+")

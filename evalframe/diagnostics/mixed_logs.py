@@ -10,19 +10,19 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from evalframe.counting.codes import Array
-from evalframe.counting.raw import RawCounts, distinct, sizes
+from evalframe.counts.fast.codes import Array
+from evalframe.counts.raw import RawCounts, distinct, sizes
 from evalframe.diagnostics import training_rows
 from evalframe.diagnostics.model_paths import differ_in_a_word, with_model_field
 from evalframe.diagnostics.same_cases import Match, match
 from evalframe.diagnostics.sampling import UNREADABLE, RowSample, hashes
 from evalframe.doubts import Code, Doubt
 from evalframe.errors import argument, quoted, suggested
-from evalframe.reading.names import loose
-from evalframe.reading.paths import LogFile
-from evalframe.reading.probes import name_at
-from evalframe.reading.request import AUTO, Request
-from evalframe.reading.spellings import stack
+from evalframe.options import AUTO, Request
+from evalframe.rows.probes import name_at
+from evalframe.schema.names import loose
+from evalframe.schema.spellings import stack
+from evalframe.sources.paths import LogFile
 
 _SUFFIX = "[-.]?(id|name|version|ver|type|variant|tag|key|path|uri|label|명|이름|버전)?"
 _MODEL = re.compile(

@@ -6,7 +6,7 @@ from contextlib import suppress
 from os.path import commonprefix
 
 from evalframe.errors import InputError
-from evalframe.reading.paths import LogFile, expand
+from evalframe.sources.paths import LogFile, expand
 
 _NO_WORD = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|[0-9a-f]{16,}|\d+|(\.[a-z]\w*)+$")
 """A unique name, a number or a suffix."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evalframe.counting.codes import Array
+from evalframe.counts.fast.codes import Array
 
 _MOST_COMPARED = 5000
 _LOG_ORDERS = math.log(1e5)

@@ -12,16 +12,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalframe.counting.codes import Array
-from evalframe.counting.raw import RawCounts
+from evalframe.counts.fast.codes import Array
+from evalframe.counts.raw import RawCounts
 from evalframe.diagnostics.same_cases import Cases
 from evalframe.errors import InputError
-from evalframe.reading.faults import READ_ERRORS
-from evalframe.reading.names import loose
-from evalframe.reading.paths import LogFile
-from evalframe.reading.probes import Probe, Query, name_at
-from evalframe.reading.request import Request
-from evalframe.reading.spellings import key_of, stack
+from evalframe.options import Request
+from evalframe.rows.probes import Probe, Query, name_at
+from evalframe.schema.names import loose
+from evalframe.schema.spellings import key_of, stack
+from evalframe.sources.faults import READ_ERRORS
+from evalframe.sources.paths import LogFile
 
 ROWS = 10_000
 _IDS_FOLLOWED = 1000

@@ -6,11 +6,11 @@ from statistics import NormalDist
 
 import polars as pl
 
-from evalframe.counting import bins
-from evalframe.counting.logits import ROUNDING
-from evalframe.counting.tally import NO_ANSWER, Tally, is_among
+from evalframe.counts import bins
+from evalframe.counts.logits import ROUNDING
 from evalframe.doubts import Doubt
 from evalframe.errors import argument, listing, suggested
+from evalframe.tasks.tally import NO_ANSWER, Tally, is_among
 
 _CHANCE = 1e-4
 """How often a log of models with no skill at all may be taken for reversed."""

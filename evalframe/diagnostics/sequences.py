@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from evalframe.diagnostics.sampling import RowSample
 from evalframe.doubts import Doubt
-from evalframe.reading import nested
+from evalframe.schema import nested
 
 _ROWS = 200
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from evalframe.counting.raw import Origin, RawCounts
-from evalframe.counting.sketches import overlapping
+from evalframe.counts.raw import Origin, RawCounts
+from evalframe.counts.sketches import overlapping
 from evalframe.diagnostics import training_rows
 from evalframe.doubts import Doubt
 from evalframe.errors import argument, quoted
-from evalframe.reading.spellings import stack
+from evalframe.schema.spellings import stack
 
 
 def doubts(shards: Sequence[RawCounts], merged: RawCounts) -> Iterator[Doubt]:

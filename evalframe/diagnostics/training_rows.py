@@ -7,9 +7,9 @@ from os.path import commonprefix
 
 from evalframe.doubts import Doubt
 from evalframe.errors import quoted, suggested
-from evalframe.reading.names import loose, words_of
-from evalframe.reading.paths import LogFile
-from evalframe.reading.request import Request
+from evalframe.options import Request
+from evalframe.schema.names import loose, words_of
+from evalframe.sources.paths import LogFile
 
 _SPLIT = re.compile("(data)?(split|set|subset|partition|stage|phase|usage)(name|type)?")
 _TRAINING_FLAG = re.compile("(is|in|for)(train(ing)?|test|holdout)(set|row)?|train")

@@ -21,19 +21,19 @@ from pydantic import (
     model_validator,
 )
 
-from evalframe.arguments import declared_in
-from evalframe.atomic import local_path
+from evalframe.decisions.criteria import Criteria
 from evalframe.errors import UsageError, nearest
-from evalframe.findings.criteria import Criteria
 from evalframe.jobs.smtp import Security, Server, login_name, parse_address
 from evalframe.language.shortening import shorten
 from evalframe.language.voice import Language, Voice
 from evalframe.metrics.defined import define_metric
 from evalframe.metrics.measures import measure
 from evalframe.metrics.presenting import check_slice_names
-from evalframe.reading.request import AUTO, Arguments, Auto, Label, Request, names_in
-from evalframe.reading.stores import is_url
-from evalframe.reading.times import Calendar, Every
+from evalframe.options import AUTO, Arguments, Auto, Label, Request, names_in
+from evalframe.rows.times import Calendar, Every
+from evalframe.sources.stores import is_url
+from evalframe.utils.atomic import local_path
+from evalframe.utils.declarations import declared_in
 
 FORMAT = 1
 Several = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]

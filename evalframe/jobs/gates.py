@@ -6,17 +6,17 @@ from functools import cache
 from itertools import product
 from typing import Any
 
-from evalframe.counting.tally import Tally
+from evalframe.decisions.profile import profiles
+from evalframe.decisions.weaknesses import slice_name
 from evalframe.errors import InputError, listing, quoted
-from evalframe.findings.profile import profiles
-from evalframe.findings.weaknesses import slice_name
-from evalframe.inference.answers import ALPHA
-from evalframe.inference.evidence import Evidence, Reading, Subset
 from evalframe.jobs.config import Gate
 from evalframe.jobs.outcome import Check, Result
 from evalframe.language import say
 from evalframe.metrics.measures import Measure, for_groups
-from evalframe.reading.spellings import clean, fold_case, key_of
+from evalframe.schema.spellings import clean, fold_case, key_of
+from evalframe.stats.answers import ALPHA
+from evalframe.stats.evidence import Evidence, Reading, Subset
+from evalframe.tasks.tally import Tally
 
 NIGHTLY_ALPHA = 0.01
 """A change is judged every period, so it must be surer than a single test."""

@@ -6,7 +6,7 @@ from statistics import median_high, median_low
 
 import polars as pl
 
-from evalframe.counting.raw import RawCounts
+from evalframe.counts.raw import RawCounts
 from evalframe.errors import InputError, argument, listing
 from evalframe.jobs.outcome import Check, Outcome
 from evalframe.jobs.retention import listed

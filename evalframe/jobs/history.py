@@ -3,12 +3,12 @@
 from dataclasses import replace
 from datetime import date
 
-from evalframe.counting.tally import Tally
 from evalframe.jobs.config import Job
 from evalframe.jobs.ledger import Ledger
 from evalframe.jobs.outcome import Outcome
 from evalframe.jobs.track import Track
 from evalframe.language import say
+from evalframe.tasks.tally import Tally
 
 _WORST_FIRST = ("failed", "bad_data", "no_data", "passed")
 

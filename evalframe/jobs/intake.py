@@ -14,7 +14,7 @@ from typing import Any
 
 import polars as pl
 
-from evalframe.counting.raw import RawCounts, merge, split_by_last_slice
+from evalframe.counts.raw import RawCounts, merge, split_by_last_slice
 from evalframe.diagnostics import shards
 from evalframe.diagnostics.checks import counted
 from evalframe.errors import InputError, argument
@@ -22,18 +22,18 @@ from evalframe.jobs.config import Job
 from evalframe.jobs.ledger import NAME, Counted, Ledger
 from evalframe.jobs.retention import digest
 from evalframe.language import say
-from evalframe.reading import paths
-from evalframe.reading.exclusions import by_reason
-from evalframe.reading.faults import reading
-from evalframe.reading.listing import exclusions_of, sorted_out
-from evalframe.reading.log import Log
-from evalframe.reading.names import loose
-from evalframe.reading.paths import LogFile
-from evalframe.reading.probes import name_at
-from evalframe.reading.request import Request, names_in
-from evalframe.reading.sources import open_log, open_truths
-from evalframe.reading.spellings import stack
-from evalframe.reading.times import Calendar
+from evalframe.options import Request, names_in
+from evalframe.rows.log import Log
+from evalframe.rows.opening import open_log, open_truths
+from evalframe.rows.probes import name_at
+from evalframe.rows.times import Calendar
+from evalframe.schema.names import loose
+from evalframe.schema.spellings import stack
+from evalframe.sources import paths
+from evalframe.sources.exclusions import by_reason
+from evalframe.sources.faults import reading
+from evalframe.sources.listing import exclusions_of, sorted_out
+from evalframe.sources.paths import LogFile
 
 WINDOW = 90
 """Periods that a first run catches up on, that later truth recounts, and that the report draws."""

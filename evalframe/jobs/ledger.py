@@ -8,8 +8,8 @@ from dataclasses import asdict, astuple, dataclass
 from datetime import date
 from typing import NamedTuple
 
-from evalframe.counting import storage
-from evalframe.counting.raw import RawCounts
+from evalframe.counts import storage
+from evalframe.counts.raw import RawCounts
 from evalframe.errors import RenderError, UsageError
 from evalframe.jobs.config import Job
 from evalframe.jobs.mail import Letter

@@ -12,7 +12,7 @@ from pathlib import Path
 from evalframe.errors import DeliveryError, UsageError, argument
 from evalframe.jobs.smtp import Fates, Security, Server, login_name, parse_address
 from evalframe.language.shortening import shorten
-from evalframe.reading.request import names_in
+from evalframe.options import names_in
 from evalframe.reporting.report import Report
 
 _SUBJECT_WIDTH = 200

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from datetime import date
 
-from evalframe.counting.tally import Tally
-from evalframe.findings.profile import profiles
-from evalframe.findings.standings import standings
+from evalframe.decisions.leaderboard import standings
+from evalframe.decisions.profile import profiles
 from evalframe.jobs import trend
 from evalframe.jobs.gates import code_of
 from evalframe.jobs.history import History
@@ -18,6 +17,7 @@ from evalframe.reporting.blocks import Banner
 from evalframe.reporting.focus import focus_of
 from evalframe.reporting.report import Report
 from evalframe.reporting.subject import left_out
+from evalframe.tasks.tally import Tally
 
 _MOST_LINES = 3
 _LINE_WIDTH = 400

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from evalframe.reading.request import Label
+from evalframe.options import Label
 
 Status = Literal["passed", "failed", "no_data", "bad_data"]
 Result = Literal["passed", "within_noise", "no_baseline", "below_min", "above_max", "dropped", "changed"]

@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection
 
 import polars as pl
 
-from evalframe.counting import bins
-from evalframe.counting.raw import RawCounts, add_up, among
-from evalframe.reading.spellings import key_of, stack
+from evalframe.counts import bins
+from evalframe.counts.raw import RawCounts, add_up, among
+from evalframe.schema.spellings import key_of, stack
 
 _CELL = pl.selectors.exclude("n", "weight", "weight_sq", "bucket")
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import filelock
 
-from evalframe import atomic
 from evalframe.errors import InputError, RenderError, UsageError, argument, speaking
 from evalframe.jobs.config import Job, read_job
 from evalframe.jobs.history import History
@@ -18,8 +17,9 @@ from evalframe.jobs.notice import Notice, notice
 from evalframe.jobs.outbox import Delivery, Outbox
 from evalframe.jobs.smtp import Server
 from evalframe.metrics import defined
-from evalframe.parallel import check_not_forked
 from evalframe.reporting.data import to_json
+from evalframe.utils import atomic
+from evalframe.utils.parallel import check_not_forked
 
 _EXIT_CODES = {"passed": 0, "failed": 1, "no_data": 3, "bad_data": 3, "error": 4, "locked": 75}
 _MISTAKE = 2

@@ -6,20 +6,20 @@ from datetime import date
 from functools import lru_cache
 from typing import Any
 
-from evalframe.counting.raw import RawCounts
-from evalframe.counting.settle import settle_predictions
-from evalframe.counting.tally import Tally
+from evalframe.counts.raw import RawCounts
+from evalframe.decisions import findings
 from evalframe.diagnostics.checks import checked, reopened
 from evalframe.doubts import refusal_of
 from evalframe.errors import InputError
-from evalframe.findings import rules
 from evalframe.jobs import gates, health, retention
 from evalframe.jobs.config import Gate, Job
 from evalframe.jobs.intake import WINDOW, Intake, fingerprint
 from evalframe.jobs.ledger import Ledger
 from evalframe.jobs.outcome import Outcome
 from evalframe.language import say
-from evalframe.reading.spellings import clean
+from evalframe.schema.spellings import clean
+from evalframe.tasks.encode import settle_predictions
+from evalframe.tasks.tally import Tally
 
 BASELINE_PERIODS = 28
 BASELINE_GAP = 7
@@ -167,7 +167,7 @@ class Track:
             tally, doubts = self._checked(start, outcome.files)
         except InputError as error:
             return replace(outcome, problems=[str(error)])
-        allowed = (say(each.phrase) for each in rules.doubts(tally))
+        allowed = (say(each.phrase) for each in findings.doubts(tally))
         notes, problems, judged = [*outcome.notes, *dict.fromkeys(allowed)], [], []
         for gate in self._gates:
             try:

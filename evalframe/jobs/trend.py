@@ -5,9 +5,8 @@ from dataclasses import replace
 from datetime import date
 from itertools import groupby
 
-from evalframe.counting.tally import Tally
-from evalframe.findings.standings import standings
-from evalframe.findings.weaknesses import slice_name
+from evalframe.decisions.leaderboard import standings
+from evalframe.decisions.weaknesses import slice_name
 from evalframe.jobs.history import History
 from evalframe.jobs.intake import WINDOW
 from evalframe.jobs.outcome import Check
@@ -17,6 +16,7 @@ from evalframe.reporting.blocks import GREY, Block, Cell, Column, Plot, Row, Sec
 from evalframe.reporting.plots import Canvas, Line, Point
 from evalframe.reporting.scales import Scale
 from evalframe.reporting.subject import cells, color_of, columns, left_out
+from evalframe.tasks.tally import Tally
 
 _MOST_ROWS = 10
 _MOST_PLOTS = 4

@@ -5,12 +5,12 @@ from collections.abc import Callable, Collection
 import numpy as np
 import polars as pl
 
-from evalframe.counting.tally import By, Tally
 from evalframe.errors import InputError, UsageError, argument, quoted
 from evalframe.metrics.measures import require_scores
 from evalframe.metrics.outcomes import label_metrics
 from evalframe.metrics.presenting import presented
 from evalframe.metrics.ranking import rankings
+from evalframe.tasks.tally import By, Tally
 
 MAX_CALIBRATION_BINS = 10_000
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import polars as pl
 
 if TYPE_CHECKING:
-    from evalframe.metrics.ranking import Array, Ranking
+    from evalframe.counts.fast.codes import Array
+    from evalframe.metrics.ranking import Ranking
 
 DISTANCES = ("apart", "apart_squared")
 """Columns of a class table that add up how far answers are from the truth, in steps of ordered classes."""

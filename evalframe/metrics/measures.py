@@ -9,12 +9,12 @@ from typing import Literal
 
 import polars as pl
 
-from evalframe.counting.tally import MAX_ORDERED, Tally
 from evalframe.errors import InputError, UsageError, argument, nearest, quoted, suggested
 from evalframe.language.phrase import OwnWords, Phrase
 from evalframe.metrics.kinds import DISTANCES, LabelMetric, Metric, Outcomes, ScoreMetric
 from evalframe.metrics.registry import REGISTRY, cost, f_beta, top_accuracy
-from evalframe.reading.request import names_in
+from evalframe.options import names_in
+from evalframe.tasks.tally import MAX_ORDERED, Tally
 
 Names = str | Iterable[str] | None
 

@@ -5,9 +5,9 @@ from functools import lru_cache
 
 import polars as pl
 
-from evalframe.counting.tally import NO_ANSWER, Tally, is_among
 from evalframe.metrics.kinds import DISTANCES
 from evalframe.metrics.measures import OUTCOMES, Measure
+from evalframe.tasks.tally import NO_ANSWER, Tally, is_among
 
 _COUNTS = ("tp", "fp", "fn", "tn")
 _AS_WRITTEN, _OPTIMIZED = pl.QueryOptFlags.none(), pl.QueryOptFlags()

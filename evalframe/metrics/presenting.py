@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from evalframe.counting.tally import NO_ANSWER, Tally
 from evalframe.errors import UsageError, suggested
+from evalframe.tasks.tally import NO_ANSWER, Tally
 
 _RESERVED = re.compile(
     "model|n|label|support|tp|fp|fn|tn|truth|prediction|weight|metric|mean|std|min|max|folds|pooled|estimate"

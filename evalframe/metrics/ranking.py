@@ -9,11 +9,11 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import numpy as np
 import polars as pl
 
-from evalframe.counting import bins
-from evalframe.counting.codes import Array as Array
-from evalframe.counting.raw import MASSES, add_up
-from evalframe.counting.tally import Tally, is_among
-from evalframe.parallel import in_parallel
+from evalframe.counts import bins
+from evalframe.counts.fast.codes import Array as Array
+from evalframe.counts.raw import MASSES, add_up
+from evalframe.tasks.tally import Tally, is_among
+from evalframe.utils.parallel import in_parallel
 
 Group = tuple[Any, ...]
 T = TypeVar("T")

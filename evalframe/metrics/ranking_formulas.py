@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from evalframe.metrics.ranking import Array, Ranking
+    from evalframe.counts.fast.codes import Array
+    from evalframe.metrics.ranking import Ranking
 
 _EPSILON = sys.float_info.epsilon
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from evalframe.counting import bins
-from evalframe.counting.tally import Tally
+from evalframe.counts import bins
 from evalframe.metrics.kinds import ScoreMetric
 from evalframe.metrics.measures import Measure, spans_classes
 from evalframe.metrics.ranking import Ranking, on_each, pooled, rankings
+from evalframe.tasks.tally import Tally
 
 
 def class_shares(tally: Tally, measure: Measure, by_class: Mapping[int, Ranking]) -> dict[int, float]:

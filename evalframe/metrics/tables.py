@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from evalframe.counting.tally import NO_ANSWER, By, Tally
 from evalframe.errors import InputError, UsageError, argument, listing, nearest
 from evalframe.metrics.measures import Measure, Names, for_classes, for_groups
 from evalframe.metrics.outcomes import NAN_AS_NULL, class_table, label_metrics, ready, run
 from evalframe.metrics.presenting import presented
-from evalframe.reading.request import names_in
+from evalframe.options import names_in
+from evalframe.tasks.tally import NO_ANSWER, By, Tally
 
 MAX_MATRIX_CLASSES = 20_000
 _CLASS_COUNTS = ("support", "tp", "fp", "fn", "tn")

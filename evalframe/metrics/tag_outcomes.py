@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from evalframe.counting.settings import MAX_CELLS
-from evalframe.counting.tally import Tally
+from evalframe.counts.settings import MAX_CELLS
 from evalframe.errors import InputError, argument
+from evalframe.tasks.tally import Tally
 
 
 def label_table(tally: Tally, keys: Sequence[str]) -> pl.DataFrame:

@@ -5,17 +5,17 @@ from functools import cached_property
 
 import polars as pl
 
-from evalframe.findings import tables
-from evalframe.findings.profile import profiles
-from evalframe.findings.release import Change, Outcome, Release
-from evalframe.findings.rules import doubts
-from evalframe.findings.weaknesses import slice_name
-from evalframe.inference.evidence import Evidence
+from evalframe.decisions import tables
+from evalframe.decisions.findings import doubts
+from evalframe.decisions.profile import profiles
+from evalframe.decisions.release import Change, Outcome, Release
+from evalframe.decisions.weaknesses import slice_name
 from evalframe.language import formatted, say
 from evalframe.language.shortening import telling_apart
 from evalframe.reporting import data, markdown, text
 from evalframe.reporting.blocks import Cell, Column, Paragraph, Row, Table
 from evalframe.reporting.subject import cells, columns, left_out, sentences
+from evalframe.stats.evidence import Evidence
 from evalframe.version import __version__
 
 _MOST_SLICES = 10

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from evalframe.counting.tally import Tally
-from evalframe.findings.profile import Profile
-from evalframe.reading.request import Label
+from evalframe.decisions.profile import Profile
+from evalframe.options import Label
+from evalframe.tasks.tally import Tally
 
 DOMINANT_SHARE = 0.6
 

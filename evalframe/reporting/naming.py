@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from evalframe.counting.tally import Tally
 from evalframe.errors import UsageError, argument, quoted
 from evalframe.language.voice import Voice
-from evalframe.reading.spellings import key_of
+from evalframe.schema.spellings import key_of
+from evalframe.tasks.tally import Tally
 
 
 def for_labels(voice: Voice, tally: Tally) -> tuple[Voice, list[str]]:

@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
+from evalframe.counts.fast.codes import Array
 from evalframe.language.shortening import shorten, width_of
-from evalframe.metrics.ranking import Array
 from evalframe.reporting.blocks import Dot, Path, Plot, Text
 from evalframe.reporting.scales import Scale
 

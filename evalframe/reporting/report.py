@@ -4,13 +4,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from evalframe import atomic, progress
-from evalframe.atomic import PathLike
-from evalframe.counting.tally import Tally
+from evalframe.decisions.criteria import Criteria
+from evalframe.decisions.leaderboard import standings
+from evalframe.decisions.results import Verdict
 from evalframe.errors import UsageError, argument, listing, quoted, warn
-from evalframe.findings.criteria import Criteria
-from evalframe.findings.results import Verdict
-from evalframe.findings.standings import standings
 from evalframe.language import say
 from evalframe.language.shortening import shorten
 from evalframe.language.voice import Voice
@@ -31,6 +28,9 @@ from evalframe.reporting.sections import (
     tagging,
 )
 from evalframe.reporting.subject import Subject
+from evalframe.tasks.tally import Tally
+from evalframe.utils import atomic, progress
+from evalframe.utils.atomic import PathLike
 
 FORMATS = (".html", ".pdf", ".json", ".md")
 _TITLE_WIDTH = 160

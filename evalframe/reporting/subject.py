@@ -8,22 +8,22 @@ from typing import Any
 
 import polars as pl
 
-from evalframe.counting.tally import NO_ANSWER, Tally
-from evalframe.findings.profile import Profile, confusions, profiles
-from evalframe.findings.results import Finding, findings_of, verdict_of
-from evalframe.findings.standings import Standings
-from evalframe.findings.verdict import Judgement, judge
-from evalframe.inference.answers import Estimate
-from evalframe.inference.evidence import Cutoff, Evidence
+from evalframe.decisions.leaderboard import Standings
+from evalframe.decisions.profile import Profile, confusions, profiles
+from evalframe.decisions.results import Finding, findings_of, verdict_of
+from evalframe.decisions.verdict import Judgement, judge
 from evalframe.language import formatted, say
 from evalframe.language.formatting import renaming
 from evalframe.language.shortening import telling_apart
 from evalframe.language.voice import Voice
 from evalframe.metrics.measures import measure
 from evalframe.metrics.registry import REGISTRY
-from evalframe.reading.request import Label
+from evalframe.options import Label
 from evalframe.reporting.blocks import GREY, Cell, Column, Paragraph
 from evalframe.reporting.focus import Focus, focus_of
+from evalframe.stats.answers import Estimate
+from evalframe.stats.evidence import Cutoff, Evidence
+from evalframe.tasks.tally import NO_ANSWER, Tally
 
 _CLINICAL = ("sensitivity", "ppv", "npv", "lr_positive", "lr_negative", "youden")
 COLORS = 6

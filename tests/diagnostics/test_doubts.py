@@ -383,7 +383,7 @@ def test_one_evaluation_is_not_merged_twice_but_equal_counts_are(tmp_path):
 
 def test_a_sketch_cannot_confirm_an_id():
     """Put to the sketch of ten ids, one in eight others fits as well as they do."""
-    from evalframe.counting import sketches
+    from evalframe.counts import sketches
 
     with pytest.MonkeyPatch.context() as patch:
         sketch = sketches.of_keys(pl.Series(range(10)))

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from evalframe import InputError, run_job
-from evalframe.reading.times import Calendar
+from evalframe.rows.times import Calendar
 from tests.support.jobs import Site
 from tests.support.logs import binary
 

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from evalframe import evaluate
-from evalframe.counting import storage
+from evalframe.counts import storage
 from evalframe.jobs.retention import digest, standing
 from tests.support.jobs import Site
 from tests.support.logs import scored

@@ -8,7 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from evalframe import evaluate, from_matrix
-from evalframe.findings.verdict import Kind
+from evalframe.decisions.verdict import Kind
 from evalframe.jobs.mail import Letter
 from scripts import scenes
 from tests.support.logs import binary, scored

@@ -1,6 +1,6 @@
 """Why accuracy misleads, from this log's own numbers."""
 
-from evalframe.findings.rules import contests
+from evalframe.decisions.findings import contests
 from evalframe.language import formatted, say
 from evalframe.metrics.measures import Measure
 from evalframe.reporting.blocks import GREY, Block, Cell, Column, Paragraph, Row, Section, Table

@@ -2,8 +2,7 @@
 
 import polars as pl
 
-from evalframe.counting.tally import NO_ANSWER
-from evalframe.findings.profile import confusions
+from evalframe.decisions.profile import confusions
 from evalframe.language import formatted, say
 from evalframe.language.shortening import shorten, width_of
 from evalframe.language.voice import shown
@@ -23,6 +22,7 @@ from evalframe.reporting.subject import (
     sentences,
     share_span,
 )
+from evalframe.tasks.tally import NO_ANSWER
 
 _MOST_CLASSES = 10
 _MOST_CONFUSIONS = 5

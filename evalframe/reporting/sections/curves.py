@@ -5,14 +5,15 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from evalframe.inference.evidence import Cutoff
+from evalframe.counts.fast.codes import Array
 from evalframe.language import formatted, say
 from evalframe.metrics import ranking_formulas
-from evalframe.metrics.ranking import Array, Ranking
+from evalframe.metrics.ranking import Ranking
 from evalframe.reporting.blocks import GREY, Plot
 from evalframe.reporting.plots import Canvas, Line, Point
 from evalframe.reporting.scales import SHARES, Scale
 from evalframe.reporting.subject import Subject
+from evalframe.stats.evidence import Cutoff
 
 _POINTS = 100
 _SMALL_HEIGHT = 180

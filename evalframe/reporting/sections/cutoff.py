@@ -2,12 +2,12 @@
 
 import math
 
-from evalframe.inference.evidence import Confusion, Cutoff, Evidence, Floor, Goal
 from evalframe.language import formatted, say
 from evalframe.metrics.ranking import rankings
 from evalframe.reporting.blocks import Cell, Column, Paragraph, Row, Section, Table, paired
 from evalframe.reporting.sections import curves
 from evalframe.reporting.subject import Subject, cells, columns, left_out, sentences
+from evalframe.stats.evidence import Confusion, Cutoff, Evidence, Floor, Goal
 
 _MOST_MODELS = 4
 _TARGET = 0.9

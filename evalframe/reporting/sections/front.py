@@ -1,8 +1,7 @@
 """Page 1's words. They stand alone, for a reader who will decide from them."""
 
-from evalframe.findings.profile import confusions, profiles
-from evalframe.findings.rules import doubts
-from evalframe.inference.evidence import Subset
+from evalframe.decisions.findings import doubts
+from evalframe.decisions.profile import confusions, profiles
 from evalframe.language import say
 from evalframe.metrics.kinds import DISTANCES
 from evalframe.metrics.measures import measure
@@ -11,6 +10,7 @@ from evalframe.reporting.focus import DOMINANT_SHARE, all_but_commonest
 from evalframe.reporting.sections import front_figures, prevalence, tagging
 from evalframe.reporting.sections.next_step import next_step
 from evalframe.reporting.subject import Entry, Subject, remarks, sentences, share_span
+from evalframe.stats.evidence import Subset
 
 _FEW_CASES = 300
 _WARNINGS = (

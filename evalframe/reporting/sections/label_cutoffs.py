@@ -2,11 +2,11 @@
 
 import math
 
-from evalframe.inference.evidence import Evidence, Goal
 from evalframe.language import formatted, say
 from evalframe.metrics.measures import measure
 from evalframe.reporting.blocks import Cell, Column, Paragraph, Row, Section, Table
 from evalframe.reporting.subject import Subject, cells, columns, left_out, sentences
+from evalframe.stats.evidence import Evidence, Goal
 
 _MOST_TRIED, _MOST_ROWS = 100, 15
 _LEAST_GAIN = 0.01

@@ -1,11 +1,11 @@
 """Is the lead real?"""
 
-from evalframe.findings.duels import Duel
-from evalframe.inference.answers import Difference, method_of
+from evalframe.decisions.pairwise import Duel
 from evalframe.language import formatted, say
 from evalframe.reporting.blocks import Cell, Column, Paragraph, Row, Section, Table
 from evalframe.reporting.scales import Scale
 from evalframe.reporting.subject import Subject, columns, left_out, sentences
+from evalframe.stats.answers import Difference, method_of
 
 _MOST_RIVALS = 5
 

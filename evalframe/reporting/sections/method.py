@@ -6,15 +6,15 @@ from pathlib import PurePath
 
 import polars as pl
 
-from evalframe.counting.settings import Settings
-from evalframe.findings.profile import ClassCounts, Profile
+from evalframe.counts.settings import Settings
+from evalframe.decisions.profile import ClassCounts, Profile
 from evalframe.language import formatted, say
 from evalframe.language.shortening import shorten
 from evalframe.metrics.measures import Measure, for_groups, measure
 from evalframe.metrics.tables import by_model, class_metric_table
-from evalframe.reading.exclusions import Exclusion
 from evalframe.reporting.blocks import Cell, Column, Paragraph, Row, Section, Table
 from evalframe.reporting.subject import Subject, cells, columns, sentences
+from evalframe.sources.exclusions import Exclusion
 from evalframe.version import __version__
 
 _OVERALL = ("accuracy", "majority_accuracy", "balanced_accuracy", "macro_f1", "mcc", "kappa")

@@ -1,8 +1,6 @@
 """Every default metric with its interval, and the whole field when it is large."""
 
-from evalframe.findings.standings import winners
-from evalframe.inference.answers import Estimate
-from evalframe.inference.evidence import Evidence
+from evalframe.decisions.leaderboard import winners
 from evalframe.language import formatted, say
 from evalframe.metrics.measures import for_groups, measure
 from evalframe.metrics.tables import by_model
@@ -10,6 +8,8 @@ from evalframe.reporting.blocks import Block, Cell, Column, Row, Section, Table
 from evalframe.reporting.scales import Scale
 from evalframe.reporting.sections.accuracy import rewards
 from evalframe.reporting.subject import Subject, cells, class_words, columns, left_out, sentences
+from evalframe.stats.answers import Estimate
+from evalframe.stats.evidence import Evidence
 
 _MOST_COLUMNS = 4
 _MOST_RANKED = 15

@@ -1,13 +1,13 @@
 """What precision would be in use, when the log was balanced by design."""
 
-from evalframe.counting.prevalence import at_prevalence
-from evalframe.inference.answers import Estimate
-from evalframe.inference.evidence import Evidence, Subset
 from evalframe.language import formatted, say
 from evalframe.metrics.measures import measure
 from evalframe.reporting.blocks import Cell, Paragraph, Row, Section, Table
 from evalframe.reporting.scales import SHARES
 from evalframe.reporting.subject import Subject, cells, columns, share_span
+from evalframe.stats.answers import Estimate
+from evalframe.stats.evidence import Evidence, Subset
+from evalframe.tasks.prevalence import at_prevalence
 
 _BALANCED = 0.52
 _RARITIES = (10, 100, 1000)

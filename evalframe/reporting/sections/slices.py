@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from evalframe.findings import weaknesses
-from evalframe.findings.tables import gap_measures
-from evalframe.inference.answers import ALPHA, Estimate
-from evalframe.inference.evidence import Evidence, WeakSlice
+from evalframe.decisions import weaknesses
+from evalframe.decisions.tables import gap_measures
 from evalframe.language import formatted, say
 from evalframe.language.shortening import shorten
 from evalframe.metrics.tables import metric_table
 from evalframe.reporting.blocks import Block, Cell, Column, Paragraph, Row, Section, Table
 from evalframe.reporting.scales import Scale, percentage
 from evalframe.reporting.subject import Subject, cells, columns, left_out, sentences
+from evalframe.stats.answers import ALPHA, Estimate
+from evalframe.stats.evidence import Evidence, WeakSlice
 
 _MOST_KEYS = 3
 _MOST_ROWS = 12

@@ -1,1 +1,0 @@
-"""Rows become additive `RawCounts`; the label rules turn those into a `Tally`."""

@@ -1,0 +1,1 @@
+"""Rows as additive `RawCounts`, in which labels keep their raw spellings."""

@@ -1,0 +1,327 @@
+"""Gathers what the queries return, piece by piece, and checks it on the way to `RawCounts`."""
+
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+
+import polars as pl
+
+from evalframe.counts import bins
+from evalframe.counts.discretizers import Facet
+from evalframe.counts.limits import (
+    MAX_CLASSES,
+    MAX_EXACT_SCORES,
+    MAX_ROWS,
+    MAX_TILES,
+    check_classes,
+    too_many_cells,
+    too_many_scores,
+    too_many_tiles,
+)
+from evalframe.counts.query import MAX_COUNT, MAX_WEIGHT, MIN_WEIGHT, Lane, Plan
+from evalframe.counts.raw import (
+    MAX_JOINT_ROWS,
+    MAX_JOINT_SCORES,
+    PLACES,
+    SOURCES_KEPT,
+    Origin,
+    RawCounts,
+    add_up,
+    distinct,
+    score_columns,
+    within_caps,
+)
+from evalframe.counts.settings import plain
+from evalframe.errors import InputError, argument, quoted, suggested
+from evalframe.options import Request
+from evalframe.rows.log import AnyLog
+from evalframe.rows.truth_join import IS_LISTED
+from evalframe.schema.spellings import as_text, is_missing, stack
+from evalframe.sources.exclusions import by_reason
+
+_GROUPED_DIGITS = re.compile(r"\d[.,\s']\d{3}(?!\d)")
+_VALID = {
+    "count": f"a whole number from 0 to {MAX_COUNT:.0e}; fractions belong in a weight",
+    "weight": f"a finite number, 0 or more (and under {MAX_WEIGHT:.0e})",
+    "score": "a number",
+}
+
+
+class Pile:
+    """Partial tables, added up whenever they have doubled, so that memory follows the result's size."""
+
+    def __init__(self, compact: Callable[[pl.DataFrame], pl.DataFrame] = add_up) -> None:
+        self._compact = compact
+        self._tables: list[pl.DataFrame] = []
+        self._limit = 200_000
+        self.height = 0
+
+    def add(self, table: pl.DataFrame) -> None:
+        self._tables.append(table)
+        self.height += table.height
+        if self.height > self._limit:
+            self._limit = max(self._limit, 2 * self.total().height)
+
+    def total(self) -> pl.DataFrame:
+        if len(self._tables) > 1:
+            self._tables = [self._compact(stack(self._tables))]
+            self.height = self._tables[0].height
+        return self._tables[0]
+
+    def __bool__(self) -> bool:
+        return bool(self._tables)
+
+
+class Collector:
+    def __init__(self, request: Request, facets: tuple[Facet, ...]) -> None:
+        self.request, self._facets, self._tiles = request, facets, Pile()
+        self._cells, self._dropped, self._joined = Pile(), Pile(), Pile(_add_up_listed)
+        self._flat_scores = Pile(bins.add_up_scores)
+        self._score_lists: list[pl.DataFrame] = []
+        self._listed = 0
+        self._joint: Pile | None = Pile()
+        self.pairs_scores = request.score is not None and not request.score_bins
+
+    @property
+    def pairs(self) -> bool:
+        return self._joint is not None
+
+    def add_cells(self, plan: Plan, lane: Lane, cells: pl.DataFrame) -> None:
+        checks = [name for name in cells.columns if name.startswith(("refused_", "unwrapped_"))]
+        if checks:
+            check_values(plan, cells)
+            cells = cells.drop(checks)
+        cells = _tidy(cells, lane)
+        if "count" in plan.schema:
+            cells = cells.filter(pl.col("n") > 0)
+        if IS_LISTED in cells.columns:
+            self._joined.add(cells[*plan.settings.slice_keys, "gap", "n", IS_LISTED])
+            cells = cells.drop(IS_LISTED)
+        names = self._column_names(plan, lane)
+        if (gap := self._gaps(cells, names, plan)) is not None:
+            lacking = cells.with_columns(column=gap).drop_nulls("column")
+            keys = [key for key in plan.keys if key != "bucket"]
+            self._dropped.add(add_up(lacking.select("model", *keys, "column", "truth", "n")))
+            cells = cells.filter(gap.is_null())
+        self._cells.add(cells.drop("gap") if "gap" in cells.columns else cells)
+        if self._cells.height > MAX_CLASSES and not plan.settings.multilabel:
+            check_classes(cells, names)
+        if self._cells.height > (most := plan.settings.most_cells) and self._cells.total().height > most:
+            raise too_many_cells(plan.settings)
+
+    def add_scores(self, plan: Plan, lane: Lane, scored: int, table: pl.DataFrame) -> None:
+        """Take a column's scores: in lists for each cell, or a row for each value or bin."""
+        table = self._whole(plan, lane, table)
+        table = table if scored == PLACES else table.with_columns(scored=pl.lit(scored, pl.Int32))
+        if table.schema["score"] == pl.List:
+            self._score_lists.append(table)
+            self._listed += int(table["score"].list.len().cast(pl.Int64).sum())
+        else:
+            self._flat_scores.add(table)
+        if self._listed + self._flat_scores.height > MAX_EXACT_SCORES:
+            raise (
+                too_many_cells(plan.settings)
+                if plan.settings.score_bins
+                else too_many_scores(MAX_EXACT_SCORES)
+            )
+
+    def add_tiles(self, plan: Plan, lane: Lane, tiles: pl.DataFrame) -> None:
+        self._tiles.add(self._whole(plan, lane, tiles).filter(pl.col("n") > 0))
+        if self._tiles.height > MAX_TILES and self._tiles.total().height > MAX_TILES:
+            raise too_many_tiles()
+
+    def _whole(self, plan: Plan, lane: Lane, table: pl.DataFrame) -> pl.DataFrame:
+        """Without the rows that lack a value."""
+        table = _tidy(table, lane)
+        names = {
+            column: name for column, name in self._column_names(plan, lane).items() if column in table.columns
+        }
+        if (gap := self._gaps(table, names, plan)) is not None:
+            table = table.filter(gap.is_null())
+        return table.drop("gap", strict=False)
+
+    def add_joint(self, plan: Plan, joint: pl.DataFrame) -> None:
+        """Of a piece that may have been counted before the pairs, or their scores, were given up."""
+        if self._joint is None:
+            return
+        if not self.pairs_scores and score_columns(joint):
+            joint = add_up(joint.drop(score_columns(joint)))
+        self._joint.add(_tidy(joint, None).filter(pl.col("n") > 0))
+        height = self._joint.height
+        if height > 2 * MAX_JOINT_ROWS or height * len(score_columns(joint)) > 2 * MAX_JOINT_SCORES:
+            self._cap_joint(plan)
+
+    def _cap_joint(self, plan: Plan) -> None:
+        assert self._joint is not None
+        whole = self._joint.total()
+        capped = within_caps(whole, plan.settings)
+        if capped is not whole:
+            self.pairs_scores, self._joint = False, None if capped is None else Pile()
+            if self._joint is not None and capped is not None:
+                self._joint.add(capped)
+
+    def drop_pairs(self) -> None:
+        self._joint = None
+
+    def finish(
+        self, plan: Plan, log: AnyLog, untyped: Sequence[str], sketches: Mapping[str, str]
+    ) -> RawCounts:
+        sources, joined = log.sources, _by_listing(self._joined.total()) if self._joined else None
+        if joined is not None:
+            _check_matches(plan, self.request, joined)
+        dropped = self._dropped.total() if self._dropped else None
+        if dropped is not None and not self.request.may_drop:
+            raise _missing_values(plan, dropped, sources)
+        cells = self._cells.total()
+        if "count" in plan.schema and cells["n"].cast(pl.Float64).sum() > MAX_ROWS:
+            raise _too_many_rows()
+        if plan.settings.weight and cells["weight"].is_between(0, MIN_WEIGHT, "none").any():
+            raise InputError(
+                f"Column {plan.roles.name('weight')!r} holds weights under {MIN_WEIGHT:.0e}, the limit. "
+                "Divide them all by the largest, and round any that are still so small to 0."
+            )
+        scores = self._score_lists + ([bins.nest(self._flat_scores.total())] if self._flat_scores else [])
+        if self._joint:
+            self._cap_joint(plan)
+        origin = Origin(
+            plan.roles.names(),
+            tuple(sources[:SOURCES_KEPT]),
+            len(sources),
+            model_order=self.request.wide_models or log.models,
+            untyped=tuple(key for key in plan.keys if key in untyped),
+            truth_sources=tuple(log.truth_sources[:SOURCES_KEPT]),
+            truth_ids=log.truth_ids,
+            truth_default=plain(self.request.truth_default),
+            paths={key: path for key in plan.settings.slice_keys if len(path := plan.roles.path_of(key)) > 1},
+            labels_name_columns=plan.roles.has_vectors,
+            has_found_cluster=plan.roles.has_found_cluster,
+            doubts=tuple(log.doubts),
+            exclusions=by_reason(log.exclusions()),
+            sketches={model: [sketch] for model, sketch in sketches.items()},
+        )
+        return RawCounts(
+            plan.settings,
+            origin,
+            cells,
+            dropped,
+            stack(scores) if scores else None,
+            self._joint.total() if self._joint else None,
+            pairs_dropped=self._joint is None,
+            joined=joined,
+            tiles=self._tiles.total() if self._tiles else None,
+            facets=self._facets,
+            inputs=frozenset(map(os.path.abspath, [*sources, *log.truth_sources])),
+        )
+
+    def _column_names(self, plan: Plan, lane: Lane) -> dict[str, str]:
+        roles = {"truth": "truth", "prediction": lane.prediction, "model": None if lane.model else "model"}
+        return {column: plan.roles.name(role) for column, role in roles.items() if role}
+
+    def _gaps(self, table: pl.DataFrame, names: dict[str, str], plan: Plan) -> pl.Expr | None:
+        """For each row, the name of the first column with no value; None when every row is whole."""
+        gaps: list[pl.Expr] = []
+        for column, name in names.items():
+            values, blanks = table[column], []
+            if plan.settings.multilabel and column != "model":
+                blanks = [""] if (values == "").any() else []
+            elif not (values.dtype.is_integer() or values.dtype == pl.Boolean):
+                declared = (plan.settings.labels or ()) if column != "model" else ("nan", "NaN")
+                candidates = [label for label in distinct(values) if label is not None]
+                if len(candidates) > MAX_CLASSES and column != "model":
+                    check_classes(table, names)
+                blanks = [label for label in candidates if is_missing(label, declared)]
+                if column == "prediction":
+                    blanks = [label for label in blanks if not plan.settings.is_abstention(label)]
+            if blanks or values.null_count():
+                lacks = pl.col(column).is_null() | (pl.col(column).is_in(blanks) if blanks else False)
+                gaps.append(pl.when(lacks).then(pl.lit(name)))
+        if "gap" in table.columns and table["gap"].count():
+            header = dict(enumerate(plan.roles.header))
+            gaps.append(pl.col("gap").replace_strict(header, default=None, return_dtype=pl.String))
+        return pl.coalesce(gaps) if gaps else None
+
+
+def _add_up_listed(table: pl.DataFrame) -> pl.DataFrame:
+    return table.group_by(pl.exclude("n", IS_LISTED)).sum()
+
+
+def _by_listing(table: pl.DataFrame) -> pl.DataFrame:
+    """Of the rows that lack nothing else."""
+    whole, listed = table.filter(pl.col("gap").is_null()).drop("gap"), pl.col(IS_LISTED).cast(pl.Int64)
+    sides = {True: listed, False: pl.col("n") - listed}
+    return add_up(pl.concat(whole.with_columns(n=n, listed=side) for side, n in sides.items()))
+
+
+def _check_matches(plan: Plan, request: Request, joined: pl.DataFrame) -> None:
+    matched, unlisted = (int(joined.filter(listed=side)["n"].sum()) for side in (True, False))
+    column = plan.roles.name("id")
+    if unlisted and not matched and not request.is_piece:
+        raise InputError(
+            f"No id of the log is in {argument('truth_from')}. Check that {column!r} names the same things "
+            "in both, in the same spelling, and that they cover the same period."
+        )
+    if unlisted and request.truth_default is None and not request.may_drop:
+        raise InputError(
+            f"{unlisted:,} of {matched + unlisted:,} predictions have no truth: {argument('truth_from')} "
+            f"does not list their {column!r}. If their truth is not known yet, leave them out with "
+            f"{suggested('missing', 'drop')}. If it lists only the positive cases, name the other class with "
+            f"{argument('truth_default')}."
+        )
+
+
+def _tidy(table: pl.DataFrame, lane: Lane | None) -> pl.DataFrame:
+    """Plain types, the same from every engine, and a model's name as text."""
+    changes = {}
+    for name, dtype in table.schema.items():
+        is_label = name.startswith(("truth", "prediction"))
+        if isinstance(dtype, pl.Categorical | pl.Enum) or (name == "model" and dtype != pl.String):
+            changes[name] = as_text(name, dtype)
+        elif is_label and (dtype.is_temporal() or dtype.is_decimal() or dtype == pl.Float32):
+            changes[name] = pl.col(name).cast(pl.String)
+        elif dtype.is_float() and name.startswith(("fold", "repeat", "slice")):
+            changes[name] = pl.col(name).fill_nan(None)
+        elif name == "n" and dtype not in (pl.Int64, pl.List):
+            changes[name] = pl.col(name).cast(pl.Int64)
+    if lane and lane.model is not None:
+        changes["model"] = pl.lit(lane.model, pl.String)
+    return table.with_columns(**changes) if changes else table
+
+
+def check_values(plan: Plan, cells: pl.DataFrame) -> None:
+    for column in cells.columns:
+        role = column.removeprefix("refused_")
+        if role != column and cells[column].count():
+            value, kind = str(cells[column].drop_nulls()[0]), role.partition("_")[0]
+            if value.startswith("a vector of"):
+                raise InputError(
+                    f"Column {plan.roles.name(role)!r} holds {value} scores, and there are "
+                    f"{len(plan.roles.score_labels)} labels. Every row needs one for each: mend or remove "
+                    "the others."
+                )
+            hint = " Write it without thousands marks." if _GROUPED_DIGITS.search(value) else ""
+            raise InputError(
+                f"Column {plan.roles.name(role)!r} holds {quoted([value])}, but a {kind} must be "
+                f"{_VALID[kind]}. Mend or remove such rows.{hint}"
+            )
+    if "unwrapped_n" in cells.columns and cells["unwrapped_n"].sum() > MAX_ROWS:
+        raise _too_many_rows()
+
+
+def _too_many_rows() -> InputError:
+    return InputError(f"The counts add up to more than {MAX_ROWS:.0e} rows. Check {argument('count')}.")
+
+
+def _missing_values(plan: Plan, dropped: pl.DataFrame, sources: Sequence[str]) -> InputError:
+    totals = dict(dropped.group_by("column").agg(pl.col("n").sum()).sort("column").rows())
+    gaps = " and ".join(f"{name!r} in {n:,} {'row' if n == 1 else 'rows'}" for name, n in totals.items())
+    where = sources[0] if len(sources) == 1 else "The log"
+    fix = f"Fill them in, or leave those rows out with {suggested('missing', 'drop')}."
+    if (
+        totals.keys() <= set(map(plan.roles.name, plan.roles.numbered("prediction")))
+        and not plan.settings.score
+    ):
+        abstain = suggested("missing", "abstain")
+        fix += f" If the model gave no answer there, count that as a miss with {abstain}."
+    elif plan.settings.missing:
+        fix = f"Only a prediction can be an abstention. {fix} That drops the blank predictions too."
+    return InputError(f"{where} has missing values (null, NaN or blank): {gaps}. {fix}")

@@ -1,0 +1,188 @@
+"""How `explore` divides a column: into its common values, or at round edges."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import Any
+
+import polars as pl
+
+from evalframe.errors import InputError, argument, quoted, suggested
+from evalframe.options import Edge, Label, Request
+from evalframe.rows import sql
+from evalframe.schema.roles import Roles
+
+SAMPLE_ROWS = 100_000
+LONGEST_VALUE = 200
+MISSING, POOLED, FIRST = range(3)
+"""Codes. From `FIRST` on, there is one for each value or for each span between edges."""
+CODES = 1024
+"""A condition's number is its facet's times this, plus its code."""
+_FEW_NUMBERS = 12
+_MOST_VALUES = (250, 100, 50, 25, 12)
+_MOST_PAIRS = 200_000
+_RARE_SHARE, _RARE_ROWS = 0.001, 10
+_QUINTILES, _LEEWAY = (0.2, 0.4, 0.6, 0.8), 0.04
+
+
+@dataclass(frozen=True)
+class Facet:
+    name: str
+    operand: str
+    """The SQL that a condition compares."""
+    reading: str
+    """The same for counting, with `{}` for the column. It also reads a number from a file's text."""
+    may_be_nan: bool
+    values: tuple[Label, ...] = ()
+    edges: tuple[Edge, ...] = ()
+
+    @property
+    def width(self) -> int:
+        return FIRST + (len(self.edges) + 1 if self.edges else len(self.values))
+
+    @property
+    def is_text(self) -> bool:
+        return not self.edges and self.reading == sql.TEXT
+
+    def code_sql(self, column: str) -> str:
+        """For text, the value: `coded` turns that into a code, since engines escape text differently."""
+        value = self.reading.format(column)
+        if self.is_text:
+            return value
+        lacks = f"{value} IS NULL" + (f" OR {value} = {sql.NAN}" if self.may_be_nan else "")
+        mark, last = ("<", self.width - 1) if self.edges else ("=", POOLED)
+        cases = (
+            f"WHEN {value} {mark} {sql.literal(each)} THEN {code}"
+            for code, each in enumerate(self.edges or self.values, FIRST)
+        )
+        return f"CASE WHEN {lacks} THEN {MISSING} {' '.join(cases)} ELSE {last} END"
+
+    def coded(self, ns: Any, column: Any) -> Any:
+        """Of the result of `code_sql`."""
+        if self.is_text:
+            codes = ns.lit(POOLED)
+            if self.values:
+                known = list(self.values), list(range(FIRST, self.width))
+                codes = column.replace_strict(*known, default=POOLED, return_dtype=ns.Int16)
+            column = ns.when(column.is_null()).then(MISSING).otherwise(codes)
+        return column.cast(ns.Int16)
+
+
+def facets_of(sample: pl.DataFrame, request: Request, roles: Roles, untyped: set[str]) -> tuple[Facet, ...]:
+    """From a sample of the explored columns."""
+    facets = []
+    for role, (name, edges) in zip(roles.numbered("explore"), request.explored.items(), strict=True):
+        found = sql.understood(sample[role].drop_nulls(), roles.path_of(role), role in untyped)
+        facet = Facet(name, found.operand, found.reading, found.may_be_nan)
+        facets.append(_divided(facet, found.values.drop_nulls(), edges))
+    # Pairs of wide columns multiply, so many of those keep fewer values each.
+    fits = (
+        most for most in _MOST_VALUES if sum(min(each.width, most) for each in facets) ** 2 <= 2 * _MOST_PAIRS
+    )
+    most = next(fits, _MOST_VALUES[-1])
+    return tuple(replace(each, values=each.values[:most]) for each in facets)
+
+
+def _divided(facet: Facet, values: pl.Series, edges: tuple[Edge, ...] | None) -> Facet:
+    is_days = facet.reading in sql.DAYS
+    if values.dtype == pl.Duration:
+        raise InputError(f"Column {facet.name!r} holds durations. Turn them into seconds to explore them.")
+    if edges is not None:
+        are_days = isinstance(edges[0], str)
+        if values.is_empty():
+            return replace(facet, reading=sql.DAY if are_days else sql.NUMBER, edges=edges)
+        if not (is_days if are_days else values.dtype.is_numeric()):
+            raise InputError(
+                f"Column {facet.name!r} holds {quoted(values.head(1))}, so it cannot be cut at "
+                f"{edges[0]!r}. Give {argument('explore')} no edges for it."
+            )
+        return replace(facet, edges=edges)
+    if (is_days or values.dtype.is_numeric()) and values.n_unique() > _FEW_NUMBERS:
+        return replace(facet, edges=_quintiles(values))
+    counts = values.rename("value").value_counts().sort("count", "value", descending=[True, False])
+    if values.dtype == pl.String:
+        counts = counts.filter(pl.col("value").str.len_chars() <= LONGEST_VALUE)
+    if counts.height > _MOST_VALUES[0] or (counts.height > _FEW_NUMBERS and counts["count"][0] == 1):
+        counts = counts.filter(pl.col("count") >= max(_RARE_SHARE * len(values), _RARE_ROWS))
+    return replace(facet, values=tuple(map(sql.whole_if_can, counts["value"])))
+
+
+def _quintiles(values: pl.Series) -> tuple[Edge, ...]:
+    is_days = values.dtype == pl.String
+    ordered = (values if is_days else values.filter(values.cast(pl.Float64).is_finite())).sort()
+    edges: set[Edge] = set()
+    for share in _QUINTILES:
+        low, middle, high = (
+            ordered[int(len(ordered) * at)] for at in (share - _LEEWAY, share, share + _LEEWAY)
+        )
+        spans = [(low, middle, high)]
+        if low == high:
+            # So common a value, as 0 often is, gets a span of its own.
+            below, above = ordered.filter(ordered < low).tail(1), ordered.filter(ordered > low).head(1)
+            spans = [*((each, low, low) for each in below), *((low, each, each) for each in above)]
+        edges |= {span[2 if span[0] == span[1] else 1] if is_days else _roundest(*span) for span in spans}
+    return tuple(sorted(edges))
+
+
+def _roundest(low: float, near: float, high: float) -> Edge:
+    """Above `low`, and at most `high`."""
+    for power in count(math.floor(math.log10(max(abs(low), abs(high)))) + 1, -1):
+        for digit, exponent in ((1, power), (5, power - 1)):
+            if not (step := float(f"{digit}e{exponent}")) > 1e-15 * abs(near) + 1e-300:
+                return high
+            multiples = sorted(
+                {math.floor(near / step), math.ceil(near / step)}, key=lambda at: abs(at * step - near)
+            )
+            for edge in (float(f"{at * digit}e{exponent}") for at in multiples):
+                if low < edge <= high:
+                    return int(edge) if edge.is_integer() and abs(edge) < 2**53 else edge
+    raise AssertionError
+
+
+def merged(
+    shards: Sequence[tuple[tuple[Facet, ...], pl.DataFrame]],
+) -> tuple[tuple[Facet, ...], list[pl.DataFrame]]:
+    """The facets of all shards, and their tiles recoded. A value that one shard pooled is pooled in all."""
+    facets, renumbered = [], [dict[int, int]() for _ in shards]
+    used = [set(tiles["first"].unique()) for _, tiles in shards]
+    for at, versions in enumerate(zip(*(own for own, _ in shards), strict=True)):
+        start = at * CODES
+        filled = [
+            (each, start + POOLED in codes)
+            for each, codes in zip(versions, used, strict=True)
+            if not codes.isdisjoint(range(start + POOLED, start + CODES))
+        ] or [(versions[0], False)]
+        _check_edges([each for each, _ in filled], shards[0][0])
+        values = dict.fromkeys(value for each, _ in filled for value in each.values)
+        pooling = [set(each.values) for each, pools in filled if pools]
+        kept = [value for value in values if all(value in own for own in pooling)][: CODES - FIRST]
+        wariest = max((each for each, _ in filled), key=lambda each: len(each.operand))
+        facets.append(replace(wariest, values=tuple(kept), may_be_nan=any(e.may_be_nan for e, _ in filled)))
+        codes = {value: start + code for code, value in enumerate(kept, FIRST)}
+        for each, numbers in zip(versions, renumbered, strict=True):
+            numbers |= {
+                old: codes.get(value, start + POOLED) for old, value in enumerate(each.values, start + FIRST)
+            }
+    return tuple(facets), [
+        tiles.with_columns(pl.col("first", "second").replace(numbers)) if numbers else tiles
+        for (_, tiles), numbers in zip(shards, renumbered, strict=True)
+    ]
+
+
+def _check_edges(versions: list[Facet], facets: tuple[Facet, ...]) -> None:
+    first = max(versions, key=lambda each: bool(each.edges))
+    for other in versions:
+        if other.edges != first.edges:
+            fixed: Mapping[str, Any] = {each.name: list(each.edges) for each in facets} | {
+                first.name: list(first.edges)
+            }
+            raise InputError(
+                f"Cannot merge: {first.name!r} was cut at {list(first.edges)} in one shard, and at "
+                f"{list(other.edges) or 'each value'} in another. Evaluate each with the same edges, as in "
+                f"{suggested('explore', fixed)}."
+            )
+        if len({isinstance(value, str) for each in (first, other) for value in each.values}) > 1:
+            raise InputError(
+                f"Cannot merge: {first.name!r} is text in one shard, and not in another. Give it one type."
+            )

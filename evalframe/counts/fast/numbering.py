@@ -1,0 +1,129 @@
+"""Grouping rows in memory. Each group gets a number, since arrays beat a hash table severalfold."""
+
+import math
+import operator
+from bisect import bisect
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+import polars as pl
+
+from evalframe.counts.fast.codes import Array, Codes, codes_of, narrow_type
+
+SLOTS_A_ROW = 4
+"""With more possible groups than this for each row, sorting the rows is the cheaper way to find them."""
+_ANY_SLOTS = 1 << 12
+_MOST_SLOTS = 1 << 62
+_BLOCK_ROWS = 1 << 16
+
+
+class Numbering:
+    """The groups of some rows: a `legend` with the keys of each, their `sizes`, and each row's number."""
+
+    def __init__(self, slots: Array, legends: Sequence[pl.DataFrame]) -> None:
+        """A slot stands for a row of each legend, as a number whose digits are their places."""
+        self._slots, self._size = slots, math.prod(map(len, legends))
+        self._is_dense = self._size <= SLOTS_A_ROW * len(slots) + _ANY_SLOTS
+        if self._is_dense:
+            counts = np.zeros(self._size, np.int64)
+            for _, places in _in_blocks(slots):
+                np.add.at(counts, places, 1)
+            self._filled = np.flatnonzero(counts)
+            self.sizes: Array = counts[self._filled]
+        else:
+            self._filled, self.sizes = np.unique(slots, return_counts=True)
+        rest, columns = self._filled, list[pl.Series]()
+        for legend in reversed(legends):
+            rest, digits = rest // legend.height, rest
+            columns[:0] = legend[digits - rest * legend.height].get_columns()
+        self.legend = pl.DataFrame(height=len(self.sizes)).hstack(columns)
+
+    @classmethod
+    def of(cls, rows: pl.DataFrame, keys: Sequence[str]) -> "Numbering":
+        return cls._crossing([codes_of(rows[key]) for key in keys], rows.height)
+
+    @classmethod
+    def _crossing(cls, keys: Sequence[Codes], height: int) -> "Numbering":
+        sizes = list(accumulate((each.legend.height for each in keys), operator.mul, initial=1))
+        if (fit := bisect(sizes, _MOST_SLOTS) - 1) < len(keys):
+            first = cls._crossing(keys[:fit], height)
+            return cls._crossing([Codes(first.numbers, first.legend), *keys[fit:]], height)
+        slots = np.zeros(height, narrow_type(sizes[-1]))
+        for numbers, legend in keys:
+            if legend.height > 1:
+                slots *= legend.height
+                slots += numbers
+        return cls(slots, [each.legend for each in keys])
+
+    @cached_property
+    def numbers(self) -> Array:
+        if (count := len(self.sizes)) == self._size:
+            return self._slots
+        numbers = np.arange(count, dtype=narrow_type(count))
+        places = np.empty(self._size if self._is_dense else len(self._slots), numbers.dtype)
+        if self._is_dense:
+            places[self._filled] = numbers
+            return places.take(self._slots)
+        places[_order_of(self._slots, self._size)] = numbers.repeat(self.sizes)
+        return places
+
+    def split_by(self, column: pl.Series) -> "Numbering":
+        return self._crossing([Codes(self.numbers, self.legend), codes_of(column)], len(column))
+
+    def merged(self, keys: pl.DataFrame) -> "Numbering":
+        """Into fewer groups, given new keys for each of these."""
+        fewer = self.of(keys, keys.columns)
+        return Numbering(fewer.numbers[self.numbers], [fewer.legend])
+
+    def totals(self, amounts: pl.DataFrame) -> pl.DataFrame:
+        """The legend, with the sum of each column. Without an `n`, a row counts once."""
+        sums = {"n": self.sizes}
+        for column in amounts:
+            sums[column.name] = self.reduced(np.add, column.fill_null(0).to_numpy(), 0)
+        return self.legend.hstack(pl.DataFrame(sums))
+
+    def reduced(self, operation: np.ufunc, values: Array, start: float) -> Array:
+        """For each group, such as the `np.minimum` of its values and infinity."""
+        results = np.full(self._size if self._is_dense else len(self.sizes), start, values.dtype)
+        with np.errstate(invalid="ignore"):
+            for block, places in _in_blocks(self._slots if self._is_dense else self.numbers):
+                operation.at(results, places, values[block])
+        return results[self._filled] if self._is_dense else results
+
+    def aggregate(self, rows: pl.DataFrame, sums: Sequence[pl.Expr], by: Sequence[str] = ()) -> pl.DataFrame:
+        """Any Polars aggregates, for each group or for each of its values of some more columns."""
+        table = rows.lazy().with_columns(number=pl.Series(self.numbers)).group_by("number", *by).agg(sums)
+        found = table.collect(engine="in-memory")
+        return self.legend[found["number"]].hstack(found.drop("number"))
+
+
+def grouped(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
+    """The sums of all other columns for each combination of the keys, and `n` as in `totals`."""
+    amounts, floats = rows.drop(keys), [key for key in keys if rows.schema[key].is_float()]
+    groups = Numbering.of(rows, [key for key in keys if key not in floats])
+    if not floats:
+        return groups.totals(amounts)
+    # Scores have too many values to number.
+    sums = {"n": pl.len().cast(pl.Int64)} | {name: pl.col(name).sum() for name in amounts.columns}
+    return groups.aggregate(rows, [each.alias(name) for name, each in sums.items()], floats)
+
+
+def _in_blocks(numbers: Array) -> Iterator[tuple[slice, Array]]:
+    """NumPy indexes with wide integers, which are cheap to make only while they stay in the cache."""
+    for start in range(0, len(numbers), _BLOCK_ROWS):
+        block = slice(start, start + _BLOCK_ROWS)
+        yield block, numbers[block].astype(np.intp)
+
+
+def _order_of(slots: Array, size: int) -> Array:
+    """`argsort`. NumPy sorts values several times faster, so each takes its position along if that fits."""
+    bits = len(slots).bit_length()
+    if size << bits >= _MOST_SLOTS:
+        return np.argsort(slots)
+    tagged = slots.astype(np.int64) << bits
+    tagged += np.arange(len(slots))
+    tagged.sort()
+    tagged &= (1 << bits) - 1
+    return tagged

@@ -1,0 +1,74 @@
+"""The most that a log may hold of each thing, and the errors that say so."""
+
+import polars as pl
+
+from evalframe.counts.settings import Settings
+from evalframe.errors import InputError, argument, suggested
+from evalframe.schema.spellings import is_fraction, key_of
+
+MAX_CLASSES = 100_000
+
+
+def too_many_classes(column: str, holds_fractions: bool) -> InputError:
+    cause = (
+        f"scores; pass {suggested('score', column)} {suggested('prediction', None)}"
+        if holds_fractions
+        else "an id; name the label column"
+    )
+    return InputError(
+        f"Column {column!r} has more than {MAX_CLASSES:,} distinct values, the limit for classes. "
+        f"It looks like {cause} instead."
+    )
+
+
+MAX_EXACT_SCORES = 250_000_000
+
+
+MAX_TILES = 20_000_000
+
+
+MAX_ROWS = 1e18
+
+
+class TooManyCellsError(InputError):
+    """A table of counts passed its limit."""
+
+
+def check_classes(table: pl.DataFrame, names: dict[str, str]) -> None:
+    for column in ("truth", "prediction"):
+        if column in names and _has_too_many_values(table[column]):
+            fractions = (is_fraction(key_of(label)) for label in table[column].head(20))
+            raise too_many_classes(names[column], any(fractions))
+
+
+def _has_too_many_values(column: pl.Series) -> bool:
+    low, high = (column.min(), column.max()) if column.dtype.is_integer() else (None, None)
+    narrow = isinstance(low, int) and isinstance(high, int) and high - low < MAX_CLASSES
+    return not narrow and column.n_unique() > MAX_CLASSES
+
+
+def too_many_cells(settings: Settings) -> InputError:
+    keys = "model, fold, slice, bucket of clusters" if settings.buckets else "model, fold, slice"
+    if settings.multilabel:
+        return TooManyCellsError(
+            f"The log has more than {settings.most_cells:,} combinations of {keys} and sets of tags, the "
+            "limit. Evaluate a sample of its cases, or fewer labels at a time."
+        )
+    return TooManyCellsError(
+        f"The log has more than {settings.most_cells:,} combinations of {keys} and labels, the limit. "
+        f"A column in {argument('by')} may be an id or a timestamp: slice by something coarser."
+    )
+
+
+def too_many_tiles() -> InputError:
+    return TooManyCellsError(
+        f"{argument('explore')} makes more than {MAX_TILES:,} combinations of model, slice, labels and pair "
+        f"of values, the limit. Explore fewer columns, or move a wide one there from {argument('by')}."
+    )
+
+
+def too_many_scores(limit: int) -> InputError:
+    return TooManyCellsError(
+        f"The log has more than {limit:,} scores to keep, the limit for exact results. "
+        f"Count them on a grid with {suggested('score_bins', True)}."
+    )

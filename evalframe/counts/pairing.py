@@ -1,0 +1,100 @@
+"""The joint table: what every model answered on the same example."""
+
+from collections.abc import Collection, Sequence
+
+import polars as pl
+
+from evalframe.counts.query import Plan
+from evalframe.counts.raw import answer_column, score_column
+from evalframe.errors import InputError, argument, quoted, suggested
+from evalframe.rows.truth_join import IS_LISTED
+from evalframe.schema.spellings import is_missing, key_of
+
+MAX_PAIRED_MODELS = 100
+
+
+def check_model_count(models: Collection[object]) -> None:
+    if len(models) > MAX_PAIRED_MODELS:
+        raise InputError(
+            f"The log has too many models: {argument('id')} pairs at most {MAX_PAIRED_MODELS}. Leave it out, "
+            "or keep fewer models."
+        )
+
+
+def repeated_id(plan: Plan, example: object) -> InputError:
+    column = plan.roles.name("id")
+    fix = f"Remove the duplicates, or tell them apart with {argument('model')} or {argument('repeat')}."
+    if IS_LISTED in plan.schema:
+        fix += f" If several cases share one truth, they are a cluster: add {suggested('cluster', column)}."
+    return InputError(
+        f"The id {quoted([example])} appears more than once for one model in column {column!r}. {fix}"
+    )
+
+
+def finished(joint: pl.DataFrame, plan: Plan, models: Sequence[str]) -> pl.DataFrame:
+    """The same paired rows with one truth, and without folds or slices on which the models disagree."""
+    flags = joint.select(pl.selectors.starts_with("differs_"))
+    unshared = {flag.name.removeprefix("differs_") for flag in flags if flag.any()}
+    # Where models disagree on a cluster that was only found, the first one's serves.
+    unshared -= {"bucket"} if plan.roles.has_found_cluster else set()
+    for column, role in (("n", "count"), ("weight", "weight"), ("bucket", "cluster")):
+        if column in unshared:
+            raise InputError(
+                f"Column {plan.roles.name(role)!r} differs between models for the same id. An example has "
+                f"one {role}: mend the log, or leave out {argument('id')} to compare unpaired."
+            )
+    return named(_with_one_truth(joint, plan, models).drop(unshared.intersection(plan.keys)), models)
+
+
+def _with_one_truth(joint: pl.DataFrame, plan: Plan, models: Sequence[str]) -> pl.DataFrame:
+    """Check that the models agree on each example's truth, however each spells it."""
+    truths = [f"truth_{at}" for at in range(len(models))]
+    spelled = pl.concat([joint[name] for name in truths]).unique().drop_nulls()
+    if plan.settings.multilabel:
+        keys = _one_spelling(joint.select(truths), spelled, plan)
+    else:
+        keys = {
+            label: str(key_of(label))
+            for label in spelled
+            if not is_missing(label, plan.settings.labels or ())
+        }
+    classes = [pl.col(name).replace_strict(keys, default=None, return_dtype=pl.String) for name in truths]
+    clashes = joint.filter(pl.min_horizontal(classes) != pl.max_horizontal(classes))
+    if clashes.height:
+        found = {
+            keys[label]: model
+            for model, label in zip(models, clashes[truths].row(0), strict=True)
+            if label in keys
+        }
+        (one, first), (other, second) = list(found.items())[:2]
+        raise InputError(
+            f"The truth differs between models for the same id in column {plan.roles.name('id')!r}: {one!r} "
+            f"for {first} and {other!r} for {second}, for one. Ids must name the same example in every "
+            "model."
+        )
+    known = [key.is_not_null() for key in classes]
+    return joint.with_columns(
+        *(pl.when(has).then(f"prediction_{at}").alias(f"prediction_{at}") for at, has in enumerate(known)),
+        truth=pl.coalesce(pl.when(has).then(name) for has, name in zip(known, truths, strict=True)),
+    ).drop(*truths, pl.selectors.starts_with("differs_"))
+
+
+def _one_spelling(truths: pl.DataFrame, spelled: pl.Series, plan: Plan) -> dict[str, str]:
+    """For sets of tags, which models may list in different orders."""
+    from evalframe.counts.tag_texts import spelled_alike
+
+    is_same = truths.select((pl.min_horizontal(pl.all()) == pl.max_horizontal(pl.all())).all()).item()
+    texts = spelled.filter(spelled != "")
+    return dict(zip(texts, texts if is_same else spelled_alike(texts, plan.settings), strict=True))
+
+
+def named(joint: pl.DataFrame, models: Sequence[str]) -> pl.DataFrame:
+    """Replace each model's number in the column names with its name."""
+    names = {}
+    for column in joint.columns:
+        stem, *numbers = column.split("_")
+        if stem == "prediction":
+            names[column] = answer_column(models[int(numbers[0])])
+        elif stem == "score":
+            names[column] = score_column(models[int(numbers[0])], int(numbers[1]))
+    return joint.rename(names)

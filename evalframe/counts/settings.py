@@ -1,0 +1,133 @@
+"""What a log was counted by. It must agree between shards for their counts to add up."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from evalframe.errors import UsageError, argument
+from evalframe.options import Label, Request, names_in
+from evalframe.rows import tags
+from evalframe.schema.roles import Roles
+from evalframe.schema.spellings import Key, fold_case, is_missing, key_of
+
+MAX_CELLS = 20_000_000
+MAX_BUCKETED_CELLS = 100_000_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    fold: bool = False
+    repeat: bool = False
+    by: tuple[str, ...] = ()
+    weight: bool = False
+    id: bool = False
+    prediction: Literal["logged", "cut", "top"] = "logged"
+    """Read from the log, made by cutting a score, or the class with the top score."""
+    score: Literal["single", "classes"] | None = None
+    score_labels: tuple[str, ...] = ()
+    threshold: float | None = None
+    score_bins: bool = False
+    positive: Label | None = None
+    labels: tuple[Label, ...] | None = None
+    cluster: bool = False
+    abstain: tuple[Label, ...] = ()
+    missing: Literal["abstain"] | None = None
+    """Set when a blank prediction is an abstention."""
+    buckets: bool = False
+    """The tables have a `bucket`: of the cluster or, in a log with repeats and no cluster, of the id."""
+    explore: tuple[str, ...] = ()
+    multilabel: bool = False
+    separator: str | None = None
+    truth_flags: tuple[str, ...] = ()
+    """The tags, if each has a column of its own; `answer_flags` likewise."""
+    answer_flags: tuple[str, ...] = ()
+    thresholds: tuple[float, ...] = ()
+    """One for each of the `score_labels`, if they differ."""
+    prevalence: float | None = None
+    """The share of the positive class that the counts are reweighted to once they are settled."""
+
+    @classmethod
+    def of(cls, request: Request, roles: Roles) -> "Settings":
+        by_class = bool(roles.score_labels)
+        multilabel = tags.is_multilabel(request, roles)
+        derived: Any = "top" if by_class and request.threshold is None and not multilabel else "cut"
+        answers = roles.numbered("prediction")
+        answer_flags = roles.tagged.get(answers[0], ()) if answers else roles.score_labels
+        return cls(
+            fold="fold" in roles.positions,
+            repeat="repeat" in roles.positions,
+            by=(*request.slices.values(), *names_in(request.time)),
+            weight=request.weight is not None,
+            id=request.pairs_by_id,
+            prediction="logged" if answers else derived,
+            score=None if request.score is None else "classes" if by_class else "single",
+            score_labels=roles.score_labels,
+            threshold=None if isinstance(request.threshold, Mapping | None) else float(request.threshold),
+            score_bins=bool(request.score_bins),
+            positive=plain(request.positive),
+            labels=None if request.labels is None else tuple(map(plain, request.labels)),
+            cluster="cluster" in roles.positions,
+            abstain=tuple(sorted(set(map(plain, request.abstentions)), key=str)),
+            missing="abstain" if request.missing == "abstain" else None,
+            buckets=bucketed_role(request, roles) is not None,
+            explore=tuple(request.explored),
+            multilabel=multilabel,
+            separator=request.separator,
+            truth_flags=roles.tagged.get("truth", ()),
+            answer_flags=answer_flags if multilabel else (),
+            thresholds=_thresholds(request, roles.score_labels, multilabel),
+        )
+
+    @property
+    def keys(self) -> list[str]:
+        """The grouping columns that follow `model` in every table."""
+        roles = [role for role in ("fold", "repeat") if getattr(self, role)]
+        if self.buckets:
+            roles.append("bucket")
+        return roles + self.slice_keys
+
+    @property
+    def slice_keys(self) -> list[str]:
+        return [f"slice_{at}" for at in range(len(self.by))]
+
+    @property
+    def most_cells(self) -> int:
+        return MAX_BUCKETED_CELLS if self.buckets else MAX_CELLS
+
+    @property
+    def may_abstain(self) -> bool:
+        return bool(self.abstain or self.missing)
+
+    def is_abstention(self, prediction: object) -> bool:
+        is_blank = self.missing is not None and is_missing(prediction, self.labels or ())
+        return is_blank or fold_case(key_of(prediction)) in self._abstain_keys
+
+    @cached_property
+    def _abstain_keys(self) -> set[Key]:
+        return {fold_case(key_of(label)) for label in self.abstain}
+
+
+def _thresholds(request: Request, labels: Sequence[str], multilabel: bool) -> tuple[float, ...]:
+    if not isinstance(request.threshold, Mapping):
+        return ()
+    cuts = {key_of(label): float(cut) for label, cut in request.threshold.items()}
+    if not multilabel or cuts.keys() != set(map(key_of, labels)):
+        raise UsageError(
+            f"{argument('threshold')} takes one number or, in a multilabel log, one for each label of "
+            f"{argument('score')}."
+        )
+    return tuple(cuts[key_of(label)] for label in labels)
+
+
+def bucketed_role(request: Request, roles: Roles) -> str | None:
+    """The repeats of one example are a cluster too."""
+    if "cluster" in roles.positions:
+        return "cluster"
+    return "id" if request.pairs_by_id and "repeat" in roles.positions else None
+
+
+def plain(label: Any) -> Any:
+    """A NumPy scalar or other object as a value that JSON can hold."""
+    label = label.item() if hasattr(label, "item") else label
+    return label if isinstance(label, Label | None) else str(label)

@@ -1,0 +1,108 @@
+"""Tiles: the cells again, for each value of each explored column and for each pair of such values.
+
+A tile's `first` and `second` are the numbers of its two conditions; they are equal where there is one.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from evalframe.counts.discretizers import CODES, LONGEST_VALUE, SAMPLE_ROWS, Facet
+from evalframe.counts.fast.numbering import SLOTS_A_ROW, Numbering
+from evalframe.counts.query import Plan
+from evalframe.counts.raw import MASSES, among
+from evalframe.schema.spellings import stack
+
+BUCKETS = 64
+"""Tiles are many, so they keep fewer buckets than cells do."""
+_PAIR = 1 << 16
+
+
+def sampled(batches: Iterable[pl.DataFrame]) -> list[pl.DataFrame]:
+    """Rows from all over, in flat memory. Every row, if there are few."""
+    rng, kept, chance = np.random.default_rng(0), list[pl.DataFrame](), 1.0
+    for batch in batches:
+        if (rows := sum(map(len, kept)) + chance * batch.height) > 2 * SAMPLE_ROWS:
+            kept = [each.filter(rng.random(each.height) < SAMPLE_ROWS / rows) for each in kept]
+            chance *= SAMPLE_ROWS / rows
+        if chance < 1:
+            batch = batch[rng.integers(0, batch.height or 1, rng.binomial(batch.height, chance))]
+        # A copy, since a slice of text keeps all of its batch alive.
+        kept.append(batch.with_columns(pl.selectors.string().str.head(LONGEST_VALUE + 1) + ""))
+    return kept
+
+
+def as_one(samples: Sequence[pl.DataFrame]) -> tuple[pl.DataFrame, set[str]]:
+    """With the columns whose types differed, which are now text."""
+    samples = [each.cast({pl.selectors.enum() | pl.selectors.categorical(): pl.String}) for each in samples]
+    sample = stack([each for each in samples if each.height] or samples[:1])
+    retyped = {
+        name for each in samples for name, dtype in each.schema.items() if dtype != sample.schema[name]
+    }
+    return sample, retyped
+
+
+def keys_of(plan: Plan) -> list[str]:
+    return [key for key in plan.cell_keys if key not in ("fold", "repeat")]
+
+
+def _in_few_buckets(plan: Plan, rows: Any) -> Any:
+    return rows.with_columns(plan.ns.col("bucket") % BUCKETS) if plan.settings.buckets else rows
+
+
+def count_locally(
+    plan: Plan, rows: pl.DataFrame, numbering: Numbering, facets: Sequence[Facet]
+) -> pl.DataFrame:
+    """An array with a slot for each tile of a pair of columns beats a group-by severalfold."""
+    coarser = numbering.merged(_in_few_buckets(plan, numbering.legend[keys_of(plan)]))
+    cells, cell = coarser.legend, coarser.numbers.astype(np.intp)
+    codes = [rows[role].to_numpy() for role in plan.roles.numbered("explore")]
+    sums = {column.name: column.fill_null(0).to_numpy() for column in among(rows, *MASSES)}
+    found: dict[str, list[Any]] = {name: [] for name in ("cell", "first", "second", "n", *sums)}
+    slots = np.empty(rows.height, np.intp)
+    for one, other in combinations_with_replacement(range(len(facets)), 2):
+        if one == other:
+            widest = max(each.width for each in facets[one:])
+            starts = (cell * facets[one].width + codes[one]) * widest
+        np.add(starts, codes[other], out=slots)
+        if cells.height * facets[one].width * widest <= SLOTS_A_ROW * rows.height:
+            places, sizes = slots, np.bincount(slots)
+            tiles = filled = np.flatnonzero(sizes)
+        else:
+            tiles, places, sizes = np.unique(slots, return_inverse=True, return_counts=True)
+            filled = np.arange(len(tiles))
+        totals = {"n": sizes}
+        for name, values in sums.items():
+            totals[name] = np.zeros(len(sizes), values.dtype)
+            np.add.at(totals[name], places, values)
+        own_cell, first, second = np.unravel_index(tiles, (cells.height or 1, facets[one].width, widest))
+        columns = {"cell": own_cell, "first": first + one * CODES, "second": second + other * CODES}
+        for name, values in (columns | {name: total[filled] for name, total in totals.items()}).items():
+            found[name].append(values)
+    table = pl.DataFrame({name: np.concatenate(parts) for name, parts in found.items()})
+    own: pl.DataFrame = cells[table["cell"]]
+    return own.hstack(table.drop("cell").cast({"first": pl.Int32, "second": pl.Int32}))
+
+
+def remote_query(plan: Plan, rows: Any, spread: Any) -> Any:
+    """One scan, whatever the number of pairs. `spread` makes a row for each of some SQL values."""
+    numbers = [f"({role} + {at * CODES})" for at, role in enumerate(plan.roles.numbered("explore"))]
+    pairs = [
+        f"CAST({one} AS BIGINT) * {_PAIR} + {other}"
+        for one, other in combinations_with_replacement(numbers, 2)
+    ]
+    rows = rows.with_columns(plan.ns.col(plan.roles.numbered("explore")).cast(plan.ns.Int32))
+    return (
+        spread(_in_few_buckets(plan, rows), pairs, "pair").group_by(*keys_of(plan), "pair").agg(*plan.sums())
+    )
+
+
+def unpacked(table: pl.DataFrame) -> pl.DataFrame:
+    """The result of `remote_query`."""
+    pair = pl.col("pair").cast(pl.Int64)
+    return table.with_columns(
+        first=(pair // _PAIR).cast(pl.Int32), second=(pair % _PAIR).cast(pl.Int32)
+    ).drop("pair")

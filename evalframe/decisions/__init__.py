@@ -1,0 +1,1 @@
+"""The leaderboard, the verdict, the findings and the release check."""

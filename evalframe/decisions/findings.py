@@ -1,0 +1,388 @@
+"""One function for each kind of finding."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+import polars as pl
+
+from evalframe.decisions import weaknesses
+from evalframe.decisions.leaderboard import Standings, on_true_classes, ranked, winners
+from evalframe.decisions.profile import Profile, profiles
+from evalframe.language.phrase import Phrase
+from evalframe.metrics.measures import Measure, for_groups, measure
+from evalframe.metrics.outcomes import class_table
+from evalframe.metrics.tables import by_model, fold_keys
+from evalframe.options import Label
+from evalframe.schema.spellings import key_of
+from evalframe.stats.evidence import Evidence
+from evalframe.tasks.tally import Tally
+
+Severity = Literal["critical", "warning", "info"]
+FEW_CASES = 30
+_CONTESTS = ("accuracy", "balanced_accuracy", "macro_f1", "weighted_f1", "mcc", "kappa")
+
+
+@dataclass(frozen=True)
+class Observation:
+    """A finding, before its words are chosen."""
+
+    code: str
+    severity: Severity
+    model: str | None
+    label: Label | None
+    group: dict[str, Any] | None
+    evidence: dict[str, Any]
+    phrase: Phrase
+
+
+Rule = Callable[[Standings], Iterator[Observation]]
+RULES: dict[str, Rule] = {}
+
+
+def rule(function: Rule) -> Rule:
+    """Register a rule. Its name is its code; within a severity, earlier rules come first."""
+    RULES[function.__name__] = function
+    return function
+
+
+def observe(standings: Standings) -> list[Observation]:
+    """The most serious first."""
+    found = [
+        *doubts(standings.logged),
+        *(observation for each in RULES.values() for observation in each(standings)),
+    ]
+    return sorted(found, key=lambda each: get_args(Severity).index(each.severity))
+
+
+def _observed(
+    code: str,
+    severity: Severity,
+    model: str | None = None,
+    label: Label | None = None,
+    group: dict[str, Any] | None = None,
+    words: dict[str, Any] | None = None,
+    **evidence: Any,
+) -> Observation:
+    """`words` holds what only the message needs; its `form` picks a variant of the sentence."""
+    values = {"model": model, "label": label, **evidence, **(words or {})}
+    phrase = Phrase(".".join(["finding", code, *filter(None, [values.get("form")])]), **values)
+    return Observation(code, severity, model, label, group, evidence, phrase)
+
+
+def doubts(tally: Tally) -> Iterator[Observation]:
+    """Each allowed doubt is a finding with its code, unless that code has a rule of its own."""
+    for doubt in tally.doubts:
+        if doubt.code not in RULES and not doubt.refusal:
+            yield _observed(doubt.code, "warning", names=list(doubt.names))
+
+
+def _predicting(standings: Standings) -> list[Profile]:
+    tally = standings.logged
+    return [profiles(tally)[model] for model in tally.models if model not in tally.unpredicted]
+
+
+@rule
+def no_better_than_majority(standings: Standings) -> Iterator[Observation]:
+    for profile in _predicting(standings):
+        if profile.no_better_than_majority and not standings.logged.sets:
+            yield _observed(
+                "no_better_than_majority",
+                "critical",
+                profile.model,
+                standings.logged.label(profile.commonest.code),
+                accuracy=profile.accuracy,
+                majority_accuracy=profile.majority_accuracy,
+            )
+
+
+@rule
+def no_better_than_no_tags(standings: Standings) -> Iterator[Observation]:
+    for profile in _predicting(standings) if standings.logged.sets else ():
+        if profile.hamming_loss >= profile.tag_share:
+            losses = {"hamming_loss": profile.hamming_loss, "without_tags": profile.tag_share}
+            yield _observed("no_better_than_no_tags", "warning", profile.model, None, None, None, **losses)
+
+
+@rule
+def tags_invented(standings: Standings) -> Iterator[Observation]:
+    for profile in _predicting(standings) if standings.logged.sets else ():
+        if profile.invents_tags:
+            invented = [each for each in profile.outside_answers if each.fp]
+            labels, answers = (
+                [standings.logged.label(each.code) for each in invented],
+                sum(each.fp for each in invented),
+            )
+            yield _observed(
+                "tags_invented", "warning", profile.model, labels[0], labels=labels, answers=answers
+            )
+
+
+@rule
+def tags_left_out(standings: Standings) -> Iterator[Observation]:
+    if (sets := standings.logged.sets) and sets.left_out:
+        yield _observed("tags_left_out", "info", labels=list(sets.left_out))
+
+
+@rule
+def class_never_found(standings: Standings) -> Iterator[Observation]:
+    for profile in _predicting(standings):
+        for each in profile.never_found:
+            label = standings.logged.label(each.code)
+            yield _observed(
+                "class_never_found", "critical", profile.model, label, support=each.support, n=each.n
+            )
+
+
+@rule
+def accuracy_misranks(standings: Standings) -> Iterator[Observation]:
+    accurate, leader, values = standings.most_accurate, standings.leader, standings.values
+    best = winners(values, standings.measure)
+    if accurate is not None and not standings.logged.sets and leader in best and accurate not in best:
+        remark, own = standings.remarks(leader, accurate)
+        when = Phrase("metrics.when_logged") if standings.moved else ""
+        yield _observed(
+            "accuracy_misranks",
+            "warning",
+            accurate,
+            words={"title": standings.measure.title, "remark": remark, "own": own, "when": when},
+            accuracy=profiles(standings.logged)[accurate].accuracy,
+            metric=standings.measure.public_name,
+            value=values[accurate],
+            leader=leader,
+            leader_value=values[leader],
+        )
+
+
+@rule
+def different_test_sets(standings: Standings) -> Iterator[Observation]:
+    tally = standings.logged
+    first, *others = (profiles(tally)[model] for model in tally.models)
+    for other in others:
+        same_mix = first.n == other.n and all(
+            first.of(code).n == other.of(code).n
+            and math.isclose(first.of(code).support, other.of(code).support)
+            for code in first.by_code.keys() | other.by_code.keys()
+        )
+        paired = Evidence(tally).shared_rows((first.model, other.model))
+        if not same_mix or paired not in (None, first.n):
+            form = "paired" if paired is not None else "size" if first.n != other.n else "mix"
+            if first.repeats != other.repeats and first.n * other.repeats == other.n * first.repeats:
+                form = "repeats"
+            yield _observed(
+                "different_test_sets",
+                "warning",
+                other.model,
+                words={"form": form, "runs": other.repeats, "other_runs": first.repeats},
+                n=other.n,
+                other=first.model,
+                other_n=first.n,
+                paired=paired,
+            )
+
+
+@rule
+def answers_outside_classes(standings: Standings) -> Iterator[Observation]:
+    tally, by = standings.logged, standings.measure
+    usual = measure(by.public_name if by.true_classes_only else "macro_f1")
+    values, usual_values = (by_model(tally, each) for each in (on_true_classes(tally, usual), usual))
+    order, usual_order = ranked(values, usual), ranked(usual_values, usual)
+    strays = [each for each in _predicting(standings) if each.outside_answers]
+    if order == usual_order or not strays or tally.sets:
+        return
+    profile = max(strays, key=lambda each: usual_order.index(each.model) - order.index(each.model))
+    labels = [tally.label(each.code) for each in profile.outside_answers]
+    yield _observed(
+        "answers_outside_classes",
+        "warning",
+        profile.model,
+        labels[0],
+        words={"title": usual.title},
+        labels=labels,
+        answers=sum(each.fp for each in profile.outside_answers),
+        metric=usual.name,
+        value=values[profile.model],
+        summary_value=usual_values[profile.model],
+    )
+
+
+@rule
+def rows_dropped(standings: Standings) -> Iterator[Observation]:
+    counts = standings.logged.raw
+    if counts.dropped is not None:
+        columns = dict(counts.dropped.group_by("column").agg(pl.col("n").sum()).sort("column").iter_rows())
+        rows, kept = sum(columns.values()), int(counts.cells["n"].sum())
+        words = {"names": list(columns), "share": rows / (rows + kept)}
+        yield _observed("rows_dropped", "warning", words=words, rows=rows, kept=kept, columns=columns)
+
+
+@rule
+def labels_look_alike(standings: Standings) -> Iterator[Observation]:
+    for family in standings.logged.look_alikes:
+        yield _observed("labels_look_alike", "warning", label=family[0], labels=family)
+
+
+@rule
+def better_threshold(standings: Standings) -> Iterator[Observation]:
+    tally = standings.logged
+    for model, cutoff in standings.better.items():
+        if cutoff.logged:
+            yield _observed(
+                "better_threshold",
+                "warning",
+                model,
+                tally.positive,
+                words={"cut": cutoff.short, "form": "held_out" if cutoff.held_out else "optimistic"},
+                threshold=cutoff.threshold,
+                metric=standings.goal.public_name,
+                held_out=cutoff.held_out,
+                **cutoff.tuned._asdict(),
+                **{f"logged_{name}": count for name, count in cutoff.logged._asdict().items()},
+            )
+
+
+@rule
+def weak_slice(standings: Standings) -> Iterator[Observation]:
+    tally = standings.logged
+    for weak in Evidence(tally).weak_slices():
+        kind, label = weaknesses.fault_of(tally, weak)
+        repeats = profiles(tally)[weak.model].repeats
+        words = {"slice": weaknesses.name_of(weak), "form": "all" if label is None else kind, "named": label}
+        yield _observed(
+            "weak_slice",
+            "warning",
+            weak.model,
+            None if weak.outcome.label is None else tally.label(weak.outcome.label),
+            weaknesses.group_of(weak),
+            words,
+            right=(weak.cases - weak.errors) / repeats,
+            cases=weak.cases / repeats,
+            rate=1 - weak.errors / weak.cases,
+            elsewhere=1 - weak.expected / weak.cases,
+            p_adjusted=weak.p_adjusted,
+            kind=kind,
+            errors=weak.errors / repeats,
+            expected=weak.expected / repeats,
+            where=weak.where,
+        )
+
+
+@rule
+def fold_missing_class(standings: Standings) -> Iterator[Observation]:
+    tally = standings.logged
+    if not (folds := fold_keys(tally)):
+        return
+    present = class_table(tally, ["model", *folds]).filter(pl.col("n") > 0)
+    all_folds = present.select("model", *folds).unique(maintain_order=True)
+    lacking = (
+        present.group_by("model", "label")
+        .agg(having=pl.len())
+        .join(all_folds.group_by("model").agg(folds=pl.len()), on="model")
+        .filter(pl.col("having") < pl.col("folds"))
+        .sort("label", "model")
+        .group_by("label", maintain_order=True)
+        .agg(pl.all().first(), models=pl.len())
+    )
+    seen = set(present.select("model", "label", *folds).iter_rows()) if lacking.height else set()
+    by_model_folds = all_folds.rows_by_key("model")
+    for code, model, having, total, models in lacking.iter_rows():
+        own = (fold if isinstance(fold, tuple) else (fold,) for fold in by_model_folds[model])
+        first = next(fold for fold in own if (model, code, *fold) not in seen)
+        yield _observed(
+            "fold_missing_class",
+            "warning",
+            None if models == len(tally.models) else model,
+            tally.label(code),
+            dict(zip(folds, first, strict=True)),
+            missing_from=total - having,
+            folds=total,
+        )
+
+
+@rule
+def few_examples(standings: Standings) -> Iterator[Observation]:
+    tally = standings.logged
+    by_class = Evidence(tally).cases_by_class(standings.leader)
+    few = sorted((cases, code) for code, cases in by_class.items() if 0 < round(cases, 1) < FEW_CASES)
+    if few:
+        cases, code = few[0]
+        words: dict[str, Any] = {"form": "one" if len(few) == 1 else "many", "least": FEW_CASES}
+        is_plain = not (tally.settings.cluster or tally.settings.weight or tally.settings.repeat)
+        words["kind"] = "" if is_plain else Phrase("independent")
+        yield _observed(
+            "few_examples", "warning", label=tally.label(code), words=words, n=round(cases), classes=len(few)
+        )
+
+
+def contests(standings: Standings) -> dict[Measure, list[str]]:
+    """The winners, as logged, under each metric that people commonly quote."""
+    tally = standings.logged
+    usual = for_groups(tally, None if tally.sets else _CONTESTS)
+    measures = (
+        [] if tally.unpredicted else [on_true_classes(tally, each) for each in usual if not each.uses_scores]
+    )
+    measures += [each for each in for_groups(tally, None) if each.uses_scores]
+    if standings.measure not in measures and (standings.measure.uses_scores or not tally.unpredicted):
+        measures.append(standings.measure)
+    return {each: best for each in measures if (best := winners(by_model(tally, each), each))}
+
+
+@rule
+def metrics_disagree(standings: Standings) -> Iterator[Observation]:
+    won = contests(standings)
+    if won and not set.intersection(*map(set, won.values())):
+        camps: dict[str, list[Phrase]] = {}
+        for each, best in won.items():
+            camps.setdefault(best[0], []).append(each.title)
+        sides = [
+            Phrase("finding.metrics_disagree.side", model=model, titles=titles)
+            for model, titles in camps.items()
+        ]
+        winning = {each.public_name: best[0] for each, best in won.items()}
+        yield _observed("metrics_disagree", "info", words={"sides": sides}, winners=winning)
+
+
+@rule
+def truth_joined(standings: Standings) -> Iterator[Observation]:
+    return joined_truth(standings.logged)
+
+
+def joined_truth(tally: Tally) -> Iterator[Observation]:
+    counts = tally.raw
+    if counts.joined is not None:
+        matched, unlisted = (int(counts.joined.filter(listed=side)["n"].sum()) for side in (True, False))
+        default = counts.origin.truth_default
+        defaulted = 0 if default is None else unlisted
+        words = {
+            "form": ("untagged" if tally.sets and key_of(default) == 0 else "defaulted")
+            if defaulted
+            else "unmatched"
+            if unlisted
+            else "all",
+            "n": matched + unlisted,
+        }
+        yield _observed(
+            "truth_joined",
+            "info",
+            label=default,
+            words=words,
+            matched=matched,
+            defaulted=defaulted,
+            unmatched=unlisted - defaulted,
+        )
+
+
+@rule
+def imbalanced(standings: Standings) -> Iterator[Observation]:
+    tally = standings.logged
+    profile = profiles(tally)[standings.most_accurate or standings.leader]
+    if profile.is_imbalanced and not tally.sets:
+        yield _observed(
+            "imbalanced",
+            "info",
+            label=tally.label(profile.commonest.code),
+            majority_share=profile.majority_accuracy,
+            rarest=tally.label(profile.rarest.code),
+            rarest_share=profile.rarest.support / profile.total,
+        )

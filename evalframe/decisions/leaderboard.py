@@ -1,0 +1,258 @@
+"""The order of the models, each at the better of its logged cut-off and its best one."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from evalframe.decisions.criteria import Criteria
+from evalframe.decisions.profile import profiles
+from evalframe.errors import InputError, UsageError, argument, listing, quoted, suggested
+from evalframe.language.phrase import Phrase
+from evalframe.metrics.curves import positive_code
+from evalframe.metrics.measures import Measure, cost_measure, for_groups, measure
+from evalframe.metrics.tables import by_model
+from evalframe.stats.answers import DUST
+from evalframe.stats.evidence import Confusion, Cutoff, Evidence, Goal, is_one_sided
+from evalframe.tasks.tally import Tally
+
+Values = Mapping[str, float | None]
+MATERIAL_GAIN = 0.03
+"""A cut-off moves only to close at least this share of the gap to a perfect result."""
+MOST_RIVALS = 30
+_LEAST_MARGIN = 1e-12
+
+
+@dataclass(frozen=True)
+class Standings:
+    criteria: Criteria
+    measure: Measure
+    logged: Tally
+    tally: Tally
+    """With the `moved` models at their new cut-offs, so that every model has predictions."""
+    goal: Measure
+    """What the cut-offs were chosen for."""
+    tunes: bool
+    better: dict[str, Cutoff]
+    """Cut-offs that are clearly better than the logged ones."""
+    moved: dict[str, Cutoff]
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """Behind the ranking."""
+        return Evidence(self.logged if self.measure.uses_scores else self.tally)
+
+    @property
+    def values(self) -> Values:
+        return by_model(self.evidence.tally, self.measure)
+
+    def shares_only_some(self, pair: tuple[str, str]) -> bool:
+        """Whether the models are paired on fewer examples than one of them answered."""
+        shared = self.evidence.shared_rows(pair)
+        return bool(shared) and any(profiles(self.logged)[model].n != shared for model in pair)
+
+    @property
+    def is_on_shared_cases(self) -> bool:
+        """Whether the leader and the runner-up are ranked on fewer cases than one of them has."""
+        return len(self.order) > 1 and self.shares_only_some((self.leader, self.order[1]))
+
+    @cached_property
+    def order(self) -> list[str]:
+        """A model that is ahead on the examples that it shares with the leader takes its place."""
+        order = ranked(self.values, self.measure)
+        if len(tied := winners(self.values, self.measure)[: MOST_RIVALS + 1]) > 1:
+            order[: len(tied)] = sorted(tied, key=self._cases_of_each_class, reverse=True)
+        leader = order[0]
+        for rival in order[1 : MOST_RIVALS + 1]:
+            if self.shares_only_some((leader, rival)):
+                test = self.evidence.lead((leader, rival), self.measure)
+                if test.sides and (test.value or 0) * self.measure.sign < -DUST:
+                    leader = rival
+        return [leader, *(model for model in order if model != leader)]
+
+    def _cases_of_each_class(self, model: str) -> list[float]:
+        """The rarest first. Of tied models the best tested leads, so that no verdict follows their names."""
+        return sorted(round(cases, 6) for cases in self.evidence.cases_by_class(model).values())
+
+    @property
+    def leader(self) -> str:
+        return self.order[0]
+
+    @cached_property
+    def scale(self) -> float:
+        """Turns a cost per case into a total, if the models have as many cases; otherwise 1."""
+        if not self.criteria.miss_cost or any(
+            self.shares_only_some((self.leader, each)) for each in self.order[1:]
+        ):
+            return 1
+        totals = [profile.total for profile in profiles(self.logged).values()]
+        return totals[0] if math.isclose(min(totals), max(totals)) else 1
+
+    @property
+    def title(self) -> Phrase:
+        """Of the ranking metric, times `scale`."""
+        return self.measure.title if self.scale == 1 else Phrase("total_cost")
+
+    def scaled(self, value: float | None) -> float | None:
+        return None if value is None else value * self.scale
+
+    def remarks(self, *models: str) -> list[Phrase | str]:
+        """To follow the names or values of models in one sentence, if any of those is at a moved cut-off."""
+        if self.measure.uses_scores or not self.moved.keys() & set(models):
+            return [""] * len(models)
+        cuts = (self.moved.get(model) for model in models)
+        texts = (Phrase("remark.cutoff", cut=cut.short) if cut else Phrase("remark.logged") for cut in cuts)
+        return [Phrase("remark", text=text) for text in texts]
+
+    @property
+    def logged_leader(self) -> str | None:
+        """The model that would lead if no cut-off moved, when that is another one."""
+        best = winners(by_model(self.logged, self.measure), self.measure)
+        has_moved = self.moved and not self.logged.unpredicted
+        return best[0] if has_moved and best and self.leader not in best else None
+
+    @property
+    def most_accurate(self) -> str | None:
+        """As logged; of several, the one that ranks highest."""
+        best = winners(by_model(self.logged, measure("accuracy")), measure("accuracy"))
+        return min(best, key=self.order.index, default=None)
+
+
+def ranked(values: Values, by: Measure) -> list[str]:
+    """Best first, undefined last. Rounding keeps float dust from breaking a tie."""
+    return sorted(
+        values,
+        key=lambda model: (1, 0.0) if (value := values[model]) is None else (0, round(-by.sign * value, 13)),
+    )
+
+
+def winners(values: Values, by: Measure) -> list[str]:
+    order = ranked(values, by)
+    best = values[order[0]]
+    return [
+        model
+        for model in order
+        if best is not None and (value := values[model]) is not None and abs(value - best) < DUST
+    ]
+
+
+def standings(tally: Tally, criteria: Criteria) -> Standings:
+    # A metric that is defined again keeps its name.
+    by = criteria.rank_by and measure(str(criteria.rank_by))
+    return tally.cached(("standings", criteria, by), lambda: _standings(tally, criteria))
+
+
+def on_true_classes(tally: Tally, by: Measure) -> Measure:
+    """An answer that is no class must not cost a model a whole class of its average."""
+    return by.of_true_classes if any(each.outside_answers for each in profiles(tally).values()) else by
+
+
+def _standings(tally: Tally, criteria: Criteria) -> Standings:
+    by, evidence = _ranking_measure(tally, criteria), Evidence(tally)
+    tunes = _may_tune(evidence, by, criteria.tune)
+    goal = measure("macro_f1") if by.uses_scores or (is_one_sided(by) and not criteria.tune) else by
+    cutoffs = evidence.cutoffs(Goal(goal)) if tunes or (tally.unpredicted and evidence.can_retune) else {}
+    better = {
+        model: cutoff
+        for model, cutoff in cutoffs.items()
+        if tunes and cutoff.logged and _is_worth_moving(evidence, goal, model, cutoff)
+    }
+    applied = better if criteria.tune or not by.uses_scores else {}
+    moved = {
+        model: cutoff for model, cutoff in cutoffs.items() if model in tally.unpredicted or model in applied
+    }
+    return Standings(criteria, by, tally, evidence.at_cutoffs(moved).tally, goal, tunes, better, moved)
+
+
+def _ranking_measure(tally: Tally, criteria: Criteria) -> Measure:
+    if criteria.miss_cost is None:
+        (by,) = for_groups(tally, [criteria.rank_by or usual_metric(tally)])
+    elif tally.sets and tally.positive is None:
+        by = cost_measure(criteria.miss_cost, len(tally.classes))
+    elif tally.positive is None:
+        raise InputError(
+            f"{argument('miss_cost')} prices the misses of one class. Name it with {argument('positive')}: "
+            f"one of {quoted(tally.classes)}."
+        )
+    else:
+        by = cost_measure(criteria.miss_cost)
+    check_margin(by, criteria.margin or 0)
+    _check_it_can_rank(tally, by)
+    return on_true_classes(tally, by)
+
+
+def _check_it_can_rank(tally: Tally, by: Measure) -> None:
+    if by.top and by.top >= len(tally.scored):
+        raise InputError(
+            f"With {len(tally.scored)} classes, {by.name} is 1 for any model. Rank by a smaller k."
+        )
+    if by.metric.range[1] == math.inf and not by.uses_scores and not tally.unpredicted:
+        values = by_model(tally, on_true_classes(tally, by))
+        if 0 < len(lacking := [model for model, value in values.items() if value is None]) < len(values):
+            raise InputError(
+                f"{by.name} divides by 0 for {listing(lacking, 3)}, which may well be the best or the worst. "
+                "Rank by a metric that every model has, such as youden or f1."
+            )
+
+
+def usual_metric(tally: Tally) -> str:
+    """An average over labels cannot see a tag that no case has, however often it is given."""
+    if tally.sets and any(each.invents_tags for each in profiles(tally).values()):
+        return "micro_f1"
+    return "average_precision" if tally.unpredicted else "macro_f1"
+
+
+def check_margin(by: Measure, margin: float) -> None:
+    low, high = by.metric.range
+    if 0 < margin < _LEAST_MARGIN:
+        raise UsageError(
+            f"{argument('margin', margin)} is within rounding error. Give {_LEAST_MARGIN} or more."
+        )
+    if margin >= high - low:
+        raise UsageError(
+            f"{argument('margin', margin)} is in the units of {by.metric.title}, which runs from "
+            f"{low:g} to {high:g}. One point is 0.01."
+        )
+
+
+def _may_tune(evidence: Evidence, by: Measure, tune: bool | None) -> bool:
+    tally = evidence.tally
+    if tune is None:
+        # A cut-off answers every case, so it would overrule an abstention.
+        abstains = any(each.silent for profile in profiles(tally).values() for each in profile.classes)
+        is_fixed = tally.settings.threshold is not None
+        return evidence.can_retune and not (is_fixed or abstains or is_one_sided(by))
+    if tune and tally.sets:
+        raise InputError(
+            f"A multilabel log is judged as logged. Leave out {argument('tune')}, or find each label's "
+            f"cut-off with best_threshold and give those as {argument('threshold')}."
+        )
+    if tune and not evidence.can_retune:
+        positive_code(tally, argument("tune", True))
+        raise InputError(
+            f"{argument('tune', True)} moves a cut-off between two classes, and this log has "
+            f"{quoted(tally.classes)}. Leave it out."
+        )
+    if not tune and tally.unpredicted and not by.uses_scores:
+        raise InputError(
+            f"{argument('tune', False)} judges the logged predictions, and "
+            f"{listing(sorted(tally.unpredicted))} logged only scores. Cut them with "
+            f"{argument('threshold')}, or use {suggested('rank_by', 'average_precision')}."
+        )
+    return tune
+
+
+def _is_worth_moving(evidence: Evidence, goal: Measure, model: str, cutoff: Cutoff) -> bool:
+    assert cutoff.logged
+    if (
+        cutoff.threshold is None
+        or not math.isfinite(cutoff.threshold)
+        or not cutoff.tuned.tn + cutoff.tuned.fn
+    ):
+        return False
+    before, after = Goal(goal).merit_of(cutoff.logged, cutoff.tuned)
+    tp, fp, fn, tn = cutoff.logged
+    (perfect,) = Goal(goal).merit_of(Confusion(tp + fn, 0, 0, fp + tn))
+    return not after - before < MATERIAL_GAIN * (perfect - before) and evidence.gains_by_moving(
+        model, cutoff, goal
+    )

@@ -1,0 +1,150 @@
+"""One model's counts in the terms that sentences use."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import polars as pl
+
+from evalframe.metrics.outcomes import class_table
+from evalframe.metrics.tables import cell_table
+from evalframe.tasks.tally import NO_ANSWER, Tally
+
+_INVENTED_SHARE = 0.02
+IMBALANCE_RATIO = 3
+"""A log is imbalanced when its commonest class is more than this many times its rarest."""
+
+
+class ClassCounts(NamedTuple):
+    code: int
+    n: int
+    support: float
+    tp: float
+    fp: float
+    silent: float = 0
+    """Of its cases, those that got no answer."""
+
+    @property
+    def recall(self) -> float:
+        return self.tp / self.support
+
+
+@dataclass(frozen=True)
+class Profile:
+    model: str
+    classes: list[ClassCounts]
+    """The classes in the truth, commonest first."""
+    by_code: dict[int, ClassCounts]
+    """Those, and the classes that are only predicted."""
+    n: int
+    total: float
+    correct: float
+    repeats: int
+    majority: float
+    """The cases of the commonest class, or set of tags."""
+
+    @property
+    def commonest(self) -> ClassCounts:
+        return self.classes[0]
+
+    @property
+    def rarest(self) -> ClassCounts:
+        return self.classes[-1]
+
+    @property
+    def accuracy(self) -> float:
+        return self.correct / self.total if self.total else 0.0
+
+    @property
+    def majority_accuracy(self) -> float:
+        return self.majority / self.total if self.total else 0.0
+
+    @property
+    def tag_share(self) -> float:
+        """In a multilabel log, the share of all labels of all cases that are true."""
+        return sum(each.support for each in self.classes) / (self.total * len(self.by_code) or 1)
+
+    @property
+    def hamming_loss(self) -> float:
+        """In a multilabel log."""
+        wrong = sum(each.support - each.tp + each.fp for each in self.by_code.values())
+        return wrong / (self.total * len(self.by_code) or 1)
+
+    @property
+    def is_imbalanced(self) -> bool:
+        return self.commonest.support > IMBALANCE_RATIO * self.rarest.support
+
+    @property
+    def no_better_than_majority(self) -> bool:
+        return len(self.classes) > 1 and self.accuracy <= self.majority_accuracy + 1e-13
+
+    @property
+    def worst_first(self) -> list[ClassCounts]:
+        return sorted(
+            self.classes, key=lambda each: (each.recall if each.support else 1, -each.support, each.code)
+        )
+
+    @property
+    def never_found(self) -> list[ClassCounts]:
+        return sorted(each for each in self.classes if each.support and not each.tp)
+
+    @property
+    def outside_answers(self) -> list[ClassCounts]:
+        """The classes that are only predicted, commonest first."""
+        return sorted((each for each in self.by_code.values() if not each.n), key=lambda each: -each.fp)
+
+    @property
+    def invents_tags(self) -> bool:
+        """In a multilabel log, whether it often gives tags that no case has."""
+        given = sum(each.tp + each.fp for each in self.by_code.values())
+        return sum(each.fp for each in self.outside_answers) > _INVENTED_SHARE * given
+
+    @property
+    def unanswered(self) -> float:
+        """The share of the cases that got no answer, or one that is no class."""
+        silent = sum(each.silent for each in self.classes) + sum(each.fp for each in self.outside_answers)
+        return silent / (self.total or 1)
+
+    def of(self, code: int) -> ClassCounts:
+        return self.by_code.get(code, ClassCounts(code, 0, 0, 0, 0))
+
+
+def profiles(tally: Tally) -> dict[str, Profile]:
+    """A model without predictions has nothing correct."""
+
+    def compute() -> dict[str, Profile]:
+        table = class_table(tally, ["model"]).with_columns(pl.col("tp", "fp").fill_null(0))
+        cells, found = tally.cells.partition_by("model", as_dict=True), {}
+        abstentions = (
+            tally.cells.filter(prediction=NO_ANSWER).group_by("model", "truth").agg(pl.col(tally.mass).sum())
+        )
+        silent = {(model, truth): mass for model, truth, mass in abstentions.iter_rows()}
+        for (model,), rows in table.partition_by("model", as_dict=True).items():
+            every = [
+                ClassCounts(*row)._replace(silent=silent.get((model, row[0]), 0))
+                for row in rows.select("label", "n", "support", "tp", "fp").iter_rows()
+            ]
+            true = [each for each in every if each.support] or [each for each in every if each.n] or every
+            totals = ("rows", "cases", "exact", "commonest") if tally.sets else ("n", "support", "tp")
+            n, total, correct, *majority = rows.select(totals).sum().row(0)
+            found[str(model)] = Profile(
+                str(model),
+                sorted(true, key=lambda each: (-each.support, each.code)),
+                {each.code: each for each in every},
+                n,
+                total,
+                correct,
+                round(tally.rounds(cells[model,])),
+                max(majority or [each.support for each in every]),
+            )
+        return found
+
+    return tally.cached("profiles", compute)
+
+
+def confusions(tally: Tally, model: str) -> pl.DataFrame:
+    """`truth prediction mass` for a model's errors, the commonest first."""
+    errors = cell_table(tally, ["model"]).filter(
+        pl.col("model") == model, pl.col("truth") != pl.col("prediction")
+    )
+    errors = errors.select("truth", "prediction", mass=tally.mass).filter(pl.col("mass") > 0)
+    return errors.sort("mass", descending=True, maintain_order=True)

@@ -1,0 +1,134 @@
+"""May a candidate replace its baseline?"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Real
+from typing import Literal
+
+from evalframe.decisions.leaderboard import check_margin, usual_metric
+from evalframe.errors import InputError, UsageError, argument, listing, suggested
+from evalframe.metrics.measures import Measure, Names, for_groups
+from evalframe.metrics.ranking import Group
+from evalframe.metrics.tables import metric_table, require_model
+from evalframe.stats.answers import ALPHA, DUST, SLIGHT, Difference, Needs
+from evalframe.stats.evidence import Evidence, Obstacle, holm
+from evalframe.tasks.tally import By, Tally
+from evalframe.utils import progress
+
+Outcome = Literal["pass", "fail", "unsure"]
+
+
+@dataclass(frozen=True)
+class Change:
+    """Of one metric, on the whole log or in one slice."""
+
+    group: Group
+    measure: Measure
+    test: Difference
+    outcome: Outcome = "unsure"
+
+    @property
+    def sides(self) -> tuple[float | None, float | None]:
+        return self.test.sides or (None, None)
+
+
+@dataclass(frozen=True)
+class Release:
+    tally: Tally
+    pair: tuple[str, str]
+    margin: float
+    keys: dict[str, str]
+    """Of the slices, with their names."""
+    whole: list[Change]
+    slices: list[Change]
+    obstacle: Obstacle | None
+
+    @property
+    def outcome(self) -> Outcome:
+        if any(each.outcome == "fail" for each in self.whole + self.slices):
+            return "fail"
+        return "pass" if all(each.outcome == "pass" for each in self.whole) else "unsure"
+
+    @property
+    def needs(self) -> Needs | None:
+        """What would let a candidate pass that is truly as good as its baseline."""
+        if self.outcome != "unsure" or self.obstacle or not self.margin:
+            return None
+        needs = partial(
+            Evidence(self.tally).needs_to_pass, self.pair[0], margin=self.margin, tests=len(self.whole)
+        )
+        found = [needs(each.test) for each in self.whole]
+        return None if None in found else Needs.of_all([each for each in found if each])
+
+
+def check_release(
+    tally: Tally, candidate: object, baseline: object, metrics: Names, margin: float, by: By
+) -> Release:
+    pair = require_model(tally, candidate, "candidate"), require_model(tally, baseline, "baseline")
+    if pair[0] == pair[1]:
+        raise UsageError(f"{pair[0]!r} is both the candidate and the baseline. Name two models.")
+    measures = _measures(tally, pair, metrics, margin)
+    evidence, keys = Evidence(tally), {key: name for key, name in tally.keys(by).items() if key != "model"}
+    whole = [Change((), *each) for each in zip(measures, evidence.changes(pair, measures), strict=True)]
+    slices = []
+    groups = metric_table(tally.only(pair), ["model", *keys], []).drop("model", "n").unique()
+    with progress.task("Checking slices", groups.height) as advance:
+        for group in groups.sort(list(keys), nulls_last=True).iter_rows() if keys else ():
+            tests = evidence.changes(pair, measures, list(keys), group)
+            slices += [Change(group, *each) for each in zip(measures, tests, strict=True)]
+            advance(1)
+    obstacles = (
+        evidence.obstacle_to(pair, each.measure, each.test, partial(_is_overturned, each, margin))
+        for each in whole
+    )
+    if not (obstacle := next(filter(None, obstacles), None)):
+        whole, slices = _judged(whole, margin, ALPHA), _judged(slices, margin, ALPHA / 2)
+    return Release(tally, pair, margin, keys, whole, slices, obstacle)
+
+
+def _measures(tally: Tally, pair: tuple[str, str], metrics: Names, margin: float) -> list[Measure]:
+    if isinstance(margin, bool) or not (isinstance(margin, Real) and 0 <= margin < math.inf):
+        raise UsageError(f"{argument('margin', margin)} must be a number, 0 or more, such as 0.01.")
+    measures = for_groups(tally, metrics or usual_metric(tally))
+    for each in measures:
+        check_margin(each, margin)
+        if not (each.has_interval or tally.settings.fold):
+            raise UsageError(f"{each.name} has no test for noise without folds. Check another metric.")
+        if not each.uses_scores and (uncut := sorted(tally.unpredicted.intersection(pair))):
+            raise InputError(
+                f"{each.name} needs predictions, and {listing(uncut)} logged only scores. Cut them with "
+                f"{argument('threshold')}, or check {suggested('metrics', ['average_precision'])}."
+            )
+    # A small slice often lacks a class, and one stray answer must not halve its average.
+    return [each.of_true_classes for each in measures]
+
+
+def _passes(change: Change, margin: float, shift: float = 0) -> bool:
+    worst = change.test.lower if change.measure.sign > 0 else change.test.upper
+    return worst is not None and change.measure.sign * (worst - shift) > -margin
+
+
+def _drops(change: Change, margin: float, shift: float = 0) -> bool:
+    return change.measure.sign * ((change.test.value or 0) - shift) < -margin - DUST
+
+
+def _is_overturned(change: Change, margin: float, shift: float) -> bool:
+    """Whether this much of the difference, which came from the cases, decides the outcome."""
+    if _passes(change, margin):
+        return abs(shift) > SLIGHT * margin and not _passes(change, margin, shift)
+    return _drops(change, margin) and (
+        not _drops(change, margin, shift) or change.test.is_overturned_by(shift)
+    )
+
+
+def _judged(changes: Sequence[Change], margin: float, alpha: float) -> list[Change]:
+    """The p-values are two-sided, so chance gives a failure half of `alpha`."""
+    of_drops = holm([each.test.p_value if _drops(each, margin) else 1 for each in changes])
+    return [
+        replace(each, outcome="fail")
+        if p_value is not None and p_value < alpha
+        else replace(each, outcome="pass" if _passes(each, margin) else "unsure")
+        for each, p_value in zip(changes, of_drops, strict=True)
+    ]

@@ -1,0 +1,79 @@
+"""The verdict and the findings as callers get them: here their words are chosen."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from evalframe.decisions.findings import Severity, observe
+from evalframe.decisions.leaderboard import Standings
+from evalframe.decisions.verdict import Kind, judge
+from evalframe.language import say
+from evalframe.language.shortening import telling_apart
+from evalframe.options import Label
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that a reader of the numbers should know."""
+
+    code: str
+    """The rule that found it. Codes, and the keys of their evidence, are stable."""
+    severity: Severity
+    """Each code has one."""
+    model: str | None = None
+    """None if it is about the log, or about all models."""
+    label: Label | None = None
+    """The class that it is about, if any."""
+    group: dict[str, Any] | None = field(default=None, hash=False)
+    """The slice or fold that it is about, as a value for each column."""
+    evidence: dict[str, Any] = field(default_factory=dict, hash=False)
+    """The figures behind it, unrounded."""
+    message: str = ""
+    """For people. Its wording may change."""
+
+    def __str__(self) -> str:
+        return self.message
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Which model to use, and how sure that is."""
+
+    kind: Kind
+    """Only `best` says that the leader beats its rivals."""
+    model: str
+    """The leader, whatever the kind."""
+    runner_up: str | None
+    """The next in rank. None with one model."""
+    threshold: float | None
+    """The leader's new cut-off, if it should move."""
+    message: str
+    """For people. Its wording may change."""
+    cases_needed: int | None = None
+    """For `too_close`: about how many cases in all would settle it to within the margin."""
+
+    def __str__(self) -> str:
+        return self.message
+
+
+def findings_of(standings: Standings) -> tuple[Finding, ...]:
+    with telling_apart(standings.logged.names):
+        return tuple(
+            Finding(
+                each.code, each.severity, each.model, each.label, each.group, each.evidence, say(each.phrase)
+            )
+            for each in observe(standings)
+        )
+
+
+def verdict_of(standings: Standings) -> Verdict:
+    found = judge(standings)
+    with telling_apart(standings.logged.names):
+        headline, *sentences = map(say, [found.headline, *found.reasons, *found.cutoff_notes, *found.advice])
+    return Verdict(
+        found.kind,
+        standings.leader,
+        standings.order[1] if found.duels else None,
+        found.cutoff.threshold if found.cutoff else None,
+        " ".join([headline + say("stop"), *sentences]),
+        found.needs.cases if found.needs else None,
+    )

@@ -1,0 +1,48 @@
+"""Weak slices in people's terms."""
+
+from typing import Any
+
+from evalframe.decisions.profile import profiles
+from evalframe.language.phrase import Phrase
+from evalframe.options import Label
+from evalframe.stats.evidence import Condition, WeakSlice
+from evalframe.tasks.tally import Tally
+
+
+def slice_name(name: str, value: object) -> Phrase:
+    return Phrase("slice.name", name=name, value=Phrase("slice.null") if value is None else value)
+
+
+def _name_of(condition: Condition) -> Phrase:
+    name, low, high = condition.facet.name, condition.low, condition.high
+    if condition.kind == "span":
+        form = "below" if low is None else "from" if high is None else "between"
+        return Phrase(f"slice.{form}", name=name, low=low, high=high)
+    return slice_name(name, Phrase("slice.pooled") if condition.kind == "pooled" else condition.value)
+
+
+def name_of(weak: WeakSlice) -> Phrase:
+    return Phrase("slice.all_of", names=list(map(_name_of, weak.conditions)))
+
+
+def group_of(weak: WeakSlice) -> dict[str, Any]:
+    """A span is its two ends, and pooled values are an empty list."""
+    return {
+        each.facet.name: {"span": [each.low, each.high], "pooled": []}.get(each.kind, each.value)
+        for each in weak.conditions
+    }
+
+
+def fault_of(tally: Tally, weak: WeakSlice) -> tuple[str, Label | None]:
+    """With two classes, a miss of the other one is a false alarm of the positive one."""
+    kind, code = weak.outcome
+    is_silent = any(each.silent for each in profiles(tally)[weak.model].classes)
+    is_plain = len(tally.classes) == 2 and tally.positive is not None and not (is_silent or tally.sets)
+    if is_plain and kind == "misses" and code not in (None, tally.positive_code):
+        return "false_alarms", tally.positive
+    return kind, None if code is None else tally.label(code)
+
+
+def unsearched(tally: Tally) -> list[str]:
+    """The explored columns in which no value is common, as in ids and free text."""
+    return [facet.name for facet in tally.raw.facets if not (facet.values or facet.edges)]

@@ -1,1 +1,0 @@
-"""Facts about a log, and the verdict."""

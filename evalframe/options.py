@@ -1,0 +1,340 @@
+"""What the caller asked for: the arguments of `evaluate`, checked before any data is read."""
+
+import codecs
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from enum import Enum
+from numbers import Real
+from typing import Annotated, Any, Literal, cast, get_args
+
+from evalframe.doubts import codes_in
+from evalframe.errors import UsageError, argument, listing, suggested
+from evalframe.utils.declarations import Purpose, declare
+
+Label = bool | int | float | str
+Edge = int | float | str
+"""A number, or a day as 2026-03-01."""
+Missing = Literal["raise", "drop", "abstain"]
+ONE_COLUMN_ROLES = ("truth", "model", "fold", "repeat", "id", "weight", "count", "cluster")
+MAX_EXPLORED = 50
+MAX_EDGES = 100
+
+
+Source = Annotated[Any, "A table, which only a program can pass."]
+
+
+class Auto(Enum):
+    """The default of an argument whose column is found by its name."""
+
+    AUTO = "auto"
+
+    def __repr__(self) -> str:
+        return "AUTO"
+
+
+AUTO = Auto.AUTO
+
+
+@dataclass(frozen=True, kw_only=True)
+class Arguments:
+    """The arguments of `evaluate`. A job's history is tied to their order, so a new one goes last."""
+
+    truth: str | Mapping[Any, str] | Auto = declare(
+        AUTO,
+        "The true labels or lists of tags, or a mapping of each tag to its column of 0 and 1. Found by name "
+        "when left out, as are the next four.",
+    )
+    prediction: str | Sequence[str] | Mapping[Any, str] | Auto | None = declare(
+        AUTO, "The predictions, in the same ways; a list, one column for each model; or None."
+    )
+    model: str | Auto | None = declare(AUTO, "The model's name, or None.")
+    fold: str | Auto | None = declare(AUTO, "The cross-validation fold, or None.")
+    repeat: str | Auto | None = declare(
+        AUTO, "Which training seed, sampled answer or round of cross-validation a row belongs to, or None."
+    )
+    by: str | Sequence[str] | Mapping[str, str] = declare(
+        (), "Columns to slice by; a mapping renames them.", purpose=Purpose.SLICES
+    )
+    id: str | None = declare(None, "Identifies an example across models, for paired tests.")
+    weight: str | None = declare(None, "A row's importance. It changes the metrics, not `n`.")
+    count: str | None = declare(None, "How many identical rows a row stands for.")
+    score: str | Sequence[str] | Mapping[Any, str] | None = declare(
+        None,
+        "The positive class's score; a list, one for each model; a mapping of label to column; or one "
+        "column of vectors, in the order of `labels`.",
+        purpose=Purpose.SCORES,
+    )
+    threshold: float | Mapping[Any, float] | None = declare(
+        None,
+        "With scores and no prediction, positive means `score >= threshold`. A mapping gives each tag its "
+        "own.",
+        "NUMBER",
+        purpose=Purpose.SCORES,
+    )
+    score_bins: bool = declare(
+        False, "Count scores on a fixed grid: flat memory, approximate results.", purpose=Purpose.SCORES
+    )
+    positive: Label | None = declare(
+        None,
+        "The class of interest. It is inferred only for Boolean or 0/1 labels.",
+        "LABEL",
+        purpose=Purpose.LABELS,
+    )
+    labels: Iterable[Label] | None = declare(
+        None, "Orders the classes, and refuses any other.", "LABEL", purpose=Purpose.LABELS
+    )
+    missing: Missing = declare(
+        "raise",
+        "Whether a row that lacks a value is an error or is dropped. With abstain, a blank prediction means "
+        "no answer.",
+        purpose=Purpose.LABELS,
+    )
+    encoding: str = declare("utf-8", "Of text files, if it is not UTF-8.", "NAME", purpose=Purpose.FILES)
+    sheet: str | int | None = declare(
+        None, "Of a workbook: its name, or its number from 1.", "NAME", purpose=Purpose.FILES
+    )
+    cluster: str | Auto | None = declare(
+        AUTO,
+        "The patient, user or document that rows share, or None. Intervals and tests allow for it. Found by "
+        "name when left out.",
+    )
+    abstain: Label | Iterable[Label] = declare(
+        (),
+        "Predictions that mean no answer. Each is a miss of its true class, and no class itself.",
+        "LABEL",
+        purpose=Purpose.LABELS,
+    )
+    truth_from: str | Sequence[str] | Source | None = declare(
+        None, "Another source that holds the truth, joined on `id`.", "PATH", purpose=Purpose.TRUTH
+    )
+    truth_default: Label | None = declare(
+        None, "The truth of an id that `truth_from` does not list.", "LABEL", purpose=Purpose.TRUTH
+    )
+    truth_time: str | None = declare(
+        None, "When `truth_from` lists an id twice, the latest by this column wins.", purpose=Purpose.TRUTH
+    )
+    explore: str | Sequence[str] | Mapping[str, Sequence[Edge] | None] = declare(
+        (),
+        "Columns to search for weak slices; a mapping gives the edges at which to cut a number or a date.",
+        purpose=Purpose.SLICES,
+    )
+    separator: str | None = declare(
+        None, "Splits text such as cat|dog into tags, in a multilabel log.", "TEXT", purpose=Purpose.LABELS
+    )
+    allow: str | Sequence[str] = declare(
+        (),
+        "The code that a refusal gave, to evaluate the log as it stands. The doubt then becomes a finding.",
+        "CODE",
+        purpose=Purpose.JUDGING,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request(Arguments):
+    time: str | None = None
+    """A job's time column, which is counted as one more slice."""
+    is_piece: bool = False
+    """One file of a job's many: its examples are not paired, and it may match no truth."""
+    defers_missing: bool = False
+    """Rows that lack a value are counted as dropped, for a job to judge when their truth is due."""
+    has_truth: bool = True
+
+    def __post_init__(self) -> None:
+        self._check_names()
+        self._check_scores()
+        if self.truth is None:
+            raise UsageError(f"A log needs its true labels. Name their column with {argument('truth')}.")
+        if self.missing not in (choices := get_args(Missing)):
+            raise UsageError(
+                f"{argument('missing', self.missing)} is not a choice. Use one of {listing(choices)}."
+            )
+        if isinstance(self.labels, str):
+            raise UsageError(
+                f"Give the labels as a list, as in {suggested('labels', re.split(r'[, ]+', self.labels))}."
+            )
+        if self.labels is not None:
+            object.__setattr__(self, "labels", list(self.labels))
+        object.__setattr__(self, "allow", codes_in(self.allow))
+        self._check_abstentions()
+        self._check_join()
+        self._check_explored()
+        if self.separator is not None and not (isinstance(self.separator, str) and self.separator):
+            raise UsageError(
+                f"{argument('separator')} takes the text between two tags, such as | or a comma."
+            )
+        try:
+            codecs.lookup(self.encoding)
+        except LookupError:
+            raise UsageError(
+                f"{argument('encoding', self.encoding)} is unknown. Common ones are utf-8, utf-16, "
+                "cp1252 and cp949."
+            ) from None
+        if self.wide_models and isinstance(self.model, str):
+            raise UsageError(
+                f"A list of columns already names the models. Slice by {self.model!r} instead, with "
+                f"{suggested('model', None)} {suggested('by', self.with_slice(self.model))}."
+            )
+
+    def _check_names(self) -> None:
+        for role in (*ONE_COLUMN_ROLES, "truth_time"):
+            value = getattr(self, role)
+            if not isinstance(value, str | Auto | None) and not (
+                role == "truth" and isinstance(value, Mapping)
+            ):
+                raise UsageError(f"{argument(role)} takes one column name, not {type(value).__name__}.")
+        for role in ("truth", "prediction", "score", "by"):
+            value = getattr(self, role)
+            if isinstance(value, str | Auto | None):
+                continue
+            names = list(value.values()) if isinstance(value, Mapping) else value
+            if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+                raise UsageError(f"{argument(role)} takes a column name or a list of them, not values.")
+            if (role != "by" and not names) or len(set(names)) < len(names):
+                raise UsageError(f"{argument(role, value)} must name each column once.")
+
+    def _check_abstentions(self) -> None:
+        given = self.abstain
+        is_list = isinstance(given, Iterable) and not isinstance(given, str)
+        object.__setattr__(self, "abstain", list(given) if is_list else [] if given is None else [given])  # type: ignore[arg-type]
+        words = [each for each in self.abstentions if each is not None and each == each and str(each).strip()]
+        if len(words) < len(self.abstentions):
+            raise UsageError(
+                f"{argument('abstain')} lists answers, and a blank is none. Use "
+                f"{suggested('abstain', words or None)} {suggested('missing', 'abstain')}."
+            )
+
+    def _check_join(self) -> None:
+        if self.truth_from is not None and self.id is None:
+            raise UsageError(
+                f"{argument('truth_from')} is joined on the column that both sources have. Name it with "
+                f"{argument('id')}."
+            )
+        for name in ("truth_default", "truth_time"):
+            if self.truth_from is None and getattr(self, name) is not None:
+                raise UsageError(
+                    f"{argument(name)} is about {argument('truth_from')}. Give that, or leave it out."
+                )
+        default = self.truth_default
+        if default is not None and (
+            default != default or not str(default).strip() or isinstance(default, list)
+        ):
+            raise UsageError(
+                f"{argument('truth_default')} takes one label, or false for no tags. Give one, or leave it "
+                "out."
+            )
+
+    def _check_explored(self) -> None:
+        given = self.explore
+        names = (
+            list(given)
+            if isinstance(given, Iterable) and not isinstance(given, str)
+            else names_in(given or ())
+        )
+        if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
+            raise UsageError(f"{argument('explore')} takes the names of columns, each once.")
+        if len(names) > MAX_EXPLORED:
+            raise UsageError(
+                f"{argument('explore')} names {len(names):,} columns, and the limit is {MAX_EXPLORED}, since "
+                "every pair is searched. Keep those that could explain a weakness."
+            )
+        edges = given if isinstance(given, Mapping) else {}
+        object.__setattr__(self, "explore", {name: _edges(name, edges.get(name)) for name in names})
+
+    @property
+    def explored(self) -> dict[str, tuple[Edge, ...] | None]:
+        """Each column's edges, if they were given."""
+        return cast(dict[str, tuple[Edge, ...] | None], self.explore)
+
+    @property
+    def may_drop(self) -> bool:
+        return self.missing == "drop" or self.defers_missing
+
+    @property
+    def pairs_by_id(self) -> bool:
+        """An id that is also the cluster of a joined log names no single example."""
+        only_joins = self.truth_from is not None and self.cluster == self.id
+        return self.id is not None and not (self.is_piece or only_joins)
+
+    @property
+    def abstentions(self) -> list[Label]:
+        return cast(list[Label], self.abstain)
+
+    def _check_scores(self) -> None:
+        if self.score is None:
+            if self.threshold is not None or self.score_bins or self.prediction is None:
+                given = "score_bins" if self.score_bins else "threshold"
+                asked = argument("prediction", None) if self.prediction is None else argument(given)
+                raise UsageError(f"{asked} needs scores. Name their column with {argument('score')}.")
+            return
+        cuts = self.threshold.values() if isinstance(self.threshold, Mapping) else [self.threshold]
+        if self.threshold is not None and not all(
+            isinstance(cut, Real) and math.isfinite(cut) for cut in cuts
+        ):
+            raise UsageError(
+                f"{argument('threshold', self.threshold)} must be a finite number, or one for each label. "
+                "Where best_threshold gives none, keep the logged cut-off."
+            )
+        predictions = len(self.prediction) if isinstance(self.prediction, list | tuple) else None
+        scores = len(self.score) if isinstance(self.score, list | tuple) else None
+        if isinstance(self.prediction, str | list | tuple | Mapping) and (predictions or 1) != (scores or 1):
+            raise UsageError(
+                f"Each model needs one prediction column and one score column. Give "
+                f"{argument('prediction')} and {argument('score')} lists of the same length."
+            )
+
+    @property
+    def wide_models(self) -> tuple[str, ...]:
+        """The models of a log with one column each, in the order given."""
+        lists = [names for names in (self.prediction, self.score) if isinstance(names, list | tuple)]
+        return tuple(lists[0]) if lists else ()
+
+    @property
+    def slices(self) -> dict[str, str]:
+        """Each slice's column, and its name in results."""
+        if isinstance(self.by, Mapping):
+            return dict(self.by)
+        return {name: name for name in names_in(self.by)}
+
+    def with_slice(self, column: str, name: str = "variant") -> dict[str, str]:
+        """A `by` with one more column."""
+        return self.slices | {column: name}
+
+    @property
+    def score_columns(self) -> list[str]:
+        return columns_in(self.score)
+
+
+def _edges(name: str, given: Any) -> tuple[Edge, ...] | None:
+    if given is None:
+        return None
+    try:
+        edges = sorted({_edge(each) for each in ([given] if isinstance(given, str | Real | date) else given)})
+    except (TypeError, ValueError, OverflowError):
+        edges = None
+    if edges is None or len(edges) > MAX_EDGES:
+        raise UsageError(
+            f"{argument('explore')} takes up to {MAX_EDGES} edges for {name!r}: finite numbers, or days such "
+            "as 2026-03-01. Mend them, or give none."
+        )
+    return tuple(edges) or None
+
+
+def _edge(given: Any) -> Edge:
+    if re.fullmatch(r"\d{4}-\d\d-\d\d", str(given)):
+        return date.fromisoformat(str(given)).isoformat()
+    number = float(given)
+    return int(number) if int(number) == number and abs(number) < 2**53 else number
+
+
+def columns_in(value: str | Iterable[str] | Mapping[Any, str] | Auto | None) -> list[str]:
+    return list(value.values()) if isinstance(value, Mapping) else names_in(value)
+
+
+def names_in(value: str | Iterable[str] | Auto | None) -> list[str]:
+    """One name, several or none, as a list."""
+    if value is None or isinstance(value, Auto):
+        return []
+    return [value] if isinstance(value, str) else list(value)

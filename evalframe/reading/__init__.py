@@ -1,1 +1,0 @@
-"""Frames, paths and files as lazy frames, and which column plays which role."""

@@ -1,0 +1,181 @@
+"""Dates and times, in a column or a path, as the periods that they fall in."""
+
+import re
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, timedelta
+from typing import Literal
+
+import polars as pl
+
+from evalframe.errors import InputError, UsageError, argument, quoted
+from evalframe.rows.log import Log, Part
+
+Every = Literal["day", "week", "month"]
+
+_UNREAD = "?"
+_STEPS = {"day": "1d", "week": "1w", "month": "1mo"}
+# Year first is the only order that everyone reads alike.
+_DAY = r"^(\d{4})[-/._](\d{1,2})[-/._](\d{1,2})(?:$|[T _])|^((?:19|20)\d\d)(\d\d)(\d\d)(?:$|[T _])"
+_OFFSET = r"(?i)\d:?\d\d(\.\d+)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)$"
+_AFTER_THE_TIME = r"(?i)\d:\d\d(?::\d\d)?(?:[.,]\d+)? ?(?:[AP]M)? ?(.*)$"
+_ONLY_A_DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}([T ][\d:.+ APMZ-]*[A-Z]{0,4})?")
+_NAMED_ZONE = r"(?i)\d ?[A-Z]{3,}"
+
+
+@dataclass(frozen=True)
+class Calendar:
+    every: Every = "day"
+    timezone: str = "UTC"
+    format: str | None = None
+
+    def start(self, day: date) -> date:
+        """The first day of its period. Weeks start on Monday."""
+        return day - timedelta({"day": 0, "week": day.weekday(), "month": day.day - 1}[self.every])
+
+    def before(self, day: date, periods: int = 1) -> date:
+        for _ in range(periods):
+            day = self.start(day) - timedelta(1)
+        return self.start(day)
+
+    def after(self, day: date, periods: int = 1) -> date:
+        for _ in range(periods):
+            day = self.start(self.start(day) + timedelta({"day": 1, "week": 7, "month": 31}[self.every]))
+        return self.start(day)
+
+    def day_of(self, moment: datetime) -> date:
+        """By Polars' database of zones, as for the log's own times."""
+        if moment.tzinfo is None:
+            return moment.date()
+        day: date = pl.Series([moment.astimezone(UTC)]).dt.convert_time_zone(self.timezone).dt.date().item()
+        return day
+
+    def check(self) -> None:
+        moments = [datetime(2024, 2, 13, 12, tzinfo=UTC), datetime(2031, 11, 28, 12, tzinfo=UTC)]
+        try:
+            if not re.fullmatch(r"[A-Za-z][\w/+-]*", self.timezone):
+                raise ValueError
+            self.day_of(moments[0])
+        except (pl.exceptions.PolarsError, ValueError):
+            raise UsageError(
+                f"{self.timezone!r} is not a time zone. Use a name such as UTC or Asia/Seoul."
+            ) from None
+        if self.format is None:
+            return
+        if "%Z" in self.format:
+            raise UsageError(
+                "`format` has %Z, and a zone's name is ambiguous. Write %z for an offset such as -05:00."
+            )
+        try:
+            spelled = pl.DataFrame({"time": moments}).select(
+                pl.first().dt.strftime(self.format.replace("%#z", "%z"))
+            )
+            keys = (
+                spelled.select(replace(self, timezone="UTC").keys(pl.first(), pl.String()))
+                .to_series()
+                .to_list()
+            )
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+            keys = []
+        if keys != [self.start(each.date()).isoformat() for each in moments]:
+            raise UsageError(
+                f"`format` reads no whole date from {self.format!r}. Write it with strftime's codes, as in "
+                "%d/%m/%Y."
+            )
+
+    def name(self, start: date) -> str:
+        return start.strftime({"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}[self.every])
+
+    def keys(self, column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+        """The first day of each value's period, as text; or a mark and what could not be read."""
+        if isinstance(dtype, pl.Datetime):
+            day = (column.dt.convert_time_zone(self.timezone) if dtype.time_zone else column).dt.date()
+        elif dtype == pl.Date:
+            day = column
+        else:
+            column = column.cast(pl.String).str.strip_chars().replace("", None)
+            day = self._by_format(column, self.format) if self.format else self._year_first(column)
+        key = day.dt.truncate(_STEPS[self.every]).cast(pl.String)
+        return key if dtype in (pl.Date, pl.Datetime) else key.fill_null(_UNREAD + column.str.head(25))
+
+    def _by_format(self, text: pl.Expr, format: str) -> pl.Expr:
+        if "z" in format or "%s" in format:
+            return (
+                text.str.to_datetime(format, time_zone="UTC", strict=False)
+                .dt.convert_time_zone(self.timezone)
+                .dt.date()
+            )
+        return text.str.to_datetime(format, strict=False).dt.date()
+
+    def _year_first(self, text: pl.Expr) -> pl.Expr:
+        if self.every == "month":
+            text = text.str.replace(r"^(\d{4})[-/._]?(0[1-9]|1[0-2])$", "$1-$2-01")
+        day = (
+            text.str.extract(_DAY, 0)
+            .str.replace(_DAY, "$1$4-$2$5-$3$6")
+            .str.to_date("%Y-%m-%d", strict=False)
+        )
+        if self.every == "week":
+            day = day.fill_null((text + "-1").str.to_date("%G-W%V-%u", strict=False))
+        zoned = _zoned(text).dt.convert_time_zone(self.timezone).dt.date()
+        has_zone = text.str.contains(_OFFSET) & (text.str.len_bytes() > 10)
+        has_zone |= text.str.extract(_AFTER_THE_TIME).fill_null("") != ""
+        return pl.when(has_zone).then(zoned).when(~text.str.contains(_NAMED_ZONE)).then(day)
+
+    def period_of(self, key: str, where: str) -> date:
+        if key.startswith(_UNREAD):
+            raise InputError(
+                f"{where} has the date "
+                f"{repr(key[1:]) if _ONLY_A_DATE.fullmatch(key[1:]) else quoted([key[1:]])}, which is "
+                "ambiguous or unreadable. Write dates year first, as in 2026-03-10, or spell out their order "
+                f"under [period], as in {argument('format', '%d/%m/%Y')}."
+            )
+        return date.fromisoformat(key)
+
+    def by_period(self, log: Log, role: str, only: date | None = None) -> Log:
+        """The log with each time in the `role` column replaced by its period."""
+
+        def dated(part: Part) -> Part:
+            frame = part.frame.with_columns(
+                self.keys(pl.col(role), part.frame.collect_schema()[role]).alias(role)
+            )
+            if only is None:
+                return replace(part, frame=frame)
+            # Slices of a filtered frame no longer line up with the file's rows.
+            return replace(
+                part, frame=frame.filter(pl.col(role) == only.isoformat()), rows=None, unjoined=None
+            )
+
+        return log.changed(dated)
+
+
+def _zoned(text: pl.Expr) -> pl.Expr:
+    """The moments that text with an offset spells."""
+    # Java names the zone after the offset, as does Go.
+    text = text.str.replace(r"\[[\w/+-]+\]$", "").str.replace(r"([+-]\d{4}) [A-Z]+$", "$1")
+    text = text.str.replace(r" ?(GMT|UTC)([+-])", "$2").str.replace(
+        r"(:\d\d(?:\.\d+)? ?[+-])(\d(?::\d\d)?)$", "${1}0$2"
+    )
+    iso = text.str.replace(r"(?i) ?(UTC|GMT|Z)$", "+00").str.replace(" ", "T").str.replace_all(" ", "")
+    iso = iso.str.replace(r"(T\d\d:\d\d)([+-])", "$1:00$2")
+    formats = ("%FT%T%.f%#z", "%Y%m%dT%H%M%S%#z")
+    return pl.coalesce(iso.str.to_datetime(each, time_zone="UTC", strict=False) for each in formats)
+
+
+def moments(times: pl.Series, where: str) -> pl.Series:
+    """Values that sort in time. Text holds numbers, or dates year first; in UTC, if it has no offset."""
+    if times.dtype.is_numeric() or times.dtype.is_temporal():
+        return times.fill_nan(None) if times.dtype.is_float() else times
+    times = times.cast(pl.String).str.strip_chars().replace("", None)
+    for dtype in (pl.Int64, pl.Float64):
+        if (numbers := times.cast(dtype, strict=False)).null_count() == times.null_count():
+            return moments(numbers, where)
+    text = pl.first().str.replace(r"^(\d{4})[/.](\d\d?)[/.](\d\d?)", "$1-$2-$3")
+    text = text.str.replace(r"[T ](\d):", " 0$1:")
+    readings = (_zoned(text + suffix) for suffix in ("", "Z", "T00:00Z"))
+    found = times.to_frame().select(pl.when(text.str.contains(_DAY)).then(pl.coalesce(readings))).to_series()
+    if len(unread := times.filter(found.is_null()).drop_nulls()):
+        raise InputError(
+            f"{where} has the time {quoted(unread[:1])}, which is ambiguous or unreadable. Write times year "
+            "first, as in 2026-03-10 14:30."
+        )
+    return found

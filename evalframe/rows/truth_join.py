@@ -1,0 +1,242 @@
+"""`truth_from`: one row for each id, and its join to the log."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import polars as pl
+
+from evalframe.doubts import Doubt
+from evalframe.errors import InputError, argument, quoted, suggested
+from evalframe.options import Request
+from evalframe.rows import tags
+from evalframe.rows.log import Log, Part
+from evalframe.rows.times import moments
+from evalframe.schema.roles import Roles
+from evalframe.schema.spellings import as_text, fold_case, is_missing, key_of, may_repeat, stack, tidy_id
+from evalframe.sources.exclusions import Exclusion
+
+MAX_TRUTHS = 200_000_000
+_TIME_NAMES = re.compile(r"time|date|stamp|[ _](at|on|ts)$|^ts$", re.IGNORECASE)
+IdKind = Literal["whole", "wide", "other"]
+"""Of the log's ids: integers, ones that may pass 64 bits, or anything else."""
+_IDS_CHECKED = 10_000
+_ROUNDED = r"^-?(\d(\.\d+)?[eE]\+(1[1-9]|[2-9]\d)|\d{17,}\.0)$"
+KEY = "joined_on"
+IS_LISTED = "listed"
+"""In a joined log, whether `truth_from` lists the row's id."""
+
+
+@dataclass(frozen=True)
+class Lookup:
+    rows: pl.DataFrame
+    """`KEY`, the truth and the borrowed columns. A truth is never null, so a null one was not listed."""
+    roles: Roles
+    untyped: frozenset[str]
+    default: Any
+    """In the type of the truth."""
+
+    @property
+    def key_type(self) -> pl.DataType:
+        return self.rows.schema[KEY]
+
+
+class Truths:
+    def __init__(
+        self, read: Callable[[dict[str, str]], AbstractContextManager[Log]], request: Request
+    ) -> None:
+        self._read, self._request = read, request
+        self._lookups: dict[object, Lookup] = {}
+        self.sources: list[str] = []
+        self.doubts: Sequence[Doubt] = ()
+        self.exclusions: list[Exclusion] = []
+        self.has_failed = False
+
+    @property
+    def size(self) -> int:
+        """How many ids it lists."""
+        return max((lookup.rows.height for lookup in self._lookups.values()), default=0)
+
+    def joined_to(self, part: Part) -> Part:
+        dtype = part.frame.collect_schema()["id"]
+        lookup = self.lookup(part.roles, dtype)
+        if not dtype.is_integer():
+            for ids in part.attempted(lambda part: part.frame.select("id").head(_IDS_CHECKED).collect()):
+                _refuse_rounded(ids, part.roles, part.where)
+        truth = pl.col("truth")
+        if lookup.default is not None:
+            truth = truth.fill_null(pl.lit(lookup.default, lookup.rows.schema["truth"]))
+        frame = part.frame.with_columns(_key("id", dtype, lookup.key_type)).join(
+            lookup.rows.lazy(), KEY, "left"
+        )
+        return replace(
+            part,
+            frame=frame.with_columns(truth, pl.col("truth").is_not_null().alias(IS_LISTED)).drop(KEY),
+            roles=part.roles.joined(lookup.roles),
+            # Each slice of a join would hash the truths anew.
+            kind="lazy" if part.kind == "memory" else part.kind,
+            rows=None,
+            unjoined=part.frame,
+            untyped=part.untyped | lookup.untyped,
+        )
+
+    def lookup(self, roles: Roles, id_type: Any) -> Lookup:
+        """For a log with these roles, whose ids have this type, of Polars or narwhals."""
+        is_wide = id_type.is_decimal() or str(id_type) in ("UInt64", "Int128")
+        ids: IdKind = "wide" if is_wide else "whole" if id_type.is_integer() else "other"
+        if (key := (*roles.borrowed.items(), ids, "cluster" in roles.positions)) not in self._lookups:
+            try:
+                with self._read(roles.borrowed) as log:
+                    self.sources[:], self.doubts = log.sources, log.doubts
+                    own = log.without_cluster() if "cluster" in roles.positions else log
+                    self._lookups[key] = self._built(own, ids)
+            except InputError:
+                self.has_failed = True
+                raise
+        return self._lookups[key]
+
+    def _built(self, log: Log, ids: IdKind) -> Lookup:
+        roles, tables = log.parts[0].roles, list[pl.DataFrame]()
+        for part, table in log.attempted(lambda part: [(part, part.frame.head(MAX_TRUTHS + 1).collect())]):
+            # A file without rows does not show how the others hold their labels.
+            roles = roles if any(map(len, tables)) else part.roles
+            _refuse_rounded(table["id"], part.roles, part.where)
+            tables.append(table)
+            if sum(map(len, tables)) > MAX_TRUTHS:
+                raise too_many_truths()
+        self.exclusions = [
+            *log.exclusions(),
+            *(Exclusion("no_id", each["id"].null_count()) for each in tables),
+        ]
+        key_type = _key_type([table["id"] for table in tables], ids)
+        rows = stack(
+            [table.with_columns(_key("id", table.schema["id"], key_type)).drop("id") for table in tables]
+        )
+        rows = _one_for_each_id(rows.drop_nulls(KEY), roles, log.parts[0].where)
+        default = self._request.truth_default
+        if default is not None and "truth" in roles.tagged:
+            default = tags.default_of(default)
+        rows, default = _with_default(rows, default)
+        own = {role: at for role, at in roles.positions.items() if role not in ("id", "time")}
+        shown = {*own.values(), *(roles.source(role)[0] for role in own), *roles.unused}
+        header = tuple(name if at in shown else "" for at, name in enumerate(roles.header))
+        untyped = frozenset(role for part in log.parts for role in part.untyped if role in own)
+        return Lookup(
+            rows,
+            Roles(own, header, roles.paths, tagged=roles.tagged, has_found_cluster=roles.has_found_cluster),
+            untyped,
+            default,
+        )
+
+
+def too_many_truths() -> InputError:
+    return InputError(
+        f"{argument('truth_from')} has more than {MAX_TRUTHS:,} rows, the limit. Narrow it to the period of "
+        "the log, or join the two in Spark or DuckDB first."
+    )
+
+
+def _refuse_rounded(ids: pl.Series, roles: Roles, where: str) -> None:
+    """An id that has been through a float or a spreadsheet may have lost the digits to match on."""
+    if ids.dtype.is_float():
+        rounded = ids.filter(ids.is_finite() & (ids.abs() > 2 ** (53 if ids.dtype == pl.Float64 else 24)))
+    else:
+        rounded = (
+            ids.filter(ids.str.strip_chars().str.contains(_ROUNDED))
+            if ids.dtype == pl.String
+            else ids.clear()
+        )
+    if len(rounded):
+        raise InputError(
+            f"Column {roles.name('id')!r} of {where} holds {quoted(rounded, 1)}, an id that was rounded as a "
+            "float and has lost its last digits. Export the ids again, as text or as integers."
+        )
+
+
+def _key_type(columns: list[pl.Series], log_ids: IdKind) -> pl.DataType:
+    """If either side holds only whole numbers, text such as 007 is the number that it spells."""
+    if all(each.dtype in (pl.Int32, pl.Int64) for each in columns):
+        return pl.Int128() if log_ids == "wide" else pl.Int64()
+    text, numbers = (
+        pl.concat(each.to_frame().select(_key("id", each.dtype, dtype)) for each in columns).to_series()
+        for dtype in (pl.String(), pl.Int128())
+    )
+    if log_ids == "other" and (numbers.count() < text.count() or numbers.n_unique() < text.n_unique()):
+        return pl.String()
+    fits = log_ids != "wide" and numbers.cast(pl.Int64, strict=False).count() == numbers.count()
+    return pl.Int64() if fits else pl.Int128()
+
+
+def _key(name: str, dtype: pl.DataType, key_type: pl.DataType) -> pl.Expr:
+    """Null for an id that cannot match."""
+    column = pl.col(name)
+    if dtype.is_integer():
+        return column.cast(key_type, strict=False).alias(KEY)
+    if isinstance(dtype, pl.Datetime):
+        column = column.dt.cast_time_unit("ns")
+    text = tidy_id(column.cast(pl.String))
+    if key_type == pl.String:
+        return text.alias(KEY)
+    # R writes 100000 as 1e+05.
+    number = column if dtype.is_numeric() else text.cast(pl.Float64, strict=False)
+    is_whole = (number == number.floor()) & (dtype.is_numeric() or number.abs() < 2**53)
+    exact = pl.when(is_whole).then(number.cast(key_type, strict=False))
+    return (exact if dtype.is_numeric() else pl.coalesce(text.cast(key_type, strict=False), exact)).alias(KEY)
+
+
+def _one_for_each_id(rows: pl.DataFrame, roles: Roles, where: str) -> pl.DataFrame:
+    if not may_repeat(rows[[KEY]]):
+        return rows.drop("time", strict=False)
+    is_repeated = rows[KEY].is_duplicated()
+    repeated = rows.filter(is_repeated)
+    if "time" in rows.columns:
+        repeated = repeated.with_columns(
+            time=moments(repeated["time"], f"Column {roles.name('time')!r} of {where}")
+        )
+        time = pl.col("time")
+        # Without its time, a row may be the latest.
+        repeated = repeated.filter(time.is_null() | (time == time.max().over(KEY))).drop("time")
+    named = roles.without_cluster() if roles.has_found_cluster else roles
+    for role in (role for role in repeated.columns if role in named.positions):
+        spelled = repeated[role].unique().drop_nulls()
+        keys = [None if is_missing(each) else str(fold_case(key_of(each))) for each in spelled]
+        if role in roles.tagged:
+            keys = [tags.in_words(each, roles.separator) for each in spelled]
+        same = repeated[role].replace_strict(spelled, keys, default=None, return_dtype=pl.String)
+        repeated = repeated.with_columns(pl.when(same.is_not_null()).then(role), same=same)
+        values = repeated.group_by(KEY).agg(pl.col("same").drop_nulls().unique().sort())
+        if (clashes := values.filter(pl.col("same").list.len() > 1)).height:
+            raise _clash(clashes, role, roles, where)
+    settled = repeated.drop("same").group_by(KEY).agg(pl.all().drop_nulls().first())
+    return pl.concat([rows.filter(~is_repeated).select(settled.columns), settled])
+
+
+def _clash(clashes: pl.DataFrame, role: str, roles: Roles, where: str) -> InputError:
+    id, values = clashes.sort(KEY).row(0)
+    fix = f"Keep one row for each id, or let the latest win by naming its time with {argument('truth_time')}."
+    times = [name for name in roles.unused.values() if _TIME_NAMES.search(name)]
+    if "time" in roles.positions:
+        fix = f"Their {roles.name('time')!r} is the same or blank, so neither is the latest. Keep one."
+    elif len(times) == 1:
+        fix = f"Keep one row for each id, or let the latest win with {suggested('truth_time', times[0])}."
+    others = f", and {clashes.height - 1:,} more ids differ too" if clashes.height > 1 else ""
+    return InputError(
+        f"{where} gives the id {quoted([id])} more than one {roles.name(role)!r}: "
+        f"{quoted(values, 3)}{others}. {fix}"
+    )
+
+
+def _with_default(rows: pl.DataFrame, default: Any) -> tuple[pl.DataFrame, Any]:
+    """The truths in a type that also holds the default, and a blank for an id that is listed without one."""
+    truth, key = rows["truth"], key_of(default)
+    if not truth.null_count():
+        if default is None:
+            return rows, None
+        if truth.dtype == pl.Boolean and key in (0, 1):
+            return rows, bool(key)
+        if truth.dtype.is_integer() and isinstance(key, int) and abs(key) < 1 << 63:
+            return rows.cast({"truth": pl.Int64}), key
+    rows = rows.with_columns(as_text("truth", truth.dtype).fill_null(""))
+    return rows, None if default is None else str(default)

@@ -1,0 +1,71 @@
+"""What columns are usually called."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+from evalframe.options import ONE_COLUMN_ROLES, Request, columns_in
+
+# A later tier is tried only when no column matches an earlier one.
+ALIASES = {
+    "truth": (
+        "y_true truth actual true_label actual_label true_class actual_class ground_truth gold "
+        "gold_label obs observed y_test 실제값 정답",
+        "label target y class",
+    ),
+    "prediction": (
+        "y_pred prediction predictions predicted pred predicted_label pred_label prediction_label "
+        "predicted_class y_hat 예측값",
+    ),
+    "model": ("model model_name model_id classifier",),
+    "fold": ("fold cv_fold resample",),
+    "repeat": ("repeat",),
+}
+_WORD, _HUMP = re.compile(r"[^\W\d_]+|\d+"), re.compile("(?<=[a-z])(?=[A-Z])")
+_KEY = "[-.]?(id|no|number|key|uuid|hash|name|번호)"
+CLUSTERS = (
+    re.compile(
+        f"(patient|participant|person|user|customer|student|author|speaker|환자|사용자|고객)({_KEY})?|mrn"
+    ),
+    re.compile(f"(subject|client|account|member|household){_KEY.replace('|name', '')}"),
+    re.compile(f"(document|doc|article|conversation|session|video|문서){_KEY}"),
+)
+"""The loose names of a found `cluster`, in tiers. People come first, since one has several documents."""
+
+
+@lru_cache(maxsize=1 << 16)
+def loose(name: str) -> str:
+    """A column name without its case, spaces and underscores."""
+    return "".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
+
+
+TIERS = {role: [set(map(loose, tier.split())) for tier in tiers] for role, tiers in ALIASES.items()}
+
+
+def is_usual(name: str) -> bool:
+    """Whether a role is found by this name."""
+    return any(loose(name) in tier for tiers in TIERS.values() for tier in tiers)
+
+
+def words_of(name: str) -> list[str]:
+    """The words and numbers of a name, however it joins them."""
+    return _WORD.findall(_HUMP.sub(" ", name).casefold())
+
+
+def answer_names(request: Request) -> set[str]:
+    """Every loose name that the predictions or the scores may have."""
+    return TIERS["prediction"][0] | _headings([*columns_in(request.prediction), *request.score_columns])
+
+
+def known_names(request: Request) -> set[str]:
+    """Every loose name that marks a row as the header."""
+    given = [
+        name for role in (*ONE_COLUMN_ROLES, "prediction") for name in columns_in(getattr(request, role))
+    ]
+    aliases = (name for tiers in TIERS.values() for tier in tiers for name in tier)
+    return {*aliases, *_headings([*given, *request.slices, *request.explored, *request.score_columns])}
+
+
+def _headings(given: list[str]) -> set[str]:
+    """A name with a dot may be a path into the column before the dot."""
+    return {loose(part) for name in given for part in (name, name.split(".")[0])}

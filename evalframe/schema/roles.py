@@ -1,0 +1,119 @@
+"""Which column plays which role."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from evalframe.schema import nested
+
+Sample = Callable[[int], Sequence[Sequence[Any]]]
+"""Gives the first rows, up to so many."""
+
+REPEAT_IN_FOLD = r"^Fold[0-9]+[.]Rep([0-9]+)$"
+"""As caret names a resample."""
+FLAG_STEMS = {"truth": "truthflag", "prediction": "answerflag"}
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The position of each column in use, under the internal name that it will have.
+
+    The names are those of `ONE_COLUMN_ROLES`, and the numbered `prediction_0`, `score_0`, `slice_0` and
+    `explore_0`.
+    Users' names never reach a query, where some are patterns.
+    """
+
+    positions: dict[str, int]
+    header: tuple[str, ...]
+    paths: dict[int, tuple[int, nested.Steps]] = field(default_factory=dict)
+    """For each dotted path at the end of the header: its column, and the way into it."""
+    score_labels: tuple[str, ...] = ()
+    """The class of each score, when every class has one."""
+    has_vectors: bool = False
+    """The scores are the items of one column."""
+    has_repeat_in_fold: bool = False
+    has_found_cluster: bool = False
+    """The cluster was found by its name, so it must never make the log fail."""
+    borrowed: dict[str, str] = field(default_factory=dict)
+    """The columns that `truth_from` must supply, by role."""
+    tagged: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The roles that hold sets of tags. If each tag has a column of flags, those tags."""
+    separator: str | None = None
+    declared: tuple[str, ...] = ()
+    """The request's labels, which name the items of a vector of flags."""
+
+    def flags_of(self, role: str) -> list[str]:
+        return self.numbered(FLAG_STEMS[role.partition("_")[0]]) if self.tagged.get(role) else []
+
+    def name(self, role: str) -> str:
+        return self.header[self.positions[role]]
+
+    def source(self, role: str) -> tuple[int, nested.Steps]:
+        return self.paths.get(self.positions[role], (self.positions[role], ()))
+
+    def path_of(self, role: str) -> list[str]:
+        """Its column's name, and the fields that lead into it."""
+        at, steps = self.source(role)
+        return [self.header[at], *steps]
+
+    @cached_property
+    def read(self) -> list[int]:
+        """The positions of the columns to read."""
+        return sorted({self.source(role)[0] for role in self.positions})
+
+    @cached_property
+    def unused(self) -> dict[int, str]:
+        used = {*self.read, *self.paths}
+        return {at: name for at, name in enumerate(self.header) if at not in used}
+
+    @property
+    def label_positions(self) -> list[int]:
+        """Of the truth and the predictions or, in a table with neither, of whatever is read."""
+        labels = [at for role, at in self.positions.items() if role.startswith(("truth", "prediction"))]
+        return labels or list(self.positions.values())
+
+    def numbered(self, stem: str) -> list[str]:
+        roles = (role for role in self.positions if role.startswith(stem + "_"))
+        return sorted(roles, key=lambda role: int(role.partition("_")[2]))
+
+    def with_column(self, role: str, name: str) -> "Roles":
+        """With a column that is not in the source."""
+        return self.joined(Roles({role: 0}, (name,)))
+
+    def joined(self, other: "Roles") -> "Roles":
+        own = {role: at + len(self.header) for role, at in other.positions.items()}
+        shift = len(self.header)
+        paths = {at + shift: (base + shift, steps) for at, (base, steps) in other.paths.items()}
+        return replace(
+            self,
+            positions=own | self.positions,
+            header=self.header + other.header,
+            paths=self.paths | paths,
+            tagged=self.tagged | other.tagged,
+            has_found_cluster=self.has_found_cluster or other.has_found_cluster,
+        )
+
+    def names(self) -> dict[str, list[str]]:
+        """The columns in use, by the argument that names them."""
+        stems = dict.fromkeys(role.partition("_")[0] for role in sorted(self.positions, key=_is_not_truth))
+        found = {stem: [self.name(role) for role in self.numbered(stem) or [stem]] for stem in stems}
+        for stem, flags in FLAG_STEMS.items():
+            if flags in found:
+                found[stem] = found.pop(flags)
+        return {
+            stem.replace("slice", "by"): names if stem == "slice" else list(dict.fromkeys(names))
+            for stem, names in found.items()
+        }
+
+    def without_cluster(self) -> "Roles":
+        positions = {role: at for role, at in self.positions.items() if role != "cluster"}
+        return replace(self, positions=positions, has_found_cluster=False)
+
+
+def _is_not_truth(role: str) -> bool:
+    return role != "truth"
+
+
+Assign = Callable[[Sequence[str], str, Sample], Roles]
+"""From a header, the name of its source and its first rows."""

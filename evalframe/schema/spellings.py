@@ -1,0 +1,113 @@
+"""Which spellings of a label, a slice or an id are one value."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from functools import lru_cache
+
+import polars as pl
+
+from evalframe.options import Label
+
+_WHOLE = re.compile(r"[+-]?(0|[1-9][0-9]*)(\.0+|,00?)?")
+_EXPONENT = re.compile(r"[+-]?[0-9](\.[0-9]+[eE][+-]?|e[+-])[0-9]{1,2}")
+_FRACTION = re.compile(r"[+-]?[0-9]*[.,][0-9]+([eE][+-]?[0-9]+)?|[0-9]e-[0-9]+")
+BOOLEANS = {"true": 1, "false": 0}
+
+Key = int | str
+"""What identifies a class: a whole number, or its cleaned text."""
+
+
+def key_of(label: object) -> Key:
+    """`1`, `1.0`, `"1"` and `True` are 1; `"007"` stays text."""
+    if isinstance(label, int) or (isinstance(label, float) and label.is_integer()):
+        return int(label)
+    return _key_of_text(str(label))
+
+
+@lru_cache(maxsize=1 << 15)
+def _key_of_text(spelled: str) -> Key:
+    text = clean(spelled)
+    if len(text) < 40:
+        if whole := _WHOLE.fullmatch(text):
+            return int(text[: whole.end(1)])
+        if _EXPONENT.fullmatch(text) and (number := Decimal(text)) == number.to_integral_value():
+            return int(number)
+    return BOOLEANS.get(text.lower(), text)
+
+
+def clean(label: object) -> str:
+    return unicodedata.normalize("NFC", str(label)).replace("\N{NO-BREAK SPACE}", " ").strip()
+
+
+def fold_case(key: Key) -> Key:
+    return key.casefold() if isinstance(key, str) else key
+
+
+def in_order(key: Key) -> tuple[bool, Key]:
+    """A sort key: numbers, then text."""
+    return isinstance(key, str), key
+
+
+def is_missing(label: object, declared: Iterable[Label] = ()) -> bool:
+    if isinstance(label, str):
+        text = label.strip()
+        return not text or (text in ("nan", "NaN") and text not in declared)
+    return label is None or label != label
+
+
+def is_fraction(key: Key) -> bool:
+    return isinstance(key, str) and bool(_FRACTION.fullmatch(key))
+
+
+def as_text(name: str, dtype: pl.DataType) -> pl.Expr:
+    """Text in which 1.0 and 1 agree."""
+    if dtype.is_float():
+        return pl.col(name).fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return pl.col(name).cast(pl.String)
+
+
+def tidy_id(text: pl.Expr) -> pl.Expr:
+    """Null if blank. An export from pandas writes 7 as 7.0 once its column has a gap."""
+    cell = text.str.strip_chars()
+    return (
+        pl.when(cell.str.ends_with(".0"))
+        .then(cell.str.replace(r"^(-?\d+)\.0$", "$1"))
+        .when(cell != "")
+        .then(cell)
+    )
+
+
+def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Concatenate tables whose labels and keys may have different types."""
+    if len(frames) == 1:
+        return frames[0]
+    types: dict[str, set[pl.DataType]] = {}
+    for frame in frames:
+        for name, dtype in frame.schema.items():
+            types.setdefault(name, set()).add(dtype)
+    mixed = [
+        name
+        for name, kinds in types.items()
+        if len(kinds) > 1 and not all(kind.is_integer() or kind.is_nested() for kind in kinds)
+    ]
+    if mixed:
+        frames = [
+            frame.with_columns(as_text(name, frame.schema[name]) for name in mixed if name in frame.schema)
+            for frame in frames
+        ]
+    return pl.concat(frames, how="diagonal_relaxed")
+
+
+def may_repeat(rows: pl.DataFrame) -> bool:
+    """False only if no two rows are equal. Sorting narrow numbers beats a hash table severalfold."""
+    column = rows.to_series()
+    if rows.width > 1 or column.dtype != pl.Int64 or column.has_nulls():
+        column = rows.hash_rows()
+    elif not (narrow := column.cast(pl.Int32, strict=False)).has_nulls():
+        column = narrow
+    numbers = column.to_numpy(writable=True)
+    if not (numbers[1:] > numbers[:-1]).all():
+        numbers.sort()
+    return bool((numbers[1:] == numbers[:-1]).any())

@@ -1,0 +1,1 @@
+"""Any file, folder, store or frame in memory, as a `Table`."""

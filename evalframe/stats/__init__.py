@@ -1,0 +1,1 @@
+"""Confidence intervals, tests and the choice of a threshold, all from the counts."""

@@ -1,0 +1,146 @@
+"""What `Evidence` answers with."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import Enum
+
+from evalframe.language.phrase import Phrase
+from evalframe.stats.design.effect import INDEPENDENT, Dependence, Seeds
+from evalframe.stats.methods.formulas import z_of
+
+ALPHA = 0.05
+DUST = 1e-13
+"""Values closer than this are equal."""
+SLIGHT = 0.1
+"""A shift under this share of a difference overturns nothing."""
+
+
+class Basis(Enum):
+    """The method behind an answer, or the reason that there is none."""
+
+    WILSON = "wilson"
+    RESAMPLED = "resampled"
+    DELONG = "delong"
+    DELONG_WIDENED = "delong_widened"
+    EFFECTIVE_POSITIVES = "effective_positives"
+    MEAN_LOSS = "mean_loss"
+    CLASS_AVERAGE = "class_average"
+    MCNEMAR = "paired.mcnemar"
+    SWAP = "paired.swap"
+    PAIRED_DELONG = "paired.delong"
+    PAIRED_INFLUENCE = "paired.influence"
+    PAIRED_LOSS = "paired.loss"
+    NADEAU_BENGIO = "folds.nadeau_bengio"
+    FISHER = "unpaired.fisher"
+    UNPAIRED_Z = "unpaired.z"
+    UNPAIRED_BOOTSTRAP = "unpaired.bootstrap"
+    UNDEFINED = "none.undefined"
+    UNDEFINED_FOR_ONE = "none.undefined_for_one"
+    NO_PREDICTIONS = "none.no_predictions"
+    ONE_CLASS = "none.one_class"
+    NO_INTERVAL = "none.no_interval"
+    FOLDS_ONLY = "none.folds_only"
+
+    @property
+    def footing(self) -> str:
+        """Of a test: paired, folds, unpaired or none."""
+        return self.value.partition(".")[0]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float | None
+    lower: float | None
+    upper: float | None
+    basis: Basis
+    dependence: Dependence = INDEPENDENT
+    heavy_weights: bool = False
+    """The lower bound allows for a heavy case that the sample may have missed."""
+
+    @classmethod
+    def lacking(cls, reason: Basis, value: float | None = None) -> "Estimate":
+        return cls(value, None, None, reason)
+
+    @property
+    def bounds(self) -> tuple[float | None, float | None]:
+        return self.lower, self.upper
+
+    @property
+    def seeds(self) -> tuple[Seeds, ...]:
+        return self.dependence.seeds
+
+
+@dataclass(frozen=True)
+class Difference:
+    """This minus that."""
+
+    value: float | None
+    lower: float | None
+    upper: float | None
+    p_value: float | None
+    basis: Basis
+    n: int = 0
+    """Paired rows, or paired folds; 0 when nothing was paired."""
+    sides: tuple[float | None, float | None] | None = None
+    """Of a test on paired examples: this and that, on those examples."""
+    seeds: tuple[Seeds, ...] = ()
+    heavy_weights: bool = False
+
+    @classmethod
+    def lacking(cls, reason: Basis, value: float | None = None, n: int = 0) -> "Difference":
+        return cls(value, None, None, None, reason, n)
+
+    @property
+    def bounds(self) -> tuple[float | None, float | None]:
+        return self.lower, self.upper
+
+    def holds(self, gap: float) -> bool:
+        return self.lower is not None and self.upper is not None and self.lower <= gap <= self.upper
+
+    def is_within(self, margin: float) -> bool:
+        return (
+            self.lower is not None and self.upper is not None and -margin < self.lower <= self.upper < margin
+        )
+
+    def is_overturned_by(self, shift: float, margin: float | None = None) -> bool:
+        """Whether what this shows, a lead or a gap under the margin, is lost once `shift` is taken off it."""
+        if self.value is None or self.lower is None or self.upper is None or self.p_value is None:
+            return False
+        if margin is not None and self.is_within(margin):
+            moved = replace(self, lower=self.lower - shift, upper=self.upper - shift)
+            return abs(shift) > SLIGHT * margin and not moved.is_within(margin)
+        if self.p_value >= ALPHA or shift * self.value <= SLIGHT * self.value**2:
+            return False
+        near = self.value - self.lower if self.value > 0 else self.upper - self.value
+        implied = abs(self.value) * z_of(1 - ALPHA) / z_of(1 - self.p_value)
+        return abs(self.value) - abs(shift) < (
+            min(near, implied) if implied and math.isfinite(implied) else near
+        )
+
+
+@dataclass(frozen=True)
+class Needs:
+    """In all, for each model."""
+
+    cases: int
+    repeats: int | None = None
+    """Set when the repeats differ too much for more cases to be enough."""
+    for_lead: float = math.inf
+    """The cases that would show the lead, if it is as large as it looks."""
+
+    @classmethod
+    def of_all(cls, needs: Sequence["Needs"]) -> "Needs":
+        repeats = max(each.repeats or 0 for each in needs) or None
+        return cls(max(each.cases for each in needs), repeats, max(each.for_lead for each in needs))
+
+
+def method_of(answer: Estimate | Difference, has_clusters: bool) -> Phrase:
+    method = Phrase(f"basis.{answer.basis.value}")
+    noises = {"clusters": has_clusters, "seeds": answer.seeds, "heavy_weights": answer.heavy_weights}
+    allowed = [Phrase(f"basis.allowing.{noise}") for noise, is_there in noises.items() if is_there]
+    return (
+        Phrase("basis.allowing", method=method, noises=allowed)
+        if allowed and answer.lower is not None
+        else method
+    )

@@ -1,0 +1,1 @@
+"""What weights, clusters and repeats cost in precision."""

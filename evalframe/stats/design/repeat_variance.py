@@ -1,0 +1,95 @@
+"""Repeats that differ by more than their cases explain, as training seeds do, widen every answer.
+
+The two sources of noise are combined by their half-widths, each at its own degrees of freedom (Banerjee's
+interval). That holds its level better than Satterthwaite's when there are only a few repeats.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+from scipy import special
+
+from evalframe.metrics.ranking import Group
+from evalframe.stats.answers import ALPHA, Difference, Estimate
+from evalframe.stats.design.effect import Dependence, Seeds
+from evalframe.stats.methods.formulas import z_of
+
+Answer = TypeVar("Answer", Estimate, Difference)
+Gaps = Mapping[Group, float | None]
+"""For each repeat and fold."""
+_SMALLEST_P = 1e-15
+_SURELY = 0.99
+
+
+def of_one_repeat(others: Sequence[Dependence]) -> tuple[Seeds, ...]:
+    """A model that was run once is taken to vary between runs as much as one that was run more often."""
+    seeds = [Seeds(each.variance * each.repeats, each.repeats) for other in others for each in other.seeds]
+    return (max(seeds),) if seeds else ()
+
+
+def without_copies(gaps: Gaps) -> Gaps:
+    """Repeats that clearly deal the same folds again are one round of them, at their mean."""
+    folds: dict[Group, list[float]] = {}
+    for fold, gap in gaps.items():
+        if gap is not None:
+            folds.setdefault(fold[-1:], []).append(gap)
+    if len(folds) < 2 or len({len(own) for own in folds.values()}) > 1 or len(gaps) < 2 * len(folds):
+        return gaps
+    table = np.array(list(folds.values()))
+    means, spare = table.mean(axis=1), (len(table) - 1) * (table.shape[1] - 1)
+    noise = np.sum((table - means[:, None] - table.mean(axis=0) + table.mean()) ** 2) / max(spare, 1)
+    if not spare or means.var(ddof=1) * table.shape[1] <= noise * special.fdtri(
+        len(table) - 1, spare, _SURELY
+    ):
+        return gaps
+    return dict(zip(folds, means.tolist(), strict=True))
+
+
+def among_folds(gaps: Gaps) -> tuple[Seeds, ...]:
+    """If the folds of a repeat clearly move together."""
+    repeats: dict[Group, list[float]] = {}
+    for fold, gap in gaps.items():
+        if gap is not None:
+            repeats.setdefault(fold[:-1], []).append(gap)
+    count, size = len(repeats), sum(map(len, repeats.values()))
+    spare = size - count
+    if count < 2 or not spare:
+        return ()
+    between = float(np.var([np.mean(own) for own in repeats.values()], ddof=1)) / count
+    within = sum(float(np.var(own)) * len(own) for own in repeats.values()) / spare / size
+    is_clear = between > within * special.fdtri(count - 1, spare, 1 - ALPHA) + 1e-24
+    return (Seeds(between - within, count),) if is_clear else ()
+
+
+def reach_of(seeds: Sequence[Seeds], level: float) -> float:
+    return math.hypot(*(each.reach(level) for each in seeds))
+
+
+def widened(answer: Answer, level: float) -> Answer:
+    value, (lower, upper) = answer.value, answer.bounds
+    if not answer.seeds or value is None or lower is None or upper is None:
+        return answer
+    reach = reach_of(answer.seeds, level)
+    return replace(
+        answer, lower=value - math.hypot(value - lower, reach), upper=value + math.hypot(upper - value, reach)
+    )
+
+
+def with_seeds(test: Difference, seeds: Sequence[Seeds], level: float) -> Difference:
+    if not seeds or test.value is None or test.lower is None or test.upper is None or test.p_value is None:
+        return test
+    from scipy.optimize import brentq
+
+    gap = abs(test.value)
+    error = (test.value - test.lower if test.value > 0 else test.upper - test.value) / z_of(level)
+
+    def overshoot(log_p: float) -> float:
+        sureness = 1 - math.exp(log_p)
+        return math.hypot(z_of(sureness) * error, reach_of(seeds, sureness)) - gap
+
+    low = math.log(_SMALLEST_P)
+    p_value = math.exp(low if overshoot(low) <= 0 else brentq(overshoot, low, 0, xtol=1e-6))
+    return widened(replace(test, p_value=max(p_value, test.p_value), seeds=tuple(seeds)), level)

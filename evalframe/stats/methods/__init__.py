@@ -1,0 +1,1 @@
+"""Textbook methods: numbers and arrays in, numbers out."""

@@ -1,0 +1,96 @@
+"""Whether one period differs from earlier ones by more than healthy periods differ from each other.
+
+Values are compared on a scale where sampling noise does not depend on them: the arcsine for a bounded metric,
+and the logarithm for a loss or a count. A metric without limits keeps its own.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from evalframe.stats.answers import Estimate
+from evalframe.stats.methods.formulas import z_of
+
+_PRIOR_PERIODS = 2
+_PRIOR_SHARE = 1 / 3
+"""A few periods can agree by luck, so two are added that vary by this share of the change that matters."""
+
+
+@dataclass(frozen=True)
+class Scale:
+    low: float
+    high: float
+
+    def __call__(self, value: float) -> float:
+        if self.low == -math.inf:
+            return value
+        if self.high == math.inf:
+            return math.log(max(value - self.low, 1e-12))
+        return math.asin(math.sqrt(min(max((value - self.low) / (self.high - self.low), 0), 1)))
+
+
+class Reading(NamedTuple):
+    """A period's value, and its sampling variance on the scale."""
+
+    value: float
+    variance: float
+
+    @classmethod
+    def of(cls, estimate: Estimate, scale: Scale, shift: float = 0) -> "Reading | None":
+        if estimate.value is None or estimate.lower is None or estimate.upper is None:
+            return None
+        return cls(
+            estimate.value + shift, ((scale(estimate.upper) - scale(estimate.lower)) / 2 / z_of(0.95)) ** 2
+        )
+
+    @classmethod
+    def of_count(cls, rows: float) -> "Reading":
+        return cls(rows, 1 / max(rows, 1))
+
+
+class Change(NamedTuple):
+    baseline: float
+    p_higher: float
+    """One-sided: the chance that a healthy period would lie as far above the baseline."""
+
+
+def change(
+    now: Reading, baseline: Sequence[Reading], scale: Scale, limit: float, neighbours: Sequence[Reading] = ()
+) -> Change:
+    """`limit` is the change that matters. A baseline of one period takes its spread from the `neighbours`."""
+    values, variances = np.array(baseline).T
+    spread, periods = _spread(baseline, scale) if len(baseline) > 1 else _steps(neighbours, scale)
+    noise = float(
+        np.mean([each.variance for each in (baseline if len(baseline) > 1 else [now, *neighbours])])
+    )
+    between, freedom = 0.0, math.inf
+    if periods:
+        usual = float(np.mean(values))
+        toward = -1 if usual - limit > scale.low else 1
+        prior = (_PRIOR_SHARE * (scale(usual + toward * limit) - scale(usual))) ** 2 + noise
+        freedom = periods + _PRIOR_PERIODS
+        between = max((periods * spread + _PRIOR_PERIODS * prior) / freedom - noise, 0)
+    weights = 1 / np.maximum(variances + between, 1e-300)
+    usual = float(np.average(values, weights=weights / weights.max()))
+    gap = scale(max(now.value, 0.5) if now.value == 0 and scale == Scale(0, math.inf) else now.value) - scale(
+        usual
+    )
+    error = math.sqrt(now.variance + between + 1 / weights.sum())
+    # Only the part of the error that was estimated has a heavy tail.
+    freedom = freedom * max(error**2 / (between + noise), 1) ** 2 if between else math.inf
+    return Change(usual, float(special.stdtr(min(freedom, 1e9), -gap / error)) if error else 0.5)
+
+
+def _spread(readings: Sequence[Reading], scale: Scale) -> tuple[float, int]:
+    """The variance between periods, sampling included, and its degrees of freedom."""
+    return float(np.var([scale(each.value) for each in readings], ddof=1)), len(readings) - 1
+
+
+def _steps(readings: Sequence[Reading], scale: Scale) -> tuple[float, int]:
+    """As `_spread`, from each period to the next, so that a slide does not pass for noise."""
+    steps = np.diff([scale(each.value) for each in readings])
+    return (float(np.mean(steps**2)) / 2, len(steps)) if len(steps) else (0.0, 0)

@@ -1,0 +1,1 @@
+"""Finding the slices that a model serves badly, and the gaps between groups."""

@@ -1,0 +1,81 @@
+"""How far apart are the groups that a model serves best and worst?"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from evalframe.counts.fast.codes import Array
+from evalframe.metrics.measures import Measure
+from evalframe.metrics.ranking import Group
+from evalframe.stats.bounds import estimates
+from evalframe.stats.groups import Groups
+from evalframe.stats.intervals import has_closed_form
+from evalframe.stats.methods.formulas import two_sided, z_of
+from evalframe.stats.unpaired import Party
+
+_MOST_CONTENDERS = 500
+
+
+class Gap(NamedTuple):
+    lowest: Any = None
+    highest: Any = None
+    low: float | None = None
+    high: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    p_adjusted: float | None = None
+
+    @property
+    def difference(self) -> float | None:
+        return None if self.low is None or self.high is None else self.high - self.low
+
+    @property
+    def ratio(self) -> float | None:
+        """None with a negative value, where it would not measure how close the two are."""
+        return self.low / self.high if self.low is not None and self.low >= 0 and self.high else None
+
+
+def gap(groups: Groups, model: str, by: Measure, level: float, metrics: int) -> Gap:
+    """The intervals of all pairs of groups, on so many metrics, hold together. So extremes may be picked."""
+    known = {
+        group: value for group, value in groups.values(by).items() if group[0] == model and value is not None
+    }
+    if not known:
+        return Gap()
+    order = sorted(known, key=known.__getitem__)
+    values = np.array([known[group] for group in order])
+    found = Gap(order[0][1], order[-1][1], float(values[0]), float(values[-1]))
+    if len(order) < 2 or not by.has_interval:
+        return found
+    pairs = metrics * len(order) * (len(order) - 1) // 2
+    each_level = 1 - (1 - level) / pairs
+    lows, highs = _bounds(groups, order, by, each_level)
+    down, up = np.maximum(values - lows, 0), np.maximum(highs - values, 0)
+    # Newcombe's combination. Among very many groups, only those with extreme bounds can decide.
+    tops, bottoms = np.argsort(-lows)[:_MOST_CONTENDERS], np.argsort(highs)[:_MOST_CONTENDERS]
+    leads, reach = values[tops, None] - values[bottoms], np.hypot(down[tops, None], up[bottoms])
+    surest = float(np.max(np.divide(leads, reach, out=0 * leads, where=reach > 0)))
+    lower = max(float(np.max(leads - reach)), 0.0)
+    tops, bottoms = np.argsort(-highs)[:_MOST_CONTENDERS], np.argsort(lows)[:_MOST_CONTENDERS]
+    widest = values[tops, None] - values[bottoms] + np.hypot(up[tops, None], down[bottoms])
+    upper = float(np.max(widest[tops[:, None] != bottoms]))
+    return found._replace(
+        lower=lower, upper=upper, p_adjusted=min(pairs * two_sided(surest * z_of(each_level)), 1.0)
+    )
+
+
+def _bounds(groups: Groups, members: list[Group], by: Measure, level: float) -> tuple[Array, Array]:
+    """A group with no interval could have any value."""
+    tally, (least, most) = groups.tally, by.metric.range
+    if has_closed_form(tally, by) and not tally.settings.repeat:
+        # Clopper and Pearson's, since Wilson's is too bold this far out for a small group.
+        hits, trials = np.array([Party(groups, group, level, 0).proportion(by) for group in members]).T
+        low, high = (
+            np.nan_to_num(special.betaincinv(own, trials - own + 1, (1 - level) / 2))
+            for own in (hits, trials - hits)
+        )
+        return low, 1 - high
+    found = estimates(groups, by, level)
+    lows, highs = np.array([found[group, by.name].bounds for group in members], float).T
+    return np.where(np.isnan(lows), least, lows), np.where(np.isnan(highs), most, highs)

@@ -1,0 +1,85 @@
+"""A `Sample` of a multilabel log. Its cells are whole cases, so resampling keeps a case's labels together."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from evalframe.counts.fast.codes import Array
+from evalframe.stats.statistics.samples import Counter, Sample
+from evalframe.tasks.multilabel.tag_sets import TagSets
+
+_MOST_RULES = 60
+
+
+@dataclass(frozen=True, eq=False)
+class TagSample(Sample):
+    """Its truths and answers are the numbers of sets."""
+
+    sets: TagSets = field(kw_only=True)
+
+    def numbered(self, labels: pl.Series) -> Array:
+        return labels.to_numpy()
+
+    def by_class(self, values: Array) -> Array:
+        return np.asarray(np.bincount(self.truth, values, self.sets.matrix.shape[0]) @ self.sets.matrix)
+
+    def counter(self, answer: Array, truth: Array | None = None) -> Counter:
+        truth = self.truth if truth is None else truth
+        marks = [np.full(len(truth), True), truth == answer, truth == self._commonest]
+        sums = (
+            sparse.csr_array(
+                (np.ones(each.sum()), np.zeros(each.sum(), int), np.append(0, each.cumsum())),
+                (len(truth), len(self.codes)),
+            )
+            for each in marks
+        )
+        return Counter(
+            sparse.hstack([*self.sets.outcomes(truth, answer), *sums], format="csr", dtype=float).T,
+            len(self.codes),
+        )
+
+    @cached_property
+    def _commonest(self) -> int:
+        return int(np.bincount(self.truth, self.mass).argmax())
+
+    def totals(self, counts: Array) -> Array:
+        return np.asarray(counts[:, 3].sum(axis=1, keepdims=True))
+
+    def present(self, counts: Array) -> Array:
+        return np.full(counts[:, 0].shape, True)
+
+    def imagined(self, right: Array, wrong: Array, source: Array) -> Array:
+        return np.concatenate(
+            [super().imagined(right, wrong, source), np.stack([right + wrong, right, 0 * right], axis=1)],
+            axis=1,
+        )
+
+    def guessed(self, counts: Array, chances: Array) -> Array:
+        """No blind rule matches more cases whole than one that names the commonest set."""
+        planes = (*self._by_chance(counts, chances), counts[:, 3], counts[:, 5], counts[:, 5])
+        return np.stack(np.broadcast_arrays(*planes), axis=1)
+
+    def blind_rules(self) -> Array:
+        """Naming none of the labels, all of them, or the commonest few; and the model's own rates."""
+        places = np.argsort(np.argsort(-self.support, kind="stable"))
+        sizes = np.unique(np.geomspace(1, len(places), _MOST_RULES).round())
+        own = self.counts()[0, :2].sum(axis=0) / (self.mass.sum() or 1)
+        return np.array([places < size for size in (0, *sizes)] + [own], float)
+
+    def constant_of(self, chances: Array) -> int | None:
+        return None
+
+    def remixed(self, factors: Array, others: Array) -> Array:
+        counts = self.counts()
+        counts[0, :3] *= [factors, others, factors]
+        return counts
+
+    def pulls(self, slopes: Array, truth: Array, answer: Array) -> Array:
+        return np.asarray(slopes[:, :-1].ravel() @ self.counter(answer, truth).matrix)
+
+    def stakes(self, slopes: Array, truth: Array) -> Array:
+        tp, fp, fn, _, exact, _ = slopes[:, :-1]
+        return np.asarray((self.sets.matrix @ abs(tp - fn))[truth] + abs(fp).mean() + abs(exact).max())

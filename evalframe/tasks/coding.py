@@ -1,0 +1,98 @@
+"""Raw tables rewritten with codes for labels, once the classes are known."""
+
+import re
+from collections.abc import Callable
+
+import polars as pl
+
+from evalframe.counts.raw import RawCounts, distinct
+from evalframe.options import Label
+from evalframe.schema.spellings import clean, is_missing, key_of
+from evalframe.tasks import keys
+from evalframe.tasks.labels import Classes
+from evalframe.tasks.tally import NO_ANSWER, Tally
+
+
+def _whole_examples(joint: pl.DataFrame) -> pl.DataFrame:
+    return joint.drop_nulls(pl.selectors.by_name("truth", "bucket", require_all=False))
+
+
+class Coder:
+    """It also tidies the names of models and gives keys their types."""
+
+    def __init__(
+        self,
+        counts: RawCounts,
+        classes: Classes,
+        cut: tuple[int, int | None] | None,
+        sets: Callable[[pl.Series, pl.DataFrame], pl.Series] | None = None,
+    ) -> None:
+        self._counts, self._classes, self._cut, self._sets = counts, classes, cut, sets
+        self._settings = counts.settings
+        self._spelled = {name: clean(name) for name in distinct(counts.cells["model"])}
+        rank = {clean(name): at for at, name in enumerate(counts.origin.model_order)}
+        self.models = tuple(
+            sorted(set(self._spelled.values()), key=lambda name: (rank.get(name, len(rank)), natural(name)))
+        )
+        self._keys = {
+            key: keys.respelling(counts.cells[key], key in counts.origin.untyped)
+            for key in counts.settings.keys
+            if counts.cells[key].dtype == pl.String
+        }
+
+    def tally(self, positive: Label | None, positive_code: int | None, **known: list[object]) -> Tally:
+        counts = self._counts
+        return Tally(
+            counts,
+            self.models,
+            self._classes.names,
+            self.code(counts.cells, **known),
+            positive,
+            positive_code,
+            joint=None if counts.joint is None else _whole_examples(self.code(counts.joint)),
+            look_alikes=tuple(self._classes.look_alikes),
+            dropped=None
+            if counts.dropped is None
+            else self.code(counts.dropped["model", "truth", "n"]).drop_nulls("model"),
+            tiles=None if counts.tiles is None else self.code(counts.tiles),
+        )
+
+    def code(self, table: pl.DataFrame, **known: list[object]) -> pl.DataFrame:
+        columns = []
+        for column in table.iter_columns():
+            name = column.name
+            if name == "model":
+                if any(raw != tidy for raw, tidy in self._spelled.items()):
+                    column = column.replace(self._spelled)
+                column = column.cast(pl.Enum(self.models), strict=False)
+            elif name.startswith("prediction") and self._cut:
+                column = column.replace_strict([False, True], self._cut, default=None, return_dtype=pl.Int32)
+            elif name == "truth" or name.startswith("prediction"):
+                column = (
+                    self._sets(column, table)
+                    if self._sets
+                    else self._labels(column, known.get(name) or distinct(column))
+                )
+            elif (respelled := self._keys.get(name)) is not None:
+                column = column.cast(pl.String).to_frame().select(respelled).to_series()
+            stem, mark, model = name.partition(":")
+            columns.append(column.alias(stem + mark + clean(model)) if mark else column)
+        return pl.DataFrame(columns)
+
+    def _labels(self, column: pl.Series, spellings: list[object]) -> pl.Series:
+        known = self._classes.codes
+        if column.dtype.is_integer() and all(known.get(label) == label for label in spellings):  # type: ignore[call-overload]
+            return column.cast(pl.Int32)
+        may_abstain, codes = self._settings.may_abstain and column.name != "truth", {}
+        for label in spellings:
+            if may_abstain and label is not None and self._settings.is_abstention(label):
+                codes[label] = NO_ANSWER
+            elif not is_missing(label, self._settings.labels or ()) and key_of(label) in known:
+                codes[label] = known[key_of(label)]
+        old, new = pl.Series(list(codes), dtype=column.dtype), pl.Series(list(codes.values()), dtype=pl.Int32)
+        return column.replace_strict(old, new, default=None, return_dtype=pl.Int32)
+
+
+def natural(name: str) -> list[tuple[int, str]]:
+    """A sort key that puts model 2 before model 10."""
+    return [(len(part), part) if part.isdigit() else (0, part) for part in re.split(r"(\d+)", name)]

@@ -1,0 +1,1 @@
+"""Logs in which a case has a set of labels."""

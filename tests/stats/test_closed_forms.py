@@ -1,0 +1,172 @@
+"""Intervals and tests that can be worked out by hand, or by another library."""
+
+import math
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import special, stats
+from sklearn.metrics import average_precision_score
+from statsmodels.stats.contingency_tables import mcnemar
+from statsmodels.stats.proportion import proportion_confint, proportions_ztest
+
+from evalframe import evaluate, from_matrix
+from evalframe.metrics.measures import measure
+from evalframe.stats.evidence import Evidence, Subset
+from evalframe.stats.methods.resampling import Draws
+from tests.support.logs import binary, scored
+
+ONE = scored(skills=(2.0,))
+TRUTH, SCORES = ONE["y_true"].to_numpy() == 1, ONE["score"].to_numpy()
+
+
+def bounds(evaluation, metric):
+    return evaluation.intervals(metrics=metric).select("lower", "upper").row(0)
+
+
+def test_roc_auc_has_delongs_interval():
+    order = (SCORES[TRUTH, None] > SCORES[~TRUTH]) * 1.0
+    error = math.sqrt(sum(stats.sem(order.mean(axis=axis)) ** 2 for axis in (0, 1)))
+    expected = stats.norm.interval(0.95, order.mean(), error)
+    assert bounds(evaluate(ONE, score="score"), "roc_auc") == pytest.approx(expected)
+
+
+def test_a_perfect_ranking_has_wilsons_on_twice_the_rarer_class():
+    evaluation = evaluate({"y_true": [0] * 90 + [1] * 10, "s": range(100)}, score="s")
+    assert bounds(evaluation, "roc_auc") == pytest.approx(proportion_confint(20, 20, method="wilson"))
+
+
+@pytest.mark.parametrize("metric", ["log_loss", "brier"])
+def test_a_mean_loss_has_students_on_its_logarithm(metric):
+    chance = np.where(TRUTH, SCORES, 1 - SCORES)[:60]
+    losses = -np.log(chance) if metric == "log_loss" else (1 - chance) ** 2
+    error = losses.std() / math.sqrt(60) / losses.mean()
+    expected = np.exp(stats.t.interval(0.95, TRUTH[:60].sum() - 1, np.log(losses.mean()), error))
+    assert bounds(evaluate(ONE.head(60), score="score"), metric) == pytest.approx(expected)
+
+
+def test_average_precision_allows_for_a_heavy_negative_that_ranks_first():
+    log = ONE.with_columns(w=pl.when(y_true=1).then(1).otherwise(50))
+    row = evaluate(log, score="score", weight="w").intervals(metrics="average_precision").row(0, named=True)
+    unseen = (50 - 2) * stats.gamma.isf(0.025, 0.5)
+    worst = average_precision_score([*TRUTH, 0], [*SCORES, 2], sample_weight=[*log["w"], unseen])
+    assert 1 <= (row["estimate"] - row["lower"]) / (row["estimate"] - worst) < 1.25
+
+
+def test_very_large_matrices_get_the_z_test():
+    matrices = {"a": [[50_000, 11_000], [9000, 30_000]], "b": [[25_000, 6000], [4300, 14_700]]}
+    p_value = from_matrix(matrices, rows="truth").compare(metrics="accuracy")["p_value"].item()
+    assert p_value == pytest.approx(proportions_ztest([80_000, 39_700], [100_000, 50_000])[1])
+
+
+def of_classes(copies=1):
+    rng, truth = np.random.default_rng(1), np.arange(80) % 5
+    scores = {
+        name: special.softmax(rng.normal(skill * np.eye(5)[truth]), axis=1)
+        for name, skill in (("a", 2), ("b", 1))
+    }
+    case = np.tile(np.arange(80), copies)
+    shared = {"id": np.arange(len(case)), "case": case, "y_true": truth[case]}
+    logs = {name: shared | {"p": own[case]} for name, own in scores.items()}
+    evaluation = evaluate(logs, score="p", labels=range(5), id="id", cluster="case" if copies > 1 else None)
+    return evaluation, truth, list(scores.values())
+
+
+def test_top_k_is_no_surer_than_mcnemars_test():
+    evaluation, truth, scores = of_classes()
+    a, b = ((own > own[np.arange(80), truth, None]).sum(axis=1) < 2 for own in scores)
+    exact = mcnemar([[0, np.sum(a & ~b)], [np.sum(~a & b), 0]]).pvalue
+    assert evaluation.compare(metrics="top2_accuracy")["p_value"].item() == pytest.approx(exact)
+
+
+def test_a_paired_loss_has_the_degrees_of_freedom_of_the_cases_outside_the_commonest_class():
+    evaluation, truth, scores = of_classes()
+    gaps = np.subtract(*(np.log(own[np.arange(80), truth]) for own in scores))
+    t = gaps.mean() / gaps.std() * math.sqrt(80)
+    assert evaluation.compare(metrics="log_loss")["p_value"].item() == pytest.approx(2 * stats.t.sf(t, 63))
+
+
+@pytest.mark.parametrize("metric", ["top2_accuracy", "log_loss", "macro_roc_auc"])
+def test_copies_of_a_case_with_class_scores_prove_no_more_than_the_case(metric):
+    for ask in ("intervals", "compare"):
+        once, often = (getattr(of_classes(copies)[0], ask)(metrics=metric) for copies in (1, 10))
+        ratios = (often["upper"] - often["lower"]) / (once["upper"] - once["lower"])
+        assert ratios.is_between(0.9, 1.25).all()
+
+
+def test_models_that_agree_on_every_case_may_still_differ():
+    twins = pl.concat([ONE, ONE.with_columns(model=pl.lit("m1"))])
+    evaluation = evaluate(twins, score="score", id="id")
+    reach = 0.5 * math.log(20) / TRUTH.sum()
+    assert evaluation.compare(metrics="roc_auc")["lower", "upper"].row(0) == pytest.approx((-reach, reach))
+    # A release check moves each bound by what one and a half answers could change.
+    plain = evaluation.compare(metrics="recall", level=0.9)["lower"].item()
+    checked = evaluation.check("m1", "m0", metrics="recall").table["lower"].item()
+    assert checked == pytest.approx(plain - 1.5 / TRUTH.sum(), rel=0.01)
+
+
+def test_past_its_last_draw_the_swap_test_has_hoeffdings_bound():
+    old, new = binary(60, 40, 10, 890), binary(90, 10, 10, 890)
+    evaluation = evaluate({"old": old.with_row_index("id"), "new": new.with_row_index("id")}, id="id")
+    # Thirty answers differ, all one way, which is √30 standard deviations.
+    p_value = evaluation.compare(metrics="recall")["p_value"].item()
+    assert math.log(p_value / 2) == pytest.approx(-30 / 2, rel=0.06)
+
+
+def test_draws_give_the_widest_interval_and_the_least_sure_test():
+    normal = stats.norm.ppf((np.arange(2000)[:, None] + 0.5) / 2000)
+    # The bootstrap runs 1 high, so the truth may be as far below the estimate.
+    draws = Draws(np.array([3.0]), 4 + normal, 3 + normal / 2, np.array([1]))
+    assert draws.interval(0, 0.95) == pytest.approx((2 - 1.96, 4 + 1.96), abs=0.01)
+    assert draws.p_value(0) == pytest.approx(2 * stats.norm.cdf(-2), abs=0.002)
+    assert Draws(np.array([6.0]), 6 + normal, 6 + normal, np.array([1])).p_value(0) == pytest.approx(
+        2 * stats.norm.cdf(-6), rel=0.05
+    )
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_value_is_beyond_a_limit_when_its_one_sided_bound_is(side):
+    evaluation = evaluate(binary(60, 40, 30, 870))
+    edge = evaluation.intervals(metrics="f1", level=0.9)["lower" if side > 0 else "upper"].item()
+    evidence = Evidence(evaluation._tally)
+    found = [
+        evidence.is_beyond(Subset("model"), measure("f1"), edge + side * step, side, 0.05)
+        for step in (-1e-3, 1e-3)
+    ]
+    assert found == [True, False]
+
+
+@pytest.mark.parametrize("clusters", [30, 1000, 20_000])
+def test_clusters_are_counted_from_their_buckets(clusters):
+    log = pl.DataFrame({"user": np.arange(clusters), "y_true": 1, "y_pred": 1, "times": 10})
+    evidence = Evidence(evaluate(log, cluster="user", count="times")._tally)
+    assert evidence.cases("model") == pytest.approx(clusters, rel=0.15)
+
+
+def test_weighted_cases_are_kishs():
+    evidence = Evidence(evaluate({"y_true": [1] * 3, "y_pred": [1] * 3, "w": [2, 2, 8]}, weight="w")._tally)
+    assert evidence.cases("model") == pytest.approx(12**2 / 72)
+
+
+@pytest.mark.parametrize(("copies", "narrowing"), [(True, 1), (False, 0.5)])
+def test_an_average_over_labels_is_no_surer_than_its_labels_allow(copies, narrowing):
+    """Four copies of a label prove what it does. Four that share no positive case may prove twice as much."""
+    rng, case = np.random.default_rng(0), np.arange(4000)
+    truths = [case % 20 == (0 if copies else at) for at in range(4)]
+    noise = [rng.normal(size=4000)] * 4 if copies else rng.normal(size=(4, 4000))
+    log = pl.DataFrame(
+        {f"is{at}": truths[at] * 1 for at in range(4)}
+        | {f"p{at}": 1 / (1 + np.exp(-1.0 * truths[at] - noise[at])) for at in range(4)}
+    )
+    columns = {
+        role: {at: f"{stem}{at}" for at in range(4)} for role, stem in (("truth", "is"), ("score", "p"))
+    }
+    evaluation = evaluate(log, **columns)
+    whole, each = (
+        table.select((pl.col("upper") - pl.col("lower")).mean()).item()
+        for table in (
+            evaluation.intervals(metrics="macro_roc_auc"),
+            evaluation.intervals(metrics="roc_auc", per_class=True),
+        )
+    )
+    assert narrowing - 0.01 < whole / each < narrowing + 0.2
