@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from evalframe.errors import InputError, UsageError, argument, suggested, warn
-from evalframe.folds import Columns, assign_folds, require_columns
+from evalframe.folds import ColumnNames, assign_folds, require_columns
 from evalframe.options import names_in
 from evalframe.sources.frames import to_polars
 from evalframe.utils import progress
@@ -25,7 +25,7 @@ def cross_predict(
     features: Sequence[str] | None = None,
     k: int = 5,
     repeats: int = 1,
-    group: Columns = None,
+    group: ColumnNames = None,
     seed: int = 0,
 ) -> pl.DataFrame:
     """Fit a fresh copy of each estimator on each stratified fold, and return a log for `evaluate`.

@@ -198,10 +198,10 @@ class Evaluation:
         tune: bool | None = None,
     ) -> tuple["Finding", ...]:
         """What a reader of these numbers should know, the most serious first. See `verdict`."""
-        from evalframe.decisions.leaderboard import standings
+        from evalframe.decisions.leaderboard import rank_models
         from evalframe.decisions.results import findings_of
 
-        return findings_of(standings(self._apart([]), Criteria(rank_by, miss_cost, margin, tune)))
+        return findings_of(rank_models(self._apart([]), Criteria(rank_by, miss_cost, margin, tune)))
 
     def verdict(
         self,
@@ -222,10 +222,10 @@ class Evaluation:
             tune: Whether a cut-off may move. By default it may, unless `threshold` was given, a model
                 abstains, or flagging all or nothing would win the ranking metric.
         """
-        from evalframe.decisions.leaderboard import standings
+        from evalframe.decisions.leaderboard import rank_models
         from evalframe.decisions.results import verdict_of
 
-        return verdict_of(standings(self._apart([]), Criteria(rank_by, miss_cost, margin, tune)))
+        return verdict_of(rank_models(self._apart([]), Criteria(rank_by, miss_cost, margin, tune)))
 
     def check(
         self, candidate: str, baseline: str, *, metrics: Names = None, margin: float = 0.01, by: By = None

@@ -12,7 +12,7 @@ from evalframe.options import names_in
 from evalframe.sources.frames import to_polars
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
-Columns = str | Sequence[str] | None
+ColumnNames = str | Sequence[str] | None
 
 _MASK = (1 << 64) - 1
 _REORDERING = re.compile(
@@ -26,8 +26,8 @@ def split(
     *,
     test: float = 0.2,
     validation: float = 0.1,
-    stratify: Columns = None,
-    group: Columns = None,
+    stratify: ColumnNames = None,
+    group: ColumnNames = None,
     seed: int = 0,
 ) -> Frame:
     """Add a `split` column of "train", "validation" and "test". Lazy in, lazy out.
@@ -63,7 +63,7 @@ def split(
 
 
 def assign_folds(
-    data: Frame, *, k: int = 5, stratify: Columns = None, group: Columns = None, seed: int = 0
+    data: Frame, *, k: int = 5, stratify: ColumnNames = None, group: ColumnNames = None, seed: int = 0
 ) -> Frame:
     """Add a `fold` column, 0 to k-1, so that every row is validated exactly once. Lazy in, lazy out.
 
@@ -102,7 +102,7 @@ def _deal(groups: pl.DataFrame, k: int) -> pl.DataFrame:
     return groups.with_columns(value=pl.Series(folds, dtype=pl.Int64))
 
 
-def _checked(data: Frame, added: str, stratify: Columns, group: Columns, seed: int) -> Frame:
+def _checked(data: Frame, added: str, stratify: ColumnNames, group: ColumnNames, seed: int) -> Frame:
     if not isinstance(seed, Integral):
         raise UsageError(f"{argument('seed', seed)} must be a whole number.")
     frame: Frame = to_polars(data)
@@ -126,7 +126,7 @@ def require_columns(columns: list[str], wanted: dict[str, list[str]]) -> None:
                 )
 
 
-def _key(names: Columns) -> pl.Expr:
+def _key(names: ColumnNames) -> pl.Expr:
     return pl.struct(pl.selectors.by_name(names_in(names))) if names else pl.repeat(0, pl.len())
 
 
@@ -144,7 +144,7 @@ def _shuffled(index: pl.Expr, seed: int) -> pl.Expr:
     return mixed
 
 
-def _units(frame: pl.LazyFrame, stratify: Columns, group: Columns, seed: int) -> pl.LazyFrame:
+def _units(frame: pl.LazyFrame, stratify: ColumnNames, group: ColumnNames, seed: int) -> pl.LazyFrame:
     """The rows or groups to deal out, by stratum and then at random. `row` is a unit's first row."""
     rows = frame.select(of_class=_key(stratify), of_group=_key(group)).with_row_index("row")
     # Strata are numbered by rarity. A group belongs to its rarest class, the one that most needs spreading.
@@ -158,7 +158,7 @@ def _units(frame: pl.LazyFrame, stratify: Columns, group: Columns, seed: int) ->
     return rows.sort("stratum", _shuffled(pl.col("row"), seed))
 
 
-def _attach(frame: Frame, units: pl.LazyFrame, group: Columns, name: str) -> Frame:
+def _attach(frame: Frame, units: pl.LazyFrame, group: ColumnNames, name: str) -> Frame:
     values = units.sort("row")
     if group is not None:
         rows = frame.lazy().select(of_group=_key(group))
@@ -167,7 +167,7 @@ def _attach(frame: Frame, units: pl.LazyFrame, group: Columns, name: str) -> Fra
     return result if isinstance(frame, pl.LazyFrame) else result.collect()
 
 
-def _check_sizes(frame: pl.LazyFrame, k: int, stratify: Columns, group: Columns) -> None:
+def _check_sizes(frame: pl.LazyFrame, k: int, stratify: ColumnNames, group: ColumnNames) -> None:
     rows = frame.select(of_class=_key(stratify), of_group=_key(group))
     units, unit = (pl.len(), "rows") if group is None else (pl.col("of_group").n_unique(), "groups")
     total, small = pl.collect_all(

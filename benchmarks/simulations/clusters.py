@@ -65,7 +65,7 @@ def width_of_lone_rows(rng):
 claims.ratio("Width with clusters of one row, over that without: macro F1 / ROC AUC", width_of_lone_rows, 1.1)
 
 
-def duel(rng, separation, patients=300, rank_by=None, **options):
+def pairwise(rng, separation, patients=300, rank_by=None, **options):
     log = visits(rng, [20] * patients, a=separation, b=2)
     return evaluate(log, prediction=["a", "b"], cluster="patient", **options).verdict(rank_by=rank_by)
 
@@ -79,11 +79,11 @@ def unpaired_duel(rng, separation, folds):
 
 SCORES = ["a_score", "b_score"]
 for words, verdict in {
-    "paired": duel,
-    "paired and weighted": partial(duel, weight="w"),
-    "by ROC AUC": partial(duel, rank_by="roc_auc", score=SCORES),
-    "by log loss": partial(duel, rank_by="log_loss", score=SCORES),
-    "with cut-offs that may move": partial(duel, score=SCORES),
+    "paired": pairwise,
+    "paired and weighted": partial(pairwise, weight="w"),
+    "by ROC AUC": partial(pairwise, rank_by="roc_auc", score=SCORES),
+    "by log loss": partial(pairwise, rank_by="log_loss", score=SCORES),
+    "with cut-offs that may move": partial(pairwise, score=SCORES),
     "unpaired": partial(unpaired_duel, folds=False),
     "on folds that share patients": partial(unpaired_duel, folds=True),
 }.items():
@@ -93,7 +93,7 @@ for words, verdict in {
     claims.mostly(
         f"A lead is found, {words}", lambda rng, verdict=verdict: a_wins(verdict(rng, 3.2)), quick=3
     )
-claims.seldom("A false `best` on 40 patients", lambda rng: any_winner(duel(rng, 2, patients=40)))
+claims.seldom("A false `best` on 40 patients", lambda rng: any_winner(pairwise(rng, 2, patients=40)))
 
 
 def has_skill(separation, rng):

@@ -83,7 +83,7 @@ claims.covers(
 )
 
 
-def duel(rng, a, b, ranks=OF_TAGS, **options):
+def pairwise(rng, a, b, ranks=OF_TAGS, **options):
     evaluation = evaluated(*tagged(rng, 600, options.get("size", 1), a=a, b=b), **options)
     return [evaluation.verdict(rank_by=each) for each in ranks]
 
@@ -96,7 +96,7 @@ for name, options in {
 }.items():
     claims.seldom(
         f"A false multilabel `best`, {name}",
-        lambda rng, o=options: [*map(any_winner, duel(rng, 3, 3, **o))],
+        lambda rng, o=options: [*map(any_winner, pairwise(rng, 3, 3, **o))],
         logs=300,
         quick=6,
     )
@@ -118,7 +118,10 @@ claims.seldom(
 claims.mostly(
     "A multilabel lead is found, by micro F1 / macro F1 / macro ROC AUC",
     lambda rng: [
-        *map(a_wins, duel(rng, 3.4, 2, ["micro_f1", "macro_f1", "macro_roc_auc"], id="id", with_scores=True))
+        *map(
+            a_wins,
+            pairwise(rng, 3.4, 2, ["micro_f1", "macro_f1", "macro_roc_auc"], id="id", with_scores=True),
+        )
     ],
     quick=3,
 )

@@ -7,23 +7,23 @@ from collections.abc import Callable, Mapping, Sequence
 import polars as pl
 
 from evalframe.counts import bins
-from evalframe.counts.discretizers import Facet
+from evalframe.counts.discretizers import Discretizer
 from evalframe.counts.limits import (
     MAX_CLASSES,
     MAX_EXACT_SCORES,
     MAX_ROWS,
-    MAX_TILES,
+    MAX_SLICE_COUNTS,
     check_classes,
     too_many_cells,
     too_many_scores,
-    too_many_tiles,
+    too_many_slice_counts,
 )
-from evalframe.counts.query import MAX_COUNT, MAX_WEIGHT, MIN_WEIGHT, Lane, Plan
+from evalframe.counts.query import MAX_COUNT, MAX_WEIGHT, MIN_WEIGHT, ModelColumns, Plan
 from evalframe.counts.raw import (
     MAX_JOINT_ROWS,
     MAX_JOINT_SCORES,
-    PLACES,
     SOURCES_KEPT,
+    TRUE_RANKS,
     Origin,
     RawCounts,
     add_up,
@@ -73,8 +73,8 @@ class Pile:
 
 
 class Collector:
-    def __init__(self, request: Request, facets: tuple[Facet, ...]) -> None:
-        self.request, self._facets, self._tiles = request, facets, Pile()
+    def __init__(self, request: Request, discretizers: tuple[Discretizer, ...]) -> None:
+        self.request, self._discretizers, self._slice_counts = request, discretizers, Pile()
         self._cells, self._dropped, self._joined = Pile(), Pile(), Pile(_add_up_listed)
         self._flat_scores = Pile(bins.add_up_scores)
         self._score_lists: list[pl.DataFrame] = []
@@ -86,7 +86,7 @@ class Collector:
     def pairs(self) -> bool:
         return self._joint is not None
 
-    def add_cells(self, plan: Plan, lane: Lane, cells: pl.DataFrame) -> None:
+    def add_cells(self, plan: Plan, lane: ModelColumns, cells: pl.DataFrame) -> None:
         checks = [name for name in cells.columns if name.startswith(("refused_", "unwrapped_"))]
         if checks:
             check_values(plan, cells)
@@ -109,10 +109,10 @@ class Collector:
         if self._cells.height > (most := plan.settings.most_cells) and self._cells.total().height > most:
             raise too_many_cells(plan.settings)
 
-    def add_scores(self, plan: Plan, lane: Lane, scored: int, table: pl.DataFrame) -> None:
+    def add_scores(self, plan: Plan, lane: ModelColumns, scored: int, table: pl.DataFrame) -> None:
         """Take a column's scores: in lists for each cell, or a row for each value or bin."""
         table = self._whole(plan, lane, table)
-        table = table if scored == PLACES else table.with_columns(scored=pl.lit(scored, pl.Int32))
+        table = table if scored == TRUE_RANKS else table.with_columns(scored=pl.lit(scored, pl.Int32))
         if table.schema["score"] == pl.List:
             self._score_lists.append(table)
             self._listed += int(table["score"].list.len().cast(pl.Int64).sum())
@@ -125,12 +125,15 @@ class Collector:
                 else too_many_scores(MAX_EXACT_SCORES)
             )
 
-    def add_tiles(self, plan: Plan, lane: Lane, tiles: pl.DataFrame) -> None:
-        self._tiles.add(self._whole(plan, lane, tiles).filter(pl.col("n") > 0))
-        if self._tiles.height > MAX_TILES and self._tiles.total().height > MAX_TILES:
-            raise too_many_tiles()
+    def add_slice_counts(self, plan: Plan, lane: ModelColumns, table: pl.DataFrame) -> None:
+        self._slice_counts.add(self._whole(plan, lane, table).filter(pl.col("n") > 0))
+        if (
+            self._slice_counts.height > MAX_SLICE_COUNTS
+            and self._slice_counts.total().height > MAX_SLICE_COUNTS
+        ):
+            raise too_many_slice_counts()
 
-    def _whole(self, plan: Plan, lane: Lane, table: pl.DataFrame) -> pl.DataFrame:
+    def _whole(self, plan: Plan, lane: ModelColumns, table: pl.DataFrame) -> pl.DataFrame:
         """Without the rows that lack a value."""
         table = _tidy(table, lane)
         names = {
@@ -208,12 +211,12 @@ class Collector:
             self._joint.total() if self._joint else None,
             pairs_dropped=self._joint is None,
             joined=joined,
-            tiles=self._tiles.total() if self._tiles else None,
-            facets=self._facets,
+            slice_counts=self._slice_counts.total() if self._slice_counts else None,
+            discretizers=self._discretizers,
             inputs=frozenset(map(os.path.abspath, [*sources, *log.truth_sources])),
         )
 
-    def _column_names(self, plan: Plan, lane: Lane) -> dict[str, str]:
+    def _column_names(self, plan: Plan, lane: ModelColumns) -> dict[str, str]:
         roles = {"truth": "truth", "prediction": lane.prediction, "model": None if lane.model else "model"}
         return {column: plan.roles.name(role) for column, role in roles.items() if role}
 
@@ -269,7 +272,7 @@ def _check_matches(plan: Plan, request: Request, joined: pl.DataFrame) -> None:
         )
 
 
-def _tidy(table: pl.DataFrame, lane: Lane | None) -> pl.DataFrame:
+def _tidy(table: pl.DataFrame, lane: ModelColumns | None) -> pl.DataFrame:
     """Plain types, the same from every engine, and a model's name as text."""
     changes = {}
     for name, dtype in table.schema.items():

@@ -27,7 +27,7 @@ _QUINTILES, _LEEWAY = (0.2, 0.4, 0.6, 0.8), 0.04
 
 
 @dataclass(frozen=True)
-class Facet:
+class Discretizer:
     name: str
     operand: str
     """The SQL that a condition compares."""
@@ -69,43 +69,49 @@ class Facet:
         return column.cast(ns.Int16)
 
 
-def facets_of(sample: pl.DataFrame, request: Request, roles: Roles, untyped: set[str]) -> tuple[Facet, ...]:
+def discretizers_of(
+    sample: pl.DataFrame, request: Request, roles: Roles, untyped: set[str]
+) -> tuple[Discretizer, ...]:
     """From a sample of the explored columns."""
-    facets = []
+    discretizers = []
     for role, (name, edges) in zip(roles.numbered("explore"), request.explored.items(), strict=True):
         found = sql.understood(sample[role].drop_nulls(), roles.path_of(role), role in untyped)
-        facet = Facet(name, found.operand, found.reading, found.may_be_nan)
-        facets.append(_divided(facet, found.values.drop_nulls(), edges))
+        discretizer = Discretizer(name, found.operand, found.reading, found.may_be_nan)
+        discretizers.append(_divided(discretizer, found.values.drop_nulls(), edges))
     # Pairs of wide columns multiply, so many of those keep fewer values each.
     fits = (
-        most for most in _MOST_VALUES if sum(min(each.width, most) for each in facets) ** 2 <= 2 * _MOST_PAIRS
+        most
+        for most in _MOST_VALUES
+        if sum(min(each.width, most) for each in discretizers) ** 2 <= 2 * _MOST_PAIRS
     )
     most = next(fits, _MOST_VALUES[-1])
-    return tuple(replace(each, values=each.values[:most]) for each in facets)
+    return tuple(replace(each, values=each.values[:most]) for each in discretizers)
 
 
-def _divided(facet: Facet, values: pl.Series, edges: tuple[Edge, ...] | None) -> Facet:
-    is_days = facet.reading in sql.DAYS
+def _divided(discretizer: Discretizer, values: pl.Series, edges: tuple[Edge, ...] | None) -> Discretizer:
+    is_days = discretizer.reading in sql.DAYS
     if values.dtype == pl.Duration:
-        raise InputError(f"Column {facet.name!r} holds durations. Turn them into seconds to explore them.")
+        raise InputError(
+            f"Column {discretizer.name!r} holds durations. Turn them into seconds to explore them."
+        )
     if edges is not None:
         are_days = isinstance(edges[0], str)
         if values.is_empty():
-            return replace(facet, reading=sql.DAY if are_days else sql.NUMBER, edges=edges)
+            return replace(discretizer, reading=sql.DAY if are_days else sql.NUMBER, edges=edges)
         if not (is_days if are_days else values.dtype.is_numeric()):
             raise InputError(
-                f"Column {facet.name!r} holds {quoted(values.head(1))}, so it cannot be cut at "
+                f"Column {discretizer.name!r} holds {quoted(values.head(1))}, so it cannot be cut at "
                 f"{edges[0]!r}. Give {argument('explore')} no edges for it."
             )
-        return replace(facet, edges=edges)
+        return replace(discretizer, edges=edges)
     if (is_days or values.dtype.is_numeric()) and values.n_unique() > _FEW_NUMBERS:
-        return replace(facet, edges=_quintiles(values))
+        return replace(discretizer, edges=_quintiles(values))
     counts = values.rename("value").value_counts().sort("count", "value", descending=[True, False])
     if values.dtype == pl.String:
         counts = counts.filter(pl.col("value").str.len_chars() <= LONGEST_VALUE)
     if counts.height > _MOST_VALUES[0] or (counts.height > _FEW_NUMBERS and counts["count"][0] == 1):
         counts = counts.filter(pl.col("count") >= max(_RARE_SHARE * len(values), _RARE_ROWS))
-    return replace(facet, values=tuple(map(sql.whole_if_can, counts["value"])))
+    return replace(discretizer, values=tuple(map(sql.whole_if_can, counts["value"])))
 
 
 def _quintiles(values: pl.Series) -> tuple[Edge, ...]:
@@ -141,11 +147,11 @@ def _roundest(low: float, near: float, high: float) -> Edge:
 
 
 def merged(
-    shards: Sequence[tuple[tuple[Facet, ...], pl.DataFrame]],
-) -> tuple[tuple[Facet, ...], list[pl.DataFrame]]:
+    shards: Sequence[tuple[tuple[Discretizer, ...], pl.DataFrame]],
+) -> tuple[tuple[Discretizer, ...], list[pl.DataFrame]]:
     """The facets of all shards, and their tiles recoded. A value that one shard pooled is pooled in all."""
-    facets, renumbered = [], [dict[int, int]() for _ in shards]
-    used = [set(tiles["first"].unique()) for _, tiles in shards]
+    discretizers, renumbered = [], [dict[int, int]() for _ in shards]
+    used = [set(table["first"].unique()) for _, table in shards]
     for at, versions in enumerate(zip(*(own for own, _ in shards), strict=True)):
         start = at * CODES
         filled = [
@@ -158,23 +164,25 @@ def merged(
         pooling = [set(each.values) for each, pools in filled if pools]
         kept = [value for value in values if all(value in own for own in pooling)][: CODES - FIRST]
         wariest = max((each for each, _ in filled), key=lambda each: len(each.operand))
-        facets.append(replace(wariest, values=tuple(kept), may_be_nan=any(e.may_be_nan for e, _ in filled)))
+        discretizers.append(
+            replace(wariest, values=tuple(kept), may_be_nan=any(e.may_be_nan for e, _ in filled))
+        )
         codes = {value: start + code for code, value in enumerate(kept, FIRST)}
         for each, numbers in zip(versions, renumbered, strict=True):
             numbers |= {
                 old: codes.get(value, start + POOLED) for old, value in enumerate(each.values, start + FIRST)
             }
-    return tuple(facets), [
-        tiles.with_columns(pl.col("first", "second").replace(numbers)) if numbers else tiles
-        for (_, tiles), numbers in zip(shards, renumbered, strict=True)
+    return tuple(discretizers), [
+        table.with_columns(pl.col("first", "second").replace(numbers)) if numbers else table
+        for (_, table), numbers in zip(shards, renumbered, strict=True)
     ]
 
 
-def _check_edges(versions: list[Facet], facets: tuple[Facet, ...]) -> None:
+def _check_edges(versions: list[Discretizer], discretizers: tuple[Discretizer, ...]) -> None:
     first = max(versions, key=lambda each: bool(each.edges))
     for other in versions:
         if other.edges != first.edges:
-            fixed: Mapping[str, Any] = {each.name: list(each.edges) for each in facets} | {
+            fixed: Mapping[str, Any] = {each.name: list(each.edges) for each in discretizers} | {
                 first.name: list(first.edges)
             }
             raise InputError(

@@ -24,7 +24,7 @@ def too_many_classes(column: str, holds_fractions: bool) -> InputError:
 MAX_EXACT_SCORES = 250_000_000
 
 
-MAX_TILES = 20_000_000
+MAX_SLICE_COUNTS = 20_000_000
 
 
 MAX_ROWS = 1e18
@@ -60,10 +60,11 @@ def too_many_cells(settings: Settings) -> InputError:
     )
 
 
-def too_many_tiles() -> InputError:
+def too_many_slice_counts() -> InputError:
     return TooManyCellsError(
-        f"{argument('explore')} makes more than {MAX_TILES:,} combinations of model, slice, labels and pair "
-        f"of values, the limit. Explore fewer columns, or move a wide one there from {argument('by')}."
+        f"{argument('explore')} makes more than {MAX_SLICE_COUNTS:,} combinations of model, slice, labels "
+        "and pair of values, the limit. Explore fewer columns, or move a wide one there from "
+        f"{argument('by')}."
     )
 
 

@@ -20,7 +20,7 @@ MIN_WEIGHT, MAX_WEIGHT = 1e-100, 1e100
 
 
 @dataclass(frozen=True)
-class Lane:
+class ModelColumns:
     """The columns of one model in a log with one each; otherwise, of all models."""
 
     model: str | None
@@ -41,9 +41,13 @@ class Plan:
         self.keys = self.settings.keys
         predictions, scores = roles.numbered("prediction"), roles.numbered("score")
         self.lanes = [
-            Lane(model, predictions[at] if predictions else None, scores[at : at + 1])
+            ModelColumns(model, predictions[at] if predictions else None, scores[at : at + 1])
             for at, model in enumerate(request.wide_models)
-        ] or [Lane(None if "model" in schema else "model", predictions[0] if predictions else None, scores)]
+        ] or [
+            ModelColumns(
+                None if "model" in schema else "model", predictions[0] if predictions else None, scores
+            )
+        ]
         self.cell_keys = [*(["model"] if "model" in schema else []), *self.keys, "truth", "prediction"]
         self.score_keys = [
             key for key in self.cell_keys if key != "prediction" or not self.settings.multilabel
@@ -53,7 +57,7 @@ class Plan:
         if any(role in schema for role in ("weight", "count", "id", "bucket", "score_0")):
             self.cell_keys.append("gap")
 
-    def rows(self, frame: Any, lane: Lane) -> Any:
+    def rows(self, frame: Any, lane: ModelColumns) -> Any:
         """A lane's rows: the cell keys, `score_0` onwards, the masses, and any value that is refused."""
         ns = self.ns
         numbers = self._numbers(lane)
@@ -85,11 +89,11 @@ class Plan:
         sums = [ns.col(name).sum() for name in self.masses()]
         return sums if "count" in self.schema else [ns.len().cast(ns.Int64).alias("n"), *sums]
 
-    def cell_sums(self, lane: Lane) -> list[Any]:
+    def cell_sums(self, lane: ModelColumns) -> list[Any]:
         listed = [self.ns.col(IS_LISTED).sum()] if IS_LISTED in self.schema else []
         return [*self.sums(), *self.checks(lane), *listed]
 
-    def checks(self, lane: Lane) -> list[Any]:
+    def checks(self, lane: ModelColumns) -> list[Any]:
         """Aggregates that show a value that is refused."""
         ns = self.ns
         refused = [f"refused_{role}" for role in self._numbers(lane) if self._refused(role) is not None]
@@ -98,8 +102,8 @@ class Plan:
             checks.append(ns.col("n").cast(ns.Float64).sum().alias("unwrapped_n"))
         return checks
 
-    def with_places(self, rows: Any, truths: Sequence[Any]) -> Any | None:
-        """Add the `score` and `scored` of `PLACES`, or give None if the log has none.
+    def with_true_ranks(self, rows: Any, truths: Sequence[Any]) -> Any | None:
+        """Add the `score` and `scored` of `TRUE_RANKS`, or give None if the log has none.
 
         `truths` are the spellings of the truth.
         """
@@ -144,13 +148,13 @@ class Plan:
         keys = [*self.keys, "truth"]
         return frame.select(*keys, **columns, **self.masses()), [*keys, *columns]
 
-    def _numbers(self, lane: Lane) -> list[str]:
+    def _numbers(self, lane: ModelColumns) -> list[str]:
         return [role for role in ("count", "weight") if role in self.schema] + lane.scores
 
     def _number(self, role: str) -> Any:
         return number(self.ns, role)
 
-    def _gap(self, lane: Lane) -> Any:
+    def _gap(self, lane: ModelColumns) -> Any:
         """The first role, other than a label, that has no value in the row."""
         ns = self.ns
         lacks = {role: self._number(role).is_null() for role in self._numbers(lane)}
@@ -189,7 +193,7 @@ class Plan:
             faults.append(ns.when(bad).then(value).cast(ns.String))
         return ns.coalesce(*faults) if faults else None
 
-    def _prediction(self, lane: Lane) -> Any:
+    def _prediction(self, lane: ModelColumns) -> Any:
         ns, settings = self.ns, self.settings
         if lane.prediction and settings.missing == "abstain":
             # Among paired answers, null means that the model never saw the example.

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from evalframe.counts import discretizers
-from evalframe.counts.discretizers import Facet
+from evalframe.counts.discretizers import Discretizer
 from evalframe.counts.settings import Settings
 from evalframe.doubts import Doubt
 from evalframe.errors import InputError, argument
@@ -36,7 +36,7 @@ _ARGUMENTS = {
 }
 """Behind the settings that are not named for one."""
 
-PLACES = -1
+TRUE_RANKS = -1
 """In `scores`, stands for a column of how many classes are scored above the true one.
 
 Where several classes share the true one's score, `scored` is minus their number.
@@ -113,9 +113,9 @@ class RawCounts:
     """The joint table passed its cap."""
     joined: pl.DataFrame | None = None
     """With `truth_from`: the slices, whether it `listed` the rows' ids, and `n`."""
-    tiles: pl.DataFrame | None = None
+    slice_counts: pl.DataFrame | None = None
     """With `explore`: the cells without their folds and repeats, for each `first` and `second` condition."""
-    facets: tuple[Facet, ...] = ()
+    discretizers: tuple[Discretizer, ...] = ()
     inputs: frozenset[str] = frozenset()
     """Every file that was read, so that no output overwrites one. It is not saved."""
 
@@ -130,7 +130,7 @@ class RawCounts:
 
     @property
     def tables(self) -> dict[str, pl.DataFrame]:
-        names = ("cells", "dropped", "scores", "joint", "joined", "tiles")
+        names = ("cells", "dropped", "scores", "joint", "joined", "slice_counts")
         return {name: table for name in names if (table := getattr(self, name)) is not None}
 
 
@@ -212,8 +212,10 @@ def merge(shards: Sequence[RawCounts]) -> RawCounts:
     scores = [shard.scores for shard in shards if shard.scores is not None]
     joints = [shard.joint for shard in shards if shard.joint is not None]
     joined = [shard.joined for shard in shards if shard.joined is not None]
-    explored = [(shard.facets, shard.tiles) for shard in shards if shard.tiles is not None]
-    shared_facets, tiles = discretizers.merged(explored) if explored else ((), [])
+    explored = [
+        (shard.discretizers, shard.slice_counts) for shard in shards if shard.slice_counts is not None
+    ]
+    shared_discretizers, by_slice = discretizers.merged(explored) if explored else ((), [])
     joint = None
     if joints and not any(shard.pairs_dropped for shard in shards):
         joint = within_caps(_merge_joints(joints, first.settings), first.settings)
@@ -226,8 +228,8 @@ def merge(shards: Sequence[RawCounts]) -> RawCounts:
         joint,
         pairs_dropped=joint is None and (bool(joints) or any(shard.pairs_dropped for shard in shards)),
         joined=add_up(stack(joined)) if joined else None,
-        tiles=add_up(stack(tiles)) if tiles else None,
-        facets=shared_facets,
+        slice_counts=add_up(stack(by_slice)) if by_slice else None,
+        discretizers=shared_discretizers,
         inputs=frozenset().union(*(shard.inputs for shard in shards)),
     )
 
@@ -330,7 +332,7 @@ def split_by_last_slice(counts: RawCounts) -> dict[Any, RawCounts]:
         replace(origin, columns=columns, untyped=tuple(name for name in origin.untyped if name != key)),
         counts.cells.clear().drop(key),
         pairs_dropped=counts.pairs_dropped,
-        facets=counts.facets,
+        discretizers=counts.discretizers,
         inputs=counts.inputs,
     )
     return {

@@ -10,17 +10,17 @@ from evalframe.counts import pairing, sketches, slice_counts
 from evalframe.counts.bins import with_bins
 from evalframe.counts.buckets import with_remote_buckets
 from evalframe.counts.collector import Collector
-from evalframe.counts.discretizers import LONGEST_VALUE, SAMPLE_ROWS, Facet, facets_of
+from evalframe.counts.discretizers import LONGEST_VALUE, SAMPLE_ROWS, Discretizer, discretizers_of
 from evalframe.counts.limits import (
     MAX_CLASSES,
-    MAX_TILES,
+    MAX_SLICE_COUNTS,
     too_many_cells,
     too_many_classes,
     too_many_scores,
-    too_many_tiles,
+    too_many_slice_counts,
 )
-from evalframe.counts.query import Lane, Plan
-from evalframe.counts.raw import MAX_JOINT_ROWS, MAX_JOINT_SCORES, PLACES, RawCounts, add_up, distinct
+from evalframe.counts.query import ModelColumns, Plan
+from evalframe.counts.raw import MAX_JOINT_ROWS, MAX_JOINT_SCORES, TRUE_RANKS, RawCounts, add_up, distinct
 from evalframe.counts.settings import bucketed_role
 from evalframe.errors import InputError
 from evalframe.options import Request
@@ -64,13 +64,15 @@ def count_remotely(log: RemoteLog, request: Request) -> RawCounts:
         frame = frame.with_columns(id=nw.when(cell != "").then(cell))
     if role := bucketed_role(request, roles):
         frame = with_remote_buckets(nw, frame, role, roles.has_found_cluster)
-    facets = _survey(log, request) if request.explored else ()
-    if explored := dict(zip(roles.numbered("explore"), facets, strict=True)):
-        frame = engines.with_sql(frame, {role: facet.code_sql(role) for role, facet in explored.items()})
-        frame = frame.with_columns(
-            **{role: facet.coded(nw, nw.col(role)) for role, facet in explored.items()}
+    discretizers = _survey(log, request) if request.explored else ()
+    if explored := dict(zip(roles.numbered("explore"), discretizers, strict=True)):
+        frame = engines.with_sql(
+            frame, {role: discretizer.code_sql(role) for role, discretizer in explored.items()}
         )
-    plan, collector = Plan(nw, request, roles, frame.collect_schema()), Collector(request, facets)
+        frame = frame.with_columns(
+            **{role: discretizer.coded(nw, nw.col(role)) for role, discretizer in explored.items()}
+        )
+    plan, collector = Plan(nw, request, roles, frame.collect_schema()), Collector(request, discretizers)
     most_cells = plan.settings.most_cells
     with progress.task("Counting"):
         room, rows_seen = MAX_REMOTE_SCORES, 0
@@ -81,15 +83,17 @@ def count_remotely(log: RemoteLog, request: Request) -> RawCounts:
             collector.add_cells(plan, lane, cells)
             rows_seen += int(cells["n"].sum())
             spelled += [lane.model] if lane.model else cells["model"].unique().drop_nulls().to_list()
-            if facets:
+            if discretizers:
                 try:
-                    counted = _collect(slice_counts.remote_query(plan, rows, engines.spread), MAX_TILES)
+                    counted = _collect(
+                        slice_counts.remote_query(plan, rows, engines.spread), MAX_SLICE_COUNTS
+                    )
                 except _TooLargeError:
-                    raise too_many_tiles() from None
-                collector.add_tiles(plan, lane, slice_counts.unpacked(counted))
+                    raise too_many_slice_counts() from None
+                collector.add_slice_counts(plan, lane, slice_counts.unpacked(counted))
             columns = dict.fromkeys(range(len(lane.scores)), rows)
-            if (placed := plan.with_places(rows, distinct(cells["truth"]))) is not None:
-                columns[PLACES] = placed
+            if (placed := plan.with_true_ranks(rows, distinct(cells["truth"]))) is not None:
+                columns[TRUE_RANKS] = placed
             for scored, own in columns.items():
                 try:
                     scores = _collect(_scores(plan, own, scored), most_cells if request.score_bins else room)
@@ -117,7 +121,7 @@ def count_remotely(log: RemoteLog, request: Request) -> RawCounts:
     return collector.finish(plan, log, sorted(log.untyped), sketched)
 
 
-def _survey(log: RemoteLog, request: Request) -> tuple[Facet, ...]:
+def _survey(log: RemoteLog, request: Request) -> tuple[Discretizer, ...]:
     columns = log.frame.select(log.roles.numbered("explore"))
     text = [name for name, dtype in columns.collect_schema().items() if dtype == nw.String]
     columns = (
@@ -125,10 +129,10 @@ def _survey(log: RemoteLog, request: Request) -> tuple[Facet, ...]:
     )
     rows = _collect(columns.select(nw.len())).item()
     sample = engines.sampled(columns, 2 * SAMPLE_ROWS / max(rows, 1)).collect(backend="polars").to_native()
-    return facets_of(sample, request, log.roles, set(log.untyped))
+    return discretizers_of(sample, request, log.roles, set(log.untyped))
 
 
-def _cells(plan: Plan, lane: Lane, rows: Any) -> pl.DataFrame:
+def _cells(plan: Plan, lane: ModelColumns, rows: Any) -> pl.DataFrame:
     query = rows.group_by(plan.cell_keys).agg(*plan.cell_sums(lane))
     try:
         return _collect(query, MAX_CLASSES)
@@ -146,8 +150,8 @@ def _cells(plan: Plan, lane: Lane, rows: Any) -> pl.DataFrame:
 def _scores(plan: Plan, rows: Any, scored: int) -> Any:
     """One column's scores in each cell, by value or by bin."""
     rows = plan.counting(rows).filter(nw.col("gap").is_null())
-    keys = [*plan.score_keys, "scored"] if scored == PLACES else plan.score_keys
-    rows = rows if scored == PLACES else rows.with_columns(score=nw.col(f"score_{scored}"))
+    keys = [*plan.score_keys, "scored"] if scored == TRUE_RANKS else plan.score_keys
+    rows = rows if scored == TRUE_RANKS else rows.with_columns(score=nw.col(f"score_{scored}"))
     if not plan.settings.score_bins:
         return rows.group_by(*keys, "score").agg(*plan.sums())
     binned = with_bins(nw, rows).group_by(*keys, "bin")

@@ -55,7 +55,7 @@ class Shuffle:
         return hashlib.blake2b(text.encode(), key=self.seed, digest_size=16).digest()
 
     def _order(self, table: str) -> pl.Series:
-        count = slice_counts.BUCKETS if table == "tiles" else buckets.BUCKETS
+        count = slice_counts.BUCKETS if table == "slice_counts" else buckets.BUCKETS
         return pl.Series(sorted(range(count), key=lambda at: self._hash(f"{at} of {count}")))
 
 

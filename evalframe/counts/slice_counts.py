@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalframe.counts.discretizers import CODES, LONGEST_VALUE, SAMPLE_ROWS, Facet
+from evalframe.counts.discretizers import CODES, LONGEST_VALUE, SAMPLE_ROWS, Discretizer
 from evalframe.counts.fast.numbering import SLOTS_A_ROW, Numbering
 from evalframe.counts.query import Plan
 from evalframe.counts.raw import MASSES, among
@@ -54,7 +54,7 @@ def _in_few_buckets(plan: Plan, rows: Any) -> Any:
 
 
 def count_locally(
-    plan: Plan, rows: pl.DataFrame, numbering: Numbering, facets: Sequence[Facet]
+    plan: Plan, rows: pl.DataFrame, numbering: Numbering, discretizers: Sequence[Discretizer]
 ) -> pl.DataFrame:
     """An array with a slot for each tile of a pair of columns beats a group-by severalfold."""
     coarser = numbering.merged(_in_few_buckets(plan, numbering.legend[keys_of(plan)]))
@@ -63,22 +63,24 @@ def count_locally(
     sums = {column.name: column.fill_null(0).to_numpy() for column in among(rows, *MASSES)}
     found: dict[str, list[Any]] = {name: [] for name in ("cell", "first", "second", "n", *sums)}
     slots = np.empty(rows.height, np.intp)
-    for one, other in combinations_with_replacement(range(len(facets)), 2):
+    for one, other in combinations_with_replacement(range(len(discretizers)), 2):
         if one == other:
-            widest = max(each.width for each in facets[one:])
-            starts = (cell * facets[one].width + codes[one]) * widest
+            widest = max(each.width for each in discretizers[one:])
+            starts = (cell * discretizers[one].width + codes[one]) * widest
         np.add(starts, codes[other], out=slots)
-        if cells.height * facets[one].width * widest <= SLOTS_A_ROW * rows.height:
+        if cells.height * discretizers[one].width * widest <= SLOTS_A_ROW * rows.height:
             places, sizes = slots, np.bincount(slots)
-            tiles = filled = np.flatnonzero(sizes)
+            found_slots = filled = np.flatnonzero(sizes)
         else:
-            tiles, places, sizes = np.unique(slots, return_inverse=True, return_counts=True)
-            filled = np.arange(len(tiles))
+            found_slots, places, sizes = np.unique(slots, return_inverse=True, return_counts=True)
+            filled = np.arange(len(found_slots))
         totals = {"n": sizes}
         for name, values in sums.items():
             totals[name] = np.zeros(len(sizes), values.dtype)
             np.add.at(totals[name], places, values)
-        own_cell, first, second = np.unravel_index(tiles, (cells.height or 1, facets[one].width, widest))
+        own_cell, first, second = np.unravel_index(
+            found_slots, (cells.height or 1, discretizers[one].width, widest)
+        )
         columns = {"cell": own_cell, "first": first + one * CODES, "second": second + other * CODES}
         for name, values in (columns | {name: total[filled] for name, total in totals.items()}).items():
             found[name].append(values)

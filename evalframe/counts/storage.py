@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 
 from evalframe.counts import bins
-from evalframe.counts.discretizers import Facet
+from evalframe.counts.discretizers import Discretizer
 from evalframe.counts.logits import has_other_than_probabilities
 from evalframe.counts.raw import Origin, RawCounts, add_up, score_columns
 from evalframe.counts.settings import Settings
@@ -61,6 +61,9 @@ def _from_format_2(manifest: dict[str, Any], tables: dict[str, pl.DataFrame]) ->
     ):
         doubts.append({"code": "unnormalized_scores", "names": []})
     origin |= {"doubts": doubts, "exclusions": []}
+    manifest["discretizers"] = manifest.get("facets", [])
+    if "tiles" in tables:
+        tables["slice_counts"] = tables.pop("tiles")
 
 
 _MIGRATIONS = {1: _from_format_1, 2: _from_format_2}
@@ -85,7 +88,7 @@ def to_bytes(counts: RawCounts, shuffle: Shuffle | None = None) -> bytes:
         "settings": asdict(counts.settings),
         "origin": asdict(counts.origin),
         "pairs_dropped": counts.pairs_dropped,
-        "facets": [asdict(facet) for facet in counts.facets],
+        "discretizers": [asdict(discretizer) for discretizer in counts.discretizers],
         "shuffle": shuffle and shuffle.public,
     }
     packed = io.BytesIO()
@@ -127,7 +130,9 @@ def from_bytes(content: bytes, where: str, key: str | None = None) -> RawCounts:
             Settings(**_with_tuples(manifest["settings"])),
             Origin(**_with_tuples(origin)),
             pairs_dropped=manifest["pairs_dropped"],
-            facets=tuple(Facet(**_with_tuples(facet)) for facet in manifest.get("facets", ())),
+            discretizers=tuple(
+                Discretizer(**_with_tuples(discretizer)) for discretizer in manifest["discretizers"]
+            ),
             **tables,
         )
         counts.cells.select("model", *counts.settings.keys, "truth", "prediction", "n")

@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 import polars as pl
 
 from evalframe.decisions import weaknesses
-from evalframe.decisions.leaderboard import Standings, on_true_classes, ranked, winners
+from evalframe.decisions.leaderboard import Leaderboard, on_true_classes, ranked, winners
 from evalframe.decisions.profile import Profile, profiles
 from evalframe.language.phrase import Phrase
 from evalframe.metrics.measures import Measure, for_groups, measure
@@ -37,7 +37,7 @@ class Observation:
     phrase: Phrase
 
 
-Rule = Callable[[Standings], Iterator[Observation]]
+Rule = Callable[[Leaderboard], Iterator[Observation]]
 RULES: dict[str, Rule] = {}
 
 
@@ -47,11 +47,11 @@ def rule(function: Rule) -> Rule:
     return function
 
 
-def observe(standings: Standings) -> list[Observation]:
+def observe(leaderboard: Leaderboard) -> list[Observation]:
     """The most serious first."""
     found = [
-        *doubts(standings.logged),
-        *(observation for each in RULES.values() for observation in each(standings)),
+        *doubts(leaderboard.logged),
+        *(observation for each in RULES.values() for observation in each(leaderboard)),
     ]
     return sorted(found, key=lambda each: get_args(Severity).index(each.severity))
 
@@ -78,40 +78,40 @@ def doubts(tally: Tally) -> Iterator[Observation]:
             yield _observed(doubt.code, "warning", names=list(doubt.names))
 
 
-def _predicting(standings: Standings) -> list[Profile]:
-    tally = standings.logged
+def _predicting(leaderboard: Leaderboard) -> list[Profile]:
+    tally = leaderboard.logged
     return [profiles(tally)[model] for model in tally.models if model not in tally.unpredicted]
 
 
 @rule
-def no_better_than_majority(standings: Standings) -> Iterator[Observation]:
-    for profile in _predicting(standings):
-        if profile.no_better_than_majority and not standings.logged.sets:
+def no_better_than_majority(leaderboard: Leaderboard) -> Iterator[Observation]:
+    for profile in _predicting(leaderboard):
+        if profile.no_better_than_majority and not leaderboard.logged.sets:
             yield _observed(
                 "no_better_than_majority",
                 "critical",
                 profile.model,
-                standings.logged.label(profile.commonest.code),
+                leaderboard.logged.label(profile.commonest.code),
                 accuracy=profile.accuracy,
                 majority_accuracy=profile.majority_accuracy,
             )
 
 
 @rule
-def no_better_than_no_tags(standings: Standings) -> Iterator[Observation]:
-    for profile in _predicting(standings) if standings.logged.sets else ():
+def no_better_than_no_tags(leaderboard: Leaderboard) -> Iterator[Observation]:
+    for profile in _predicting(leaderboard) if leaderboard.logged.sets else ():
         if profile.hamming_loss >= profile.tag_share:
             losses = {"hamming_loss": profile.hamming_loss, "without_tags": profile.tag_share}
             yield _observed("no_better_than_no_tags", "warning", profile.model, None, None, None, **losses)
 
 
 @rule
-def tags_invented(standings: Standings) -> Iterator[Observation]:
-    for profile in _predicting(standings) if standings.logged.sets else ():
+def tags_invented(leaderboard: Leaderboard) -> Iterator[Observation]:
+    for profile in _predicting(leaderboard) if leaderboard.logged.sets else ():
         if profile.invents_tags:
             invented = [each for each in profile.outside_answers if each.fp]
             labels, answers = (
-                [standings.logged.label(each.code) for each in invented],
+                [leaderboard.logged.label(each.code) for each in invented],
                 sum(each.fp for each in invented),
             )
             yield _observed(
@@ -120,35 +120,35 @@ def tags_invented(standings: Standings) -> Iterator[Observation]:
 
 
 @rule
-def tags_left_out(standings: Standings) -> Iterator[Observation]:
-    if (sets := standings.logged.sets) and sets.left_out:
+def tags_left_out(leaderboard: Leaderboard) -> Iterator[Observation]:
+    if (sets := leaderboard.logged.sets) and sets.left_out:
         yield _observed("tags_left_out", "info", labels=list(sets.left_out))
 
 
 @rule
-def class_never_found(standings: Standings) -> Iterator[Observation]:
-    for profile in _predicting(standings):
+def class_never_found(leaderboard: Leaderboard) -> Iterator[Observation]:
+    for profile in _predicting(leaderboard):
         for each in profile.never_found:
-            label = standings.logged.label(each.code)
+            label = leaderboard.logged.label(each.code)
             yield _observed(
                 "class_never_found", "critical", profile.model, label, support=each.support, n=each.n
             )
 
 
 @rule
-def accuracy_misranks(standings: Standings) -> Iterator[Observation]:
-    accurate, leader, values = standings.most_accurate, standings.leader, standings.values
-    best = winners(values, standings.measure)
-    if accurate is not None and not standings.logged.sets and leader in best and accurate not in best:
-        remark, own = standings.remarks(leader, accurate)
-        when = Phrase("metrics.when_logged") if standings.moved else ""
+def accuracy_misranks(leaderboard: Leaderboard) -> Iterator[Observation]:
+    accurate, leader, values = leaderboard.most_accurate, leaderboard.leader, leaderboard.values
+    best = winners(values, leaderboard.measure)
+    if accurate is not None and not leaderboard.logged.sets and leader in best and accurate not in best:
+        remark, own = leaderboard.remarks(leader, accurate)
+        when = Phrase("metrics.when_logged") if leaderboard.moved else ""
         yield _observed(
             "accuracy_misranks",
             "warning",
             accurate,
-            words={"title": standings.measure.title, "remark": remark, "own": own, "when": when},
-            accuracy=profiles(standings.logged)[accurate].accuracy,
-            metric=standings.measure.public_name,
+            words={"title": leaderboard.measure.title, "remark": remark, "own": own, "when": when},
+            accuracy=profiles(leaderboard.logged)[accurate].accuracy,
+            metric=leaderboard.measure.public_name,
             value=values[accurate],
             leader=leader,
             leader_value=values[leader],
@@ -156,8 +156,8 @@ def accuracy_misranks(standings: Standings) -> Iterator[Observation]:
 
 
 @rule
-def different_test_sets(standings: Standings) -> Iterator[Observation]:
-    tally = standings.logged
+def different_test_sets(leaderboard: Leaderboard) -> Iterator[Observation]:
+    tally = leaderboard.logged
     first, *others = (profiles(tally)[model] for model in tally.models)
     for other in others:
         same_mix = first.n == other.n and all(
@@ -183,12 +183,12 @@ def different_test_sets(standings: Standings) -> Iterator[Observation]:
 
 
 @rule
-def answers_outside_classes(standings: Standings) -> Iterator[Observation]:
-    tally, by = standings.logged, standings.measure
+def answers_outside_classes(leaderboard: Leaderboard) -> Iterator[Observation]:
+    tally, by = leaderboard.logged, leaderboard.measure
     usual = measure(by.public_name if by.true_classes_only else "macro_f1")
     values, usual_values = (by_model(tally, each) for each in (on_true_classes(tally, usual), usual))
     order, usual_order = ranked(values, usual), ranked(usual_values, usual)
-    strays = [each for each in _predicting(standings) if each.outside_answers]
+    strays = [each for each in _predicting(leaderboard) if each.outside_answers]
     if order == usual_order or not strays or tally.sets:
         return
     profile = max(strays, key=lambda each: usual_order.index(each.model) - order.index(each.model))
@@ -208,8 +208,8 @@ def answers_outside_classes(standings: Standings) -> Iterator[Observation]:
 
 
 @rule
-def rows_dropped(standings: Standings) -> Iterator[Observation]:
-    counts = standings.logged.raw
+def rows_dropped(leaderboard: Leaderboard) -> Iterator[Observation]:
+    counts = leaderboard.logged.raw
     if counts.dropped is not None:
         columns = dict(counts.dropped.group_by("column").agg(pl.col("n").sum()).sort("column").iter_rows())
         rows, kept = sum(columns.values()), int(counts.cells["n"].sum())
@@ -218,15 +218,15 @@ def rows_dropped(standings: Standings) -> Iterator[Observation]:
 
 
 @rule
-def labels_look_alike(standings: Standings) -> Iterator[Observation]:
-    for family in standings.logged.look_alikes:
+def labels_look_alike(leaderboard: Leaderboard) -> Iterator[Observation]:
+    for family in leaderboard.logged.look_alikes:
         yield _observed("labels_look_alike", "warning", label=family[0], labels=family)
 
 
 @rule
-def better_threshold(standings: Standings) -> Iterator[Observation]:
-    tally = standings.logged
-    for model, cutoff in standings.better.items():
+def better_threshold(leaderboard: Leaderboard) -> Iterator[Observation]:
+    tally = leaderboard.logged
+    for model, cutoff in leaderboard.better.items():
         if cutoff.logged:
             yield _observed(
                 "better_threshold",
@@ -235,7 +235,7 @@ def better_threshold(standings: Standings) -> Iterator[Observation]:
                 tally.positive,
                 words={"cut": cutoff.short, "form": "held_out" if cutoff.held_out else "optimistic"},
                 threshold=cutoff.threshold,
-                metric=standings.goal.public_name,
+                metric=leaderboard.goal.public_name,
                 held_out=cutoff.held_out,
                 **cutoff.tuned._asdict(),
                 **{f"logged_{name}": count for name, count in cutoff.logged._asdict().items()},
@@ -243,8 +243,8 @@ def better_threshold(standings: Standings) -> Iterator[Observation]:
 
 
 @rule
-def weak_slice(standings: Standings) -> Iterator[Observation]:
-    tally = standings.logged
+def weak_slice(leaderboard: Leaderboard) -> Iterator[Observation]:
+    tally = leaderboard.logged
     for weak in Evidence(tally).weak_slices():
         kind, label = weaknesses.fault_of(tally, weak)
         repeats = profiles(tally)[weak.model].repeats
@@ -269,8 +269,8 @@ def weak_slice(standings: Standings) -> Iterator[Observation]:
 
 
 @rule
-def fold_missing_class(standings: Standings) -> Iterator[Observation]:
-    tally = standings.logged
+def fold_missing_class(leaderboard: Leaderboard) -> Iterator[Observation]:
+    tally = leaderboard.logged
     if not (folds := fold_keys(tally)):
         return
     present = class_table(tally, ["model", *folds]).filter(pl.col("n") > 0)
@@ -301,9 +301,9 @@ def fold_missing_class(standings: Standings) -> Iterator[Observation]:
 
 
 @rule
-def few_examples(standings: Standings) -> Iterator[Observation]:
-    tally = standings.logged
-    by_class = Evidence(tally).cases_by_class(standings.leader)
+def few_examples(leaderboard: Leaderboard) -> Iterator[Observation]:
+    tally = leaderboard.logged
+    by_class = Evidence(tally).cases_by_class(leaderboard.leader)
     few = sorted((cases, code) for code, cases in by_class.items() if 0 < round(cases, 1) < FEW_CASES)
     if few:
         cases, code = few[0]
@@ -315,22 +315,22 @@ def few_examples(standings: Standings) -> Iterator[Observation]:
         )
 
 
-def contests(standings: Standings) -> dict[Measure, list[str]]:
+def contests(leaderboard: Leaderboard) -> dict[Measure, list[str]]:
     """The winners, as logged, under each metric that people commonly quote."""
-    tally = standings.logged
+    tally = leaderboard.logged
     usual = for_groups(tally, None if tally.sets else _CONTESTS)
     measures = (
         [] if tally.unpredicted else [on_true_classes(tally, each) for each in usual if not each.uses_scores]
     )
     measures += [each for each in for_groups(tally, None) if each.uses_scores]
-    if standings.measure not in measures and (standings.measure.uses_scores or not tally.unpredicted):
-        measures.append(standings.measure)
+    if leaderboard.measure not in measures and (leaderboard.measure.uses_scores or not tally.unpredicted):
+        measures.append(leaderboard.measure)
     return {each: best for each in measures if (best := winners(by_model(tally, each), each))}
 
 
 @rule
-def metrics_disagree(standings: Standings) -> Iterator[Observation]:
-    won = contests(standings)
+def metrics_disagree(leaderboard: Leaderboard) -> Iterator[Observation]:
+    won = contests(leaderboard)
     if won and not set.intersection(*map(set, won.values())):
         camps: dict[str, list[Phrase]] = {}
         for each, best in won.items():
@@ -344,8 +344,8 @@ def metrics_disagree(standings: Standings) -> Iterator[Observation]:
 
 
 @rule
-def truth_joined(standings: Standings) -> Iterator[Observation]:
-    return joined_truth(standings.logged)
+def truth_joined(leaderboard: Leaderboard) -> Iterator[Observation]:
+    return joined_truth(leaderboard.logged)
 
 
 def joined_truth(tally: Tally) -> Iterator[Observation]:
@@ -374,9 +374,9 @@ def joined_truth(tally: Tally) -> Iterator[Observation]:
 
 
 @rule
-def imbalanced(standings: Standings) -> Iterator[Observation]:
-    tally = standings.logged
-    profile = profiles(tally)[standings.most_accurate or standings.leader]
+def imbalanced(leaderboard: Leaderboard) -> Iterator[Observation]:
+    tally = leaderboard.logged
+    profile = profiles(tally)[leaderboard.most_accurate or leaderboard.leader]
     if profile.is_imbalanced and not tally.sets:
         yield _observed(
             "imbalanced",

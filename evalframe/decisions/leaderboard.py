@@ -12,7 +12,7 @@ from evalframe.language.phrase import Phrase
 from evalframe.metrics.curves import positive_code
 from evalframe.metrics.measures import Measure, cost_measure, for_groups, measure
 from evalframe.metrics.tables import by_model
-from evalframe.stats.answers import DUST
+from evalframe.stats.answers import TOLERANCE
 from evalframe.stats.evidence import Confusion, Cutoff, Evidence, Goal, is_one_sided
 from evalframe.tasks.tally import Tally
 
@@ -24,7 +24,7 @@ _LEAST_MARGIN = 1e-12
 
 
 @dataclass(frozen=True)
-class Standings:
+class Leaderboard:
     criteria: Criteria
     measure: Measure
     logged: Tally
@@ -66,7 +66,7 @@ class Standings:
         for rival in order[1 : MOST_RIVALS + 1]:
             if self.shares_only_some((leader, rival)):
                 test = self.evidence.lead((leader, rival), self.measure)
-                if test.sides and (test.value or 0) * self.measure.sign < -DUST:
+                if test.sides and (test.value or 0) * self.measure.sign < -TOLERANCE:
                     leader = rival
         return [leader, *(model for model in order if model != leader)]
 
@@ -132,14 +132,14 @@ def winners(values: Values, by: Measure) -> list[str]:
     return [
         model
         for model in order
-        if best is not None and (value := values[model]) is not None and abs(value - best) < DUST
+        if best is not None and (value := values[model]) is not None and abs(value - best) < TOLERANCE
     ]
 
 
-def standings(tally: Tally, criteria: Criteria) -> Standings:
+def rank_models(tally: Tally, criteria: Criteria) -> Leaderboard:
     # A metric that is defined again keeps its name.
     by = criteria.rank_by and measure(str(criteria.rank_by))
-    return tally.cached(("standings", criteria, by), lambda: _standings(tally, criteria))
+    return tally.cached(("standings", criteria, by), lambda: _ranked(tally, criteria))
 
 
 def on_true_classes(tally: Tally, by: Measure) -> Measure:
@@ -147,7 +147,7 @@ def on_true_classes(tally: Tally, by: Measure) -> Measure:
     return by.of_true_classes if any(each.outside_answers for each in profiles(tally).values()) else by
 
 
-def _standings(tally: Tally, criteria: Criteria) -> Standings:
+def _ranked(tally: Tally, criteria: Criteria) -> Leaderboard:
     by, evidence = _ranking_measure(tally, criteria), Evidence(tally)
     tunes = _may_tune(evidence, by, criteria.tune)
     goal = measure("macro_f1") if by.uses_scores or (is_one_sided(by) and not criteria.tune) else by
@@ -161,7 +161,7 @@ def _standings(tally: Tally, criteria: Criteria) -> Standings:
     moved = {
         model: cutoff for model, cutoff in cutoffs.items() if model in tally.unpredicted or model in applied
     }
-    return Standings(criteria, by, tally, evidence.at_cutoffs(moved).tally, goal, tunes, better, moved)
+    return Leaderboard(criteria, by, tally, evidence.at_cutoffs(moved).tally, goal, tunes, better, moved)
 
 
 def _ranking_measure(tally: Tally, criteria: Criteria) -> Measure:

@@ -12,22 +12,22 @@ from evalframe.errors import InputError, UsageError, argument, listing, suggeste
 from evalframe.metrics.measures import Measure, Names, for_groups
 from evalframe.metrics.ranking import Group
 from evalframe.metrics.tables import metric_table, require_model
-from evalframe.stats.answers import ALPHA, DUST, SLIGHT, Difference, Needs
-from evalframe.stats.evidence import Evidence, Obstacle, holm
+from evalframe.stats.answers import ALPHA, SLIGHT, TOLERANCE, Difference, SampleSize
+from evalframe.stats.evidence import Confound, Evidence, holm
 from evalframe.tasks.tally import By, Tally
 from evalframe.utils import progress
 
-Outcome = Literal["pass", "fail", "unsure"]
+CheckOutcome = Literal["pass", "fail", "unsure"]
 
 
 @dataclass(frozen=True)
-class Change:
+class MetricChange:
     """Of one metric, on the whole log or in one slice."""
 
     group: Group
     measure: Measure
     test: Difference
-    outcome: Outcome = "unsure"
+    outcome: CheckOutcome = "unsure"
 
     @property
     def sides(self) -> tuple[float | None, float | None]:
@@ -41,26 +41,26 @@ class Release:
     margin: float
     keys: dict[str, str]
     """Of the slices, with their names."""
-    whole: list[Change]
-    slices: list[Change]
-    obstacle: Obstacle | None
+    whole: list[MetricChange]
+    slices: list[MetricChange]
+    confound: Confound | None
 
     @property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> CheckOutcome:
         if any(each.outcome == "fail" for each in self.whole + self.slices):
             return "fail"
         return "pass" if all(each.outcome == "pass" for each in self.whole) else "unsure"
 
     @property
-    def needs(self) -> Needs | None:
+    def sample_size(self) -> SampleSize | None:
         """What would let a candidate pass that is truly as good as its baseline."""
-        if self.outcome != "unsure" or self.obstacle or not self.margin:
+        if self.outcome != "unsure" or self.confound or not self.margin:
             return None
-        needs = partial(
-            Evidence(self.tally).needs_to_pass, self.pair[0], margin=self.margin, tests=len(self.whole)
+        sample_size = partial(
+            Evidence(self.tally).sample_size_to_pass, self.pair[0], margin=self.margin, tests=len(self.whole)
         )
-        found = [needs(each.test) for each in self.whole]
-        return None if None in found else Needs.of_all([each for each in found if each])
+        found = [sample_size(each.test) for each in self.whole]
+        return None if None in found else SampleSize.of_all([each for each in found if each])
 
 
 def check_release(
@@ -71,21 +71,21 @@ def check_release(
         raise UsageError(f"{pair[0]!r} is both the candidate and the baseline. Name two models.")
     measures = _measures(tally, pair, metrics, margin)
     evidence, keys = Evidence(tally), {key: name for key, name in tally.keys(by).items() if key != "model"}
-    whole = [Change((), *each) for each in zip(measures, evidence.changes(pair, measures), strict=True)]
+    whole = [MetricChange((), *each) for each in zip(measures, evidence.changes(pair, measures), strict=True)]
     slices = []
     groups = metric_table(tally.only(pair), ["model", *keys], []).drop("model", "n").unique()
     with progress.task("Checking slices", groups.height) as advance:
         for group in groups.sort(list(keys), nulls_last=True).iter_rows() if keys else ():
             tests = evidence.changes(pair, measures, list(keys), group)
-            slices += [Change(group, *each) for each in zip(measures, tests, strict=True)]
+            slices += [MetricChange(group, *each) for each in zip(measures, tests, strict=True)]
             advance(1)
-    obstacles = (
-        evidence.obstacle_to(pair, each.measure, each.test, partial(_is_overturned, each, margin))
+    confounds = (
+        evidence.confound_of(pair, each.measure, each.test, partial(_is_overturned, each, margin))
         for each in whole
     )
-    if not (obstacle := next(filter(None, obstacles), None)):
+    if not (confound := next(filter(None, confounds), None)):
         whole, slices = _judged(whole, margin, ALPHA), _judged(slices, margin, ALPHA / 2)
-    return Release(tally, pair, margin, keys, whole, slices, obstacle)
+    return Release(tally, pair, margin, keys, whole, slices, confound)
 
 
 def _measures(tally: Tally, pair: tuple[str, str], metrics: Names, margin: float) -> list[Measure]:
@@ -105,16 +105,16 @@ def _measures(tally: Tally, pair: tuple[str, str], metrics: Names, margin: float
     return [each.of_true_classes for each in measures]
 
 
-def _passes(change: Change, margin: float, shift: float = 0) -> bool:
+def _passes(change: MetricChange, margin: float, shift: float = 0) -> bool:
     worst = change.test.lower if change.measure.sign > 0 else change.test.upper
     return worst is not None and change.measure.sign * (worst - shift) > -margin
 
 
-def _drops(change: Change, margin: float, shift: float = 0) -> bool:
-    return change.measure.sign * ((change.test.value or 0) - shift) < -margin - DUST
+def _drops(change: MetricChange, margin: float, shift: float = 0) -> bool:
+    return change.measure.sign * ((change.test.value or 0) - shift) < -margin - TOLERANCE
 
 
-def _is_overturned(change: Change, margin: float, shift: float) -> bool:
+def _is_overturned(change: MetricChange, margin: float, shift: float) -> bool:
     """Whether this much of the difference, which came from the cases, decides the outcome."""
     if _passes(change, margin):
         return abs(shift) > SLIGHT * margin and not _passes(change, margin, shift)
@@ -123,7 +123,7 @@ def _is_overturned(change: Change, margin: float, shift: float) -> bool:
     )
 
 
-def _judged(changes: Sequence[Change], margin: float, alpha: float) -> list[Change]:
+def _judged(changes: Sequence[MetricChange], margin: float, alpha: float) -> list[MetricChange]:
     """The p-values are two-sided, so chance gives a failure half of `alpha`."""
     of_drops = holm([each.test.p_value if _drops(each, margin) else 1 for each in changes])
     return [

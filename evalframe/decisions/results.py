@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from evalframe.decisions.findings import Severity, observe
-from evalframe.decisions.leaderboard import Standings
+from evalframe.decisions.leaderboard import Leaderboard
 from evalframe.decisions.verdict import Kind, judge
 from evalframe.language import say
 from evalframe.language.shortening import telling_apart
@@ -55,25 +55,25 @@ class Verdict:
         return self.message
 
 
-def findings_of(standings: Standings) -> tuple[Finding, ...]:
-    with telling_apart(standings.logged.names):
+def findings_of(leaderboard: Leaderboard) -> tuple[Finding, ...]:
+    with telling_apart(leaderboard.logged.names):
         return tuple(
             Finding(
                 each.code, each.severity, each.model, each.label, each.group, each.evidence, say(each.phrase)
             )
-            for each in observe(standings)
+            for each in observe(leaderboard)
         )
 
 
-def verdict_of(standings: Standings) -> Verdict:
-    found = judge(standings)
-    with telling_apart(standings.logged.names):
+def verdict_of(leaderboard: Leaderboard) -> Verdict:
+    found = judge(leaderboard)
+    with telling_apart(leaderboard.logged.names):
         headline, *sentences = map(say, [found.headline, *found.reasons, *found.cutoff_notes, *found.advice])
     return Verdict(
         found.kind,
-        standings.leader,
-        standings.order[1] if found.duels else None,
+        leaderboard.leader,
+        leaderboard.order[1] if found.pairwise_tests else None,
         found.cutoff.threshold if found.cutoff else None,
         " ".join([headline + say("stop"), *sentences]),
-        found.needs.cases if found.needs else None,
+        found.sample_size.cases if found.sample_size else None,
     )

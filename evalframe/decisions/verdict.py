@@ -4,12 +4,12 @@ from dataclasses import dataclass, field, replace
 from operator import itemgetter
 from typing import Any, Literal
 
-from evalframe.decisions.leaderboard import Standings
-from evalframe.decisions.pairwise import Duel, fight
+from evalframe.decisions.leaderboard import Leaderboard
+from evalframe.decisions.pairwise import PairwiseTest, against_rivals
 from evalframe.decisions.profile import profiles
 from evalframe.language.phrase import Phrase
 from evalframe.metrics.measures import measure
-from evalframe.stats.answers import DUST, Needs
+from evalframe.stats.answers import TOLERANCE, SampleSize
 from evalframe.stats.evidence import Cutoff, Skill
 
 FEWEST_CASES = 10
@@ -31,10 +31,10 @@ class Judgement:
     reasons: list[Phrase]
     advice: list[Phrase] = field(default_factory=list)
     """What to do next, where there is no model to recommend."""
-    needs: Needs | None = None
+    sample_size: SampleSize | None = None
     cutoff: Cutoff | None = None
     """The leader's, if it should move."""
-    duels: list[Duel] = field(default_factory=list)
+    pairwise_tests: list[PairwiseTest] = field(default_factory=list)
     cutoff_notes: list[Phrase] = field(default_factory=list)
     unbeaten_guess: Skill | None = None
     """The test that a `no_skill` leader failed, which may be on another metric than the ranking one."""
@@ -44,47 +44,56 @@ class Judgement:
         return any(reason.key == "verdict.silence" for reason in self.reasons)
 
 
-def judge(standings: Standings) -> Judgement:
-    return standings.logged.cached(
-        ("judgement", standings.criteria, standings.measure), lambda: _Judge(standings).judgement()
+def judge(leaderboard: Leaderboard) -> Judgement:
+    return leaderboard.logged.cached(
+        ("judgement", leaderboard.criteria, leaderboard.measure), lambda: _Judge(leaderboard).judgement()
     )
 
 
 class _Judge:
-    def __init__(self, standings: Standings) -> None:
-        self._standings, self._evidence = standings, standings.evidence
-        self._leader, self._by, self._margin = standings.leader, standings.measure, standings.criteria.margin
-        self._cutoff = None if standings.criteria.tune is False else standings.moved.get(standings.leader)
-        self._duels = fight(standings)
+    def __init__(self, leaderboard: Leaderboard) -> None:
+        self._ranked, self._evidence = leaderboard, leaderboard.evidence
+        self._leader, self._by, self._margin = (
+            leaderboard.leader,
+            leaderboard.measure,
+            leaderboard.criteria.margin,
+        )
+        self._cutoff = (
+            None if leaderboard.criteria.tune is False else leaderboard.moved.get(leaderboard.leader)
+        )
+        self._pairwise_tests = against_rivals(leaderboard)
 
     def judgement(self) -> Judgement:
-        found = self._too_few() or self._not_comparable() or self._of_skill() or self._of_duels()
+        found = self._too_few() or self._not_comparable() or self._of_skill() or self._of_rivals()
         return replace(
-            found, cutoff=self._cutoff, duels=self._duels, cutoff_notes=self._cutoff_notes(found.kind)
+            found,
+            cutoff=self._cutoff,
+            pairwise_tests=self._pairwise_tests,
+            cutoff_notes=self._cutoff_notes(found.kind),
         )
 
-    def _phrase(self, key: str, duel: Duel | None = None, **values: Any) -> Phrase:
+    def _phrase(self, key: str, pairwise: PairwiseTest | None = None, **values: Any) -> Phrase:
         """With the leader's name and value, and those of the rival in a duel."""
-        standings = self._standings
-        words: dict[str, Any] = {"model": self._leader, "metric": standings.title, "scope": ""}
-        sides = [standings.values[self._leader], standings.values[duel.rival] if duel else None]
-        (words["own"],) = standings.remarks(self._leader)
-        if duel:
-            words["rival"] = duel.rival
-            words["own"], words["remark"] = standings.remarks(self._leader, duel.rival)
-            if duel.test.sides and standings.shares_only_some((self._leader, duel.rival)):
-                sides, words["scope"] = list(duel.test.sides), Phrase("verdict.shared", n=duel.test.n)
-        words["value"], words["rival_value"] = map(standings.scaled, sides)
+        leaderboard = self._ranked
+        words: dict[str, Any] = {"model": self._leader, "metric": leaderboard.title, "scope": ""}
+        sides = [leaderboard.values[self._leader], leaderboard.values[pairwise.rival] if pairwise else None]
+        (words["own"],) = leaderboard.remarks(self._leader)
+        if pairwise:
+            words["rival"] = pairwise.rival
+            words["own"], words["remark"] = leaderboard.remarks(self._leader, pairwise.rival)
+            if pairwise.test.sides and leaderboard.shares_only_some((self._leader, pairwise.rival)):
+                sides, words["scope"] = list(pairwise.test.sides), Phrase("verdict.shared", n=pairwise.test.n)
+        words["value"], words["rival_value"] = map(leaderboard.scaled, sides)
         return Phrase(f"verdict.{key}", **words | values)
 
-    def _recommending(self, key: str, duel: Duel | None = None) -> Phrase:
+    def _recommending(self, key: str, pairwise: PairwiseTest | None = None) -> Phrase:
         if not (cutoff := self._cutoff):
-            return self._phrase(key, duel)
+            return self._phrase(key, pairwise)
         move = "set" if not cutoff.logged else "lowered" if cutoff.is_lower else "raised"
-        return self._phrase(f"{key}.cutoff", duel, cut=cutoff.short, move=Phrase(f"cutoff.{move}"))
+        return self._phrase(f"{key}.cutoff", pairwise, cut=cutoff.short, move=Phrase(f"cutoff.{move}"))
 
     def _too_few(self) -> Judgement | None:
-        tally = self._standings.tally
+        tally = self._ranked.tally
         classes = sorted(profiles(tally)[self._leader].classes, key=lambda each: -each.n)
         # Classes of one size may differ in independent cases, and their names must not choose among them.
         tied = [each for each in classes[:_MOST_TIED] if each.n == classes[0].n]
@@ -99,7 +108,7 @@ class _Judge:
         code = tally.positive_code if self._by.is_of_one_class else None
         if code is not None and (positives := self._evidence.cases(self._leader, [code])) < cases:
             cases, which = positives, Phrase("verdict.too_few.of_class", label=tally.positive)
-        if round(cases) >= FEWEST_CASES and self._standings.values[self._leader] is not None:
+        if round(cases) >= FEWEST_CASES and self._ranked.values[self._leader] is not None:
             return None
         reason = "none" if not cases else "few" if round(cases) < FEWEST_CASES else "undefined"
         if reason == "few" and (tally.settings.cluster or tally.settings.weight):
@@ -112,162 +121,180 @@ class _Judge:
         return Judgement("too_few", self._phrase("too_few"), [why], [advice, *clusters])
 
     def _not_comparable(self) -> Judgement | None:
-        duel = next((duel for duel in self._duels if duel.obstacle), None)
-        if not duel or not (obstacle := duel.obstacle):
+        pairwise = next((pairwise for pairwise in self._pairwise_tests if pairwise.confound), None)
+        if not pairwise or not (confound := pairwise.confound):
             return None
-        label = None if obstacle.code is None else self._standings.tally.label(obstacle.code)
-        key, (share, rival_share) = f"not_comparable.{obstacle.kind}", obstacle.shares
-        reason = self._phrase(key, duel, share=share, rival_share=rival_share, label=label)
+        label = None if confound.code is None else self._ranked.tally.label(confound.code)
+        key, (share, rival_share) = f"not_comparable.{confound.kind}", confound.shares
+        reason = self._phrase(key, pairwise, share=share, rival_share=rival_share, label=label)
         return Judgement(
-            "not_comparable", self._phrase("not_comparable", duel), [reason], [self._phrase(f"{key}.advice")]
+            "not_comparable",
+            self._phrase("not_comparable", pairwise),
+            [reason],
+            [self._phrase(f"{key}.advice")],
         )
 
     def _of_skill(self) -> Judgement | None:
         """With skill and rivals, the duels decide."""
         skill = self._skill_of(self._leader)
-        if skill.is_shown and self._duels:
+        if skill.is_shown and self._pairwise_tests:
             return None
         if skill.is_shown:
             return Judgement(
                 "only_model", self._recommending("only_model"), self._against_guess(skill, "ahead")
             )
-        form, who = "unproven" if skill.is_ahead else "behind", "many" if self._duels else "one"
-        able = next((duel for duel in self._duels if self._skill_of(duel.rival).is_shown), None)
+        form, who = "unproven" if skill.is_ahead else "behind", "many" if self._pairwise_tests else "one"
+        able = next(
+            (pairwise for pairwise in self._pairwise_tests if self._skill_of(pairwise.rival).is_shown), None
+        )
         who = "leader" if able and not skill.is_ahead else who
         advice = [
             self._phrase(f"no_skill.{form}.advice"),
             *([self._phrase("no_skill.rival", able)] if able else []),
         ]
-        metric = self._standings.title if skill.measure is self._by else skill.measure.title
+        metric = self._ranked.title if skill.measure is self._by else skill.measure.title
         headline = self._phrase(f"no_skill.{form}.{who}", metric=metric)
         return Judgement("no_skill", headline, self._against_guess(skill, form), advice, unbeaten_guess=skill)
 
     def _skill_of(self, model: str) -> Skill:
         """A rival counts as able if its answers are, even where its scores are badly calibrated."""
-        by, tally = self._by, self._standings.logged
+        by, tally = self._by, self._ranked.logged
         if model != self._leader and by.uses_scores and model not in tally.unpredicted:
             by = measure("macro_youden" if tally.sets else "balanced_accuracy")
-        return self._evidence.skill(model, by, is_tuned=model in self._standings.moved)
+        return self._evidence.skill(model, by, is_tuned=model in self._ranked.moved)
 
     def _against_guess(self, skill: Skill, form: str) -> list[Phrase]:
-        standings = self._standings
+        leaderboard = self._ranked
         rule = Phrase("verdict.guess.score" if skill.measure.uses_scores else "verdict.guess.random")
-        if standings.tally.sets and not skill.measure.uses_scores:
+        if leaderboard.tally.sets and not skill.measure.uses_scores:
             rule = Phrase("verdict.guess.blind")
         if skill.constant is not None:
-            rule = Phrase("verdict.guess.constant", label=standings.tally.label(skill.constant))
+            rule = Phrase("verdict.guess.constant", label=leaderboard.tally.label(skill.constant))
         if skill.measure is self._by:
-            return [self._phrase(f"skill.{form}", rule=rule, guess=standings.scaled(skill.guess))]
+            return [self._phrase(f"skill.{form}", rule=rule, guess=leaderboard.scaled(skill.guess))]
         other: dict[str, Any] = {"metric": skill.measure.title, "value": skill.value, "guess": skill.guess}
         return [self._phrase("skill.other_metric"), self._phrase(f"skill.{form}", rule=rule, **other)]
 
-    def _of_duels(self) -> Judgement:
-        unbeaten = [duel for duel in self._duels if not duel.won]
-        contenders, margin = unbeaten or self._duels, self._margin
-        if margin is not None and all(duel.test.is_within(margin) for duel in contenders):
+    def _of_rivals(self) -> Judgement:
+        unbeaten = [pairwise for pairwise in self._pairwise_tests if not pairwise.won]
+        contenders, margin = unbeaten or self._pairwise_tests, self._margin
+        if margin is not None and all(pairwise.test.is_within(margin) for pairwise in contenders):
             return self._equivalent(contenders, margin)
         return self._too_close(unbeaten) if unbeaten else self._best()
 
-    def _equivalent(self, duels: list[Duel], margin: float) -> Judgement:
-        widest = max(abs(end or 0) for duel in duels for end in duel.test.bounds)
+    def _equivalent(self, pairwise_tests: list[PairwiseTest], margin: float) -> Judgement:
+        widest = max(abs(end or 0) for pairwise in pairwise_tests for end in pairwise.test.bounds)
         reasons = [
-            self._phrase("equivalent.values", duels[0]),
+            self._phrase("equivalent.values", pairwise_tests[0]),
             self._phrase("equivalent.gap", metric=self._by.title, most=widest, margin=margin),
         ]
-        headline = self._phrase("equivalent", models=[self._leader, *(duel.rival for duel in duels)])
-        advice = [self._phrase("equivalent.advice"), *self._at_cutoffs(duels)]
-        return Judgement("equivalent", headline, reasons + self._caveats(duels), advice)
+        headline = self._phrase(
+            "equivalent", models=[self._leader, *(pairwise.rival for pairwise in pairwise_tests)]
+        )
+        advice = [self._phrase("equivalent.advice"), *self._at_cutoffs(pairwise_tests)]
+        return Judgement("equivalent", headline, reasons + self._caveats(pairwise_tests), advice)
 
-    def _at_cutoffs(self, duels: list[Duel]) -> list[Phrase]:
+    def _at_cutoffs(self, pairwise_tests: list[PairwiseTest]) -> list[Phrase]:
         """A model that will do at its new cut-off may be far worse as logged."""
-        models = [self._leader, *(duel.rival for duel in duels)]
-        remarks = self._standings.remarks(*models)
+        models = [self._leader, *(pairwise.rival for pairwise in pairwise_tests)]
+        remarks = self._ranked.remarks(*models)
         named = [
             self._phrase("at_cutoffs.model", model=model, remark=remark)
             for model, remark in zip(models, remarks, strict=True)
         ]
         return [self._phrase("at_cutoffs", models=named)] if any(remarks) else []
 
-    def _too_close(self, unbeaten: list[Duel]) -> Judgement:
+    def _too_close(self, unbeaten: list[PairwiseTest]) -> Judgement:
         if self._margin is not None:
-            unbeaten = [duel for duel in unbeaten if not duel.test.is_within(self._margin)]
-        duel = unbeaten[0]
-        lead = (duel.test.value or 0) * self._by.sign
-        if duel.test.value is not None and abs(lead) < DUST:
+            unbeaten = [pairwise for pairwise in unbeaten if not pairwise.test.is_within(self._margin)]
+        pairwise = unbeaten[0]
+        lead = (pairwise.test.value or 0) * self._by.sign
+        if pairwise.test.value is not None and abs(lead) < TOLERANCE:
             form = "tie"
-        elif duel.test.sides and lead < 0:
+        elif pairwise.test.sides and lead < 0:
             form = "behind"
         else:
-            form = "by_cutoff" if duel.both_tuned else "untested" if duel.test.p_value is None else "noise"
-        reasons = [self._phrase(form, duel)]
+            form = (
+                "by_cutoff"
+                if pairwise.both_tuned
+                else "untested"
+                if pairwise.test.p_value is None
+                else "noise"
+            )
+        reasons = [self._phrase(form, pairwise)]
         if len(unbeaten) > 1:
             reasons.append(self._phrase("also_close", n=len(unbeaten) - 1))
-        if duel.test.heavy_weights:
+        if pairwise.test.heavy_weights:
             reasons.append(self._phrase("heavy_weights"))
         reasons += self._silence(unbeaten)
-        needs, (either, *more) = self._what_would_settle(unbeaten)
-        advice = [self._for_now(duel) or either, *self._at_cutoffs([duel]), *more]
-        return Judgement("too_close", self._phrase("too_close", duel), reasons, advice, needs)
+        sample_size, (either, *more) = self._what_would_settle(unbeaten)
+        advice = [self._for_now(pairwise) or either, *self._at_cutoffs([pairwise]), *more]
+        return Judgement("too_close", self._phrase("too_close", pairwise), reasons, advice, sample_size)
 
-    def _for_now(self, duel: Duel) -> Phrase | None:
+    def _for_now(self, pairwise: PairwiseTest) -> Phrase | None:
         """A test on a few folds can miss even a large lead."""
-        if duel.test.basis.footing != "folds":
+        if pairwise.test.method.pairing != "folds":
             return None
-        won, folds = self._evidence.folds_won((self._leader, duel.rival), self._by)
+        won, folds = self._evidence.folds_won((self._leader, pairwise.rival), self._by)
         return self._phrase("settle.every_fold", folds=folds) if won == folds else None
 
-    def _what_would_settle(self, duels: list[Duel]) -> tuple[Needs | None, list[Phrase]]:
+    def _what_would_settle(
+        self, pairwise_tests: list[PairwiseTest]
+    ) -> tuple[SampleSize | None, list[Phrase]]:
         by, margin = self._by, self._margin or USUAL_MARGIN
-        if self._margin is None and (self._standings.criteria.miss_cost or by.metric.range[1] > 2):
+        if self._margin is None and (self._ranked.criteria.miss_cost or by.metric.range[1] > 2):
             margin = (
-                float(f"{RELATIVE_MARGIN * abs(self._standings.values[self._leader] or 0):.1g}")
-                or USUAL_MARGIN
+                float(f"{RELATIVE_MARGIN * abs(self._ranked.values[self._leader] or 0):.1g}") or USUAL_MARGIN
             )
-        tests = [duel.both_tuned or duel.test for duel in duels]
+        tests = [pairwise.both_tuned or pairwise.test for pairwise in pairwise_tests]
         found = [
-            needs for test in tests if (needs := self._evidence.needs_to_settle(self._leader, test, margin))
+            sample_size
+            for test in tests
+            if (sample_size := self._evidence.sample_size_to_settle(self._leader, test, margin))
         ]
         if not found:
             return None, [self._phrase("settle.either"), self._phrase("settle.untested")]
-        needs = Needs.of_all(found)
+        sample_size = SampleSize.of_all(found)
         words: dict[str, Any] = {
             "metric": by.title,
             "margin": margin,
-            "cases": needs.cases,
-            "repeats": needs.repeats,
+            "cases": sample_size.cases,
+            "repeats": sample_size.repeats,
         }
         if self._margin is None and all(test.is_within(margin) for test in tests):
-            return needs, [self._phrase("settle.settled", **words)]
-        settings = self._standings.logged.settings
+            return sample_size, [self._phrase("settle.settled", **words)]
+        settings = self._ranked.logged.settings
         advice = [
             self._phrase(f"settle.{key}", **words)
-            for key in ("either", "repeats" if needs.repeats else "cases")
+            for key in ("either", "repeats" if sample_size.repeats else "cases")
         ]
-        if needs.for_lead < needs.cases / 2:
-            advice.append(self._phrase("settle.lead", cases=needs.for_lead))
+        if sample_size.for_lead < sample_size.cases / 2:
+            advice.append(self._phrase("settle.lead", cases=sample_size.for_lead))
         if settings.cluster:
             advice.append(self._phrase("settle.clusters"))
-        if self._standings.logged.joint is None and not self._standings.logged.raw.pairs_dropped:
+        if self._ranked.logged.joint is None and not self._ranked.logged.raw.pairs_dropped:
             advice.append(self._phrase("settle.ids"))
-        return needs, advice
+        return sample_size, advice
 
     def _best(self) -> Judgement:
-        nearest = self._duels[0]
+        nearest = self._pairwise_tests[0]
         reasons = [self._phrase("lead", nearest)]
         ours, theirs = reasons[0].values["value"], reasons[0].values["rival_value"]
         if 0 < abs(ours - theirs) < TINY_LEAD:
             reasons.append(self._phrase("tiny", lead=abs(ours - theirs)))
-        if doubt := next((duel for duel in self._duels if duel.unconfirmed), None):
+        if doubt := next((pairwise for pairwise in self._pairwise_tests if pairwise.unconfirmed), None):
             reasons.append(self._phrase("unconfirmed", doubt))
         found = Judgement(
-            "best", self._recommending("probably" if doubt else "best"), reasons + self._caveats(self._duels)
+            "best",
+            self._recommending("probably" if doubt else "best"),
+            reasons + self._caveats(self._pairwise_tests),
         )
         return replace(found, headline=self._phrase("if_silent")) if found.leads_by_silence else found
 
-    def _caveats(self, duels: list[Duel]) -> list[Phrase]:
-        is_paired = all(duel.test.basis.footing == "paired" for duel in duels)
-        caveats = self._silence(duels) + ([] if is_paired else [self._phrase("unpaired")])
-        tally = self._standings.logged
+    def _caveats(self, pairwise_tests: list[PairwiseTest]) -> list[Phrase]:
+        is_paired = all(pairwise.test.method.pairing == "paired" for pairwise in pairwise_tests)
+        caveats = self._silence(pairwise_tests) + ([] if is_paired else [self._phrase("unpaired")])
+        tally = self._ranked.logged
         lost = 0 if tally.dropped is None else int(tally.dropped["n"].sum())
         share = lost / (lost + int(tally.cells["n"].sum()))
         return (
@@ -276,26 +303,26 @@ class _Judge:
             else caveats
         )
 
-    def _silence(self, duels: list[Duel]) -> list[Phrase]:
+    def _silence(self, pairwise_tests: list[PairwiseTest]) -> list[Phrase]:
         """An abstention is never a false alarm, which can put a model ahead of one that is right as often."""
-        own = profiles(self._standings.tally)
-        for duel in duels:
-            if self._evidence.leads_by_silence((self._leader, duel.rival), self._by):
-                ours, theirs = own[self._leader], own[duel.rival]
+        own = profiles(self._ranked.tally)
+        for pairwise in pairwise_tests:
+            if self._evidence.leads_by_silence((self._leader, pairwise.rival), self._by):
+                ours, theirs = own[self._leader], own[pairwise.rival]
                 shares = {"silent": ours.unanswered, "rival_silent": theirs.unanswered}
                 accuracies = {"accuracy": ours.accuracy, "rival_accuracy": theirs.accuracy}
                 return [
-                    self._phrase("silence", duel, **shares),
-                    self._phrase("silence.accuracies", duel, **accuracies),
+                    self._phrase("silence", pairwise, **shares),
+                    self._phrase("silence.accuracies", pairwise, **accuracies),
                 ]
         return []
 
     def _cutoff_notes(self, kind: Kind) -> list[Phrase]:
-        standings, notes = self._standings, []
-        if kind in ("too_few", "no_skill", "not_comparable") or standings.criteria.tune is False:
+        leaderboard, notes = self._ranked, []
+        if kind in ("too_few", "no_skill", "not_comparable") or leaderboard.criteria.tune is False:
             return []
-        if other := standings.logged_leader:
+        if other := leaderboard.logged_leader:
             notes.append(self._phrase("logged_leader", model=other))
-        if any(not each.held_out for each in standings.moved.values()):
+        if any(not each.held_out for each in leaderboard.moved.values()):
             notes.append(Phrase("cutoff.optimistic"))
         return notes

@@ -14,7 +14,7 @@ def slice_name(name: str, value: object) -> Phrase:
 
 
 def _name_of(condition: Condition) -> Phrase:
-    name, low, high = condition.facet.name, condition.low, condition.high
+    name, low, high = condition.discretizer.name, condition.low, condition.high
     if condition.kind == "span":
         form = "below" if low is None else "from" if high is None else "between"
         return Phrase(f"slice.{form}", name=name, low=low, high=high)
@@ -28,7 +28,7 @@ def name_of(weak: WeakSlice) -> Phrase:
 def group_of(weak: WeakSlice) -> dict[str, Any]:
     """A span is its two ends, and pooled values are an empty list."""
     return {
-        each.facet.name: {"span": [each.low, each.high], "pooled": []}.get(each.kind, each.value)
+        each.discretizer.name: {"span": [each.low, each.high], "pooled": []}.get(each.kind, each.value)
         for each in weak.conditions
     }
 
@@ -45,4 +45,8 @@ def fault_of(tally: Tally, weak: WeakSlice) -> tuple[str, Label | None]:
 
 def unsearched(tally: Tally) -> list[str]:
     """The explored columns in which no value is common, as in ids and free text."""
-    return [facet.name for facet in tally.raw.facets if not (facet.values or facet.edges)]
+    return [
+        discretizer.name
+        for discretizer in tally.raw.discretizers
+        if not (discretizer.values or discretizer.edges)
+    ]

@@ -9,7 +9,7 @@ from evalframe.diagnostics.sampling import RowSample
 from evalframe.doubts import Doubt, resolved
 from evalframe.options import Request
 from evalframe.rows.log import AnyLog
-from evalframe.tasks.encode import settle
+from evalframe.tasks.encode import encode_labels
 from evalframe.tasks.tally import Tally
 
 
@@ -32,13 +32,13 @@ def counted(log: AnyLog, request: Request) -> RawCounts:
 
 def checked(counts: RawCounts) -> Tally:
     """Settle counts, and refuse them if they raise a doubt that their origin does not allow."""
-    tally = settle(counts)
+    tally = encode_labels(counts)
     return replace(tally, doubts=resolved(_doubts_of(tally), counts.origin.allowed))
 
 
 def reopened(counts: RawCounts) -> Tally:
     """Settle stored counts. They always open, so any new doubt about them is only a finding."""
-    tally, stored = settle(counts), counts.origin.doubts
+    tally, stored = encode_labels(counts), counts.origin.doubts
     doubts = _doubts_of(tally)
     allowed = {*counts.origin.allowed, *(doubt.code for doubt in doubts if doubt not in stored)}
     return replace(tally, doubts=resolved(doubts, allowed))

@@ -9,7 +9,7 @@ from evalframe.diagnostics.sampling import UNREADABLE, RowSample
 from evalframe.options import Request
 from evalframe.rows.probes import name_at
 from evalframe.schema import nested
-from evalframe.schema.advice import Column, is_called
+from evalframe.schema.advice import ColumnSample, is_called
 from evalframe.schema.spellings import fold_case, key_of, stack
 
 _ROWS = 200
@@ -42,7 +42,7 @@ def _score(sample: RowSample, request: Request) -> str | None:
             return None
         positive = 1
     is_flagged, fitting = [each == fold_case(key_of(positive)) for each in answers], []
-    for column in (Column(roles.header[at], [row[at] for row in rows]) for at in named):
+    for column in (ColumnSample(roles.header[at], [row[at] for row in rows]) for at in named):
         if len(column.scores) != len(answers):
             continue
         flagged, passed = (

@@ -10,7 +10,7 @@ from evalframe.decisions.profile import profiles
 from evalframe.decisions.weaknesses import slice_name
 from evalframe.errors import InputError, listing, quoted
 from evalframe.jobs.config import Gate
-from evalframe.jobs.outcome import Check, Result
+from evalframe.jobs.outcome import GateResult, Result
 from evalframe.language import say
 from evalframe.metrics.measures import Measure, for_groups
 from evalframe.schema.spellings import clean, fold_case, key_of
@@ -36,7 +36,7 @@ class Past:
 
 @dataclass
 class Judged:
-    checks: list[Check] = field(default_factory=list)
+    checks: list[GateResult] = field(default_factory=list)
     """One for each model, and one for each slice that failed."""
     slices: set[tuple[str, str]] = field(default_factory=set)
     """The slices that were judged, as a model and a name."""
@@ -80,7 +80,7 @@ class _Judge:
         self._cases = cache(self._count_cases)
         self.models = tally.models if gate.model in (None, "") else (clean(gate.model),)
 
-    def whole(self, model: str) -> Check:
+    def whole(self, model: str) -> GateResult:
         gate, tally = self._gate, self._tally
         if model not in tally.models:
             raise InputError(f"The gated model {model!r} is absent. The period has {listing(tally.models)}.")
@@ -112,7 +112,7 @@ class _Judge:
                 }
                 yield from (Subset(model, name, value) for value in seen.values())
 
-    def of_slice(self, subset: Subset, slices: int) -> Check | None:
+    def of_slice(self, subset: Subset, slices: int) -> GateResult | None:
         """None if its value is undefined, or it is too small for any result to fail."""
         gate, alpha = self._gate, ALPHA / slices
         if (found := self._unjudged(subset)) is None:
@@ -147,12 +147,12 @@ class _Judge:
         rates = self._evidence.hit_rates(model, None if code is None else [code], key)
         return {value: rows for value, (rows, _) in rates.items()}
 
-    def _unjudged(self, subset: Subset) -> Check | None:
+    def _unjudged(self, subset: Subset) -> GateResult | None:
         gate, estimate = self._gate, self._evidence.estimate(subset, self._measure)
         if estimate.value is None:
             return None
         limits = gate.min, gate.max, gate.max_drop
-        found = Check(
+        found = GateResult(
             gate.metric,
             subset.model,
             self._label,
@@ -166,7 +166,7 @@ class _Judge:
         own: dict[str, Any] = {} if subset.name is None else {subset.name: _plain(subset.value)}
         return replace(found, max_change=gate.max_change, slice=own)
 
-    def _against_past(self, found: Check, subset: Subset, alpha: float) -> Check:
+    def _against_past(self, found: GateResult, subset: Subset, alpha: float) -> GateResult:
         gate, measure = self._gate, self._measure
         if not gate.looks_back:
             return found

@@ -8,7 +8,7 @@ import polars as pl
 
 from evalframe.counts.raw import RawCounts
 from evalframe.errors import InputError, argument, listing
-from evalframe.jobs.outcome import Check, Outcome
+from evalframe.jobs.outcome import GateResult, Outcome
 from evalframe.jobs.retention import listed
 from evalframe.language import say
 
@@ -88,7 +88,7 @@ def thin_truth(counts: RawCounts, usual: Sequence[RawCounts]) -> dict[str, str]:
     return {"truth": say("job.thin_truth", found=found, usual=round(typical))} if is_thin else {}
 
 
-def unjudged(checks: list[Check]) -> dict[str, str]:
+def unjudged(checks: list[GateResult]) -> dict[str, str]:
     lacking = [
         check
         for check in checks

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from datetime import date
 
-from evalframe.decisions.leaderboard import standings
+from evalframe.decisions.leaderboard import rank_models
 from evalframe.decisions.profile import profiles
 from evalframe.jobs import trend
 from evalframe.jobs.gates import code_of
 from evalframe.jobs.history import History
 from evalframe.jobs.mail import Letter
-from evalframe.jobs.outcome import Check, Outcome
+from evalframe.jobs.outcome import GateResult, Outcome
 from evalframe.language import formatted, say
 from evalframe.language.shortening import shorten, telling_apart
 from evalframe.reporting import html, text
@@ -103,7 +103,7 @@ def _few(lines: list[str]) -> list[str]:
     return [*shown, left_out(len(lines), len(shown), "findings")] if len(lines) > len(shown) else shown
 
 
-def _sentence(check: Check) -> str:
+def _sentence(check: GateResult) -> str:
     limits = {"below_min": check.min, "above_max": check.max, "changed": check.max_change}
     words: dict[str, object] = {
         "metric": trend.describe(check),
@@ -126,7 +126,7 @@ def _key(history: History, outcome: Outcome, tally: Tally | None) -> str:
         model, counts = check.model, [_value(check)]
     else:
         assert tally
-        model = check.model if check else standings(tally, history.job.report.criteria).leader
+        model = check.model if check else rank_models(tally, history.job.report.criteria).leader
         counts = _counts(tally, model, check)
     kinds = [kind.split()[0] for kind in outcome.warnings if not kind.startswith("no_baseline")]
     if kinds and not failed:
@@ -141,13 +141,13 @@ def _first_sentence(text: str) -> str:
     return text.split("\n")[0].split(". ")[0].rstrip(".")
 
 
-def _value(check: Check) -> str:
+def _value(check: GateResult) -> str:
     form = ".rows" if check.metric == "n" else ""
     was = "" if check.baseline is None else say(f"job.key.was{form}", value=check.baseline)
     return say(f"job.key.value{form}", metric=trend.describe(check), value=check.value) + was
 
 
-def _counts(tally: Tally, model: str, check: Check | None) -> list[str]:
+def _counts(tally: Tally, model: str, check: GateResult | None) -> list[str]:
     profile = profiles(tally)[model]
     focus = focus_of(tally, profile)
     if check and check.label is not None and (code := code_of(tally, check.label)) is not None:

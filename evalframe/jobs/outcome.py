@@ -10,7 +10,7 @@ Result = Literal["passed", "within_noise", "no_baseline", "below_min", "above_ma
 
 
 @dataclass(frozen=True)
-class Check:
+class GateResult:
     """One gate, for one model or for one of its slices."""
 
     metric: str
@@ -50,7 +50,7 @@ class Check:
 @dataclass(frozen=True)
 class Outcome:
     status: Status
-    checks: list[Check] = field(default_factory=list)
+    checks: list[GateResult] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
@@ -75,7 +75,10 @@ class Outcome:
 
     @classmethod
     def of(cls, values: dict[str, Any]) -> "Outcome":
-        checks, runs = [Check(**each) for each in values["checks"]], [*map(cls.of, values.get("runs", ()))]
+        checks, runs = (
+            [GateResult(**each) for each in values["checks"]],
+            [*map(cls.of, values.get("runs", ()))],
+        )
         return replace(cls(**values), checks=checks, runs=runs)
 
     @property

@@ -18,7 +18,7 @@ from evalframe.jobs.ledger import Ledger
 from evalframe.jobs.outcome import Outcome
 from evalframe.language import say
 from evalframe.schema.spellings import clean
-from evalframe.tasks.encode import settle_predictions
+from evalframe.tasks.encode import encode_predictions
 from evalframe.tasks.tally import Tally
 
 BASELINE_PERIODS = 28
@@ -239,7 +239,7 @@ class Track:
     def _settled(self, start: date, files: tuple[str, ...]) -> Tally:
         counts = self.intake.counts(list(files), start)
         labels = [gate.label for gate in self._gates if gate.label not in (None, "")]
-        return reopened(counts) if self._has_truth else settle_predictions(counts, labels)
+        return reopened(counts) if self._has_truth else encode_predictions(counts, labels)
 
     def _of(self, start: date, files: list[str]) -> Tally:
         return self._tally(start, tuple(files))

@@ -5,11 +5,11 @@ from dataclasses import replace
 from datetime import date
 from itertools import groupby
 
-from evalframe.decisions.leaderboard import standings
+from evalframe.decisions.leaderboard import rank_models
 from evalframe.decisions.weaknesses import slice_name
 from evalframe.jobs.history import History
 from evalframe.jobs.intake import WINDOW
-from evalframe.jobs.outcome import Check
+from evalframe.jobs.outcome import GateResult
 from evalframe.language import formatted, say
 from evalframe.metrics.measures import measure
 from evalframe.reporting.blocks import GREY, Block, Cell, Column, Plot, Row, Section, Table, paired
@@ -23,7 +23,7 @@ _MOST_PLOTS = 4
 _WIDE = 700
 
 
-def describe(check: Check) -> str:
+def describe(check: GateResult) -> str:
     words = say("job.rows" if check.metric == "n" else measure(check.metric).title)
     words = words if check.label is None else say("job.metric_of", metric=words, label=check.label)
     for name, value in check.slice.items():
@@ -39,7 +39,7 @@ def section(history: History, start: date, tally: Tally) -> list[Section]:
     periods = [start]
     while len(periods) < WINDOW and periods[0] > min(history.outcomes):
         periods.insert(0, calendar.before(periods[0]))
-    order = standings(tally, options.criteria).order
+    order = rank_models(tally, options.criteria).order
     blocks: list[Block] = [_gates(checks, order)]
     if len(periods) > 1:
         drawn = list({(c.metric, c.model, c.label): c for c in reversed(checks) if not c.slice}.values())
@@ -68,7 +68,7 @@ def _word(history: History, start: date) -> str:
     return outcome.word if is_judged or outcome.status != "passed" else "unjudged"
 
 
-def _gates(checks: list[Check], order: list[str]) -> Table:
+def _gates(checks: list[GateResult], order: list[str]) -> Table:
     rows = []
     for check in checks[:_MOST_ROWS]:
         limits = {
@@ -97,8 +97,8 @@ def _gates(checks: list[Check], order: list[str]) -> Table:
     return Table(say("job.history.gates"), headings, rows, left_out(len(checks), len(rows), "findings"))
 
 
-def _plot(history: History, periods: list[date], check: Check, color: int, wide: bool) -> Plot:
-    series: dict[int, Check] = {}
+def _plot(history: History, periods: list[date], check: GateResult, color: int, wide: bool) -> Plot:
+    series: dict[int, GateResult] = {}
     for at, start in enumerate(periods):
         for each in history.outcomes[start].checks if start in history.outcomes else ():
             is_own = each.model in (check.model, check.baseline_model)
@@ -128,7 +128,7 @@ def _plot(history: History, periods: list[date], check: Check, color: int, wide:
     return canvas.plot("history", caption, alt, say("job.history.note"))
 
 
-def _band(series: Mapping[int, Check], periods: int) -> list[Point | None]:
+def _band(series: Mapping[int, GateResult], periods: int) -> list[Point | None]:
     """One closed shape for each unbroken run of periods."""
     bounds = {
         at: (c.lower, c.upper) for at, c in series.items() if c.lower is not None and c.upper is not None

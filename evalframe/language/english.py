@@ -532,10 +532,10 @@ _SECTIONS = {
     "lead.no_ids": "The log does not pair the models' cases; an id column would allow a sharper test.",
     "lead.not_paired": "The cases could not be paired for this metric, so a weaker test stands in.",
     "lead.chart": "Difference in {metric}: {model:model}{remark} minus each rival",
-    "lead.basis.paired": "{n:n} paired {unit}",
-    "lead.basis.unpaired": "unpaired cases",
-    "lead.basis.folds": "folds: won {won:n} of {folds:n}",
-    "lead.basis.none": "nothing",
+    "lead.tested_on.paired": "{n:n} paired {unit}",
+    "lead.tested_on.unpaired": "unpaired cases",
+    "lead.tested_on.folds": "folds: won {won:n} of {folds:n}",
+    "lead.tested_on.none": "nothing",
     "lead.adjusted": "Holm {p:p}",
     "lead.methods": "Lines are 95% intervals; the p-value decides. Tests: {methods}. A test on cases asks "
     "whether the lead would hold on new cases; one on folds, which compares their means, also after "
@@ -765,7 +765,7 @@ _CHECK = {
     "dropped": "{n:n} {n:row|rows} with a missing value {n:was|were} left out.",
 }
 
-_BASES = {
+_METHODS = {
     "wilson": "Wilson",
     "resampled": "bootstrap and Dirichlet, on the cells",
     "delong": "DeLong",
@@ -916,7 +916,7 @@ SENTENCES = with_prefixes(
         "front.": _FRONT,
         "next.": _NEXT,
         "check.": _CHECK,
-        "basis.": _BASES,
+        "stats.": _METHODS,
         "job.": _JOBS,
         "": _WORDS | _SECTIONS,
     }

@@ -597,10 +597,10 @@ _SECTIONS = {
     "있습니다.",
     "lead.not_paired": "이 지표에서는 사례를 짝지을 수 없어 검정력이 낮은 방법으로 대신했습니다.",
     "lead.chart": "{metric} 차이: {model:model}{remark}에서 각 상대를 뺀 값",
-    "lead.basis.paired": "짝지은 {unit} {n:n}건",
-    "lead.basis.unpaired": "짝짓지 않은 사례",
-    "lead.basis.folds": "폴드 {folds:n}개 중 {won:n}개 우세",
-    "lead.basis.none": "없음",
+    "lead.tested_on.paired": "짝지은 {unit} {n:n}건",
+    "lead.tested_on.unpaired": "짝짓지 않은 사례",
+    "lead.tested_on.folds": "폴드 {folds:n}개 중 {won:n}개 우세",
+    "lead.tested_on.none": "없음",
     "lead.adjusted": "홀름 {p:p}",
     "lead.methods": "선은 95% 신뢰구간이며, 판정은 p값으로 합니다. 사용한 검정: {methods}. 사례 검정은 새 "
     "사례에서도 앞설지를, 폴드 검정은 폴드 평균을 비교해 다시 학습해도 앞설지를 따집니다.",
@@ -832,7 +832,7 @@ _CHECK = {
     "dropped": "결측값이 있는 {n:n}개 행은 제외했습니다.",
 }
 
-_BASES = {
+_METHODS = {
     "wilson": "윌슨",
     "resampled": "건수에 대한 부트스트랩과 디리클레",
     "delong": "드롱",
@@ -984,7 +984,7 @@ SENTENCES = with_prefixes(
         "front.": _FRONT,
         "next.": _NEXT,
         "check.": _CHECK,
-        "basis.": _BASES,
+        "stats.": _METHODS,
         "job.": _JOBS,
         "": _WORDS | _SECTIONS,
     }

@@ -283,7 +283,7 @@ def _check_kind_of_log(tally: Tally, measure: Measure) -> None:
             f"{name} needs one label a case, and this log is multilabel. Ask for one of "
             f"{_OF_TAGS.replace(' ', ', ')}."
         )
-    if measure.top and tally.places is None:
+    if measure.top and tally.true_ranks is None:
         fix = (
             "Evaluate the log again, since part of this was saved without them"
             if tally.settings.score == "classes"

@@ -50,9 +50,9 @@ def score_metrics(tally: Tally, keys: Sequence[str], measures: Sequence[Measure]
         else []
     )
     if tops := [top_share(each.top, pl.col(tally.mass)).alias(each.name) for each in measures if each.top]:
-        assert tally.places is not None
+        assert tally.true_ranks is not None
         columns += (
-            bins.flatten(tally.places)
+            bins.flatten(tally.true_ranks)
             .group_by(keys)
             .agg(tops)
             .sort(keys, nulls_last=True)

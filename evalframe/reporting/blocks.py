@@ -142,14 +142,14 @@ class Plot:
 
 
 @dataclass(frozen=True)
-class Pair:
+class SideBySide:
     """Side by side where there is room."""
 
     kind: ClassVar[str] = "pair"
     blocks: Sequence[Plot | Matrix]
 
 
-Block = Paragraph | Table | Matrix | Plot | Pair
+Block = Paragraph | Table | Matrix | Plot | SideBySide
 
 
 @dataclass(frozen=True)
@@ -182,4 +182,4 @@ class Front:
 
 
 def paired(blocks: Sequence[Plot | Matrix]) -> list[Block]:
-    return [Pair(blocks[at : at + 2]) for at in range(0, len(blocks), 2)]
+    return [SideBySide(blocks[at : at + 2]) for at in range(0, len(blocks), 2)]

@@ -8,7 +8,7 @@ import polars as pl
 from evalframe.decisions import tables
 from evalframe.decisions.findings import doubts
 from evalframe.decisions.profile import profiles
-from evalframe.decisions.release import Change, Outcome, Release
+from evalframe.decisions.release import CheckOutcome, MetricChange, Release
 from evalframe.decisions.weaknesses import slice_name
 from evalframe.language import formatted, say
 from evalframe.language.shortening import telling_apart
@@ -30,7 +30,7 @@ class Check:
         self._words = {"model": release.pair[0], "rival": release.pair[1], "margin": release.margin}
 
     @property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> CheckOutcome:
         """`"pass"`, `"fail"` or `"unsure"`."""
         return self._release.outcome
 
@@ -57,7 +57,7 @@ class Check:
     @property
     def cases_needed(self) -> int | None:
         """When unsure, about how many cases in all would let an equal candidate pass."""
-        return needs.cases if (needs := self._release.needs) else None
+        return sample_size.cases if (sample_size := self._release.sample_size) else None
 
     def to_markdown(self) -> str:
         """For a comment on a pull request."""
@@ -94,7 +94,7 @@ class Check:
         failed = [each for each in release.whole if each.outcome == "fail"]
         form = (
             "apart"
-            if release.obstacle
+            if release.confound
             else "slices"
             if self.outcome == "fail" and not failed
             else self.outcome
@@ -102,7 +102,7 @@ class Check:
         deciding = failed or [each for each in release.whole if each.outcome == self.outcome] or release.whole
         with telling_apart(release.tally.names):
             words = {**self._words, "metrics": [each.measure.plain.title for each in deciding]}
-            opening = sentences(say(f"check.{form}.text", **words), *self._obstacle(), self._examples())
+            opening = sentences(say(f"check.{form}.text", **words), *self._confound(), self._examples())
             blocks: list[Paragraph | Table] = [
                 Paragraph(opening),
                 self._changes(release.whole),
@@ -112,11 +112,11 @@ class Check:
             blocks.append(Paragraph(sentences(say("check.note"), *self._caveats())))
             return say(f"check.{form}", **words), blocks
 
-    def _obstacle(self) -> Iterator[str]:
-        if obstacle := self._release.obstacle:
-            label = None if obstacle.code is None else self._release.tally.label(obstacle.code)
-            shares = dict(zip(("share", "rival_share"), obstacle.shares, strict=True))
-            yield say(f"verdict.not_comparable.{obstacle.kind}", **self._words, **shares, label=label)
+    def _confound(self) -> Iterator[str]:
+        if confound := self._release.confound:
+            label = None if confound.code is None else self._release.tally.label(confound.code)
+            shares = dict(zip(("share", "rival_share"), confound.shares, strict=True))
+            yield say(f"verdict.not_comparable.{confound.kind}", **self._words, **shares, label=label)
 
     def _examples(self) -> str:
         release = self._release
@@ -126,7 +126,7 @@ class Check:
         partly = say("check.partly", **self._words, n=sizes[0], rival_n=sizes[1])
         return sentences(counts if self._answers else "", partly if shared and shared < max(sizes) else "")
 
-    def _changes(self, changes: list[Change], title: str = "", note: str = "") -> Table:
+    def _changes(self, changes: list[MetricChange], title: str = "", note: str = "") -> Table:
         release, rows = self._release, []
         for each in changes:
             named = map(slice_name, release.keys.values(), each.group)
@@ -160,23 +160,23 @@ class Check:
             )
         elif not Evidence(self._release.tally).comparer([], list(self._release.keys)).shares_slices:
             yield Paragraph(say("check.unshared"))
-        elif slices and not self._release.obstacle:
+        elif slices and not self._release.confound:
             doubt = say("check.unsure_slices", n=len(unsure)) if unsure else ""
             yield Paragraph(sentences(say("check.no_worse", n=len(every)), doubt))
 
     def _advice(self) -> Iterator[str]:
         release = self._release
-        if release.obstacle:
-            yield say(f"verdict.not_comparable.{release.obstacle.kind}.advice")
-        elif needs := release.needs:
+        if release.confound:
+            yield say(f"verdict.not_comparable.{release.confound.kind}.advice")
+        elif sample_size := release.sample_size:
             cases = Evidence(release.tally).cases_tested(release.pair[0], release.whole[0].test)
             words = {
-                "cases": needs.cases,
-                "more": float(f"{needs.cases - cases:.2g}"),
-                "repeats": needs.repeats,
+                "cases": sample_size.cases,
+                "more": float(f"{sample_size.cases - cases:.2g}"),
+                "repeats": sample_size.repeats,
             }
             yield sentences(
-                say("check.needs.repeats" if needs.repeats else "check.needs", **words),
+                say("check.needs.repeats" if sample_size.repeats else "check.needs", **words),
                 say("verdict.settle.clusters") if release.tally.settings.cluster else "",
                 say("verdict.settle.ids")
                 if release.tally.joint is None and not release.tally.raw.pairs_dropped
@@ -187,7 +187,7 @@ class Check:
 
     def _caveats(self) -> Iterator[str]:
         tally = self._release.tally
-        if any(each.test.basis.footing in ("folds", "unpaired") for each in self._release.whole):
+        if any(each.test.method.pairing in ("folds", "unpaired") for each in self._release.whole):
             yield say("verdict.unpaired")
         if tally.settings.cluster:
             yield say("front.clusters", column=tally.raw.origin.column("cluster"))

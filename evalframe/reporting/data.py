@@ -24,13 +24,13 @@ def _finite(value: Any) -> Any:
 
 
 def report_data(subject: Subject, title: str, text: str) -> dict[str, Any]:
-    tally, standings = subject.tally, subject.standings
+    tally, leaderboard = subject.tally, subject.leaderboard
     return {
         "evalframe": __version__,
         "title": title,
         "text": text,
-        "rank_by": standings.measure.public_name,
-        "miss_cost": standings.criteria.miss_cost,
+        "rank_by": leaderboard.measure.public_name,
+        "miss_cost": leaderboard.criteria.miss_cost,
         "positive": tally.positive,
         "approximate": tally.settings.score_bins,
         "verdict": asdict(subject.verdict),
@@ -38,7 +38,7 @@ def report_data(subject: Subject, title: str, text: str) -> dict[str, Any]:
         "summary": tables.summary(tally, [], None).to_dicts(),
         "per_class": tables.per_class(tally, [], None).to_dicts(),
         "fold_summary": tables.fold_summary(tally, [], None).to_dicts() if tally.settings.fold else [],
-        "margin": standings.criteria.margin,
-        "tune": standings.criteria.tune,
+        "margin": leaderboard.criteria.margin,
+        "tune": leaderboard.criteria.tune,
         "cluster": tally.raw.origin.column("cluster") if tally.settings.cluster else None,
     }

@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from evalframe.language.shortening import width_of
 from evalframe.reporting import html
-from evalframe.reporting.blocks import Block, Cell, Matrix, Pair, Plot, Strip, Table
+from evalframe.reporting.blocks import Block, Cell, Matrix, Plot, SideBySide, Strip, Table
 
 _LETTER, _LINE, _GAP, _MARGIN = 6.6, 16, 14, 12
 _STRIP_WIDTH, _PLOT_SCALE = 170, 1.4
@@ -59,7 +59,7 @@ def figures(blocks: Iterable[Block]) -> dict[str, str]:
 
 def _named(blocks: Iterable[Block]) -> Iterator[Table | Matrix | Plot]:
     for block in blocks:
-        if isinstance(block, Pair):
+        if isinstance(block, SideBySide):
             yield from _named(block.blocks)
         elif isinstance(block, Table | Matrix | Plot) and block.name:
             yield block

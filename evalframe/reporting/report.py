@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from evalframe.decisions.criteria import Criteria
-from evalframe.decisions.leaderboard import standings
+from evalframe.decisions.leaderboard import rank_models
 from evalframe.decisions.results import Verdict
 from evalframe.errors import UsageError, argument, listing, quoted, warn
 from evalframe.language import say
@@ -74,7 +74,7 @@ class Report:
         if unused and not banner:
             warn(f"{argument('names')} has {listing(unused)}, and the labels are {quoted(tally.classes)}.")
         with progress.task("Judging"):
-            self._subject = Subject(standings(tally, criteria), voice)
+            self._subject = Subject(rank_models(tally, criteria), voice)
         self._template = None if template is None else Path(template).expanduser()
         self._tally, self._banner, self._history = tally, banner, history
         with self._subject.speaking():

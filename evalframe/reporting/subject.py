@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from evalframe.decisions.leaderboard import Standings
+from evalframe.decisions.leaderboard import Leaderboard
 from evalframe.decisions.profile import Profile, confusions, profiles
 from evalframe.decisions.results import Finding, findings_of, verdict_of
 from evalframe.decisions.verdict import Judgement, judge
@@ -68,25 +68,25 @@ class Entry:
 
 
 class Subject:
-    def __init__(self, standings: Standings, voice: Voice) -> None:
-        self.standings, self._voice = standings, voice
-        self.tally = standings.logged
-        self.order = standings.order
-        self.judgement: Judgement = judge(standings)
+    def __init__(self, leaderboard: Leaderboard, voice: Voice) -> None:
+        self.leaderboard, self._voice = leaderboard, voice
+        self.tally = leaderboard.logged
+        self.order = leaderboard.order
+        self.judgement: Judgement = judge(leaderboard)
         with voice.speaking():
-            self.findings = findings_of(standings)
-            self.verdict = verdict_of(standings)
+            self.findings = findings_of(leaderboard)
+            self.verdict = verdict_of(leaderboard)
             self.leader = self.as_ranked(self.order[0])
         self.focus: Focus = focus_of(self.leader.tally, self.leader.profile)
 
     @property
     def is_clinical(self) -> bool:
-        return self.standings.measure.metric.name in _CLINICAL
+        return self.leaderboard.measure.metric.name in _CLINICAL
 
     @contextmanager
     def speaking(self) -> Iterator[None]:
         """In the report's voice. Names read apart, and a metric goes by the name that its field gives it."""
-        names = [*(("sensitivity", "ppv") if self.is_clinical else ()), self.standings.measure.metric.name]
+        names = [*(("sensitivity", "ppv") if self.is_clinical else ()), self.leaderboard.measure.metric.name]
         aliases = [measure(name) for name in names if name in REGISTRY and REGISTRY[name].same_as]
         with (
             self._voice.speaking(),
@@ -99,13 +99,13 @@ class Subject:
         return color_of(self.order, model)
 
     def as_ranked(self, model: str) -> Entry:
-        cutoff = self.standings.moved.get(model)
+        cutoff = self.leaderboard.moved.get(model)
         remark = say("remark.cutoff", cut=cutoff.short) if cutoff else ""
-        return Entry(model, self.standings.tally, self.color(model), cutoff, remark)
+        return Entry(model, self.leaderboard.tally, self.color(model), cutoff, remark)
 
     def as_logged(self, model: str) -> Entry:
         """A model that logged only scores has no other cut-off than the one chosen for it."""
-        if model in self.tally.unpredicted or model not in self.standings.moved:
+        if model in self.tally.unpredicted or model not in self.leaderboard.moved:
             return self.as_ranked(model)
         return Entry(model, self.tally, self.color(model), None, say("remark.logged"))
 

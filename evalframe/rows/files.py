@@ -15,12 +15,12 @@ from evalframe.rows.log import Part, check_same_roles
 from evalframe.rows.normalize import in_roles
 from evalframe.rows.tags import TELLING_ROWS
 from evalframe.schema.names import loose
-from evalframe.schema.roles import Assign, Roles, Sample
+from evalframe.schema.roles import Assign, Head, Roles
 from evalframe.sources.faults import reading, unreadable
 from evalframe.sources.formats.opener import Opener
 from evalframe.sources.formats.sheets import Filler
 from evalframe.sources.paths import LogFile
-from evalframe.sources.table import PATH, Table, at_end
+from evalframe.sources.table import PATH, SourceTable, at_end
 
 _PART_BYTES = 32 << 20
 """Small files are scanned together, up to this size."""
@@ -48,17 +48,17 @@ class FileParts:
         return parts
 
     def _checked(self, files: list[LogFile]) -> list[Part]:
-        layouts: dict[object, list[tuple[LogFile, Table]]] = {}
+        layouts: dict[object, list[tuple[LogFile, SourceTable]]] = {}
         for file in files:
             table = self._opener.open(file)
             layouts.setdefault(table.layout or file.path, []).append((file, table))
         return [self._opened(members) for members in layouts.values()]
 
-    def _opened(self, members: list[tuple[LogFile, Table]]) -> Part:
+    def _opened(self, members: list[tuple[LogFile, SourceTable]]) -> Part:
         tables = [table for _, table in members]
         return self._part([file for file, _ in members], tables, [table.path for table in tables])
 
-    def _part(self, files: list[LogFile], tables: list[Table], scanned: list[str]) -> Part:
+    def _part(self, files: list[LogFile], tables: list[SourceTable], scanned: list[str]) -> Part:
         table, where, width = tables[0], files[0].path, len(tables[0].header)
         own = set(map(loose, table.header))
         fields = [name for name in files[0].fields if loose(name) not in own]
@@ -129,7 +129,7 @@ class FileParts:
             ),
         )
 
-    def _roles_of(self, header: tuple[str, ...], file: LogFile, sample: Sample) -> Roles:
+    def _roles_of(self, header: tuple[str, ...], file: LogFile, sample: Head) -> Roles:
         if header not in self._roles:
             self._roles[header] = self._assign(header, file.path, sample)
         self._first = self._first or (file.path, self._roles[header])

@@ -11,12 +11,12 @@ import polars as pl
 from evalframe.doubts import Doubt
 from evalframe.errors import EvalframeError, InputError, suggested
 from evalframe.rows.probes import Probe, Query
-from evalframe.schema.roles import FLAG_STEMS, Roles, Sample
+from evalframe.schema.roles import FLAG_STEMS, Head, Roles
 from evalframe.schema.spellings import stack
 from evalframe.sources.exclusions import Exclusion
 from evalframe.sources.faults import READ_ERRORS
 from evalframe.sources.paths import LogFile
-from evalframe.sources.table import Kind
+from evalframe.sources.table import TableKind
 
 T = TypeVar("T")
 
@@ -35,11 +35,11 @@ class Part:
     where: str
     frame: pl.LazyFrame
     roles: Roles
-    kind: Kind
+    kind: TableKind
     size: float
     """Its share of the work, in the unit of the log's `size`."""
     explain: Callable[[BaseException], InputError]
-    sample: Sample
+    sample: Head
     columns: Columns
     rows: int | None = None
     """Known when a slice of the rows can be read without those before it."""

@@ -8,7 +8,7 @@ from evalframe.errors import InputError, argument
 from evalframe.rows import tags
 from evalframe.schema import nested, numbers
 from evalframe.schema.roles import REPEAT_IN_FOLD, Roles
-from evalframe.sources.table import Table
+from evalframe.sources.table import SourceTable
 
 UUID_PARTS = "^(.{8})(.{4})(.{4})(.{4})(.{12})$"
 
@@ -56,7 +56,7 @@ def _is_printable(value: bytes | bytearray) -> bool:
     return text.isprintable() and "\N{REPLACEMENT CHARACTER}" not in text
 
 
-def in_roles(frame: pl.LazyFrame, roles: Roles, table: Table) -> tuple[pl.LazyFrame, Roles]:
+def in_roles(frame: pl.LazyFrame, roles: Roles, table: SourceTable) -> tuple[pl.LazyFrame, Roles]:
     """With the roles that turn out to hold tags. Text that is no number goes to `unreadable_<role>`."""
     schema = frame.collect_schema()
     if roles.paths:

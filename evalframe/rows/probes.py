@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from evalframe.schema import nested
-from evalframe.schema.roles import Roles, Sample
+from evalframe.schema.roles import Head, Roles
 from evalframe.schema.spellings import as_text, stack
 from evalframe.sources.paths import LogFile
 
@@ -29,7 +29,7 @@ class Probe(ABC):
     """Its columns are chosen by their position in `roles.header`, and hold integers or text."""
 
     roles: Roles
-    sample: Sample
+    sample: Head
     files: Sequence[LogFile] = ()
 
     @abstractmethod

@@ -15,7 +15,7 @@ from evalframe.options import Request
 from evalframe.rows import sql
 from evalframe.schema import nested
 from evalframe.schema.numbers import NO_VALUE
-from evalframe.schema.roles import FLAG_STEMS, Roles, Sample
+from evalframe.schema.roles import FLAG_STEMS, Head, Roles
 from evalframe.schema.spellings import is_fraction, is_missing, key_of
 from evalframe.sources.formats.records import Fraction
 
@@ -119,7 +119,7 @@ def _bit(column: str, dtype: Any, bit: int) -> str:
     return f"CASE WHEN {no} THEN 0 WHEN {yes} THEN {bit} WHEN {given} THEN CAST({_NO_FLAG} AS BIGINT) END"
 
 
-def recognised(roles: Roles, types: dict[str, Any], sample: Sample, may_hide_lists: bool) -> Roles:
+def recognised(roles: Roles, types: dict[str, Any], sample: Head, may_hide_lists: bool) -> Roles:
     """With the labels that hold lists as `tagged`. A source that `may_hide_lists` gives them as JSON text."""
     for role in [*({"truth"} & roles.positions.keys()), *roles.numbered("prediction")]:
         kind = str(types[role])
@@ -138,12 +138,12 @@ def recognised(roles: Roles, types: dict[str, Any], sample: Sample, may_hide_lis
     return roles
 
 
-def _values(roles: Roles, role: str, sample: Sample) -> list[Any]:
+def _values(roles: Roles, role: str, sample: Head) -> list[Any]:
     at, steps = roles.source(role)
     return nested.found_at([row[at] for row in sample(_SAMPLE_ROWS) if at < len(row)], steps)
 
 
-def _check_flags(roles: Roles, role: str, sample: Sample) -> None:
+def _check_flags(roles: Roles, role: str, sample: Head) -> None:
     for flag in roles.flags_of(role):
         for value in _values(roles, flag, sample):
             if (

@@ -43,7 +43,7 @@ def is_called(name: str, role: str) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class ColumnSample:
     """A column, or a path into one, and its first values."""
 
     name: str
@@ -82,12 +82,12 @@ class Column:
     def is_about(self, label: object) -> bool:
         return self.subject == " ".join(words_of(str(key_of(label))))
 
-    def shares_labels_with(self, other: "Column") -> bool:
+    def shares_labels_with(self, other: "ColumnSample") -> bool:
         shared = sum(n for key, n in self.keys.items() if key in other.keys)
         return not self.scores and shared > self.keys.total() / 2
 
 
-def columns_in(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[Column]:
+def columns_in(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[ColumnSample]:
     values: dict[tuple[int, str], list[Any]] = {}
     for at, name in enumerate(header[:_MOST_COLUMNS]):
         cells = [row[at] for row in rows if at < len(row) and row[at] is not None]
@@ -95,10 +95,10 @@ def columns_in(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[Col
             values[at, name] = []
         for path, value in (leaf for cell in cells for leaf in nested.leaves(name, cell)):
             values.setdefault((at, path), []).append(value)
-    return [Column(name, own) for (_, name), own in values.items()]
+    return [ColumnSample(name, own) for (_, name), own in values.items()]
 
 
-def described(columns: list[Column], count: int) -> str:
+def described(columns: list[ColumnSample], count: int) -> str:
     """Each column with a few of its values. A first row that looks like the others is called no header."""
     lines = []
     for each in columns[:_MOST_LISTED]:
@@ -136,7 +136,7 @@ def questions(lacking: Collection[str], is_joined: bool) -> str:
 
 
 def the_call(
-    lacking: Collection[str], free: list[Column], known: dict[str, Column], positive: object
+    lacking: Collection[str], free: list[ColumnSample], known: dict[str, ColumnSample], positive: object
 ) -> str | None:
     """The arguments that are lacking, if the columns' names say them and no other column could serve."""
     truths = [each for each in free if each.is_called("truth") and not each.is_called("prediction", "score")]
@@ -157,7 +157,7 @@ def the_call(
     return answers and " ".join([*fixes, answers])
 
 
-def _for_tags(truths: list[Column], answers: list[Column]) -> str | None:
+def _for_tags(truths: list[ColumnSample], answers: list[ColumnSample]) -> str | None:
     by_tag = {each.subject: each for each in answers}
     is_paired = len(by_tag) == len(answers) and sorted(by_tag) == sorted(each.subject for each in truths)
     if not (is_paired and all(each.subject and each.keys.keys() <= {0, 1} for each in truths)):
@@ -173,7 +173,7 @@ def _for_tags(truths: list[Column], answers: list[Column]) -> str | None:
     )
 
 
-def _for_predictions(labels: list[Column], scores: list[Column]) -> str | None:
+def _for_predictions(labels: list[ColumnSample], scores: list[ColumnSample]) -> str | None:
     """Every column that holds the truth's labels must be called a prediction, and every score be of one."""
     models = {each.subject for each in labels}
     if all(each.is_called("prediction") for each in labels) and all(
@@ -184,7 +184,7 @@ def _for_predictions(labels: list[Column], scores: list[Column]) -> str | None:
     return None
 
 
-def _for_scores(truth: Column, scores: list[Column], positive: object) -> str | None:
+def _for_scores(truth: ColumnSample, scores: list[ColumnSample], positive: object) -> str | None:
     """One column of vectors, one score of the positive class, or a probability for each class."""
     if len(scores) > 1:
         return None if any(each.width for each in scores) else _for_classes(truth, scores)
@@ -203,7 +203,7 @@ def _for_scores(truth: Column, scores: list[Column], positive: object) -> str | 
     return named and f"{fix} {named}"
 
 
-def _for_classes(truth: Column, scores: list[Column]) -> str | None:
+def _for_classes(truth: ColumnSample, scores: list[ColumnSample]) -> str | None:
     labels = dict.fromkeys(str(key_of(value)) for value in truth.values if not is_missing(value))
     by_label = {label: each for label in sorted(labels) for each in scores if each.is_about(label)}
     if len(by_label) == len(labels) == len(set(by_label.values())) == len(scores):
@@ -227,7 +227,7 @@ def _ends_with(words: list[str], end: list[str]) -> bool:
     return words[-len(end) :] == end
 
 
-def for_vectors(truth: Column | None, width: int) -> str | None:
+def for_vectors(truth: ColumnSample | None, width: int) -> str | None:
     """Classes that are numbered from 0 are the places in a vector. Any other order is the model's own."""
     is_numbered = truth and 0 in truth.keys and truth.keys.keys() <= set(range(width))
     return suggested("labels", list(range(width))) if is_numbered else None

@@ -9,12 +9,12 @@ from evalframe.errors import InputError, UsageError, argument, is_discreet, list
 from evalframe.options import AUTO, ONE_COLUMN_ROLES, Request, names_in
 from evalframe.schema import advice, nested
 from evalframe.schema.names import ALIASES, CLUSTERS, TIERS, loose
-from evalframe.schema.roles import FLAG_STEMS, REPEAT_IN_FOLD, Roles, Sample
+from evalframe.schema.roles import FLAG_STEMS, REPEAT_IN_FOLD, Head, Roles
 
 _PATH_ROWS = 1000
 
 
-def assign(request: Request, header: Sequence[str], where: str, sample: Sample) -> Roles:
+def assign(request: Request, header: Sequence[str], where: str, sample: Head) -> Roles:
     """Match a log's header to the request."""
     columns, is_joined = _Columns(request, header, where, sample), request.truth_from is not None
     named = {role: name for role in ONE_COLUMN_ROLES if isinstance(name := getattr(request, role), str)}
@@ -58,7 +58,7 @@ def assign(request: Request, header: Sequence[str], where: str, sample: Sample) 
 
 
 def assign_truths(
-    request: Request, borrowed: dict[str, str], header: Sequence[str], where: str, sample: Sample
+    request: Request, borrowed: dict[str, str], header: Sequence[str], where: str, sample: Head
 ) -> Roles:
     """Match the header of `truth_from` to the request, and to what the log lacks."""
     columns = _Columns(request, header, where, sample)
@@ -156,7 +156,7 @@ def _labels_of_vectors(request: Request, columns: "_Columns") -> tuple[str, ...]
 class _Columns:
     """A header, while its columns are being given their roles."""
 
-    def __init__(self, request: Request, header: Sequence[str], where: str, sample: Sample) -> None:
+    def __init__(self, request: Request, header: Sequence[str], where: str, sample: Head) -> None:
         self._request, self._where, self._sample, self._width = request, where, sample, len(header)
         self.header = list(header)
         self.positions: dict[str, int] = {}
@@ -278,8 +278,8 @@ class _Columns:
         at, steps = source
         return nested.found_at([row[at] for row in self._sample(rows) if at < len(row)], steps)
 
-    def column(self, at: int, rows: int = advice.SAMPLE_ROWS) -> advice.Column:
-        return advice.Column(self.header[at], self._values(self._paths.get(at, (at, ())), rows))
+    def column(self, at: int, rows: int = advice.SAMPLE_ROWS) -> advice.ColumnSample:
+        return advice.ColumnSample(self.header[at], self._values(self._paths.get(at, (at, ())), rows))
 
     def by_alias(self, role: str) -> list[int]:
         taken = set(self.positions.values())
@@ -336,7 +336,7 @@ class _Columns:
         return f"Try {call}." if call else advice.questions(lacking, self._request.truth_from is not None)
 
     @cached_property
-    def _described(self) -> list[advice.Column]:
+    def _described(self) -> list[advice.ColumnSample]:
         return advice.columns_in(self.header[: self._width], self._sample(advice.SAMPLE_ROWS))
 
     def error(self, problem: str) -> InputError:

@@ -7,7 +7,7 @@ from typing import Any
 
 from evalframe.schema import nested
 
-Sample = Callable[[int], Sequence[Sequence[Any]]]
+Head = Callable[[int], Sequence[Sequence[Any]]]
 """Gives the first rows, up to so many."""
 
 REPEAT_IN_FOLD = r"^Fold[0-9]+[.]Rep([0-9]+)$"
@@ -115,5 +115,5 @@ def _is_not_truth(role: str) -> bool:
     return role != "truth"
 
 
-Assign = Callable[[Sequence[str], str, Sample], Roles]
+Assign = Callable[[Sequence[str], str, Head], Roles]
 """From a header, the name of its source and its first rows."""

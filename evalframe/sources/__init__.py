@@ -1,1 +1,1 @@
-"""Any file, folder, store or frame in memory, as a `Table`."""
+"""Any file, folder, store or frame in memory, as a `SourceTable`."""

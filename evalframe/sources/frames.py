@@ -1,4 +1,4 @@
-"""Data that is already in memory, as a `Table`. Only the columns in use are converted."""
+"""Data that is already in memory, as a `SourceTable`. Only the columns in use are converted."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,7 +13,7 @@ from evalframe.doubts import Doubt
 from evalframe.errors import InputError, UsageError
 from evalframe.schema.nested import as_json_text
 from evalframe.schema.roles import Roles
-from evalframe.sources.table import Table, by_position, of_frame
+from evalframe.sources.table import SourceTable, by_position, of_frame
 from evalframe.utils.parallel import check_not_forked
 
 _UNKNOWN_UNITS = ("[s]", "[m]", "[h]")
@@ -30,11 +30,11 @@ def is_table(data: object) -> bool:
     )
 
 
-def open_frame(data: Any) -> Table:
+def open_frame(data: Any) -> SourceTable:
     if isinstance(data, pl.DataFrame):
         if pl.Object in data.dtypes:
             return _of_columns(data.columns, data.get_columns())
-        return Table(
+        return SourceTable(
             data.columns,
             lambda positions, _: by_position(data.lazy(), positions),
             lambda count: data.head(count).rows(),
@@ -80,7 +80,7 @@ def to_polars(data: Any) -> pl.DataFrame | pl.LazyFrame:
     return frame.rename({str(at): name for at, name in enumerate(table.header)}).collect()
 
 
-def _of_columns(names: Sequence[object], columns: Sequence[Any]) -> Table:
+def _of_columns(names: Sequence[object], columns: Sequence[Any]) -> SourceTable:
     header = [str(name) for name in names]
 
     @cache
@@ -110,7 +110,7 @@ def _of_columns(names: Sequence[object], columns: Sequence[Any]) -> Table:
             {header[at]: columns[at].index for at in roles.read if hasattr(columns[at], "iloc")}
         )
 
-    return Table(header, scan, sample, "memory", doubts=doubts, ends=ends)
+    return SourceTable(header, scan, sample, "memory", doubts=doubts, ends=ends)
 
 
 def _first_values(column: Any, count: int) -> list[Any]:

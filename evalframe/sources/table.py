@@ -7,23 +7,23 @@ from typing import Any, Literal
 import polars as pl
 
 from evalframe.doubts import Doubt
-from evalframe.schema.roles import Roles, Sample
+from evalframe.schema.roles import Head, Roles
 from evalframe.sources.exclusions import Exclusion
 from evalframe.sources.formats.sheets import Edges
 
 PATH = "\0path"
 """The column that says which file a row came from."""
 
-Kind = Literal["memory", "columnar", "text", "lazy"]
+TableKind = Literal["memory", "columnar", "text", "lazy"]
 
 
 @dataclass(frozen=True)
-class Table:
+class SourceTable:
     header: Sequence[str]
     scan: Callable[[list[int], list[str]], pl.LazyFrame]
     """Given the positions needed and the files to read, a frame whose columns are named by position."""
-    sample: Sample
-    kind: Kind
+    sample: Head
+    kind: TableKind
     layout: Hashable = None
     """Files with one layout can be scanned together; None for a file that is read alone."""
     edges: Edges | None = None
@@ -53,8 +53,8 @@ def first_rows(frame: pl.LazyFrame, count: int) -> Sequence[Sequence[Any]]:
     return frame.head(count).collect().rows()
 
 
-def of_frame(frame: pl.LazyFrame, kind: Kind) -> Table:
-    return Table(
+def of_frame(frame: pl.LazyFrame, kind: TableKind) -> SourceTable:
+    return SourceTable(
         frame.collect_schema().names(),
         lambda positions, _: by_position(frame, positions),
         lambda count: first_rows(frame, count),

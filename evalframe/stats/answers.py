@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 from enum import Enum
 
 from evalframe.language.phrase import Phrase
-from evalframe.stats.design.effect import INDEPENDENT, Dependence, Seeds
+from evalframe.stats.design.effect import INDEPENDENT, DesignEffect, RepeatVariance
 from evalframe.stats.methods.formulas import z_of
 
 ALPHA = 0.05
-DUST = 1e-13
+TOLERANCE = 1e-13
 """Values closer than this are equal."""
 SLIGHT = 0.1
 """A shift under this share of a difference overturns nothing."""
 
 
-class Basis(Enum):
+class Method(Enum):
     """The method behind an answer, or the reason that there is none."""
 
     WILSON = "wilson"
@@ -27,7 +27,7 @@ class Basis(Enum):
     MEAN_LOSS = "mean_loss"
     CLASS_AVERAGE = "class_average"
     MCNEMAR = "paired.mcnemar"
-    SWAP = "paired.swap"
+    PERMUTATION = "paired.swap"
     PAIRED_DELONG = "paired.delong"
     PAIRED_INFLUENCE = "paired.influence"
     PAIRED_LOSS = "paired.loss"
@@ -43,7 +43,7 @@ class Basis(Enum):
     FOLDS_ONLY = "none.folds_only"
 
     @property
-    def footing(self) -> str:
+    def pairing(self) -> str:
         """Of a test: paired, folds, unpaired or none."""
         return self.value.partition(".")[0]
 
@@ -53,13 +53,13 @@ class Estimate:
     value: float | None
     lower: float | None
     upper: float | None
-    basis: Basis
-    dependence: Dependence = INDEPENDENT
+    method: Method
+    design_effect: DesignEffect = INDEPENDENT
     heavy_weights: bool = False
     """The lower bound allows for a heavy case that the sample may have missed."""
 
     @classmethod
-    def lacking(cls, reason: Basis, value: float | None = None) -> "Estimate":
+    def lacking(cls, reason: Method, value: float | None = None) -> "Estimate":
         return cls(value, None, None, reason)
 
     @property
@@ -67,8 +67,8 @@ class Estimate:
         return self.lower, self.upper
 
     @property
-    def seeds(self) -> tuple[Seeds, ...]:
-        return self.dependence.seeds
+    def repeat_variances(self) -> tuple[RepeatVariance, ...]:
+        return self.design_effect.repeat_variances
 
 
 @dataclass(frozen=True)
@@ -79,16 +79,16 @@ class Difference:
     lower: float | None
     upper: float | None
     p_value: float | None
-    basis: Basis
+    method: Method
     n: int = 0
     """Paired rows, or paired folds; 0 when nothing was paired."""
     sides: tuple[float | None, float | None] | None = None
     """Of a test on paired examples: this and that, on those examples."""
-    seeds: tuple[Seeds, ...] = ()
+    repeat_variances: tuple[RepeatVariance, ...] = ()
     heavy_weights: bool = False
 
     @classmethod
-    def lacking(cls, reason: Basis, value: float | None = None, n: int = 0) -> "Difference":
+    def lacking(cls, reason: Method, value: float | None = None, n: int = 0) -> "Difference":
         return cls(value, None, None, None, reason, n)
 
     @property
@@ -120,7 +120,7 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class Needs:
+class SampleSize:
     """In all, for each model."""
 
     cases: int
@@ -130,17 +130,23 @@ class Needs:
     """The cases that would show the lead, if it is as large as it looks."""
 
     @classmethod
-    def of_all(cls, needs: Sequence["Needs"]) -> "Needs":
-        repeats = max(each.repeats or 0 for each in needs) or None
-        return cls(max(each.cases for each in needs), repeats, max(each.for_lead for each in needs))
+    def of_all(cls, sample_size: Sequence["SampleSize"]) -> "SampleSize":
+        repeats = max(each.repeats or 0 for each in sample_size) or None
+        return cls(
+            max(each.cases for each in sample_size), repeats, max(each.for_lead for each in sample_size)
+        )
 
 
 def method_of(answer: Estimate | Difference, has_clusters: bool) -> Phrase:
-    method = Phrase(f"basis.{answer.basis.value}")
-    noises = {"clusters": has_clusters, "seeds": answer.seeds, "heavy_weights": answer.heavy_weights}
-    allowed = [Phrase(f"basis.allowing.{noise}") for noise, is_there in noises.items() if is_there]
+    method = Phrase(f"stats.{answer.method.value}")
+    noises = {
+        "clusters": has_clusters,
+        "seeds": answer.repeat_variances,
+        "heavy_weights": answer.heavy_weights,
+    }
+    allowed = [Phrase(f"stats.allowing.{noise}") for noise, is_there in noises.items() if is_there]
     return (
-        Phrase("basis.allowing", method=method, noises=allowed)
+        Phrase("stats.allowing", method=method, noises=allowed)
         if allowed and answer.lower is not None
         else method
     )

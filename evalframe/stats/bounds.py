@@ -5,13 +5,13 @@ from scipy import special
 from evalframe.metrics.measures import Measure
 from evalframe.metrics.ranking import Group
 from evalframe.stats.groups import Groups
-from evalframe.stats.intervals import Found, find_ranges, has_closed_form
+from evalframe.stats.intervals import Found, find_intervals, has_closed_form
 from evalframe.stats.unpaired import Party
 
 
 def estimates(groups: Groups, by: Measure, level: float) -> Found:
     key = ("estimates", *groups.keys, by, level)
-    return groups.tally.cached(key, lambda: find_ranges(groups, [by], level, False, 0))
+    return groups.tally.cached(key, lambda: find_intervals(groups, [by], level, False, 0))
 
 
 def is_beyond(
@@ -19,7 +19,7 @@ def is_beyond(
 ) -> bool | None:
     """One-sided. A share gets the exact binomial test, since Wilson's bound is too bold far out in a tail."""
     level = max(1 - 2 * alpha, 0.5)
-    if has_closed_form(groups.tally, by) and not groups.dependence(group, by).seeds:
+    if has_closed_form(groups.tally, by) and not groups.design_effect(group, by).repeat_variances:
         hits, trials = Party(groups, group, level, 0).proportion(by)
         against, chance = (hits, limit) if side > 0 else (trials - hits, 1 - limit)
         if chance**trials >= alpha:

@@ -12,14 +12,14 @@ from evalframe.counts.raw import answer_column
 from evalframe.metrics.measures import Measure
 from evalframe.metrics.ranking import Group
 from evalframe.metrics.tables import fold_keys, metric_table
-from evalframe.stats.answers import Basis, Difference
+from evalframe.stats.answers import Difference, Method
 from evalframe.stats.design import repeat_variance
-from evalframe.stats.design.effect import Dependence
+from evalframe.stats.design.effect import DesignEffect
 from evalframe.stats.groups import Groups
 from evalframe.stats.methods import formulas
-from evalframe.stats.methods.resampling import resample, swap_test
+from evalframe.stats.methods.resampling import permutation_test, resample
 from evalframe.stats.statistics import paired_scores
-from evalframe.stats.statistics.influence import Rows
+from evalframe.stats.statistics.influence import CellRows
 from evalframe.stats.statistics.samples import partition
 from evalframe.stats.unpaired import Party, unpaired_test
 from evalframe.tasks.tally import Tally
@@ -59,14 +59,14 @@ class Comparer:
     def changes(self, pair: Pair, group: Group) -> list[Difference]:
         """`tests` whose value is the gap between their `sides`, and whose bounds each hold on their own."""
         parties = self._parties(pair, group)
-        tests = [Difference.lacking(Basis.UNDEFINED_FOR_ONE)] * len(self._measures)
+        tests = [Difference.lacking(Method.UNDEFINED_FOR_ONE)] * len(self._measures)
         if all(party.group in self._groups.cells for party in parties) and self.shares_slices:
             tests = self.tests(pair, group)
         changes = []
         for each, test in zip(self._measures, tests, strict=True):
             ours, theirs = sides = test.sides or (parties[0].value(each), parties[1].value(each))
             if ours is None or theirs is None:
-                test = Difference.lacking(Basis.UNDEFINED_FOR_ONE)
+                test = Difference.lacking(Method.UNDEFINED_FOR_ONE)
             elif test.lower is None or test.upper is None or not each.has_interval:
                 test = replace(test, value=ours - theirs)
             else:
@@ -113,57 +113,59 @@ class Comparer:
     def _on_examples(self, joint: pl.DataFrame, pair: Pair, group: Group) -> dict[Measure, Difference]:
         tally, level = self._tally, self._level
         labelled = [each for each in self._measures if not each.uses_scores]
-        found: dict[Measure, tuple[Difference, Dependence]] = {}
+        found: dict[Measure, tuple[Difference, DesignEffect]] = {}
         if labelled and not tally.unpredicted.intersection(pair):
-            rows = Rows(tally, joint, [answer_column(model) for model in pair])
+            rows = CellRows(tally, joint, [answer_column(model) for model in pair])
             found |= zip(labelled, self._on_joint_cells(rows, labelled), strict=True)
         for each in self._measures:
             if each.uses_scores and (scored := paired_scores.paired_test(tally, each, joint, pair, level)):
                 found[each] = scored
         tests = {}
-        for each, (test, dependence) in found.items():
-            spread = dependence.seeds
-            if dependence.repeats == 1 and tally.settings.repeat and test.p_value is not None:
+        for each, (test, design_effect) in found.items():
+            spread = design_effect.repeat_variances
+            if design_effect.repeats == 1 and tally.settings.repeat and test.p_value is not None:
                 # The pairs hold one repeat of each model, and the others show how far off that may be.
                 spread = 2 * repeat_variance.of_one_repeat(
-                    [party.dependence(each) for party in self._parties(pair, group)]
+                    [party.design_effect(each) for party in self._parties(pair, group)]
                 )
             if test.p_value is not None:
-                test = replace(test, p_value=dependence.tail(test.p_value, level))
-            tests[each] = repeat_variance.with_seeds(test, spread, level)
+                test = replace(test, p_value=design_effect.tail(test.p_value, level))
+            tests[each] = repeat_variance.with_repeat_variance(test, spread, level)
         return tests
 
-    def _on_joint_cells(self, rows: Rows, measures: list[Measure]) -> list[tuple[Difference, Dependence]]:
+    def _on_joint_cells(
+        self, rows: CellRows, measures: list[Measure]
+    ) -> list[tuple[Difference, DesignEffect]]:
         sample, level = rows.sample, self._level
-        dependences = [rows.dependence(each) for each in measures]
-        draws = resample(sample, measures, dependences, level, self._seed)
-        p_values = swap_test(sample, measures, dependences, level, self._seed)
+        design_effects = [rows.design_effect(each) for each in measures]
+        draws = resample(sample, measures, design_effects, level, self._seed)
+        p_values = permutation_test(sample, measures, design_effects, level, self._seed)
         ours, theirs = (sample.observed(measures, model).tolist() for model in (0, 1))
         tests = []
         for at, each in enumerate(measures):
-            p_value, basis = float(p_values[at]), Basis.SWAP
+            p_value, method = float(p_values[at]), Method.PERMUTATION
             if each.name == "accuracy" and not self._tally.settings.weight:
                 first, second = (answer == sample.truth for answer in sample.answers)
-                cases = sample.size / dependences[at].effect(level)
+                cases = sample.size / design_effects[at].effect(level)
                 p_value = formulas.mcnemar(cases[first & ~second].sum(), cases[second & ~first].sum())
-                basis = Basis.MCNEMAR
+                method = Method.MCNEMAR
             if sample.unevenness:
                 # Swapping cannot imagine a heavy case that the sample lacks.
                 p_value = max(p_value, draws.p_value(at))
             if np.isnan(difference := float(draws.estimate[at])):
-                tests.append(Difference.lacking(Basis.UNDEFINED_FOR_ONE, n=sample.n))
+                tests.append(Difference.lacking(Method.UNDEFINED_FOR_ONE, n=sample.n))
             else:
                 bounds = draws.interval(at, level)
                 if bounds[0] == bounds[1] and len(sample.codes) < 2:
                     # Where both are right on the one class seen, resampling has no error to imagine.
-                    reach = min(
-                        -math.log((1 - level) / 2) * dependences[at].effect(level) / sample.size.sum(), 1
+                    half_width = min(
+                        -math.log((1 - level) / 2) * design_effects[at].effect(level) / sample.size.sum(), 1
                     )
-                    bounds = -reach, reach
+                    bounds = -half_width, half_width
                 tests.append(
-                    Difference(difference, *bounds, p_value, basis, sample.n, (ours[at], theirs[at]))
+                    Difference(difference, *bounds, p_value, method, sample.n, (ours[at], theirs[at]))
                 )
-        return list(zip(tests, dependences, strict=True))
+        return list(zip(tests, design_effects, strict=True))
 
     def fold_gaps(self, pair: Pair, measure: Measure, group: Group = ()) -> dict[Group, float | None]:
         """The difference in each fold that both models have; None where it is undefined."""
@@ -188,7 +190,7 @@ class Comparer:
         test = self._nadeau_bengio(pair, measure, group, repeat_variance.without_copies(gaps))
         if test is None or test.lower == test.upper:
             return None
-        test = repeat_variance.with_seeds(test, repeat_variance.among_folds(gaps), self._level)
+        test = repeat_variance.with_repeat_variance(test, repeat_variance.among_folds(gaps), self._level)
         ours, theirs = (party.value(measure) for party in self._parties(pair, group))
         return test if ours is None or theirs is None or test.holds(ours - theirs) else None
 
@@ -208,7 +210,7 @@ class Comparer:
         variance = spread**2 * (1 / len(gaps) + 1 / (folds - 1))
         variance += self._covariance_of_folds(pair, measure, group) * folds / (folds - 1)
         bounds = formulas.student(mean, (math.sqrt(variance),) * 2, len(gaps) - 1, self._level)
-        return Difference(mean, *bounds, Basis.NADEAU_BENGIO, len(gaps))
+        return Difference(mean, *bounds, Method.NADEAU_BENGIO, len(gaps))
 
     def _covariance_of_folds(self, pair: Pair, measure: Measure, group: Group) -> float:
         """Folds that share clusters agree too well, and their spread hides this much of the variance."""
@@ -216,10 +218,12 @@ class Comparer:
             return 0
         if not (measure.uses_scores or all(self._groups.has_answers((model,)) for model in pair)):
             return 0
-        ours, theirs = (self._groups.fold_pulls((model, *group), measure) for model in pair)
-        keys, pull = fold_keys(self._tally), pl.col("pull")
-        gaps = pl.concat([ours, theirs.with_columns(-pull)]).group_by(*keys, "bucket").agg(pull.sum())
-        crossed = gaps.group_by(*keys[:-1], "bucket").agg(pull.sum() ** 2 - (pull**2).sum())
+        ours, theirs = (self._groups.fold_influences((model, *group), measure) for model in pair)
+        keys, influence = fold_keys(self._tally), pl.col("pull")
+        gaps = (
+            pl.concat([ours, theirs.with_columns(-influence)]).group_by(*keys, "bucket").agg(influence.sum())
+        )
+        crossed = gaps.group_by(*keys[:-1], "bucket").agg(influence.sum() ** 2 - (influence**2).sum())
         # Each repeat deals the same clusters again.
         return max(float(crossed["pull"].sum()), 0) * (gaps.n_unique(keys[:-1]) if keys[:-1] else 1)
 

@@ -12,7 +12,7 @@ from evalframe.counts.fast.codes import Array
 from evalframe.metrics.measures import Measure
 from evalframe.stats.answers import ALPHA, Difference
 from evalframe.stats.compare import Pair
-from evalframe.stats.design.effect import Layout, is_independent
+from evalframe.stats.design.effect import SamplingUnits, is_independent
 from evalframe.stats.groups import Groups
 from evalframe.stats.label_shift import gain_from_mix
 from evalframe.stats.methods.formulas import fisher
@@ -29,7 +29,7 @@ Overturns = Callable[[float], bool]
 
 
 @dataclass(frozen=True)
-class Obstacle:
+class Confound:
     """Why two models cannot be compared."""
 
     kind: Literal["dropped", "mix", "size"]
@@ -38,25 +38,25 @@ class Obstacle:
     code: int | None = None
 
 
-def find_obstacle(
+def find_confound(
     tally: Tally, pair: Pair, by: Measure, test: Difference, overturns: Overturns
-) -> Obstacle | None:
-    groups, is_paired = Groups.of(tally), test.basis.footing == "paired"
+) -> Confound | None:
+    groups, is_paired = Groups.of(tally), test.method.pairing == "paired"
     return _uneven_drops(groups, pair, by, test, overturns) or (
         None if is_paired else _unlike_sizes(groups, pair, by) or _unlike_mixes(groups, pair, by, overturns)
     )
 
 
-def _unlike_sizes(groups: Groups, pair: Pair, by: Measure) -> Obstacle | None:
+def _unlike_sizes(groups: Groups, pair: Pair, by: Measure) -> Confound | None:
     first, second = (float(groups.cells[model,][groups.tally.mass].sum()) for model in pair)
     return (
-        Obstacle("size", (first, second)) if by.metric.is_total and not math.isclose(first, second) else None
+        Confound("size", (first, second)) if by.metric.is_total and not math.isclose(first, second) else None
     )
 
 
 def _uneven_drops(
     groups: Groups, pair: Pair, by: Measure, test: Difference, overturns: Overturns
-) -> Obstacle | None:
+) -> Confound | None:
     tally = groups.tally
     if tally.dropped is None:
         return None
@@ -66,7 +66,7 @@ def _uneven_drops(
     )
     lost = [float(rows["n"].sum()) for rows in dropped]
     whole = [gone + float(rows["n"].sum()) for gone, rows in zip(lost, kept, strict=True)]
-    obstacle = Obstacle("dropped", (lost[0] / whole[0], lost[1] / whole[1]))
+    confound = Confound("dropped", (lost[0] / whole[0], lost[1] / whole[1]))
 
     # Rows that one model skipped more often than the other are counted as its misses.
     gone, stayed = (np.array([tally.by_class(rows, "n") for rows in tables]) for tables in (dropped, kept))
@@ -76,16 +76,16 @@ def _uneven_drops(
         for model, skipped in zip(pair, rates - rates.min(axis=0), strict=True)
     )
     if overturns(first - second):
-        return obstacle
-    is_gross = abs(obstacle.shares[0] - obstacle.shares[1]) >= DROPPED_GAP and fisher(lost, whole) < ALPHA
-    if not is_gross or test.basis.footing != "paired" or test.p_value is None or test.p_value >= ALPHA:
-        return obstacle if is_gross else None
+        return confound
+    is_gross = abs(confound.shares[0] - confound.shares[1]) >= DROPPED_GAP and fisher(lost, whole) < ALPHA
+    if not is_gross or test.method.pairing != "paired" or test.p_value is None or test.p_value >= ALPHA:
+        return confound if is_gross else None
     # A lead on shared examples stands if it survived those misses, or if it is the loser that skipped rows.
     winner = 0 if (test.value or 0) * by.sign > 0 else 1
     is_unknown = (
-        dropped[winner]["truth"].null_count() > 0 and obstacle.shares[winner] > obstacle.shares[1 - winner]
+        dropped[winner]["truth"].null_count() > 0 and confound.shares[winner] > confound.shares[1 - winner]
     )
-    return obstacle if is_unknown else None
+    return confound if is_unknown else None
 
 
 def _price_of_misses(groups: Groups, model: str, by: Measure, skipped: Array) -> float:
@@ -101,7 +101,7 @@ def _price_of_misses(groups: Groups, model: str, by: Measure, skipped: Array) ->
     return float(np.nan_to_num(sample.observed([by])[0] - sample.values([by], counts)[0, 0]))
 
 
-def _unlike_mixes(groups: Groups, pair: Pair, by: Measure, overturns: Overturns) -> Obstacle | None:
+def _unlike_mixes(groups: Groups, pair: Pair, by: Measure, overturns: Overturns) -> Confound | None:
     tally, cells = groups.tally, [groups.cells[model,] for model in pair]
     squared = "weight_sq" if tally.settings.weight else "n"
     mass, mass_sq = (
@@ -130,7 +130,7 @@ def _unlike_mixes(groups: Groups, pair: Pair, by: Measure, overturns: Overturns)
         if is_independent(tally):
             return 1
         return max(
-            Layout(tally, rows).of_share(tally.holds(rows["truth"].to_numpy(), [code])).effect(level)
+            SamplingUnits(tally, rows).of_share(tally.holds(rows["truth"].to_numpy(), [code])).effect(level)
             for rows in cells
         )
 
@@ -147,7 +147,7 @@ def _unlike_mixes(groups: Groups, pair: Pair, by: Measure, overturns: Overturns)
     if not gross and not (shown and overturns(gain_from_mix(groups, (pair[1],), by, shares))):
         return None
     code = (gross or shown)[0]
-    return Obstacle("mix", (float(shares[0, code]), float(shares[1, code])), code)
+    return Confound("mix", (float(shares[0, code]), float(shares[1, code])), code)
 
 
 def gain_from_silence(tally: Tally, model: str, by: Measure) -> float:

@@ -11,12 +11,12 @@ from evalframe.metrics.measures import Measure
 from evalframe.metrics.ranking import Group
 from evalframe.schema.spellings import key_of
 from evalframe.stats import bounds, confounds, label_shift, no_skill, periods, sample_size
-from evalframe.stats.answers import ALPHA, DUST, Basis, Difference, Estimate, Needs
+from evalframe.stats.answers import ALPHA, TOLERANCE, Difference, Estimate, Method, SampleSize
 from evalframe.stats.compare import Comparer, Pair
-from evalframe.stats.confounds import Obstacle
+from evalframe.stats.confounds import Confound
 from evalframe.stats.design import cases
 from evalframe.stats.groups import Groups
-from evalframe.stats.intervals import Found, find_ranges
+from evalframe.stats.intervals import Found, find_intervals
 from evalframe.stats.methods.formulas import check_level, holm
 from evalframe.stats.no_skill import Skill, is_one_sided
 from evalframe.stats.periods import Reading
@@ -31,12 +31,12 @@ from evalframe.tasks.tally import Tally
 
 __all__ = [
     "Condition",
+    "Confound",
     "Confusion",
     "Cutoff",
     "Evidence",
     "Floor",
     "Goal",
-    "Obstacle",
     "Reading",
     "Skill",
     "Subset",
@@ -104,25 +104,31 @@ class Evidence:
     def cases_tested(self, model: str, test: Difference) -> float:
         """The rows of one repeat that a test on the whole log rests on."""
         cells = self._groups.cells[model,]
-        return (test.n if test.basis.footing == "paired" else int(cells["n"].sum())) / self.tally.rounds(
+        return (test.n if test.method.pairing == "paired" else int(cells["n"].sum())) / self.tally.rounds(
             cells
         )
 
-    def needs_to_settle(self, model: str, test: Difference, margin: float) -> Needs | None:
+    def sample_size_to_settle(self, model: str, test: Difference, margin: float) -> SampleSize | None:
         """For a `lead` to show either itself or a gap under the margin, of which half is left for the gap."""
-        return self._needs(model, test, LEVEL, margin / 2)
+        return self._sample_size(model, test, LEVEL, margin / 2)
 
-    def needs_to_pass(self, model: str, test: Difference, margin: float, tests: int) -> Needs | None:
+    def sample_size_to_pass(
+        self, model: str, test: Difference, margin: float, tests: int
+    ) -> SampleSize | None:
         """For each of so many `changes` between equal models to lie clear of the margin."""
-        return self._needs(model, test, _ONE_SIDED, sample_size.reach_to_pass(margin, _ONE_SIDED, tests))
+        return self._sample_size(
+            model, test, _ONE_SIDED, sample_size.half_width_to_pass(margin, _ONE_SIDED, tests)
+        )
 
-    def _needs(self, model: str, test: Difference, level: float, reach: float) -> Needs | None:
+    def _sample_size(
+        self, model: str, test: Difference, level: float, half_width: float
+    ) -> SampleSize | None:
         repeats = self.tally.rounds(self._groups.cells[model,])
-        return sample_size.to_narrow(test, level, reach, self.cases_tested(model, test), repeats)
+        return sample_size.to_narrow(test, level, half_width, self.cases_tested(model, test), repeats)
 
     # What range could this value have?
 
-    def ranges(
+    def intervals(
         self,
         measures: Sequence[Measure],
         slices: Sequence[str] = (),
@@ -130,7 +136,7 @@ class Evidence:
         per_class: bool = False,
         seed: int = 0,
     ) -> Found:
-        return find_ranges(Groups.of(self.tally, ["model", *slices]), measures, level, per_class, seed)
+        return find_intervals(Groups.of(self.tally, ["model", *slices]), measures, level, per_class, seed)
 
     def values_of(self, model: str, name: str) -> list[Any]:
         """Of a slice."""
@@ -156,10 +162,10 @@ class Evidence:
         found = self._locate(subset)
         if by is None:
             return Estimate.lacking(
-                Basis.NO_INTERVAL, int(found[0].cells[found[1]]["n"].sum()) if found else 0
+                Method.NO_INTERVAL, int(found[0].cells[found[1]]["n"].sum()) if found else 0
             )
         if found is None or (by.uses_scores and self.tally.scores is None):
-            return Estimate.lacking(Basis.UNDEFINED)
+            return Estimate.lacking(Method.UNDEFINED)
         return bounds.estimates(found[0], by, LEVEL)[found[1], by.name]
 
     def hit_rates(
@@ -191,25 +197,25 @@ class Evidence:
 
     def folds_won(self, pair: Pair, by: Measure) -> tuple[int, int]:
         gaps = [gap for gap in self.comparer([by]).fold_gaps(pair, by).values() if gap is not None]
-        return sum(gap * by.sign > DUST for gap in gaps), len(gaps)
+        return sum(gap * by.sign > TOLERANCE for gap in gaps), len(gaps)
 
-    def obstacle(self, pair: Pair, by: Measure, margin: float | None = None) -> Obstacle | None:
+    def confound(self, pair: Pair, by: Measure, margin: float | None = None) -> Confound | None:
         """The reason, if any, that `lead` says nothing about the models themselves."""
         test = self.lead(pair, by)
-        return self.obstacle_to(pair, by, test, lambda shift: test.is_overturned_by(shift, margin))
+        return self.confound_of(pair, by, test, lambda shift: test.is_overturned_by(shift, margin))
 
-    def obstacle_to(
+    def confound_of(
         self, pair: Pair, by: Measure, test: Difference, overturns: Callable[[float], bool]
-    ) -> Obstacle | None:
+    ) -> Confound | None:
         """`overturns` says whether so much of the difference, if it came from the cases, would decide."""
-        return confounds.find_obstacle(self.tally, pair, by, test, overturns)
+        return confounds.find_confound(self.tally, pair, by, test, overturns)
 
     def leads_by_silence(self, pair: Pair, by: Measure) -> bool:
         """Whether the first model would lose its lead if giving no class counted as giving a wrong one."""
         first, second = (confounds.gain_from_silence(self.tally, model, by) for model in pair)
         test, gain = self.lead(pair, by), first - second
         lead = (test.value or 0) * by.sign
-        return gain * by.sign >= lead > DUST or (lead > 0 and test.is_overturned_by(gain))
+        return gain * by.sign >= lead > TOLERANCE or (lead > 0 and test.is_overturned_by(gain))
 
     def skill(self, model: str, by: Measure, is_tuned: bool = False) -> Skill:
         """Against the best rule that ignores the input.
@@ -253,7 +259,7 @@ class Evidence:
             and (theirs := like[0]._locate(like[1]))
         ):
             shift = label_shift.gain_from_mix(*found, by, label_shift.shares_like(*found, *theirs))
-        return Reading.of(estimate, periods.Scale(*by.metric.range), shift)
+        return Reading.of(estimate, periods.Transform(*by.metric.range), shift)
 
     def change(
         self,
@@ -265,7 +271,7 @@ class Evidence:
     ) -> periods.Change | None:
         """This period against earlier ones, where `limit` is the change that matters."""
         now = self.reading(subset, by) or (None if by else Reading.of_count(0))
-        scale = periods.Scale(*by.metric.range) if by else periods.Scale(0, math.inf)
+        scale = periods.Transform(*by.metric.range) if by else periods.Transform(0, math.inf)
         return None if now is None else periods.change(now, baseline, scale, limit, neighbours)
 
     def weak_slices(self, most: int = _MOST_WEAK_SLICES) -> list[WeakSlice]:

@@ -11,8 +11,8 @@ from evalframe.counts.fast.numbering import grouped
 from evalframe.metrics.measures import Measure
 from evalframe.metrics.ranking import Group, rankings
 from evalframe.metrics.tables import fold_keys, metric_table
-from evalframe.stats.design.effect import INDEPENDENT, Dependence, is_independent
-from evalframe.stats.statistics.influence import Rows
+from evalframe.stats.design.effect import INDEPENDENT, DesignEffect, is_independent
+from evalframe.stats.statistics.influence import CellRows
 from evalframe.stats.statistics.samples import partition
 from evalframe.stats.statistics.scores import Scored
 from evalframe.tasks.tally import Tally
@@ -35,30 +35,32 @@ class Groups:
     def has_answers(self, group: Group) -> bool:
         return group[0] not in self.tally.unpredicted
 
-    def rows(self, group: Group) -> Rows:
-        return self.tally.cached(("rows", *self.keys, group), lambda: Rows(self.tally, self.cells[group]))
+    def rows(self, group: Group) -> CellRows:
+        return self.tally.cached(("rows", *self.keys, group), lambda: CellRows(self.tally, self.cells[group]))
 
-    def dependence(self, group: Group, measure: Measure) -> Dependence:
+    def design_effect(self, group: Group, measure: Measure) -> DesignEffect:
         """Of a label metric."""
         if is_independent(self.tally) or not self.has_answers(group):
             return INDEPENDENT
         key = ("dependence", *self.keys, group, measure)
-        return self.tally.cached(key, lambda: self.rows(group).dependence(measure))
+        return self.tally.cached(key, lambda: self.rows(group).design_effect(measure))
 
-    def pulls(self, group: Group, measure: Measure) -> list[tuple[pl.DataFrame, Array, Array]]:
+    def influences(self, group: Group, measure: Measure) -> list[tuple[pl.DataFrame, Array, Array]]:
         """Rows, with their influence on the measure and what they have at stake."""
         if measure.uses_scores:
-            return self.scored[group].pulls(measure)
-        return [(self.rows(group).table, *self.rows(group).pulls(measure))]
+            return self.scored[group].influences(measure)
+        return [(self.rows(group).table, *self.rows(group).influences(measure))]
 
-    def fold_pulls(self, group: Group, measure: Measure) -> pl.DataFrame:
-        """The `pull` on the measure of each bucket's rows in each fold."""
+    def fold_influences(self, group: Group, measure: Measure) -> pl.DataFrame:
+        """The `influence` on the measure of each bucket's rows in each fold."""
 
         def compute() -> pl.DataFrame:
-            parts = self.pulls(group, measure)
+            parts = self.influences(group, measure)
             keys, mass = [*fold_keys(self.tally), "bucket"], pl.col(self.tally.mass)
-            rows = pl.concat(rows.lazy().select(*keys, weight=mass * pull) for rows, pull, _ in parts)
-            return grouped(rows.collect(), keys).select(*keys, pull="weight")
+            rows = pl.concat(
+                rows.lazy().select(*keys, weight=mass * influence) for rows, influence, _ in parts
+            )
+            return grouped(rows.collect(), keys).select(*keys, influence="weight")
 
         return self.tally.cached(("fold pulls", *self.keys, group, measure), compute)
 
@@ -76,17 +78,17 @@ class Groups:
                 group[0],
                 by_class,
                 partial(self._score_cells, group),
-                partial(self._places, group),
+                partial(self._true_ranks, group),
             )
             for group, by_class in rankings(self.tally, self.keys)
         }
 
-    def _places(self, group: Group) -> pl.DataFrame:
-        assert self.tally.places is not None
-        places = self.tally.places
-        return self.tally.cached(("places", *self.keys), lambda: partition(bins.flatten(places), self.keys))[
-            group
-        ]
+    def _true_ranks(self, group: Group) -> pl.DataFrame:
+        assert self.tally.true_ranks is not None
+        true_ranks = self.tally.true_ranks
+        return self.tally.cached(
+            ("places", *self.keys), lambda: partition(bins.flatten(true_ranks), self.keys)
+        )[group]
 
     def _score_cells(self, group: Group) -> pl.DataFrame:
         assert self.tally.scores is not None

@@ -9,9 +9,9 @@ from evalframe.metrics.measures import Measure
 from evalframe.metrics.outcomes import class_table, ready
 from evalframe.metrics.ranking import Group, on_each
 from evalframe.metrics.tables import class_metric_table, metric_table
-from evalframe.stats.answers import Basis, Estimate
+from evalframe.stats.answers import Estimate, Method
 from evalframe.stats.design import repeat_variance
-from evalframe.stats.design.effect import INDEPENDENT, Dependence, is_independent
+from evalframe.stats.design.effect import INDEPENDENT, DesignEffect, is_independent
 from evalframe.stats.groups import Groups
 from evalframe.stats.methods.formulas import wilson
 from evalframe.stats.methods.resampling import resample
@@ -28,7 +28,7 @@ def has_closed_form(tally: Tally, measure: Measure) -> bool:
     return measure.is_proportion and not tally.settings.weight
 
 
-def find_ranges(
+def find_intervals(
     groups: Groups, measures: Sequence[Measure], level: float, per_class: bool, seed: int
 ) -> Found:
     tally, keys = groups.tally, groups.keys
@@ -43,7 +43,7 @@ def find_ranges(
     rows = table.select([*keys, "label"] if per_class else keys).rows()
     for each in measures:
         for row, value in zip(rows, table[each.name], strict=True):
-            estimate = found.get((row, each.name), Estimate.lacking(Basis.NO_PREDICTIONS))
+            estimate = found.get((row, each.name), Estimate.lacking(Method.NO_PREDICTIONS))
             found[row, each.name] = bounded(replace(estimate, value=value), level, each.metric.range)
     return found
 
@@ -51,10 +51,10 @@ def find_ranges(
 def bounded(estimate: Estimate, level: float, limits: tuple[float, float]) -> Estimate:
     """Widened for seeds, around its value, and within what the metric can be."""
     if (value := estimate.value) is None:
-        return Estimate.lacking(Basis.UNDEFINED)
+        return Estimate.lacking(Method.UNDEFINED)
     lower, upper = repeat_variance.widened(estimate, level).bounds
     if lower is None or upper is None or np.isnan(lower):
-        return Estimate.lacking(estimate.basis, value)
+        return Estimate.lacking(estimate.method, value)
     low, high = limits
     return replace(
         estimate,
@@ -79,12 +79,18 @@ def proportions(
     return groups.tally.cached(("proportions", *groups.keys, measure, per_class), compute)
 
 
-def _dependences(groups: Groups, group: Group, measure: Measure, per_class: bool) -> dict[Group, Dependence]:
+def _design_effects(
+    groups: Groups, group: Group, measure: Measure, per_class: bool
+) -> dict[Group, DesignEffect]:
     if not per_class:
-        return {group: groups.dependence(group, measure)}
+        return {group: groups.design_effect(group, measure)}
     rows = groups.rows(group)
     return dict(
-        zip([(*group, int(code)) for code in rows.sample.codes], rows.class_dependences(measure), strict=True)
+        zip(
+            [(*group, int(code)) for code in rows.sample.codes],
+            rows.class_design_effects(measure),
+            strict=True,
+        )
     )
 
 
@@ -93,14 +99,14 @@ def _of_proportions(groups: Groups, measures: list[Measure], level: float, per_c
     for each in measures:
         if not (counts := proportions(groups, each, per_class)):
             continue
-        known: dict[Group, Dependence] = {}
+        known: dict[Group, DesignEffect] = {}
         for group in () if is_independent(groups.tally) else filter(groups.has_answers, groups.cells):
-            known |= _dependences(groups, group, each, per_class)
-        dependences = [known.get(row, INDEPENDENT) for row in counts]
+            known |= _design_effects(groups, group, each, per_class)
+        design_effects = [known.get(row, INDEPENDENT) for row in counts]
         hits, trials = np.array(list(counts.values())).T
-        bounds = wilson(hits / trials, trials / [one.effect(level) for one in dependences], level)
-        for row, lower, upper, dependence in zip(counts, *bounds, dependences, strict=True):
-            found[row, each.name] = Estimate(None, lower, upper, Basis.WILSON, dependence)
+        bounds = wilson(hits / trials, trials / [one.effect(level) for one in design_effects], level)
+        for row, lower, upper, design_effect in zip(counts, *bounds, design_effects, strict=True):
+            found[row, each.name] = Estimate(None, lower, upper, Method.WILSON, design_effect)
     return found
 
 
@@ -112,13 +118,13 @@ def _of_resampling(
         rows = [(*group, int(code)) for code in sample.codes] if per_class else [group]
         wanted = [(row, each.name) for row in rows for each in measures]
         if len(sample.codes) < 2 or not sample.mass.any():
-            return dict.fromkeys(wanted, Estimate.lacking(Basis.ONE_CLASS))
-        known = {each.name: _dependences(groups, group, each, per_class) for each in measures}
-        dependences = [known[name][row] for row, name in wanted]
+            return dict.fromkeys(wanted, Estimate.lacking(Method.ONE_CLASS))
+        known = {each.name: _design_effects(groups, group, each, per_class) for each in measures}
+        design_effects = [known[name][row] for row, name in wanted]
         # Each group starts from the seed, so its interval depends on its own rows alone.
-        draws = resample(sample, measures, dependences, level, seed, per_class)
+        draws = resample(sample, measures, design_effects, level, seed, per_class)
         return {
-            key: Estimate(None, *draws.interval(at, level), Basis.RESAMPLED, dependences[at])
+            key: Estimate(None, *draws.interval(at, level), Method.RESAMPLED, design_effects[at])
             for at, key in enumerate(wanted)
         }
 

@@ -32,7 +32,7 @@ def gain_from_mix(groups: Groups, group: Group, by: Measure, shares: Array) -> f
         moved = sample.values([by], sample.remixed(factors[sample.codes], others[sample.codes]))
         return float(np.nan_to_num(moved[0, 0] - sample.observed([by])[0]))
     if by.top:
-        rows = groups.scored[group].places()
+        rows = groups.scored[group].true_ranks()
         mass = pl.col(groups.tally.mass) * pl.Series(factors).gather(rows["truth"])
         return (rows.select(top_share(by.top, mass)).item() or 0) - (groups.values(by)[group] or 0)
     by_class = {}

@@ -10,7 +10,7 @@ from evalframe.metrics.kinds import OF_CASES, ScoreMetric
 from evalframe.metrics.measures import Measure, measure, spans_classes
 from evalframe.metrics.ranking import Ranking, Side
 from evalframe.metrics.scores import score_value
-from evalframe.stats.answers import ALPHA, DUST
+from evalframe.stats.answers import ALPHA, TOLERANCE
 from evalframe.stats.groups import Groups
 from evalframe.stats.methods.formulas import t_of
 from evalframe.stats.methods.resampling import resample
@@ -31,7 +31,7 @@ class Skill:
 
     @property
     def is_ahead(self) -> bool:
-        return self.measure.sign * (self.value - self.guess) > DUST
+        return self.measure.sign * (self.value - self.guess) > TOLERANCE
 
 
 @lru_cache(maxsize=64)
@@ -59,7 +59,7 @@ def majority_value(groups: Groups, model: str, by: Measure) -> float | None:
             groups.tally, by, model, {code: _flat(each) for code, each in scored.by_class.items()}
         )
     sample = groups.rows((model,)).sample
-    (value,) = sample.values([by], sample.guessed(sample.counts(), sample.blind_rules()[0]))[0]
+    (value,) = sample.values([by], sample.guessed(sample.counts(), sample.dummy_classifiers()[0]))[0]
     return None if np.isnan(value) or not sample.mass.any() else float(value)
 
 
@@ -73,12 +73,14 @@ def _flat(ranking: Ranking) -> Ranking:
 def of_answers(groups: Groups, model: str, by: Measure, level: float) -> Skill:
     rows = groups.rows((model,))
     by = _two_sided(groups, by) if is_one_sided(by) else by
-    sample, rules = rows.sample, rows.sample.blind_rules()
+    sample, rules = rows.sample, rows.sample.dummy_classifiers()
     guesses = sample.values([by], sample.guessed(sample.counts(), rules))[:, 0]
     best = int(np.argmax(np.nan_to_num(by.sign * guesses, nan=-np.inf).round(12)))
     lead = replace(sample, guess=rules[best])
-    draws = resample(lead, [by], [dependence := rows.dependence(by, lead)], level, seed=0)
-    is_shown = by.sign * draws.estimate[0] > DUST and dependence.tail(draws.p_value(0), level) < 1 - level
+    draws = resample(lead, [by], [design_effect := rows.design_effect(by, lead)], level, seed=0)
+    is_shown = (
+        by.sign * draws.estimate[0] > TOLERANCE and design_effect.tail(draws.p_value(0), level) < 1 - level
+    )
     value, constant = float(sample.observed([by])[0]), sample.constant_of(rules[best])
     return Skill(by, value, float(guesses[best]), constant, bool(is_shown))
 
@@ -98,15 +100,15 @@ def of_scores(groups: Groups, model: str, by: Measure, level: float) -> Skill:
     assert isinstance(by.metric, ScoreMetric)
     if value is None or guess is None or not (by.metric.influence or by.metric.loss or by.top):
         return ranking
-    is_shown = by.sign * (value - guess) > DUST
+    is_shown = by.sign * (value - guess) > TOLERANCE
     if by.metric.loss and not tally.sets and (len(scored.by_class) == 1 or spans_classes(tally, by)):
-        is_shown &= guess - value > _reach_of_loss(scored, by.metric, level)
+        is_shown &= guess - value > _half_width_of_loss(scored, by.metric, level)
     elif (by.metric.influence or by.top) and not by.average:
         is_shown &= (scored.estimate(by, level).lower or 0) > guess
     return Skill(by, value, guess, None, is_shown) if ranking.is_shown or not is_shown else ranking
 
 
-def _reach_of_loss(scored: Scored, metric: ScoreMetric, level: float) -> float:
+def _half_width_of_loss(scored: Scored, metric: ScoreMetric, level: float) -> float:
     shares = {code: each.per_case(each.positives.total) or 0.0 for code, each in scored.by_class.items()}
     variance, cases, _ = scored.loss_variance(metric, level, shares)
     return t_of(level, max(cases - 1, 1)) * math.sqrt(variance)

@@ -21,7 +21,7 @@ _PRIOR_SHARE = 1 / 3
 
 
 @dataclass(frozen=True)
-class Scale:
+class Transform:
     low: float
     high: float
 
@@ -40,7 +40,7 @@ class Reading(NamedTuple):
     variance: float
 
     @classmethod
-    def of(cls, estimate: Estimate, scale: Scale, shift: float = 0) -> "Reading | None":
+    def of(cls, estimate: Estimate, scale: Transform, shift: float = 0) -> "Reading | None":
         if estimate.value is None or estimate.lower is None or estimate.upper is None:
             return None
         return cls(
@@ -59,7 +59,11 @@ class Change(NamedTuple):
 
 
 def change(
-    now: Reading, baseline: Sequence[Reading], scale: Scale, limit: float, neighbours: Sequence[Reading] = ()
+    now: Reading,
+    baseline: Sequence[Reading],
+    scale: Transform,
+    limit: float,
+    neighbours: Sequence[Reading] = (),
 ) -> Change:
     """`limit` is the change that matters. A baseline of one period takes its spread from the `neighbours`."""
     values, variances = np.array(baseline).T
@@ -67,30 +71,30 @@ def change(
     noise = float(
         np.mean([each.variance for each in (baseline if len(baseline) > 1 else [now, *neighbours])])
     )
-    between, freedom = 0.0, math.inf
+    between, df = 0.0, math.inf
     if periods:
         usual = float(np.mean(values))
         toward = -1 if usual - limit > scale.low else 1
         prior = (_PRIOR_SHARE * (scale(usual + toward * limit) - scale(usual))) ** 2 + noise
-        freedom = periods + _PRIOR_PERIODS
-        between = max((periods * spread + _PRIOR_PERIODS * prior) / freedom - noise, 0)
+        df = periods + _PRIOR_PERIODS
+        between = max((periods * spread + _PRIOR_PERIODS * prior) / df - noise, 0)
     weights = 1 / np.maximum(variances + between, 1e-300)
     usual = float(np.average(values, weights=weights / weights.max()))
-    gap = scale(max(now.value, 0.5) if now.value == 0 and scale == Scale(0, math.inf) else now.value) - scale(
-        usual
-    )
+    gap = scale(
+        max(now.value, 0.5) if now.value == 0 and scale == Transform(0, math.inf) else now.value
+    ) - scale(usual)
     error = math.sqrt(now.variance + between + 1 / weights.sum())
     # Only the part of the error that was estimated has a heavy tail.
-    freedom = freedom * max(error**2 / (between + noise), 1) ** 2 if between else math.inf
-    return Change(usual, float(special.stdtr(min(freedom, 1e9), -gap / error)) if error else 0.5)
+    df = df * max(error**2 / (between + noise), 1) ** 2 if between else math.inf
+    return Change(usual, float(special.stdtr(min(df, 1e9), -gap / error)) if error else 0.5)
 
 
-def _spread(readings: Sequence[Reading], scale: Scale) -> tuple[float, int]:
+def _spread(readings: Sequence[Reading], scale: Transform) -> tuple[float, int]:
     """The variance between periods, sampling included, and its degrees of freedom."""
     return float(np.var([scale(each.value) for each in readings], ddof=1)), len(readings) - 1
 
 
-def _steps(readings: Sequence[Reading], scale: Scale) -> tuple[float, int]:
+def _steps(readings: Sequence[Reading], scale: Transform) -> tuple[float, int]:
     """As `_spread`, from each period to the next, so that a slide does not pass for noise."""
     steps = np.diff([scale(each.value) for each in readings])
     return (float(np.mean(steps**2)) / 2, len(steps)) if len(steps) else (0.0, 0)

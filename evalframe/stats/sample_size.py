@@ -4,7 +4,7 @@ import math
 
 from scipy import special
 
-from evalframe.stats.answers import DUST, Difference, Needs
+from evalframe.stats.answers import TOLERANCE, Difference, SampleSize
 from evalframe.stats.design import repeat_variance
 from evalframe.stats.methods.formulas import z_of
 
@@ -16,26 +16,33 @@ _UNLUCKY = 0.15
 """The share of equal candidates that may still not pass, before the spare cases."""
 
 
-def to_narrow(test: Difference, level: float, reach: float, rows: float, repeats: float) -> Needs | None:
-    """For a half-width of `reach`, from a test on so many `rows` of each repeat."""
+def to_narrow(
+    test: Difference, level: float, half_width: float, rows: float, repeats: float
+) -> SampleSize | None:
+    """For a half-width of `half_width`, from a test on so many `rows` of each repeat."""
     if test.lower is None or test.upper is None:
         return None
-    of_seeds, whole = repeat_variance.reach_of(test.seeds, level), (test.upper - test.lower) / 2
+    of_repeats, whole = (
+        repeat_variance.half_width_of(test.repeat_variances, level),
+        (test.upper - test.lower) / 2,
+    )
     # Seeds keep their share of the room, up to half of it.
-    room = reach**2 / _SPARE
-    seed_room = min(of_seeds**2, room / 2)
-    more = max((whole**2 - of_seeds**2) / (room - seed_room), _SPARE)
-    if of_seeds**2 <= seed_room:
-        seen = (test.value or 0) ** 2 / _POWER - of_seeds**2
-        for_lead = rows * max((whole**2 - of_seeds**2) / seen, _SPARE) if seen > DUST else math.inf
-        return Needs(
+    room = half_width**2 / _SPARE
+    repeat_room = min(of_repeats**2, room / 2)
+    more = max((whole**2 - of_repeats**2) / (room - repeat_room), _SPARE)
+    if of_repeats**2 <= repeat_room:
+        seen = (test.value or 0) ** 2 / _POWER - of_repeats**2
+        for_lead = rows * max((whole**2 - of_repeats**2) / seen, _SPARE) if seen > TOLERANCE else math.inf
+        return SampleSize(
             _round_up(rows * more), for_lead=_round_up(for_lead) if for_lead < rows * more else math.inf
         )
-    runs = sum(each.variance * each.repeats for each in test.seeds) * z_of(level) ** 2 / seed_room
-    return Needs(_round_up(rows * more), _round_up(max(runs, repeats) + 2))
+    runs = (
+        sum(each.variance * each.repeats for each in test.repeat_variances) * z_of(level) ** 2 / repeat_room
+    )
+    return SampleSize(_round_up(rows * more), _round_up(max(runs, repeats) + 2))
 
 
-def reach_to_pass(margin: float, level: float, tests: int) -> float:
+def half_width_to_pass(margin: float, level: float, tests: int) -> float:
     """The half-width at which an equal candidate mostly passes all of some one-sided tests."""
     return margin * z_of(level) / (z_of(level) - float(special.ndtri(_UNLUCKY / tests)))
 

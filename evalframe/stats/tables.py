@@ -30,7 +30,7 @@ def _check_level(level: float, seed: int) -> None:
 def intervals(tally: Tally, by: By, metrics: Names, level: float, per_class: bool, seed: int) -> pl.DataFrame:
     _check_level(level, seed)
     keys, measures = tally.keys(by), (for_classes if per_class else for_groups)(tally, metrics or None)
-    found = Evidence(tally).ranges(measures, list(keys)[1:], level, per_class, seed)
+    found = Evidence(tally).intervals(measures, list(keys)[1:], level, per_class, seed)
     rows = (
         class_table(tally, list(keys))[*keys, "label"]
         if per_class

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from evalframe.metrics.measures import Measure
 from evalframe.metrics.ranking import Group
-from evalframe.stats.answers import Basis, Difference, Estimate
+from evalframe.stats.answers import Difference, Estimate, Method
 from evalframe.stats.design import repeat_variance
-from evalframe.stats.design.effect import Dependence, Layout
+from evalframe.stats.design.effect import DesignEffect, SamplingUnits
 from evalframe.stats.groups import Groups
 from evalframe.stats.intervals import has_closed_form, proportions
 from evalframe.stats.methods.formulas import fisher, student, wilson, z_of
@@ -33,31 +33,33 @@ class Party:
             key, lambda: self.groups.scored[self.group].estimate(measure, self.level)
         )
 
-    def dependence(self, measure: Measure) -> Dependence:
+    def design_effect(self, measure: Measure) -> DesignEffect:
         return (
-            self.estimate(measure).dependence
+            self.estimate(measure).design_effect
             if measure.uses_scores
-            else self.groups.dependence(self.group, measure)
+            else self.groups.design_effect(self.group, measure)
         )
 
     def proportion(self, measure: Measure) -> tuple[float, float]:
         """Hits and trials, in independent cases."""
         hits, trials = proportions(self.groups, measure)[self.group]
-        effect = self.dependence(measure).effect(self.level)
+        effect = self.design_effect(measure).effect(self.level)
         return hits / effect, trials / effect
 
     def step(self, measure: Measure, test: Difference) -> float:
         """How far one independent case of those in a test can move the value."""
         rows = int(self.groups.cells[self.group]["n"].sum())
-        tested = test.n if test.basis.footing == "paired" else rows
-        stakes = [
-            (Layout(self.groups.tally, own), stake)
-            for own, _, stake in self.groups.pulls(self.group, measure)
+        tested = test.n if test.method.pairing == "paired" else rows
+        max_influences = [
+            (SamplingUnits(self.groups.tally, own), max_influence)
+            for own, _, max_influence in self.groups.influences(self.group, measure)
         ]
         # Sized as the cases are that hold the stake, so that a rare class has its say.
-        squares = sum(float(stake**2 @ layout.mass_sq) for layout, stake in stakes)
-        total = sum(float(stake @ layout.mass) for layout, stake in stakes)
-        return squares / total * self.dependence(measure).effect(self.level) * rows / tested if total else 0
+        squares = sum(float(max_influence**2 @ units.mass_sq) for units, max_influence in max_influences)
+        total = sum(float(max_influence @ units.mass) for units, max_influence in max_influences)
+        return (
+            squares / total * self.design_effect(measure).effect(self.level) * rows / tested if total else 0
+        )
 
     def draws(self, measure: Measure, is_higher: bool) -> Draws:
         """The two sides of a test need streams of their own, which their names must not choose."""
@@ -65,7 +67,11 @@ class Party:
         def compute() -> Draws:
             stream = [self.seed, int(is_higher)]
             return resample(
-                self.groups.rows(self.group).sample, [measure], [self.dependence(measure)], self.level, stream
+                self.groups.rows(self.group).sample,
+                [measure],
+                [self.design_effect(measure)],
+                self.level,
+                stream,
             )
 
         return self.groups.tally.cached(
@@ -77,50 +83,51 @@ def unpaired_test(first: Party, second: Party, measure: Measure) -> Difference:
     parties, level = (first, second), first.level
     ours, theirs = (each.value(measure) for each in parties)
     if ours is None or theirs is None:
-        return Difference.lacking(Basis.UNDEFINED_FOR_ONE)
+        return Difference.lacking(Method.UNDEFINED_FOR_ONE)
     if measure.uses_scores:
         test = _of_intervals(first.estimate(measure), second.estimate(measure), level)
     elif not all(each.groups.has_answers(each.group) for each in parties):
-        return Difference.lacking(Basis.NO_PREDICTIONS)
+        return Difference.lacking(Method.NO_PREDICTIONS)
     elif has_closed_form(first.groups.tally, measure):
         test = _of_proportions(first, second, measure)
     else:
         draws = first.draws(measure, ours >= theirs).minus(second.draws(measure, ours < theirs))
         test = Difference(
-            ours - theirs, *draws.interval(0, level), draws.p_value(0), Basis.UNPAIRED_BOOTSTRAP
+            ours - theirs, *draws.interval(0, level), draws.p_value(0), Method.UNPAIRED_BOOTSTRAP
         )
     if test.p_value is None:
         return test
 
-    dependences = [each.dependence(measure) for each in parties]
-    test = replace(test, p_value=max(each.tail(test.p_value, level) for each in dependences))
+    design_effects = [each.design_effect(measure) for each in parties]
+    test = replace(test, p_value=max(each.tail(test.p_value, level) for each in design_effects))
     spread = [
-        each.seeds if each.repeats > 1 else repeat_variance.of_one_repeat(dependences) for each in dependences
+        each.repeat_variances if each.repeats > 1 else repeat_variance.of_one_repeat(design_effects)
+        for each in design_effects
     ]
-    return repeat_variance.with_seeds(test, [*spread[0], *spread[1]], level)
+    return repeat_variance.with_repeat_variance(test, [*spread[0], *spread[1]], level)
 
 
 def _of_proportions(first: Party, second: Party, measure: Measure) -> Difference:
     hits, trials = zip(first.proportion(measure), second.proportion(measure), strict=True)
     estimates = [
-        Estimate(hit / total, *wilson(hit / total, total, first.level), Basis.WILSON)
+        Estimate(hit / total, *wilson(hit / total, total, first.level), Method.WILSON)
         for hit, total in zip(hits, trials, strict=True)
     ]
     test = _of_intervals(estimates[0], estimates[1], first.level)
-    return replace(test, p_value=fisher(hits, trials), basis=Basis.FISHER)
+    return replace(test, p_value=fisher(hits, trials), method=Method.FISHER)
 
 
 def _of_intervals(first: Estimate, second: Estimate, level: float) -> Difference:
     """Newcombe's combination of two independent intervals."""
     if first.value is None or second.value is None:
-        return Difference.lacking(Basis.UNDEFINED_FOR_ONE)
+        return Difference.lacking(Method.UNDEFINED_FOR_ONE)
     difference = first.value - second.value
     if first.lower is None or first.upper is None or second.lower is None or second.upper is None:
-        return Difference.lacking(Basis.FOLDS_ONLY, difference)
+        return Difference.lacking(Method.FOLDS_ONLY, difference)
     down = math.hypot(first.value - first.lower, second.upper - second.value) / z_of(level)
     up = math.hypot(first.upper - first.value, second.value - second.lower) / z_of(level)
     lower, upper, p_value = student(difference, (down, up), math.inf, level)
     is_heavy = first.heavy_weights or second.heavy_weights
     return Difference(
-        difference, lower, upper, p_value if down or up else 1.0, Basis.UNPAIRED_Z, heavy_weights=is_heavy
+        difference, lower, upper, p_value if down or up else 1.0, Method.UNPAIRED_Z, heavy_weights=is_heavy
     )

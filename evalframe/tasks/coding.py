@@ -17,7 +17,7 @@ def _whole_examples(joint: pl.DataFrame) -> pl.DataFrame:
     return joint.drop_nulls(pl.selectors.by_name("truth", "bucket", require_all=False))
 
 
-class Coder:
+class Encoder:
     """It also tidies the names of models and gives keys their types."""
 
     def __init__(
@@ -54,7 +54,7 @@ class Coder:
             dropped=None
             if counts.dropped is None
             else self.code(counts.dropped["model", "truth", "n"]).drop_nulls("model"),
-            tiles=None if counts.tiles is None else self.code(counts.tiles),
+            slice_counts=None if counts.slice_counts is None else self.code(counts.slice_counts),
         )
 
     def code(self, table: pl.DataFrame, **known: list[object]) -> pl.DataFrame:

@@ -9,7 +9,7 @@ import polars as pl
 from evalframe.counts import bins, clusters
 from evalframe.counts.limits import MAX_CLASSES, too_many_classes
 from evalframe.counts.logits import ROUNDING
-from evalframe.counts.raw import MASSES, PLACES, RawCounts
+from evalframe.counts.raw import MASSES, TRUE_RANKS, RawCounts
 from evalframe.counts.settings import Settings
 from evalframe.errors import InputError, argument, is_discreet, listing, nearest, quoted, suggested
 from evalframe.options import Label
@@ -17,13 +17,13 @@ from evalframe.rows import tags
 from evalframe.schema import advice
 from evalframe.schema.spellings import fold_case, is_fraction, key_of
 from evalframe.tasks import labels
-from evalframe.tasks.coding import Coder
+from evalframe.tasks.coding import Encoder
 from evalframe.tasks.labels import Classes
 from evalframe.tasks.prevalence import at_prevalence
 from evalframe.tasks.tally import ABSENT, NO_ANSWER, Tally, is_among
 
 
-def settle(counts: RawCounts) -> Tally:
+def encode_labels(counts: RawCounts) -> Tally:
     settings, cells = counts.settings, counts.cells
     if cells.is_empty():
         where = counts.origin.sources[0] if counts.origin.files == 1 else "The log"
@@ -33,7 +33,7 @@ def settle(counts: RawCounts) -> Tally:
         )
     if settings.prevalence is not None:
         return at_prevalence(
-            settle(replace(counts, settings=replace(settings, prevalence=None))), settings.prevalence
+            encode_labels(replace(counts, settings=replace(settings, prevalence=None))), settings.prevalence
         )
     used = clusters.in_use(counts)
     tally = _of_tags(used) if settings.multilabel else _of_classes(used)
@@ -44,13 +44,13 @@ def _of_tags(counts: RawCounts) -> Tally:
     from evalframe.tasks.multilabel.tag_sets import Tagger
 
     tagger = Tagger(counts)
-    coder, classes = Coder(counts, tagger.classes, None, tagger.numbered), tagger.classes
+    encoder, classes = Encoder(counts, tagger.classes, None, tagger.numbered), tagger.classes
     positive = (None, None) if counts.settings.positive is None else _positive(counts, classes)
-    tally = replace(coder.tally(*positive), sets=tagger.sets)
+    tally = replace(encoder.tally(*positive), sets=tagger.sets)
     if counts.scores is None:
         return tally
     scored = [classes.codes[key_of(label)] for label in counts.settings.score_labels]
-    scores = _of_their_classes(coder.code(counts.scores), scored)
+    scores = _of_their_classes(encoder.code(counts.scores), scored)
     sets, columns = (scores[name].to_numpy().astype(int) for name in ("truth", "scored"))
     is_true = pl.Series(tagger.sets.matrix[sets, columns] > 0)
     # Each score is about its own label alone. The `set` is kept, since labels of one case err together.
@@ -80,23 +80,23 @@ def _of_classes(counts: RawCounts) -> Tally:
     if settings.prediction == "cut":
         _scored_classes(settings, classes, positive_code, truths)
         classes, positive_code, negative = _two_sided(classes, positive, positive_code)
-    coder = Coder(counts, classes, (negative, positive_code) if settings.prediction == "cut" else None)
-    tally = coder.tally(positive, positive_code, **spellings)
+    encoder = Encoder(counts, classes, (negative, positive_code) if settings.prediction == "cut" else None)
+    tally = encoder.tally(positive, positive_code, **spellings)
     is_declared = classes.zero_one or settings.labels is not None
     if settings.prediction == "logged" and not (is_declared or set(predictions) <= set(truths)):
         _check_vocabulary(tally)
     if counts.scores is not None:
-        scored, coded = _scored_classes(settings, classes, positive_code, truths), coder.code(counts.scores)
-        is_place = pl.col("scored") <= PLACES
-        tally = _with_scores(tally, _of_their_classes(coded.filter(~is_place), scored), scored)
-        places = coded.filter(is_place).drop("high", strict=False)
+        scored, coded = _scored_classes(settings, classes, positive_code, truths), encoder.code(counts.scores)
+        is_rank = pl.col("scored") <= TRUE_RANKS
+        tally = _with_scores(tally, _of_their_classes(coded.filter(~is_rank), scored), scored)
+        true_ranks = coded.filter(is_rank).drop("high", strict=False)
         # A shard of format 1 has none.
-        if places["n"].list.sum().sum() == cells["n"].sum():
-            tally = replace(tally, places=places)
+        if true_ranks["n"].list.sum().sum() == cells["n"].sum():
+            tally = replace(tally, true_ranks=true_ranks)
     return tally
 
 
-def settle_predictions(counts: RawCounts, wanted: Sequence[Label | None]) -> Tally:
+def encode_predictions(counts: RawCounts, wanted: Sequence[Label | None]) -> Tally:
     """Counts that have no truth. Every row is given one class, which serves a metric that ignores it."""
     settings = counts.settings
     if settings.multilabel:
@@ -107,7 +107,7 @@ def settle_predictions(counts: RawCounts, wanted: Sequence[Label | None]) -> Tal
         )
         cells = pl.concat([counts.cells, empty]).with_columns(truth="prediction")
         own = replace(settings, truth_flags=settings.answer_flags, score=None)
-        return settle(RawCounts(own, counts.origin, cells))
+        return encode_labels(RawCounts(own, counts.origin, cells))
     answers = counts.predictions if settings.prediction != "cut" else []
     answers = [label for label in answers if not settings.is_abstention(label)]
     given = [*(settings.labels or answers), *settings.score_labels, settings.positive, *wanted]
@@ -126,7 +126,7 @@ def settle_predictions(counts: RawCounts, wanted: Sequence[Label | None]) -> Tal
         name: table.with_columns(truth=pl.lit(str(truth))) for name, table in counts.tables.items()
     }
     settings = replace(counts.settings, labels=None if settings.prediction == "cut" else tuple(declared))
-    return settle(replace(counts, settings=settings, **tables))
+    return encode_labels(replace(counts, settings=settings, **tables))
 
 
 def _check_vocabulary(tally: Tally) -> None:
@@ -162,7 +162,7 @@ def _classes(counts: RawCounts, truths: list[object], predictions: list[object])
             each = counts.cells.group_by("model").agg(pl.col("prediction").unique()).sort("model")
             answers = set(predictions)
             columns = [truths, *([label for label in own if label in answers] for own in each["prediction"])]
-    return labels.settle(columns, counts.settings.labels)
+    return labels.classes_of(columns, counts.settings.labels)
 
 
 def _refuse_scores_as_labels(counts: RawCounts, truths: list[object], predictions: list[object]) -> None:
@@ -216,7 +216,7 @@ def _two_sided(classes: Classes, positive: Label | None, code: int | None) -> tu
     rest = others[0] if len(others) == 1 else f"not {positive}"
     if classes.zero_one:
         rest = not positive if isinstance(positive, bool) else int(not positive)
-    pair = labels.settle([[positive, rest]], None)
+    pair = labels.classes_of([[positive, rest]], None)
     yes = pair.codes[key_of(positive)]
     codes = {key: yes if old == code else 1 - yes for key, old in classes.codes.items()}
     return Classes(pair.names, pair.codes | codes, classes.look_alikes), yes, 1 - yes

@@ -40,7 +40,7 @@ class Classes:
         return len(self.codes) <= 2 and self.codes.keys() <= {0, 1}
 
 
-def settle(columns: Sequence[Sequence[object]], declared: Sequence[Label] | None) -> Classes:
+def classes_of(columns: Sequence[Sequence[object]], declared: Sequence[Label] | None) -> Classes:
     """The classes of the distinct labels in each column, the truth's first."""
     if declared is None and {type(label) for column in columns for label in column} == {int}:
         # Plain integers have one spelling each, and there may be very many.

@@ -39,9 +39,9 @@ def at_prevalence(tally: Tally, share: float) -> Tally:
         return table.with_columns(weight=mass * factor, weight_sq=squares * factor**2)
 
     of_model = pl.col("model").cast(pl.String).replace_strict(shares, return_dtype=pl.Float64)
-    scores, places = (
+    scores, true_ranks = (
         None if each is None else bins.nest(reweighted(bins.flatten(each), of_model))
-        for each in (tally.scores, tally.places)
+        for each in (tally.scores, tally.true_ranks)
     )
     return replace(
         tally,
@@ -49,7 +49,7 @@ def at_prevalence(tally: Tally, share: float) -> Tally:
         bucketed_cells=reweighted(tally.bucketed_cells, of_model),
         scores=scores,
         ranked={},
-        places=places,
+        true_ranks=true_ranks,
         joint=None if tally.joint is None else reweighted(tally.joint, own),
-        tiles=None if tally.tiles is None else reweighted(tally.tiles, of_model),
+        slice_counts=None if tally.slice_counts is None else reweighted(tally.slice_counts, of_model),
     )

@@ -49,12 +49,12 @@ class Tally:
     look_alikes: tuple[list[str], ...] = ()
     dropped: pl.DataFrame | None = None
     """`model truth n` of the rows that were left out; the truth is null where it is unknown."""
-    tiles: pl.DataFrame | None = None
+    slice_counts: pl.DataFrame | None = None
     sets: "TagSets | None" = None
     """Of a multilabel log. Its truths and predictions are the numbers of these, except in `scores`."""
     parent: "Tally | None" = None
     """The tally that this is `about` a class of."""
-    places: pl.DataFrame | None = None
+    true_ranks: pl.DataFrame | None = None
     """As `scores`, where a score is how many classes were scored above the true one."""
     score_ranges: pl.DataFrame | None = None
     """For each row of `scores`: `model scored truth prediction`, and its scores' `n total low high`."""
@@ -183,8 +183,10 @@ class Tally:
                 self,
                 bucketed_cells=self.bucketed_cells.filter(is_among(models)),
                 scores=None if self.scores is None else self.scores.filter(is_among(models)),
-                places=None if self.places is None else self.places.filter(is_among(models)),
-                tiles=None if self.tiles is None else self.tiles.filter(is_among(models)),
+                true_ranks=None if self.true_ranks is None else self.true_ranks.filter(is_among(models)),
+                slice_counts=None
+                if self.slice_counts is None
+                else self.slice_counts.filter(is_among(models)),
             ),
         )
 

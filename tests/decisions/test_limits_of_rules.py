@@ -11,8 +11,8 @@ from statsmodels.stats.multitest import multipletests
 
 from evalframe import evaluate, from_matrix
 from evalframe.decisions.criteria import Criteria
-from evalframe.decisions.leaderboard import standings
-from evalframe.decisions.pairwise import fight
+from evalframe.decisions.leaderboard import rank_models
+from evalframe.decisions.pairwise import against_rivals
 from tests.support.logs import binary
 
 
@@ -83,9 +83,12 @@ def test_the_leader_must_win_after_holms_adjustment(wins, kind):
     evaluation = field(wins)
     verdict = evaluation.verdict(rank_by="accuracy")
     assert (verdict.kind, verdict.model) == (kind, "leader")
-    duels = sorted(fight(standings(evaluation._tally, Criteria("accuracy"))), key=lambda duel: duel.rival)
-    assert [duel.p_adjusted for duel in duels] == pytest.approx(adjusted)
-    assert [duel.won for duel in duels] == rejected.tolist()
+    pairwise_tests = sorted(
+        against_rivals(rank_models(evaluation._tally, Criteria("accuracy"))),
+        key=lambda pairwise: pairwise.rival,
+    )
+    assert [pairwise.p_adjusted for pairwise in pairwise_tests] == pytest.approx(adjusted)
+    assert [pairwise.won for pairwise in pairwise_tests] == rejected.tolist()
     table = evaluation.compare(baseline="leader", metrics="accuracy").sort("model")
     assert table["p_adjusted"].to_list() == pytest.approx(adjusted)
 

@@ -13,7 +13,7 @@ from scipy import stats
 from benchmarks.simulations.slices import COLUMNS, PLANTED, answered, traits
 from evalframe import InputError, evaluate, load, merge, run_job
 from evalframe.stats.slices import conditions
-from evalframe.stats.slices.regions import tiled
+from evalframe.stats.slices.regions import slice_table
 from tests.support.jobs import Site
 from tests.support.logs import binary, scored
 
@@ -36,7 +36,7 @@ def selected(log, where):
 
 
 def assert_every_condition_selects_its_rows(evaluation, log):
-    found, table = tiled(evaluation._tally)
+    found, table = slice_table(evaluation._tally)
     sizes = dict(
         table.filter(pl.col("first") == pl.col("second")).group_by("first").agg(pl.col("n").sum()).rows()
     )
@@ -226,12 +226,12 @@ def test_neighbouring_spans_are_one_slice():
 )
 def test_edges_are_round_and_near_the_quintiles(values, edges):
     log = pl.DataFrame({"x": values}).with_columns(y_true=0, y_pred=0)
-    assert evaluate(log, explore="x")._tally.raw.facets[0].edges == edges
+    assert evaluate(log, explore="x")._tally.raw.discretizers[0].edges == edges
 
 
 def test_edges_come_from_all_over_a_sorted_log():
     log = pl.select(x=pl.int_range(1_500_000)).with_columns(y_true=0, y_pred=0)
-    edges = evaluate(log.lazy(), explore="x")._tally.raw.facets[0].edges
+    edges = evaluate(log.lazy(), explore="x")._tally.raw.discretizers[0].edges
     assert edges == pytest.approx([300_000, 600_000, 900_000, 1_200_000], abs=60_000)
 
 
@@ -379,9 +379,11 @@ def test_a_value_that_one_shard_pooled_is_pooled_in_all():
     wide = weak_where(["a"] * 300 + ["b", *(f"rare {at}" for at in range(299))], pl.lit(False), 600)
     narrow = weak_where(["a", "b"], pl.lit(False), 600)
     merged = merge(evaluate(shard, explore="x") for shard in (narrow, wide))
-    assert [each.value for each, _ in conditions.of_facet(merged._tally.raw.facets[0], ()) if each.value] == [
-        "a"
-    ]
+    assert [
+        each.value
+        for each, _ in conditions.of_discretizer(merged._tally.raw.discretizers[0], ())
+        if each.value
+    ] == ["a"]
     assert_every_condition_selects_its_rows(merged, pl.concat([narrow, wide]))
 
 

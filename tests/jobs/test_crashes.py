@@ -77,11 +77,11 @@ def test_a_second_run_at_once_exits_75(site, inbox):
 def test_an_output_that_cannot_be_written(site, inbox):
     site.nights(2)
     site.judge(1)
-    (obstacle := site.out / "fraud-2026-03-02.pdf").mkdir()
+    (confound := site.out / "fraud-2026-03-02.pdf").mkdir()
     result = site.judge(2)
     assert (result.exit_code, site.status()["status"]) == (4, "error")
-    assert obstacle.name in result.problems[0]
-    obstacle.rmdir()
+    assert confound.name in result.problems[0]
+    confound.rmdir()
     assert site.judge(2).exit_code == 0
     assert (list(site.history().values()), len(inbox.messages)) == (["passed"] * 2, 2)
 

@@ -89,7 +89,7 @@ def test_no_english_is_left_in_a_korean_report(scene, name):
     report = scene(name, "ko")
     tally = report._tally
     own = [*tally.names, *tally.raw.origin.sources, *tally.raw.origin.columns.values(), report.title]
-    own += [value for facet in tally.raw.facets for value in facet.values] + list(
+    own += [value for discretizer in tally.raw.discretizers for value in discretizer.values] + list(
         tally.raw.origin.hints.values()
     )
     allowed = set(re.findall("[A-Za-z]+", " ".join(map(str, own))))

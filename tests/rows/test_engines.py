@@ -112,8 +112,8 @@ def test_weak_slices_equal_polars(remote, extra):
     assert ours.weak_slices().height
     assert_frame_equal(theirs.weak_slices(), ours.weak_slices())
     assert_frame_equal(
-        theirs._tally.tiles,
-        ours._tally.tiles,
+        theirs._tally.slice_counts,
+        ours._tally.slice_counts,
         check_row_order=False,
         check_column_order=False,
         check_dtypes=False,

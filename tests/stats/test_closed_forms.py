@@ -97,8 +97,10 @@ def test_copies_of_a_case_with_class_scores_prove_no_more_than_the_case(metric):
 def test_models_that_agree_on_every_case_may_still_differ():
     twins = pl.concat([ONE, ONE.with_columns(model=pl.lit("m1"))])
     evaluation = evaluate(twins, score="score", id="id")
-    reach = 0.5 * math.log(20) / TRUTH.sum()
-    assert evaluation.compare(metrics="roc_auc")["lower", "upper"].row(0) == pytest.approx((-reach, reach))
+    half_width = 0.5 * math.log(20) / TRUTH.sum()
+    assert evaluation.compare(metrics="roc_auc")["lower", "upper"].row(0) == pytest.approx(
+        (-half_width, half_width)
+    )
     # A release check moves each bound by what one and a half answers could change.
     plain = evaluation.compare(metrics="recall", level=0.9)["lower"].item()
     checked = evaluation.check("m1", "m0", metrics="recall").table["lower"].item()

@@ -9,9 +9,9 @@ from sklearn.metrics import f1_score
 from evalframe import evaluate
 from evalframe.metrics.measures import measure
 from evalframe.stats import confounds
-from evalframe.stats.answers import Basis, Difference
+from evalframe.stats.answers import Difference, Method
 
-UNPAIRED = Difference.lacking(Basis.UNPAIRED_Z)
+UNPAIRED = Difference.lacking(Method.UNPAIRED_Z)
 
 
 def perfect(**sizes):
@@ -23,9 +23,9 @@ def perfect(**sizes):
     return pl.concat(frames).with_row_index("case")
 
 
-def obstacle(log, decides=True, **options):
+def confound(log, decides=True, **options):
     tally = evaluate(log, **options)._tally
-    return confounds.find_obstacle(tally, ("a", "b"), measure("macro_f1"), UNPAIRED, lambda _: decides)
+    return confounds.find_confound(tally, ("a", "b"), measure("macro_f1"), UNPAIRED, lambda _: decides)
 
 
 @pytest.mark.parametrize("options", [{}, {"weight": "w"}], ids=str)
@@ -34,7 +34,7 @@ def test_mixes_differ_when_a_rare_class_is_split_beyond_the_binomial(others, tes
     rare = next(n for n in range(11, 99) if stats.binomtest(10, 10 + n).pvalue < 0.01 / tests)
     # The common class shows the same gap, on a finer grid, and so a case sooner.
     logs = (perfect(a=[5000, 10, *others], b=[5010 - n, n, *others]) for n in (rare - 2, rare))
-    assert [bool(obstacle(log.with_columns(w=40), **options)) for log in logs] == [False, True]
+    assert [bool(confound(log.with_columns(w=40), **options)) for log in logs] == [False, True]
 
 
 @pytest.mark.parametrize(("common", "weight"), [(2000, 1), (2000, 6), (500, 1), (500, 0.2)])
@@ -49,12 +49,12 @@ def test_a_common_class_is_held_to_the_z_test_of_its_weighted_share(common, weig
         moved = round(factor * edge / 2)
         log = perfect(a=[4000 - common + moved, common - moved], b=[4000 - common - moved, common + moved])
         log = log.with_columns(w=pl.when(y_true=1).then(weight).otherwise(1.0))
-        assert bool(obstacle(log, weight="w")) == differs
+        assert bool(confound(log, weight="w")) == differs
 
 
 def test_copies_of_a_case_show_no_more_of_a_mix_than_the_case():
     copies = pl.concat([perfect(a=[160, 40], b=[150, 50])] * 20)
-    assert (bool(obstacle(copies)), bool(obstacle(copies, cluster="case"))) == (True, False)
+    assert (bool(confound(copies)), bool(confound(copies, cluster="case"))) == (True, False)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_copies_of_a_case_show_no_more_of_a_mix_than_the_case():
 )
 def test_a_gap_of_five_points_or_of_half_again_matters_even_if_it_decides_nothing(first, second, is_gross):
     log = perfect(a=[100 - first, first], b=[100 - second, second]).with_columns(times=1000)
-    assert bool(obstacle(log, decides=False, count="times")) == is_gross
+    assert bool(confound(log, decides=False, count="times")) == is_gross
 
 
 def test_what_silence_gains_is_what_wrong_answers_in_the_others_shares_would_lose():
@@ -96,9 +96,9 @@ def test_a_sure_paired_lead_may_stand_though_one_model_lost_more_rows(blank, lea
         pl.when((pl.col("model") == "b") | (pl.col("case") % 10 > 0)).then(blank).alias(blank)
     )
     tally = evaluate(log, missing="drop")._tally
-    test = Difference(lead, None, None, p_value, Basis.MCNEMAR)
-    found = confounds.find_obstacle(tally, ("a", "b"), measure("macro_f1"), test, lambda _: False)
-    assert found == (None if stands else confounds.Obstacle("dropped", (0.1, 0)))
+    test = Difference(lead, None, None, p_value, Method.MCNEMAR)
+    found = confounds.find_confound(tally, ("a", "b"), measure("macro_f1"), test, lambda _: False)
+    assert found == (None if stands else confounds.Confound("dropped", (0.1, 0)))
 
 
 @pytest.mark.parametrize(("metric", "price"), [("balanced_accuracy", 0.1), ("roc_auc", 0.2)])
@@ -108,5 +108,5 @@ def test_skipped_rows_are_priced_as_misses(metric, price):
     log = log.with_columns(y_pred=pl.when(~pl.col("case").is_between(500, 599)).then("y_pred"))
     tally = evaluate(log, score="score", missing="drop")._tally
     asked = []
-    confounds.find_obstacle(tally, ("a", "b"), measure(metric), UNPAIRED, asked.append)
+    confounds.find_confound(tally, ("a", "b"), measure(metric), UNPAIRED, asked.append)
     assert asked[0] == pytest.approx(price)

@@ -41,8 +41,8 @@ def test_influence_is_the_derivative_by_a_cases_weight(metric, mass):
         assert found == pytest.approx(expected[rows], abs=1e-8)
 
 
-@pytest.mark.parametrize(("metric", "freedom"), [("average_precision", TRUTH.sum() - 1), ("roc_auc", np.inf)])
-def test_a_paired_test_has_the_variance_that_the_derivatives_give(metric, freedom):
+@pytest.mark.parametrize(("metric", "df"), [("average_precision", TRUTH.sum() - 1), ("roc_auc", np.inf)])
+def test_a_paired_test_has_the_variance_that_the_derivatives_give(metric, df):
     scores = {"a": tied_scores(2, seed=1), "b": tied_scores(0.5, seed=2)}
     log = pl.concat(
         pl.DataFrame({"model": model, "id": np.arange(len(TRUTH)), "y_true": TRUTH * 1, "score": own})
@@ -51,9 +51,9 @@ def test_a_paired_test_has_the_variance_that_the_derivatives_give(metric, freedo
     row = evaluate(log, score="score", id="id").compare(baseline="b", metrics=metric).row(0, named=True)
 
     gap = np.subtract(*(ORACLES[metric](TRUTH, own) for own in scores.values()))
-    pulls = np.subtract(*(derivatives(metric, own, np.ones(len(TRUTH))) for own in scores.values()))
+    influences = np.subtract(*(derivatives(metric, own, np.ones(len(TRUTH))) for own in scores.values()))
     # Not centred within a class: average precision also varies with the share of positives.
     sizes = np.where(TRUTH, TRUTH.sum(), (~TRUTH).sum())
-    error = np.sqrt(pulls**2 @ (sizes / (sizes - 1)))
+    error = np.sqrt(influences**2 @ (sizes / (sizes - 1)))
     assert row["difference"] == pytest.approx(gap)
-    assert row["p_value"] == pytest.approx(2 * stats.t.sf(abs(gap) / error, freedom), rel=1e-5)
+    assert row["p_value"] == pytest.approx(2 * stats.t.sf(abs(gap) / error, df), rel=1e-5)

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from evalframe.stats.answers import Basis, Estimate
-from evalframe.stats.periods import Reading, Scale, change
+from evalframe.reporting.scales import Scale
+from evalframe.stats.answers import Estimate, Method
+from evalframe.stats.periods import Reading, change
 
 SHARES, COUNTS, PLAIN = Scale(0, 1), Scale(0, math.inf), Scale(-math.inf, math.inf)
 
@@ -20,7 +21,7 @@ def test_scales():
 
 def test_a_share_of_n_cases_has_the_variance_of_an_arcsine():
     bounds = stats.binomtest(800, 1000).proportion_ci(method="wilson")
-    reading = Reading.of(Estimate(0.8, *bounds, Basis.WILSON), SHARES, shift=0.05)
+    reading = Reading.of(Estimate(0.8, *bounds, Method.WILSON), SHARES, shift=0.05)
     assert reading == pytest.approx((0.85, 1 / 4000), rel=0.01)
 
 

@@ -9,9 +9,9 @@ from scipy import stats
 
 from evalframe import evaluate
 from evalframe.metrics.measures import measure
-from evalframe.stats.answers import Basis, Difference
+from evalframe.stats.answers import Difference, Method
 from evalframe.stats.design import repeat_variance
-from evalframe.stats.design.effect import Seeds
+from evalframe.stats.design.effect import RepeatVariance
 from evalframe.stats.evidence import Evidence, Subset
 
 CASES = 4000
@@ -47,7 +47,9 @@ def test_the_variance_of_seeds_and_of_cases_are_those_of_a_two_way_analysis():
     between, left = mean_squares(right)
     assert 2 * left < between < 8 * left
     found = Evidence(evaluate(log_of(a=right > 0), id="id")._tally).estimate(Subset("a"), measure("accuracy"))
-    assert found.seeds == (Seeds(pytest.approx((between - left) / right.size, rel=0.03), 4),)
+    assert found.repeat_variances == (
+        RepeatVariance(pytest.approx((between - left) / right.size, rel=0.03), 4),
+    )
 
     of_cases = 1.96 * right.mean(axis=0).std() / math.sqrt(CASES)
     of_seeds = stats.t.ppf(0.975, 3) * math.sqrt((between - left) / right.size)
@@ -63,19 +65,21 @@ def test_a_model_that_ran_once_is_taken_to_vary_as_its_rival_does():
 
 
 def difference(value, down, up):
-    return Difference(value, value - down, value + up, 1e-9, Basis.SWAP)
+    return Difference(value, value - down, value + up, 1e-9, Method.PERMUTATION)
 
 
 def test_with_no_noise_but_that_of_seeds_the_test_is_students():
     gaps = [0.02, 0.05, 0.01, 0.04, 0.03]
     theirs = stats.ttest_1samp(gaps, 0)
-    ours = repeat_variance.with_seeds(difference(0.03, 0, 0), [Seeds(stats.sem(gaps) ** 2, 5)], 0.95)
+    ours = repeat_variance.with_seeds(difference(0.03, 0, 0), [RepeatVariance(stats.sem(gaps) ** 2, 5)], 0.95)
     assert (ours.p_value, *ours.bounds) == pytest.approx((theirs.pvalue, *theirs.confidence_interval()), 1e-4)
 
 
 @pytest.mark.parametrize(("value", "down", "up"), [(0.05, 0.03, 0.01), (-0.05, 0.01, 0.03)])
 def test_the_p_value_is_the_level_at_which_the_nearer_end_reaches_zero(value, down, up):
-    tail = repeat_variance.with_seeds(difference(value, down, up), [Seeds(1e-4, 4)], 0.95).p_value / 2
+    tail = (
+        repeat_variance.with_seeds(difference(value, down, up), [RepeatVariance(1e-4, 4)], 0.95).p_value / 2
+    )
     reaches = 0.03 / stats.norm.isf(0.025) * stats.norm.isf(tail), 0.01 * stats.t.isf(tail, 3)
     assert math.hypot(*reaches) == pytest.approx(0.05, rel=1e-4)
 
@@ -90,7 +94,7 @@ def test_repeats_add_variance_to_folds_when_the_f_test_says_so():
         found = repeat_variance.among_folds(by_repeat_and_fold(table))
         outcomes.append(is_clear := stats.f_oneway(*table).pvalue < 0.05)
         extra = table.mean(axis=1).var(ddof=1) / 3 - table.var(axis=1, ddof=1).mean() / 12
-        assert found == ((Seeds(pytest.approx(extra), 3),) if is_clear else ())
+        assert found == ((RepeatVariance(pytest.approx(extra), 3),) if is_clear else ())
     assert 0.2 < np.mean(outcomes) < 0.8
     assert (
         repeat_variance.among_folds({(0, 0): 0.1, (1, 0): 0.5})

@@ -6,47 +6,51 @@ import pytest
 from scipy import stats
 
 from evalframe.stats import sample_size
-from evalframe.stats.answers import Basis, Difference, Needs
-from evalframe.stats.design.effect import Seeds
+from evalframe.stats.answers import Difference, Method, SampleSize
+from evalframe.stats.design.effect import RepeatVariance
 
 
-def normal(value, reach, seeds=()):
-    p_value = 2 * stats.norm.sf(abs(value) / reach * 1.96)
-    return Difference(value, value - reach, value + reach, p_value, Basis.SWAP, seeds=seeds)
+def normal(value, half_width, seeds=()):
+    p_value = 2 * stats.norm.sf(abs(value) / half_width * 1.96)
+    return Difference(value, value - half_width, value + half_width, p_value, Method.PERMUTATION, seeds=seeds)
 
 
 def test_cases_grow_with_the_square_of_the_half_width_and_round_up():
     # 1.2 × 1,001 × (0.04 / 0.005)² is 76,877, and 2 × 1,001 × (0.04 / 0.02)² is 8,008.
-    assert sample_size.to_narrow(normal(0.02, 0.04), 0.95, 0.005, 1001, 1) == Needs(77_000, None, 8100)
-    assert sample_size.to_narrow(normal(0.001, 0.04), 0.95, 0.1, 1001, 1) == Needs(1300)
+    assert sample_size.to_narrow(normal(0.02, 0.04), 0.95, 0.005, 1001, 1) == SampleSize(77_000, None, 8100)
+    assert sample_size.to_narrow(normal(0.001, 0.04), 0.95, 0.1, 1001, 1) == SampleSize(1300)
 
 
 def with_seeds(reach_of_seeds):
-    return normal(0.03, 0.05, (Seeds((reach_of_seeds / stats.t.isf(0.025, 4)) ** 2, 5),))
+    return normal(0.03, 0.05, (RepeatVariance((reach_of_seeds / stats.t.isf(0.025, 4)) ** 2, 5),))
 
 
 def test_seeds_leave_less_room_for_cases():
     whole, own = 0.05**2, 0.006**2
     cases, for_lead = ((whole - own) / (room - own) * 1000 for room in (0.012**2 / 1.2, 0.03**2 / 2))
     assert (round(cases), round(for_lead)) == (29_333, 5952)
-    assert sample_size.to_narrow(with_seeds(0.006), 0.95, 0.012, 1000, 5) == Needs(30_000, None, 6000)
+    assert sample_size.to_narrow(with_seeds(0.006), 0.95, 0.012, 1000, 5) == SampleSize(30_000, None, 6000)
 
 
 def test_seeds_that_take_over_half_of_the_room_need_more_repeats():
     half = 0.012**2 / 1.2 / 2
     cases, repeats = (0.05**2 - 0.03**2) / half * 1000, 5 * (0.03 / 2.776 * 1.96) ** 2 / half
     assert (round(cases), math.ceil(repeats + 2)) == (26_667, 40)
-    assert sample_size.to_narrow(with_seeds(0.03), 0.95, 0.012, 1000, 5) == Needs(27_000, 40)
+    assert sample_size.to_narrow(with_seeds(0.03), 0.95, 0.012, 1000, 5) == SampleSize(27_000, 40)
 
 
 @pytest.mark.parametrize("tests", [1, 3])
 def test_an_equal_candidate_fails_to_pass_some_test_15_times_in_100(tests):
-    reach = sample_size.reach_to_pass(0.02, 0.9, tests)
-    assert tests * stats.norm.cdf(reach - 0.02, scale=reach / stats.norm.isf(0.05)) == pytest.approx(0.15)
+    half_width = sample_size.half_width_to_pass(0.02, 0.9, tests)
+    assert tests * stats.norm.cdf(
+        half_width - 0.02, scale=half_width / stats.norm.isf(0.05)
+    ) == pytest.approx(0.15)
 
 
 def test_the_neediest_test_decides():
-    assert Needs.of_all([Needs(10, 7, 50), Needs(30, None, 20), Needs(20, 3, 5)]) == Needs(30, 7, 50)
+    assert SampleSize.of_all(
+        [SampleSize(10, 7, 50), SampleSize(30, None, 20), SampleSize(20, 3, 5)]
+    ) == SampleSize(30, 7, 50)
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -66,7 +70,7 @@ def test_a_lead_is_overturned_by_a_shift_that_leaves_it_within_noise(value, shif
 @pytest.mark.parametrize(("near", "implied"), [(0.2, 0.4), (0.4, 0.2)])
 def test_the_surer_of_the_nearer_end_and_the_p_value_must_be_lost(near, implied, sign):
     ends = sorted(sign * end for end in (0.5 - near, 0.51))
-    test = Difference(sign * 0.5, *ends, normal(0.5, implied).p_value, Basis.SWAP)
+    test = Difference(sign * 0.5, *ends, normal(0.5, implied).p_value, Method.PERMUTATION)
     assert [test.is_overturned_by(sign * shift) for shift in (0.29, 0.31)] == [False, True]
 
 
@@ -74,5 +78,5 @@ def test_the_surer_of_the_nearer_end_and_the_p_value_must_be_lost(near, implied,
     ("reach", "shift", "is_lost"),
     [(0.05, 0.06, True), (0.05, -0.04, False), (0.099, 0.009, False), (0.099, -0.011, True)],
 )
-def test_an_equivalence_is_overturned_by_a_shift_past_the_margin(reach, shift, is_lost):
-    assert normal(0, reach).is_overturned_by(shift, margin=0.1) == is_lost
+def test_an_equivalence_is_overturned_by_a_shift_past_the_margin(half_width, shift, is_lost):
+    assert normal(0, half_width).is_overturned_by(shift, margin=0.1) == is_lost

@@ -12,7 +12,7 @@ from evalframe.counts.collector import Pile
 from evalframe.counts.fast.codes import Array, codes_of
 from evalframe.counts.fast.ids import Ids, OtherKeysError, model_of
 from evalframe.counts.fast.numbering import Numbering, grouped
-from evalframe.counts.query import Lane, Plan
+from evalframe.counts.query import ModelColumns, Plan
 from evalframe.counts.raw import MASSES, add_up, among
 from evalframe.schema.spellings import clean, may_repeat, stack
 from evalframe.utils.parallel import in_parallel
@@ -31,7 +31,7 @@ class Answers(NamedTuple):
     """For each model, the rows that count: their `key`, the number of their `cell`, masses and scores."""
 
 
-def answers_in(plan: Plan, lane: Lane, rows: pl.DataFrame, numbering: Numbering) -> Answers:
+def answers_in(plan: Plan, lane: ModelColumns, rows: pl.DataFrame, numbering: Numbering) -> Answers:
     cells = numbering.legend
     model = model_of(lane, cells.schema)
     owners = codes_of(cells.select(pl.when(pl.col("gap").is_null()).then(model)).to_series())

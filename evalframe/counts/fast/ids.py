@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from evalframe.counts import pairing, sketches
-from evalframe.counts.query import Lane, Plan
+from evalframe.counts.query import ModelColumns, Plan
 from evalframe.errors import InputError, argument
 from evalframe.schema.spellings import as_text, clean, may_repeat, stack, tidy_id
 
@@ -84,12 +84,12 @@ class Ids:
             raise pairing.repeated_id(plan, repeated["id"][0])
 
 
-def model_of(lane: Lane, schema: Mapping[str, pl.DataType]) -> pl.Expr:
+def model_of(lane: ModelColumns, schema: Mapping[str, pl.DataType]) -> pl.Expr:
     """As text, but not yet tidied."""
     return pl.lit(lane.model) if lane.model else as_text("model", schema["model"])
 
 
-def _counted(plan: Plan, lane: Lane, frame: pl.LazyFrame) -> pl.LazyFrame:
+def _counted(plan: Plan, lane: ModelColumns, frame: pl.LazyFrame) -> pl.LazyFrame:
     rows: pl.LazyFrame = plan.counting(plan.rows(frame, lane)).filter(pl.col("gap").is_null())
     return rows.select(*plan.example_keys, model=model_of(lane, plan.schema))
 

@@ -13,15 +13,15 @@ import polars as pl
 from evalframe.counts import bins, pairing, slice_counts
 from evalframe.counts.buckets import with_buckets
 from evalframe.counts.collector import Collector, check_values
-from evalframe.counts.discretizers import Facet, facets_of
+from evalframe.counts.discretizers import Discretizer, discretizers_of
 from evalframe.counts.fast import pieces
 from evalframe.counts.fast.examples import Examples, answers_in
 from evalframe.counts.fast.ids import Ids, OtherKeysError
 from evalframe.counts.fast.numbering import Numbering, grouped
 from evalframe.counts.fast.pieces import Piece, pieces_of
 from evalframe.counts.limits import check_classes
-from evalframe.counts.query import Lane, Plan
-from evalframe.counts.raw import MASSES, PLACES, RawCounts, among, distinct
+from evalframe.counts.query import ModelColumns, Plan
+from evalframe.counts.raw import MASSES, TRUE_RANKS, RawCounts, among, distinct
 from evalframe.counts.settings import bucketed_role
 from evalframe.errors import InputError
 from evalframe.options import Request
@@ -43,9 +43,9 @@ Step = Callable[[], None]
 
 
 def count_locally(log: Log, request: Request) -> RawCounts:
-    facets = _survey(log, request) if request.explored else ()
+    discretizers = _survey(log, request) if request.explored else ()
     for seed in range(_SEEDS):
-        counter = _Counter(request, facets, Ids(seed))
+        counter = _Counter(request, discretizers, Ids(seed))
         try:
             with progress.task("Counting", log.size if log.sources else None) as advance:
                 counter.count(log, advance)
@@ -57,7 +57,7 @@ def count_locally(log: Log, request: Request) -> RawCounts:
     )
 
 
-def _survey(log: Log, request: Request) -> tuple[Facet, ...]:
+def _survey(log: Log, request: Request) -> tuple[Discretizer, ...]:
     def batches(part: Part) -> Iterator[pl.DataFrame]:
         frame, size = part.frame.select(part.roles.numbered("explore")), _SAMPLED_ROWS
         if part.rows is None:
@@ -67,15 +67,15 @@ def _survey(log: Log, request: Request) -> tuple[Facet, ...]:
     with progress.task("Sampling"):
         samples = slice_counts.sampled(each for part in log.parts for each in part.attempted(batches))
     sample, retyped = slice_counts.as_one(samples)
-    return facets_of(
+    return discretizers_of(
         sample, request, log.parts[0].roles, retyped.union(*(part.untyped for part in log.parts))
     )
 
 
 class _Counter:
-    def __init__(self, request: Request, facets: tuple[Facet, ...], ids: Ids) -> None:
-        self._request, self._facets, self._ids = request, facets, ids
-        self._collector = Collector(request, facets)
+    def __init__(self, request: Request, discretizers: tuple[Discretizer, ...], ids: Ids) -> None:
+        self._request, self._discretizers, self._ids = request, discretizers, ids
+        self._collector = Collector(request, discretizers)
         self._examples = Examples(ids, self._collector.pairs_scores)
         self._untyped: set[str] = set()
         self._tied: bool | None = None
@@ -114,8 +114,11 @@ class _Counter:
         if role := bucketed_role(self._request, part.roles):
             frame = with_buckets(frame, role, part.roles.has_found_cluster).drop("cluster", strict=False)
         plan = Plan(pl, self._request, part.roles, frame.collect_schema())
-        explored = zip(part.roles.numbered("explore"), self._facets, strict=True)
-        codes = {role: facet.coded(pl, pl.sql_expr(facet.code_sql(role))) for role, facet in explored}
+        explored = zip(part.roles.numbered("explore"), self._discretizers, strict=True)
+        codes = {
+            role: discretizer.coded(pl, pl.sql_expr(discretizer.code_sql(role)))
+            for role, discretizer in explored
+        }
         return frame.with_columns(**codes) if codes else frame, plan
 
     def _look_for_ties(self, plan: Plan, frame: pl.LazyFrame) -> None:
@@ -126,7 +129,9 @@ class _Counter:
     def _counted(self, part: Part, frame: pl.LazyFrame, plan: Plan) -> Iterator[tuple[list[Step], float]]:
         """The steps of each piece, and its share of the part."""
         settings = plan.settings
-        wants_only_cells = len(plan.lanes) == 1 and not (settings.score or plan.pairs_by_id or self._facets)
+        wants_only_cells = len(plan.lanes) == 1 and not (
+            settings.score or plan.pairs_by_id or self._discretizers
+        )
         is_crowded = not _is_small(part) and (settings.multilabel or _is_crowded(plan, frame))
         if wants_only_cells and (part.kind == "memory" or not is_crowded):
             size = pieces.STREAMED_ROWS
@@ -168,7 +173,7 @@ class _Counter:
             steps.append(partial(collector.add_joint, plan, joint))
         return steps, piece.share
 
-    def _of_lane(self, plan: Plan, lane: Lane, frame: pl.LazyFrame) -> Iterator[Step]:
+    def _of_lane(self, plan: Plan, lane: ModelColumns, frame: pl.LazyFrame) -> Iterator[Step]:
         collector = self._collector
         unwanted = ["id"] if plan.pairs_by_id else ["id", "key"]
         rows = plan.rows(frame, lane).drop(unwanted, strict=False).collect()
@@ -179,23 +184,29 @@ class _Counter:
         yield partial(collector.add_cells, plan, lane, cells.totals(among(rows, *MASSES, IS_LISTED)))
         for scored, scores in self._scores(plan, lane, rows, cells):
             yield partial(collector.add_scores, plan, lane, scored, scores)
-        if self._facets:
+        if self._discretizers:
             yield partial(
-                collector.add_tiles, plan, lane, slice_counts.count_locally(plan, rows, cells, self._facets)
+                collector.add_slice_counts,
+                plan,
+                lane,
+                slice_counts.count_locally(plan, rows, cells, self._discretizers),
             )
         if plan.pairs_by_id:
             yield partial(self._examples.keep, answers_in(plan, lane, rows, cells))
 
     def _scores(
-        self, plan: Plan, lane: Lane, rows: pl.DataFrame, cells: Numbering
+        self, plan: Plan, lane: ModelColumns, rows: pl.DataFrame, cells: Numbering
     ) -> Iterator[tuple[int, pl.DataFrame]]:
         """Each column's number, and its scores in each cell: by bin, by value, or in a list."""
         if not lane.scores:
             return
         masses = among(rows, *MASSES)
-        if (placed := plan.with_places(rows.lazy(), distinct(cells.legend["truth"]))) is not None:
-            places = placed.select("score", "scored").collect()
-            yield PLACES, self._by_value(plan, cells.split_by(places["scored"]), places["score"], masses)
+        if (placed := plan.with_true_ranks(rows.lazy(), distinct(cells.legend["truth"]))) is not None:
+            true_ranks = placed.select("score", "scored").collect()
+            yield (
+                TRUE_RANKS,
+                self._by_value(plan, cells.split_by(true_ranks["scored"]), true_ranks["score"], masses),
+            )
         if plan.settings.multilabel:
             cells = cells.merged(cells.legend[*plan.score_keys, "gap"])
         if not (plan.settings.score_bins or self._tied or masses.width):

@@ -25,7 +25,7 @@ def section(subject: Subject) -> Section | None:
         "rarest": subject.tally.label(profile.rarest.code),
         "points": 100 * profile.rarest.support / profile.total,
         "leader": subject.leader.model,
-        "metric": subject.standings.title,
+        "metric": subject.leaderboard.title,
     }
     if profile.never_found:
         form = "never"
@@ -85,11 +85,11 @@ def rewards(measure: Measure) -> str:
 
 def winners_table(subject: Subject) -> Table:
     rows = []
-    for each, best in contests(subject.standings).items():
+    for each, best in contests(subject.leaderboard).items():
         tie = say("accuracy.tie", n=len(best) - 1) if len(best) > 1 else ""
         winner = Cell(formatted(best[0], "name"), tie, subject.color(best[0]))
         rows.append(Row([Cell(formatted(each.title, "Text")), winner, Cell(rewards(each))]))
     headings = [*columns("metric"), *columns("prefers"), Column(say("column.rewards"), "words")]
     form = "disagree" if subject.found("metrics_disagree") else "agree"
-    note = say("as_logged") if subject.standings.moved.keys() - subject.tally.unpredicted else ""
+    note = say("as_logged") if subject.leaderboard.moved.keys() - subject.tally.unpredicted else ""
     return Table(say(f"accuracy.winners.{form}"), headings, rows, note)

@@ -60,7 +60,7 @@ def section(subject: Subject) -> Section:
 def _classes(entry: Entry, most: int = _MOST_CLASSES) -> Table:
     tally, profile = entry.tally.only([entry.model]), entry.profile
     recall, precision, f1 = map(measure, ("recall", "precision", "f1"))
-    found = entry.evidence.only([entry.model]).ranges([recall, precision], per_class=True)
+    found = entry.evidence.only([entry.model]).intervals([recall, precision], per_class=True)
     f1_of = dict(class_metric_table(tally, ["model"], [f1]).select("label", "f1").iter_rows())
     true_codes = {each.code for each in profile.classes}
     classes = [

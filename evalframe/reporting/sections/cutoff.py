@@ -14,7 +14,7 @@ _TARGET = 0.9
 
 
 def section(subject: Subject) -> Section | None:
-    tally, standings, leader = subject.tally, subject.standings, subject.leader.model
+    tally, leaderboard, leader = subject.tally, subject.leaderboard, subject.leader.model
     code, models = tally.positive_code, subject.shown(_MOST_MODELS)
     if code is None or code not in tally.scored or tally.sets:
         return None
@@ -26,13 +26,13 @@ def section(subject: Subject) -> Section | None:
     }
     if leader not in ranked:
         return None
-    evidence = Evidence(tally if standings.tunes or standings.moved else tally.only(models))
-    cutoffs = evidence.cutoffs(Goal(standings.goal))
+    evidence = Evidence(tally if leaderboard.tunes or leaderboard.moved else tally.only(models))
+    cutoffs = evidence.cutoffs(Goal(leaderboard.goal))
     own = cutoffs[leader]
-    words = {"model": leader, "cut": own.short, "label": tally.positive, "metric": standings.goal.title}
+    words = {"model": leader, "cut": own.short, "label": tally.positive, "metric": leaderboard.goal.title}
     words |= {"caught": own.tuned.tp, "cases": own.tuned.tp + own.tuned.fn, "false_alarms": own.tuned.fp}
-    form = "kept" if standings.tunes and not standings.measure.uses_scores else "ranked"
-    if leader in standings.moved:
+    form = "kept" if leaderboard.tunes and not leaderboard.measure.uses_scores else "ranked"
+    if leader in leaderboard.moved:
         form = "set" if not own.logged else "lowered" if own.is_lower else "raised"
         words |= {"was_caught": own.logged.tp, "was_false_alarms": own.logged.fp} if own.logged else {}
     if form != "kept" and not math.isfinite(math.inf if own.short is None else own.short):
@@ -40,7 +40,7 @@ def section(subject: Subject) -> Section | None:
     text = sentences(
         say("cutoff.text", **words),
         say("cutoff.held_out" if own.held_out else "cutoff.optimistic"),
-        say("cutoff.fixed") if evidence.can_retune and not (standings.tunes or standings.moved) else "",
+        say("cutoff.fixed") if evidence.can_retune and not (leaderboard.tunes or leaderboard.moved) else "",
         say("front.approximate") if tally.settings.score_bins else "",
     )
     plots = [
@@ -56,11 +56,11 @@ def section(subject: Subject) -> Section | None:
 def _choices(subject: Subject, cutoffs: dict[str, Cutoff]) -> Table:
     rows = []
     for model, cutoff in cutoffs.items():
-        moved = model in subject.standings.moved
+        moved = model in subject.leaderboard.moved
         choices: list[tuple[str, str, Confusion | None, bool]] = []
         if cutoff.logged:
             choices.append((say("cutoff.logged"), _logged_rule(subject), cutoff.logged, not moved))
-        choices.append((say("cutoff.best", metric=subject.standings.goal.title), *_rule(cutoff), moved))
+        choices.append((say("cutoff.best", metric=subject.leaderboard.goal.title), *_rule(cutoff), moved))
         if model == subject.leader.model:
             alone = Evidence(subject.tally).only([model])
             for floor in (Floor("recall", _TARGET), Floor("precision", _TARGET)):

@@ -16,7 +16,7 @@ _ALONE = ("accuracy", "balanced_accuracy", "macro_f1", "mcc")
 
 
 def section(subject: Subject) -> Section | None:
-    by, leader = subject.standings.measure, subject.leader.model
+    by, leader = subject.leaderboard.measure, subject.leader.model
     keys = fold_keys(subject.tally)
     if not keys:
         return None
@@ -28,14 +28,14 @@ def section(subject: Subject) -> Section | None:
             :_MOST_COLUMNS
         ]
     )
-    table = metric_table(subject.standings.tally.only(models), ["model", *keys], measures)
+    table = metric_table(subject.leaderboard.tally.only(models), ["model", *keys], measures)
     values = table.filter(model=leader)[by.name].drop_nulls()
     if len(values) < 2:
         return None
     words = {
         "metric": by.title,
         "model": leader,
-        "remark": subject.standings.remarks(leader)[0],
+        "remark": subject.leaderboard.remarks(leader)[0],
         "low": values.min(),
         "high": values.max(),
         "folds": len(values),
@@ -47,12 +47,12 @@ def section(subject: Subject) -> Section | None:
 
 
 def _dots(subject: Subject, table: pl.DataFrame, models: list[str]) -> Table:
-    by = subject.standings.measure
+    by = subject.leaderboard.measure
     scale, rows = Scale.around(table[by.name]), []
     for entry in map(subject.as_ranked, models):
         values = table.filter(model=entry.model).select(by.name)
         mean = values.mean().item()
-        figures = cells("v", [mean, subject.standings.values[entry.model]])
+        figures = cells("v", [mean, subject.leaderboard.values[entry.model]])
         rows.append(Row([entry.cell, scale.dots(entry.color, mean, others=values.to_series()), *figures]))
     headings = [*columns("model"), scale.column(), *columns("model", "fold_mean", "pooled")[1:]]
     note = sentences(say("folds.dots.note"), left_out(len(subject.order), len(models), "models"))
@@ -84,17 +84,17 @@ def _each_fold(
     totals: dict[str, list[object]] = {
         "fold_mean": [column.mean() for column in values],
         "std": [column.std() for column in values],
-        "pooled": [by_model(subject.standings.tally, each)[model] for model, each in series],
+        "pooled": [by_model(subject.leaderboard.tally, each)[model] for model, each in series],
     }
     rows += [Row([Cell(say(f"column.{name}")), *cells("v", row)], "total") for name, row in totals.items()]
-    remarks = {model: subject.standings.remarks(model)[0] for model, _ in series}
+    remarks = {model: subject.leaderboard.remarks(model)[0] for model, _ in series}
     headings = [
         Column(formatted(each.title, "Text"))
         if alone
         else Column(formatted(model, "narrow") + formatted(remarks[model], ""), color=subject.color(model))
         for model, each in series
     ]
-    moved = say("folds.moved") if subject.standings.moved else ""
+    moved = say("folds.moved") if subject.leaderboard.moved else ""
     note = sentences(say("folds.table.note"), moved, left_out(folds.height, _MOST_FOLDS, "folds"))
     caption = say("folds.table.alone" if alone else "folds.table", metric=series[0][1].title)
     return Table(caption, [*columns("fold"), *headings], rows, note)

@@ -114,7 +114,7 @@ def _consequence(subject: Subject) -> str:
 def _steps_off(subject: Subject) -> str:
     leader = subject.leader
     if (
-        subject.standings.measure.sums != DISTANCES
+        subject.leaderboard.measure.sums != DISTANCES
         or (errors := confusions(leader.tally, leader.model)).is_empty()
     ):
         return ""
@@ -163,15 +163,15 @@ def _accuracy(subject: Subject) -> str:
         "accuracy": profile.accuracy,
         "guess": profile.majority_accuracy,
         "label": tally.label(profile.commonest.code),
-        "metric": subject.standings.title,
+        "metric": subject.leaderboard.title,
         "leader": subject.leader.model,
         "own": subject.leader.words["remark"],
-        "when": say("metrics.when_logged") if subject.standings.moved and not entry.cutoff else "",
+        "when": say("metrics.when_logged") if subject.leaderboard.moved and not entry.cutoff else "",
         "whose": say("remark", text=whose) if (whose := subject.whose_cases(entry.model)) else "",
     }
     who = say("front.accurate.many" if several else "front.accurate.one", **words)
     if not subject.found("imbalanced"):
-        ties = subject.standings.values[entry.model] == subject.standings.values[subject.leader.model]
+        ties = subject.leaderboard.values[entry.model] == subject.leaderboard.values[subject.leader.model]
         misranks = subject.accuracy_misleads or not ties
         form = "misranks" if misranks else "many" if several else "one"
         if form != "misranks" and profile.majority_accuracy > DOMINANT_SHARE:
@@ -203,13 +203,13 @@ def _price_of_leader(subject: Subject) -> str:
     """No metric is a cure: say what the leader gives up."""
     leader, accurate = subject.leader, subject.most_accurate
     ours, theirs = (subject.focus.catch(entry.profile).false_alarms for entry in (leader, accurate))
-    is_moot = subject.standings.criteria.miss_cost or subject.judgement.kind == "not_comparable"
+    is_moot = subject.leaderboard.criteria.miss_cost or subject.judgement.kind == "not_comparable"
     if is_moot or not subject.found("accuracy_misranks"):
         return ""
     form = ".pays" if ours > theirs and subject.focus.kind != "worst" else ""
     remark, other = remarks(leader, accurate)
     words = {"model": leader.model, "remark": remark, "other": other, "ours": ours, "theirs": theirs}
-    return say(f"front.prefers{form}", metric=subject.standings.title, **words)
+    return say(f"front.prefers{form}", metric=subject.leaderboard.title, **words)
 
 
 def _plausible_range(subject: Subject) -> str:
@@ -233,18 +233,18 @@ def _plausible_range(subject: Subject) -> str:
 
 
 def _ranking(subject: Subject) -> str:
-    standings, by = subject.standings, subject.standings.measure
-    if standings.criteria.miss_cost:
-        return say("front.cost", cost=standings.criteria.miss_cost)
+    leaderboard, by = subject.leaderboard, subject.leaderboard.measure
+    if leaderboard.criteria.miss_cost:
+        return say("front.cost", cost=leaderboard.criteria.miss_cost)
     words = {"metric": by.title, "meaning": by.words("meaning"), "label": subject.tally.positive}
     scope = by.average or ("class" if by.is_of_one_class and subject.tally.positive is not None else "all")
     return say("front.ranked", **words, scope=say(f"front.ranked.{scope}", **words))
 
 
 def _break_even(subject: Subject) -> str:
-    if subject.standings.criteria.miss_cost or subject.focus.kind == "worst" or len(subject.order) < 2:
+    if subject.leaderboard.criteria.miss_cost or subject.focus.kind == "worst" or len(subject.order) < 2:
         return ""
-    if subject.judgement.kind in ("not_comparable", "equivalent") or subject.standings.is_on_shared_cases:
+    if subject.judgement.kind in ("not_comparable", "equivalent") or subject.leaderboard.is_on_shared_cases:
         return ""
     leader, rival = subject.leader, subject.most_accurate
     if rival.model == leader.model:
@@ -263,16 +263,16 @@ def _break_even(subject: Subject) -> str:
 
 
 def _cutoff_risk(subject: Subject) -> str:
-    leader, moved = subject.leader, subject.standings.moved
+    leader, moved = subject.leader, subject.leaderboard.moved
     logged, parts = subject.as_logged(leader.model), []
     if leader.cutoff and leader.cutoff.logged:
         parts.append(say("front.logged", model=leader.model, **subject.focus.catch(logged.profile).words))
-    if other := subject.standings.logged_leader:
+    if other := subject.leaderboard.logged_leader:
         parts.append(say("verdict.logged_leader", model=other))
     if any(not cutoff.held_out for cutoff in moved.values()):
         parts.append(say("cutoff.optimistic"))
     if (
-        (subject.standings.criteria.tune is False or subject.tally.sets)
+        (subject.leaderboard.criteria.tune is False or subject.tally.sets)
         and subject.tally.scored
         and not moved
     ):
@@ -302,6 +302,6 @@ def _weak_slice(subject: Subject) -> str:
     worst = found[0]
     return (
         say("front.at_logged", text=worst.message)
-        if worst.model in subject.standings.moved
+        if worst.model in subject.leaderboard.moved
         else worst.message
     )

@@ -45,7 +45,7 @@ def _guess_cell(subject: Subject) -> Cell:
 
 def _entries(subject: Subject, most: int) -> list[Entry]:
     """Each model as ranked and, where that bears on the verdict, as logged too."""
-    decisive = (subject.leader.model, subject.most_accurate.model, subject.standings.logged_leader)
+    decisive = (subject.leader.model, subject.most_accurate.model, subject.leaderboard.logged_leader)
     entries = []
     for model in subject.shown(most):
         entries.append(subject.as_ranked(model))
@@ -123,8 +123,8 @@ def _class_chart(leader: Entry) -> Table:
 
 
 def _lines(subject: Subject) -> list[_Line]:
-    standings, focus, leader = subject.standings, subject.focus, subject.leader
-    by, has_tags = standings.measure, bool(subject.tally.sets)
+    leaderboard, focus, leader = subject.leaderboard, subject.focus, subject.leader
+    by, has_tags = leaderboard.measure, bool(subject.tally.sets)
     has_winner = len(subject.order) > 1 and subject.judgement.kind != "not_comparable"
     lines = [
         _Line(
@@ -132,48 +132,53 @@ def _lines(subject: Subject) -> list[_Line]:
             entry,
             focus.catch(entry.profile),
             entry.profile.hamming_loss if has_tags else entry.profile.accuracy,
-            standings.scaled(by_model(subject.tally if by.uses_scores else entry.tally, by)[entry.model]),
+            leaderboard.scaled(by_model(subject.tally if by.uses_scores else entry.tally, by)[entry.model]),
             "strong" if entry == leader and has_winner else "plain",
         )
         for entry in _entries(subject, _MOST_MODELS)
     ]
     usual = leader.profile.tag_share if has_tags else leader.profile.majority_accuracy
-    value = standings.scaled(standings.evidence.majority_value(leader.model, by))
+    value = leaderboard.scaled(leaderboard.evidence.majority_value(leader.model, by))
     guess = _Line(_guess_cell(subject), None, focus.guess(leader.profile), usual, value, "muted")
     return [*lines, guess, *_flagging_all(subject)]
 
 
 def _flagging_all(subject: Subject) -> list[_Line]:
     """When that is the guess which the leader fails to beat, as it can be if a miss costs much."""
-    standings, focus, profile = subject.standings, subject.focus, subject.leader.profile
+    leaderboard, focus, profile = subject.leaderboard, subject.focus, subject.leader.profile
     skill = subject.judgement.unbeaten_guess
     if skill is None or focus.kind != "class" or focus.code == profile.commonest.code:
         return []
-    if skill.measure is not standings.measure or skill.constant != focus.code:
+    if skill.measure is not leaderboard.measure or skill.constant != focus.code:
         return []
     cases, _, _, others = focus.catch(profile)
     name = Cell(say("front.always", label=focus.labels[0]), color=GREY)
     catch = Catch(cases, cases, others, others)
-    return [_Line(name, None, catch, cases / profile.total, standings.scaled(skill.guess), "muted")]
+    return [_Line(name, None, catch, cases / profile.total, leaderboard.scaled(skill.guess), "muted")]
 
 
 def _random_guess(subject: Subject) -> str:
     """It has no row, so a leader that fails to beat it would seem to beat every guess."""
-    standings, skill = subject.standings, subject.judgement.unbeaten_guess
-    if skill is None or standings.measure.uses_scores or subject.tally.sets:
+    leaderboard, skill = subject.leaderboard, subject.judgement.unbeaten_guess
+    if skill is None or leaderboard.measure.uses_scores or subject.tally.sets:
         return ""
-    if skill.measure is not standings.measure or skill.constant is not None:
+    if skill.measure is not leaderboard.measure or skill.constant is not None:
         return ""
-    return say("front.table.random", metric=standings.title, guess=standings.scaled(skill.guess))
+    return say("front.table.random", metric=leaderboard.title, guess=leaderboard.scaled(skill.guess))
 
 
 def _on_shared_cases(subject: Subject) -> str:
     """Each row is of a model's own cases, on which the leader may look the worse."""
-    standings = subject.standings
-    if not standings.is_on_shared_cases or not (duel := subject.judgement.duels[0]).test.sides:
+    leaderboard = subject.leaderboard
+    if not leaderboard.is_on_shared_cases or not (pairwise := subject.judgement.pairwise_tests[0]).test.sides:
         return ""
-    value, rival_value = duel.test.sides
-    words = {"model": standings.leader, "rival": duel.rival, "metric": standings.title, "n": duel.test.n}
+    value, rival_value = pairwise.test.sides
+    words = {
+        "model": leaderboard.leader,
+        "rival": pairwise.rival,
+        "metric": leaderboard.title,
+        "n": pairwise.test.n,
+    }
     return say("front.table.shared", value=value, rival_value=rival_value, **words)
 
 
@@ -186,7 +191,7 @@ def _weakest_cell(entry: Entry | None) -> Cell:
 
 
 def table(subject: Subject) -> Table:
-    standings, focus, lines = subject.standings, subject.focus, _lines(subject)
+    leaderboard, focus, lines = subject.leaderboard, subject.focus, _lines(subject)
     usual = measure("hamming_loss" if subject.tally.sets else "accuracy")
 
     def figures(title: object, spec: str, values: list[float | None]) -> tuple[Column, list[Cell]]:
@@ -202,8 +207,8 @@ def table(subject: Subject) -> Table:
         ]
     scores = [figures(usual.title, "v" if subject.tally.sets else "%", [line.usual for line in lines])]
     leads_with_metric = len(subject.tally.classes) > 2
-    if standings.measure.name != usual.name:
-        scores.insert(not leads_with_metric, figures(standings.title, "v", [line.value for line in lines]))
+    if leaderboard.measure.name != usual.name:
+        scores.insert(not leads_with_metric, figures(leaderboard.title, "v", [line.value for line in lines]))
     headings, values = zip(*(scores + parts if leads_with_metric else parts + scores), strict=True)
     rows = [Row([line.name, *own], line.style) for line, *own in zip(lines, *values, strict=True)]
     words = {"labels": focus.labels, "label": subject.tally.label(focus.code)}
@@ -211,7 +216,7 @@ def table(subject: Subject) -> Table:
         "" if focus.kind == "worst" else say(f"front.table.{focus.kind}", **words),
         _on_shared_cases(subject),
         _random_guess(subject),
-        say("cutoff.held_out") if any(cutoff.held_out for cutoff in standings.moved.values()) else "",
+        say("cutoff.held_out") if any(cutoff.held_out for cutoff in leaderboard.moved.values()) else "",
         left_out(len(subject.order), len(subject.shown(_MOST_MODELS)), "models"),
     )
     title = say("front.table.one" if len(subject.order) == 1 else "front.table")

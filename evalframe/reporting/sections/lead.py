@@ -1,6 +1,6 @@
 """Is the lead real?"""
 
-from evalframe.decisions.pairwise import Duel
+from evalframe.decisions.pairwise import PairwiseTest
 from evalframe.language import formatted, say
 from evalframe.reporting.blocks import Cell, Column, Paragraph, Row, Section, Table
 from evalframe.reporting.scales import Scale
@@ -11,28 +11,30 @@ _MOST_RIVALS = 5
 
 
 def section(subject: Subject) -> Section | None:
-    duels, by = subject.judgement.duels, subject.standings.measure
-    if not any(duel.test.value is not None for duel in duels):
+    pairwise_tests, by = subject.judgement.pairwise_tests, subject.leaderboard.measure
+    if not any(pairwise.test.value is not None for pairwise in pairwise_tests):
         return None
-    blocked = next((duel for duel in duels if duel.obstacle), None)
-    open_duel = blocked or next((duel for duel in duels if not duel.won), None)
-    doubted = next((duel for duel in duels if duel.unconfirmed), None)
-    form = "not_comparable" if blocked else "chance" if open_duel else "unconfirmed" if doubted else "real"
+    blocked = next((pairwise for pairwise in pairwise_tests if pairwise.confound), None)
+    undecided = blocked or next((pairwise for pairwise in pairwise_tests if not pairwise.won), None)
+    doubted = next((pairwise for pairwise in pairwise_tests if pairwise.unconfirmed), None)
+    form = "not_comparable" if blocked else "chance" if undecided else "unconfirmed" if doubted else "real"
     if subject.judgement.kind in ("equivalent", "too_few", "no_skill"):
         form = subject.judgement.kind
-    decisive = open_duel or doubted or duels[0]
+    decisive = undecided or doubted or pairwise_tests[0]
     words: dict[str, object] = {"model": subject.leader.model, "rival": decisive.rival, "metric": by.title}
-    words["margin"] = subject.standings.criteria.margin
+    words["margin"] = subject.leaderboard.criteria.margin
     shown = (
-        duels[:_MOST_RIVALS] if decisive in duels[:_MOST_RIVALS] else [*duels[: _MOST_RIVALS - 1], decisive]
+        pairwise_tests[:_MOST_RIVALS]
+        if decisive in pairwise_tests[:_MOST_RIVALS]
+        else [*pairwise_tests[: _MOST_RIVALS - 1], decisive]
     )
     text = sentences(
         say("lead.text." + ("higher" if by.sign > 0 else "lower"), **words),
-        say("lead.holm", rivals=len(duels)) if len(duels) > 1 else "",
+        say("lead.holm", rivals=len(pairwise_tests)) if len(pairwise_tests) > 1 else "",
         _why_not_paired(subject),
         say("lead.by_cutoff", **words) if decisive.both_tuned else "",
         say("lead.not_comparable") if blocked else "",
-        say("lead.seeds") if decisive.test.seeds else "",
+        say("lead.seeds") if decisive.test.repeat_variances else "",
     )
     if guess := subject.judgement.unbeaten_guess:
         words["metric"] = guess.measure.title
@@ -42,7 +44,7 @@ def section(subject: Subject) -> Section | None:
 
 
 def _why_not_paired(subject: Subject) -> str:
-    if subject.judgement.duels[0].test.basis.footing in ("paired", "none"):
+    if subject.judgement.pairwise_tests[0].test.method.pairing in ("paired", "none"):
         return ""
     if subject.tally.joint is None and not subject.tally.raw.pairs_dropped:
         return say("lead.no_ids")
@@ -50,29 +52,29 @@ def _why_not_paired(subject: Subject) -> str:
 
 
 def _tested_on(subject: Subject, rival: str, test: Difference) -> str:
-    if test.basis.footing != "folds":
+    if test.method.pairing != "folds":
         unit = say("front.predictions" if subject.leader.profile.repeats > 1 else "front.cases", n=test.n)
-        return say(f"lead.basis.{test.basis.footing}", n=test.n, unit=unit)
-    standings = subject.standings
-    won, folds = standings.evidence.folds_won((standings.leader, rival), standings.measure)
-    return say("lead.basis.folds", won=won, folds=folds)
+        return say(f"lead.tested_on.{test.method.pairing}", n=test.n, unit=unit)
+    leaderboard = subject.leaderboard
+    won, folds = leaderboard.evidence.folds_won((leaderboard.leader, rival), leaderboard.measure)
+    return say("lead.tested_on.folds", won=won, folds=folds)
 
 
-def _tests(subject: Subject, duels: list[Duel]) -> Table:
+def _tests(subject: Subject, pairwise_tests: list[PairwiseTest]) -> Table:
     tests = []
-    for duel in duels:
-        tests.append((duel, duel.test))
-        if duel.on_folds and duel.on_folds.basis is not duel.test.basis:
-            tests.append((duel, duel.on_folds))
+    for pairwise in pairwise_tests:
+        tests.append((pairwise, pairwise.test))
+        if pairwise.on_folds and pairwise.on_folds.method is not pairwise.test.method:
+            tests.append((pairwise, pairwise.on_folds))
     scale = Scale.around([0, *(value for _, test in tests for value in (test.value, *test.bounds))])
     rows = []
-    for duel, test in tests:
-        rival, first = subject.as_ranked(duel.rival), test is duel.test
+    for pairwise, test in tests:
+        rival, first = subject.as_ranked(pairwise.rival), test is pairwise.test
         span = "" if test.lower is None else say("span", low=test.lower, high=test.upper)
-        adjusted = say("lead.adjusted", p=duel.p_adjusted) if first and len(subject.order) > 2 else ""
+        adjusted = say("lead.adjusted", p=pairwise.p_adjusted) if first and len(subject.order) > 2 else ""
         row = [
             rival.cell if first else Cell(),
-            Cell(_tested_on(subject, duel.rival, test)),
+            Cell(_tested_on(subject, pairwise.rival, test)),
             scale.dots(rival.color, test.value, test.bounds, rule=0),
             Cell(formatted(test.value, "+v"), span),
             Cell(formatted(test.p_value, "p"), adjusted),
@@ -84,10 +86,10 @@ def _tests(subject: Subject, duels: list[Duel]) -> Table:
         dict.fromkeys(say(method_of(test, subject.tally.settings.cluster)) for _, test in tests)
     )
     note = sentences(
-        say("lead.methods", methods=methods), left_out(len(subject.order) - 1, len(duels), "models")
+        say("lead.methods", methods=methods), left_out(len(subject.order) - 1, len(pairwise_tests), "models")
     )
     return Table(
-        say("lead.chart", metric=subject.standings.measure.title, **subject.leader.words),
+        say("lead.chart", metric=subject.leaderboard.measure.title, **subject.leader.words),
         headings,
         rows,
         note,

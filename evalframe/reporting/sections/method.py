@@ -66,7 +66,7 @@ def _numbers(profile: Profile, code: int | None, has_tags: bool) -> dict[str, st
 
 
 def _formulas(subject: Subject) -> Table:
-    leader, by = subject.leader, subject.standings.measure
+    leader, by = subject.leader, subject.leaderboard.measure
     tally, profile = leader.tally.only([leader.model]), leader.profile
     code = subject.focus.code if subject.focus.kind != "rare" else profile.worst_first[0].code
     scored = [each for each in for_groups(tally, None) if each.uses_scores]
@@ -101,16 +101,16 @@ def _formulas(subject: Subject) -> Table:
 
 def _clusters(subject: Subject) -> str:
     """What they cost in certainty."""
-    tally, standings, leader = subject.tally, subject.standings, subject.leader.model
+    tally, leaderboard, leader = subject.tally, subject.leaderboard, subject.leader.model
     if not tally.settings.cluster:
         return say(
             "method.clusters.format_1" if tally.raw.origin.predates_clusters else "method.clusters.none"
         )
-    estimate = standings.evidence.only([leader]).ranges([standings.measure])[
-        (leader,), standings.measure.name
+    estimate = leaderboard.evidence.only([leader]).intervals([leaderboard.measure])[
+        (leader,), leaderboard.measure.name
     ]
-    effect = estimate.dependence.effect() / estimate.dependence.repeats
-    words = {"model": leader, "metric": standings.measure.title, "wider": math.sqrt(effect)}
+    effect = estimate.design_effect.effect() / estimate.design_effect.repeats
+    words = {"model": leader, "metric": leaderboard.measure.title, "wider": math.sqrt(effect)}
     cost = "method.clusters.cost" if effect >= _COSTLY_EFFECT else "method.clusters.no_cost"
     return sentences(
         say("method.clusters", column=tally.raw.origin.column("cluster")),

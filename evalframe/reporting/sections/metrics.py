@@ -24,7 +24,7 @@ def _interval_cell(estimate: Estimate, among: list[float | None], strong: bool) 
 
 
 def section(subject: Subject) -> Section:
-    tally, by, models = subject.tally, subject.standings.measure, subject.shown(_MOST_COLUMNS)
+    tally, by, models = subject.tally, subject.leaderboard.measure, subject.shown(_MOST_COLUMNS)
     measures = [each for each in for_groups(tally, None) if each.name not in _LEFT_OUT]
     if subject.is_clinical and tally.positive is not None:
         measures += for_groups(tally, _CLINICAL)
@@ -34,8 +34,8 @@ def section(subject: Subject) -> Section:
     if by not in measures:
         measures.append(by)
     # A model that logged only scores is shown at the cut-off chosen for it.
-    tally = subject.standings.tally if tally.unpredicted else tally
-    found = Evidence(tally).only(models).ranges(measures)
+    tally = subject.leaderboard.tally if tally.unpredicted else tally
+    found = Evidence(tally).only(models).intervals(measures)
     rows: dict[str, list[Row]] = {"all": [], "class": []}
     won, alone = 0, len(models) == 1
     for each in measures:
@@ -51,10 +51,10 @@ def section(subject: Subject) -> Section:
         *([Column(say("column.rewards"), "words")] if alone else []),
         *(Column(formatted(model, "narrow"), color=subject.color(model)) for model in models),
     ]
-    moved = bool(subject.standings.moved)
+    moved = bool(subject.leaderboard.moved)
     note = sentences(
         say("metrics.note"),
-        say("metrics.seeds") if any(each.seeds for each in found.values()) else "",
+        say("metrics.seeds") if any(each.repeat_variances for each in found.values()) else "",
         say("metrics.heavy_weights") if any(each.heavy_weights for each in found.values()) else "",
         say("metrics.seen_classes")
         if len(subject.leader.profile.classes) > 2 and subject.found("few_examples")
@@ -85,9 +85,9 @@ def section(subject: Subject) -> Section:
 
 
 def _field(subject: Subject) -> Table:
-    standings, models = subject.standings, subject.shown(_MOST_RANKED)
-    by = standings.measure
-    found = standings.evidence.only(models).ranges([by])
+    leaderboard, models = subject.leaderboard, subject.shown(_MOST_RANKED)
+    by = leaderboard.measure
+    found = leaderboard.evidence.only(models).intervals([by])
     estimates = {model: found[(model,), by.name] for model in models}
     scale = Scale.around(value for each in estimates.values() for value in (each.value, *each.bounds))
     rows, among = [], [each.value for each in estimates.values()]

@@ -15,7 +15,11 @@ def next_step(subject: Subject, is_alarmed: bool) -> Paragraph:
         steps = [say("next.alarmed")]
     elif judgement.kind in ("best", "only_model"):
         steps = [_use(subject), _weak_slice(subject) or _weak_class(subject)]
-        steps += [say("next.retrained")] if any(duel.unconfirmed for duel in judgement.duels) else []
+        steps += (
+            [say("next.retrained")]
+            if any(pairwise.unconfirmed for pairwise in judgement.pairwise_tests)
+            else []
+        )
     else:
         steps = list(map(say, judgement.advice))
         steps[:1] = [say("next.trade")] if _is_a_trade(subject) else steps[:1]
@@ -24,11 +28,11 @@ def next_step(subject: Subject, is_alarmed: bool) -> Paragraph:
 
 
 def _use(subject: Subject) -> str:
-    judgement, standings, leader = subject.judgement, subject.standings, subject.leader.model
-    if standings.measure.uses_scores and not judgement.cutoff:
+    judgement, leaderboard, leader = subject.judgement, subject.leaderboard, subject.leader.model
+    if leaderboard.measure.uses_scores and not judgement.cutoff:
         # Good scores may be cut where they catch nothing.
         better = (each.message for each in subject.found("better_threshold") if each.model == leader)
-        return sentences(say("next.scores", model=leader, metric=standings.title), *better)
+        return sentences(say("next.scores", model=leader, metric=leaderboard.title), *better)
     cutoff, kind = judgement.cutoff, judgement.kind
     key = f"{kind}.cutoff" if cutoff else "silence" if judgement.leads_by_silence else kind
     return sentences(say(f"next.{key}", model=leader, cut=cutoff and cutoff.short), _workload(subject))
@@ -38,11 +42,13 @@ def _is_a_trade(subject: Subject) -> bool:
     """Whether, in a close call, one model catches far more than the other, and pays in false alarms."""
     if (
         subject.judgement.kind != "too_close"
-        or subject.standings.criteria.miss_cost
+        or subject.leaderboard.criteria.miss_cost
         or subject.focus.kind == "worst"
     ):
         return False
-    rival = subject.as_ranked(next(duel.rival for duel in subject.judgement.duels if not duel.won))
+    rival = subject.as_ranked(
+        next(pairwise.rival for pairwise in subject.judgement.pairwise_tests if not pairwise.won)
+    )
     ours, theirs = (subject.focus.catch(each.profile) for each in (subject.leader, rival))
     caught = ours.caught / (ours.cases or 1) - theirs.caught / (theirs.cases or 1)
     alarms = ours.false_alarms / (ours.others or 1) - theirs.false_alarms / (theirs.others or 1)

@@ -46,7 +46,7 @@ def section(subject: Subject) -> Section | None:
         "" if leader in tally.unpredicted else say("slices.text", names=searched),
         say("slices.unsearched", names=unsearched) if unsearched else "",
         say("front.weighted") if tally.settings.weight else "",
-        say("as_logged") if subject.standings.moved.keys() - tally.unpredicted else "",
+        say("as_logged") if subject.leaderboard.moved.keys() - tally.unpredicted else "",
         left_out(len(keys), _MOST_KEYS, "slicings"),
     )
     blocks: list[Block] = [Paragraph(text)] if text else []
@@ -106,7 +106,7 @@ def _chart(subject: Subject, key: str, name: str, weakest: WeakSlice | None, mos
     if weakest and name in weaknesses.group_of(weakest):
         code = weakest.outcome.label if weakest.outcome.kind == "misses" else None
     if model in tally.unpredicted:
-        measure, overall = say(subject.standings.measure.title), subject.standings.values[model]
+        measure, overall = say(subject.leaderboard.measure.title), subject.leaderboard.values[model]
         found = _scored(subject, key)
     else:
         measure = say("slices.accuracy") if code is None else say("slices.recall", label=tally.label(code))
@@ -145,7 +145,7 @@ def _chart(subject: Subject, key: str, name: str, weakest: WeakSlice | None, mos
 
 
 def _scored(subject: Subject, key: str) -> dict[Any, tuple[float, Estimate]]:
-    evidence, by = Evidence(subject.tally).only([subject.leader.model]), subject.standings.measure
-    found = evidence.ranges([by], [key])
+    evidence, by = Evidence(subject.tally).only([subject.leader.model]), subject.leaderboard.measure
+    found = evidence.intervals([by], [key])
     groups = metric_table(evidence.tally, ["model", key], []).iter_rows()
     return {value: (n, found[(model, value), by.name]) for model, value, n in groups}

@@ -14,14 +14,14 @@ from evalframe.schema.names import loose
 from evalframe.sources import limits
 from evalframe.sources.formats import quotes
 from evalframe.sources.formats.sheets import SAMPLE_ROWS, Edges, find_header, header_fit
-from evalframe.sources.table import PATH, Table
+from evalframe.sources.table import PATH, SourceTable
 
 SEPARATORS = ",;\t|"
 _SAMPLE_BYTES = 1 << 20
 _TAIL_BYTES = 1 << 14
 
 
-def open_delimited(path: str, where: str, known: set[str], rewrite: Callable[[], str] | None) -> Table:
+def open_delimited(path: str, where: str, known: set[str], rewrite: Callable[[], str] | None) -> SourceTable:
     """`rewrite` copies the file with plain line ends, which is all that Polars reads."""
     head, tail = _ends(path)
     if rewrite and any("\r" in text.replace("\r\n", "").rstrip("\r") for text in (head, tail)):
@@ -79,7 +79,7 @@ def open_delimited(path: str, where: str, known: set[str], rewrite: Callable[[],
             include_file_paths=PATH,
         )
 
-    return Table(
+    return SourceTable(
         padded,
         scan,
         lambda count: [row for row in body[: len(body) - is_cut] if "".join(row).strip()][:count],

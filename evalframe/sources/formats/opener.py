@@ -1,4 +1,4 @@
-"""Open one file of any format as a `Table`."""
+"""Open one file of any format as a `SourceTable`."""
 
 import codecs
 import os
@@ -18,7 +18,7 @@ from evalframe.sources.faults import reading
 from evalframe.sources.formats import records, signatures
 from evalframe.sources.formats.delimited import open_delimited
 from evalframe.sources.paths import LogFile
-from evalframe.sources.table import PATH, Table, first_rows, of_frame
+from evalframe.sources.table import PATH, SourceTable, first_rows, of_frame
 
 _READ_WHOLE: dict[str, Any] = {"arrow stream": pl.read_ipc_stream, "avro": pl.read_avro}
 _WORKBOOK_PARTS = {"[Content_Types].xml", "content.xml"}
@@ -37,7 +37,7 @@ class Opener:
         if self._scratch:
             self._scratch.cleanup()
 
-    def open(self, file: LogFile) -> Table:
+    def open(self, file: LogFile) -> SourceTable:
         with reading(file.path):
             if file.format == "delta":
                 return _delta(file.path)
@@ -62,7 +62,7 @@ class Opener:
             signatures.check_text(start, self._request.encoding, file.path)
             return self._text(path, file, "json" in (kind, file.format), start, is_swollen)
 
-    def _text(self, path: str, file: LogFile, is_json: bool, start: bytes, is_swollen: bool) -> Table:
+    def _text(self, path: str, file: LogFile, is_json: bool, start: bytes, is_swollen: bool) -> SourceTable:
         if not is_json:
             limits.check_lines(path, file.path)
         # Polars cannot tell an empty line from a row of blanks, which is a case with no tags.
@@ -137,7 +137,7 @@ class Opener:
         return copied
 
 
-def _columnar(path: str, size: int, format: str, time: str | None) -> Table:
+def _columnar(path: str, size: int, format: str, time: str | None) -> SourceTable:
     in_utc: list[pl.Expr] = []
 
     def scan_files(paths: list[str]) -> pl.LazyFrame:
@@ -151,7 +151,7 @@ def _columnar(path: str, size: int, format: str, time: str | None) -> Table:
         if is_bare and _holds_moments(path, size, name):
             in_utc.append(pl.nth(at).dt.replace_time_zone("UTC"))
     names = schema.names()
-    return Table(
+    return SourceTable(
         names,
         # By name, so that a file with other columns fails, even when it is scanned alone.
         lambda positions, paths: scan_files(paths).select(
@@ -175,7 +175,7 @@ def _holds_moments(path: str, size: int, column: str) -> bool:
     return bool(re.search(element, stores.bytes_at(path, size - 8 - length, length)))
 
 
-def _delta(path: str) -> Table:
+def _delta(path: str) -> SourceTable:
     try:
         from deltalake.exceptions import DeltaError
     except ImportError as error:

@@ -14,7 +14,7 @@ from evalframe.errors import InputError, quoted
 from evalframe.schema.names import TIERS, loose
 from evalframe.schema.nested import as_json_text
 from evalframe.sources import limits
-from evalframe.sources.table import Table
+from evalframe.sources.table import SourceTable
 
 MAX_CONTAINERS = 20_000_000
 """Objects and lists in a document, which is read whole."""
@@ -40,7 +40,7 @@ def has_lines(path: str) -> bool:
     )
 
 
-def open_document(path: str, where: str, known: set[str]) -> Table:
+def open_document(path: str, where: str, known: set[str]) -> SourceTable:
     text = Path(path).read_text(encoding="utf-8")
     if not text.strip():
         raise InputError(f"{where} is empty. Export the log again, with its rows.")
@@ -99,7 +99,7 @@ def _rows_in(document: Any, where: str, known: set[str]) -> list[Any]:
     return [{name: column[key] for name, column in document.items()} for key in first]
 
 
-def open_lines(path: str, where: str, new_path: Callable[[], str]) -> Table:
+def open_lines(path: str, where: str, new_path: Callable[[], str]) -> SourceTable:
     """Polars refuses Python's NaN, and garbles the escapes in a nested value. Such lines are rewritten."""
     with Path(path).open("rb") as file:
         blocks = iter(lambda: file.read(1 << 22) + file.readline(), b"")
@@ -116,7 +116,7 @@ def open_lines(path: str, where: str, new_path: Callable[[], str]) -> Table:
         frame = pl.scan_ndjson(glob.escape(source), schema=dict.fromkeys(keys, pl.String))
         return frame.select(pl.nth(order).alias(str(at)) for order, at in enumerate(positions))
 
-    return Table(sample.header, scan, sample.sample, "text")
+    return SourceTable(sample.header, scan, sample.sample, "text")
 
 
 def _parse(line: bytes, where: str) -> Any:
@@ -151,7 +151,7 @@ def _with_flat_rows(path: str, copied: str, where: str) -> str:
     return copied
 
 
-def _of_rows(rows: list[Any], where: str) -> Table:
+def _of_rows(rows: list[Any], where: str) -> SourceTable:
     if not rows:
         raise InputError(f"{where} has no rows. It should hold objects such as {_EXAMPLE}.")
     for row in rows:
@@ -168,4 +168,4 @@ def _of_rows(rows: list[Any], where: str) -> Table:
         columns = {str(at): [as_json_text(row.get(header[at])) for row in rows] for at in positions}
         return pl.LazyFrame(columns, schema=dict.fromkeys(columns, pl.String))
 
-    return Table(header, scan, lambda count: [[*map(row.get, header)] for row in rows[:count]], "text")
+    return SourceTable(header, scan, lambda count: [[*map(row.get, header)] for row in rows[:count]], "text")

@@ -16,7 +16,7 @@ from evalframe.sources import limits
 from evalframe.sources.exclusions import Exclusion
 from evalframe.sources.faults import reading
 from evalframe.sources.formats.sheets import SAMPLE_ROWS, Edges, find_header, header_fit
-from evalframe.sources.table import Table, by_position, first_rows
+from evalframe.sources.table import SourceTable, by_position, first_rows
 
 MAX_EMPTY_CELLS = 10_000_000
 """A sheet is read as a full rectangle, however little of it is filled."""
@@ -28,7 +28,7 @@ Merge = tuple[int, int, int]
 """A column, and the first and last of its rows that are one cell; all from 0."""
 
 
-def open_workbook(path: str, where: str, known: set[str], sheet: str | int | None) -> Table:
+def open_workbook(path: str, where: str, known: set[str], sheet: str | int | None) -> SourceTable:
     with reading(where, fastexcel.FastExcelError, ElementTree.ParseError):
         _check_size(path, where)
         book = fastexcel.read_excel(Path(path).read_bytes())
@@ -44,7 +44,7 @@ def open_workbook(path: str, where: str, known: set[str], sheet: str | int | Non
     at = find_header(top[:SAMPLE_ROWS], known)
     body = frame.slice(_first_filled(frame) + at + 1)
     edges = Edges(top[:at], top[at + 1 :][:SAMPLE_ROWS], body.tail(SAMPLE_ROWS).fill_null("").rows())
-    return Table(
+    return SourceTable(
         [name.strip() for name in top[at]],
         lambda *_: by_position(body.lazy(), list(range(body.width))),
         partial(first_rows, body.lazy()),

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from evalframe.counts.buckets import BUCKETS
-from evalframe.stats.answers import Basis, Estimate
-from evalframe.stats.design.effect import INDEPENDENT, Layout, is_independent
+from evalframe.stats.answers import Estimate, Method
+from evalframe.stats.design.effect import INDEPENDENT, SamplingUnits, is_independent
 from evalframe.stats.intervals import bounded
 from evalframe.stats.methods.formulas import wilson
 from evalframe.stats.statistics.samples import partition
@@ -69,21 +69,21 @@ def hit_rates(
         pl.col("n").sum(), rate=right.clip(0, 1), size=_effective_rows(tally.settings.weight)
     )
     table = table.filter(pl.col("size") > 0)
-    dependences = [INDEPENDENT] * table.height
+    design_effects = [INDEPENDENT] * table.height
     if not is_independent(tally):
         parts = partition(rows, ["part"])
-        dependences = [
-            Layout(tally, own).of_share(own["truth"].to_numpy() == own["prediction"].to_numpy())
+        design_effects = [
+            SamplingUnits(tally, own).of_share(own["truth"].to_numpy() == own["prediction"].to_numpy())
             for own in (parts[part,] for part in table["part"])
         ]
-    cases = table["size"].to_numpy() / np.array([each.effect() for each in dependences])
+    cases = table["size"].to_numpy() / np.array([each.effect() for each in design_effects])
     bounds = (each.tolist() for each in wilson(table["rate"].to_numpy(), cases, 0.95))
     return {
         part: (
-            n / dependence.repeats,
-            bounded(Estimate(rate, lower, upper, Basis.WILSON, dependence), 0.95, (0, 1)),
+            n / design_effect.repeats,
+            bounded(Estimate(rate, lower, upper, Method.WILSON, design_effect), 0.95, (0, 1)),
         )
-        for (part, n, rate, _), lower, upper, dependence in zip(
-            table.iter_rows(), *bounds, dependences, strict=True
+        for (part, n, rate, _), lower, upper, design_effect in zip(
+            table.iter_rows(), *bounds, design_effects, strict=True
         )
     }

@@ -23,59 +23,59 @@ _NO_VARIANCE = 1e-14
 """As a share of what is at stake."""
 
 
-class Seeds(NamedTuple):
+class RepeatVariance(NamedTuple):
     """The variance that repeats add to their mean, beyond what the choice of cases explains."""
 
     variance: float
     repeats: int
 
-    def reach(self, level: float) -> float:
+    def half_width(self, level: float) -> float:
         return t_of(level, self.repeats - 1) * math.sqrt(self.variance)
 
 
 @dataclass(frozen=True)
-class Dependence:
+class DesignEffect:
     estimate: float = 1
-    """Of the design effect, with `freedom` degrees of freedom."""
-    freedom: float = math.inf
+    """Of the design effect, with `df` degrees of freedom."""
+    df: float = math.inf
     ceiling: float = 1
     """The effect if the rows of a cluster were copies of each other."""
     repeats: int = 1
-    seeds: tuple[Seeds, ...] = ()
+    repeat_variances: tuple[RepeatVariance, ...] = ()
 
     def effect(self, level: float = 0.95) -> float:
         """The rows that one independent case is worth, allowing for how roughly few clusters show that."""
-        if self.freedom == math.inf:
+        if self.df == math.inf:
             return self.estimate
-        return max(min(self.estimate * (t_of(level, self.freedom) / z_of(level)) ** 2, self.ceiling), 1)
+        return max(min(self.estimate * (t_of(level, self.df) / z_of(level)) ** 2, self.ceiling), 1)
 
     def tail(self, p_value: float, level: float) -> float:
         """A p-value that was found at `effect(level)`, with the heavier tail of few clusters."""
-        if self.freedom == math.inf or not 0 < p_value < 1 - level:
+        if self.df == math.inf or not 0 < p_value < 1 - level:
             return p_value
         z = float(special.ndtri(p_value / 2)) * math.sqrt(self.effect(level))
-        student = two_sided(z / math.sqrt(self.estimate), self.freedom) if self.estimate else 0
+        student = two_sided(z / math.sqrt(self.estimate), self.df) if self.estimate else 0
         return max(p_value, min(student, two_sided(z / math.sqrt(self.ceiling))))
 
 
-INDEPENDENT = Dependence()
+INDEPENDENT = DesignEffect()
 
 
 class Influence(NamedTuple):
     """Sums over the rows of each bucket and repeat, and the same sums of squares over all rows."""
 
-    pull: Array
-    pull_sq: float
-    stake: Array
+    influence: Array
+    influence_sq: float
+    max_influence: Array
     """How far the rows could pull, whether or not they do."""
-    stake_sq: float
+    max_influence_sq: float
 
 
 def is_independent(tally: Tally) -> bool:
     return not (tally.settings.buckets or tally.settings.repeat)
 
 
-class Layout:
+class SamplingUnits:
     """Some rows of a tally, by bucket and by repeat."""
 
     def __init__(self, tally: Tally, rows: pl.DataFrame, buckets: int = BUCKETS) -> None:
@@ -95,45 +95,63 @@ class Layout:
             self.unit += (rows["bucket"].to_numpy().astype(np.intp) & (buckets - 1)) * rounds
         self.shape = buckets, rounds
 
-    def dependence(self, pull: Array, stake: Array) -> Dependence:
+    def design_effect(self, influence: Array, max_influence: Array) -> DesignEffect:
         """From each row's influence, and the size that its influence could have."""
         size = math.prod(self.shape)
-        pulls, stakes = (np.bincount(self.unit, each * self.mass, size) for each in (pull, stake))
+        influences, max_influences = (
+            np.bincount(self.unit, each * self.mass, size) for each in (influence, max_influence)
+        )
         return self.of_sums(
-            Influence(pulls, float(pull**2 @ self.mass_sq), stakes, float(stake**2 @ self.mass_sq))
+            Influence(
+                influences,
+                float(influence**2 @ self.mass_sq),
+                max_influences,
+                float(max_influence**2 @ self.mass_sq),
+            )
         )
 
-    def of_share(self, hit: Array, strata: Array | None = None, among: Array | None = None) -> Dependence:
+    def of_share(self, hit: Array, strata: Array | None = None, among: Array | None = None) -> DesignEffect:
         """Of the share of the rows that are a `hit`; with `strata`, at a fixed mix of `among` those."""
         strata = np.zeros(len(hit), np.intp) if strata is None else strata
         shares = _ratio(np.bincount(strata, hit * self.mass), np.bincount(strata, self.mass))
-        stake = np.full(len(hit), 1 / (self.mass.sum() or 1)) * (1 if among is None else among)
-        return self.dependence((hit - shares[strata]) * stake, stake)
+        max_influence = np.full(len(hit), 1 / (self.mass.sum() or 1)) * (1 if among is None else among)
+        return self.design_effect((hit - shares[strata]) * max_influence, max_influence)
 
-    def of_sums(self, influence: Influence) -> Dependence:
+    def of_sums(self, sums: Influence) -> DesignEffect:
         buckets, repeats = self.shape
-        pull, stake = influence.pull.reshape(self.shape), influence.stake.reshape(self.shape)
-        pull = pull - pull.sum() * _ratio(stake, stake.sum())
-        floor = _NO_VARIANCE * influence.stake_sq
-        by_repeat = pull.sum(axis=0)
-        within = pull - by_repeat * _ratio(stake, stake.sum(axis=0))
-        found = Dependence(repeats, ceiling=repeats)
+        influence, max_influence = (
+            sums.influence.reshape(self.shape),
+            sums.max_influence.reshape(self.shape),
+        )
+        influence = influence - influence.sum() * _ratio(max_influence, max_influence.sum())
+        floor = _NO_VARIANCE * sums.max_influence_sq
+        by_repeat = influence.sum(axis=0)
+        within = influence - by_repeat * _ratio(max_influence, max_influence.sum(axis=0))
+        found = DesignEffect(repeats, ceiling=repeats)
         if buckets > 1 and self._has_clusters:
-            ceiling = cluster_size(stake.sum(axis=1), influence.stake_sq)
-            found = _of_buckets(pull.sum(axis=1), stake.sum(axis=1), influence.pull_sq, floor, ceiling)
+            ceiling = cluster_size(max_influence.sum(axis=1), sums.max_influence_sq)
+            found = _of_buckets(
+                influence.sum(axis=1), max_influence.sum(axis=1), sums.influence_sq, floor, ceiling
+            )
         elif buckets > 1:
             # Against the same buckets a repeat at a time, copies of one repeat give exactly their number.
-            found = _of_buckets(pull.sum(axis=1), stake.sum(axis=1), float(np.sum(within**2)), floor, repeats)
+            found = _of_buckets(
+                influence.sum(axis=1), max_influence.sum(axis=1), float(np.sum(within**2)), floor, repeats
+            )
         if repeats == 1:
             return found
-        noise = influence.pull_sq
+        noise = sums.influence_sq
         if buckets > 1:
             residual = within - within.sum(axis=1, keepdims=True) * _ratio(
-                stake, stake.sum(axis=1, keepdims=True)
+                max_influence, max_influence.sum(axis=1, keepdims=True)
             )
             noise = float(np.sum(residual**2)) * repeats / (repeats - 1)
         excess = float(by_repeat @ by_repeat) * repeats / (repeats - 1) - noise
-        return replace(found, repeats=repeats, seeds=(Seeds(excess, repeats),) if excess > floor else ())
+        return replace(
+            found,
+            repeats=repeats,
+            repeat_variances=(RepeatVariance(excess, repeats),) if excess > floor else (),
+        )
 
 
 def cluster_size(totals: Array, squares: float) -> float:
@@ -145,20 +163,22 @@ def cluster_size(totals: Array, squares: float) -> float:
     return max(spread / squares, 1) if squares else 1
 
 
-def _of_buckets(pull: Array, stake: Array, independent: float, floor: float, ceiling: float) -> Dependence:
-    squares = pull**2
+def _of_buckets(
+    influence: Array, max_influence: Array, independent: float, floor: float, ceiling: float
+) -> DesignEffect:
+    squares = influence**2
     total = float(squares.sum())
-    if total <= floor or independent <= floor or not stake.any():
+    if total <= floor or independent <= floor or not max_influence.any():
         # Nothing varies, which shows nothing about the clusters: assume the worst.
-        return Dependence(ceiling, ceiling=ceiling)
-    ceiling, leverage = max(ceiling, total / independent), stake / stake.sum()
+        return DesignEffect(ceiling, ceiling=ceiling)
+    ceiling, leverage = max(ceiling, total / independent), max_influence / max_influence.sum()
     # A bucket pulls the estimate towards itself, which hides part of its pull.
     estimate = float(np.sum(squares / np.maximum(1 - leverage, 1e-9))) / independent
     telling = 1 / float(np.sum((squares / total) ** 2))
     # Where a few buckets hold all the errors, they cannot show how far errors go together.
     estimate *= max(ceiling / estimate, 1) ** (1 / (1 + telling) ** 2)
-    freedom = max(min(1 / float(leverage @ leverage) - 1, 3 * telling), 1)
-    return Dependence(estimate, freedom, ceiling)
+    df = max(min(1 / float(leverage @ leverage) - 1, 3 * telling), 1)
+    return DesignEffect(estimate, df, ceiling)
 
 
 def _ratio(part: Array, whole: Array) -> Array:

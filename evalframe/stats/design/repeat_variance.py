@@ -14,7 +14,7 @@ from scipy import special
 
 from evalframe.metrics.ranking import Group
 from evalframe.stats.answers import ALPHA, Difference, Estimate
-from evalframe.stats.design.effect import Dependence, Seeds
+from evalframe.stats.design.effect import DesignEffect, RepeatVariance
 from evalframe.stats.methods.formulas import z_of
 
 Answer = TypeVar("Answer", Estimate, Difference)
@@ -24,10 +24,14 @@ _SMALLEST_P = 1e-15
 _SURELY = 0.99
 
 
-def of_one_repeat(others: Sequence[Dependence]) -> tuple[Seeds, ...]:
+def of_one_repeat(others: Sequence[DesignEffect]) -> tuple[RepeatVariance, ...]:
     """A model that was run once is taken to vary between runs as much as one that was run more often."""
-    seeds = [Seeds(each.variance * each.repeats, each.repeats) for other in others for each in other.seeds]
-    return (max(seeds),) if seeds else ()
+    repeat_variances = [
+        RepeatVariance(each.variance * each.repeats, each.repeats)
+        for other in others
+        for each in other.repeat_variances
+    ]
+    return (max(repeat_variances),) if repeat_variances else ()
 
 
 def without_copies(gaps: Gaps) -> Gaps:
@@ -48,7 +52,7 @@ def without_copies(gaps: Gaps) -> Gaps:
     return dict(zip(folds, means.tolist(), strict=True))
 
 
-def among_folds(gaps: Gaps) -> tuple[Seeds, ...]:
+def among_folds(gaps: Gaps) -> tuple[RepeatVariance, ...]:
     """If the folds of a repeat clearly move together."""
     repeats: dict[Group, list[float]] = {}
     for fold, gap in gaps.items():
@@ -61,25 +65,35 @@ def among_folds(gaps: Gaps) -> tuple[Seeds, ...]:
     between = float(np.var([np.mean(own) for own in repeats.values()], ddof=1)) / count
     within = sum(float(np.var(own)) * len(own) for own in repeats.values()) / spare / size
     is_clear = between > within * special.fdtri(count - 1, spare, 1 - ALPHA) + 1e-24
-    return (Seeds(between - within, count),) if is_clear else ()
+    return (RepeatVariance(between - within, count),) if is_clear else ()
 
 
-def reach_of(seeds: Sequence[Seeds], level: float) -> float:
-    return math.hypot(*(each.reach(level) for each in seeds))
+def half_width_of(repeat_variances: Sequence[RepeatVariance], level: float) -> float:
+    return math.hypot(*(each.half_width(level) for each in repeat_variances))
 
 
 def widened(answer: Answer, level: float) -> Answer:
     value, (lower, upper) = answer.value, answer.bounds
-    if not answer.seeds or value is None or lower is None or upper is None:
+    if not answer.repeat_variances or value is None or lower is None or upper is None:
         return answer
-    reach = reach_of(answer.seeds, level)
+    half_width = half_width_of(answer.repeat_variances, level)
     return replace(
-        answer, lower=value - math.hypot(value - lower, reach), upper=value + math.hypot(upper - value, reach)
+        answer,
+        lower=value - math.hypot(value - lower, half_width),
+        upper=value + math.hypot(upper - value, half_width),
     )
 
 
-def with_seeds(test: Difference, seeds: Sequence[Seeds], level: float) -> Difference:
-    if not seeds or test.value is None or test.lower is None or test.upper is None or test.p_value is None:
+def with_repeat_variance(
+    test: Difference, repeat_variances: Sequence[RepeatVariance], level: float
+) -> Difference:
+    if (
+        not repeat_variances
+        or test.value is None
+        or test.lower is None
+        or test.upper is None
+        or test.p_value is None
+    ):
         return test
     from scipy.optimize import brentq
 
@@ -88,8 +102,10 @@ def with_seeds(test: Difference, seeds: Sequence[Seeds], level: float) -> Differ
 
     def overshoot(log_p: float) -> float:
         sureness = 1 - math.exp(log_p)
-        return math.hypot(z_of(sureness) * error, reach_of(seeds, sureness)) - gap
+        return math.hypot(z_of(sureness) * error, half_width_of(repeat_variances, sureness)) - gap
 
     low = math.log(_SMALLEST_P)
     p_value = math.exp(low if overshoot(low) <= 0 else brentq(overshoot, low, 0, xtol=1e-6))
-    return widened(replace(test, p_value=max(p_value, test.p_value), seeds=tuple(seeds)), level)
+    return widened(
+        replace(test, p_value=max(p_value, test.p_value), repeat_variances=tuple(repeat_variances)), level
+    )

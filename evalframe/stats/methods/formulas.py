@@ -20,20 +20,22 @@ def z_of(level: float) -> float:
     return float(special.ndtri((1 + level) / 2))
 
 
-def t_of(level: float, freedom: float) -> float:
-    return float(special.stdtrit(freedom, (1 + level) / 2))
+def t_of(level: float, df: float) -> float:
+    return float(special.stdtrit(df, (1 + level) / 2))
 
 
-def two_sided(statistic: float, freedom: float = math.inf) -> float:
-    """Student's p-value; with infinite `freedom`, the normal one."""
-    return 2 * float(special.stdtr(freedom, -abs(statistic)))
+def two_sided(statistic: float, df: float = math.inf) -> float:
+    """Student's p-value; with infinite `df`, the normal one."""
+    return 2 * float(special.stdtr(df, -abs(statistic)))
 
 
 def wilson(share: Any, trials: Any, level: float) -> tuple[Any, Any]:
     """For numbers or arrays."""
-    pull = z_of(level) ** 2 / trials
-    centre, reach = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return np.clip((centre - reach) / (1 + pull), 0, share), np.clip((centre + reach) / (1 + pull), share, 1)
+    influence = z_of(level) ** 2 / trials
+    centre, half_width = share + influence / 2, np.sqrt(influence * share * (1 - share) + influence**2 / 4)
+    return np.clip((centre - half_width) / (1 + influence), 0, share), np.clip(
+        (centre + half_width) / (1 + influence), share, 1
+    )
 
 
 def mcnemar(only_first: float, only_second: float) -> float:
@@ -56,13 +58,13 @@ def fisher(hits: Sequence[float], trials: Sequence[float]) -> float:
 
 
 def student(
-    difference: float, errors: tuple[float, float], freedom: float, level: float
+    difference: float, errors: tuple[float, float], df: float, level: float
 ) -> tuple[float, float, float]:
     """The bounds and the p-value of a difference, from its standard errors downwards and upwards."""
     down, up = errors
-    near, reach = down if difference > 0 else up, t_of(level, freedom)
-    p_value = two_sided(difference / near, freedom) if near else float(difference == 0)
-    return difference - reach * down, difference + reach * up, p_value
+    near, half_width = down if difference > 0 else up, t_of(level, df)
+    p_value = two_sided(difference / near, df) if near else float(difference == 0)
+    return difference - half_width * down, difference + half_width * up, p_value
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:

@@ -13,8 +13,8 @@ from scipy.special import ndtr, ndtri
 
 from evalframe.counts.fast.codes import Array
 from evalframe.metrics.measures import Measure
-from evalframe.stats.design.effect import Dependence
-from evalframe.stats.statistics.influence import pulls
+from evalframe.stats.design.effect import DesignEffect
+from evalframe.stats.statistics.influence import influences
 from evalframe.stats.statistics.samples import Sample
 
 DRAWS = 2000
@@ -87,12 +87,12 @@ class Draws:
         return min(2 * max(tails, default=1.0), 1.0)
 
 
-def _rungs(dependences: Sequence[Dependence], level: float) -> tuple[Array, Array]:
+def _rungs(design_effects: Sequence[DesignEffect], level: float) -> tuple[Array, Array]:
     """For each quantity, what to thin the sample by, and how far to stretch its draws for the rest.
 
     Effects are rounded down to rungs a factor of two apart, so that a few samples serve any number of them.
     """
-    effects, repeats = np.array([(each.effect(level), each.repeats) for each in dependences], float).T
+    effects, repeats = np.array([(each.effect(level), each.repeats) for each in design_effects], float).T
     rungs = np.maximum(repeats * 2 ** np.floor(np.log2(effects / repeats) + 1e-9), 1)
     return rungs, np.sqrt(np.maximum(effects / rungs, 1))
 
@@ -100,7 +100,7 @@ def _rungs(dependences: Sequence[Dependence], level: float) -> tuple[Array, Arra
 def resample(
     sample: Sample,
     measures: Sequence[Measure],
-    dependences: Sequence[Dependence],
+    design_effects: Sequence[DesignEffect],
     level: float,
     seed: int | Sequence[int],
     each_class: bool = False,
@@ -109,7 +109,7 @@ def resample(
 
     There is a column, and a dependence, for each measure; with `each_class`, for each class and measure.
     """
-    rungs, stretches = _rungs(dependences, level)
+    rungs, stretches = _rungs(design_effects, level)
     parts, columns = [], []
     for rung in np.unique(rungs):
         wanted = (rungs == rung).reshape(-1, len(measures))
@@ -203,21 +203,27 @@ def _prior(
     )
     # An error goes to one other class, chosen anew in each draw, which keeps the prior sparse.
     source = (np.arange(classes) + rng.integers(1, max(classes, 2), (draws, 1))) % classes
-    return sample.imagined(one, other + unseen[0], source), sample.imagined(other, one + unseen[1], source)
+    return sample.pseudo_counts(one, other + unseen[0], source), sample.pseudo_counts(
+        other, one + unseen[1], source
+    )
 
 
-def swap_test(
-    sample: Sample, measures: Sequence[Measure], dependences: Sequence[Dependence], level: float, seed: int
+def permutation_test(
+    sample: Sample,
+    measures: Sequence[Measure],
+    design_effects: Sequence[DesignEffect],
+    level: float,
+    seed: int,
 ) -> Array:
     """Two-sided p-values: how often swapping the two models' answers at random gives as large a gap."""
-    rungs, stretches = _rungs(dependences, level)
+    rungs, stretches = _rungs(design_effects, level)
     p_values = np.ones(len(measures))
     for rung in np.unique(rungs):
         at, thinned = np.flatnonzero(rungs == rung), sample.thinned(rung)
         own = [measures[each] for each in at.tolist()]
         if rung > 1:
             stretches[at] *= [_lost_to_rounding(thinned, each) for each in own]
-        p_values[at] = _swap_test(thinned, own, stretches[at], np.random.default_rng(seed))
+        p_values[at] = _permutation_test(thinned, own, stretches[at], np.random.default_rng(seed))
     return p_values
 
 
@@ -229,12 +235,12 @@ def _whole_cases(size: Array) -> Array:
 def _lost_to_rounding(sample: Sample, measure: Measure) -> float:
     """A thinned cell may hold less than one case, and then varies more than swapping it whole can show."""
     differ = (sample.answers[0] != sample.answers[1]) & (sample.size > 0)
-    squares = (pulls(sample, measure, sample.truth, sample.answers)[0] * sample.mass)[differ] ** 2
+    squares = (influences(sample, measure, sample.truth, sample.answers)[0] * sample.mass)[differ] ** 2
     shown = np.sum(squares / _whole_cases(sample.size[differ]))
     return max(float(np.sum(squares / sample.size[differ]) / shown), 1) ** 0.5 if shown else 1
 
 
-def _swap_test(
+def _permutation_test(
     sample: Sample, measures: Sequence[Measure], stretch: Array, rng: np.random.Generator
 ) -> Array:
     first, second = sample.counters

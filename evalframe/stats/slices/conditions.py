@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import polars as pl
 
-from evalframe.counts.discretizers import FIRST, MISSING, POOLED, Facet
+from evalframe.counts.discretizers import FIRST, MISSING, POOLED, Discretizer
 from evalframe.options import Edge
 from evalframe.rows import sql
 from evalframe.schema.spellings import Key, clean, is_missing, key_of
@@ -15,7 +15,7 @@ from evalframe.tasks.tally import Tally
 
 @dataclass(frozen=True)
 class Condition:
-    facet: Facet
+    discretizer: Discretizer
     kind: Literal["value", "missing", "pooled", "span"]
     value: Any = None
     spellings: tuple[Any, ...] = ()
@@ -28,18 +28,18 @@ class Condition:
 
     @property
     def sql(self) -> str:
-        facet, column = self.facet, self.facet.operand
+        discretizer, column = self.discretizer, self.discretizer.operand
         if self.kind == "value":
             return _among(column, self.spellings)
         if self.kind == "missing":
             tests = [f"{column} IS NULL", *([_among(column, self.spellings)] if self.spellings else [])]
-            tests += [f"{column} = {sql.NAN}"] if facet.may_be_nan else []
+            tests += [f"{column} = {sql.NAN}"] if discretizer.may_be_nan else []
             return tests[0] if len(tests) == 1 else f"({' OR '.join(tests)})"
         ends = ((">=", self.low), ("<", self.high))
         tests = [f"{column} {mark} {sql.literal(end)}" for mark, end in ends if end is not None]
-        if facet.values:
-            tests.append(f"{column} NOT IN ({', '.join(map(sql.literal, facet.values))})")
-        if facet.may_be_nan and self.high is None:
+        if discretizer.values:
+            tests.append(f"{column} NOT IN ({', '.join(map(sql.literal, discretizer.values))})")
+        if discretizer.may_be_nan and self.high is None:
             # Both engines sort NaN above every number.
             tests.append(f"{column} <> {sql.NAN}")
         return " AND ".join(tests) or f"{column} IS NOT NULL"
@@ -50,22 +50,24 @@ def _among(column: str, values: Sequence[Any]) -> str:
     return f"{column} = {literals[0]}" if len(literals) == 1 else f"{column} IN ({', '.join(literals)})"
 
 
-def of_facet(facet: Facet, used: Collection[int]) -> Iterator[tuple[Condition, list[int]]]:
+def of_discretizer(discretizer: Discretizer, used: Collection[int]) -> Iterator[tuple[Condition, list[int]]]:
     """Each with its codes. Spans come in order, and the spellings of one value are one condition."""
-    facet = replace(facet, may_be_nan=facet.may_be_nan and MISSING in used)
+    discretizer = replace(discretizer, may_be_nan=discretizer.may_be_nan and MISSING in used)
     families: dict[Key | None, dict[int, Any]] = {None: {}}
-    for code, value in enumerate(facet.values, FIRST):
+    for code, value in enumerate(discretizer.values, FIRST):
         families.setdefault(None if is_missing(value) else key_of(value), {})[code] = value
     blanks = families.pop(None)
-    yield Condition(facet, "missing", spellings=tuple(blanks.values())), [MISSING, *blanks]
-    yield Condition(facet, "pooled"), [POOLED]
+    yield Condition(discretizer, "missing", spellings=tuple(blanks.values())), [MISSING, *blanks]
+    yield Condition(discretizer, "pooled"), [POOLED]
     for family in sorted(families.values(), key=lambda family: min(map(str, family.values()))):
         spellings = tuple(sorted(family.values(), key=lambda value: (len(str(value)), value)))
         shown = clean(spellings[0]) if isinstance(spellings[0], str) else spellings[0]
-        yield Condition(facet, "value", shown, spellings), list(family)
-    spans = zip((None, *facet.edges), (*facet.edges, None), strict=True) if facet.edges else ()
+        yield Condition(discretizer, "value", shown, spellings), list(family)
+    spans = (
+        zip((None, *discretizer.edges), (*discretizer.edges, None), strict=True) if discretizer.edges else ()
+    )
     for code, (low, high) in enumerate(spans, FIRST):
-        yield Condition(facet, "span", low=low, high=high), [code]
+        yield Condition(discretizer, "span", low=low, high=high), [code]
 
 
 def of_slice(tally: Tally, key: str) -> tuple[list[Condition], pl.Expr]:
@@ -75,7 +77,7 @@ def of_slice(tally: Tally, key: str) -> tuple[list[Condition], pl.Expr]:
     spelled = spelled.sort("value", "raw", nulls_last=True)
     path = origin.paths.get(key) or origin.columns["by"][at : at + 1]
     found = sql.understood(spelled["raw"], path, key in origin.untyped, by_day=False)
-    facet = Facet(tally.settings.by[at], found.operand, found.reading, found.may_be_nan)
+    discretizer = Discretizer(tally.settings.by[at], found.operand, found.reading, found.may_be_nan)
     spellings: dict[Any, list[Any]] = {}
     for value, raw in zip(spelled["value"], found.values, strict=True):
         spellings.setdefault(value, []).extend([] if raw is None else [sql.whole_if_can(raw)])
@@ -83,6 +85,6 @@ def of_slice(tally: Tally, key: str) -> tuple[list[Condition], pl.Expr]:
     values, place = spelled["value"].unique(), {value: at for at, value in enumerate(spellings)}
     places = pl.col(key).replace_strict(values, pl.Series([place[each] for each in values], dtype=pl.Int32))
     return [
-        Condition(facet, "value" if own and value is not None else "missing", value, tuple(own))
+        Condition(discretizer, "value" if own and value is not None else "missing", value, tuple(own))
         for value, own in spellings.items()
     ], places

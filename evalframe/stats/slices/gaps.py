@@ -54,9 +54,9 @@ def gap(groups: Groups, model: str, by: Measure, level: float, metrics: int) -> 
     down, up = np.maximum(values - lows, 0), np.maximum(highs - values, 0)
     # Newcombe's combination. Among very many groups, only those with extreme bounds can decide.
     tops, bottoms = np.argsort(-lows)[:_MOST_CONTENDERS], np.argsort(highs)[:_MOST_CONTENDERS]
-    leads, reach = values[tops, None] - values[bottoms], np.hypot(down[tops, None], up[bottoms])
-    surest = float(np.max(np.divide(leads, reach, out=0 * leads, where=reach > 0)))
-    lower = max(float(np.max(leads - reach)), 0.0)
+    leads, half_width = values[tops, None] - values[bottoms], np.hypot(down[tops, None], up[bottoms])
+    surest = float(np.max(np.divide(leads, half_width, out=0 * leads, where=half_width > 0)))
+    lower = max(float(np.max(leads - half_width)), 0.0)
     tops, bottoms = np.argsort(-highs)[:_MOST_CONTENDERS], np.argsort(lows)[:_MOST_CONTENDERS]
     widest = values[tops, None] - values[bottoms] + np.hypot(up[tops, None], down[bottoms])
     upper = float(np.max(widest[tops[:, None] != bottoms]))

@@ -16,7 +16,7 @@ WHOLE = -1
 """The condition that every row meets."""
 
 
-def tiled(tally: Tally) -> tuple[list[Condition], pl.DataFrame]:
+def slice_table(tally: Tally) -> tuple[list[Condition], pl.DataFrame]:
     """The conditions, and the cells of each `first` and `second` of them, which are equal for one alone."""
     found: list[Condition] = []
     numbers = []
@@ -24,12 +24,14 @@ def tiled(tally: Tally) -> tuple[list[Condition], pl.DataFrame]:
         own, places = conditions.of_slice(tally, key)
         numbers.append(places + len(found))
         found += own
-    explored = tally.tiles
+    explored = tally.slice_counts
     if explored is not None:
         used, renumbered = set(explored["first"].unique()), dict[int, int]()
-        for at, facet in enumerate(tally.raw.facets):
+        for at, discretizer in enumerate(tally.raw.discretizers):
             start = at * CODES
-            for condition, codes in conditions.of_facet(facet, {number - start for number in used}):
+            for condition, codes in conditions.of_discretizer(
+                discretizer, {number - start for number in used}
+            ):
                 renumbered |= {start + code: len(found) for code in codes}
                 found.append(condition)
         renumber = pl.col("first", "second").replace_strict(renumbered, return_dtype=pl.Int32)

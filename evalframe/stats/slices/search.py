@@ -16,11 +16,11 @@ from evalframe.counts import slice_counts
 from evalframe.counts.fast.codes import Array
 from evalframe.metrics.outcomes import class_table
 from evalframe.stats.answers import ALPHA
-from evalframe.stats.design.effect import Dependence, Layout
+from evalframe.stats.design.effect import DesignEffect, SamplingUnits
 from evalframe.stats.groups import Groups
 from evalframe.stats.slices.conditions import Condition
 from evalframe.stats.slices.excess import Sums, chance_and_strength, excess_of, is_material
-from evalframe.stats.slices.regions import WHOLE, tiled
+from evalframe.stats.slices.regions import WHOLE, slice_table
 from evalframe.tasks.tally import NO_ANSWER, Tally
 
 _SIMPLER = 3
@@ -33,7 +33,7 @@ Region = tuple[range, ...]
 """The conditions that a slice may meet on each of its one or two columns."""
 
 
-class Outcome(NamedTuple):
+class ErrorKind(NamedTuple):
     kind: Literal["misses", "false_alarms"]
     label: int | None
     """None for the misses of every class."""
@@ -50,7 +50,7 @@ class Outcome(NamedTuple):
 class WeakSlice(NamedTuple):
     model: str
     conditions: tuple[Condition, ...]
-    outcome: Outcome
+    outcome: ErrorKind
     n: int
     cases: float
     """Those that could have been such an error."""
@@ -65,9 +65,9 @@ class WeakSlice(NamedTuple):
 
 def weak_slices(tally: Tally, most: int) -> list[WeakSlice]:
     """For each model, the strongest first. Bonferroni's correction covers every model, slice and class."""
-    if not (tally.settings.by or tally.raw.facets):
+    if not (tally.settings.by or tally.raw.discretizers):
         return []
-    conditions, table = tiled(tally)
+    conditions, table = slice_table(tally)
     table = table.filter(pl.col(tally.mass) > 0)
     models = [model for model in tally.models if model not in tally.unpredicted]
     found: list[WeakSlice] = []
@@ -102,10 +102,10 @@ class _Search:
         sizes = np.bincount(is_pair, is_test.sum(axis=1), 2)
         self._tests = (2 * sizes * np.count_nonzero(sizes) * models)[is_pair.astype(int)]
         self._repeats = tally.rounds(Groups.of(tally).cells[model,])
-        self._effect = cache(self._design_effect)
-        self._dependence = cache(self._dependence_of)
+        self._effect = cache(self._effect_on_gap)
+        self._design_effect = cache(self._design_effect_of)
 
-    def _worth_testing(self) -> list[Outcome]:
+    def _worth_testing(self) -> list[ErrorKind]:
         """Where there are very many, those with the most errors."""
         tally = self._tally
         table = class_table(tally, ["model"]).filter(model=self._model)
@@ -114,13 +114,13 @@ class _Search:
         if len(tally.classes) <= 2 and not tally.sets and NO_ANSWER not in self._answer:
             del kinds["false_alarms"]
         sizes = {
-            Outcome(kind, code): size
+            ErrorKind(kind, code): size
             for kind, column in kinds.items()
             for code, size in table.select("label", column).iter_rows()
             if size
         }
         most = max(_FEWEST_OUTCOMES, _MOST_WORK // len(self._truth))
-        return [Outcome("misses", None), *sorted(sizes, key=lambda each: -sizes[each])[:most]]
+        return [ErrorKind("misses", None), *sorted(sizes, key=lambda each: -sizes[each])[:most]]
 
     def _marks(self, outcome: int, rows: slice | Array = slice(None)) -> tuple[Array, Array, Array]:
         return self._outcomes[outcome].marks(self._tally, self._truth[rows], self._answer[rows])
@@ -162,17 +162,17 @@ class _Search:
             self._take_out(region, int(outcomes[best]))
             is_open[[slices[best], *self._members(region)]] = False
 
-    def _dependence_of(self, at: int, outcome: int) -> Dependence:
+    def _design_effect_of(self, at: int, outcome: int) -> DesignEffect:
         start, end = self._starts[at : at + 2]
         is_at_risk, is_error, kind = self._marks(outcome, slice(start, end))
-        layout = Layout(self._tally, self._rows.slice(start, end - start), buckets=slice_counts.BUCKETS)
-        return layout.of_share(is_error, kind + ~is_at_risk * (kind.max() + 1), is_at_risk)
+        units = SamplingUnits(self._tally, self._rows.slice(start, end - start), buckets=slice_counts.BUCKETS)
+        return units.of_share(is_error, kind + ~is_at_risk * (kind.max() + 1), is_at_risk)
 
-    def _design_effect(self, at: int, outcome: int) -> float:
+    def _effect_on_gap(self, at: int, outcome: int) -> float:
         """Of a slice's gap to the rest."""
         if not self._tally.settings.buckets:
             return self._repeats
-        own, whole = self._dependence(at, outcome), self._dependence(0, outcome)
+        own, whole = self._design_effect(at, outcome), self._design_effect(0, outcome)
         level = 1 - 2 * ALPHA / max(self._tests[at], 1)
         # A few clusters may agree by luck, so they count as at least as alike within as the log's are.
         alike = max(whole.estimate - 1, 0) / max(whole.ceiling - 1, 1e-9)

@@ -11,7 +11,7 @@ from evalframe.counts.fast.codes import Array
 from evalframe.counts.raw import MASSES
 from evalframe.metrics.kinds import DISTANCES, OF_CASES
 from evalframe.metrics.measures import Measure
-from evalframe.stats.design.effect import INDEPENDENT, Dependence, Influence, Layout, is_independent
+from evalframe.stats.design.effect import INDEPENDENT, DesignEffect, Influence, SamplingUnits, is_independent
 from evalframe.stats.statistics.samples import Sample, numbers_of
 from evalframe.stats.statistics.tag_samples import TagSample
 from evalframe.tasks.tally import Tally
@@ -51,14 +51,16 @@ def gradient(sample: Sample, measure: Measure, model: int) -> Array:
     return slopes
 
 
-def pulls(sample: Sample, measure: Measure, truth: Array, answers: Sequence[Array]) -> tuple[Array, Array]:
+def influences(
+    sample: Sample, measure: Measure, truth: Array, answers: Sequence[Array]
+) -> tuple[Array, Array]:
     """Cases' influence on a model's value, or on its lead over a second; and what each has at stake."""
-    pull, stake = np.zeros((2, len(truth)))
+    influence, max_influence = np.zeros((2, len(truth)))
     for model, answer in enumerate(answers):
         slopes = gradient(sample, measure, model)
-        pull += (-1) ** model * sample.pulls(slopes, truth, answer)
-        stake += sample.stakes(slopes, truth)
-    return pull, stake
+        influence += (-1) ** model * sample.influences(slopes, truth, answer)
+        max_influence += sample.max_influences(slopes, truth)
+    return influence, max_influence
 
 
 def _sample_of(tally: Tally, rows: pl.DataFrame, answers: Sequence[str]) -> Sample:
@@ -85,7 +87,7 @@ def _sample_of(tally: Tally, rows: pl.DataFrame, answers: Sequence[str]) -> Samp
     return Sample(codes, truth, tuple(answered), *shared, sums, settings.prevalence is not None, grades)
 
 
-class Rows:
+class CellRows:
     """One model's cells, or the joint cells of two, with the buckets and repeats that they lie in."""
 
     def __init__(self, tally: Tally, rows: pl.DataFrame, answers: Sequence[str] = ("prediction",)) -> None:
@@ -93,54 +95,59 @@ class Rows:
         self.sample = _sample_of(tally, rows, answers)
 
     @cached_property
-    def _layout(self) -> Layout:
-        return Layout(self._tally, self.table)
+    def _units(self) -> SamplingUnits:
+        return SamplingUnits(self._tally, self.table)
 
     @cached_property
     def _labels(self) -> list[Array]:
         return [self.sample.numbered(self.table[name]) for name in ("truth", *self._answers)]
 
-    def pulls(self, measure: Measure, sample: Sample | None = None) -> tuple[Array, Array]:
+    def influences(self, measure: Measure, sample: Sample | None = None) -> tuple[Array, Array]:
         truth, *answers = self._labels
-        pull, stake = pulls(sample or self.sample, measure, truth, answers)
-        mass = self._layout.mass
-        return pull - pull @ mass / (mass.sum() or 1), stake
+        influence, max_influence = influences(sample or self.sample, measure, truth, answers)
+        mass = self._units.mass
+        return influence - influence @ mass / (mass.sum() or 1), max_influence
 
-    def dependence(self, measure: Measure, sample: Sample | None = None) -> Dependence:
+    def design_effect(self, measure: Measure, sample: Sample | None = None) -> DesignEffect:
         """`sample` stands in for this one's own, to set a guess against it."""
         return (
             INDEPENDENT
             if is_independent(self._tally)
-            else self._layout.dependence(*self.pulls(measure, sample))
+            else self._units.design_effect(*self.influences(measure, sample))
         )
 
-    def class_dependences(self, measure: Measure) -> list[Dependence]:
+    def class_design_effects(self, measure: Measure) -> list[DesignEffect]:
         """Of a metric of one class, for each class of the sample."""
         classes = len(self.sample.codes)
         if is_independent(self._tally):
             return [INDEPENDENT] * classes
-        layout, (truth, answer) = self._layout, self._labels
-        counter, units = (
+        units, (truth, answer) = self._units, self._labels
+        counter, unit_count = (
             self.sample.counter(answer, truth).matrix.tocsr()[: 3 * classes],
-            layout.shape[0] * layout.shape[1],
+            units.shape[0] * units.shape[1],
         )
-        by_unit = sparse.csr_array((layout.mass, (np.arange(len(truth)), layout.unit)), (len(truth), units))
-        sums, totals = (counter @ by_unit).tocsr(), np.bincount(layout.unit, layout.mass, units)
-        squares = (counter @ layout.mass_sq).reshape(3, classes)
-        squares = np.vstack([squares, np.maximum(layout.mass_sq.sum() - squares.sum(axis=0), 0)])
+        by_unit = sparse.csr_array(
+            (units.mass, (np.arange(len(truth)), units.unit)), (len(truth), unit_count)
+        )
+        sums, totals = (counter @ by_unit).tocsr(), np.bincount(units.unit, units.mass, unit_count)
+        squares = (counter @ units.mass_sq).reshape(3, classes)
+        squares = np.vstack([squares, np.maximum(units.mass_sq.sum() - squares.sum(axis=0), 0)])
         found = []
         for at, slopes in enumerate(self._class_slopes(measure).T):
-            outcomes = np.zeros((4, units))
+            outcomes = np.zeros((4, unit_count))
             for kind in range(3):
                 start, end = sums.indptr[kind * classes + at : kind * classes + at + 2]
                 outcomes[kind, sums.indices[start:end]] = sums.data[start:end]
             outcomes[3] = np.maximum(totals - outcomes.sum(axis=0), 0)
             own, other = abs(slopes[0] - slopes[2]), abs(slopes[1] - slopes[3])
-            stakes = np.array([own, other, own, other])
+            max_influences = np.array([own, other, own, other])
             influence = Influence(
-                slopes @ outcomes, slopes**2 @ squares[:, at], stakes @ outcomes, stakes**2 @ squares[:, at]
+                slopes @ outcomes,
+                slopes**2 @ squares[:, at],
+                max_influences @ outcomes,
+                max_influences**2 @ squares[:, at],
             )
-            found.append(layout.of_sums(influence))
+            found.append(units.of_sums(influence))
         return found
 
     def _class_slopes(self, measure: Measure) -> Array:

@@ -13,16 +13,16 @@ from evalframe.counts.raw import MASSES, score_column
 from evalframe.metrics.measures import Measure, spans_classes
 from evalframe.metrics.ranking import Ranking, Side
 from evalframe.metrics.scores import class_shares, score_value
-from evalframe.stats.answers import Basis, Difference
-from evalframe.stats.design.effect import INDEPENDENT, Dependence, Layout, is_independent
+from evalframe.stats.answers import Difference, Method
+from evalframe.stats.design.effect import INDEPENDENT, DesignEffect, SamplingUnits, is_independent
 from evalframe.stats.methods.formulas import mcnemar, student, t_of
-from evalframe.stats.statistics.scores import UNSEEN_CASES, class_pulls, metric_of, unseen_drop
+from evalframe.stats.statistics.scores import UNSEEN_CASES, class_influences, metric_of, unseen_drop
 from evalframe.tasks.tally import Tally
 
 
 def paired_test(
     tally: Tally, measure: Measure, joint: pl.DataFrame, models: Sequence[str], level: float
-) -> tuple[Difference, Dependence] | None:
+) -> tuple[Difference, DesignEffect] | None:
     """None where the examples cannot give a test."""
     metric = metric_of(measure)
     if not measure.has_interval or not {score_column(model, 0) for model in models} <= set(joint.columns):
@@ -38,27 +38,32 @@ def paired_test(
     first, second = map(side, models)
     if first is None or second is None:
         return None
-    layout, pull = Layout(tally, joint), first.pull - second.pull
-    dependence = INDEPENDENT if is_independent(tally) else layout.dependence(pull, first.stake)
-    effect, difference = dependence.effect(level), first.value - second.value
-    error = math.sqrt(effect * (float(pull**2 @ layout.mass_sq) + first.unseen_variance))
-    freedom = math.inf if metric.name == "roc_auc" else max(first.cases / effect - 1, 1)
-    down, up = (math.hypot(error, each.unseen_drop / t_of(level, freedom)) for each in (first, second))
+    units, influence = SamplingUnits(tally, joint), first.influence - second.influence
+    design_effect = (
+        INDEPENDENT if is_independent(tally) else units.design_effect(influence, first.max_influence)
+    )
+    effect, difference = design_effect.effect(level), first.value - second.value
+    error = math.sqrt(effect * (float(influence**2 @ units.mass_sq) + first.unseen_variance))
+    df = math.inf if metric.name == "roc_auc" else max(first.cases / effect - 1, 1)
+    down, up = (math.hypot(error, each.unseen_drop / t_of(level, df)) for each in (first, second))
     if abs(difference) < 1e-12 and error < 1e-12:
         difference = down = up = 0.0
     elif error < 1e-12 or (first.cases < 2 and not measure.average):
         return None
-    basis = (
-        Basis.PAIRED_LOSS
+    method = (
+        Method.PAIRED_LOSS
         if metric.loss_of_classes
-        else Basis.PAIRED_DELONG
-        if freedom == math.inf
-        else Basis.PAIRED_INFLUENCE
+        else Method.PAIRED_DELONG
+        if df == math.inf
+        else Method.PAIRED_INFLUENCE
     )
-    lower, upper, p_value = student(difference, (down, up), freedom, level)
+    lower, upper, p_value = student(difference, (down, up), df, level)
     if metric.top:
         # A t-test is too bold on the few cases that only one model has near the top.
-        cases, gains = layout.mass**2 / layout.mass_sq / effect, (pull / first.stake + difference).round(9)
+        cases, gains = (
+            units.mass**2 / units.mass_sq / effect,
+            (influence / first.max_influence + difference).round(9),
+        )
         p_value = max(p_value, mcnemar(cases @ gains.clip(0), cases @ (-gains).clip(0)))
     # Models that agree on every case seen may still differ on the next few.
     unseen = (
@@ -67,16 +72,16 @@ def paired_test(
     unseen *= max(first.value, second.value) if metric.loss else 1
     bounds = min(lower, difference - unseen), max(upper, difference + unseen), p_value
     test = Difference(
-        difference, *bounds, basis, n, (first.value, second.value), heavy_weights=first.unseen_drop > 0
+        difference, *bounds, method, n, (first.value, second.value), heavy_weights=first.unseen_drop > 0
     )
-    return test, dependence
+    return test, design_effect
 
 
 @dataclass(frozen=True)
 class _OnExamples:
     value: float
-    pull: Array
-    stake: Array
+    influence: Array
+    max_influence: Array
     cases: float
     """Of the scarcest class that the value rests on."""
     unseen_drop: float = 0
@@ -96,26 +101,31 @@ def _on_examples(
         if metric.needs_probabilities and model not in tally.probabilities:
             return None
         loss = metric.loss_of_classes(*(np.column_stack(list(each.values())) for each in (scores, is_true)))
-        stake = np.full(len(truth), 1 / masses[tally.mass].sum())
+        max_influence = np.full(len(truth), 1 / masses[tally.mass].sum())
         mean, sizes = (
-            float(loss @ (masses[tally.mass] * stake)),
+            float(loss @ (masses[tally.mass] * max_influence)),
             [each.positives.size for each in by_class.values()],
         )
-        return _OnExamples(mean, (loss - mean) * stake, stake, sum(sizes) - max(sizes))
+        return _OnExamples(mean, (loss - mean) * max_influence, max_influence, sum(sizes) - max(sizes))
     if (value := score_value(tally, measure, model, by_class)) is None:
         return None
-    shares, (pull, stake) = class_shares(tally, measure, by_class), np.zeros((2, len(truth)))
+    shares, (influence, max_influence) = class_shares(tally, measure, by_class), np.zeros((2, len(truth)))
     for code, share in shares.items():
-        own_pull, own_stake = class_pulls(metric, by_class[code], scores[code], is_true[code])
-        pull += share * own_pull
-        stake += share * own_stake
+        own_influence, own_max = class_influences(metric, by_class[code], scores[code], is_true[code])
+        influence += share * own_influence
+        max_influence += share * own_max
     drop = sum(share * unseen_drop(metric, by_class[code], level) for code, share in shares.items())
     sizes = [by_class[code].positives.size for code in shares]
     unseen = sum(
         (UNSEEN_CASES * share / max(size, 1)) ** 2 for share, size in zip(shares.values(), sizes, strict=True)
     )
     return _OnExamples(
-        value, pull, stake, min(sizes), drop, unseen if measure.average and metric.influence else 0
+        value,
+        influence,
+        max_influence,
+        min(sizes),
+        drop,
+        unseen if measure.average and metric.influence else 0,
     )
 
 

@@ -168,7 +168,7 @@ class Sample:
         weight = sum(np.bincount(labels % slots, self.mass, slots) for labels in (self.truth, *self.answers))
         return np.asarray(weight == 0)[:-1]
 
-    def imagined(self, right: Array, wrong: Array, source: Array) -> Array:
+    def pseudo_counts(self, right: Array, wrong: Array, source: Array) -> Array:
         """The counts of more cases of each class. A class is the answer to the wrong ones of its `source`."""
         taken = np.take_along_axis(wrong, source, axis=1)
         apart = [taken * each for each in self._distances(source, np.arange(len(self.codes)))]
@@ -187,7 +187,7 @@ class Sample:
         support = counts[:, 0] + counts[:, 2]
         return support * chances, (self.totals(counts) - support) * chances, support * (1 - chances)
 
-    def blind_rules(self) -> Array:
+    def dummy_classifiers(self) -> Array:
         """The chances of each class under each rule that might be the best. The first names the commonest."""
         support, own, numbers = self.support, self.counts()[0, :2].sum(axis=0), np.arange(len(self.codes))
         constants = [int(support.argmax()), *np.flatnonzero(self.codes == self.positive).tolist()]
@@ -208,21 +208,21 @@ class Sample:
         """The counts with so many times each class's cases, and so many times the `others`."""
         return self.counters[0]((self.mass * factors[self.truth])[None])
 
-    def pulls(self, slopes: Array, truth: Array, answer: Array) -> Array:
+    def influences(self, slopes: Array, truth: Array, answer: Array) -> Array:
         """How far one more case in each of some cells moves a measure that has these slopes."""
         tp, fp, fn, *sums = slopes
-        pull: Array = np.where(answer == truth, tp[truth], fn[truth] + fp[answer])
+        influence: Array = np.where(answer == truth, tp[truth], fn[truth] + fp[answer])
         for slope, apart in zip(sums, self._distances(truth, answer) if sums else (), strict=False):
-            pull += slope[truth] * apart
-        return pull
+            influence += slope[truth] * apart
+        return influence
 
-    def stakes(self, slopes: Array, truth: Array) -> Array:
+    def max_influences(self, slopes: Array, truth: Array) -> Array:
         """How far such a case could move it, by being right or wrong."""
         tp, fp, fn, *sums = slopes
-        stake: Array = abs(tp - fn - sum(sums))[:-1] + (abs(fp).sum() - abs(fp[:-1])) / max(
+        max_influence: Array = abs(tp - fn - sum(sums))[:-1] + (abs(fp).sum() - abs(fp[:-1])) / max(
             len(self.codes) - 1, 1
         )
-        return np.asarray(stake[truth])
+        return np.asarray(max_influence[truth])
 
 
 def numbers_of(labels: Array) -> tuple[Array, Array]:

@@ -51,9 +51,12 @@ class TagSample(Sample):
     def present(self, counts: Array) -> Array:
         return np.full(counts[:, 0].shape, True)
 
-    def imagined(self, right: Array, wrong: Array, source: Array) -> Array:
+    def pseudo_counts(self, right: Array, wrong: Array, source: Array) -> Array:
         return np.concatenate(
-            [super().imagined(right, wrong, source), np.stack([right + wrong, right, 0 * right], axis=1)],
+            [
+                super().pseudo_counts(right, wrong, source),
+                np.stack([right + wrong, right, 0 * right], axis=1),
+            ],
             axis=1,
         )
 
@@ -62,7 +65,7 @@ class TagSample(Sample):
         planes = (*self._by_chance(counts, chances), counts[:, 3], counts[:, 5], counts[:, 5])
         return np.stack(np.broadcast_arrays(*planes), axis=1)
 
-    def blind_rules(self) -> Array:
+    def dummy_classifiers(self) -> Array:
         """Naming none of the labels, all of them, or the commonest few; and the model's own rates."""
         places = np.argsort(np.argsort(-self.support, kind="stable"))
         sizes = np.unique(np.geomspace(1, len(places), _MOST_RULES).round())
@@ -77,9 +80,9 @@ class TagSample(Sample):
         counts[0, :3] *= [factors, others, factors]
         return counts
 
-    def pulls(self, slopes: Array, truth: Array, answer: Array) -> Array:
+    def influences(self, slopes: Array, truth: Array, answer: Array) -> Array:
         return np.asarray(slopes[:, :-1].ravel() @ self.counter(answer, truth).matrix)
 
-    def stakes(self, slopes: Array, truth: Array) -> Array:
+    def max_influences(self, slopes: Array, truth: Array) -> Array:
         tp, fp, fn, _, exact, _ = slopes[:, :-1]
         return np.asarray((self.sets.matrix @ abs(tp - fn))[truth] + abs(fp).mean() + abs(exact).max())

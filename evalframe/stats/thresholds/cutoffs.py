@@ -15,7 +15,7 @@ from evalframe.metrics.curves import positive_code
 from evalframe.metrics.outcomes import class_table
 from evalframe.metrics.ranking import Group, Ranking, Side, pooled, rankings
 from evalframe.metrics.tables import fold_keys
-from evalframe.stats.design.effect import Layout, is_independent
+from evalframe.stats.design.effect import SamplingUnits, is_independent
 from evalframe.stats.thresholds.goals import HITS_AND_MISSES, Confusion, Goal
 from evalframe.tasks.tally import Tally
 
@@ -74,7 +74,7 @@ class _Choice:
         cuts, tp, fp = cuts[gains], tp[gains], fp[gains]
         merit = self._merit(tp, fp)
         # A cut-off is pointless if the next one catches more for no more false alarms, and is no worse.
-        is_pointless = (np.diff(fp) <= 1e-12 * negatives) & (merit[1:] >= merit[:-1] - self._dust)
+        is_pointless = (np.diff(fp) <= 1e-12 * negatives) & (merit[1:] >= merit[:-1] - self._tolerance)
         merit[:-1][is_pointless] = -np.inf
         best = merit.max()
         return float(cuts[np.argmax(merit >= best - 1e-14)]) if best > -np.inf else None
@@ -88,13 +88,13 @@ class _Choice:
         at_edges, bound = self._merit(tp, fp), self._merit(tp[1:], fp[:-1])
         ends = np.maximum(at_edges[1:], at_edges[:-1])
         # Where the bound lies under an end, the goal does not simply reward catches, and it says nothing.
-        is_kept = (bound >= at_edges.max() - self._dust) | (bound < ends)
+        is_kept = (bound >= at_edges.max() - self._tolerance) | (bound < ends)
         runs = is_kept.repeat(np.diff(edges))
         kept: Array = cuts[np.append(runs, False) | np.append(False, runs)]
         return kept
 
     @property
-    def _dust(self) -> float:
+    def _tolerance(self) -> float:
         """What rounding can do to a merit that is a difference of sums of weights."""
         return 1e-12 * max(sum(self._totals), 1000)
 
@@ -221,7 +221,7 @@ def _in_independent_cases(
         outcome = np.where(flagged, np.where(is_positive, "tp", "fp"), np.where(is_positive, "fn", "tn"))
         hit, miss = (np.isin(outcome, names) for names in HITS_AND_MISSES[floor.rate])
         effect = (
-            Layout(tally, rows.filter(hit | miss))
+            SamplingUnits(tally, rows.filter(hit | miss))
             .of_share(hit[hit | miss])
             .effect(2 * floor.level - 1 or 0.5)
         )

@@ -11,7 +11,7 @@ from evalframe.metrics.measures import Measure
 from evalframe.metrics.tables import fold_keys
 from evalframe.stats.design.effect import is_independent
 from evalframe.stats.groups import Groups
-from evalframe.stats.statistics.influence import Rows
+from evalframe.stats.statistics.influence import CellRows
 from evalframe.stats.thresholds.cutoffs import Cutoff, recut, with_cuts
 from evalframe.stats.thresholds.goals import Goal
 from evalframe.tasks.tally import Tally, is_among
@@ -80,5 +80,5 @@ def gains_beyond_noise(tally: Tally, by: Measure, model: str, cutoff: Cutoff, st
         return after - before > error
     both = recut(tally, model, cutoff.by_fold).with_columns(tuned=_answer(tally, pl.col("flagged")))
     return after - before > error * math.sqrt(
-        Rows(tally, both, ("tuned", "prediction")).dependence(by).effect()
+        CellRows(tally, both, ("tuned", "prediction")).design_effect(by).effect()
     )

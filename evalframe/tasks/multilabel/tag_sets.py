@@ -118,7 +118,7 @@ def _labels(settings: Settings, true: list[str], answered: list[str]) -> tuple[C
         )
     if not (columns or true or answered or settings.labels):
         raise InputError(f"No row of the log has a tag. Check the export, or declare {argument('labels')}.")
-    every = labels.settle([columns, true, answered], None if columns else settings.labels)
+    every = labels.classes_of([columns, true, answered], None if columns else settings.labels)
 
     def codes_of(words: Iterable[object]) -> list[int]:
         return list(dict.fromkeys(code for word in words if (code := every.find(word)) is not None))
@@ -128,7 +128,9 @@ def _labels(settings: Settings, true: list[str], answered: list[str]) -> tuple[C
         raise InputError(f"A label has two columns: {listing(columns)}. List each once.")
     if columns and settings.labels:
         own = set(wanted)
-        wanted = [code for code in codes_of(labels.settle([columns], settings.labels).names) if code in own]
+        wanted = [
+            code for code in codes_of(labels.classes_of([columns], settings.labels).names) if code in own
+        ]
     _check_vocabulary(settings, every.names, set(codes_of(true)), set(codes_of(columns or answered)))
     places = {code: at for at, code in enumerate(wanted)}
     codes = {key: places[code] for key, code in every.codes.items() if code in places}
