@@ -13,17 +13,19 @@ from evalframe.doubts import codes_in, refusal_of, resolved
 from evalframe.errors import UsageError
 from evalframe.language.voice import Language, Voice
 from evalframe.metrics import tables
-from evalframe.metrics.measures import Names
+from evalframe.metrics.measures import Names, measure
 from evalframe.metrics.presenting import check_slice_names
 from evalframe.options import Arguments, Label, Request
 from evalframe.tasks.prevalence import at_prevalence
 from evalframe.tasks.tally import By, Tally
-from evalframe.utils import atomic
+from evalframe.utils import atomic, progress
 from evalframe.utils.atomic import PathLike
+from evalframe.utils.cache import memoized
 from evalframe.utils.declarations import takes
 from evalframe.utils.parallel import check_not_forked
 
 if TYPE_CHECKING:
+    from evalframe.decisions.leaderboard import Leaderboard
     from evalframe.decisions.results import Finding, Verdict
     from evalframe.reporting.check import Check
     from evalframe.reporting.report import Report
@@ -48,6 +50,18 @@ class Evaluation:
             if doubt.slice not in tally.keys(by).values():
                 raise refusal_of(doubt, tally.raw.origin.allowed)
         return tally
+
+    def _leaderboard(self, criteria: Criteria) -> "Leaderboard":
+        check_not_forked()
+        # A metric that is defined again keeps its name, so its definition is part of the key.
+        return self._ranked(criteria, criteria.rank_by and measure(str(criteria.rank_by)))
+
+    @memoized
+    def _ranked(self, criteria: Criteria, definition: object) -> "Leaderboard":
+        from evalframe.decisions.leaderboard import rank_models
+
+        with progress.task("Ranking"):
+            return rank_models(self._apart([]), criteria)
 
     @property
     def models(self) -> list[str]:
@@ -198,10 +212,9 @@ class Evaluation:
         tune: bool | None = None,
     ) -> tuple["Finding", ...]:
         """What a reader of these numbers should know, the most serious first. See `verdict`."""
-        from evalframe.decisions.leaderboard import rank_models
         from evalframe.decisions.results import findings_of
 
-        return findings_of(rank_models(self._apart([]), Criteria(rank_by, miss_cost, margin, tune)))
+        return findings_of(self._leaderboard(Criteria(rank_by, miss_cost, margin, tune)))
 
     def verdict(
         self,
@@ -222,10 +235,9 @@ class Evaluation:
             tune: Whether a cut-off may move. By default it may, unless `threshold` was given, a model
                 abstains, or flagging all or nothing would win the ranking metric.
         """
-        from evalframe.decisions.leaderboard import rank_models
         from evalframe.decisions.results import verdict_of
 
-        return verdict_of(rank_models(self._apart([]), Criteria(rank_by, miss_cost, margin, tune)))
+        return verdict_of(self._leaderboard(Criteria(rank_by, miss_cost, margin, tune)))
 
     def check(
         self, candidate: str, baseline: str, *, metrics: Names = None, margin: float = 0.01, by: By = None
@@ -292,7 +304,7 @@ class Evaluation:
         from evalframe.reporting.report import Report
 
         criteria, voice = Criteria(rank_by, miss_cost, margin, tune), Voice(language, names or {})
-        report = Report(self._apart([]), criteria, title=title, template=template, voice=voice)
+        report = Report(self._leaderboard(criteria), title=title, template=template, voice=voice)
         if path is not None:
             report.save(path)
         return report

@@ -136,18 +136,13 @@ def winners(values: Values, by: Measure) -> list[str]:
     ]
 
 
-def rank_models(tally: Tally, criteria: Criteria) -> Leaderboard:
-    # A metric that is defined again keeps its name.
-    by = criteria.rank_by and measure(str(criteria.rank_by))
-    return tally.cached(("standings", criteria, by), lambda: _ranked(tally, criteria))
-
-
 def on_true_classes(tally: Tally, by: Measure) -> Measure:
     """An answer that is no class must not cost a model a whole class of its average."""
     return by.of_true_classes if any(each.outside_answers for each in profiles(tally).values()) else by
 
 
-def _ranked(tally: Tally, criteria: Criteria) -> Leaderboard:
+def rank_models(tally: Tally, criteria: Criteria) -> Leaderboard:
+    """Choose the ranking metric, and move the cut-offs that are clearly worth moving."""
     by, evidence = _ranking_measure(tally, criteria), Evidence(tally)
     tunes = _may_tune(evidence, by, criteria.tune)
     goal = measure("macro_f1") if by.uses_scores or (is_one_sided(by) and not criteria.tune) else by

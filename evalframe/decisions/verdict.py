@@ -11,6 +11,7 @@ from evalframe.language.phrase import Phrase
 from evalframe.metrics.measures import measure
 from evalframe.stats.answers import TOLERANCE, SampleSize
 from evalframe.stats.evidence import Cutoff, Skill
+from evalframe.utils.cache import memoized
 
 FEWEST_CASES = 10
 """With fewer independent cases outside the commonest class, no verdict is given."""
@@ -44,10 +45,10 @@ class Judgement:
         return any(reason.key == "verdict.silence" for reason in self.reasons)
 
 
+@memoized
 def judge(leaderboard: Leaderboard) -> Judgement:
-    return leaderboard.logged.cached(
-        ("judgement", leaderboard.criteria, leaderboard.measure), lambda: _Judge(leaderboard).judgement()
-    )
+    """Decide what a leaderboard shows."""
+    return _Judge(leaderboard).judgement()
 
 
 class _Judge:

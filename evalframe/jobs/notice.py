@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 
-from evalframe.decisions.leaderboard import rank_models
+from evalframe.decisions.leaderboard import Leaderboard, rank_models
 from evalframe.decisions.profile import profiles
 from evalframe.jobs import trend
 from evalframe.jobs.gates import code_of
@@ -43,13 +43,14 @@ def notice(history: History, start: date, corrects: str | None, remarks: list[st
     """`corrects` is what an earlier email said of the period."""
     job, outcome, before = history.job, history.outcomes[start], history.previous(start)
     period, tally = job.calendar.name(start), None if outcome.lacks_data else history.tally(start)
+    leaderboard = rank_models(tally, job.report.criteria) if tally else None
     was_bad = before is not None and before.status != "passed"
     recovered = outcome.status == "passed" and was_bad and not outcome.is_unproven
     with telling_apart(check.model for check in outcome.checks):
         lines = [say("job.corrects", status=say(f"job.word.{corrects}"))] if corrects else []
         lines += [say("job.recovered")] if recovered else []
         lines += _lines(outcome, remarks)
-        key = _key(history, outcome, tally)
+        key = _key(history, outcome, leaderboard)
 
     word = say(f"job.word.{outcome.word}")
     title = say("job.title", name=shorten(job.report.title or job.name, 120), period=period)
@@ -61,16 +62,15 @@ def notice(history: History, start: date, corrects: str | None, remarks: list[st
     tags = [say(f"job.tag.{tag}", periods=outcome.missed) for tag, holds in flags.items() if holds]
     subject = say("job.subject", word=word, name=job.name, period=period, key=say("list").join([*tags, key]))
     banner = Banner(word, lines, alarming=outcome.word != "passed", headline=formatted(key, "Text"))
-    if tally is None:
+    if leaderboard is None:
         return Notice(subject, title, banner)
     options = job.report
     report = Report(
-        tally,
-        options.criteria,
+        leaderboard,
         title=title,
         template=job.resolve(options.template) if options.template else None,
         banner=banner,
-        history=trend.section(history, start, tally),
+        history=trend.section(history, start, leaderboard.order),
         voice=options.voice,
     )
     return Notice(subject, title, banner, report)
@@ -116,18 +116,21 @@ def _sentence(check: GateResult) -> str:
     return say(f"job.check.{check.result}", limit=limits.get(check.result, check.max_drop), **words)
 
 
-def _key(history: History, outcome: Outcome, tally: Tally | None) -> str:
+def _key(history: History, outcome: Outcome, leaderboard: Leaderboard | None) -> str:
     """The few words that a subject has room for: the worst news, or else how the model did."""
-    failed = [check for check in outcome.checks if check.failed]
+    failed, tally = (
+        [check for check in outcome.checks if check.failed],
+        leaderboard.logged if leaderboard else None,
+    )
     if not failed and (outcome.lacks_data or tally is None):
         return shorten(_first_sentence([*outcome.problems, *outcome.warnings.values()][0]), _KEY_WIDTH)
     check = next(iter(failed or (each for each in outcome.checks if not each.period)), None)
     if check and check.failed and (tally is None or check.slice or check.metric in ("n", "predicted_share")):
         model, counts = check.model, [_value(check)]
     else:
-        assert tally
-        model = check.model if check else rank_models(tally, history.job.report.criteria).leader
-        counts = _counts(tally, model, check)
+        assert leaderboard
+        model = check.model if check else leaderboard.leader
+        counts = _counts(leaderboard.logged, model, check)
     kinds = [kind.split()[0] for kind in outcome.warnings if not kind.startswith("no_baseline")]
     if kinds and not failed:
         counts.insert(0, say(f"job.key.{kinds[0]}"))

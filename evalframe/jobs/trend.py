@@ -5,7 +5,6 @@ from dataclasses import replace
 from datetime import date
 from itertools import groupby
 
-from evalframe.decisions.leaderboard import rank_models
 from evalframe.decisions.weaknesses import slice_name
 from evalframe.jobs.history import History
 from evalframe.jobs.intake import WINDOW
@@ -16,7 +15,6 @@ from evalframe.reporting.blocks import GREY, Block, Cell, Column, Plot, Row, Sec
 from evalframe.reporting.plots import Canvas, Line, Point
 from evalframe.reporting.scales import Scale
 from evalframe.reporting.subject import cells, color_of, columns, left_out
-from evalframe.tasks.tally import Tally
 
 _MOST_ROWS = 10
 _MOST_PLOTS = 4
@@ -31,15 +29,14 @@ def describe(check: GateResult) -> str:
     return say("job.metric_on", metric=words, period=check.period) if check.period else words
 
 
-def section(history: History, start: date, tally: Tally) -> list[Section]:
-    calendar, options = history.job.calendar, history.job.report
+def section(history: History, start: date, order: list[str]) -> list[Section]:
+    calendar = history.job.calendar
     checks = sorted(history.outcomes[start].checks, key=lambda check: not check.failed)
     if not checks:
         return []
     periods = [start]
     while len(periods) < WINDOW and periods[0] > min(history.outcomes):
         periods.insert(0, calendar.before(periods[0]))
-    order = rank_models(tally, options.criteria).order
     blocks: list[Block] = [_gates(checks, order)]
     if len(periods) > 1:
         drawn = list({(c.metric, c.model, c.label): c for c in reversed(checks) if not c.slice}.values())

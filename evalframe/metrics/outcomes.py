@@ -8,6 +8,7 @@ import polars as pl
 from evalframe.metrics.kinds import DISTANCES
 from evalframe.metrics.measures import OUTCOMES, Measure
 from evalframe.tasks.tally import NO_ANSWER, Tally, is_among
+from evalframe.utils.cache import memoized
 
 _COUNTS = ("tp", "fp", "fn", "tn")
 _AS_WRITTEN, _OPTIMIZED = pl.QueryOptFlags.none(), pl.QueryOptFlags()
@@ -24,7 +25,7 @@ def run(query: pl.LazyFrame, tally: Tally) -> pl.DataFrame:
 
 def class_table(tally: Tally, keys: Sequence[str]) -> pl.DataFrame:
     """A sorted row for each class in a group's truth or predictions: `label n support tp fp fn tn`."""
-    return tally.shared(("classes", *keys), lambda: _class_table(tally, list(keys)))
+    return _class_table(tally.base, list(keys))
 
 
 @lru_cache(maxsize=2)
@@ -44,6 +45,7 @@ def _sides(weighted: bool) -> tuple[list[pl.Expr], list[pl.Expr]]:
     return truth, prediction
 
 
+@memoized
 def _class_table(tally: Tally, keys: list[str]) -> pl.DataFrame:
     if tally.sets:
         from evalframe.metrics.tag_outcomes import label_table

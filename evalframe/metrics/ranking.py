@@ -13,6 +13,7 @@ from evalframe.counts import bins
 from evalframe.counts.fast.codes import Array as Array
 from evalframe.counts.raw import MASSES, add_up
 from evalframe.tasks.tally import Tally, is_among
+from evalframe.utils.cache import memoized
 from evalframe.utils.parallel import in_parallel
 
 Group = tuple[Any, ...]
@@ -193,11 +194,17 @@ def rankings(tally: Tally, keys: Sequence[str]) -> Iterator[tuple[Group, dict[in
     """Each group in order, with a ranking for each scored class. `keys` starts with `model`."""
     scores, known = tally.scores, tally.ranked.setdefault(tuple(keys), {})
     assert scores is not None
-    models = tally.cached("scored models", lambda: scores["model"].unique().sort().to_list())
+    models = _scored_models(tally)
     if missing := [model for model in models if model not in known]:
         found = _rankings(scores.filter(is_among(missing)) if known else scores, list(keys))
         known |= {model: list(own) for model, own in groupby(found.items(), lambda each: each[0][0])}
     return (each for model in models for each in known[model])
+
+
+@memoized
+def _scored_models(tally: Tally) -> list[str]:
+    assert tally.scores is not None
+    return tally.scores["model"].unique().sort().to_list()
 
 
 def on_each(tally: Tally, keys: Sequence[str], work: Callable[[Group, dict[int, Ranking]], T]) -> list[T]:

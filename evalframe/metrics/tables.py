@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from evalframe.counts.raw import MASSES
 from evalframe.errors import InputError, UsageError, argument, listing, nearest
 from evalframe.metrics.measures import Measure, Names, for_classes, for_groups
 from evalframe.metrics.outcomes import NAN_AS_NULL, class_table, label_metrics, ready, run
 from evalframe.metrics.presenting import presented
 from evalframe.options import names_in
 from evalframe.tasks.tally import NO_ANSWER, By, Tally
+from evalframe.utils.cache import memoized
 
 MAX_MATRIX_CLASSES = 20_000
 _CLASS_COUNTS = ("support", "tp", "fp", "fn", "tn")
@@ -27,10 +29,10 @@ def metric_table(tally: Tally, keys: Sequence[str], measures: Sequence[Measure])
     return table
 
 
+@memoized
 def by_model(tally: Tally, measure: Measure) -> dict[str, float | None]:
-    return tally.cached(
-        ("by model", measure), lambda: dict(metric_table(tally, ["model"], [measure]).drop("n").iter_rows())
-    )
+    """Each model's value of a measure on the whole log."""
+    return dict(metric_table(tally, ["model"], [measure]).drop("n").iter_rows())
 
 
 def class_metric_table(tally: Tally, keys: Sequence[str], measures: Sequence[Measure]) -> pl.DataFrame:
@@ -64,17 +66,11 @@ def per_class(tally: Tally, by: By, metrics: Names) -> pl.DataFrame:
     return presented(tally, keys, class_metric_table(tally, list(keys), measures), ["label"])
 
 
+@memoized
 def cell_table(tally: Tally, keys: Sequence[str]) -> pl.DataFrame:
-    """A sorted row for each cell of each group, with its masses."""
-
-    def compute() -> pl.DataFrame:
-        masses = pl.selectors.by_name("n", "weight", "weight_sq", require_all=False)
-        cell = [*keys, "truth", "prediction"]
-        return (
-            tally.cells.drop_nulls("prediction").group_by(cell).agg(masses.sum()).sort(cell, nulls_last=True)
-        )
-
-    return tally.cached(("cells", *keys), compute)
+    """The confusion cells of each group, sorted, with their masses."""
+    masses, cell = pl.selectors.by_name(MASSES, require_all=False), [*keys, "truth", "prediction"]
+    return tally.cells.drop_nulls("prediction").group_by(cell).agg(masses.sum()).sort(cell, nulls_last=True)
 
 
 def _refuse_tags(tally: Tally, table: str) -> None:

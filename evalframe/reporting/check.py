@@ -1,38 +1,28 @@
 """A release check, as programs and reviewers get it."""
 
-from collections.abc import Iterator
-from functools import cached_property
-
 import polars as pl
 
 from evalframe.decisions import tables
-from evalframe.decisions.findings import doubts
-from evalframe.decisions.profile import profiles
-from evalframe.decisions.release import CheckOutcome, MetricChange, Release
-from evalframe.decisions.weaknesses import slice_name
-from evalframe.language import formatted, say
-from evalframe.language.shortening import telling_apart
+from evalframe.decisions.release import CheckOutcome, Release
 from evalframe.reporting import data, markdown, text
-from evalframe.reporting.blocks import Cell, Column, Paragraph, Row, Table
-from evalframe.reporting.subject import cells, columns, left_out, sentences
+from evalframe.reporting.check_page import CheckPage
 from evalframe.stats.evidence import Evidence
 from evalframe.version import __version__
-
-_MOST_SLICES = 10
 
 
 class Check:
     """Whether a candidate may replace its baseline, from `Evaluation.check`. It is true if it passed."""
 
     def __init__(self, release: Release) -> None:
-        self._release, self._table = release, tables.changes(release)
+        self._pair, self._margin, self._outcome = release.pair, release.margin, release.outcome
+        self._table, self._sample_size = tables.changes(release), release.sample_size
         self._answers = Evidence(release.tally).fixed_and_broken(release.pair)
-        self._words = {"model": release.pair[0], "rival": release.pair[1], "margin": release.margin}
+        self._page = CheckPage(release, self._answers).content()
 
     @property
     def outcome(self) -> CheckOutcome:
         """`"pass"`, `"fail"` or `"unsure"`."""
-        return self._release.outcome
+        return self._outcome
 
     @property
     def passed(self) -> bool:
@@ -57,7 +47,7 @@ class Check:
     @property
     def cases_needed(self) -> int | None:
         """When unsure, about how many cases in all would let an equal candidate pass."""
-        return sample_size.cases if (sample_size := self._release.sample_size) else None
+        return self._sample_size.cases if self._sample_size else None
 
     def to_markdown(self) -> str:
         """For a comment on a pull request."""
@@ -67,7 +57,7 @@ class Check:
         """Unrounded. The keys are `evalframe candidate baseline margin outcome passed fixed broken
         cases_needed text table`.
         """
-        named = dict(zip(("candidate", "baseline"), self._release.pair, strict=True))
+        named = dict(zip(("candidate", "baseline"), self._pair, strict=True))
         facts = {
             name: getattr(self, name) for name in ("outcome", "passed", "fixed", "broken", "cases_needed")
         }
@@ -75,7 +65,7 @@ class Check:
             {
                 "evalframe": __version__,
                 **named,
-                "margin": self._release.margin,
+                "margin": self._margin,
                 **facts,
                 "text": str(self),
                 "table": self.table.to_dicts(),
@@ -87,112 +77,3 @@ class Check:
 
     def __repr__(self) -> str:
         return text.document(*self._page).rstrip()
-
-    @cached_property
-    def _page(self) -> tuple[str, list[Paragraph | Table]]:
-        release = self._release
-        failed = [each for each in release.whole if each.outcome == "fail"]
-        form = (
-            "apart"
-            if release.confound
-            else "slices"
-            if self.outcome == "fail" and not failed
-            else self.outcome
-        )
-        deciding = failed or [each for each in release.whole if each.outcome == self.outcome] or release.whole
-        with telling_apart(release.tally.names):
-            words = {**self._words, "metrics": [each.measure.plain.title for each in deciding]}
-            opening = sentences(say(f"check.{form}.text", **words), *self._confound(), self._examples())
-            blocks: list[Paragraph | Table] = [
-                Paragraph(opening),
-                self._changes(release.whole),
-                *self._slices(),
-            ]
-            blocks += [Paragraph(advice, say("front.lead.next")) for advice in self._advice()]
-            blocks.append(Paragraph(sentences(say("check.note"), *self._caveats())))
-            return say(f"check.{form}", **words), blocks
-
-    def _confound(self) -> Iterator[str]:
-        if confound := self._release.confound:
-            label = None if confound.code is None else self._release.tally.label(confound.code)
-            shares = dict(zip(("share", "rival_share"), confound.shares, strict=True))
-            yield say(f"verdict.not_comparable.{confound.kind}", **self._words, **shares, label=label)
-
-    def _examples(self) -> str:
-        release = self._release
-        shared = Evidence(release.tally).shared_rows(release.pair)
-        sizes = [profiles(release.tally)[model].n for model in release.pair]
-        counts = say("check.examples", **self._words, n=shared, fixed=self.fixed, broken=self.broken)
-        partly = say("check.partly", **self._words, n=sizes[0], rival_n=sizes[1])
-        return sentences(counts if self._answers else "", partly if shared and shared < max(sizes) else "")
-
-    def _changes(self, changes: list[MetricChange], title: str = "", note: str = "") -> Table:
-        release, rows = self._release, []
-        for each in changes:
-            named = map(slice_name, release.keys.values(), each.group)
-            low, high = each.test.bounds
-            row = [Cell(say("slice.all_of", names=list(named)))] if each.group else []
-            row += [Cell(formatted(each.measure.plain.title, "Text")), *cells("v", each.sides, each.sides)]
-            row += [
-                *cells("+v", [each.test.value]),
-                Cell("" if low is None else say("span.signed", low=low, high=high)),
-            ]
-            rows.append(
-                Row([*row, Cell(say(f"check.outcome.{each.outcome}"), strong=each.outcome == "fail")])
-            )
-        headings = [*(columns("slice") if title else ()), *columns("metric")]
-        headings += [Column(formatted(model, "name")) for model in release.pair]
-        return Table(
-            title, [*headings, *columns("metric", "change", "range")[1:], *columns("outcome")], rows, note
-        )
-
-    def _slices(self) -> Iterator[Paragraph | Table]:
-        slices = self._release.slices
-        worse = [each for each in slices if each.outcome == "fail"]
-        worse.sort(key=lambda each: each.measure.sign * (each.test.value or 0))
-        every, unsure = (
-            {each.group for each in slices if each.outcome in kinds}
-            for kinds in (("pass", "fail", "unsure"), ("unsure",))
-        )
-        if worse:
-            yield self._changes(
-                worse[:_MOST_SLICES], say("check.worse"), left_out(len(worse), _MOST_SLICES, "findings")
-            )
-        elif not Evidence(self._release.tally).comparer([], list(self._release.keys)).shares_slices:
-            yield Paragraph(say("check.unshared"))
-        elif slices and not self._release.confound:
-            doubt = say("check.unsure_slices", n=len(unsure)) if unsure else ""
-            yield Paragraph(sentences(say("check.no_worse", n=len(every)), doubt))
-
-    def _advice(self) -> Iterator[str]:
-        release = self._release
-        if release.confound:
-            yield say(f"verdict.not_comparable.{release.confound.kind}.advice")
-        elif sample_size := release.sample_size:
-            cases = Evidence(release.tally).cases_tested(release.pair[0], release.whole[0].test)
-            words = {
-                "cases": sample_size.cases,
-                "more": float(f"{sample_size.cases - cases:.2g}"),
-                "repeats": sample_size.repeats,
-            }
-            yield sentences(
-                say("check.needs.repeats" if sample_size.repeats else "check.needs", **words),
-                say("verdict.settle.clusters") if release.tally.settings.cluster else "",
-                say("verdict.settle.ids")
-                if release.tally.joint is None and not release.tally.raw.pairs_dropped
-                else "",
-            )
-        elif self.outcome == "unsure" and release.margin:
-            yield say("check.needs.unknown")
-
-    def _caveats(self) -> Iterator[str]:
-        tally = self._release.tally
-        if any(each.test.method.pairing in ("folds", "unpaired") for each in self._release.whole):
-            yield say("verdict.unpaired")
-        if tally.settings.cluster:
-            yield say("front.clusters", column=tally.raw.origin.column("cluster"))
-        yield from (say(each.phrase) for each in doubts(tally))
-        if tally.dropped is not None:
-            yield say(
-                "check.dropped", n=tally.dropped.filter(pl.col("model").is_in(self._release.pair))["n"].sum()
-            )

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from evalframe.decisions.criteria import Criteria
-from evalframe.decisions.leaderboard import rank_models
+from evalframe.decisions.leaderboard import Leaderboard
 from evalframe.decisions.results import Verdict
 from evalframe.errors import UsageError, argument, listing, quoted, warn
 from evalframe.language import say
@@ -28,7 +28,6 @@ from evalframe.reporting.sections import (
     tagging,
 )
 from evalframe.reporting.subject import Subject
-from evalframe.tasks.tally import Tally
 from evalframe.utils import atomic, progress
 from evalframe.utils.atomic import PathLike
 
@@ -60,8 +59,7 @@ class Report:
 
     def __init__(
         self,
-        tally: Tally,
-        criteria: Criteria,
+        leaderboard: Leaderboard,
         *,
         title: str | None = None,
         template: PathLike | None = None,
@@ -69,15 +67,17 @@ class Report:
         history: Sequence[Section] = (),
         voice: Voice | None = None,
     ) -> None:
+        tally = leaderboard.logged
         voice, unused = naming.for_labels(voice or Voice(), tally)
         # One period of a job may well lack a class.
         if unused and not banner:
             warn(f"{argument('names')} has {listing(unused)}, and the labels are {quoted(tally.classes)}.")
         with progress.task("Judging"):
-            self._subject = Subject(rank_models(tally, criteria), voice)
+            self._subject = Subject(leaderboard, voice)
         self._template = None if template is None else Path(template).expanduser()
-        self._tally, self._banner, self._history = tally, banner, history
-        with self._subject.speaking():
+        self._inputs, self._banner, self._history = tally.raw.inputs, banner, history
+        self._wording, self._verdict = self._subject.wording, self._subject.verdict
+        with self._wording.speaking():
             title = title or say("title.many" if len(tally.models) > 1 else "title.one")
             self._front = front.front_page(self._subject, bool(banner and banner.alarming))
         self._title = shorten(title, _TITLE_WIDTH)
@@ -95,7 +95,7 @@ class Report:
     @property
     def verdict(self) -> Verdict:
         """What `Evaluation.verdict` gives, in the report's language."""
-        return self._subject.verdict
+        return self._verdict
 
     def to_html(self) -> str:
         """One self-contained page, with no script and no request."""
@@ -111,7 +111,7 @@ class Report:
         The keys are `evalframe title text rank_by miss_cost positive approximate verdict findings summary
         per_class fold_summary margin tune cluster`.
         """
-        return data.to_json(data.report_data(self._subject, self._title, self.to_text()))
+        return self._json
 
     def to_text(self) -> str:
         """Page 1, without its chart."""
@@ -124,13 +124,13 @@ class Report:
     def figures(self) -> dict[str, str]:
         """Each chart as a stand-alone SVG document, by names such as `front`, `matrix` and `roc`."""
         blocks = [self._front.chart, *(block for section in self._sections for block in section.blocks)]
-        with self._subject.speaking():
+        with self._wording.speaking():
             return figures.figures(blocks)
 
     def save(self, path: PathLike) -> None:
         """Write .html, .pdf, .json or .md, whole or not at all."""
         suffix = check_format(path)
-        target = atomic.output_path(path, {*self._tally.raw.inputs, *filter(None, [self._template])})
+        target = atomic.output_path(path, {*self._inputs, *filter(None, [self._template])})
         texts = {".html": self.to_html, ".json": self.to_json, ".md": self.to_markdown}
         content = self.to_pdf() if suffix == ".pdf" else texts[suffix]().encode()
         atomic.write(target, content)
@@ -142,19 +142,28 @@ class Report:
         return self._first_page("notebook.html.j2")
 
     def _first_page(self, template: str) -> str:
-        with self._subject.speaking():
+        with self._wording.speaking():
             return html.render(template, title=self._title, front=self._front, banner=self._banner)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle the finished content, since the analysis behind it holds closures."""
+        finished = {"_sections": self._sections, "_json": self._json}
+        return {name: value for name, value in vars(self).items() if name != "_subject"} | finished
+
+    @cached_property
+    def _json(self) -> str:
+        return data.to_json(data.report_data(self._subject, self._title, self.to_text()))
 
     @cached_property
     def _sections(self) -> list[Section]:
-        with progress.task("Writing the report"), self._subject.speaking():
+        with progress.task("Writing the report"), self._wording.speaking():
             return [*self._history, *filter(None, (module.section(self._subject) for module in _SECTIONS))]
 
     @cached_property
     def _html(self) -> str:
         values = {"title": self._title, "front": self._front, "banner": self._banner, "verdict": self.verdict}
         values["sections"] = self._sections
-        with self._subject.speaking():
+        with self._wording.speaking():
             if self._template:
                 return html.render_custom(self._template, **values)
             return html.render("report.html.j2", **values)

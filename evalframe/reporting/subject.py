@@ -1,7 +1,6 @@
 """What every section of one report draws on."""
 
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,9 +12,8 @@ from evalframe.decisions.profile import Profile, confusions, profiles
 from evalframe.decisions.results import Finding, findings_of, verdict_of
 from evalframe.decisions.verdict import Judgement, judge
 from evalframe.language import formatted, say
-from evalframe.language.formatting import renaming
-from evalframe.language.shortening import telling_apart
 from evalframe.language.voice import Voice
+from evalframe.language.wording import Wording
 from evalframe.metrics.measures import measure
 from evalframe.metrics.registry import REGISTRY
 from evalframe.options import Label
@@ -69,7 +67,7 @@ class Entry:
 
 class Subject:
     def __init__(self, leaderboard: Leaderboard, voice: Voice) -> None:
-        self.leaderboard, self._voice = leaderboard, voice
+        self.leaderboard = leaderboard
         self.tally = leaderboard.logged
         self.order = leaderboard.order
         self.judgement: Judgement = judge(leaderboard)
@@ -77,23 +75,15 @@ class Subject:
             self.findings = findings_of(leaderboard)
             self.verdict = verdict_of(leaderboard)
             self.leader = self.as_ranked(self.order[0])
+        names = [*(("sensitivity", "ppv") if self.is_clinical else ()), leaderboard.measure.metric.name]
+        aliases = [measure(name) for name in names if name in REGISTRY and REGISTRY[name].same_as]
+        titles = {str(each.metric.same_as): each.title for each in aliases}
+        self.wording = Wording(voice, self.tally.names, titles)
         self.focus: Focus = focus_of(self.leader.tally, self.leader.profile)
 
     @property
     def is_clinical(self) -> bool:
         return self.leaderboard.measure.metric.name in _CLINICAL
-
-    @contextmanager
-    def speaking(self) -> Iterator[None]:
-        """In the report's voice. Names read apart, and a metric goes by the name that its field gives it."""
-        names = [*(("sensitivity", "ppv") if self.is_clinical else ()), self.leaderboard.measure.metric.name]
-        aliases = [measure(name) for name in names if name in REGISTRY and REGISTRY[name].same_as]
-        with (
-            self._voice.speaking(),
-            telling_apart([*self.tally.names, *self._voice.names.values()]),
-            renaming({str(each.metric.same_as): say(each.title) for each in aliases}),
-        ):
-            yield
 
     def color(self, model: str) -> int:
         return color_of(self.order, model)

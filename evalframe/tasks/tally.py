@@ -12,6 +12,7 @@ from evalframe.counts.settings import Settings
 from evalframe.doubts import Doubt
 from evalframe.errors import UsageError, argument, listing, nearest
 from evalframe.options import Label, names_in
+from evalframe.utils.cache import memoized
 
 if TYPE_CHECKING:
     from evalframe.tasks.multilabel.tag_sets import TagSets
@@ -174,33 +175,25 @@ class Tally:
         return label
 
     def only(self, models: Collection[str]) -> "Tally":
-        """So that a large field costs no more than the part of it that is wanted."""
-        if len(models) == len(self.models):
-            return self
-        return self.cached(
-            ("only", *models),
-            lambda: replace(
-                self,
-                bucketed_cells=self.bucketed_cells.filter(is_among(models)),
-                scores=None if self.scores is None else self.scores.filter(is_among(models)),
-                true_ranks=None if self.true_ranks is None else self.true_ranks.filter(is_among(models)),
-                slice_counts=None
-                if self.slice_counts is None
-                else self.slice_counts.filter(is_among(models)),
-            ),
-        )
+        """Keep only the rows of some models, so that a large sweep costs no more than the part in use."""
+        return self if len(models) == len(self.models) else self._only(frozenset(models))
 
+    @memoized
+    def _only(self, models: frozenset[str]) -> "Tally":
+        names = ("bucketed_cells", "scores", "true_ranks", "slice_counts")
+        tables = {name: table for name in names if (table := getattr(self, name)) is not None}
+        return replace(self, **{name: table.filter(is_among(models)) for name, table in tables.items()})
+
+    @memoized
     def about(self, code: int) -> "Tally":
-        """With another class as the positive one."""
-        return self.cached(
-            ("about", code), lambda: replace(self, positive=self.label(code), positive_code=code, parent=self)
-        )
+        """Make another class the positive one."""
+        return replace(self, positive=self.label(code), positive_code=code, parent=self)
 
-    def shared(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """`cached`, for what does not depend on the positive class."""
+    @property
+    def base(self) -> "Tally":
+        """The tally on which to cache what does not depend on the positive class."""
         parent = self.parent
-        is_alike = parent and parent.bucketed_cells is self.bucketed_cells
-        return (parent if parent and is_alike else self).cached(key, compute)
+        return parent if parent and parent.bucketed_cells is self.bucketed_cells else self
 
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         if key not in self._cache:

@@ -87,7 +87,7 @@ def test_particles_fit_the_word_before_them(word, expected):
 @pytest.mark.parametrize("name", [name for name in scenes.SCENES if not name.startswith(("long", "markup"))])
 def test_no_english_is_left_in_a_korean_report(scene, name):
     report = scene(name, "ko")
-    tally = report._tally
+    tally = report._subject.tally
     own = [*tally.names, *tally.raw.origin.sources, *tally.raw.origin.columns.values(), report.title]
     own += [value for discretizer in tally.raw.discretizers for value in discretizer.values] + list(
         tally.raw.origin.hints.values()

@@ -8,11 +8,13 @@ from evalframe.reporting.subject import Subject, cells, columns, share_span
 from evalframe.stats.answers import Estimate
 from evalframe.stats.evidence import Evidence, Subset
 from evalframe.tasks.prevalence import at_prevalence
+from evalframe.utils.cache import memoized
 
 _BALANCED = 0.52
 _RARITIES = (10, 100, 1000)
 
 
+@memoized
 def _precisions(subject: Subject) -> dict[int, Estimate]:
     """By the number of cases that hold one positive. Empty unless the log is balanced."""
     leader, code = subject.leader, subject.focus.code
@@ -25,9 +27,7 @@ def _precisions(subject: Subject) -> dict[int, Estimate]:
         own = tally.about(code) if rarity == 2 else at_prevalence(tally.about(code), 1 / rarity)
         return Evidence(own).estimate(Subset(leader.model), measure("precision"))
 
-    return tally.cached(
-        ("precisions", code), lambda: {rarity: precision(rarity) for rarity in (2, *_RARITIES)}
-    )
+    return {rarity: precision(rarity) for rarity in (2, *_RARITIES)}
 
 
 def warning(subject: Subject) -> str:

@@ -1,0 +1,31 @@
+"""Everything that decides how the sentences about one log are worded."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from evalframe.language.formatting import renaming, say
+from evalframe.language.phrase import Phrase
+from evalframe.language.shortening import telling_apart
+from evalframe.language.voice import Voice
+
+
+@dataclass(frozen=True)
+class Wording:
+    """A voice, with what it needs to know of a log."""
+
+    voice: Voice
+    names: Sequence[object]
+    """The models, classes and slices, no two of which may be shortened alike."""
+    titles: Mapping[str, Phrase] = field(default_factory=dict)
+    """Other titles for some metrics, such as sensitivity for recall."""
+
+    @contextmanager
+    def speaking(self) -> Iterator[None]:
+        """Make `say` use this wording."""
+        with (
+            self.voice.speaking(),
+            telling_apart([*self.names, *self.voice.names.values()]),
+            renaming({name: say(title) for name, title in self.titles.items()}),
+        ):
+            yield
