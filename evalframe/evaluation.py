@@ -81,7 +81,7 @@ class Evaluation:
     @property
     def cluster(self) -> str | None:
         """The column whose clusters the counts allow for. None if none was named, or found and used."""
-        return self._tally.raw.origin.column("cluster") if self._tally.settings.cluster else None
+        return self._tally.design.cluster
 
     def summary(self, *, by: By = None, metrics: Names = None) -> pl.DataFrame:
         """A row for each model: `n` and the metrics, with folds pooled."""
@@ -326,12 +326,9 @@ class Evaluation:
         storage.save(self._tally.stored, atomic.output_path(path, self._tally.raw.inputs), key)
 
     def __repr__(self) -> str:
-        metrics = ["accuracy", "majority_accuracy", "balanced_accuracy", "macro_f1"]
-        if self._tally.sets:
-            metrics = ["accuracy", "hamming_loss", "micro_f1", "macro_f1"]
-        if self._tally.unpredicted:
-            metrics = ["roc_auc", "average_precision"]
-        facts = f"{'labels' if self._tally.sets else 'classes'}: {len(self._tally.classes):,}"
+        tally = self._tally
+        metrics = ("roc_auc", "average_precision") if tally.unpredicted else tally.task.brief_metrics
+        facts = f"{tally.task.plural}: {len(tally.classes):,}"
         if self.cluster:
             facts += f"; clusters: {self.cluster!r}"
         elif self._tally.raw.origin.predates_clusters:

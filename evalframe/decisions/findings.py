@@ -11,13 +11,15 @@ from evalframe.decisions import weaknesses
 from evalframe.decisions.leaderboard import Leaderboard, on_true_classes, ranked, winners
 from evalframe.decisions.profile import Profile, profiles
 from evalframe.language.phrase import Phrase
-from evalframe.metrics.measures import Measure, for_groups, measure
+from evalframe.metrics.measures import Measure, for_groups, measure, or_defaults
 from evalframe.metrics.outcomes import class_table
 from evalframe.metrics.tables import by_model, fold_keys
 from evalframe.options import Label
-from evalframe.schema.spellings import key_of
-from evalframe.stats.evidence import Evidence
+from evalframe.stats.evidence import evidence_of
+from evalframe.tasks.multilabel.task import MultiLabel
+from evalframe.tasks.single_label.task import SingleLabel
 from evalframe.tasks.tally import Tally
+from evalframe.tasks.task import only_for
 
 Severity = Literal["critical", "warning", "info"]
 FEW_CASES = 30
@@ -37,7 +39,7 @@ class Observation:
     phrase: Phrase
 
 
-Rule = Callable[[Leaderboard], Iterator[Observation]]
+Rule = Callable[[Leaderboard], Iterator[Observation] | None]
 RULES: dict[str, Rule] = {}
 
 
@@ -51,7 +53,7 @@ def observe(leaderboard: Leaderboard) -> list[Observation]:
     """The most serious first."""
     found = [
         *doubts(leaderboard.logged),
-        *(observation for each in RULES.values() for observation in each(leaderboard)),
+        *(observation for each in RULES.values() for observation in each(leaderboard) or ()),
     ]
     return sorted(found, key=lambda each: get_args(Severity).index(each.severity))
 
@@ -84,9 +86,10 @@ def _predicting(leaderboard: Leaderboard) -> list[Profile]:
 
 
 @rule
+@only_for(SingleLabel)
 def no_better_than_majority(leaderboard: Leaderboard) -> Iterator[Observation]:
     for profile in _predicting(leaderboard):
-        if profile.no_better_than_majority and not leaderboard.logged.sets:
+        if profile.no_better_than_majority:
             yield _observed(
                 "no_better_than_majority",
                 "critical",
@@ -98,16 +101,18 @@ def no_better_than_majority(leaderboard: Leaderboard) -> Iterator[Observation]:
 
 
 @rule
+@only_for(MultiLabel)
 def no_better_than_no_tags(leaderboard: Leaderboard) -> Iterator[Observation]:
-    for profile in _predicting(leaderboard) if leaderboard.logged.sets else ():
+    for profile in _predicting(leaderboard):
         if profile.hamming_loss >= profile.tag_share:
             losses = {"hamming_loss": profile.hamming_loss, "without_tags": profile.tag_share}
             yield _observed("no_better_than_no_tags", "warning", profile.model, None, None, None, **losses)
 
 
 @rule
+@only_for(MultiLabel)
 def tags_invented(leaderboard: Leaderboard) -> Iterator[Observation]:
-    for profile in _predicting(leaderboard) if leaderboard.logged.sets else ():
+    for profile in _predicting(leaderboard):
         if profile.invents_tags:
             invented = [each for each in profile.outside_answers if each.fp]
             labels, answers = (
@@ -121,8 +126,8 @@ def tags_invented(leaderboard: Leaderboard) -> Iterator[Observation]:
 
 @rule
 def tags_left_out(leaderboard: Leaderboard) -> Iterator[Observation]:
-    if (sets := leaderboard.logged.sets) and sets.left_out:
-        yield _observed("tags_left_out", "info", labels=list(sets.left_out))
+    if left_out := leaderboard.logged.left_out:
+        yield _observed("tags_left_out", "info", labels=list(left_out))
 
 
 @rule
@@ -136,10 +141,11 @@ def class_never_found(leaderboard: Leaderboard) -> Iterator[Observation]:
 
 
 @rule
+@only_for(SingleLabel)
 def accuracy_misranks(leaderboard: Leaderboard) -> Iterator[Observation]:
     accurate, leader, values = leaderboard.most_accurate, leaderboard.leader, leaderboard.values
     best = winners(values, leaderboard.measure)
-    if accurate is not None and not leaderboard.logged.sets and leader in best and accurate not in best:
+    if accurate is not None and leader in best and accurate not in best:
         remark, own = leaderboard.remarks(leader, accurate)
         when = Phrase("metrics.when_logged") if leaderboard.moved else ""
         yield _observed(
@@ -165,7 +171,7 @@ def different_test_sets(leaderboard: Leaderboard) -> Iterator[Observation]:
             and math.isclose(first.of(code).support, other.of(code).support)
             for code in first.by_code.keys() | other.by_code.keys()
         )
-        paired = Evidence(tally).shared_rows((first.model, other.model))
+        paired = evidence_of(tally).shared_rows((first.model, other.model))
         if not same_mix or paired not in (None, first.n):
             form = "paired" if paired is not None else "size" if first.n != other.n else "mix"
             if first.repeats != other.repeats and first.n * other.repeats == other.n * first.repeats:
@@ -183,13 +189,14 @@ def different_test_sets(leaderboard: Leaderboard) -> Iterator[Observation]:
 
 
 @rule
+@only_for(SingleLabel)
 def answers_outside_classes(leaderboard: Leaderboard) -> Iterator[Observation]:
     tally, by = leaderboard.logged, leaderboard.measure
     usual = measure(by.public_name if by.true_classes_only else "macro_f1")
     values, usual_values = (by_model(tally, each) for each in (on_true_classes(tally, usual), usual))
     order, usual_order = ranked(values, usual), ranked(usual_values, usual)
     strays = [each for each in _predicting(leaderboard) if each.outside_answers]
-    if order == usual_order or not strays or tally.sets:
+    if order == usual_order or not strays:
         return
     profile = max(strays, key=lambda each: usual_order.index(each.model) - order.index(each.model))
     labels = [tally.label(each.code) for each in profile.outside_answers]
@@ -245,7 +252,7 @@ def better_threshold(leaderboard: Leaderboard) -> Iterator[Observation]:
 @rule
 def weak_slice(leaderboard: Leaderboard) -> Iterator[Observation]:
     tally = leaderboard.logged
-    for weak in Evidence(tally).weak_slices():
+    for weak in evidence_of(tally).weak_slices():
         kind, label = weaknesses.fault_of(tally, weak)
         repeats = profiles(tally)[weak.model].repeats
         words = {"slice": weaknesses.name_of(weak), "form": "all" if label is None else kind, "named": label}
@@ -303,13 +310,12 @@ def fold_missing_class(leaderboard: Leaderboard) -> Iterator[Observation]:
 @rule
 def few_examples(leaderboard: Leaderboard) -> Iterator[Observation]:
     tally = leaderboard.logged
-    by_class = Evidence(tally).cases_by_class(leaderboard.leader)
+    by_class = evidence_of(tally).cases_by_class(leaderboard.leader)
     few = sorted((cases, code) for code, cases in by_class.items() if 0 < round(cases, 1) < FEW_CASES)
     if few:
         cases, code = few[0]
         words: dict[str, Any] = {"form": "one" if len(few) == 1 else "many", "least": FEW_CASES}
-        is_plain = not (tally.settings.cluster or tally.settings.weight or tally.settings.repeat)
-        words["kind"] = "" if is_plain else Phrase("independent")
+        words["kind"] = "" if tally.design.is_simple else Phrase("independent")
         yield _observed(
             "few_examples", "warning", label=tally.label(code), words=words, n=round(cases), classes=len(few)
         )
@@ -318,7 +324,7 @@ def few_examples(leaderboard: Leaderboard) -> Iterator[Observation]:
 def contests(leaderboard: Leaderboard) -> dict[Measure, list[str]]:
     """The winners, as logged, under each metric that people commonly quote."""
     tally = leaderboard.logged
-    usual = for_groups(tally, None if tally.sets else _CONTESTS)
+    usual = or_defaults(tally, _CONTESTS)
     measures = (
         [] if tally.unpredicted else [on_true_classes(tally, each) for each in usual if not each.uses_scores]
     )
@@ -355,7 +361,7 @@ def joined_truth(tally: Tally) -> Iterator[Observation]:
         default = counts.origin.truth_default
         defaulted = 0 if default is None else unlisted
         words = {
-            "form": ("untagged" if tally.sets and key_of(default) == 0 else "defaulted")
+            "form": ("untagged" if tally.task.means_no_label(default) else "defaulted")
             if defaulted
             else "unmatched"
             if unlisted
@@ -374,10 +380,11 @@ def joined_truth(tally: Tally) -> Iterator[Observation]:
 
 
 @rule
+@only_for(SingleLabel)
 def imbalanced(leaderboard: Leaderboard) -> Iterator[Observation]:
     tally = leaderboard.logged
     profile = profiles(tally)[leaderboard.most_accurate or leaderboard.leader]
-    if profile.is_imbalanced and not tally.sets:
+    if profile.is_imbalanced:
         yield _observed(
             "imbalanced",
             "info",

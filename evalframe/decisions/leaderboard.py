@@ -13,8 +13,9 @@ from evalframe.metrics.curves import positive_code
 from evalframe.metrics.measures import Measure, cost_measure, for_groups, measure
 from evalframe.metrics.tables import by_model
 from evalframe.stats.answers import TOLERANCE
-from evalframe.stats.evidence import Confusion, Cutoff, Evidence, Goal, is_one_sided
+from evalframe.stats.evidence import Confusion, Cutoff, Evidence, Goal, evidence_of, is_one_sided
 from evalframe.tasks.tally import Tally
+from evalframe.tasks.task import Task
 
 Values = Mapping[str, float | None]
 MATERIAL_GAIN = 0.03
@@ -37,10 +38,14 @@ class Leaderboard:
     """Cut-offs that are clearly better than the logged ones."""
     moved: dict[str, Cutoff]
 
+    @property
+    def task(self) -> Task:
+        return self.logged.task
+
     @cached_property
     def evidence(self) -> Evidence:
         """Behind the ranking."""
-        return Evidence(self.logged if self.measure.uses_scores else self.tally)
+        return evidence_of(self.logged if self.measure.uses_scores else self.tally)
 
     @property
     def values(self) -> Values:
@@ -143,7 +148,7 @@ def on_true_classes(tally: Tally, by: Measure) -> Measure:
 
 def rank_models(tally: Tally, criteria: Criteria) -> Leaderboard:
     """Choose the ranking metric, and move the cut-offs that are clearly worth moving."""
-    by, evidence = _ranking_measure(tally, criteria), Evidence(tally)
+    by, evidence = _ranking_measure(tally, criteria), evidence_of(tally)
     tunes = _may_tune(evidence, by, criteria.tune)
     goal = measure("macro_f1") if by.uses_scores or (is_one_sided(by) and not criteria.tune) else by
     cutoffs = evidence.cutoffs(Goal(goal)) if tunes or (tally.unpredicted and evidence.can_retune) else {}
@@ -162,8 +167,8 @@ def rank_models(tally: Tally, criteria: Criteria) -> Leaderboard:
 def _ranking_measure(tally: Tally, criteria: Criteria) -> Measure:
     if criteria.miss_cost is None:
         (by,) = for_groups(tally, [criteria.rank_by or usual_metric(tally)])
-    elif tally.sets and tally.positive is None:
-        by = cost_measure(criteria.miss_cost, len(tally.classes))
+    elif tally.task.one_vs_rest and tally.positive is None:
+        by = cost_measure(criteria.miss_cost, len(tally.task.one_vs_rest))
     elif tally.positive is None:
         raise InputError(
             f"{argument('miss_cost')} prices the misses of one class. Name it with {argument('positive')}: "
@@ -192,7 +197,7 @@ def _check_it_can_rank(tally: Tally, by: Measure) -> None:
 
 def usual_metric(tally: Tally) -> str:
     """An average over labels cannot see a tag that no case has, however often it is given."""
-    if tally.sets and any(each.invents_tags for each in profiles(tally).values()):
+    if tally.task.one_vs_rest and any(each.invents_tags for each in profiles(tally).values()):
         return "micro_f1"
     return "average_precision" if tally.unpredicted else "macro_f1"
 
@@ -217,12 +222,8 @@ def _may_tune(evidence: Evidence, by: Measure, tune: bool | None) -> bool:
         abstains = any(each.silent for profile in profiles(tally).values() for each in profile.classes)
         is_fixed = tally.settings.threshold is not None
         return evidence.can_retune and not (is_fixed or abstains or is_one_sided(by))
-    if tune and tally.sets:
-        raise InputError(
-            f"A multilabel log is judged as logged. Leave out {argument('tune')}, or find each label's "
-            f"cut-off with best_threshold and give those as {argument('threshold')}."
-        )
     if tune and not evidence.can_retune:
+        tally.task.require("tune")
         positive_code(tally, argument("tune", True))
         raise InputError(
             f"{argument('tune', True)} moves a cut-off between two classes, and this log has "

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from evalframe.decisions.leaderboard import MOST_RIVALS, Leaderboard
 from evalframe.metrics.measures import Measure
 from evalframe.stats.answers import ALPHA, Difference
-from evalframe.stats.evidence import Confound, Evidence, Goal, holm
+from evalframe.stats.evidence import Confound, Goal, evidence_of
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,8 @@ def against_rivals(leaderboard: Leaderboard) -> list[PairwiseTest]:
     """Every rival must be beaten, after Holm's adjustment, so a large field cannot crown a lucky one."""
     evidence, by = leaderboard.evidence, leaderboard.measure
     pairs = [(leaderboard.leader, rival) for rival in leaderboard.order[1 : MOST_RIVALS + 1]]
-    tests = [evidence.lead(pair, by) for pair in pairs]
     pairwise_tests = []
-    for pair, test, p_value in zip(pairs, tests, holm([test.p_value for test in tests]), strict=True):
+    for pair, (test, p_value) in zip(pairs, evidence.leads(pairs, by), strict=True):
         confound = evidence.confound(pair, by, leaderboard.criteria.margin)
         won = confound is None and _wins(test, p_value, by)
         pairwise = PairwiseTest(pair[1], test, p_value, evidence.lead_on_folds(pair, by), confound, won)
@@ -49,7 +48,11 @@ def _wins(test: Difference, p_value: float | None, by: Measure) -> bool:
 
 def _with_rival_tuned(leaderboard: Leaderboard, pairwise: PairwiseTest) -> PairwiseTest:
     """Of two equal models, chance may move the cut-off of just one, which would then look the better."""
-    pair, by, logged = (leaderboard.leader, pairwise.rival), leaderboard.measure, Evidence(leaderboard.logged)
+    pair, by, logged = (
+        (leaderboard.leader, pairwise.rival),
+        leaderboard.measure,
+        evidence_of(leaderboard.logged),
+    )
     if (
         by.uses_scores
         or not leaderboard.tunes

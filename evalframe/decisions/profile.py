@@ -8,6 +8,7 @@ import polars as pl
 from evalframe.metrics.outcomes import class_table
 from evalframe.metrics.tables import cell_table
 from evalframe.tasks.tally import NO_ANSWER, Tally
+from evalframe.utils.cache import memoized
 
 _INVENTED_SHARE = 0.02
 IMBALANCE_RATIO = 3
@@ -40,7 +41,11 @@ class Profile:
     correct: float
     repeats: int
     majority: float
-    """The cases of the commonest class, or set of tags."""
+    """The cases that the best constant answer gets right."""
+    decisions: float
+    """The answers that can each be right or wrong: one for each case, or for each of its labels."""
+    wrong: float
+    """How many of those decisions are wrong."""
 
     @property
     def commonest(self) -> ClassCounts:
@@ -61,13 +66,11 @@ class Profile:
     @property
     def tag_share(self) -> float:
         """In a multilabel log, the share of all labels of all cases that are true."""
-        return sum(each.support for each in self.classes) / (self.total * len(self.by_code) or 1)
+        return sum(each.support for each in self.classes) / (self.decisions or 1)
 
     @property
     def hamming_loss(self) -> float:
-        """In a multilabel log."""
-        wrong = sum(each.support - each.tp + each.fp for each in self.by_code.values())
-        return wrong / (self.total * len(self.by_code) or 1)
+        return self.wrong / (self.decisions or 1)
 
     @property
     def is_imbalanced(self) -> bool:
@@ -108,37 +111,34 @@ class Profile:
         return self.by_code.get(code, ClassCounts(code, 0, 0, 0, 0))
 
 
+@memoized
 def profiles(tally: Tally) -> dict[str, Profile]:
-    """A model without predictions has nothing correct."""
-
-    def compute() -> dict[str, Profile]:
-        table = class_table(tally, ["model"]).with_columns(pl.col("tp", "fp").fill_null(0))
-        cells, found = tally.cells.partition_by("model", as_dict=True), {}
-        abstentions = (
-            tally.cells.filter(prediction=NO_ANSWER).group_by("model", "truth").agg(pl.col(tally.mass).sum())
+    """Profile each model. One without predictions gets nothing right."""
+    table = class_table(tally, ["model"]).with_columns(pl.col("tp", "fp").fill_null(0))
+    totals = (
+        table.group_by("model")
+        .agg(**tally.task.totals._asdict())
+        .rows_by_key("model", named=True, unique=True)
+    )
+    cells, found = tally.cells.partition_by("model", as_dict=True), {}
+    abstentions = (
+        tally.cells.filter(prediction=NO_ANSWER).group_by("model", "truth").agg(pl.col(tally.mass).sum())
+    )
+    silent = {(model, truth): mass for model, truth, mass in abstentions.iter_rows()}
+    for (model,), rows in table.partition_by("model", as_dict=True).items():
+        every = [
+            ClassCounts(*row)._replace(silent=silent.get((model, row[0]), 0))
+            for row in rows.select("label", "n", "support", "tp", "fp").iter_rows()
+        ]
+        true = [each for each in every if each.support] or [each for each in every if each.n] or every
+        found[str(model)] = Profile(
+            str(model),
+            sorted(true, key=lambda each: (-each.support, each.code)),
+            {each.code: each for each in every},
+            repeats=round(tally.design.repeats_in(cells[model,])),
+            **totals[model],
         )
-        silent = {(model, truth): mass for model, truth, mass in abstentions.iter_rows()}
-        for (model,), rows in table.partition_by("model", as_dict=True).items():
-            every = [
-                ClassCounts(*row)._replace(silent=silent.get((model, row[0]), 0))
-                for row in rows.select("label", "n", "support", "tp", "fp").iter_rows()
-            ]
-            true = [each for each in every if each.support] or [each for each in every if each.n] or every
-            totals = ("rows", "cases", "exact", "commonest") if tally.sets else ("n", "support", "tp")
-            n, total, correct, *majority = rows.select(totals).sum().row(0)
-            found[str(model)] = Profile(
-                str(model),
-                sorted(true, key=lambda each: (-each.support, each.code)),
-                {each.code: each for each in every},
-                n,
-                total,
-                correct,
-                round(tally.rounds(cells[model,])),
-                max(majority or [each.support for each in every]),
-            )
-        return found
-
-    return tally.cached("profiles", compute)
+    return found
 
 
 def confusions(tally: Tally, model: str) -> pl.DataFrame:

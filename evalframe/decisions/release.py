@@ -13,7 +13,7 @@ from evalframe.metrics.measures import Measure, Names, for_groups
 from evalframe.metrics.ranking import Group
 from evalframe.metrics.tables import metric_table, require_model
 from evalframe.stats.answers import ALPHA, SLIGHT, TOLERANCE, Difference, SampleSize
-from evalframe.stats.evidence import Confound, Evidence, holm
+from evalframe.stats.evidence import Confound, evidence_of, significant_among
 from evalframe.tasks.tally import By, Tally
 from evalframe.utils import progress
 
@@ -57,7 +57,10 @@ class Release:
         if self.outcome != "unsure" or self.confound or not self.margin:
             return None
         sample_size = partial(
-            Evidence(self.tally).sample_size_to_pass, self.pair[0], margin=self.margin, tests=len(self.whole)
+            evidence_of(self.tally).sample_size_to_pass,
+            self.pair[0],
+            margin=self.margin,
+            tests=len(self.whole),
         )
         found = [sample_size(each.test) for each in self.whole]
         return None if None in found else SampleSize.of_all([each for each in found if each])
@@ -70,7 +73,7 @@ def check_release(
     if pair[0] == pair[1]:
         raise UsageError(f"{pair[0]!r} is both the candidate and the baseline. Name two models.")
     measures = _measures(tally, pair, metrics, margin)
-    evidence, keys = Evidence(tally), {key: name for key, name in tally.keys(by).items() if key != "model"}
+    evidence, keys = evidence_of(tally), {key: name for key, name in tally.keys(by).items() if key != "model"}
     whole = [MetricChange((), *each) for each in zip(measures, evidence.changes(pair, measures), strict=True)]
     slices = []
     groups = metric_table(tally.only(pair), ["model", *keys], []).drop("model", "n").unique()
@@ -124,11 +127,11 @@ def _is_overturned(change: MetricChange, margin: float, shift: float) -> bool:
 
 
 def _judged(changes: Sequence[MetricChange], margin: float, alpha: float) -> list[MetricChange]:
-    """The p-values are two-sided, so chance gives a failure half of `alpha`."""
-    of_drops = holm([each.test.p_value if _drops(each, margin) else 1 for each in changes])
+    """Give each change its outcome. The p-values are two-sided, so chance gives a failure half of `alpha`."""
+    fails = significant_among(
+        [each.test for each in changes], [_drops(each, margin) for each in changes], alpha
+    )
     return [
-        replace(each, outcome="fail")
-        if p_value is not None and p_value < alpha
-        else replace(each, outcome="pass" if _passes(each, margin) else "unsure")
-        for each, p_value in zip(changes, of_drops, strict=True)
+        replace(each, outcome="fail" if has_failed else "pass" if _passes(each, margin) else "unsure")
+        for each, has_failed in zip(changes, fails, strict=True)
     ]

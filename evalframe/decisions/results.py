@@ -1,14 +1,16 @@
 """The verdict and the findings as callers get them: here their words are chosen."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from evalframe.decisions.findings import Severity, observe
 from evalframe.decisions.leaderboard import Leaderboard
 from evalframe.decisions.verdict import Kind, judge
 from evalframe.language import say
-from evalframe.language.shortening import telling_apart
+from evalframe.language.voice import Voice, current
+from evalframe.language.wording import Wording
 from evalframe.options import Label
+from evalframe.tasks.tally import Tally
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,13 @@ class Verdict:
         return self.message
 
 
+def wording_of(tally: Tally, voice: Voice | None = None) -> Wording:
+    """How to word sentences about a log, in the current voice unless another is given."""
+    return Wording(replace(voice or current(), task=tally.task.name), tally.names)
+
+
 def findings_of(leaderboard: Leaderboard) -> tuple[Finding, ...]:
-    with telling_apart(leaderboard.logged.names):
+    with wording_of(leaderboard.logged).speaking():
         return tuple(
             Finding(
                 each.code, each.severity, each.model, each.label, each.group, each.evidence, say(each.phrase)
@@ -67,7 +74,7 @@ def findings_of(leaderboard: Leaderboard) -> tuple[Finding, ...]:
 
 def verdict_of(leaderboard: Leaderboard) -> Verdict:
     found = judge(leaderboard)
-    with telling_apart(leaderboard.logged.names):
+    with wording_of(leaderboard.logged).speaking():
         headline, *sentences = map(say, [found.headline, *found.reasons, *found.cutoff_notes, *found.advice])
     return Verdict(
         found.kind,

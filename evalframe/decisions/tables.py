@@ -6,12 +6,12 @@ import polars as pl
 
 from evalframe.decisions import weaknesses
 from evalframe.decisions.release import Release
+from evalframe.decisions.results import wording_of
 from evalframe.errors import InputError, UsageError, argument
 from evalframe.language import say
-from evalframe.language.shortening import telling_apart
 from evalframe.metrics.measures import Measure, Names, for_groups
 from evalframe.metrics.presenting import presented
-from evalframe.stats.evidence import Evidence
+from evalframe.stats.evidence import evidence_of
 from evalframe.tasks.tally import Tally
 
 
@@ -25,29 +25,29 @@ def weak_slices(tally: Tally, limit: int) -> pl.DataFrame:
             "A weak slice is one with many errors, and the log has only scores. Cut them with "
             f"{argument('threshold')}."
         )
-    with telling_apart(tally.names):
+    with wording_of(tally).speaking():
         rows = [
             (
                 *(weak.model, say(weaknesses.name_of(weak)), weak.where, *weaknesses.fault_of(tally, weak)),
                 *(
                     weak.n,
-                    weak.errors if tally.settings.weight else round(weak.errors),
+                    weak.errors,
                     weak.expected,
                     weak.p_adjusted,
                 ),
             )
-            for weak in Evidence(tally).weak_slices(limit)
+            for weak in evidence_of(tally).weak_slices(limit)
         ]
     schema: dict[str, Any] = {
         **dict.fromkeys(("model", "slice", "where", "kind"), pl.String),
         **{
             "label": tally.classes.dtype,
             "n": pl.Int64,
-            "errors": pl.Float64 if tally.settings.weight else pl.Int64,
+            "errors": pl.Float64,
         },
         **dict.fromkeys(("expected", "p_adjusted"), pl.Float64),
     }
-    return pl.DataFrame(rows, schema, orient="row")
+    return pl.DataFrame(rows, schema, orient="row").cast({"errors": tally.design.mass_type})
 
 
 def gap_measures(tally: Tally, metrics: Names = None) -> list[Measure]:
@@ -58,7 +58,7 @@ def gap_measures(tally: Tally, metrics: Names = None) -> list[Measure]:
 def gaps(tally: Tally, column: str, metrics: Names, level: float) -> pl.DataFrame:
     if not isinstance(column, str) or column == "model":
         raise UsageError(f"Gaps are between the groups of one column of {argument('by')}. Name one.")
-    (_, key), evidence = tally.keys(column), Evidence(tally)
+    (_, key), evidence = tally.keys(column), evidence_of(tally)
     rows, measures = [], gap_measures(tally, metrics)
     for model in tally.models:
         for each, gap in zip(measures, evidence.gaps(model, key, measures, level), strict=True):

@@ -9,8 +9,8 @@ from evalframe.decisions.pairwise import PairwiseTest, against_rivals
 from evalframe.decisions.profile import profiles
 from evalframe.language.phrase import Phrase
 from evalframe.metrics.measures import measure
-from evalframe.stats.answers import TOLERANCE, SampleSize
-from evalframe.stats.evidence import Cutoff, Skill
+from evalframe.stats.answers import TOLERANCE, SampleSize, Skill
+from evalframe.stats.evidence import Cutoff
 from evalframe.utils.cache import memoized
 
 FEWEST_CASES = 10
@@ -40,9 +40,8 @@ class Judgement:
     unbeaten_guess: Skill | None = None
     """The test that a `no_skill` leader failed, which may be on another metric than the ranking one."""
 
-    @property
-    def leads_by_silence(self) -> bool:
-        return any(reason.key == "verdict.silence" for reason in self.reasons)
+    leads_by_silence: bool = False
+    """Whether the leader is ahead only because its abstentions are no false alarms."""
 
 
 @memoized
@@ -53,7 +52,7 @@ def judge(leaderboard: Leaderboard) -> Judgement:
 
 class _Judge:
     def __init__(self, leaderboard: Leaderboard) -> None:
-        self._ranked, self._evidence = leaderboard, leaderboard.evidence
+        self._leaderboard, self._evidence = leaderboard, leaderboard.evidence
         self._leader, self._by, self._margin = (
             leaderboard.leader,
             leaderboard.measure,
@@ -75,7 +74,7 @@ class _Judge:
 
     def _phrase(self, key: str, pairwise: PairwiseTest | None = None, **values: Any) -> Phrase:
         """With the leader's name and value, and those of the rival in a duel."""
-        leaderboard = self._ranked
+        leaderboard = self._leaderboard
         words: dict[str, Any] = {"model": self._leader, "metric": leaderboard.title, "scope": ""}
         sides = [leaderboard.values[self._leader], leaderboard.values[pairwise.rival] if pairwise else None]
         (words["own"],) = leaderboard.remarks(self._leader)
@@ -94,38 +93,38 @@ class _Judge:
         return self._phrase(f"{key}.cutoff", pairwise, cut=cutoff.short, move=Phrase(f"cutoff.{move}"))
 
     def _too_few(self) -> Judgement | None:
-        tally = self._ranked.tally
+        tally = self._leaderboard.tally
         classes = sorted(profiles(tally)[self._leader].classes, key=lambda each: -each.n)
         # Classes of one size may differ in independent cases, and their names must not choose among them.
-        tied = [each for each in classes[:_MOST_TIED] if each.n == classes[0].n]
-        rests = [classes] if tally.sets else [[each for each in classes if each is not top] for top in tied]
-        cases, rest = min(
-            ((self._evidence.cases(self._leader, [each.code for each in own]), own) for own in rests),
-            key=itemgetter(0),
+        tied = [each.code for each in classes[:_MOST_TIED] if each.n == classes[0].n]
+        rests = (
+            [each.code for each in classes if each.code != code] for code in tally.task.trivial_answers(tied)
         )
-        which = Phrase("verdict.too_few.of_tags" if tally.sets else "verdict.too_few.of_rest")
-        if len(classes) == 2 and not tally.sets:
-            which = Phrase("verdict.too_few.of_class", label=tally.label(rest[0].code))
+        cases, rest = min(
+            ((self._evidence.cases(self._leader, own), own) for own in rests), key=itemgetter(0)
+        )
+        which = Phrase("verdict.too_few.of_rest")
+        if rest and tally.task.is_binary(len(classes)):
+            which = Phrase("verdict.too_few.of_class", label=tally.label(rest[0]))
         code = tally.positive_code if self._by.is_of_one_class else None
         if code is not None and (positives := self._evidence.cases(self._leader, [code])) < cases:
             cases, which = positives, Phrase("verdict.too_few.of_class", label=tally.positive)
-        if round(cases) >= FEWEST_CASES and self._ranked.values[self._leader] is not None:
+        if round(cases) >= FEWEST_CASES and self._leaderboard.values[self._leader] is not None:
             return None
         reason = "none" if not cases else "few" if round(cases) < FEWEST_CASES else "undefined"
-        if reason == "few" and (tally.settings.cluster or tally.settings.weight):
-            reason = "few_clusters" if tally.settings.cluster else "few_by_weight"
-        why = self._phrase(f"too_few.{reason}", cases=max(round(cases), 1), least=FEWEST_CASES)
+        form = f"few.{tally.design.unit}" if reason == "few" else reason
+        why = self._phrase(f"too_few.{form}", cases=max(round(cases), 1), least=FEWEST_CASES)
         advice = self._phrase("settle.untested")
         if reason != "undefined":
             advice = self._phrase("too_few.advice", more=FEWEST_CASES - round(cases), which=which)
-        clusters = [self._phrase("settle.clusters")] if reason == "few_clusters" else []
-        return Judgement("too_few", self._phrase("too_few"), [why], [advice, *clusters])
+        sampling = tally.design.sampling_advice if reason == "few" else []
+        return Judgement("too_few", self._phrase("too_few"), [why], [advice, *sampling])
 
     def _not_comparable(self) -> Judgement | None:
         pairwise = next((pairwise for pairwise in self._pairwise_tests if pairwise.confound), None)
         if not pairwise or not (confound := pairwise.confound):
             return None
-        label = None if confound.code is None else self._ranked.tally.label(confound.code)
+        label = None if confound.code is None else self._leaderboard.tally.label(confound.code)
         key, (share, rival_share) = f"not_comparable.{confound.kind}", confound.shares
         reason = self._phrase(key, pairwise, share=share, rival_share=rival_share, label=label)
         return Judgement(
@@ -153,27 +152,25 @@ class _Judge:
             self._phrase(f"no_skill.{form}.advice"),
             *([self._phrase("no_skill.rival", able)] if able else []),
         ]
-        metric = self._ranked.title if skill.measure is self._by else skill.measure.title
+        metric = self._leaderboard.title if skill.measure is self._by else skill.measure.title
         headline = self._phrase(f"no_skill.{form}.{who}", metric=metric)
         return Judgement("no_skill", headline, self._against_guess(skill, form), advice, unbeaten_guess=skill)
 
     def _skill_of(self, model: str) -> Skill:
         """A rival counts as able if its answers are, even where its scores are badly calibrated."""
-        by, tally = self._by, self._ranked.logged
+        by, tally = self._by, self._leaderboard.logged
         if model != self._leader and by.uses_scores and model not in tally.unpredicted:
-            by = measure("macro_youden" if tally.sets else "balanced_accuracy")
-        return self._evidence.skill(model, by, is_tuned=model in self._ranked.moved)
+            by = measure(tally.task.skill_metric())
+        return self._evidence.skill(model, by, is_tuned=model in self._leaderboard.moved)
 
     def _against_guess(self, skill: Skill, form: str) -> list[Phrase]:
-        leaderboard = self._ranked
+        leaderboard = self._leaderboard
         rule = Phrase("verdict.guess.score" if skill.measure.uses_scores else "verdict.guess.random")
-        if leaderboard.tally.sets and not skill.measure.uses_scores:
-            rule = Phrase("verdict.guess.blind")
         if skill.constant is not None:
             rule = Phrase("verdict.guess.constant", label=leaderboard.tally.label(skill.constant))
         if skill.measure is self._by:
-            return [self._phrase(f"skill.{form}", rule=rule, guess=leaderboard.scaled(skill.guess))]
-        other: dict[str, Any] = {"metric": skill.measure.title, "value": skill.value, "guess": skill.guess}
+            return [self._phrase(f"skill.{form}", rule=rule, guess=leaderboard.scaled(skill.dummy))]
+        other: dict[str, Any] = {"metric": skill.measure.title, "value": skill.value, "guess": skill.dummy}
         return [self._phrase("skill.other_metric"), self._phrase(f"skill.{form}", rule=rule, **other)]
 
     def _of_rivals(self) -> Judgement:
@@ -198,7 +195,7 @@ class _Judge:
     def _at_cutoffs(self, pairwise_tests: list[PairwiseTest]) -> list[Phrase]:
         """A model that will do at its new cut-off may be far worse as logged."""
         models = [self._leader, *(pairwise.rival for pairwise in pairwise_tests)]
-        remarks = self._ranked.remarks(*models)
+        remarks = self._leaderboard.remarks(*models)
         named = [
             self._phrase("at_cutoffs.model", model=model, remark=remark)
             for model, remark in zip(models, remarks, strict=True)
@@ -243,9 +240,10 @@ class _Judge:
         self, pairwise_tests: list[PairwiseTest]
     ) -> tuple[SampleSize | None, list[Phrase]]:
         by, margin = self._by, self._margin or USUAL_MARGIN
-        if self._margin is None and (self._ranked.criteria.miss_cost or by.metric.range[1] > 2):
+        if self._margin is None and (self._leaderboard.criteria.miss_cost or by.metric.range[1] > 2):
             margin = (
-                float(f"{RELATIVE_MARGIN * abs(self._ranked.values[self._leader] or 0):.1g}") or USUAL_MARGIN
+                float(f"{RELATIVE_MARGIN * abs(self._leaderboard.values[self._leader] or 0):.1g}")
+                or USUAL_MARGIN
             )
         tests = [pairwise.both_tuned or pairwise.test for pairwise in pairwise_tests]
         found = [
@@ -264,16 +262,14 @@ class _Judge:
         }
         if self._margin is None and all(test.is_within(margin) for test in tests):
             return sample_size, [self._phrase("settle.settled", **words)]
-        settings = self._ranked.logged.settings
         advice = [
             self._phrase(f"settle.{key}", **words)
             for key in ("either", "repeats" if sample_size.repeats else "cases")
         ]
         if sample_size.for_lead < sample_size.cases / 2:
             advice.append(self._phrase("settle.lead", cases=sample_size.for_lead))
-        if settings.cluster:
-            advice.append(self._phrase("settle.clusters"))
-        if self._ranked.logged.joint is None and not self._ranked.logged.raw.pairs_dropped:
+        advice += self._leaderboard.logged.design.sampling_advice
+        if self._leaderboard.logged.joint is None and not self._leaderboard.logged.raw.pairs_dropped:
             advice.append(self._phrase("settle.ids"))
         return sample_size, advice
 
@@ -285,17 +281,18 @@ class _Judge:
             reasons.append(self._phrase("tiny", lead=abs(ours - theirs)))
         if doubt := next((pairwise for pairwise in self._pairwise_tests if pairwise.unconfirmed), None):
             reasons.append(self._phrase("unconfirmed", doubt))
-        found = Judgement(
-            "best",
-            self._recommending("probably" if doubt else "best"),
-            reasons + self._caveats(self._pairwise_tests),
+        is_silent = bool(self._silence(self._pairwise_tests))
+        headline = (
+            self._phrase("if_silent") if is_silent else self._recommending("probably" if doubt else "best")
         )
-        return replace(found, headline=self._phrase("if_silent")) if found.leads_by_silence else found
+        return Judgement(
+            "best", headline, reasons + self._caveats(self._pairwise_tests), leads_by_silence=is_silent
+        )
 
     def _caveats(self, pairwise_tests: list[PairwiseTest]) -> list[Phrase]:
         is_paired = all(pairwise.test.method.pairing == "paired" for pairwise in pairwise_tests)
         caveats = self._silence(pairwise_tests) + ([] if is_paired else [self._phrase("unpaired")])
-        tally = self._ranked.logged
+        tally = self._leaderboard.logged
         lost = 0 if tally.dropped is None else int(tally.dropped["n"].sum())
         share = lost / (lost + int(tally.cells["n"].sum()))
         return (
@@ -306,7 +303,7 @@ class _Judge:
 
     def _silence(self, pairwise_tests: list[PairwiseTest]) -> list[Phrase]:
         """An abstention is never a false alarm, which can put a model ahead of one that is right as often."""
-        own = profiles(self._ranked.tally)
+        own = profiles(self._leaderboard.tally)
         for pairwise in pairwise_tests:
             if self._evidence.leads_by_silence((self._leader, pairwise.rival), self._by):
                 ours, theirs = own[self._leader], own[pairwise.rival]
@@ -319,7 +316,7 @@ class _Judge:
         return []
 
     def _cutoff_notes(self, kind: Kind) -> list[Phrase]:
-        leaderboard, notes = self._ranked, []
+        leaderboard, notes = self._leaderboard, []
         if kind in ("too_few", "no_skill", "not_comparable") or leaderboard.criteria.tune is False:
             return []
         if other := leaderboard.logged_leader:

@@ -12,7 +12,9 @@ from evalframe.doubts import Doubt
 from evalframe.errors import argument, listing, suggested
 from evalframe.schema.spellings import Key, clean, fold_case, is_fraction, key_of
 from evalframe.tasks.labels import look_alikes
+from evalframe.tasks.single_label.task import SingleLabel
 from evalframe.tasks.tally import NO_ANSWER, Tally
+from evalframe.tasks.task import only_for
 
 _PLACEHOLDER_NUMBERS = (-100, -1, 255, -9, -99, -999, 999, -9999, 9999)
 _PLACEHOLDER = re.compile(r"(?i:#?n/?a|<na>|null|undefined|\\n)|None|NaT|\?|\.|-+")
@@ -24,26 +26,29 @@ _FEWEST_ROWS = 10
 
 
 def doubts(tally: Tally) -> Iterator[Doubt]:
+    """Check the labels of a log, and the values of its slices, folds and repeats."""
     sides = _Sides(tally)
-    if tally.settings.labels is None:
+    for family in tally.look_alikes if tally.settings.labels is None else ():
         # Letters that are classes come in both cases.
-        for family in (
-            each for each in tally.look_alikes if max(map(len, each)) > 1 or not sides.true >= {*each}
-        ):
+        if max(map(len, family)) > 1 or not sides.true >= {*family}:
             yield Doubt(
                 "labels_look_alike",
                 tuple(family),
                 f"The labels {listing(family)} look alike, and would count as separate classes. If they are "
                 f"one, respell them; if not, declare the classes with {argument('labels')}.",
             )
-        if not tally.sets:
-            words = [key for key in sides.true | sides.answered if isinstance(key, str)]
-            yield from _tags(words) if words else ()
-            yield from _of_no_cases(tally, sides)
-            yield from _recoded(tally, sides) or _placeholders(tally, sides)
-    if not tally.sets:
-        yield from _merged_codes(sides)
+    yield from _of_classes(tally, sides) or ()
     yield from _of_keys(tally)
+
+
+@only_for(SingleLabel)
+def _of_classes(tally: Tally, sides: "_Sides") -> Iterator[Doubt]:
+    if tally.settings.labels is None:
+        words = [key for key in sides.true | sides.answered if isinstance(key, str)]
+        yield from _tags(words) if words else ()
+        yield from _of_no_cases(tally, sides)
+        yield from _recoded(tally, sides) or _placeholders(tally, sides)
+    yield from _merged_codes(sides)
 
 
 class _Sides:

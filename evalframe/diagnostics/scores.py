@@ -26,13 +26,9 @@ _FEWEST_CASES = 10
 def doubts(tally: Tally) -> Iterator[Doubt]:
     if (ranges := tally.score_ranges) is None:
         return
-    has_classes = tally.settings.score == "classes" and not tally.sets
-    if has_classes:
+    if tally.has_class_distribution:
         yield from _unnormalized(tally, ranges)
-    found = (
-        _out_of_order(tally, ranges) if has_classes else None if tally.sets else _confidence(tally, ranges)
-    )
-    if found := found or _reversed(tally, ranges):
+    if found := _out_of_order(tally, ranges) or _confidence(tally, ranges) or _reversed(tally, ranges):
         yield found
     if tally.bin_error > _MOST_BIN_ERROR:
         yield Doubt(
@@ -69,7 +65,7 @@ def _unnormalized(tally: Tally, ranges: pl.DataFrame) -> Iterator[Doubt]:
 
 def _confidence(tally: Tally, ranges: pl.DataFrame) -> Doubt | None:
     """No score is below chance, and some case that is not flagged scores above the mean of those that are."""
-    if tally.settings.prediction != "logged":
+    if tally.settings.prediction != "logged" or tally.settings.score != "single":
         return None
     least, low, high = 1 / max(len(tally.classes), 2), pl.col("low").min(), pl.col("high").max()
     # Chance, a half, certainty and a margin: as shares, as percentages, and as logarithms.
@@ -108,7 +104,11 @@ def _reversed(tally: Tally, ranges: pl.DataFrame) -> Doubt | None:
 
     A model whose scores agree with its own predictions is only bad, however bad it is.
     """
-    sides = ["prediction", "truth"] if tally.settings.prediction == "logged" and not tally.sets else ["truth"]
+    sides = (
+        ["prediction", "truth"]
+        if tally.settings.prediction == "logged" and not tally.task.one_vs_rest
+        else ["truth"]
+    )
 
     def gap(side: str) -> pl.Expr:
         """By how much the class's own rows score lower, in proportion to the noise."""
@@ -160,9 +160,7 @@ def _p_of_reversal(tally: Tally, model: str, code: int, side: str) -> float:
     auc = ranked.select((own * below).sum() / own.sum() / pl.col("rest").sum()).item()
     if not auc < _REVERSED_AUC:
         return 1
-    cases = n.sum() / tally.rounds(rows)
-    cases = pl.min_horizontal(cases, pl.col("bucket").n_unique()) if tally.settings.cluster else cases
-    fewer, more = sorted(rows.group_by("own").agg(cases=cases)["cases"])
+    fewer, more = sorted(rows.group_by("own").agg(cases=tally.design.distinct_cases(rows))["cases"])
     normal = NormalDist(0.5, math.sqrt((fewer + more + 1) / (12 * fewer * more))).cdf(auc)
     # The normal tail is far too heavy for a few cases. Their ranks are uniform, which bounds their sum's.
     ranks = fewer * (auc * more + (fewer + 1) / 2) / (fewer + more)
@@ -171,6 +169,8 @@ def _p_of_reversal(tally: Tally, model: str, code: int, side: str) -> float:
 
 def _out_of_order(tally: Tally, ranges: pl.DataFrame) -> Doubt | None:
     """Classes whose rows score far higher for another, in a cycle. Among many, that reverses no ranking."""
+    if not tally.has_class_distribution:
+        return None
     side = "prediction" if tally.settings.prediction == "logged" else "truth"
     n, total = pl.col("n"), pl.col("total")
     rivals = ranges["scored"].filter((ranges["high"] > _LEAST_EXCESS) & (ranges["scored"] != ranges[side]))

@@ -15,7 +15,7 @@ from evalframe.language import say
 from evalframe.metrics.measures import Measure, for_groups
 from evalframe.schema.spellings import clean, fold_case, key_of
 from evalframe.stats.answers import ALPHA
-from evalframe.stats.evidence import Evidence, Reading, Subset
+from evalframe.stats.evidence import Reading, Subset, evidence_of
 from evalframe.tasks.tally import Tally
 
 NIGHTLY_ALPHA = 0.01
@@ -74,7 +74,7 @@ class _Judge:
     def __init__(self, gate: Gate, tally: Tally, past: Past) -> None:
         self._gate, self._past = gate, past
         self._tally = focused = _focused(tally, gate.label)
-        self._evidence = Evidence(focused)
+        self._evidence = evidence_of(focused)
         self._measure: Measure | None = None if gate.metric == "n" else for_groups(focused, [gate.metric])[0]
         self._label = focused.positive if self._measure and self._measure.is_of_one_class else None
         self._cases = cache(self._count_cases)
@@ -108,7 +108,7 @@ class _Judge:
                 seen = {
                     key_of(value): value
                     for each in reversed(tallies)
-                    for value in Evidence(each).values_of(model, name)
+                    for value in evidence_of(each).values_of(model, name)
                 }
                 yield from (Subset(model, name, value) for value in seen.values())
 
@@ -207,7 +207,7 @@ class _Judge:
                     continue
                 tally = tally.about(code)
             like = (self._evidence, subset) if self._gate.needs_truth else None
-            if reading := Evidence(tally).reading(subset._replace(model=model), self._measure, like):
+            if reading := evidence_of(tally).reading(subset._replace(model=model), self._measure, like):
                 readings.append(reading)
                 names.append(model)
         return readings, names

@@ -11,13 +11,13 @@ from evalframe.errors import InputError, argument, listing
 from evalframe.jobs.outcome import GateResult, Outcome
 from evalframe.jobs.retention import listed
 from evalframe.language import say
+from evalframe.stats.evidence import is_unusual_count
 
 MOST_DROPPED, MANY_DROPPED = 0.5, 0.05
 USUAL_ROWS = 0.5, 1.8
 """The least and the most, as shares of what is usual."""
 FAR_FEWER_ROWS = 0.1, math.inf
 """The same, where no period is known to be alike."""
-_STANDARD_ERRORS = 4
 
 
 def rows_by_model(table: pl.DataFrame | None) -> dict[str | None, int]:
@@ -68,7 +68,7 @@ def volume(
             own = [max(each.values(), default=0) for each in earlier]
         if own and (rows < shares[0] * median_low(own) or rows >= shares[1] * median_high(own)):
             typical = median_low(own) if rows < median_low(own) else median_high(own)
-            if abs(rows - typical) > _STANDARD_ERRORS * math.sqrt(typical):
+            if is_unusual_count(rows, typical):
                 whose = say("job.volume.model", model=model) if len(now) > 1 else ""
                 return {
                     "volume": say(
@@ -84,7 +84,7 @@ def thin_truth(counts: RawCounts, usual: Sequence[RawCounts]) -> dict[str, str]:
     if counts.joined is None or not shares:
         return {}
     found, typical = listed(counts), median_low(shares) * int(counts.cells["n"].sum())
-    is_thin = found < USUAL_ROWS[0] * typical and typical - found > _STANDARD_ERRORS * math.sqrt(typical)
+    is_thin = found < USUAL_ROWS[0] * typical and is_unusual_count(found, typical)
     return {"truth": say("job.thin_truth", found=found, usual=round(typical))} if is_thin else {}
 
 

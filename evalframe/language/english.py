@@ -71,7 +71,7 @@ _WORDS = {
     "left_out.models": "{n:n} {n:model is|models are} not shown.",
     "left_out.findings": "{n:n} more like this {n:is|are} not shown.",
     "left_out.classes": "{n:n} more {n:class is|classes are} not shown.",
-    "left_out.labels": "{n:n} more {n:label is|labels are} not shown.",
+    "left_out.classes@multilabel": "{n:n} more {n:label is|labels are} not shown.",
     "left_out.confusions": "{n:n} more {n:kind|kinds} of error {n:is|are} not shown.",
     "left_out.folds": "{n:n} more {n:fold counts|folds count} in the last three rows.",
     "left_out.slices": "{n:n} more {n:slice is|slices are} not shown.",
@@ -92,7 +92,7 @@ _COLUMNS = {
     "fault": "Kind",
     "gap": "Gap",
     "highest": "Highest",
-    "label": "Label",
+    "class@multilabel": "Label",
     "decisions_right": "Decisions right",
     "tags_found": "Tags found",
     "real_share": "Real share",
@@ -135,18 +135,19 @@ _COLUMNS = {
 _VERDICTS = {
     "too_few": "Too few cases to judge",
     "too_few.none": "The log lacks a second class, or the class of interest, so it cannot show skill.",
-    "too_few.few": "The result of {model:model} rests on {cases:n} {cases:case|cases}, and a verdict needs "
+    "too_few.few.row": "The result of {model:model} rests on {cases:n} {cases:case|cases}, and "
+    "a verdict needs "
     "at least {least}.",
     "too_few.undefined": "The {metric} is undefined on these cases.",
-    "too_few.few_clusters": "The result rests on the rows of about {cases:n} {cases:cluster|clusters}, and a "
+    "too_few.few.cluster": "The result rests on the rows of about {cases:n} {cases:cluster|clusters}, and a "
     "verdict needs at least {least}.",
-    "too_few.few_by_weight": "With its weights, the result rests on the equal of {cases:n} "
+    "too_few.few.weight": "With its weights, the result rests on the equal of {cases:n} "
     "{cases:case|cases}, and a verdict needs at least {least}.",
     "too_few.advice": "Label at least {more:n} more {more:case|cases} {which}, and judge again. It takes "
     "about 100 to know a catch rate to within 10 points.",
     "too_few.of_class": "of {label:label}",
     "too_few.of_rest": "outside the commonest class",
-    "too_few.of_tags": "with a tag",
+    "too_few.of_rest@multilabel": "with a tag",
     "not_comparable": "This log cannot compare {model:model} with {rival:model}",
     "not_comparable.mix": "They were tested on different cases: {label:label} is {share:%} of those of "
     "{model:model} and {rival_share:%} of those of {rival:model}. That alone can open a gap.",
@@ -172,7 +173,7 @@ _VERDICTS = {
     "no_skill.unproven.many": "The leading model is not shown to do better than a guess on {metric}",
     "guess.constant": "always answering {label:label}",
     "guess.random": "answering at random",
-    "guess.blind": "the best rule that ignores the input",
+    "guess.random@multilabel": "the best rule that ignores the input",
     "guess.score": "giving every case one score",
     "skill.behind": "The {metric} of {model:model}{own} is {value:v}; {rule} gets {guess:v}.",
     "skill.unproven": "The {metric} of {model:model}{own} is {value:v}, and {rule} gets {guess:v}: a gap "
@@ -368,7 +369,8 @@ _FRONT = {
     "reweighted": "The cases are reweighted to a prevalence of {share:%}, and every range rests on the real "
     "counts.",
     "steps": "Of all its errors, {near:n} {near:is|are} one grade off and {far:n} {far:is|are} further.",
-    "weakest.tags": "{model:Model} is weakest on {label:label}: it finds {caught:n} of {cases:n}.",
+    "weakest.silent@multilabel": "{model:Model} is weakest on {label:label}: it finds "
+    "{caught:n} of {cases:n}.",
     "weighted": "Counts below are sums of weights.",
     "catches": "{model:Model} catches {caught:n} of {cases:n}, with {false_alarms:n} false "
     "{false_alarms:alarm|alarms}",
@@ -431,7 +433,7 @@ _FRONT = {
     "chart.beside": "Accuracy, beside the share of {labels:labels and} caught",
     "chart.range": "The share of {labels:labels and} that could truly be caught",
     "chart.classes": "The classes that {model:model} finds least often",
-    "chart.labels": "The labels that {model:model} finds least often",
+    "chart.classes@multilabel": "The labels that {model:model} finds least often",
     "table.tags": "Caught, missed and false alarms count tags, over all labels.",
     "table": "The models side by side",
     "table.random": "Answering at random reaches {guess:v} on {metric}.",
@@ -488,7 +490,7 @@ _SECTIONS = {
     "of {guess:v}, and finds nothing. The loss of {model:model} is {value:v}.",
     "tags.lesson.beaten": "Never tagging anything finds nothing, yet its Hamming loss is {guess:v}: no "
     "worse than the {value:v} of {model:model}.",
-    "tags.never": "No tags",
+    "front.always@multilabel": "No tags",
     "tags.beside": "Decisions that are right, beside the tags found",
     "prevalence.topic": "Prevalence",
     "prevalence.heading": "If 1 case in 100 is {label:label}, {value:0%} of the alarms are right",
@@ -548,7 +550,7 @@ _SECTIONS = {
     "metrics.when_logged": " as logged",
     "metrics.of": "of {label:label}",
     "metrics.table.classes": "Over all classes",
-    "metrics.table.labels": "Over all labels",
+    "metrics.table.classes@multilabel": "Over all labels",
     "metrics.table.class": "For {label:label}",
     "metrics.note": "Under each figure is its 95% interval.",
     "metrics.seeds": "It allows for how much the repeats differ.",
@@ -582,10 +584,11 @@ _SECTIONS = {
     "{cases:n}, and most often gives no answer for the rest",
     "classes.heading.perfect": "{model:Model} makes no error on these cases",
     "classes.topic.labels": "Labels",
-    "classes.heading.tags": "{model:Model} is weakest on {label:label}: it finds {caught:n} of {cases:n}",
+    "classes.heading.silent@multilabel": "{model:Model} is weakest on {label:label}: it finds "
+    "{caught:n} of {cases:n}",
     "classes.heading.all_found": "{model:Model} finds every tag of these cases",
-    "classes.table.class": "Each class for {model:model}{remark}, worst first",
-    "classes.table.label": "Each label for {model:model}, worst first",
+    "classes.table": "Each class for {model:model}{remark}, worst first",
+    "classes.table@multilabel": "Each label for {model:model}, worst first",
     "classes.note": "{metric.recall:Text}, drawn with its 95% interval, is the share of a class that is "
     "found. {metric.precision:Text} is how often naming the class is right.",
     "classes.never_true": "(never occurs)",

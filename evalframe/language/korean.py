@@ -57,7 +57,7 @@ _WORDS = {
     "left_out.models": "모델 {n:n}개는 생략했습니다.",
     "left_out.findings": "비슷한 항목 {n:n}개는 생략했습니다.",
     "left_out.classes": "클래스 {n:n}개는 생략했습니다.",
-    "left_out.labels": "레이블 {n:n}개는 생략했습니다.",
+    "left_out.classes@multilabel": "레이블 {n:n}개는 생략했습니다.",
     "left_out.confusions": "그 밖의 오류 유형 {n:n}가지는 생략했습니다.",
     "left_out.folds": "생략한 폴드 {n:n}개도 마지막 세 행에 반영했습니다.",
     "left_out.slices": "세그먼트 {n:n}개는 생략했습니다.",
@@ -165,7 +165,7 @@ _COLUMNS = {
     "fault": "유형",
     "gap": "격차",
     "highest": "최고",
-    "label": "레이블",
+    "class@multilabel": "레이블",
     "decisions_right": "맞힌 판단",
     "tags_found": "찾은 태그",
     "real_share": "실제 비율",
@@ -208,18 +208,19 @@ _COLUMNS = {
 _VERDICTS = {
     "too_few": "사례가 너무 적어 판단할 수 없습니다",
     "too_few.none": "로그에 클래스가 하나뿐이거나 관심 클래스가 없어 성능을 확인할 수 없습니다.",
-    "too_few.few": "{model:model}의 결과는 사례 {cases:n}건에 기대고 있는데, 판정하려면 적어도 {least}건이 "
+    "too_few.few.row": "{model:model}의 결과는 사례 {cases:n}건에 기대고 있는데, "
+    "판정하려면 적어도 {least}건이 "
     "필요합니다.",
     "too_few.undefined": "이 사례들에서는 {metric}{이} 정의되지 않습니다.",
-    "too_few.few_clusters": "이 결과는 약 {cases:n}개 군집의 행에 기대고 있는데, 판정하려면 적어도 "
+    "too_few.few.cluster": "이 결과는 약 {cases:n}개 군집의 행에 기대고 있는데, 판정하려면 적어도 "
     "{least}개가 필요합니다.",
-    "too_few.few_by_weight": "가중치를 감안하면 이 결과는 사례 {cases:n}건에 기댄 셈인데, 판정하려면 적어도 "
+    "too_few.few.weight": "가중치를 감안하면 이 결과는 사례 {cases:n}건에 기댄 셈인데, 판정하려면 적어도 "
     "{least}건이 필요합니다.",
     "too_few.advice": "{which} 사례를 {more:n}건 이상 더 모아 정답을 붙인 뒤 다시 판정하세요. 탐지율을 "
     "±10%p 안으로 알려면 100건쯤 필요합니다.",
     "too_few.of_class": "{label:label}",
     "too_few.of_rest": "가장 흔한 클래스가 아닌",
-    "too_few.of_tags": "태그가 있는",
+    "too_few.of_rest@multilabel": "태그가 있는",
     "not_comparable": "이 로그로는 {model:model}{와} {rival:model}{을} 비교할 수 없습니다",
     "not_comparable.mix": "두 모델은 서로 다른 사례로 평가되었습니다. {label:label}의 비율이 "
     "{model:model}에서는 {share:%}, {rival:model}에서는 {rival_share:%}입니다. 이것만으로도 차이가 생길 수 "
@@ -246,7 +247,7 @@ _VERDICTS = {
     "no_skill.unproven.many": "1위 모델이 {metric} 기준으로 단순 추측보다 낫다는 근거가 부족합니다",
     "guess.constant": "늘 {label:label}{로} 답할 때",
     "guess.random": "무작위로 답할 때",
-    "guess.blind": "입력을 보지 않는 최선의 규칙을 쓸 때",
+    "guess.random@multilabel": "입력을 보지 않는 최선의 규칙을 쓸 때",
     "guess.score": "모든 사례에 같은 점수를 줄 때",
     "skill.behind": "{model:model}{own}의 {metric}{은} {value:v}이고, {rule}는 {guess:v}입니다.",
     "skill.unproven": "{model:model}{own}의 {metric}{은} {value:v}이고 {rule}는 {guess:v}{로}, 이 차이는 "
@@ -425,7 +426,8 @@ _FRONT = {
     "silent": "{model:Model}{은} {silent:n}건({share:%})에 답하지 않았으며, 이는 미탐으로 셉니다.",
     "reweighted": "출현율이 {share:%}가 되도록 가중치를 다시 매겼으며, 범위는 모두 실제 건수로 구했습니다.",
     "steps": "전체 오류 가운데 {near:n}건은 한 등급 차이이고, {far:n}건은 그보다 많이 벗어납니다.",
-    "weakest.tags": "{model:Model}{은} {label:label}에 가장 약해, {cases:n}건 중 {caught:n}건을 찾습니다.",
+    "weakest.silent@multilabel": "{model:Model}{은} {label:label}에 가장 약해, {cases:n}건 중 "
+    "{caught:n}건을 찾습니다.",
     "weighted": "아래의 건수는 가중치의 합입니다.",
     "catches": "{model:Model}{은} {cases:n}건 중 {caught:n}건을 탐지하고, 오탐은 {false_alarms:n}건입니다",
     "catches.about": "{model:Model}{remark}{은} {cases:n}건 중 약 {caught:n}건을 탐지하고, 오탐은 약 "
@@ -491,7 +493,7 @@ _FRONT = {
     "chart.beside": "정확도와 탐지율({labels:labels and})",
     "chart.range": "{labels:labels and} 탐지율의 추정 범위",
     "chart.classes": "{model:model}{이} 가장 못 찾는 클래스",
-    "chart.labels": "{model:model}{이} 가장 못 찾는 레이블",
+    "chart.classes@multilabel": "{model:model}{이} 가장 못 찾는 레이블",
     "table.tags": "탐지, 미탐, 오탐은 모든 레이블의 태그 수를 합한 것입니다.",
     "table": "모델별 결과",
     "table.random": "무작위로 답해도 {metric}{은} {guess:v}입니다.",
@@ -550,7 +552,7 @@ _SECTIONS = {
     "해밍 손실이 {guess:v}입니다. {model:model}{은} {value:v}입니다.",
     "tags.lesson.beaten": "태그를 전혀 붙이지 않으면 아무것도 찾지 못하는데도 해밍 손실이 {guess:v}{로}, "
     "{model:model}의 {value:v}보다 나쁘지 않습니다.",
-    "tags.never": "태그 없음",
+    "front.always@multilabel": "태그 없음",
     "tags.beside": "맞힌 판단과 찾은 태그의 비율",
     "prevalence.topic": "출현율",
     "prevalence.heading": "100건 중 1건이 {label:label}인 환경에서는 경보의 {value:0%}가 맞습니다",
@@ -613,7 +615,7 @@ _SECTIONS = {
     "metrics.when_logged": "(기존 임계값 기준)",
     "metrics.of": "{label:label} 기준",
     "metrics.table.classes": "전체 클래스",
-    "metrics.table.labels": "전체 레이블",
+    "metrics.table.classes@multilabel": "전체 레이블",
     "metrics.table.class": "{label:label} 기준",
     "metrics.note": "수치 아래는 95% 신뢰구간입니다.",
     "metrics.seeds": "반복 간 차이도 반영했습니다.",
@@ -647,11 +649,12 @@ _SECTIONS = {
     "{caught:n}건을 찾고, 놓칠 때는 답하지 않는 경우가 가장 많습니다",
     "classes.heading.perfect": "{model:Model}{은} 이 사례들에서 하나도 틀리지 않습니다",
     "classes.topic.labels": "레이블",
-    "classes.heading.tags": "{model:Model}{은} {label:label}에 가장 약해, {cases:n}건 중 {caught:n}건을 "
+    "classes.heading.silent@multilabel": "{model:Model}{은} {label:label}에 가장 약해, {cases:n}건 "
+    "중 {caught:n}건을 "
     "찾습니다",
     "classes.heading.all_found": "{model:Model}{은} 이 사례들의 태그를 모두 찾습니다",
-    "classes.table.class": "{model:model}{remark}의 클래스별 결과, 약한 순",
-    "classes.table.label": "{model:model}의 레이블별 결과, 약한 순",
+    "classes.table": "{model:model}{remark}의 클래스별 결과, 약한 순",
+    "classes.table@multilabel": "{model:model}의 레이블별 결과, 약한 순",
     "classes.note": "{metric.recall}{은} 그 클래스에서 찾아낸 비율이며, 95% 신뢰구간과 함께 그렸습니다. "
     "{metric.precision}{은} 그 클래스로 답했을 때 맞은 비율입니다.",
     "classes.never_true": "(정답에 없음)",

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache
 from importlib import import_module
 from typing import Any, Literal
 
@@ -20,6 +20,9 @@ class Voice:
     names: Mapping[Any, str] = field(default_factory=dict)
     """To show in place of labels."""
 
+    task: str = ""
+    """A sentence whose key ends in `@` and this name replaces the one without that ending."""
+
     def __post_init__(self) -> None:
         if self.language not in list(MODULES):
             raise UsageError(f"{argument('language', self.language)} must be {' or '.join(MODULES)}.")
@@ -28,10 +31,9 @@ class Voice:
             raise UsageError(f"{argument('names')} must give each label some text, as in 1=fraud.")
         object.__setattr__(self, "names", {str(label): name for label, name in self.names.items()})
 
-    @cached_property
+    @property
     def sentences(self) -> Mapping[str, str]:
-        found: Mapping[str, str] = import_module(f"evalframe.language.{MODULES[self.language]}").SENTENCES
-        return found
+        return _sentences(self.language, self.task)
 
     @contextmanager
     def speaking(self) -> Iterator[None]:
@@ -40,6 +42,12 @@ class Voice:
             yield
         finally:
             _current.reset(token)
+
+
+@cache
+def _sentences(language: Language, task: str) -> Mapping[str, str]:
+    every: dict[str, str] = import_module(f"evalframe.language.{MODULES[language]}").SENTENCES
+    return every | {key.partition("@")[0]: text for key, text in every.items() if key.endswith(f"@{task}")}
 
 
 _PLAIN = Voice()

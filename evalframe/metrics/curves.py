@@ -30,10 +30,10 @@ def for_each_label(
     tally: Tally, table_of: Callable[[Tally], pl.DataFrame], keys: Collection[str]
 ) -> pl.DataFrame:
     """A table of one class's score. A multilabel log with no `positive` gets every label's."""
-    if not tally.sets or tally.positive is not None:
+    if not (codes := tally.task.one_vs_rest) or tally.positive is not None:
         return table_of(tally)
     require_scores(tally, "A cut-off")
-    tables = [table_of(tally.about(code)) for code in range(len(tally.classes))]
+    tables = [table_of(tally.about(code)) for code in codes]
     labels = tally.classes.gather(np.repeat(np.arange(len(tables)), list(map(len, tables))))
     table = pl.concat(tables).insert_column(len(keys), labels.alias("label"))
     order = pl.int_range(pl.len()).min().over(table.columns[: len(keys)])

@@ -1,8 +1,8 @@
 """The kinds of entry that the registry holds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import polars as pl
 
@@ -10,14 +10,9 @@ if TYPE_CHECKING:
     from evalframe.counts.fast.codes import Array
     from evalframe.metrics.ranking import Ranking
 
-DISTANCES = ("apart", "apart_squared")
-"""Columns of a class table that add up how far answers are from the truth, in steps of ordered classes."""
-OF_CASES = ("cases", "exact", "commonest")
-"""Those that add up the cases of a multilabel log: all, the wholly right, and those of the commonest set."""
-
 
 class Outcomes(NamedTuple):
-    """One class against the rest, as Float64: products of counts overflow integers."""
+    """The counts of one class against the rest, as Float64, since products of counts overflow integers."""
 
     tp: pl.Expr
     fp: pl.Expr
@@ -31,28 +26,36 @@ class Outcomes(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Metric:
+    """An entry of the registry: what every kind of metric declares."""
+
     name: str
     title: str
     meaning: str
     formula: str
-    """For people. The report puts the log's numbers in place of each `{name}`."""
+    """The formula for people. The report puts the log's numbers in place of each `{name}`."""
     sklearn: str
     higher_is_better: bool = True
     range: tuple[float, float] = (0.0, 1.0)
     family: str | None = None
-    """With its `parameter`, names a metric of which there are many, such as F-beta, to a translation."""
+    """With `parameter`, it names one of a family such as F-beta to a translation."""
     parameter: float | None = None
     same_as: str | None = None
     """The metric that this is another name of."""
     is_total: bool = False
-    """It grows with the number of cases."""
+    """Whether it grows with the number of cases, as a profit does."""
+
+    ignores_mix: bool = False
+    """Whether it is compared between periods as it stands, whatever their mix of classes."""
+    variants: Mapping[str, Mapping[str, Any]] | None = None
+    """The tasks for which it is defined, by name, each with the fields that change there. None means all."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LabelMetric(Metric):
-    """Give `expression`, or `proportion` as hits and trials, which earns a closed-form interval.
+    """A function of the confusion counts.
 
-    Leave 0/0 as NaN: it becomes null in results.
+    Give `expression`, or `proportion` as hits and trials, which earns a closed-form interval. Leave 0/0 as
+    NaN: it becomes null in results.
     """
 
     per_class: bool
@@ -60,13 +63,15 @@ class LabelMetric(Metric):
     expression: Callable[[Outcomes], pl.Expr] | None = None
     proportion: Callable[[Outcomes], tuple[pl.Expr, pl.Expr]] | None = None
     averages_classes: bool = False
-    """It is a plain mean over the classes, so a class that is only predicted pulls it down."""
+    """Whether it is a plain mean over the classes, so that a class that is only predicted lowers it."""
     undefined_as: float = 0
     """What a class without a value counts as in an average. Not 0 where that would flatter it, or mislead."""
     sums: tuple[str, ...] = ()
     """Further columns of the class table that it adds up."""
-    for_tags: dict[str, Any] | None = None
-    """The fields that change in a multilabel log. None if a metric of a whole model has no meaning there."""
+    without_predictions: pl.Expr | None = None
+    """Its value from the class table's `support` alone, if it describes the log and not a model."""
+    is_share_correct: bool = False
+    """Whether it is the share of cases that are wholly right, which earns McNemar's exact paired test."""
 
     def of(self, outcomes: Outcomes) -> pl.Expr:
         if self.expression:
@@ -78,16 +83,18 @@ class LabelMetric(Metric):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ScoreMetric(Metric):
+    """A function of the scores, which no threshold changes."""
+
     value: Callable[["Ranking"], float | None]
-    """For one class against the rest."""
-    influence: Callable[["Ranking", "Array", bool], "Array"] | None = None
-    """How one more positive (or negative) at each score would move the value, for intervals and tests."""
+    """Computes it for one class against the rest."""
+    statistic: Literal["roc_auc", "average_precision", "mean_loss", "top_k"] | None = None
+    """The module of `stats.statistics` that gives its intervals and tests. Without one it has none."""
     of_classes: Callable[[Sequence["Ranking"]], float | None] | None = None
-    """The value for class probabilities, where that is not the positive class's."""
+    """Computes it for a distribution over the classes, where that is not the positive class's value."""
     loss: Callable[["Array", bool], "Array"] | None = None
-    """For a mean over cases, in place of `influence`: what a positive (or negative) at each score adds."""
+    """For a mean over cases: the loss of a positive, or of a negative, at each score."""
     loss_of_classes: Callable[["Array", "Array"], "Array"] | None = None
-    """The same, from a row of class probabilities for each case, and a like-shaped mark of its truth."""
+    """The same loss, from each case's row of class probabilities and its one-hot truth."""
     needs_probabilities: bool = False
     top: int | None = None
-    """Set for the share of cases whose truth is among so many best-scored classes."""
+    """The k of top-k accuracy."""

@@ -1,7 +1,7 @@
 """A metric's name, such as `macro_f2`, as something that can be computed."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from numbers import Real
@@ -11,10 +11,12 @@ import polars as pl
 
 from evalframe.errors import InputError, UsageError, argument, nearest, quoted, suggested
 from evalframe.language.phrase import OwnWords, Phrase
-from evalframe.metrics.kinds import DISTANCES, LabelMetric, Metric, Outcomes, ScoreMetric
+from evalframe.metrics.kinds import LabelMetric, Metric, Outcomes, ScoreMetric
 from evalframe.metrics.registry import REGISTRY, cost, f_beta, top_accuracy
 from evalframe.options import names_in
 from evalframe.tasks.tally import MAX_ORDERED, Tally
+from evalframe.tasks.task import DISTANCES, Task
+from evalframe.utils.cache import memoized
 
 Names = str | Iterable[str] | None
 
@@ -22,10 +24,6 @@ AVERAGES = ("macro", "weighted", "micro")
 OUTCOMES = Outcomes(*map(pl.col, Outcomes._fields))
 _F_BETA = re.compile(r"f([0-9]{1,4}(\.[0-9]{1,6})?)")
 _TOP = re.compile(r"top([1-9][0-9]{0,4})_accuracy")
-_OF_TAGS = "accuracy hamming_loss micro_f1 macro_f1 weighted_f1"
-_OVERALL = (
-    "accuracy majority_accuracy balanced_accuracy macro_precision macro_recall macro_f1 weighted_f1 mcc kappa"
-)
 _OF_TRUE_CLASSES = " of the true classes"
 _PER_CLASS = ("precision", "recall", "specificity", "f1")
 
@@ -71,16 +69,18 @@ class Measure:
             return Measure(self.name + _OF_TRUE_CLASSES, metric, self.average, true_classes_only=True)
         return self
 
-    @cached_property
-    def for_tags(self) -> "Measure":
-        """As it is worked out, and called, in a multilabel log."""
-        metric = self.metric
-        if isinstance(metric, LabelMetric) and metric.for_tags:
-            return replace(self, metric=replace(metric, **metric.for_tags, for_tags={}))
-        return self
+    @memoized
+    def for_task(self, task: str) -> "Measure":
+        """The measure as it is computed, and called, in a log of the task of this name."""
+        changes = (self.metric.variants or {}).get(task)
+        return replace(self, metric=replace(self.metric, **changes, variants=None)) if changes else self
 
-    def on(self, tally: Tally) -> "Measure":
-        return self.for_tags if tally.sets else self
+    def is_defined_for(self, task: Task) -> bool:
+        return self.metric.variants is None or task.name in self.metric.variants
+
+    @property
+    def without_predictions(self) -> pl.Expr | None:
+        return self.metric.without_predictions if isinstance(self.metric, LabelMetric) else None
 
     @property
     def sums(self) -> tuple[str, ...]:
@@ -93,9 +93,7 @@ class Measure:
     @property
     def has_interval(self) -> bool:
         metric = self.metric
-        return not isinstance(metric, ScoreMetric) or (
-            bool(metric.influence or metric.loss or metric.top) and self.average != "micro"
-        )
+        return not isinstance(metric, ScoreMetric) or (bool(metric.statistic) and self.average != "micro")
 
     @property
     def uses_scores(self) -> bool:
@@ -146,6 +144,10 @@ class Measure:
         return (
             isinstance(self.metric, LabelMetric) and self.metric.proportion is not None and not self.average
         )
+
+    @property
+    def is_share_correct(self) -> bool:
+        return isinstance(self.metric, LabelMetric) and self.metric.is_share_correct
 
     def hits_and_trials(self, each_class: bool = False) -> tuple[pl.Expr, pl.Expr]:
         assert isinstance(self.metric, LabelMetric)
@@ -223,7 +225,7 @@ def for_groups(tally: Tally, names: Names) -> list[Measure]:
     """The measures asked for, or the defaults; each is checked against what the log holds."""
     if names is None:
         names = [
-            *(_OF_TAGS if tally.sets else _OVERALL).split(),
+            *tally.task.default_metrics,
             *(_PER_CLASS if tally.positive is not None else ()),
         ]
         if tally.settings.may_abstain:
@@ -246,13 +248,20 @@ def for_groups(tally: Tally, names: Names) -> list[Measure]:
     return measures
 
 
+def or_defaults(tally: Tally, names: Sequence[str]) -> list[Measure]:
+    """The named measures if the log's task has them all, and otherwise its default ones."""
+    return for_groups(
+        tally, names if all(measure(name).is_defined_for(tally.task) for name in names) else None
+    )
+
+
 def spans_classes(tally: Tally, measure: Measure) -> bool:
     """Whether a score metric is of all the class probabilities at once, as log loss is."""
     metric = measure.metric
     is_joint = (
         isinstance(metric, ScoreMetric) and bool(metric.of_classes or metric.top) and not measure.average
     )
-    return is_joint and tally.settings.score == "classes" and not tally.sets
+    return is_joint and tally.has_class_distribution
 
 
 def for_classes(tally: Tally, names: Names) -> list[Measure]:
@@ -272,16 +281,15 @@ def _measures(tally: Tally, names: Names) -> list[Measure]:
         if each.uses_scores:
             require_scores(tally, each.name)
         _check_kind_of_log(tally, each)
-    return [each.on(tally) for each in measures]
+    return [each.for_task(tally.task.name) for each in measures]
 
 
 def _check_kind_of_log(tally: Tally, measure: Measure) -> None:
-    metric, name = measure.metric, measure.name
-    is_of_model = isinstance(metric, LabelMetric) and not metric.per_class and metric.for_tags is None
-    if tally.sets and (is_of_model or measure.top):
+    name, task = measure.name, tally.task
+    if not measure.is_defined_for(task):
         raise InputError(
-            f"{name} needs one label a case, and this log is multilabel. Ask for one of "
-            f"{_OF_TAGS.replace(' ', ', ')}."
+            f"{name} needs one label a case, and this log is {task.name}. Ask for one of "
+            f"{', '.join(task.default_metrics)}."
         )
     if measure.top and tally.true_ranks is None:
         fix = (

@@ -19,32 +19,11 @@ def roc_auc(ranking: "Ranking") -> float | None:
     return max(1 - outranked_by / (2 * float(positives.total) * float(negatives.total)), 0.0)
 
 
-def roc_auc_influence(ranking: "Ranking", scores: "Array", positive: bool) -> "Array":
-    """DeLong's placement values, centred."""
-    own, other = (ranking.positives, ranking.negatives)[:: 1 if positive else -1]
-    at_least, above = other.around(scores)
-    influence: Array = (at_least + above) / ((-2 if positive else 2) * other.total)
-    influence += positive - (roc_auc(ranking) or 0)
-    influence /= own.total
-    return influence
-
-
 def average_precision(ranking: "Ranking") -> float | None:
     positives = ranking.positives
     if not positives.total:
         return None
     return min(positives.sum(ranking.tp / (ranking.tp + ranking.fp)) / positives.total, 1.0)
-
-
-def average_precision_influence(ranking: "Ranking", scores: "Array", positive: bool) -> "Array":
-    positives, tp, fp = ranking.positives, ranking.tp, ranking.fp
-    # A case moves the precision of every positive scored no higher than itself.
-    knock_on = positives.sum_up_to((fp if positive else -tp) / (tp + fp) / (tp + fp), scores)
-    if positive:
-        found = positives.at_least(scores)
-        knock_on += found / (found + ranking.negatives.at_least(scores)) - (average_precision(ranking) or 0)
-    influence: Array = knock_on / positives.total
-    return influence
 
 
 def surprise(scores: "Array", positive: bool) -> "Array":
@@ -66,13 +45,6 @@ def squared_error(scores: "Array", positive: bool) -> "Array":
 def squared_error_of_classes(scores: "Array", is_true: "Array") -> "Array":
     losses: Array = ((scores - is_true) ** 2).sum(axis=1) / (2 if scores.shape[1] == 2 else 1)
     return losses
-
-
-def top_credit(scores: "Array", is_true: "Array", count: int) -> "Array":
-    """The chance that the true class is among the top `count`, if tied classes are put in a random order."""
-    own = scores[is_true][:, None]
-    credit: Array = ((count - (scores > own).sum(axis=1)) / (scores == own).sum(axis=1)).clip(0, 1)
-    return credit
 
 
 def _total(loss: Callable[["Array", bool], "Array"], ranking: "Ranking") -> float:

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
 from evalframe.metrics import ranking_formulas
-from evalframe.metrics.kinds import DISTANCES, OF_CASES, LabelMetric, Metric, Outcomes, ScoreMetric
+from evalframe.metrics.kinds import LabelMetric, Metric, Outcomes, ScoreMetric
 from evalframe.metrics.label_formulas import (
     agreement,
     f1_of_macro,
@@ -16,6 +17,11 @@ from evalframe.metrics.label_formulas import (
     ratio,
     recall_of,
 )
+from evalframe.tasks.multilabel.task import MultiLabel
+from evalframe.tasks.single_label.task import SingleLabel
+from evalframe.tasks.task import DISTANCES, OF_CASES
+
+_SINGLE_LABEL_ONLY: dict[str, dict[str, Any]] = {SingleLabel.name: {}}
 
 
 def top_accuracy(count: int) -> ScoreMetric:
@@ -28,8 +34,9 @@ def top_accuracy(count: int) -> ScoreMetric:
         family="top_accuracy",
         parameter=count,
         top=count,
+        variants=_SINGLE_LABEL_ONLY,
         value=lambda _: None,
-        loss_of_classes=lambda scores, is_true: ranking_formulas.top_credit(scores, is_true, count),
+        statistic="top_k",
     )
 
 
@@ -79,13 +86,17 @@ _ENTRIES: list[Metric] = [
         sklearn="accuracy_score",
         per_class=False,
         proportion=lambda c: (c.tp.sum(), c.support.sum()),
-        for_tags={
-            "title": "exact match",
-            "meaning": "Getting every label of a case right at once",
-            "family": "exact_match",
-            "proportion": lambda _: (pl.col("exact").sum(), pl.col("cases").sum()),
-            "sums": OF_CASES,
+        variants={
+            SingleLabel.name: {},
+            MultiLabel.name: {
+                "title": "exact match",
+                "meaning": "Getting every label of a case right at once",
+                "family": "exact_match",
+                "proportion": lambda _: (pl.col("exact").sum(), pl.col("cases").sum()),
+                "sums": OF_CASES,
+            },
         },
+        is_share_correct=True,
     ),
     LabelMetric(
         name="majority_accuracy",
@@ -95,10 +106,14 @@ _ENTRIES: list[Metric] = [
         sklearn='accuracy_score of DummyClassifier(strategy="most_frequent")',
         per_class=False,
         proportion=lambda c: (c.support.max(), c.support.sum()),
-        for_tags={
-            "proportion": lambda _: (pl.col("commonest").sum(), pl.col("cases").sum()),
-            "sums": OF_CASES,
+        variants={
+            SingleLabel.name: {},
+            MultiLabel.name: {
+                "proportion": lambda _: (pl.col("commonest").sum(), pl.col("cases").sum()),
+                "sums": OF_CASES,
+            },
         },
+        without_predictions=pl.col("support").max() / pl.col("support").sum(),
     ),
     LabelMetric(
         name="hamming_loss",
@@ -109,7 +124,10 @@ _ENTRIES: list[Metric] = [
         higher_is_better=False,
         per_class=False,
         expression=lambda c: c.fn.sum() / c.support.sum(),
-        for_tags={"expression": lambda c: (c.fp + c.fn).sum() / (c.support + c.fp + c.tn).sum()},
+        variants={
+            SingleLabel.name: {},
+            MultiLabel.name: {"expression": lambda c: (c.fp + c.fn).sum() / (c.support + c.fp + c.tn).sum()},
+        },
     ),
     LabelMetric(
         name="answered",
@@ -119,6 +137,7 @@ _ENTRIES: list[Metric] = [
         sklearn="none",
         per_class=False,
         proportion=lambda c: (pl.min_horizontal((c.tp + c.fp).sum(), c.support.sum()), c.support.sum()),
+        variants=_SINGLE_LABEL_ONLY,
     ),
     LabelMetric(
         name="answered_accuracy",
@@ -128,6 +147,7 @@ _ENTRIES: list[Metric] = [
         sklearn="accuracy_score of the answered rows",
         per_class=False,
         proportion=lambda c: (c.tp.sum(), (c.tp + c.fp).sum()),
+        variants=_SINGLE_LABEL_ONLY,
     ),
     LabelMetric(
         name="balanced_accuracy",
@@ -137,6 +157,8 @@ _ENTRIES: list[Metric] = [
         sklearn="balanced_accuracy_score",
         per_class=False,
         expression=lambda c: recall_of(c).fill_nan(None).mean(),
+        variants=_SINGLE_LABEL_ONLY,
+        ignores_mix=True,
     ),
     LabelMetric(
         name="mcc",
@@ -147,6 +169,7 @@ _ENTRIES: list[Metric] = [
         range=(-1, 1),
         per_class=False,
         expression=mcc,
+        variants=_SINGLE_LABEL_ONLY,
     ),
     LabelMetric(
         name="kappa",
@@ -157,6 +180,7 @@ _ENTRIES: list[Metric] = [
         range=(-1, 1),
         per_class=False,
         expression=lambda c: agreement(c) / (c.support * (c.fn + c.tn)).sum(),
+        variants=_SINGLE_LABEL_ONLY,
     ),
     LabelMetric(
         name="linear_kappa",
@@ -168,6 +192,7 @@ _ENTRIES: list[Metric] = [
         per_class=False,
         expression=linear_kappa,
         sums=DISTANCES,
+        variants=_SINGLE_LABEL_ONLY,
     ),
     LabelMetric(
         name="quadratic_kappa",
@@ -179,6 +204,7 @@ _ENTRIES: list[Metric] = [
         per_class=False,
         expression=quadratic_kappa,
         sums=DISTANCES,
+        variants=_SINGLE_LABEL_ONLY,
     ),
     LabelMetric(
         name="f1_of_macro",
@@ -189,7 +215,6 @@ _ENTRIES: list[Metric] = [
         per_class=False,
         expression=f1_of_macro,
         averages_classes=True,
-        for_tags={},
     ),
     LabelMetric(
         name="precision",
@@ -208,6 +233,7 @@ _ENTRIES: list[Metric] = [
         sklearn="recall_score",
         per_class=True,
         proportion=lambda c: (c.tp, c.support),
+        ignores_mix=True,
     ),
     LabelMetric(
         name="specificity",
@@ -248,6 +274,7 @@ _ENTRIES: list[Metric] = [
         proportion=lambda c: (c.fn, c.support),
         # Its recall counts as 0. Otherwise inventing a class would lower the average.
         undefined_as=1,
+        ignores_mix=True,
     ),
     LabelMetric(
         name="predicted_share",
@@ -266,6 +293,7 @@ _ENTRIES: list[Metric] = [
         sklearn="none",
         per_class=True,
         proportion=lambda c: (c.support, c.support + c.fp + c.tn),
+        ignores_mix=True,
     ),
     LabelMetric(
         name="lr_positive",
@@ -317,7 +345,7 @@ _ENTRIES: list[Metric] = [
         formula="share of (case, other) pairs in the right order; ties count half",
         sklearn="roc_auc_score",
         value=ranking_formulas.roc_auc,
-        influence=ranking_formulas.roc_auc_influence,
+        statistic="roc_auc",
     ),
     ScoreMetric(
         name="average_precision",
@@ -326,7 +354,7 @@ _ENTRIES: list[Metric] = [
         formula="mean, over the cases of the class, of the precision at that case's score",
         sklearn="average_precision_score",
         value=ranking_formulas.average_precision,
-        influence=ranking_formulas.average_precision_influence,
+        statistic="average_precision",
     ),
     ScoreMetric(
         name="log_loss",
@@ -338,6 +366,7 @@ _ENTRIES: list[Metric] = [
         range=(0, math.inf),
         value=ranking_formulas.log_loss,
         of_classes=ranking_formulas.log_loss_of_classes,
+        statistic="mean_loss",
         loss=ranking_formulas.surprise,
         loss_of_classes=ranking_formulas.surprise_of_classes,
         needs_probabilities=True,
@@ -352,6 +381,7 @@ _ENTRIES: list[Metric] = [
         range=(0, 2),
         value=ranking_formulas.brier,
         of_classes=ranking_formulas.brier_of_classes,
+        statistic="mean_loss",
         loss=ranking_formulas.squared_error,
         loss_of_classes=ranking_formulas.squared_error_of_classes,
         needs_probabilities=True,

@@ -63,12 +63,14 @@ def score_metrics(tally: Tally, keys: Sequence[str], measures: Sequence[Measure]
 
 
 def top_credit(count: int) -> pl.Expr:
-    """`ranking_formulas.top_credit`, for rows of places."""
+    """For rows of true ranks: the chance that the true class is in the top `count`, if ties are broken at
+    random.
+    """
     return ((count - pl.col("score")) / -pl.col("scored")).clip(0, 1)
 
 
 def top_share(count: int, mass: pl.Expr) -> pl.Expr:
-    """Top-k accuracy, of rows of places."""
+    """Aggregate rows of true ranks into top-k accuracy."""
     return ((mass * top_credit(count)).sum() / mass.sum()).fill_nan(None)
 
 

@@ -7,7 +7,7 @@ import polars as pl
 from evalframe.counts.raw import MASSES
 from evalframe.errors import InputError, UsageError, argument, listing, nearest
 from evalframe.metrics.measures import Measure, Names, for_classes, for_groups
-from evalframe.metrics.outcomes import NAN_AS_NULL, class_table, label_metrics, ready, run
+from evalframe.metrics.outcomes import NAN_AS_NULL, class_table, label_metrics, ready
 from evalframe.metrics.presenting import presented
 from evalframe.options import names_in
 from evalframe.tasks.tally import NO_ANSWER, By, Tally
@@ -40,7 +40,7 @@ def class_metric_table(tally: Tally, keys: Sequence[str], measures: Sequence[Mea
     table = pl.DataFrame([classes[name] for name in (*keys, "label", *_CLASS_COUNTS)])
     if labelled := [each.of_each_class for each in measures if not each.uses_scores]:
         table = table.hstack(
-            run(ready(classes.lazy(), None).select_seq(labelled).select_seq(NAN_AS_NULL), tally)
+            tally.collect(ready(classes.lazy(), None).select_seq(labelled).select_seq(NAN_AS_NULL))
         )
     if scored := [each for each in measures if each.uses_scores]:
         from evalframe.metrics.scores import class_score_metrics
@@ -73,19 +73,11 @@ def cell_table(tally: Tally, keys: Sequence[str]) -> pl.DataFrame:
     return tally.cells.drop_nulls("prediction").group_by(cell).agg(masses.sum()).sort(cell, nulls_last=True)
 
 
-def _refuse_tags(tally: Tally, table: str) -> None:
-    if tally.sets:
-        raise InputError(
-            f"A multilabel log has no {table}, since a case has no one class. per_class has each label's "
-            "counts."
-        )
-
-
 def confusion(tally: Tally, by: By) -> pl.DataFrame:
-    _refuse_tags(tally, "confusion table")
+    tally.task.require("confusion table")
     keys = tally.keys(by)
     table = cell_table(tally, list(keys))
-    if tally.settings.weight:
+    if tally.design.is_weighted:
         table = table.with_columns(pl.col("weight") / pl.col("n")).drop("weight_sq")
     return presented(tally, keys, table, ["truth", "prediction"])
 
@@ -103,7 +95,7 @@ def require_model(tally: Tally, name: object, role: str) -> str:
 def matrix(tally: Tally, model: str | None) -> pl.DataFrame:
     import numpy as np
 
-    _refuse_tags(tally, "matrix")
+    tally.task.require("matrix")
     model = require_model(
         tally, tally.models[0] if model is None and len(tally.models) == 1 else model, "model"
     )

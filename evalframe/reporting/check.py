@@ -6,7 +6,7 @@ from evalframe.decisions import tables
 from evalframe.decisions.release import CheckOutcome, Release
 from evalframe.reporting import data, markdown, text
 from evalframe.reporting.check_page import CheckPage
-from evalframe.stats.evidence import Evidence
+from evalframe.stats.evidence import evidence_of
 from evalframe.version import __version__
 
 
@@ -16,7 +16,7 @@ class Check:
     def __init__(self, release: Release) -> None:
         self._pair, self._margin, self._outcome = release.pair, release.margin, release.outcome
         self._table, self._sample_size = tables.changes(release), release.sample_size
-        self._answers = Evidence(release.tally).fixed_and_broken(release.pair)
+        self._answers = evidence_of(release.tally).fixed_and_broken(release.pair)
         self._page = CheckPage(release, self._answers).content()
 
     @property

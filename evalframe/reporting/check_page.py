@@ -7,12 +7,12 @@ import polars as pl
 from evalframe.decisions.findings import doubts
 from evalframe.decisions.profile import profiles
 from evalframe.decisions.release import MetricChange, Release
+from evalframe.decisions.results import wording_of
 from evalframe.decisions.weaknesses import slice_name
 from evalframe.language.formatting import formatted, say
-from evalframe.language.shortening import telling_apart
 from evalframe.reporting.blocks import Cell, Column, Paragraph, Row, Table
 from evalframe.reporting.subject import cells, columns, left_out, sentences
-from evalframe.stats.evidence import Evidence
+from evalframe.stats.evidence import evidence_of
 
 _MOST_SLICES = 10
 
@@ -38,7 +38,7 @@ class CheckPage:
         deciding = (
             failed or [each for each in release.whole if each.outcome == release.outcome] or release.whole
         )
-        with telling_apart(release.tally.names):
+        with wording_of(release.tally).speaking():
             words = {**self._words, "metrics": [each.measure.plain.title for each in deciding]}
             opening = sentences(say(f"check.{form}.text", **words), *self._confound(), self._examples())
             blocks: list[Paragraph | Table] = [
@@ -58,7 +58,7 @@ class CheckPage:
 
     def _examples(self) -> str:
         release = self._release
-        shared = Evidence(release.tally).shared_rows(release.pair)
+        shared = evidence_of(release.tally).shared_rows(release.pair)
         sizes = [profiles(release.tally)[model].n for model in release.pair]
         fixed, broken = self._answers or (None, None)
         counts = say("check.examples", **self._words, n=shared, fixed=fixed, broken=broken)
@@ -97,7 +97,7 @@ class CheckPage:
             yield self._changes(
                 worse[:_MOST_SLICES], say("check.worse"), left_out(len(worse), _MOST_SLICES, "findings")
             )
-        elif not Evidence(self._release.tally).comparer([], list(self._release.keys)).shares_slices:
+        elif not evidence_of(self._release.tally).comparer([], list(self._release.keys)).shares_slices:
             yield Paragraph(say("check.unshared"))
         elif slices and not self._release.confound:
             doubt = say("check.unsure_slices", n=len(unsure)) if unsure else ""
@@ -108,7 +108,7 @@ class CheckPage:
         if release.confound:
             yield say(f"verdict.not_comparable.{release.confound.kind}.advice")
         elif sample_size := release.sample_size:
-            cases = Evidence(release.tally).cases_tested(release.pair[0], release.whole[0].test)
+            cases = evidence_of(release.tally).cases_tested(release.pair[0], release.whole[0].test)
             words = {
                 "cases": sample_size.cases,
                 "more": float(f"{sample_size.cases - cases:.2g}"),
@@ -116,7 +116,7 @@ class CheckPage:
             }
             yield sentences(
                 say("check.needs.repeats" if sample_size.repeats else "check.needs", **words),
-                say("verdict.settle.clusters") if release.tally.settings.cluster else "",
+                *map(say, release.tally.design.sampling_advice),
                 say("verdict.settle.ids")
                 if release.tally.joint is None and not release.tally.raw.pairs_dropped
                 else "",
@@ -128,8 +128,7 @@ class CheckPage:
         tally = self._release.tally
         if any(each.test.method.pairing in ("folds", "unpaired") for each in self._release.whole):
             yield say("verdict.unpaired")
-        if tally.settings.cluster:
-            yield say("front.clusters", column=tally.raw.origin.column("cluster"))
+        yield from map(say, tally.design.notes("clusters"))
         yield from (say(each.phrase) for each in doubts(tally))
         if tally.dropped is not None:
             yield say(

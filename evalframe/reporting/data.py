@@ -40,5 +40,5 @@ def report_data(subject: Subject, title: str, text: str) -> dict[str, Any]:
         "fold_summary": tables.fold_summary(tally, [], None).to_dicts() if tally.settings.fold else [],
         "margin": leaderboard.criteria.margin,
         "tune": leaderboard.criteria.tune,
-        "cluster": tally.raw.origin.column("cluster") if tally.settings.cluster else None,
+        "cluster": tally.design.cluster,
     }

@@ -64,7 +64,7 @@ class Focus:
 
 def focus_of(tally: Tally, profile: Profile) -> Focus:
     positive = tally.positive_code
-    if tally.sets:
+    if tally.task.one_vs_rest:
         return Focus("tags", profile.worst_first[0].code, [])
     if positive is not None and profile.of(positive).support:
         return Focus("class", positive, [tally.label(positive)])

@@ -34,17 +34,18 @@ from evalframe.utils.atomic import PathLike
 FORMATS = (".html", ".pdf", ".json", ".md")
 _TITLE_WIDTH = 160
 _SECTIONS = (
-    accuracy,
-    tagging,
-    prevalence,
-    lead,
-    metrics,
-    folds,
-    classes,
-    cutoff,
-    label_cutoffs,
-    slices,
-    method,
+    accuracy.section,
+    tagging.section,
+    prevalence.section,
+    lead.section,
+    metrics.section,
+    folds.section,
+    classes.section,
+    classes.of_labels,
+    cutoff.section,
+    label_cutoffs.section,
+    slices.section,
+    method.section,
 )
 
 
@@ -157,7 +158,7 @@ class Report:
     @cached_property
     def _sections(self) -> list[Section]:
         with progress.task("Writing the report"), self._wording.speaking():
-            return [*self._history, *filter(None, (module.section(self._subject) for module in _SECTIONS))]
+            return [*self._history, *filter(None, (section(self._subject) for section in _SECTIONS))]
 
     @cached_property
     def _html(self) -> str:

@@ -1,7 +1,7 @@
 """What every section of one report draws on."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,18 +9,17 @@ import polars as pl
 
 from evalframe.decisions.leaderboard import Leaderboard
 from evalframe.decisions.profile import Profile, confusions, profiles
-from evalframe.decisions.results import Finding, findings_of, verdict_of
+from evalframe.decisions.results import Finding, findings_of, verdict_of, wording_of
 from evalframe.decisions.verdict import Judgement, judge
 from evalframe.language import formatted, say
 from evalframe.language.voice import Voice
-from evalframe.language.wording import Wording
 from evalframe.metrics.measures import measure
 from evalframe.metrics.registry import REGISTRY
 from evalframe.options import Label
 from evalframe.reporting.blocks import GREY, Cell, Column, Paragraph
 from evalframe.reporting.focus import Focus, focus_of
 from evalframe.stats.answers import Estimate
-from evalframe.stats.evidence import Cutoff, Evidence
+from evalframe.stats.evidence import Cutoff, Evidence, evidence_of
 from evalframe.tasks.tally import NO_ANSWER, Tally
 
 _CLINICAL = ("sensitivity", "ppv", "npv", "lr_positive", "lr_negative", "youden")
@@ -44,7 +43,7 @@ class Entry:
 
     @property
     def evidence(self) -> Evidence:
-        return Evidence(self.tally)
+        return evidence_of(self.tally)
 
     @property
     def cell(self) -> Cell:
@@ -53,8 +52,10 @@ class Entry:
     @cached_property
     def taken_for(self) -> list[Label] | None:
         """The commonest wrong answers to its weakest class. Empty if that is silence; None without errors."""
-        errors = confusions(self.tally, self.model).filter(truth=self.profile.worst_first[0].code)
-        if errors.is_empty():
+        worst = self.profile.worst_first[0]
+        if self.tally.task.refusal("confusion table"):
+            return [] if worst.tp < worst.support else None
+        if (errors := confusions(self.tally, self.model).filter(truth=worst.code)).is_empty():
             return None
         commonest = errors.filter(pl.col("mass") == pl.col("mass").max())["prediction"]
         return self.tally.classes.gather(commonest.filter(commonest != NO_ANSWER)).to_list()
@@ -68,7 +69,7 @@ class Entry:
 class Subject:
     def __init__(self, leaderboard: Leaderboard, voice: Voice) -> None:
         self.leaderboard = leaderboard
-        self.tally = leaderboard.logged
+        self.tally, self.task = leaderboard.logged, leaderboard.task
         self.order = leaderboard.order
         self.judgement: Judgement = judge(leaderboard)
         with voice.speaking():
@@ -78,7 +79,7 @@ class Subject:
         names = [*(("sensitivity", "ppv") if self.is_clinical else ()), leaderboard.measure.metric.name]
         aliases = [measure(name) for name in names if name in REGISTRY and REGISTRY[name].same_as]
         titles = {str(each.metric.same_as): each.title for each in aliases}
-        self.wording = Wording(voice, self.tally.names, titles)
+        self.wording = replace(wording_of(self.tally, voice), titles=titles)
         self.focus: Focus = focus_of(self.leader.tally, self.leader.profile)
 
     @property
@@ -146,11 +147,6 @@ def cells(spec: str, values: Iterable[Any], among: Collection[float | None] = ()
     return [Cell(formatted(value, spec, among)) for value in values]
 
 
-def class_words(tally: Tally) -> tuple[str, str]:
-    """For the keys of sentences: one, and several."""
-    return ("label", "labels") if tally.sets else ("class", "classes")
-
-
 def name_of(tally: Tally, code: int) -> object:
     return say("no_answer") if code == NO_ANSWER else tally.label(code)
 
@@ -166,5 +162,5 @@ def left_out(total: int, shown: int, what: str) -> str:
     return say(f"left_out.{what}", n=total - shown) if total > shown else ""
 
 
-def sentences(*parts: str) -> str:
+def sentences(*parts: str | None) -> str:
     return " ".join(filter(None, parts))

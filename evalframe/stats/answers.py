@@ -1,15 +1,18 @@
-"""What `Evidence` answers with."""
+"""The results that `Evidence` gives: estimates, differences, sample sizes and skill."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 
+from evalframe.counts.design import Design
 from evalframe.language.phrase import Phrase
+from evalframe.metrics.measures import Measure
 from evalframe.stats.design.effect import INDEPENDENT, DesignEffect, RepeatVariance
-from evalframe.stats.methods.formulas import z_of
+from evalframe.stats.methods.normal import z_of
 
 ALPHA = 0.05
+LEVEL = 1 - ALPHA
 TOLERANCE = 1e-13
 """Values closer than this are equal."""
 SLIGHT = 0.1
@@ -44,22 +47,25 @@ class Method(Enum):
 
     @property
     def pairing(self) -> str:
-        """Of a test: paired, folds, unpaired or none."""
+        """What a test rests on: paired, folds, unpaired or none."""
         return self.value.partition(".")[0]
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """A value with its confidence interval."""
+
     value: float | None
     lower: float | None
     upper: float | None
     method: Method
     design_effect: DesignEffect = INDEPENDENT
     heavy_weights: bool = False
-    """The lower bound allows for a heavy case that the sample may have missed."""
+    """Whether the lower bound allows for a heavy case that the sample may have missed."""
 
     @classmethod
     def lacking(cls, reason: Method, value: float | None = None) -> "Estimate":
+        """An estimate without an interval, for this reason."""
         return cls(value, None, None, reason)
 
     @property
@@ -73,7 +79,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Difference:
-    """This minus that."""
+    """One model's value minus another's, with its confidence interval and two-sided p-value."""
 
     value: float | None
     lower: float | None
@@ -81,14 +87,15 @@ class Difference:
     p_value: float | None
     method: Method
     n: int = 0
-    """Paired rows, or paired folds; 0 when nothing was paired."""
+    """The number of paired rows or folds, or 0 when nothing was paired."""
     sides: tuple[float | None, float | None] | None = None
-    """Of a test on paired examples: this and that, on those examples."""
+    """The two values on the examples that were tested, if they were paired."""
     repeat_variances: tuple[RepeatVariance, ...] = ()
     heavy_weights: bool = False
 
     @classmethod
     def lacking(cls, reason: Method, value: float | None = None, n: int = 0) -> "Difference":
+        """A difference without a test, for this reason."""
         return cls(value, None, None, None, reason, n)
 
     @property
@@ -96,9 +103,11 @@ class Difference:
         return self.lower, self.upper
 
     def holds(self, gap: float) -> bool:
+        """Whether the interval contains a value."""
         return self.lower is not None and self.upper is not None and self.lower <= gap <= self.upper
 
     def is_within(self, margin: float) -> bool:
+        """Whether the whole interval lies inside the margin, which shows equivalence."""
         return (
             self.lower is not None and self.upper is not None and -margin < self.lower <= self.upper < margin
         )
@@ -121,7 +130,7 @@ class Difference:
 
 @dataclass(frozen=True)
 class SampleSize:
-    """In all, for each model."""
+    """How much data a test would need, in all and for each model."""
 
     cases: int
     repeats: int | None = None
@@ -131,16 +140,18 @@ class SampleSize:
 
     @classmethod
     def of_all(cls, sample_size: Sequence["SampleSize"]) -> "SampleSize":
+        """The sample size that serves several tests."""
         repeats = max(each.repeats or 0 for each in sample_size) or None
         return cls(
             max(each.cases for each in sample_size), repeats, max(each.for_lead for each in sample_size)
         )
 
 
-def method_of(answer: Estimate | Difference, has_clusters: bool) -> Phrase:
+def method_of(answer: Estimate | Difference, design: Design) -> Phrase:
+    """Name the method of an interval or a test, and the sources of noise that it allows for."""
     method = Phrase(f"stats.{answer.method.value}")
     noises = {
-        "clusters": has_clusters,
+        "clusters": design.cluster,
         "seeds": answer.repeat_variances,
         "heavy_weights": answer.heavy_weights,
     }
@@ -150,3 +161,21 @@ def method_of(answer: Estimate | Difference, has_clusters: bool) -> Phrase:
         if allowed and answer.lower is not None
         else method
     )
+
+
+@dataclass(frozen=True)
+class Skill:
+    """A test of a model against the best dummy classifier."""
+
+    measure: Measure
+    """The metric of the test: the ranking one, unless that alone cannot show skill."""
+    value: float
+    dummy: float
+    """The dummy classifier's value."""
+    constant: int | None
+    """The class that the dummy classifier always answers. None if it answers at random, or gives scores."""
+    is_shown: bool
+
+    @property
+    def is_ahead(self) -> bool:
+        return self.measure.sign * (self.value - self.dummy) > TOLERANCE

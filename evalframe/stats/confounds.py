@@ -1,4 +1,4 @@
-"""Whether two models stand on the same ground: the same mix of classes, and the same questions answered."""
+"""Whether two models are comparable: tested on the same mix of classes, and with the same rows dropped."""
 
 import math
 from collections.abc import Callable
@@ -6,42 +6,50 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy import special
 
 from evalframe.counts.fast.codes import Array
 from evalframe.metrics.measures import Measure
 from evalframe.stats.answers import ALPHA, Difference
 from evalframe.stats.compare import Pair
-from evalframe.stats.design.effect import SamplingUnits, is_independent
-from evalframe.stats.groups import Groups
+from evalframe.stats.design.units import design_effect_of_share
+from evalframe.stats.groups import Groups, groups_of
 from evalframe.stats.label_shift import gain_from_mix
-from evalframe.stats.methods.formulas import fisher
-from evalframe.stats.statistics.samples import SILENT
+from evalframe.stats.methods.binomial import fisher, upper_tail
+from evalframe.stats.statistics.choice import statistic_of
 from evalframe.tasks.tally import Tally
 
 DROPPED_GAP = 0.02
 MIX_GAP, MIX_RATIO = 0.05, 1.5
-"""Differences this large are always material; smaller ones are if they decide the test."""
+"""A class whose shares differ by this gap or ratio is always a confound. A smaller one is if it decides the
+test.
+"""
 _MIX_ALPHA = 0.01
 _MOST_SUSPECTS = 10
 
 Overturns = Callable[[float], bool]
+"""Says whether so much of a difference, if it came from the cases and not the models, would change the
+result.
+"""
 
 
 @dataclass(frozen=True)
 class Confound:
-    """Why two models cannot be compared."""
+    """A difference between two models' test sets that could explain the difference between their values."""
 
     kind: Literal["dropped", "mix", "size"]
     shares: tuple[float, float]
-    """Of each model's rows that were dropped, or of its cases that are of the class; or its cases."""
+    """For each model, by `kind`: the share of rows dropped, the share of the class, or the number of cases.
+    """
     code: int | None = None
 
 
 def find_confound(
     tally: Tally, pair: Pair, by: Measure, test: Difference, overturns: Overturns
 ) -> Confound | None:
-    groups, is_paired = Groups.of(tally), test.method.pairing == "paired"
+    """Find a reason why a test says nothing about the models themselves. Paired examples rule out all but
+    drops.
+    """
+    groups, is_paired = groups_of(tally), test.method.pairing == "paired"
     return _uneven_drops(groups, pair, by, test, overturns) or (
         None if is_paired else _unlike_sizes(groups, pair, by) or _unlike_mixes(groups, pair, by, overturns)
     )
@@ -72,7 +80,7 @@ def _uneven_drops(
     gone, stayed = (np.array([tally.by_class(rows, "n") for rows in tables]) for tables in (dropped, kept))
     rates = gone / np.maximum(gone + stayed, 1)
     first, second = (
-        _price_of_misses(groups, model, by, skipped)
+        statistic_of(groups[model,], by).price_of_misses(skipped) if skipped.any() else 0
         for model, skipped in zip(pair, rates - rates.min(axis=0), strict=True)
     )
     if overturns(first - second):
@@ -88,22 +96,10 @@ def _uneven_drops(
     return confound if is_unknown else None
 
 
-def _price_of_misses(groups: Groups, model: str, by: Measure, skipped: Array) -> float:
-    """The value, less what it would be if this share of each class were misses."""
-    if not skipped.any():
-        return 0
-    if by.uses_scores:
-        return by.sign * float(skipped.sum()) / max(len(skipped) - 1, 1)
-    sample = groups.rows((model,)).sample
-    counts, share = sample.counts(), skipped[sample.codes].clip(0, 1 - 1e-9)
-    # A miss also adds to the first of the sums: a step from the truth, or a case that is not exact.
-    counts[0, 2:4] += sample.support * share / (1 - share)
-    return float(np.nan_to_num(sample.observed([by])[0] - sample.values([by], counts)[0, 0]))
-
-
 def _unlike_mixes(groups: Groups, pair: Pair, by: Measure, overturns: Overturns) -> Confound | None:
+    """Test each class's share for a difference, by an exact binomial test with Bonferroni's correction."""
     tally, cells = groups.tally, [groups.cells[model,] for model in pair]
-    squared = "weight_sq" if tally.settings.weight else "n"
+    squared = tally.design.mass_sq
     mass, mass_sq = (
         np.array([tally.by_class(rows, column) for rows in cells]) for column in (tally.mass, squared)
     )
@@ -117,21 +113,19 @@ def _unlike_mixes(groups: Groups, pair: Pair, by: Measure, overturns: Overturns)
     other_unit = (squares - mass_sq.sum(axis=0)) / np.maximum(totals.sum() - mass.sum(axis=0), 1e-300)
     unit = np.maximum((1 - pooled) * ((1 - pooled) * own_unit + pooled * other_unit), 1e-300)
     classes = np.count_nonzero(pooled)
-    level = 1 - _MIX_ALPHA / (classes if classes > 2 or tally.sets else 1)
+    level = 1 - _MIX_ALPHA / (1 if tally.task.is_binary(int(classes)) else classes)
 
     def is_beyond_noise(codes: Array, effect: float) -> Array:
         first, second = mass[:, codes] / unit[codes] / effect
         chance = totals[0, 0] / totals.sum()
-        tails = special.betainc(first, second + 1, chance), special.betainc(second, first + 1, 1 - chance)
+        tails = upper_tail(first, second, chance), upper_tail(second, first, 1 - chance)
         unusual: Array = 2 * np.fmin(*tails) < 1 - level
         return unusual
 
     def effect_of(code: int) -> float:
-        if is_independent(tally):
-            return 1
+        hits = (tally.task.holds(rows["truth"].to_numpy(), [code]) for rows in cells)
         return max(
-            SamplingUnits(tally, rows).of_share(tally.holds(rows["truth"].to_numpy(), [code])).effect(level)
-            for rows in cells
+            design_effect_of_share(tally.design, *each).at(level) for each in zip(cells, hits, strict=True)
         )
 
     gaps = abs(shares[0] - shares[1])
@@ -144,23 +138,7 @@ def _unlike_mixes(groups: Groups, pair: Pair, by: Measure, overturns: Overturns)
         for code in shown
         if gaps[code] >= MIX_GAP or shares[:, code].max() >= MIX_RATIO * shares[:, code].min()
     ]
-    if not gross and not (shown and overturns(gain_from_mix(groups, (pair[1],), by, shares))):
+    if not gross and not (shown and overturns(gain_from_mix(groups[pair[1],], by, shares))):
         return None
     code = (gross or shown)[0]
     return Confound("mix", (float(shares[0, code]), float(shares[1, code])), code)
-
-
-def gain_from_silence(tally: Tally, model: str, by: Measure) -> float:
-    """The value, less what it would be if the model gave a wrong class wherever it gave none."""
-    if by.uses_scores or model in tally.unpredicted or tally.sets:
-        return 0
-    sample = Groups.of(tally).rows((model,)).sample
-    (answer,), support = sample.answers, sample.support
-    is_silent = (answer == SILENT) | (support[answer] == 0)
-    others = support.sum() - support
-    if not is_silent.any() or not others.all():
-        return 0
-    rates = np.bincount(sample.truth, sample.mass * is_silent, len(support)) / others
-    counts = sample.counts()
-    counts[0, 1] = np.where(support > 0, counts[0, 1] + support * (rates.sum() - rates), 0)
-    return float(np.nan_to_num(sample.observed([by])[0] - sample.values([by], counts)[0, 0]))

@@ -10,24 +10,30 @@ from evalframe.counts.raw import answer_column
 from evalframe.metrics.measures import Measure
 from evalframe.metrics.ranking import Group
 from evalframe.schema.spellings import key_of
-from evalframe.stats import bounds, confounds, label_shift, no_skill, periods, sample_size
-from evalframe.stats.answers import ALPHA, TOLERANCE, Difference, Estimate, Method, SampleSize
+from evalframe.stats import periods, sample_size
+from evalframe.stats.answers import ALPHA, LEVEL, TOLERANCE, Difference, Estimate, Method, SampleSize, Skill
 from evalframe.stats.compare import Comparer, Pair
-from evalframe.stats.confounds import Confound
-from evalframe.stats.design import cases
-from evalframe.stats.groups import Groups
-from evalframe.stats.intervals import Found, find_intervals
-from evalframe.stats.methods.formulas import check_level, holm
-from evalframe.stats.no_skill import Skill, is_one_sided
-from evalframe.stats.periods import Reading
+from evalframe.stats.confounds import Confound, find_confound
+from evalframe.stats.design.effective_cases import count_cases
+from evalframe.stats.groups import Groups, ModelCases, cases_of, groups_of
+from evalframe.stats.hit_rates import hit_rates
+from evalframe.stats.intervals import estimate_of, find_intervals, is_beyond
+from evalframe.stats.label_shift import gain_from_mix, shares_like
+from evalframe.stats.methods.multiplicity import holm
+from evalframe.stats.methods.normal import check_level
+from evalframe.stats.no_skill import find_skill, is_one_sided
+from evalframe.stats.periods import Reading, is_unusual_count
 from evalframe.stats.slices import search
 from evalframe.stats.slices.conditions import Condition
 from evalframe.stats.slices.gaps import Gap, gap
 from evalframe.stats.slices.search import WeakSlice
-from evalframe.stats.thresholds import cutoffs, retuning
-from evalframe.stats.thresholds.cutoffs import Cutoff
+from evalframe.stats.statistics.choice import statistic_of
+from evalframe.stats.statistics.statistic import Intervals, Statistic
+from evalframe.stats.thresholds import retuning
+from evalframe.stats.thresholds.cutoffs import Cutoff, choose_cutoffs
 from evalframe.stats.thresholds.goals import Confusion, Floor, Goal
 from evalframe.tasks.tally import Tally
+from evalframe.utils.cache import memoized
 
 __all__ = [
     "Condition",
@@ -38,18 +44,17 @@ __all__ = [
     "Floor",
     "Goal",
     "Reading",
-    "Skill",
     "Subset",
     "WeakSlice",
-    "holm",
+    "evidence_of",
     "is_one_sided",
+    "is_unusual_count",
+    "significant_among",
 ]
 
-LEVEL = 1 - ALPHA
 _ONE_SIDED = 1 - 2 * ALPHA
-"""Each end of such an interval holds at `LEVEL`."""
+"""The two-sided level at which each bound alone holds at `LEVEL`."""
 _MOST_WEAK_SLICES = 100
-_FREE_OF_MIX = ("recall", "fnr", "balanced_accuracy", "prevalence")
 
 
 class Subset(NamedTuple):
@@ -60,30 +65,53 @@ class Subset(NamedTuple):
     value: Any = None
 
 
+@memoized
+def evidence_of(tally: Tally) -> "Evidence":
+    """The one `Evidence` of a tally, which keeps its answers."""
+    return Evidence(tally)
+
+
+def significant_among(tests: Sequence[Difference], suspects: Sequence[bool], alpha: float) -> list[bool]:
+    """Whether each suspect test is significant, after Holm's adjustment over all the tests."""
+    adjusted = holm(
+        [test.p_value if is_suspect else 1 for test, is_suspect in zip(tests, suspects, strict=True)]
+    )
+    return [p_value is not None and p_value < alpha for p_value in adjusted]
+
+
 class Evidence:
-    """Some counts, and what stands behind them: weights, repeats, clusters, pairing and dropped rows."""
+    """Answers statistical questions about a tally, allowing for its design, pairing and dropped rows."""
 
     def __init__(self, tally: Tally) -> None:
         self.tally = tally
-        self._groups = Groups.of(tally)
 
     def only(self, models: Collection[str]) -> "Evidence":
-        return Evidence(self.tally.only(models))
+        """The evidence about some of the models."""
+        return evidence_of(self.tally.only(models))
+
+    def _statistic(self, model: str, by: Measure) -> Statistic:
+        return statistic_of(cases_of(self.tally, model), by)
+
+    def _cells(self, model: str) -> pl.DataFrame:
+        return cases_of(self.tally, model).cells
 
     # How many independent cases is this?
 
     def cases(self, model: str, classes: Collection[int] | None = None) -> float:
-        """Of these true classes, or of all."""
-        rows = self._groups.cells[model,]
-        wanted = True if classes is None else pl.Series(self.tally.holds(rows["truth"].to_numpy(), classes))
-        return cases.count_cases(self.tally, rows, pl.lit(wanted)).get(True, 0)
+        """The effective number of a model's cases of these true classes, or of all."""
+        rows = self._cells(model)
+        wanted = (
+            True if classes is None else pl.Series(self.tally.task.holds(rows["truth"].to_numpy(), classes))
+        )
+        return count_cases(self.tally, rows, pl.lit(wanted)).get(True, 0)
 
     def cases_by_class(self, model: str) -> dict[int, float]:
-        rows = cases.of_classes(self.tally, self._groups.cells[model,], range(len(self.tally.classes)))
-        return cases.count_cases(self.tally, rows, pl.col("truth"))
+        """The effective number of a model's cases of each true class."""
+        rows = self.tally.task.of_classes(self._cells(model), range(len(self.tally.classes)))
+        return count_cases(self.tally, rows, pl.col("truth"))
 
     def shared_rows(self, pair: Pair) -> int | None:
-        """The rows that both models answered; None if the log does not pair them."""
+        """The number of rows that both models answered, or None if the log pairs no examples."""
         joint, answers = self.tally.joint, [answer_column(model) for model in pair]
         if joint is None:
             return None
@@ -102,20 +130,18 @@ class Evidence:
         return int(joint["n"].filter(first & ~second).sum()), int(joint["n"].filter(second & ~first).sum())
 
     def cases_tested(self, model: str, test: Difference) -> float:
-        """The rows of one repeat that a test on the whole log rests on."""
-        cells = self._groups.cells[model,]
-        return (test.n if test.method.pairing == "paired" else int(cells["n"].sum())) / self.tally.rounds(
-            cells
-        )
+        """The number of rows in one repeat that a test on the whole log rests on."""
+        cases = cases_of(self.tally, model)
+        return (test.n if test.method.pairing == "paired" else cases.n) / cases.design.repeats_in(cases.cells)
 
     def sample_size_to_settle(self, model: str, test: Difference, margin: float) -> SampleSize | None:
-        """For a `lead` to show either itself or a gap under the margin, of which half is left for the gap."""
+        """The sample size at which the interval of a `lead` has a half-width of half the margin."""
         return self._sample_size(model, test, LEVEL, margin / 2)
 
     def sample_size_to_pass(
         self, model: str, test: Difference, margin: float, tests: int
     ) -> SampleSize | None:
-        """For each of so many `changes` between equal models to lie clear of the margin."""
+        """The sample size at which an equal candidate would usually pass so many `changes`."""
         return self._sample_size(
             model, test, _ONE_SIDED, sample_size.half_width_to_pass(margin, _ONE_SIDED, tests)
         )
@@ -123,10 +149,10 @@ class Evidence:
     def _sample_size(
         self, model: str, test: Difference, level: float, half_width: float
     ) -> SampleSize | None:
-        repeats = self.tally.rounds(self._groups.cells[model,])
+        repeats = self.tally.design.repeats_in(self._cells(model))
         return sample_size.to_narrow(test, level, half_width, self.cases_tested(model, test), repeats)
 
-    # What range could this value have?
+    # What is this value's confidence interval?
 
     def intervals(
         self,
@@ -135,130 +161,122 @@ class Evidence:
         level: float = LEVEL,
         per_class: bool = False,
         seed: int = 0,
-    ) -> Found:
-        return find_intervals(Groups.of(self.tally, ["model", *slices]), measures, level, per_class, seed)
+    ) -> Intervals:
+        """The intervals of some measures, for each model in each group of some slices' keys."""
+        return find_intervals(groups_of(self.tally, slices), measures, level, per_class, seed)
 
     def values_of(self, model: str, name: str) -> list[Any]:
-        """Of a slice."""
+        """The values that a slice takes in a model's rows."""
         if name not in self.tally.settings.by:
             return []
-        groups = Groups.of(self.tally, list(self.tally.keys([name]))).cells
-        return sorted((value for own, value in groups if own == model), key=str)
+        return sorted((value for own, value in self._by(name).cells if own == model), key=str)
 
-    def _locate(self, subset: Subset) -> tuple[Groups, Group] | None:
+    def _by(self, name: str) -> Groups:
+        return groups_of(self.tally, list(self.tally.keys([name]))[1:])
+
+    def _locate(self, subset: Subset) -> ModelCases | None:
         if subset.name is None:
-            return self._groups, (subset.model,)
+            return cases_of(self.tally, subset.model)
         found = [
             each for each in self.values_of(subset.model, subset.name) if key_of(each) == key_of(subset.value)
         ]
-        return (
-            (Groups.of(self.tally, list(self.tally.keys([subset.name]))), (subset.model, found[0]))
-            if found
-            else None
-        )
+        return self._by(subset.name)[subset.model, found[0]] if found else None
 
     def estimate(self, subset: Subset, by: Measure | None) -> Estimate:
-        """Without a measure, the number of rows."""
-        found = self._locate(subset)
+        """A subset's value and interval. Without a measure, the value is its number of rows."""
+        cases = self._locate(subset)
         if by is None:
-            return Estimate.lacking(
-                Method.NO_INTERVAL, int(found[0].cells[found[1]]["n"].sum()) if found else 0
-            )
-        if found is None or (by.uses_scores and self.tally.scores is None):
+            return Estimate.lacking(Method.NO_INTERVAL, cases.n if cases else 0)
+        if cases is None or (by.uses_scores and self.tally.scores is None):
             return Estimate.lacking(Method.UNDEFINED)
-        return bounds.estimates(found[0], by, LEVEL)[found[1], by.name]
+        return estimate_of(cases, by, LEVEL)
 
     def hit_rates(
         self, model: str, classes: Collection[int] | None, key: str | None = None
     ) -> dict[Any, tuple[float, Estimate]]:
-        """The rows, and the share that is right, for each value of a slice; without one, under None."""
-        return cases.hit_rates(self.tally, self._groups.cells[model,], classes, key)
+        """The rows, and the share that is right, for each value of a slice's key or else under None."""
+        return hit_rates(cases_of(self.tally, model), classes, key)
 
     # Does this differ from that?
 
+    @memoized
     def comparer(
         self, measures: Sequence[Measure], slices: Sequence[str] = (), level: float = LEVEL, seed: int = 0
     ) -> Comparer:
-        key = ("comparer", *measures, *slices, level, seed)
-        return self.tally.cached(key, lambda: Comparer(self.tally, measures, slices, level, seed))
+        return Comparer(self.tally, measures, slices, level, seed)
 
+    @memoized
     def lead(self, pair: Pair, by: Measure) -> Difference:
         """The first model minus the second, by the best test that the log allows."""
-        return self.tally.cached(("lead", pair, by), lambda: self.comparer([by]).tests(pair)[0])
+        return self.comparer([by]).tests(pair)[0]
+
+    def leads(self, pairs: Sequence[Pair], by: Measure) -> list[tuple[Difference, float | None]]:
+        """The `lead` of each pair, and its p-value after Holm's adjustment over all of them."""
+        tests = [self.lead(pair, by) for pair in pairs]
+        return list(zip(tests, holm([test.p_value for test in tests]), strict=True))
 
     def changes(
         self, pair: Pair, measures: Sequence[Measure], slices: Sequence[str] = (), group: Group = ()
     ) -> list[Difference]:
-        """As `lead`, with both `sides`, and with bounds that each hold at 95% however few cases differ."""
+        """Like `lead`, but with both `sides`, and with bounds that are each one-sided at `LEVEL`."""
         return self.comparer(measures, slices, _ONE_SIDED).changes(pair, group)
 
     def lead_on_folds(self, pair: Pair, by: Measure) -> Difference | None:
-        return self.comparer([by]).on_folds(pair, by)
+        """The test on cross-validation folds, if the log has them."""
+        return self.comparer([by]).on_folds(pair)
 
     def folds_won(self, pair: Pair, by: Measure) -> tuple[int, int]:
-        gaps = [gap for gap in self.comparer([by]).fold_gaps(pair, by).values() if gap is not None]
+        """The number of folds in which the first model is ahead, and that in which both have a value."""
+        gaps = [gap for gap in self.comparer([by]).fold_gaps(pair).values() if gap is not None]
         return sum(gap * by.sign > TOLERANCE for gap in gaps), len(gaps)
 
     def confound(self, pair: Pair, by: Measure, margin: float | None = None) -> Confound | None:
-        """The reason, if any, that `lead` says nothing about the models themselves."""
+        """The reason, if there is one, why `lead` says nothing about the models themselves."""
         test = self.lead(pair, by)
         return self.confound_of(pair, by, test, lambda shift: test.is_overturned_by(shift, margin))
 
     def confound_of(
         self, pair: Pair, by: Measure, test: Difference, overturns: Callable[[float], bool]
     ) -> Confound | None:
-        """`overturns` says whether so much of the difference, if it came from the cases, would decide."""
-        return confounds.find_confound(self.tally, pair, by, test, overturns)
+        """The same for any test. `overturns` says whether a bias of some size would change its result."""
+        return find_confound(self.tally, pair, by, test, overturns)
 
     def leads_by_silence(self, pair: Pair, by: Measure) -> bool:
         """Whether the first model would lose its lead if giving no class counted as giving a wrong one."""
-        first, second = (confounds.gain_from_silence(self.tally, model, by) for model in pair)
+        first, second = (self._statistic(model, by).gain_from_silence() for model in pair)
         test, gain = self.lead(pair, by), first - second
         lead = (test.value or 0) * by.sign
         return gain * by.sign >= lead > TOLERANCE or (lead > 0 and test.is_overturned_by(gain))
 
     def skill(self, model: str, by: Measure, is_tuned: bool = False) -> Skill:
-        """Against the best rule that ignores the input.
-
-        A tuned cut-off can find skill in noise; a ranking cannot.
-        """
-        level = no_skill.level_for(len(self.tally.models))
-        if by.uses_scores:
-            return no_skill.of_scores(self._groups, model, by, level)
-        skill = no_skill.of_answers(self._groups, model, by, level)
-        if is_tuned and skill.is_shown:
-            ranking = no_skill.of_ranking(self._groups, model, level)
-            return skill if ranking.is_shown else ranking
-        return skill
+        """Test a model against the best dummy classifier."""
+        return find_skill(cases_of(self.tally, model), by, is_tuned)
 
     def majority_value(self, model: str, by: Measure) -> float | None:
-        return no_skill.majority_value(self._groups, model, by)
+        """The value of always giving the commonest answer, or one score, on a model's cases."""
+        return self._statistic(model, by).dummy_value()
 
     def is_beyond(
         self, subset: Subset, by: Measure | None, limit: float, side: int, alpha: float
     ) -> bool | None:
         """Whether the value is shown to lie above (1) or below (-1) a limit. None if no value could be."""
-        found = self._locate(subset)
-        if by is None or found is None:
+        cases = self._locate(subset)
+        if by is None or cases is None:
             return ((self.estimate(subset, by).value or 0) - limit) * side > 0
-        return bounds.is_beyond(*found, by, limit, side, alpha)
+        return is_beyond(cases, by, limit, side, alpha)
 
     def reading(
         self, subset: Subset, by: Measure | None, like: "tuple[Evidence, Subset] | None" = None
     ) -> Reading | None:
-        """The value, for `change`; with `like`, as it would be on the mix of classes that is there."""
-        estimate, found = self.estimate(subset, by), self._locate(subset)
+        """A period's value for `change`. With `like`, it is adjusted to the mix of classes that is there."""
+        estimate, cases = self.estimate(subset, by), self._locate(subset)
         if by is None:
             return Reading.of_count(estimate.value) if estimate.value else None
-        if found is None or estimate.value is None:
+        if cases is None or estimate.value is None:
             return None
         shift = 0.0
-        if (
-            like
-            and (by.metric.same_as or by.name) not in _FREE_OF_MIX
-            and (theirs := like[0]._locate(like[1]))
-        ):
-            shift = label_shift.gain_from_mix(*found, by, label_shift.shares_like(*found, *theirs))
+        if like and (by.average or not by.metric.ignores_mix) and (theirs := like[0]._locate(like[1])):
+            shift = gain_from_mix(cases, by, shares_like(cases, theirs))
         return Reading.of(estimate, periods.Transform(*by.metric.range), shift)
 
     def change(
@@ -269,20 +287,20 @@ class Evidence:
         limit: float,
         neighbours: Sequence[Reading],
     ) -> periods.Change | None:
-        """This period against earlier ones, where `limit` is the change that matters."""
+        """Test this period against earlier ones, where `limit` is the change that matters."""
         now = self.reading(subset, by) or (None if by else Reading.of_count(0))
-        scale = periods.Transform(*by.metric.range) if by else periods.Transform(0, math.inf)
-        return None if now is None else periods.change(now, baseline, scale, limit, neighbours)
+        transform = periods.Transform(*by.metric.range) if by else periods.Transform(0, math.inf)
+        return None if now is None else periods.change(now, baseline, transform, limit, neighbours)
 
+    @memoized
     def weak_slices(self, most: int = _MOST_WEAK_SLICES) -> list[WeakSlice]:
-        """Up to so many for each model, the strongest first."""
-        return self.tally.cached(("weak slices", most), lambda: search.weak_slices(self.tally, most))
+        """Up to so many weak slices of each model, the strongest first."""
+        return search.weak_slices(self.tally, most)
 
     def gaps(self, model: str, key: str, measures: Sequence[Measure], level: float = LEVEL) -> list[Gap]:
-        """For each measure, between the lowest and the highest of a slice's groups."""
+        """For each measure, the gap between the lowest and the highest of a slice's groups."""
         check_level(level)
-        groups = Groups.of(self.tally, ["model", key])
-        return [gap(groups, model, each, level, len(measures)) for each in measures]
+        return [gap(groups_of(self.tally, [key]), model, each, level, len(measures)) for each in measures]
 
     # What would another cut-off do?
 
@@ -290,12 +308,15 @@ class Evidence:
     def can_retune(self) -> bool:
         return retuning.can_retune(self.tally)
 
+    @memoized
     def cutoffs(self, goal: Goal) -> dict[str, Cutoff]:
-        return self.tally.cached(("cutoffs", goal), lambda: cutoffs.choose_cutoffs(self.tally, goal))
+        """Each model's best cut-off for a goal."""
+        return choose_cutoffs(self.tally, goal)
 
     def at_cutoffs(self, moved: Mapping[str, Cutoff]) -> "Evidence":
-        return Evidence(retuning.retuned(self.tally, moved))
+        """The evidence if some models predicted at these cut-offs."""
+        return evidence_of(retuning.retuned(self.tally, moved))
 
     def gains_by_moving(self, model: str, cutoff: Cutoff, by: Measure) -> bool:
-        """A gain measured on the rows that chose the cut-off flatters, so it must be clearer."""
+        """Whether a cut-off's gain is beyond noise: one standard error if held out, and otherwise two."""
         return retuning.gains_beyond_noise(self.tally, by, model, cutoff, 1 if cutoff.held_out else 2)

@@ -1,96 +1,122 @@
-"""A tally split into groups, each with what inference needs of it, made once and when first asked for."""
+"""A tally split into groups. Each form of a group's data is made once, when it is first needed."""
 
-from collections.abc import Sequence
-from functools import cached_property, partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
 from evalframe.counts import bins
-from evalframe.counts.fast.codes import Array
-from evalframe.counts.fast.numbering import grouped
+from evalframe.counts.design import Design
 from evalframe.metrics.measures import Measure
-from evalframe.metrics.ranking import Group, rankings
-from evalframe.metrics.tables import fold_keys, metric_table
-from evalframe.stats.design.effect import INDEPENDENT, DesignEffect, is_independent
-from evalframe.stats.statistics.influence import CellRows
-from evalframe.stats.statistics.samples import partition
-from evalframe.stats.statistics.scores import Scored
+from evalframe.metrics.ranking import Group, Ranking, rankings
+from evalframe.metrics.tables import metric_table
+from evalframe.stats.predictions import Predictions
 from evalframe.tasks.tally import Tally
+from evalframe.utils.cache import memoized
 
 
+def partition(table: pl.DataFrame, keys: Sequence[str]) -> dict[Group, pl.DataFrame]:
+    """Split a table by some keys. Without any, it is one group."""
+    return table.partition_by(list(keys), as_dict=True) if keys else {(): table}
+
+
+@dataclass(frozen=True, eq=False)
 class Groups:
-    """`keys` starts with `model`."""
+    """A tally's cases, for each combination of its `keys`, which start with `model`."""
 
-    def __init__(self, tally: Tally, keys: Sequence[str]) -> None:
-        self.tally, self.keys = tally, list(keys)
+    tally: Tally
+    keys: list[str]
 
-    @classmethod
-    def of(cls, tally: Tally, keys: Sequence[str] = ("model",)) -> "Groups":
-        return tally.cached(("groups", *keys), lambda: cls(tally, keys))
+    @memoized
+    def __getitem__(self, group: Group) -> "ModelCases":
+        return ModelCases(self, group)
+
+    @memoized
+    def values(self, measure: Measure) -> dict[Group, float | None]:
+        """Each group's value of a measure."""
+        return {row[:-2]: row[-1] for row in metric_table(self.tally, self.keys, [measure]).iter_rows()}
 
     @cached_property
     def cells(self) -> dict[Group, pl.DataFrame]:
         return partition(self.tally.bucketed_cells, self.keys)
 
-    def has_answers(self, group: Group) -> bool:
-        return group[0] not in self.tally.unpredicted
-
-    def rows(self, group: Group) -> CellRows:
-        return self.tally.cached(("rows", *self.keys, group), lambda: CellRows(self.tally, self.cells[group]))
-
-    def design_effect(self, group: Group, measure: Measure) -> DesignEffect:
-        """Of a label metric."""
-        if is_independent(self.tally) or not self.has_answers(group):
-            return INDEPENDENT
-        key = ("dependence", *self.keys, group, measure)
-        return self.tally.cached(key, lambda: self.rows(group).design_effect(measure))
-
-    def influences(self, group: Group, measure: Measure) -> list[tuple[pl.DataFrame, Array, Array]]:
-        """Rows, with their influence on the measure and what they have at stake."""
-        if measure.uses_scores:
-            return self.scored[group].influences(measure)
-        return [(self.rows(group).table, *self.rows(group).influences(measure))]
-
-    def fold_influences(self, group: Group, measure: Measure) -> pl.DataFrame:
-        """The `influence` on the measure of each bucket's rows in each fold."""
-
-        def compute() -> pl.DataFrame:
-            parts = self.influences(group, measure)
-            keys, mass = [*fold_keys(self.tally), "bucket"], pl.col(self.tally.mass)
-            rows = pl.concat(
-                rows.lazy().select(*keys, weight=mass * influence) for rows, influence, _ in parts
-            )
-            return grouped(rows.collect(), keys).select(*keys, influence="weight")
-
-        return self.tally.cached(("fold pulls", *self.keys, group, measure), compute)
-
-    def values(self, measure: Measure) -> dict[Group, float | None]:
-        def compute() -> dict[Group, float | None]:
-            return {row[:-2]: row[-1] for row in metric_table(self.tally, self.keys, [measure]).iter_rows()}
-
-        return self.tally.cached(("values", *self.keys, measure), compute)
+    @cached_property
+    def rankings(self) -> dict[Group, dict[int, Ranking]]:
+        return dict(rankings(self.tally, self.keys))
 
     @cached_property
-    def scored(self) -> dict[Group, Scored]:
-        return {
-            group: Scored(
-                self.tally,
-                group[0],
-                by_class,
-                partial(self._score_cells, group),
-                partial(self._true_ranks, group),
-            )
-            for group, by_class in rankings(self.tally, self.keys)
-        }
-
-    def _true_ranks(self, group: Group) -> pl.DataFrame:
-        assert self.tally.true_ranks is not None
-        true_ranks = self.tally.true_ranks
-        return self.tally.cached(
-            ("places", *self.keys), lambda: partition(bins.flatten(true_ranks), self.keys)
-        )[group]
-
-    def _score_cells(self, group: Group) -> pl.DataFrame:
+    def scores(self) -> dict[Group, pl.DataFrame]:
         assert self.tally.scores is not None
-        scores = self.tally.scores
-        return self.tally.cached(("score cells", *self.keys), lambda: partition(scores, self.keys))[group]
+        return partition(self.tally.scores, self.keys)
+
+    @cached_property
+    def true_ranks(self) -> dict[Group, pl.DataFrame]:
+        assert self.tally.true_ranks is not None
+        return partition(bins.flatten(self.tally.true_ranks), self.keys)
+
+
+@dataclass(frozen=True, eq=False)
+class ModelCases:
+    """One model's cases in one group."""
+
+    groups: Groups
+    group: Group
+
+    @property
+    def tally(self) -> Tally:
+        return self.groups.tally
+
+    @property
+    def design(self) -> Design:
+        return self.tally.design
+
+    @property
+    def model(self) -> str:
+        return str(self.group[0])
+
+    @property
+    def has_predictions(self) -> bool:
+        return self.model not in self.tally.unpredicted
+
+    @property
+    def cells(self) -> pl.DataFrame:
+        """The confusion cells, still split by bucket, fold and repeat."""
+        return self.groups.cells[self.group]
+
+    @property
+    def n(self) -> int:
+        return int(self.cells["n"].sum())
+
+    @property
+    @memoized
+    def predictions(self) -> Predictions:
+        return Predictions(self.tally, self.cells)
+
+    @property
+    def rankings(self) -> Mapping[int, Ranking]:
+        """The sorted scores of each scored class."""
+        return self.groups.rankings[self.group]
+
+    def score_rows(self, code: int) -> pl.DataFrame:
+        """A row for each score of one class that has any mass, with its bucket, fold and repeat."""
+        return bins.flatten(self._scores_by_class()[code,]).filter(pl.col(self.design.mass) > 0)
+
+    @memoized
+    def _scores_by_class(self) -> dict[Group, pl.DataFrame]:
+        return partition(self.groups.scores[self.group], ["scored"])
+
+
+def groups_of(tally: Tally, slices: Sequence[str] = ()) -> Groups:
+    """Split a tally by model, and by the keys of some slices."""
+    return _groups_of(tally, tuple(slices))
+
+
+@memoized
+def _groups_of(tally: Tally, slices: tuple[str, ...]) -> Groups:
+    return Groups(tally, ["model", *slices])
+
+
+def cases_of(tally: Tally, model: str) -> ModelCases:
+    """All of one model's cases."""
+    return groups_of(tally)[model,]

@@ -1,43 +1,32 @@
-"""What range could a value have? An interval for every metric."""
+"""Confidence intervals for any metrics, in any groups."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from evalframe.metrics.measures import Measure
-from evalframe.metrics.outcomes import class_table, ready
-from evalframe.metrics.ranking import Group, on_each
 from evalframe.metrics.tables import class_metric_table, metric_table
 from evalframe.stats.answers import Estimate, Method
 from evalframe.stats.design import repeat_variance
-from evalframe.stats.design.effect import INDEPENDENT, DesignEffect, is_independent
-from evalframe.stats.groups import Groups
-from evalframe.stats.methods.formulas import wilson
-from evalframe.stats.methods.resampling import resample
-from evalframe.stats.statistics.scores import metric_of
-from evalframe.tasks.tally import Tally
-from evalframe.utils import progress
-from evalframe.utils.parallel import in_parallel
-
-Found = dict[tuple[Group, str], Estimate]
-"""By group, which ends with the class where there is one, and by measure."""
-
-
-def has_closed_form(tally: Tally, measure: Measure) -> bool:
-    return measure.is_proportion and not tally.settings.weight
+from evalframe.stats.groups import Groups, ModelCases
+from evalframe.stats.methods.binomial import upper_tail
+from evalframe.stats.statistics.choice import statistic_kind, statistic_of
+from evalframe.stats.statistics.statistic import Intervals
+from evalframe.utils.cache import memoized
 
 
 def find_intervals(
     groups: Groups, measures: Sequence[Measure], level: float, per_class: bool, seed: int
-) -> Found:
+) -> Intervals:
+    """Ask each kind of statistic for its bounds, and put them around the values that the tables show."""
     tally, keys = groups.tally, groups.keys
-    closed = [each for each in measures if has_closed_form(tally, each)]
-    scored = [each for each in measures if each.uses_scores]
-    resampled = [each for each in measures if each not in closed + scored]
-    found = _of_proportions(groups, closed, level, per_class)
-    found |= _of_scores(groups, scored, level, per_class) if scored else {}
-    found |= _of_resampling(groups, resampled, level, per_class, seed) if resampled else {}
+    kinds = {each: statistic_kind(tally.design, each) for each in measures}
+    found: Intervals = {}
+    for kind in dict.fromkeys(kinds.values()):
+        found |= kind.intervals(
+            groups, [each for each in measures if kinds[each] is kind], level, per_class, seed
+        )
 
     table = (class_metric_table if per_class else metric_table)(tally, keys, measures)
     rows = table.select([*keys, "label"] if per_class else keys).rows()
@@ -48,8 +37,38 @@ def find_intervals(
     return found
 
 
+def estimate_of(cases: ModelCases, measure: Measure, level: float) -> Estimate:
+    """One group's value and interval. Those of its sibling groups are computed with it, and kept."""
+    return _of_all_groups(cases.groups, measure, level)[cases.group, measure.name]
+
+
+@memoized
+def _of_all_groups(groups: Groups, measure: Measure, level: float) -> Intervals:
+    return find_intervals(groups, [measure], level, False, 0)
+
+
+def is_beyond(cases: ModelCases, by: Measure, limit: float, side: int, alpha: float) -> bool | None:
+    """Test, one-sided, whether a value is above (1) or below (-1) a limit. None if no result could show it.
+
+    A share gets the exact binomial test, since Wilson's bound is too bold far out in a tail.
+    """
+    level, statistic = max(1 - 2 * alpha, 0.5), statistic_of(cases, by)
+    if (counts := statistic.binomial_counts(level)) and not statistic.design_effect(level).repeat_variances:
+        hits, trials = counts
+        against, chance = (hits, limit) if side > 0 else (trials - hits, 1 - limit)
+        if chance**trials >= alpha:
+            return None
+        return bool(against) and bool(upper_tail(against, trials - against, chance) < alpha)
+    lower, upper = estimate_of(cases, by, level).bounds
+    if lower is None or upper is None:
+        return None
+    return lower > limit if side > 0 else upper < limit
+
+
 def bounded(estimate: Estimate, level: float, limits: tuple[float, float]) -> Estimate:
-    """Widened for seeds, around its value, and within what the metric can be."""
+    """Widen an interval for repeat variance, make it hold its value, and keep it within the metric's
+    `limits`.
+    """
     if (value := estimate.value) is None:
         return Estimate.lacking(Method.UNDEFINED)
     lower, upper = repeat_variance.widened(estimate, level).bounds
@@ -61,96 +80,3 @@ def bounded(estimate: Estimate, level: float, limits: tuple[float, float]) -> Es
         lower=float(max(min(lower, value), low)),
         upper=float(min(max(upper, value), high)),
     )
-
-
-def proportions(
-    groups: Groups, measure: Measure, per_class: bool = False
-) -> dict[Group, tuple[float, float]]:
-    """Hits and trials, in rows."""
-
-    def compute() -> dict[Group, tuple[float, float]]:
-        tally, keys = groups.tally, groups.keys
-        table = ready(class_table(tally, keys).lazy(), tally.positive_code)
-        hits, trials = measure.on(tally).hits_and_trials(per_class)
-        counts = {"hits": hits, "trials": trials}
-        table = table.select(*keys, "label", **counts) if per_class else table.group_by(keys).agg(**counts)
-        return {row[:-2]: row[-2:] for row in table.collect(engine="in-memory").iter_rows() if row[-1]}
-
-    return groups.tally.cached(("proportions", *groups.keys, measure, per_class), compute)
-
-
-def _design_effects(
-    groups: Groups, group: Group, measure: Measure, per_class: bool
-) -> dict[Group, DesignEffect]:
-    if not per_class:
-        return {group: groups.design_effect(group, measure)}
-    rows = groups.rows(group)
-    return dict(
-        zip(
-            [(*group, int(code)) for code in rows.sample.codes],
-            rows.class_design_effects(measure),
-            strict=True,
-        )
-    )
-
-
-def _of_proportions(groups: Groups, measures: list[Measure], level: float, per_class: bool) -> Found:
-    found = {}
-    for each in measures:
-        if not (counts := proportions(groups, each, per_class)):
-            continue
-        known: dict[Group, DesignEffect] = {}
-        for group in () if is_independent(groups.tally) else filter(groups.has_answers, groups.cells):
-            known |= _design_effects(groups, group, each, per_class)
-        design_effects = [known.get(row, INDEPENDENT) for row in counts]
-        hits, trials = np.array(list(counts.values())).T
-        bounds = wilson(hits / trials, trials / [one.effect(level) for one in design_effects], level)
-        for row, lower, upper, design_effect in zip(counts, *bounds, design_effects, strict=True):
-            found[row, each.name] = Estimate(None, lower, upper, Method.WILSON, design_effect)
-    return found
-
-
-def _of_resampling(
-    groups: Groups, measures: list[Measure], level: float, per_class: bool, seed: int
-) -> Found:
-    def of_group(group: Group) -> Found:
-        sample = groups.rows(group).sample
-        rows = [(*group, int(code)) for code in sample.codes] if per_class else [group]
-        wanted = [(row, each.name) for row in rows for each in measures]
-        if len(sample.codes) < 2 or not sample.mass.any():
-            return dict.fromkeys(wanted, Estimate.lacking(Method.ONE_CLASS))
-        known = {each.name: _design_effects(groups, group, each, per_class) for each in measures}
-        design_effects = [known[name][row] for row, name in wanted]
-        # Each group starts from the seed, so its interval depends on its own rows alone.
-        draws = resample(sample, measures, design_effects, level, seed, per_class)
-        return {
-            key: Estimate(None, *draws.interval(at, level), Method.RESAMPLED, design_effects[at])
-            for at, key in enumerate(wanted)
-        }
-
-    found: Found = {}
-    answering = list(filter(groups.has_answers, groups.cells))
-    with progress.task("Resampling", len(answering)) as advance:
-        for each in in_parallel(of_group, answering):
-            found |= each
-            advance(1)
-    return found
-
-
-def _of_scores(groups: Groups, measures: list[Measure], level: float, per_class: bool) -> Found:
-    found: Found = {}
-    every = groups.scored
-
-    def estimate(group: Group, classes: Collection[int]) -> Found:
-        if not per_class:
-            return {(group, each.name): every[group].estimate(each, level) for each in measures}
-        return {
-            ((*group, code), each.name): every[group].of_class(metric_of(each), code, level)
-            for each in measures
-            if group[0] in groups.tally.probabilities or not metric_of(each).needs_probabilities
-            for code in classes
-        }
-
-    for own in on_each(groups.tally, groups.keys, estimate):
-        found |= own
-    return found

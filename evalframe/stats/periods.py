@@ -13,8 +13,9 @@ import numpy as np
 from scipy import special
 
 from evalframe.stats.answers import Estimate
-from evalframe.stats.methods.formulas import z_of
+from evalframe.stats.methods.normal import z_of
 
+_STANDARD_ERRORS = 4
 _PRIOR_PERIODS = 2
 _PRIOR_SHARE = 1 / 3
 """A few periods can agree by luck, so two are added that vary by this share of the change that matters."""
@@ -22,6 +23,8 @@ _PRIOR_SHARE = 1 / 3
 
 @dataclass(frozen=True)
 class Transform:
+    """The variance-stabilizing transform of a metric with these limits."""
+
     low: float
     high: float
 
@@ -34,7 +37,7 @@ class Transform:
 
 
 class Reading(NamedTuple):
-    """A period's value, and its sampling variance on the scale."""
+    """A period's value, and its sampling variance after the transform."""
 
     value: float
     variance: float
@@ -53,6 +56,8 @@ class Reading(NamedTuple):
 
 
 class Change(NamedTuple):
+    """The usual value in the earlier periods, and how surely this one lies above it."""
+
     baseline: float
     p_higher: float
     """One-sided: the chance that a healthy period would lie as far above the baseline."""
@@ -65,7 +70,11 @@ def change(
     limit: float,
     neighbours: Sequence[Reading] = (),
 ) -> Change:
-    """`limit` is the change that matters. A baseline of one period takes its spread from the `neighbours`."""
+    """Test a period against a baseline, by a random-effects model with a prior on the variance between
+    periods.
+
+    `limit` is the change that matters. A baseline of one period takes its variance from the `neighbours`.
+    """
     values, variances = np.array(baseline).T
     spread, periods = _spread(baseline, scale) if len(baseline) > 1 else _steps(neighbours, scale)
     noise = float(
@@ -95,6 +104,11 @@ def _spread(readings: Sequence[Reading], scale: Transform) -> tuple[float, int]:
 
 
 def _steps(readings: Sequence[Reading], scale: Transform) -> tuple[float, int]:
-    """As `_spread`, from each period to the next, so that a slide does not pass for noise."""
+    """Like `_spread`, but from successive differences, so that a slide does not pass for noise."""
     steps = np.diff([scale(each.value) for each in readings])
     return (float(np.mean(steps**2)) / 2, len(steps)) if len(steps) else (0.0, 0)
+
+
+def is_unusual_count(observed: float, expected: float) -> bool:
+    """Whether a count differs from its expectation by many standard errors of a Poisson count."""
+    return abs(observed - expected) > _STANDARD_ERRORS * math.sqrt(expected)

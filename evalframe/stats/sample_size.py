@@ -1,4 +1,4 @@
-"""How many cases would narrow a test far enough?"""
+"""The sample size at which a test would be conclusive."""
 
 import math
 
@@ -6,10 +6,12 @@ from scipy import special
 
 from evalframe.stats.answers import TOLERANCE, Difference, SampleSize
 from evalframe.stats.design import repeat_variance
-from evalframe.stats.methods.formulas import z_of
+from evalframe.stats.methods.normal import z_of
 
 _SPARE = 1.2
-"""More cases than the bare arithmetic asks for, since the half-width that it starts from is an estimate."""
+"""The factor by which to ask for more cases than the arithmetic does, since it starts from an estimated
+half-width.
+"""
 _POWER = 2
 """A gap is found four times in five once its square is this many times that of the half-width."""
 _UNLUCKY = 0.15
@@ -19,14 +21,18 @@ _UNLUCKY = 0.15
 def to_narrow(
     test: Difference, level: float, half_width: float, rows: float, repeats: float
 ) -> SampleSize | None:
-    """For a half-width of `half_width`, from a test on so many `rows` of each repeat."""
+    """The sample size at which an interval has this half-width, given a test on so many `rows` of each
+    repeat.
+
+    The variance from cases falls with their number, and that from repeats only with more repeats.
+    """
     if test.lower is None or test.upper is None:
         return None
     of_repeats, whole = (
         repeat_variance.half_width_of(test.repeat_variances, level),
         (test.upper - test.lower) / 2,
     )
-    # Seeds keep their share of the room, up to half of it.
+    # Repeat variance keeps its share of the squared half-width, up to half of it.
     room = half_width**2 / _SPARE
     repeat_room = min(of_repeats**2, room / 2)
     more = max((whole**2 - of_repeats**2) / (room - repeat_room), _SPARE)
@@ -43,11 +49,11 @@ def to_narrow(
 
 
 def half_width_to_pass(margin: float, level: float, tests: int) -> float:
-    """The half-width at which an equal candidate mostly passes all of some one-sided tests."""
+    """The half-width at which an equal candidate usually passes all of some non-inferiority tests."""
     return margin * z_of(level) / (z_of(level) - float(special.ndtri(_UNLUCKY / tests)))
 
 
 def _round_up(count: float) -> int:
-    """To two significant digits."""
+    """Round up to two significant digits."""
     step = 10 ** max(math.floor(math.log10(max(count, 1))) - 1, 0)
     return int(math.ceil(count / step) * step)

@@ -12,8 +12,9 @@ from evalframe.metrics.outcomes import class_table
 from evalframe.metrics.presenting import presented
 from evalframe.metrics.tables import fold_keys, metric_table, require_model
 from evalframe.stats.answers import method_of
-from evalframe.stats.evidence import Evidence
-from evalframe.stats.methods.formulas import check_level, holm
+from evalframe.stats.evidence import evidence_of
+from evalframe.stats.methods.multiplicity import holm
+from evalframe.stats.methods.normal import check_level
 from evalframe.stats.thresholds.goals import Confusion, Goal
 from evalframe.tasks.tally import By, Tally
 from evalframe.utils import progress
@@ -28,9 +29,10 @@ def _check_level(level: float, seed: int) -> None:
 
 
 def intervals(tally: Tally, by: By, metrics: Names, level: float, per_class: bool, seed: int) -> pl.DataFrame:
+    """Build the table of `Evaluation.intervals`."""
     _check_level(level, seed)
     keys, measures = tally.keys(by), (for_classes if per_class else for_groups)(tally, metrics or None)
-    found = Evidence(tally).intervals(measures, list(keys)[1:], level, per_class, seed)
+    found = evidence_of(tally).intervals(measures, list(keys)[1:], level, per_class, seed)
     rows = (
         class_table(tally, list(keys))[*keys, "label"]
         if per_class
@@ -38,8 +40,7 @@ def intervals(tally: Tally, by: By, metrics: Names, level: float, per_class: boo
     )
     estimates = [(each.name, found[group, each.name]) for group in rows.iter_rows() for each in measures]
     values = [
-        (name, each.value, *each.bounds, say(method_of(each, tally.settings.cluster)))
-        for name, each in estimates
+        (name, each.value, *each.bounds, say(method_of(each, tally.design))) for name, each in estimates
     ]
     schema = {
         "metric": pl.String,
@@ -55,17 +56,18 @@ def intervals(tally: Tally, by: By, metrics: Names, level: float, per_class: boo
 def compare(
     tally: Tally, baseline: str | None, by: By, metrics: Names, method: str, level: float, seed: int
 ) -> pl.DataFrame:
+    """Build the table of `Evaluation.compare`."""
     _check_level(level, seed)
     _check_method(tally, method)
     keys, measures = tally.keys(by), for_groups(tally, metrics or None)
     if not metrics:
-        measures = [each for each in measures if each.name != "majority_accuracy"]
+        measures = [each for each in measures if each.without_predictions is None]
     pairs = [(model, base) for base, model in combinations(tally.models, 2)]
     if baseline is not None:
         baseline = require_model(tally, baseline, "baseline")
         pairs = [(model, baseline) for model in tally.models if model != baseline]
 
-    comparer = Evidence(tally).comparer(measures, list(keys)[1:], level, seed)
+    comparer = evidence_of(tally).comparer(measures, list(keys)[1:], level, seed)
     groups = metric_table(tally, list(keys), []).select(list(keys))
     position = {group: at for at, group in enumerate(groups.iter_rows())}
     slices = list(dict.fromkeys(group[1:] for group in position))
@@ -85,7 +87,7 @@ def compare(
                     rows.append(
                         (
                             order,
-                            (base, each.name, *numbers, say(method_of(test, tally.settings.cluster)), test.n),
+                            (base, each.name, *numbers, say(method_of(test, tally.design)), test.n),
                         )
                     )
     rows.sort()
@@ -112,18 +114,19 @@ def _check_method(tally: Tally, method: str) -> None:
 
 
 def best_threshold(tally: Tally, goal: Goal) -> pl.DataFrame:
+    """Build the table of `Evaluation.best_threshold`, for one class's score."""
     rows: list[tuple[object, ...]] = []
-    for model, cutoff in Evidence(tally).cutoffs(goal).items():
+    for model, cutoff in evidence_of(tally).cutoffs(goal).items():
         if cutoff.threshold is None:
             surely = " surely enough" if goal.floor and goal.floor.level else ""
-            whose = f" for {tally.positive!r}" if tally.sets else ""
+            whose = f" for {tally.positive!r}" if tally.task.one_vs_rest else ""
             warn(f"No cut-off of {model!r}{whose} meets the goal{surely}, so its row is null. Ask for less.")
             rows.append((model, None, None, None, None, None, cutoff.held_out))
         elif cutoff.held_out and cutoff.logged and goal.measure and not cutoff.gain(goal) > 1e-14:
             rows.append((model, None, *cutoff.logged, True))
         else:
             rows.append((model, cutoff.threshold, *cutoff.tuned, cutoff.held_out))
-    counts = dict.fromkeys(Confusion._fields, pl.Float64 if tally.settings.weight else pl.Int64)
+    counts = dict.fromkeys(Confusion._fields, tally.design.mass_type)
     return pl.DataFrame(
         rows, {"model": pl.String, "threshold": pl.Float64, **counts, "held_out": pl.Boolean}, orient="row"
     )

@@ -6,7 +6,9 @@ from evalframe.schema.spellings import BOOLEANS, Key, clean, is_missing, key_of
 
 
 def respelling(values: pl.Series, is_untyped: bool) -> pl.Expr | None:
-    """One spelling for each value of a text key; as integers if it only lacked a type. None if it is tidy."""
+    """An expression that gives each value of a text key one spelling, or makes it an integer if its source
+    had no types. None if the key is tidy already.
+    """
     spellings = sorted(values.unique().drop_nulls(), key=lambda text: (len(text), text))
     keys = {text: key_of(text) for text in spellings if not is_missing(text)}
     shown: dict[Key, str] = {}

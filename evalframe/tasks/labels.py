@@ -10,9 +10,12 @@ from typing import cast
 
 import polars as pl
 
-from evalframe.errors import InputError, argument, listing, quoted
+from evalframe.counts.raw import RawCounts
+from evalframe.errors import InputError, argument, is_discreet, listing, nearest, quoted
 from evalframe.options import Label
+from evalframe.schema import advice
 from evalframe.schema.spellings import BOOLEANS, Key, clean, fold_case, key_of
+from evalframe.tasks.tally import ABSENT
 
 _DECORATION = re.compile(
     r"\x1b\[[0-9;]*m|</?\w+>|[\x00-\x1f\u0300-\u036f\u200b-\u200d\ufeff]"  # codes, tags, accents
@@ -29,6 +32,7 @@ class Classes:
     look_alikes: list[list[str]]
 
     def find(self, label: object) -> int | None:
+        """The code of a label, ignoring its case if that leaves only one match."""
         key = key_of(label)
         if key in self.codes or isinstance(key, int):
             return self.codes.get(key)
@@ -37,11 +41,12 @@ class Classes:
 
     @property
     def zero_one(self) -> bool:
+        """Whether the classes are 0 and 1, or one of those."""
         return len(self.codes) <= 2 and self.codes.keys() <= {0, 1}
 
 
 def classes_of(columns: Sequence[Sequence[object]], declared: Sequence[Label] | None) -> Classes:
-    """The classes of the distinct labels in each column, the truth's first."""
+    """Decide which spellings are one class, from the distinct labels of each column, the truth's first."""
     if declared is None and {type(label) for column in columns for label in column} == {int}:
         # Plain integers have one spelling each, and there may be very many.
         numbers = sorted(cast(set[int], set().union(*columns)))
@@ -101,7 +106,7 @@ def _check_declared(order: list[Key], declared: Sequence[Label], undeclared: lis
 
 
 def look_alikes(keys: list[Key]) -> list[list[str]]:
-    """Classes that differ only in case, width, accents, quotes or a stray stop."""
+    """Group the classes that differ only in case, width, accents, quotes or a stray full stop."""
     if all(isinstance(key, int) for key in keys):
         return []
     families = defaultdict(list)
@@ -109,3 +114,31 @@ def look_alikes(keys: list[Key]) -> list[list[str]]:
         plain = _DECORATION.sub("", unicodedata.normalize("NFKD", str(key)).casefold())
         families[key_of(plain) if plain else key].append(str(key))
     return [family for family in families.values() if len(family) > 1]
+
+
+def positive_class(counts: RawCounts, classes: Classes) -> tuple[Label | None, int | None]:
+    """Find the positive class and its code. For Boolean and 0/1 labels it is 1 unless it was named."""
+    settings = counts.settings
+    names, wanted = classes.names, settings.positive
+    if wanted is None and classes.zero_one:
+        wanted = 1
+    if wanted is None:
+        if settings.score == "single":
+            named = advice.for_positive(counts.origin.column("score"), names.to_list())
+            raise InputError(
+                f"One score column scores one class, and the labels do not say which: {quoted(names)}. Name "
+                f"it with {named or argument('positive')}, or give each class its column in "
+                f"{argument('score')}."
+            )
+        return None, None
+    if (code := classes.find(wanted)) is not None:
+        return names[code], code
+    if classes.zero_one and key_of(wanted) in (0, 1):
+        return bool(key_of(wanted)) if names.dtype == pl.Boolean else key_of(wanted), ABSENT
+    if len(names) == 1 and settings.labels is None and not classes.zero_one:
+        return wanted, ABSENT
+    raise InputError(
+        f"{wanted!r}, given as {argument('positive')}, is not a label of this "
+        f"log.{'' if is_discreet() else nearest(str(wanted), map(str, names))} Choose from {quoted(names)} "
+        f"or, if it is only absent here, declare it with {argument('labels')}."
+    )

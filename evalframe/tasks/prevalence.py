@@ -11,15 +11,12 @@ from evalframe.tasks.tally import Tally
 
 
 def at_prevalence(tally: Tally, share: float) -> Tally:
-    """Each model keeps its total weight."""
+    """Reweight each model's rows so that the positive class has this share of an unchanged total weight."""
     if isinstance(share, bool) or not (isinstance(share, Real) and 1e-12 <= share < 1):
         raise UsageError(
             f"A prevalence lies between 0 and 1, and {share!r} does not. One in a thousand is 0.001."
         )
-    if tally.sets is not None:
-        raise InputError(
-            "A multilabel log has a prevalence for each label. Evaluate one label's columns alone."
-        )
+    tally.task.require("prevalence")
     if tally.positive_code is None:
         raise InputError(
             f"A prevalence is of one class. Name it with {argument('positive')}: one of "
@@ -35,8 +32,7 @@ def at_prevalence(tally: Tally, share: float) -> Tally:
 
     def reweighted(table: pl.DataFrame, found: pl.Expr) -> pl.DataFrame:
         factor = pl.when(is_positive).then(share / found).otherwise((1 - share) / (1 - found))
-        squares = pl.col("weight_sq") if tally.settings.weight else mass
-        return table.with_columns(weight=mass * factor, weight_sq=squares * factor**2)
+        return table.with_columns(weight=mass * factor, weight_sq=pl.col(tally.design.mass_sq) * factor**2)
 
     of_model = pl.col("model").cast(pl.String).replace_strict(shares, return_dtype=pl.Float64)
     scores, true_ranks = (

@@ -1,26 +1,25 @@
 """`Tally`: the counts with the label rules applied. Everything after counting is a function of it."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Collection, Hashable, Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import polars as pl
 
+from evalframe.counts.design import Design
 from evalframe.counts.raw import RawCounts, add_up
 from evalframe.counts.settings import Settings
 from evalframe.doubts import Doubt
 from evalframe.errors import UsageError, argument, listing, nearest
 from evalframe.options import Label, names_in
+from evalframe.tasks.task import Task
 from evalframe.utils.cache import memoized
 
-if TYPE_CHECKING:
-    from evalframe.tasks.multilabel.tag_sets import TagSets
-
-T = TypeVar("T")
 By = str | Iterable[str] | None
 
 MAX_ORDERED = 200
+_AS_WRITTEN, _OPTIMIZED = pl.QueryOptFlags.none(), pl.QueryOptFlags()
 ABSENT = -1
 """The code of a positive class that the log does not hold."""
 NO_ANSWER = -(1 << 30)
@@ -29,20 +28,28 @@ NO_ANSWER = -(1 << 30)
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """In its tables `model` is an Enum, and a label is a code: its position in `classes`."""
+    """A log's counts, with its labels encoded.
+
+    In its tables `model` is an Enum, and the `task` says what a truth or a prediction stands for. A class is
+    known by its code, which is its position in `classes`.
+    """
 
     raw: RawCounts
+    task: Task
     models: tuple[str, ...]
     classes: pl.Series
     bucketed_cells: pl.DataFrame
-    """`cells`, still split by `bucket` if the log has any."""
+    """The confusion cells: `model`, the keys, `truth`, `prediction` and the masses. They are split by
+    `bucket` if the design has buckets.
+    """
     positive: Label | None = None
     positive_code: int | None = None
     scores: pl.DataFrame | None = None
     """As in `RawCounts`, but `scored` is the code of the class that the score is for."""
     scored: tuple[int, ...] = ()
-    """That code, for each score column of a model."""
+    """The code of the class that each of a model's score columns is for."""
     joint: pl.DataFrame | None = None
+    """The paired table: for each way in which the models answered one example, the truth and the masses."""
     probabilities: frozenset[str] = frozenset()
     """Models whose scores all lie from 0 to 1."""
     unpredicted: frozenset[str] = frozenset()
@@ -51,12 +58,16 @@ class Tally:
     dropped: pl.DataFrame | None = None
     """`model truth n` of the rows that were left out; the truth is null where it is unknown."""
     slice_counts: pl.DataFrame | None = None
-    sets: "TagSets | None" = None
-    """Of a multilabel log. Its truths and predictions are the numbers of these, except in `scores`."""
+    left_out: tuple[str, ...] = ()
+    """Labels in the truth that are not judged, since the predictions have no column for them."""
+    is_ordered: bool = False
+    """Whether the distance between any two classes is known."""
+    has_class_distribution: bool = False
+    """Whether a case's class scores are one distribution over its possible classes."""
     parent: "Tally | None" = None
-    """The tally that this is `about` a class of."""
+    """The tally that `about` made this one from."""
     true_ranks: pl.DataFrame | None = None
-    """As `scores`, where a score is how many classes were scored above the true one."""
+    """Like `scores`, but a score is the number of classes that were scored above the true one."""
     score_ranges: pl.DataFrame | None = None
     """For each row of `scores`: `model scored truth prediction`, and its scores' `n total low high`."""
     bin_error: float = 0
@@ -66,40 +77,35 @@ class Tally:
     """`raw`, with the found cluster that this does not use. A merge with other shards may come to use it."""
     ranked: dict[Hashable, Any] = field(default_factory=dict, repr=False)
     """Each model's sorted scores. Tallies made from this one share them, unless they change `scores`."""
-    _cache: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the caches, which hold closures."""
-        return {each.name: getattr(self, each.name) for each in fields(self)} | {"ranked": {}, "_cache": {}}
+        """Pickle without the sorted scores, which would double the size."""
+        return vars(self) | {"ranked": {}}
 
     @cached_property
     def cells(self) -> pl.DataFrame:
-        return add_up(self.bucketed_cells.drop("bucket")) if self.settings.buckets else self.bucketed_cells
+        """The confusion cells, added up over buckets."""
+        return add_up(self.bucketed_cells.drop("bucket")) if self.design.has_buckets else self.bucketed_cells
+
+    @property
+    def settings(self) -> Settings:
+        return self.raw.settings
 
     @cached_property
-    def settings(self) -> Settings:
-        own = self.raw.settings
-        return own if own.prevalence is None else replace(own, weight=True)
+    def design(self) -> Design:
+        return Design.of(self.raw)
 
     @property
     def stored(self) -> RawCounts:
-        """What is saved and merged."""
+        """The counts as they are saved and merged."""
         whole = self.with_buckets or self.raw
         return replace(whole, settings=replace(whole.settings, prevalence=self.raw.settings.prevalence))
 
-    @property
-    def is_ordered(self) -> bool:
-        """Whether it is known how far apart any two classes are."""
-        # A crosstab and a model's `classes_` list words by the alphabet, which says nothing of their order.
-        is_declared = self.settings.labels is not None and not (
-            self.raw.origin.labels_name_columns and self.classes.is_sorted()
-        )
-        is_known = self.classes.dtype != pl.String or is_declared or len(self.classes) <= 2
-        return is_known and len(self.classes) <= MAX_ORDERED and not (self.sets or self.settings.may_abstain)
-
     @cached_property
     def grades(self) -> pl.Series:
-        """Where each ordered class lies: whole numbers in order by their distance, others a step apart."""
+        """The position of each ordered class: whole numbers keep their distances, and others are a step
+        apart.
+        """
         classes = self.classes
         if classes.dtype == pl.Int64 and (classes.is_sorted() or classes.is_sorted(descending=True)):
             return pl.Series([float(abs(each - classes[0])) for each in classes])
@@ -112,30 +118,28 @@ class Tally:
 
     @property
     def steps(self) -> pl.Expr:
-        """How far a cell's prediction lies from its truth."""
+        """The distance of a cell's prediction from its truth."""
         return (self.grade_of("truth") - self.grade_of("prediction")).abs()
 
-    def holds(self, labels: Any, codes: Collection[int]) -> Any:
-        """For an array of truths or predictions: whether each is, or has, one of these classes."""
-        import numpy as np
-
-        if self.sets:
-            return self.sets.holding(codes)[labels]
-        return labels == next(iter(codes)) if len(codes) == 1 else np.isin(labels, list(codes))
-
     def by_class(self, rows: pl.DataFrame, column: str) -> Any:
-        """An array of the sum of a column for each true class."""
-        import numpy as np
-
+        """Sum a column of some rows for each true class, as an array."""
         known = rows.drop_nulls("truth")
-        size = self.sets.matrix.shape[0] if self.sets else len(self.classes)
-        sums = np.bincount(known["truth"].to_numpy(), known[column].cast(pl.Float64).to_numpy(), size)
-        return sums @ self.sets.matrix if self.sets else sums
+        return self.task.by_class(known["truth"].to_numpy(), known[column].cast(pl.Float64).to_numpy())
+
+    def collect(self, query: pl.LazyFrame) -> pl.DataFrame:
+        """Run a query on the counts, which is quicker without streaming and, if tiny, without optimizing."""
+        flags = _AS_WRITTEN if self.cells.height < 2000 else _OPTIMIZED
+        return query.collect(engine="in-memory", optimizations=flags)
 
     @property
     def mass(self) -> str:
         """The column that metrics add up."""
-        return "weight" if self.settings.weight else "n"
+        return self.design.mass
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether each case is one of exactly two classes."""
+        return len(self.classes) == 2 and self.task.is_binary(2)
 
     def keys(self, by: By) -> dict[str, str]:
         """The grouping columns for a `by` argument, `model` first, with their names in results."""
@@ -156,21 +160,15 @@ class Tally:
 
     @cached_property
     def names(self) -> list[object]:
-        """Of the models, the classes and the slices."""
+        """The names of the models, the classes and the slices."""
         columns = [self.classes, *(self.cells[key].unique() for key in self.settings.slice_keys)]
         return [
             *self.models,
             *(name for column in columns if column.dtype == pl.String for name in column.sort()),
         ]
 
-    def rounds(self, cells: pl.DataFrame) -> float:
-        """How many times over some cells hold their cases: their rows, over those of the largest repeat."""
-        if not self.settings.repeat or cells.is_empty():
-            return 1
-        sizes: list[int] = cells.group_by("repeat").agg(pl.col("n").sum())["n"].to_list()
-        return sum(sizes) / max(sizes)
-
     def label(self, code: int) -> Label:
+        """The class that a code stands for."""
         label: Label = self.classes[code] if code >= 0 or self.positive is None else self.positive
         return label
 
@@ -195,12 +193,7 @@ class Tally:
         parent = self.parent
         return parent if parent and parent.bucketed_cells is self.bucketed_cells else self
 
-    def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
-        if key not in self._cache:
-            self._cache[key] = compute()
-        result: T = self._cache[key]
-        return result
-
 
 def is_among(models: Collection[str]) -> pl.Expr:
+    """Select the rows of some models."""
     return pl.col("model").is_in(sorted(models))

@@ -48,7 +48,7 @@ def test_a_language_has_every_message_with_the_same_fields(module):
     } == set()
     assert [key for key, each in english.SENTENCES.items() if fields(each) != fields(sentences[key])] == []
     measures = [*map(measure, [*REGISTRY, "f2", "top3_accuracy"]), cost_measure(2)]
-    for each in (*measures, *(each.for_tags for each in measures)):
+    for each in (*measures, *(each.for_task("multilabel") for each in measures)):
         is_in_words = re.search("[a-z]{3}", re.sub("{.*?}", "", each.metric.formula))
         for part in ("title", "meaning", "formula")[: 3 if is_in_words else 2]:
             assert each.words(part).key in sentences

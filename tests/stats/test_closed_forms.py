@@ -12,8 +12,8 @@ from statsmodels.stats.proportion import proportion_confint, proportions_ztest
 
 from evalframe import evaluate, from_matrix
 from evalframe.metrics.measures import measure
-from evalframe.stats.evidence import Evidence, Subset
-from evalframe.stats.methods.resampling import Draws
+from evalframe.stats.evidence import Subset, evidence_of
+from evalframe.stats.methods.bootstrap import Draws
 from tests.support.logs import binary, scored
 
 ONE = scored(skills=(2.0,))
@@ -130,7 +130,7 @@ def test_draws_give_the_widest_interval_and_the_least_sure_test():
 def test_a_value_is_beyond_a_limit_when_its_one_sided_bound_is(side):
     evaluation = evaluate(binary(60, 40, 30, 870))
     edge = evaluation.intervals(metrics="f1", level=0.9)["lower" if side > 0 else "upper"].item()
-    evidence = Evidence(evaluation._tally)
+    evidence = evidence_of(evaluation._tally)
     found = [
         evidence.is_beyond(Subset("model"), measure("f1"), edge + side * step, side, 0.05)
         for step in (-1e-3, 1e-3)
@@ -141,12 +141,14 @@ def test_a_value_is_beyond_a_limit_when_its_one_sided_bound_is(side):
 @pytest.mark.parametrize("clusters", [30, 1000, 20_000])
 def test_clusters_are_counted_from_their_buckets(clusters):
     log = pl.DataFrame({"user": np.arange(clusters), "y_true": 1, "y_pred": 1, "times": 10})
-    evidence = Evidence(evaluate(log, cluster="user", count="times")._tally)
+    evidence = evidence_of(evaluate(log, cluster="user", count="times")._tally)
     assert evidence.cases("model") == pytest.approx(clusters, rel=0.15)
 
 
 def test_weighted_cases_are_kishs():
-    evidence = Evidence(evaluate({"y_true": [1] * 3, "y_pred": [1] * 3, "w": [2, 2, 8]}, weight="w")._tally)
+    evidence = evidence_of(
+        evaluate({"y_true": [1] * 3, "y_pred": [1] * 3, "w": [2, 2, 8]}, weight="w")._tally
+    )
     assert evidence.cases("model") == pytest.approx(12**2 / 72)
 
 

@@ -10,6 +10,8 @@ from evalframe import evaluate
 from evalframe.metrics.measures import measure
 from evalframe.stats import confounds
 from evalframe.stats.answers import Difference, Method
+from evalframe.stats.groups import cases_of
+from evalframe.stats.statistics.choice import statistic_of
 
 UNPAIRED = Difference.lacking(Method.UNPAIRED_Z)
 
@@ -77,7 +79,9 @@ def test_what_silence_gains_is_what_wrong_answers_in_the_others_shares_would_los
         for each in (np.where(is_silent, 9, truth), wrong)
     )
     tally = evaluate(log, missing="abstain")._tally
-    assert confounds.gain_from_silence(tally, "model", measure("macro_f1")) == pytest.approx(silent - loud)
+    assert statistic_of(cases_of(tally, "model"), measure("macro_f1")).gain_from_silence() == pytest.approx(
+        silent - loud
+    )
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,8 @@ from polars.testing import assert_frame_equal
 import evalframe
 from evalframe.metrics import defined, ranking
 from evalframe.reporting import html, pdf
-from evalframe.stats import compare, intervals
+from evalframe.stats import compare, evidence
+from evalframe.stats.statistics import labels
 from evalframe.stats.thresholds import cutoffs
 from tests.support.logs import scored
 
@@ -71,8 +72,8 @@ def test_nothing_is_computed_twice(monkeypatch, options):
         monkeypatch.setattr(owner, name, counted)
 
     count(ranking, "_rankings", lambda scores, keys: tuple(keys))
-    count(cutoffs, "choose_cutoffs", lambda tally, goal: goal)
-    count(intervals, "resample", lambda sample, measures, *rest: (id(sample), *measures, rest[-1]))
+    count(evidence, "choose_cutoffs", lambda tally, goal: goal)
+    count(labels, "resample", lambda sample, measures, *rest, **_: (id(sample), *measures, rest[-1]))
     count(compare.Comparer, "tests", lambda own, *pair: (id(own._tally), *own._measures, *pair))
     count(html, "render", lambda name: name)
     count(pdf, "to_pdf", lambda page: None)

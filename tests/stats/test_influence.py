@@ -7,10 +7,12 @@ from scipy import stats
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from evalframe import evaluate
-from evalframe.metrics.measures import measure
 from evalframe.metrics.ranking import Ranking, Side
+from evalframe.stats.statistics.average_precision import average_precision_influence
+from evalframe.stats.statistics.roc_auc import roc_auc_influence
 
 ORACLES = {"average_precision": average_precision_score, "roc_auc": roc_auc_score}
+INFLUENCES = {"average_precision": average_precision_influence, "roc_auc": roc_auc_influence}
 TRUTH = np.arange(36) % 3 == 0
 
 
@@ -37,7 +39,7 @@ def test_influence_is_the_derivative_by_a_cases_weight(metric, mass):
     )
     expected = derivatives(metric, scores, weights)
     for positive, rows in ((True, TRUTH), (False, ~TRUTH)):
-        found = measure(metric).metric.influence(ranking, scores[rows], positive)
+        found = INFLUENCES[metric](ranking, scores[rows], positive)
         assert found == pytest.approx(expected[rows], abs=1e-8)
 
 

@@ -7,7 +7,7 @@ from sklearn import metrics as sk
 
 from evalframe import evaluate, from_matrix
 from evalframe.metrics.measures import measure
-from evalframe.stats.evidence import Evidence
+from evalframe.stats.evidence import evidence_of
 
 TRUTH = np.repeat([0, 1, 2], [300, 200, 100])
 SHARES = np.tile([3 / 6, 2 / 6, 1 / 6], (600, 1))
@@ -15,7 +15,7 @@ SHARES = np.tile([3 / 6, 2 / 6, 1 / 6], (600, 1))
 
 def of_classes(skill, scale=1.0):
     scores = special.softmax(scale * np.random.default_rng(0).normal(skill * np.eye(3)[TRUTH]), axis=1)
-    return Evidence(evaluate({"y_true": TRUTH, "p": scores}, score="p", labels=range(3))._tally)
+    return evidence_of(evaluate({"y_true": TRUTH, "p": scores}, score="p", labels=range(3))._tally)
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_the_best_blind_answers_are_as_good_as_any_mix_of_them(average):
         sk.f1_score(truth, answer, average=average, sample_weight=SHARES[0, truth] * mix[answer])
         for mix in mixes
     )
-    assert of_classes(1).skill("model", measure(f"{average}_f1")).guess == pytest.approx(best, abs=0.002)
+    assert of_classes(1).skill("model", measure(f"{average}_f1")).dummy == pytest.approx(best, abs=0.002)
 
 
 @pytest.mark.parametrize(
@@ -63,5 +63,5 @@ def test_the_best_blind_answers_are_as_good_as_any_mix_of_them(average):
     ],
 )
 def test_a_metric_that_a_guess_can_win_does_not_judge_skill(name, judged_on):
-    evidence = Evidence(from_matrix([[80, 20], [10, 40]], rows="truth", positive=1)._tally)
+    evidence = evidence_of(from_matrix([[80, 20], [10, 40]], rows="truth", positive=1)._tally)
     assert evidence.skill("model", measure(name)).measure.name == judged_on

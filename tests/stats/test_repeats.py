@@ -12,7 +12,7 @@ from evalframe.metrics.measures import measure
 from evalframe.stats.answers import Difference, Method
 from evalframe.stats.design import repeat_variance
 from evalframe.stats.design.effect import RepeatVariance
-from evalframe.stats.evidence import Evidence, Subset
+from evalframe.stats.evidence import Subset, evidence_of
 
 CASES = 4000
 
@@ -46,7 +46,9 @@ def test_the_variance_of_seeds_and_of_cases_are_those_of_a_two_way_analysis():
     right = runs([0.79, 0.81, 0.8, 0.815]) * 1.0
     between, left = mean_squares(right)
     assert 2 * left < between < 8 * left
-    found = Evidence(evaluate(log_of(a=right > 0), id="id")._tally).estimate(Subset("a"), measure("accuracy"))
+    found = evidence_of(evaluate(log_of(a=right > 0), id="id")._tally).estimate(
+        Subset("a"), measure("accuracy")
+    )
     assert found.repeat_variances == (
         RepeatVariance(pytest.approx((between - left) / right.size, rel=0.03), 4),
     )

@@ -15,14 +15,16 @@ from evalframe.reporting.subject import (
     Entry,
     Subject,
     cells,
-    class_words,
     columns,
     left_out,
     name_of,
     sentences,
     share_span,
 )
+from evalframe.tasks.multilabel.task import MultiLabel
+from evalframe.tasks.single_label.task import SingleLabel
 from evalframe.tasks.tally import NO_ANSWER
+from evalframe.tasks.task import only_for
 
 _MOST_CLASSES = 10
 _MOST_CONFUSIONS = 5
@@ -30,14 +32,17 @@ _MATRIX_CLASSES = 10
 _SMALL_MATRIX = 4
 
 
+@only_for(MultiLabel)
+def of_labels(subject: Subject) -> Section:
+    leader = subject.leader
+    heading = weakest_class(leader, "classes.heading") or say("classes.heading.all_found", model=leader.model)
+    notes = subject.notes("few_examples", "labels_look_alike")
+    return Section(say("classes.topic.labels"), heading, [_classes(leader, 2 * _MOST_CLASSES), *notes])
+
+
+@only_for(SingleLabel)
 def section(subject: Subject) -> Section:
     leader = subject.leader
-    if leader.tally.sets:
-        heading = weakest_class(leader, "classes.heading") or say(
-            "classes.heading.all_found", model=leader.model
-        )
-        notes = subject.notes("few_examples", "labels_look_alike")
-        return Section(say("classes.topic.labels"), heading, [_classes(leader, 2 * _MOST_CLASSES), *notes])
     entries = [leader] if subject.most_accurate == leader else [leader, subject.most_accurate]
     small = len(subject.tally.classes) <= _SMALL_MATRIX
     blocks: list[Block] = [_classes(entry) for entry in entries[: 1 + small]]
@@ -79,14 +84,13 @@ def _classes(entry: Entry, most: int = _MOST_CLASSES) -> Table:
         name = Cell(formatted(tally.label(each.code), "class"))
         strip = SHARES.dots(entry.color, intervals[0].value, intervals[0].bounds)
         rows.append(Row([name, *cells("n", [each.support]), strip, *rates, *cells("v", [f1_of[each.code]])]))
-    one, many = class_words(tally)
     headings = [
-        *columns(one, "cases"),
+        *columns("class", "cases"),
         SHARES.column(),
         *columns("class", "recall", "precision", "f1")[1:],
     ]
-    note = sentences(say("classes.note"), left_out(len(classes), len(rows), many))
-    return Table(say(f"classes.table.{one}", **entry.words), headings, rows, note, "classes")
+    note = sentences(say("classes.note"), left_out(len(classes), len(rows), "classes"))
+    return Table(say("classes.table", **entry.words), headings, rows, note, "classes")
 
 
 def _confusions(entry: Entry) -> Table:

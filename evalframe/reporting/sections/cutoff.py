@@ -7,16 +7,19 @@ from evalframe.metrics.ranking import rankings
 from evalframe.reporting.blocks import Cell, Column, Paragraph, Row, Section, Table, paired
 from evalframe.reporting.sections import curves
 from evalframe.reporting.subject import Subject, cells, columns, left_out, sentences
-from evalframe.stats.evidence import Confusion, Cutoff, Evidence, Floor, Goal
+from evalframe.stats.evidence import Confusion, Cutoff, Floor, Goal, evidence_of
+from evalframe.tasks.single_label.task import SingleLabel
+from evalframe.tasks.task import only_for
 
 _MOST_MODELS = 4
 _TARGET = 0.9
 
 
+@only_for(SingleLabel)
 def section(subject: Subject) -> Section | None:
     tally, leaderboard, leader = subject.tally, subject.leaderboard, subject.leader.model
     code, models = tally.positive_code, subject.shown(_MOST_MODELS)
-    if code is None or code not in tally.scored or tally.sets:
+    if code is None or code not in tally.scored:
         return None
     every = {model: by_class[code] for (model,), by_class in rankings(tally, ["model"])}
     ranked = {
@@ -26,7 +29,7 @@ def section(subject: Subject) -> Section | None:
     }
     if leader not in ranked:
         return None
-    evidence = Evidence(tally if leaderboard.tunes or leaderboard.moved else tally.only(models))
+    evidence = evidence_of(tally if leaderboard.tunes or leaderboard.moved else tally.only(models))
     cutoffs = evidence.cutoffs(Goal(leaderboard.goal))
     own = cutoffs[leader]
     words = {"model": leader, "cut": own.short, "label": tally.positive, "metric": leaderboard.goal.title}
@@ -62,7 +65,7 @@ def _choices(subject: Subject, cutoffs: dict[str, Cutoff]) -> Table:
             choices.append((say("cutoff.logged"), _logged_rule(subject), cutoff.logged, not moved))
         choices.append((say("cutoff.best", metric=subject.leaderboard.goal.title), *_rule(cutoff), moved))
         if model == subject.leader.model:
-            alone = Evidence(subject.tally).only([model])
+            alone = evidence_of(subject.tally).only([model])
             for floor in (Floor("recall", _TARGET), Floor("precision", _TARGET)):
                 found = alone.cutoffs(Goal(floor=floor))[model]
                 # A few top scores can meet a target by luck, and then catch nothing on held-out folds.

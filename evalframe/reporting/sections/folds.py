@@ -3,7 +3,7 @@
 import polars as pl
 
 from evalframe.language import formatted, say
-from evalframe.metrics.measures import Measure, for_groups
+from evalframe.metrics.measures import Measure, or_defaults
 from evalframe.metrics.tables import by_model, fold_keys, metric_table
 from evalframe.reporting.blocks import Cell, Column, Row, Section, Table
 from evalframe.reporting.scales import Scale
@@ -24,9 +24,7 @@ def section(subject: Subject) -> Section | None:
     measures = (
         [by]
         if len(models) > 1
-        else list(dict.fromkeys([by, *for_groups(subject.tally, None if subject.tally.sets else _ALONE)]))[
-            :_MOST_COLUMNS
-        ]
+        else list(dict.fromkeys([by, *or_defaults(subject.tally, _ALONE)]))[:_MOST_COLUMNS]
     )
     table = metric_table(subject.leaderboard.tally.only(models), ["model", *keys], measures)
     values = table.filter(model=leader)[by.name].drop_nulls()

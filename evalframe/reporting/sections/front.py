@@ -3,7 +3,6 @@
 from evalframe.decisions.findings import doubts
 from evalframe.decisions.profile import confusions, profiles
 from evalframe.language import say
-from evalframe.metrics.kinds import DISTANCES
 from evalframe.metrics.measures import measure
 from evalframe.reporting.blocks import Front, Paragraph
 from evalframe.reporting.focus import DOMINANT_SHARE, all_but_commonest
@@ -11,6 +10,8 @@ from evalframe.reporting.sections import front_figures, prevalence, tagging
 from evalframe.reporting.sections.next_step import next_step
 from evalframe.reporting.subject import Entry, Subject, remarks, sentences, share_span
 from evalframe.stats.evidence import Subset
+from evalframe.tasks.single_label.task import SingleLabel
+from evalframe.tasks.task import DISTANCES, only_for
 
 _FEW_CASES = 300
 _WARNINGS = (
@@ -26,7 +27,7 @@ _MOST_WARNINGS = 3
 def front_page(subject: Subject, is_alarmed: bool) -> Front:
     points = {
         "consequence": sentences(_consequence(subject), _steps_off(subject), _abstentions(subject)),
-        "hamming": tagging.lesson(subject) if subject.tally.sets else "",
+        "hamming": tagging.lesson(subject),
         "accuracy" if subject.accuracy_misleads else "fair": _accuracy(subject),
         "prevalence": prevalence.warning(subject),
         "confidence": sentences(*map(say, subject.judgement.reasons), _plausible_range(subject)),
@@ -49,13 +50,17 @@ def front_page(subject: Subject, is_alarmed: bool) -> Front:
 
 
 def _headline(subject: Subject) -> str:
-    """With one model there is nothing to choose, so the headline says what it does."""
-    verdict, profile, focus = subject.verdict, subject.leader.profile, subject.focus
-    if verdict.kind != "only_model" or subject.leader.cutoff:
+    profile, focus = subject.leader.profile, subject.focus
+    if not _describes_alone(subject):
         return say(subject.judgement.headline)
     form = {"worst": ".classes" if profile.accuracy < 1 else ".perfect", "tags": ".tags"}.get(focus.kind, "")
     words = {"labels": focus.labels, "accuracy": profile.accuracy, "total": profile.total}
     return say(f"front.alone{form}", model=profile.model, **words, **focus.catch(profile).words)
+
+
+def _describes_alone(subject: Subject) -> bool:
+    """With one model there is nothing to choose, so the headline says what the model does."""
+    return subject.judgement.kind == "only_model" and not subject.leader.cutoff
 
 
 def _scope(subject: Subject) -> str:
@@ -74,7 +79,7 @@ def _scope(subject: Subject) -> str:
     cases = focus.catch(profile).cases
     words = {"cases": cases, "share": cases / (profile.total or 1), "labels": focus.labels}
     mix = {"worst": "classes", "tags": "tags"}.get(
-        focus.kind, "weighted" if tally.settings.weight else "share"
+        focus.kind, "weighted" if tally.design.is_weighted else "share"
     )
     return sentences(
         say(
@@ -82,13 +87,13 @@ def _scope(subject: Subject) -> str:
             models=models,
             model=profile.model,
             mix=say(
-                f"front.mix.{mix}", classes=len(profile.by_code if tally.sets else profile.classes), **words
+                f"front.mix.{mix}",
+                classes=len(profile.by_code if focus.kind == "tags" else profile.classes),
+                **words,
             ),
         ),
         say("front.repeats", repeats=profile.repeats) if profile.repeats > 1 else "",
-        say("front.clusters", column=tally.raw.origin.column("cluster")) if tally.settings.cluster else "",
-        say("front.reweighted", share=tally.settings.prevalence) if tally.settings.prevalence else "",
-        say("front.weighted") if tally.settings.weight else "",
+        *map(say, tally.design.notes()),
     )
 
 
@@ -100,13 +105,13 @@ def _consequence(subject: Subject) -> str:
     # A headline that recommends the leader has already named its cut-off.
     words = leader.words | ({"remark": ""} if subject.judgement.kind in ("best", "only_model") else {})
     parts = [say("front.catches.about" if leader.cutoff else "front.catches", **words, **own.words)]
-    if _headline(subject) != say(subject.judgement.headline) and own.caught and focus.kind != "rare":
+    if _describes_alone(subject) and own.caught and focus.kind != "rare":
         parts = [say("front.errors", right=own.caught / (own.caught + own.false_alarms), **own.words)]
     for rival in map(subject.as_ranked, subject.order[1:2]):
         words = {"model": rival.model, "remark": remarks(leader, rival)[1]}
         parts.append(say("front.rival", **words, **focus.catch(rival.profile).words))
     weakest = (
-        weakest_class(leader, "front.weakest") if len(leader.profile.classes) > 2 or leader.tally.sets else ""
+        "" if subject.task.is_binary(len(leader.profile.classes)) else weakest_class(leader, "front.weakest")
     )
     return sentences(say("clauses").join(parts) + say("stop"), weakest)
 
@@ -146,17 +151,16 @@ def weakest_class(entry: Entry, key: str) -> str:
     """The class found least often, and what it is taken for; empty for a model without errors."""
     worst = entry.profile.worst_first[0]
     words = {"label": entry.tally.label(worst.code), "caught": worst.tp, "cases": worst.support}
-    if entry.tally.sets:
-        return say(f"{key}.tags", **entry.words, **words) if worst.tp < worst.support else ""
     if (others := entry.taken_for) is None:
         return ""
     return say(key if others else f"{key}.silent", **entry.words, **words, others=others)
 
 
+@only_for(SingleLabel)
 def _accuracy(subject: Subject) -> str:
     entry, several = subject.most_accurate, len(subject.order) > 1
     profile, tally = entry.profile, subject.tally
-    if len(profile.classes) < 2 or not profile.total or tally.sets:
+    if len(profile.classes) < 2 or not profile.total:
         return ""
     words = {
         **entry.words,
@@ -222,9 +226,8 @@ def _plausible_range(subject: Subject) -> str:
     if not found:
         return ""
     cases = round(leader.evidence.cases(leader.model, classes))
-    is_plain = not (leader.tally.settings.cluster or leader.tally.settings.weight)
     return say(
-        "front.range.few" if cases < _FEW_CASES and is_plain else "front.range",
+        "front.range.few" if cases < _FEW_CASES and leader.tally.design.unit == "row" else "front.range",
         cases=cases,
         **leader.words,
         rate=say("front.rate.accuracy" if focus.kind == "worst" else "front.rate.catch"),
@@ -272,7 +275,7 @@ def _cutoff_risk(subject: Subject) -> str:
     if any(not cutoff.held_out for cutoff in moved.values()):
         parts.append(say("cutoff.optimistic"))
     if (
-        (subject.leaderboard.criteria.tune is False or subject.tally.sets)
+        (subject.leaderboard.criteria.tune is False or subject.task.refusal("tune"))
         and subject.tally.scored
         and not moved
     ):

@@ -14,12 +14,13 @@ from evalframe.reporting.subject import (
     Entry,
     Subject,
     cells,
-    class_words,
     columns,
     left_out,
     sentences,
     share_span,
 )
+from evalframe.tasks.single_label.task import SingleLabel
+from evalframe.tasks.task import only_for
 
 _MOST_MODELS = 5
 _MOST_CLASSES = 5
@@ -39,8 +40,7 @@ class _Line(NamedTuple):
 
 def _guess_cell(subject: Subject) -> Cell:
     label = subject.tally.label(subject.leader.profile.commonest.code)
-    name = say("tags.never") if subject.tally.sets else say("front.always", label=label)
-    return Cell(name, subject.whose_cases(subject.leader.model), GREY)
+    return Cell(say("front.always", label=label), subject.whose_cases(subject.leader.model), GREY)
 
 
 def _entries(subject: Subject, most: int) -> list[Entry]:
@@ -116,28 +116,27 @@ def _class_chart(leader: Entry) -> Table:
         )
         for each in classes[:_MOST_CLASSES]
     ]
-    one, many = class_words(leader.tally)
-    headings = [*columns(one, "found"), Column("", "strip"), Column()]
-    note = left_out(len(classes), len(rows), many)
-    return Table(say(f"front.chart.{many}", model=leader.model), headings, rows, note, "front")
+    headings = [*columns("class", "found"), Column("", "strip"), Column()]
+    note = left_out(len(classes), len(rows), "classes")
+    return Table(say("front.chart.classes", model=leader.model), headings, rows, note, "front")
 
 
 def _lines(subject: Subject) -> list[_Line]:
     leaderboard, focus, leader = subject.leaderboard, subject.focus, subject.leader
-    by, has_tags = leaderboard.measure, bool(subject.tally.sets)
+    by, customary = leaderboard.measure, measure(subject.task.customary_metric)
     has_winner = len(subject.order) > 1 and subject.judgement.kind != "not_comparable"
     lines = [
         _Line(
             entry.cell,
             entry,
             focus.catch(entry.profile),
-            entry.profile.hamming_loss if has_tags else entry.profile.accuracy,
+            by_model(entry.tally, customary)[entry.model] or 0.0,
             leaderboard.scaled(by_model(subject.tally if by.uses_scores else entry.tally, by)[entry.model]),
             "strong" if entry == leader and has_winner else "plain",
         )
         for entry in _entries(subject, _MOST_MODELS)
     ]
-    usual = leader.profile.tag_share if has_tags else leader.profile.majority_accuracy
+    usual = leader.evidence.majority_value(leader.model, customary) or 0.0
     value = leaderboard.scaled(leaderboard.evidence.majority_value(leader.model, by))
     guess = _Line(_guess_cell(subject), None, focus.guess(leader.profile), usual, value, "muted")
     return [*lines, guess, *_flagging_all(subject)]
@@ -154,17 +153,18 @@ def _flagging_all(subject: Subject) -> list[_Line]:
     cases, _, _, others = focus.catch(profile)
     name = Cell(say("front.always", label=focus.labels[0]), color=GREY)
     catch = Catch(cases, cases, others, others)
-    return [_Line(name, None, catch, cases / profile.total, leaderboard.scaled(skill.guess), "muted")]
+    return [_Line(name, None, catch, cases / profile.total, leaderboard.scaled(skill.dummy), "muted")]
 
 
+@only_for(SingleLabel)
 def _random_guess(subject: Subject) -> str:
     """It has no row, so a leader that fails to beat it would seem to beat every guess."""
     leaderboard, skill = subject.leaderboard, subject.judgement.unbeaten_guess
-    if skill is None or leaderboard.measure.uses_scores or subject.tally.sets:
+    if skill is None or leaderboard.measure.uses_scores:
         return ""
     if skill.measure is not leaderboard.measure or skill.constant is not None:
         return ""
-    return say("front.table.random", metric=leaderboard.title, guess=leaderboard.scaled(skill.guess))
+    return say("front.table.random", metric=leaderboard.title, guess=leaderboard.scaled(skill.dummy))
 
 
 def _on_shared_cases(subject: Subject) -> str:
@@ -192,7 +192,7 @@ def _weakest_cell(entry: Entry | None) -> Cell:
 
 def table(subject: Subject) -> Table:
     leaderboard, focus, lines = subject.leaderboard, subject.focus, _lines(subject)
-    usual = measure("hamming_loss" if subject.tally.sets else "accuracy")
+    usual = measure(subject.task.customary_metric)
 
     def figures(title: object, spec: str, values: list[float | None]) -> tuple[Column, list[Cell]]:
         return Column(formatted(title, "Text")), cells(spec, values, values)
@@ -205,7 +205,7 @@ def table(subject: Subject) -> Table:
             figures(say(f"column.{name}"), "n", [getattr(line.catch, name) for line in lines])
             for name in ("caught", "missed", "false_alarms")
         ]
-    scores = [figures(usual.title, "v" if subject.tally.sets else "%", [line.usual for line in lines])]
+    scores = [figures(usual.title, "%" if usual.is_proportion else "v", [line.usual for line in lines])]
     leads_with_metric = len(subject.tally.classes) > 2
     if leaderboard.measure.name != usual.name:
         scores.insert(not leads_with_metric, figures(leaderboard.title, "v", [line.value for line in lines]))

@@ -6,19 +6,22 @@ from evalframe.language import formatted, say
 from evalframe.metrics.measures import measure
 from evalframe.reporting.blocks import Cell, Column, Paragraph, Row, Section, Table
 from evalframe.reporting.subject import Subject, cells, columns, left_out, sentences
-from evalframe.stats.evidence import Evidence, Goal
+from evalframe.stats.evidence import Goal, evidence_of
+from evalframe.tasks.multilabel.task import MultiLabel
+from evalframe.tasks.task import only_for
 
 _MOST_TRIED, _MOST_ROWS = 100, 15
 _LEAST_GAIN = 0.01
 
 
+@only_for(MultiLabel)
 def section(subject: Subject) -> Section | None:
     tally, leader = subject.tally, subject.leader
-    if not tally.sets or tally.scores is None:
+    if tally.scores is None:
         return None
     own, goal = tally.only([leader.model]), Goal(measure("f1"))
     codes = [each.code for each in leader.profile.classes[:_MOST_TRIED] if each.support]
-    cutoffs = {code: Evidence(own.about(code)).cutoffs(goal)[leader.model] for code in codes}
+    cutoffs = {code: evidence_of(own.about(code)).cutoffs(goal)[leader.model] for code in codes}
     gains = {
         code: each.gain(goal)
         for code, each in cutoffs.items()
@@ -44,9 +47,9 @@ def section(subject: Subject) -> Section | None:
         ]
         rows.append(Row(row))
     headings = [
-        *columns("label", "cases"),
+        *columns("class", "cases"),
         Column(say("column.cutoff"), "words"),
-        *columns("label", "caught", "false_alarms", "f1")[1:],
+        *columns("class", "caught", "false_alarms", "f1")[1:],
     ]
     is_held_out = all(each.held_out for each in cutoffs.values())
     text = sentences(
@@ -58,7 +61,7 @@ def section(subject: Subject) -> Section | None:
         say("label_cutoffs.table", model=leader.model),
         headings,
         rows,
-        left_out(len(better), len(rows), "labels"),
+        left_out(len(better), len(rows), "classes"),
     )
     form = "none" if not better else "held_out" if is_held_out else "optimistic"
     heading = say(f"label_cutoffs.heading.{form}", model=leader.model, n=len(better), tried=len(codes))

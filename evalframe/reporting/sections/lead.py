@@ -82,9 +82,7 @@ def _tests(subject: Subject, pairwise_tests: list[PairwiseTest]) -> Table:
         rows.append(Row(row, "plain" if first else "muted"))
     headings = [*columns("against"), Column(say("column.evidence"), "words"), scale.column()]
     headings += columns("against", "difference", "p")[1:]
-    methods = say("list").join(
-        dict.fromkeys(say(method_of(test, subject.tally.settings.cluster)) for _, test in tests)
-    )
+    methods = say("list").join(dict.fromkeys(say(method_of(test, subject.tally.design)) for _, test in tests))
     note = sentences(
         say("lead.methods", methods=methods), left_out(len(subject.order) - 1, len(pairwise_tests), "models")
     )

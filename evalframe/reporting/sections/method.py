@@ -10,7 +10,7 @@ from evalframe.counts.settings import Settings
 from evalframe.decisions.profile import ClassCounts, Profile
 from evalframe.language import formatted, say
 from evalframe.language.shortening import shorten
-from evalframe.metrics.measures import Measure, for_groups, measure
+from evalframe.metrics.measures import Measure, for_groups, measure, or_defaults
 from evalframe.metrics.tables import by_model, class_metric_table
 from evalframe.reporting.blocks import Cell, Column, Paragraph, Row, Section, Table
 from evalframe.reporting.subject import Subject, cells, columns, sentences
@@ -37,22 +37,22 @@ def _terms(values: Sequence[float | None]) -> str:
     return ", ".join(shown)
 
 
-def _numbers(profile: Profile, code: int | None, has_tags: bool) -> dict[str, str]:
+def _numbers(profile: Profile, code: int | None, is_micro: bool) -> dict[str, str]:
     """The fields of the registry's formulas; without a class, for all of them together."""
     every, total = profile.by_code.values(), profile.total
     own = ClassCounts(*map(sum, zip(*every, strict=True))) if code is None else profile.of(code)
-    decisions = total * len(every) if has_tags else total
+    pairs = total * len(every) if code is None else total
     silent = sum(each.silent for each in every)
     numbers = {
         "tp": own.tp,
         "fp": own.fp,
         "fn": own.support - own.tp,
-        "tn": max(total - own.support - own.fp, 0),
+        "tn": max(pairs - own.support - own.fp, 0),
         "correct": profile.correct,
-        "total": total,
+        "total": pairs if is_micro else total,
         "answered": sum(each.tp + each.fp for each in every),
-        "wrong": profile.hamming_loss * decisions if has_tags else total - profile.correct,
-        "decisions": decisions,
+        "wrong": profile.wrong,
+        "decisions": profile.decisions,
         "commonest": profile.majority,
         "chance": sum(each.support * (each.tp + each.fp) for each in every),
         "truth_spread": sum(each.support * (total - each.support) for each in every),
@@ -71,14 +71,18 @@ def _formulas(subject: Subject) -> Table:
     code = subject.focus.code if subject.focus.kind != "rare" else profile.worst_first[0].code
     scored = [each for each in for_groups(tally, None) if each.uses_scores]
     of_focus = [measure(name) for name in _OF_A_CLASS if name != by.metric.same_as]
-    overall = for_groups(tally, None if tally.sets else _OVERALL)
+    overall = or_defaults(tally, _OVERALL)
     of_silence = map(measure, _OF_SILENCE if tally.settings.may_abstain else ())
     rows = []
     for each in dict.fromkeys([*of_focus, *overall, *of_silence, *scored, by]):
         own = code if each in of_focus or tally.positive_code is None else tally.positive_code
-        is_summed = bool(tally.sets) and not each.is_of_one_class
+        is_summed = bool(tally.task.one_vs_rest) and not each.is_of_one_class
         formula, value = (
-            say(each.words("formula", **_numbers(profile, None if is_summed else own, bool(tally.sets)))),
+            say(
+                each.words(
+                    "formula", **_numbers(profile, None if is_summed else own, each.average == "micro")
+                )
+            ),
             None,
         )
         if each in of_focus:
@@ -102,18 +106,18 @@ def _formulas(subject: Subject) -> Table:
 def _clusters(subject: Subject) -> str:
     """What they cost in certainty."""
     tally, leaderboard, leader = subject.tally, subject.leaderboard, subject.leader.model
-    if not tally.settings.cluster:
+    if not tally.design.cluster:
         return say(
             "method.clusters.format_1" if tally.raw.origin.predates_clusters else "method.clusters.none"
         )
     estimate = leaderboard.evidence.only([leader]).intervals([leaderboard.measure])[
         (leader,), leaderboard.measure.name
     ]
-    effect = estimate.design_effect.effect() / estimate.design_effect.repeats
+    effect = estimate.design_effect.at() / estimate.design_effect.repeats
     words = {"model": leader, "metric": leaderboard.measure.title, "wider": math.sqrt(effect)}
     cost = "method.clusters.cost" if effect >= _COSTLY_EFFECT else "method.clusters.no_cost"
     return sentences(
-        say("method.clusters", column=tally.raw.origin.column("cluster")),
+        say("method.clusters", column=tally.design.cluster),
         say("method.clusters.found") if tally.raw.origin.has_found_cluster else "",
         "" if estimate.lower is None else say(cost, **words),
     )
@@ -161,7 +165,7 @@ def _inputs(subject: Subject) -> Table:
         "truth": _joined_truth(subject),
         "clusters": _clusters(subject),
         "abstentions": _abstentions(settings),
-        "prevalence": say("front.reweighted", share=settings.prevalence) if settings.prevalence else "",
+        "prevalence": sentences(*map(say, tally.design.notes("reweighted"))),
         "positive": "" if tally.positive is None else formatted(tally.positive, "label"),
         "predictions": ""
         if settings.prediction == "logged"

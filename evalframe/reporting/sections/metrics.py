@@ -7,9 +7,9 @@ from evalframe.metrics.tables import by_model
 from evalframe.reporting.blocks import Block, Cell, Column, Row, Section, Table
 from evalframe.reporting.scales import Scale
 from evalframe.reporting.sections.accuracy import rewards
-from evalframe.reporting.subject import Subject, cells, class_words, columns, left_out, sentences
+from evalframe.reporting.subject import Subject, cells, columns, left_out, sentences
 from evalframe.stats.answers import Estimate
-from evalframe.stats.evidence import Evidence
+from evalframe.stats.evidence import evidence_of
 
 _MOST_COLUMNS = 4
 _MOST_RANKED = 15
@@ -35,7 +35,7 @@ def section(subject: Subject) -> Section:
         measures.append(by)
     # A model that logged only scores is shown at the cut-off chosen for it.
     tally = subject.leaderboard.tally if tally.unpredicted else tally
-    found = Evidence(tally).only(models).intervals(measures)
+    found = evidence_of(tally).only(models).intervals(measures)
     rows: dict[str, list[Row]] = {"all": [], "class": []}
     won, alone = 0, len(models) == 1
     for each in measures:
@@ -65,7 +65,7 @@ def section(subject: Subject) -> Section:
     )
     blocks: list[Block] = [
         Table(
-            say(f"metrics.table.{class_words(tally)[1] if scope == 'all' else scope}", label=tally.positive),
+            say(f"metrics.table.{'classes' if scope == 'all' else scope}", label=tally.positive),
             headings,
             part,
             note if scope == "all" else "",
@@ -99,7 +99,7 @@ def _field(subject: Subject) -> Table:
         *columns("model"),
         scale.column(),
         Column(formatted(by.title, "Text")),
-        Column(formatted(measure("accuracy").on(subject.tally).title, "Text")),
+        Column(formatted(measure("accuracy").for_task(subject.task.name).title, "Text")),
     ]
     note = sentences(say("chart.lines"), left_out(len(subject.order), len(models), "models"))
     return Table(say("metrics.field", metric=by.title), headings, rows, note, "field")

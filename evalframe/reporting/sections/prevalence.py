@@ -6,26 +6,29 @@ from evalframe.reporting.blocks import Cell, Paragraph, Row, Section, Table
 from evalframe.reporting.scales import SHARES
 from evalframe.reporting.subject import Subject, cells, columns, share_span
 from evalframe.stats.answers import Estimate
-from evalframe.stats.evidence import Evidence, Subset
+from evalframe.stats.evidence import Subset, evidence_of
 from evalframe.tasks.prevalence import at_prevalence
+from evalframe.tasks.single_label.task import SingleLabel
+from evalframe.tasks.task import only_for
 from evalframe.utils.cache import memoized
 
 _BALANCED = 0.52
 _RARITIES = (10, 100, 1000)
 
 
+@only_for(SingleLabel)
 @memoized
 def _precisions(subject: Subject) -> dict[int, Estimate]:
     """By the number of cases that hold one positive. Empty unless the log is balanced."""
     leader, code = subject.leader, subject.focus.code
     profile, tally = leader.profile, leader.tally.only([leader.model])
     is_balanced = len(profile.classes) == 2 and profile.majority_accuracy <= _BALANCED
-    if tally.sets or tally.settings.prevalence or not (is_balanced and profile.of(code).tp):
+    if tally.design.prevalence or not (is_balanced and profile.of(code).tp):
         return {}
 
     def precision(rarity: int) -> Estimate:
         own = tally.about(code) if rarity == 2 else at_prevalence(tally.about(code), 1 / rarity)
-        return Evidence(own).estimate(Subset(leader.model), measure("precision"))
+        return evidence_of(own).estimate(Subset(leader.model), measure("precision"))
 
     return {rarity: precision(rarity) for rarity in (2, *_RARITIES)}
 

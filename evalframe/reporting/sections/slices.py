@@ -12,7 +12,7 @@ from evalframe.reporting.blocks import Block, Cell, Column, Paragraph, Row, Sect
 from evalframe.reporting.scales import Scale, percentage
 from evalframe.reporting.subject import Subject, cells, columns, left_out, sentences
 from evalframe.stats.answers import ALPHA, Estimate
-from evalframe.stats.evidence import Evidence, WeakSlice
+from evalframe.stats.evidence import WeakSlice, evidence_of
 
 _MOST_KEYS = 3
 _MOST_ROWS = 12
@@ -33,7 +33,7 @@ def section(subject: Subject) -> Section | None:
     tally, leader = subject.tally, subject.leader.model
     if not (tally.settings.by or tally.settings.explore):
         return None
-    weak = sorted(Evidence(tally).weak_slices(), key=lambda each: subject.order.index(each.model))
+    weak = sorted(evidence_of(tally).weak_slices(), key=lambda each: subject.order.index(each.model))
     weakest = weak[0] if weak else None
     names = dict(zip(tally.settings.slice_keys, tally.settings.by, strict=True))
     keys = sorted(names, key=lambda key: not (weakest and names[key] in weaknesses.group_of(weakest)))
@@ -45,7 +45,7 @@ def section(subject: Subject) -> Section | None:
     text = sentences(
         "" if leader in tally.unpredicted else say("slices.text", names=searched),
         say("slices.unsearched", names=unsearched) if unsearched else "",
-        say("front.weighted") if tally.settings.weight else "",
+        *map(say, tally.design.notes("weighted")),
         say("as_logged") if subject.leaderboard.moved.keys() - tally.unpredicted else "",
         left_out(len(keys), _MOST_KEYS, "slicings"),
     )
@@ -82,7 +82,7 @@ def _group_name(value: object) -> str:
 
 def _gaps(subject: Subject, key: str, name: str) -> Iterator[Table]:
     tally, model = subject.tally, subject.leader.model
-    evidence = Evidence(tally).only([model])
+    evidence = evidence_of(tally).only([model])
     if model in tally.unpredicted or not 1 < evidence.tally.cells[key].n_unique() <= _MOST_GROUPS:
         return
     rows, measures = [], gap_measures(tally)
@@ -110,7 +110,7 @@ def _chart(subject: Subject, key: str, name: str, weakest: WeakSlice | None, mos
         found = _scored(subject, key)
     else:
         measure = say("slices.accuracy") if code is None else say("slices.recall", label=tally.label(code))
-        evidence, classes = Evidence(tally), None if code is None else [code]
+        evidence, classes = evidence_of(tally), None if code is None else [code]
         found = evidence.hit_rates(model, classes, key)
         overall = next((each.value for _, each in evidence.hit_rates(model, classes).values()), 0.0)
     slices = [
@@ -145,7 +145,7 @@ def _chart(subject: Subject, key: str, name: str, weakest: WeakSlice | None, mos
 
 
 def _scored(subject: Subject, key: str) -> dict[Any, tuple[float, Estimate]]:
-    evidence, by = Evidence(subject.tally).only([subject.leader.model]), subject.leaderboard.measure
+    evidence, by = evidence_of(subject.tally).only([subject.leader.model]), subject.leaderboard.measure
     found = evidence.intervals([by], [key])
     groups = metric_table(evidence.tally, ["model", key], []).iter_rows()
     return {value: (n, found[(model, value), by.name]) for model, value, n in groups}

@@ -5,10 +5,13 @@ from evalframe.reporting.blocks import GREY, Block, Cell, Column, Paragraph, Row
 from evalframe.reporting.scales import bar
 from evalframe.reporting.sections.accuracy import winners_table
 from evalframe.reporting.subject import Subject, cells, left_out
+from evalframe.tasks.multilabel.task import MultiLabel
+from evalframe.tasks.task import only_for
 
 _MOST_MODELS = 6
 
 
+@only_for(MultiLabel)
 def lesson(subject: Subject) -> str:
     """For page 1."""
     profile = subject.leader.profile
@@ -21,9 +24,8 @@ def lesson(subject: Subject) -> str:
     )
 
 
-def section(subject: Subject) -> Section | None:
-    if not subject.tally.sets:
-        return None
+@only_for(MultiLabel)
+def section(subject: Subject) -> Section:
     profile = subject.leader.profile
     catch = subject.focus.catch(profile)
     words = {"model": profile.model, "share": profile.tag_share, "right": 1 - profile.tag_share}
@@ -49,7 +51,7 @@ def _beside_no_tags(subject: Subject) -> Table:
         (each.cell, each.profile.hamming_loss, subject.focus.catch(each.profile))
         for each in map(subject.as_logged, models)
     ]
-    lines.append((Cell(say("tags.never"), color=GREY), own.tag_share, subject.focus.guess(own)))
+    lines.append((Cell(say("front.always"), color=GREY), own.tag_share, subject.focus.guess(own)))
     rows = []
     for name, loss, catch in lines:
         color = name.color or 0

@@ -1,7 +1,7 @@
-"""Repeats that differ by more than their cases explain, as training seeds do, widen every answer.
+"""Repeats that differ by more than their cases explain, as training seeds do, widen every interval.
 
-The two sources of noise are combined by their half-widths, each at its own degrees of freedom (Banerjee's
-interval). That holds its level better than Satterthwaite's when there are only a few repeats.
+The two sources of noise are combined by their half-widths, each at its own degrees of freedom (Banerjee,
+1960). That holds its level better than Satterthwaite's approximation when there are only a few repeats.
 """
 
 import math
@@ -15,17 +15,19 @@ from scipy import special
 from evalframe.metrics.ranking import Group
 from evalframe.stats.answers import ALPHA, Difference, Estimate
 from evalframe.stats.design.effect import DesignEffect, RepeatVariance
-from evalframe.stats.methods.formulas import z_of
+from evalframe.stats.methods.normal import z_of
 
 Answer = TypeVar("Answer", Estimate, Difference)
 Gaps = Mapping[Group, float | None]
-"""For each repeat and fold."""
+"""The difference between two models in each repeat and fold."""
 _SMALLEST_P = 1e-15
 _SURELY = 0.99
 
 
 def of_one_repeat(others: Sequence[DesignEffect]) -> tuple[RepeatVariance, ...]:
-    """A model that was run once is taken to vary between runs as much as one that was run more often."""
+    """The repeat variance to assume for a model that was run once: that of a single run of the most variable
+    other.
+    """
     repeat_variances = [
         RepeatVariance(each.variance * each.repeats, each.repeats)
         for other in others
@@ -35,7 +37,7 @@ def of_one_repeat(others: Sequence[DesignEffect]) -> tuple[RepeatVariance, ...]:
 
 
 def without_copies(gaps: Gaps) -> Gaps:
-    """Repeats that clearly deal the same folds again are one round of them, at their mean."""
+    """Average the repeats of each fold, if an F test shows that the repeats deal the same folds again."""
     folds: dict[Group, list[float]] = {}
     for fold, gap in gaps.items():
         if gap is not None:
@@ -53,7 +55,7 @@ def without_copies(gaps: Gaps) -> Gaps:
 
 
 def among_folds(gaps: Gaps) -> tuple[RepeatVariance, ...]:
-    """If the folds of a repeat clearly move together."""
+    """The repeat variance of the gaps, if an F test shows that the folds of a repeat move together."""
     repeats: dict[Group, list[float]] = {}
     for fold, gap in gaps.items():
         if gap is not None:
@@ -69,10 +71,12 @@ def among_folds(gaps: Gaps) -> tuple[RepeatVariance, ...]:
 
 
 def half_width_of(repeat_variances: Sequence[RepeatVariance], level: float) -> float:
+    """The half-width that some repeat variances give together."""
     return math.hypot(*(each.half_width(level) for each in repeat_variances))
 
 
 def widened(answer: Answer, level: float) -> Answer:
+    """Widen an interval by its repeat variances."""
     value, (lower, upper) = answer.value, answer.bounds
     if not answer.repeat_variances or value is None or lower is None or upper is None:
         return answer
@@ -87,6 +91,7 @@ def widened(answer: Answer, level: float) -> Answer:
 def with_repeat_variance(
     test: Difference, repeat_variances: Sequence[RepeatVariance], level: float
 ) -> Difference:
+    """Widen a test, and raise its p-value to the level at which the widened interval reaches zero."""
     if (
         not repeat_variances
         or test.value is None

@@ -15,15 +15,20 @@ from evalframe.tasks.tally import Tally
 
 @dataclass(frozen=True)
 class Condition:
+    """A test on one column: for a value, for a missing one, for the pooled rare ones, or for a span between
+    edges.
+    """
+
     discretizer: Discretizer
     kind: Literal["value", "missing", "pooled", "span"]
     value: Any = None
     spellings: tuple[Any, ...] = ()
-    """Of the value, as the log has them."""
+    """The value as the log spells it."""
     low: Edge | None = None
     high: Edge | None = None
 
     def up_to(self, other: "Condition") -> "Condition":
+        """Extend a span to the end of another."""
         return replace(self, high=other.high)
 
     @property
@@ -51,7 +56,9 @@ def _among(column: str, values: Sequence[Any]) -> str:
 
 
 def of_discretizer(discretizer: Discretizer, used: Collection[int]) -> Iterator[tuple[Condition, list[int]]]:
-    """Each with its codes. Spans come in order, and the spellings of one value are one condition."""
+    """The conditions of an explored column, each with its codes. Spans come in order, and one value's
+    spellings are one.
+    """
     discretizer = replace(discretizer, may_be_nan=discretizer.may_be_nan and MISSING in used)
     families: dict[Key | None, dict[int, Any]] = {None: {}}
     for code, value in enumerate(discretizer.values, FIRST):
@@ -71,7 +78,7 @@ def of_discretizer(discretizer: Discretizer, used: Collection[int]) -> Iterator[
 
 
 def of_slice(tally: Tally, key: str) -> tuple[list[Condition], pl.Expr]:
-    """One for each value of a column of `by`, and the place among them of each cell's."""
+    """The conditions of a column of `by`, and an expression for the position among them of each cell's."""
     at, origin = tally.settings.slice_keys.index(key), tally.raw.origin
     spelled = pl.DataFrame({"raw": tally.raw.cells[key], "value": tally.bucketed_cells[key]}).unique()
     spelled = spelled.sort("value", "raw", nulls_last=True)

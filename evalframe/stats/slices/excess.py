@@ -6,29 +6,31 @@ import numpy as np
 from scipy import special
 
 from evalframe.counts.fast.codes import Array
+from evalframe.stats.methods.binomial import upper_tail
 
 MATERIAL_GAP, MATERIAL_RATIO = 0.02, 2
 """A slice's rate of errors must lie this far above the rate elsewhere, or be this many times it."""
 
 
 class Sums(NamedTuple):
-    """Of masses, and of their squares."""
+    """A slice's errors and its cases at risk, as sums of masses and of squared masses."""
 
     errors: Array
     error_squares: Array
     cases: Array
     squares: Array
     expected: Array
-    """At the rates of the whole log."""
+    """The errors that it would have at the whole log's rate for each class."""
 
     def at(self, place: Any) -> "Sums":
         return Sums(*(each[place] for each in self))
 
 
 def chance_and_strength(own: Sums, whole: Sums, effect: Array | float = 1) -> tuple[Array, Array]:
-    """The chance of so many errors if the slice were like the rest, and the log-likelihood that it is not.
+    """The one-sided p-value of a slice's errors against the rest of the log, and their log-likelihood ratio.
 
-    The binomial, on the smaller side and corrected for its share, stands in for Fisher's exact test.
+    The binomial, on the smaller side and with a finite population correction, stands in for Fisher's exact
+    test.
     """
     with np.errstate(divide="ignore", invalid="ignore"):
         share, others = (own.expected / whole.errors).clip(0, 1), whole.cases - own.cases
@@ -42,7 +44,7 @@ def chance_and_strength(own: Sums, whole: Sums, effect: Array | float = 1) -> tu
         )
         trials = cases * finite / unit / effect
         hits = rate * trials - (finite - 1) / 2
-        p_value = special.betainc(hits, trials - hits + 1, chance)
+        p_value = upper_tail(hits, trials - hits, chance)
         own_side = _surprise(own.errors, own.expected, own.cases)
         other_side = _surprise(whole.errors - own.errors, whole.errors - own.expected, others)
         strength = (own_side + other_side) / unit / effect
@@ -56,13 +58,14 @@ def _surprise(errors: Array, expected: Array, cases: Array) -> Array:
 
 
 def excess_of(own: Sums, whole: Sums) -> Array:
-    """The errors beyond those at the rate of the rest of the log."""
+    """A slice's errors beyond those that it would have at the rate of the rest of the log."""
     rest = np.asarray(whole.errors - own.expected)
     surplus = np.asarray((own.errors - own.expected) * whole.errors)
     return np.asarray(np.divide(surplus, rest, out=np.zeros(surplus.shape), where=rest > 1e-9 * whole.errors))
 
 
 def is_material(own: Sums, whole: Sums) -> Array:
+    """Whether a slice's excess of errors is large enough to matter, be it significant or not."""
     excess = excess_of(own, whole)
     is_wide, is_many_times = (
         excess >= MATERIAL_GAP * own.cases,

@@ -3,21 +3,22 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
 
 from evalframe.counts.fast.codes import Array
 from evalframe.metrics.measures import Measure
 from evalframe.metrics.ranking import Group
-from evalframe.stats.bounds import estimates
 from evalframe.stats.groups import Groups
-from evalframe.stats.intervals import has_closed_form
-from evalframe.stats.methods.formulas import two_sided, z_of
-from evalframe.stats.unpaired import Party
+from evalframe.stats.intervals import estimate_of
+from evalframe.stats.methods.binomial import clopper_pearson
+from evalframe.stats.methods.normal import two_sided, z_of
+from evalframe.stats.statistics.choice import statistic_of
 
 _MOST_CONTENDERS = 500
 
 
 class Gap(NamedTuple):
+    """The groups with the `lowest` and `highest` values, those values, and their difference's interval."""
+
     lowest: Any = None
     highest: Any = None
     low: float | None = None
@@ -32,12 +33,16 @@ class Gap(NamedTuple):
 
     @property
     def ratio(self) -> float | None:
-        """None with a negative value, where it would not measure how close the two are."""
+        """The lowest value over the highest. None for a negative one, where it would mislead."""
         return self.low / self.high if self.low is not None and self.low >= 0 and self.high else None
 
 
 def gap(groups: Groups, model: str, by: Measure, level: float, metrics: int) -> Gap:
-    """The intervals of all pairs of groups, on so many metrics, hold together. So extremes may be picked."""
+    """Find the range of a metric over a model's groups.
+
+    By Bonferroni's correction the intervals of all pairs of groups, on so many `metrics`, hold together. So
+    the interval allows for the extremes having been picked.
+    """
     known = {
         group: value for group, value in groups.values(by).items() if group[0] == model and value is not None
     }
@@ -66,16 +71,13 @@ def gap(groups: Groups, model: str, by: Measure, level: float, metrics: int) -> 
 
 
 def _bounds(groups: Groups, members: list[Group], by: Measure, level: float) -> tuple[Array, Array]:
-    """A group with no interval could have any value."""
-    tally, (least, most) = groups.tally, by.metric.range
-    if has_closed_form(tally, by) and not tally.settings.repeat:
-        # Clopper and Pearson's, since Wilson's is too bold this far out for a small group.
-        hits, trials = np.array([Party(groups, group, level, 0).proportion(by) for group in members]).T
-        low, high = (
-            np.nan_to_num(special.betaincinv(own, trials - own + 1, (1 - level) / 2))
-            for own in (hits, trials - hits)
-        )
-        return low, 1 - high
-    found = estimates(groups, by, level)
-    lows, highs = np.array([found[group, by.name].bounds for group in members], float).T
-    return np.where(np.isnan(lows), least, lows), np.where(np.isnan(highs), most, highs)
+    """Each group's interval. One that has none could have any value."""
+    counts = [statistic_of(groups[group], by).binomial_counts(level) for group in members]
+    if all(counts) and not groups.tally.design.has_repeats:
+        # Wilson's interval is too bold this far out for a small group.
+        hits, trials = np.array(counts).T
+        return clopper_pearson(hits, trials, level)
+    lows, highs = np.array([estimate_of(groups[group], by, level).bounds for group in members], float).T
+    return np.where(np.isnan(lows), by.metric.range[0], lows), np.where(
+        np.isnan(highs), by.metric.range[1], highs
+    )

@@ -17,7 +17,9 @@ WHOLE = -1
 
 
 def slice_table(tally: Tally) -> tuple[list[Condition], pl.DataFrame]:
-    """The conditions, and the cells of each `first` and `second` of them, which are equal for one alone."""
+    """List the conditions, and count the cells that meet each `first` and `second` one. Those are equal for
+    one alone.
+    """
     found: list[Condition] = []
     numbers = []
     for key in tally.settings.slice_keys:
@@ -44,7 +46,7 @@ def slice_table(tally: Tally) -> tuple[list[Condition], pl.DataFrame]:
 def _tables(tally: Tally, cells: pl.DataFrame, explored: pl.DataFrame | None) -> Iterator[pl.DataFrame]:
     keys = tally.settings.slice_keys
     kept = [pl.col(name) for name in ("model", "truth", "prediction", *MASSES) if name in cells.columns]
-    kept += [pl.col("bucket").cast(pl.Int16) % slice_counts.BUCKETS] if tally.settings.buckets else []
+    kept += [pl.col("bucket").cast(pl.Int16) % slice_counts.BUCKETS] if tally.design.has_buckets else []
     whole = pl.lit(WHOLE, pl.Int32)
     for first, second in [(whole, whole), *combinations_with_replacement(map(pl.col, keys), 2)]:
         yield add_up(cells.select(*kept, first=first, second=second))

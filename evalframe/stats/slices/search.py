@@ -16,8 +16,9 @@ from evalframe.counts import slice_counts
 from evalframe.counts.fast.codes import Array
 from evalframe.metrics.outcomes import class_table
 from evalframe.stats.answers import ALPHA
-from evalframe.stats.design.effect import DesignEffect, SamplingUnits
-from evalframe.stats.groups import Groups
+from evalframe.stats.design.effect import DesignEffect
+from evalframe.stats.design.units import Influence, SamplingUnits
+from evalframe.stats.groups import cases_of
 from evalframe.stats.slices.conditions import Condition
 from evalframe.stats.slices.excess import Sums, chance_and_strength, excess_of, is_material
 from evalframe.stats.slices.regions import WHOLE, slice_table
@@ -34,26 +35,30 @@ Region = tuple[range, ...]
 
 
 class ErrorKind(NamedTuple):
+    """A kind of error that a slice may have too many of."""
+
     kind: Literal["misses", "false_alarms"]
     label: int | None
     """None for the misses of every class."""
 
     def marks(self, tally: Tally, truth: Array, answer: Array) -> tuple[Array, Array, Array]:
-        """Which cells could be such an error, which are, and the kind of case that each is held against."""
+        """Mark the cells at risk of this error and those that are it, and give the stratum of each."""
         if self.label is None:
             return np.full(len(truth), True), truth != answer, truth
-        is_true, is_given = (tally.holds(each, [self.label]) for each in (truth, answer))
+        is_true, is_given = (tally.task.holds(each, [self.label]) for each in (truth, answer))
         is_at_risk = is_true if self.kind == "misses" else ~is_true
-        return is_at_risk, is_at_risk & (is_true != is_given), 0 * truth if tally.sets else truth
+        return is_at_risk, is_at_risk & (is_true != is_given), tally.task.stratum(truth)
 
 
 class WeakSlice(NamedTuple):
+    """A slice with significantly more errors than the same classes have elsewhere."""
+
     model: str
     conditions: tuple[Condition, ...]
     outcome: ErrorKind
     n: int
     cases: float
-    """Those that could have been such an error."""
+    """The cases that were at risk of this kind of error."""
     errors: float
     expected: float
     p_adjusted: float
@@ -64,7 +69,9 @@ class WeakSlice(NamedTuple):
 
 
 def weak_slices(tally: Tally, most: int) -> list[WeakSlice]:
-    """For each model, the strongest first. Bonferroni's correction covers every model, slice and class."""
+    """Find each model's weak slices, the strongest first. Bonferroni's correction covers every model, slice
+    and class.
+    """
     if not (tally.settings.by or tally.raw.discretizers):
         return []
     conditions, table = slice_table(tally)
@@ -101,17 +108,17 @@ class _Search:
         is_pair = self._first != self._second
         sizes = np.bincount(is_pair, is_test.sum(axis=1), 2)
         self._tests = (2 * sizes * np.count_nonzero(sizes) * models)[is_pair.astype(int)]
-        self._repeats = tally.rounds(Groups.of(tally).cells[model,])
+        self._repeats = tally.design.repeats_in(cases_of(tally, model).cells)
         self._effect = cache(self._effect_on_gap)
         self._design_effect = cache(self._design_effect_of)
 
     def _worth_testing(self) -> list[ErrorKind]:
-        """Where there are very many, those with the most errors."""
+        """The kinds of error to test. Where there are very many, those with the most errors."""
         tally = self._tally
         table = class_table(tally, ["model"]).filter(model=self._model)
         kinds: dict[Literal["misses", "false_alarms"], str] = {"misses": "fn", "false_alarms": "fp"}
         # With two classes, the false alarms of one are the misses of the other.
-        if len(tally.classes) <= 2 and not tally.sets and NO_ANSWER not in self._answer:
+        if tally.task.is_binary(len(tally.classes)) and NO_ANSWER not in self._answer:
             del kinds["false_alarms"]
         sizes = {
             ErrorKind(kind, code): size
@@ -127,7 +134,7 @@ class _Search:
 
     def _summed(self) -> Sums:
         mass, log, sums = self._mass, slice(self._starts[1]), []
-        squared = self._rows["weight_sq"].to_numpy() if self._tally.settings.weight else mass
+        squared = self._rows[self._tally.design.mass_sq].cast(pl.Float64).to_numpy()
         for at in range(len(self._outcomes)):
             is_at_risk, is_error, kind = self._marks(at)
             cases, errors = mass * is_at_risk, mass * is_error
@@ -137,7 +144,7 @@ class _Search:
         return Sums(*np.transpose(sums, (1, 2, 0)))
 
     def _tested(self, slices: Array, outcomes: Array, effects: Array | float = 1) -> tuple[Array, Array]:
-        """Adjusted p-values, and strengths."""
+        """The adjusted p-values of some slices, and their log-likelihood ratios."""
         p_values, strengths = chance_and_strength(
             self._sums.at((slices, outcomes)), self._sums.at((0, outcomes)), effects
         )
@@ -165,20 +172,24 @@ class _Search:
     def _design_effect_of(self, at: int, outcome: int) -> DesignEffect:
         start, end = self._starts[at : at + 2]
         is_at_risk, is_error, kind = self._marks(outcome, slice(start, end))
-        units = SamplingUnits(self._tally, self._rows.slice(start, end - start), buckets=slice_counts.BUCKETS)
-        return units.of_share(is_error, kind + ~is_at_risk * (kind.max() + 1), is_at_risk)
+        units = SamplingUnits(
+            self._tally.design, self._rows.slice(start, end - start), buckets=slice_counts.BUCKETS
+        )
+        return Influence.of_share(
+            units, is_error, kind + ~is_at_risk * (kind.max() + 1), is_at_risk
+        ).design_effect()
 
     def _effect_on_gap(self, at: int, outcome: int) -> float:
-        """Of a slice's gap to the rest."""
-        if not self._tally.settings.buckets:
+        """The design effect of the gap between a slice and the rest."""
+        if not self._tally.design.has_buckets:
             return self._repeats
         own, whole = self._design_effect(at, outcome), self._design_effect(0, outcome)
         level = 1 - 2 * ALPHA / max(self._tests[at], 1)
         # A few clusters may agree by luck, so they count as at least as alike within as the log's are.
         alike = max(whole.estimate - 1, 0) / max(whole.ceiling - 1, 1e-9)
         share = self._sums.cases[at, outcome] / self._sums.cases[0, outcome]
-        effect = max(own.effect(level), 1 + min(alike, 1) * (own.ceiling - 1))
-        return max(float((1 - share) * effect + share * whole.effect(level)), 1)
+        effect = max(own.at(level), 1 + min(alike, 1) * (own.ceiling - 1))
+        return max(float((1 - share) * effect + share * whole.at(level)), 1)
 
     def _members(self, region: Region) -> Array:
         one, other = region[0], region[-1]
@@ -240,6 +251,7 @@ class _Search:
         return WeakSlice._make((self._model, conditions, self._outcomes[at], n, *totals.tolist(), p_adjusted))
 
     def _take_out(self, region: Region, outcome: int) -> None:
+        """Remove a region's excess errors from every slice, so that one cause is not found again."""
         sums, whole = self._sums, self._sums.errors[0].copy()
         excess = excess_of(self._total(region, slice(None)), sums.at(0)).clip(0, whole)
         sums.expected[:] *= np.divide(whole - excess, whole, out=0 * whole, where=whole > 0)

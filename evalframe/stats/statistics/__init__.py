@@ -1,1 +1,1 @@
-"""For each kind of metric: its value, its influence function, its interval and its paired test."""
+"""For each kind of metric: its influence function, its confidence interval and its tests."""

@@ -1,4 +1,4 @@
-"""Choosing a cut-off, and counting what it would do on folds that had no say in the choice."""
+"""Choosing a decision threshold (cut-off), and cross-validating it on folds that had no say in the choice."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -15,25 +15,30 @@ from evalframe.metrics.curves import positive_code
 from evalframe.metrics.outcomes import class_table
 from evalframe.metrics.ranking import Group, Ranking, Side, pooled, rankings
 from evalframe.metrics.tables import fold_keys
-from evalframe.stats.design.effect import SamplingUnits, is_independent
+from evalframe.stats.design.units import design_effect_of_share
 from evalframe.stats.thresholds.goals import HITS_AND_MISSES, Confusion, Goal
 from evalframe.tasks.tally import Tally
+from evalframe.utils.cache import memoized
 
 _MOST_FOLDS = 100
-"""More are held out several at a time, since each choice costs as much as the whole log."""
+"""With more folds than this, several are held out at a time, since each choice costs as much as the whole
+log.
+"""
 _RUN = 128
 """Very many cut-offs are first judged in runs of this length."""
 _NOTHING = Ranking(Side(np.empty(0), {}), Side(np.empty(0), {}))
 _ROUNDING = 0.005
-"""The share more cases that a rounder cut-off may flag, where quoted counts are estimates anyway."""
+"""A rounder cut-off may flag this share more cases, where the quoted counts are estimates anyway."""
 
 
 @dataclass(frozen=True)
 class Cutoff:
+    """A model's tuned cut-off, with its confusion counts before and after."""
+
     threshold: float | None
     """The best on all the data: positive when `score >= threshold`. None if no cut-off meets the goal."""
     short: float | None
-    """The shortest number that flags the same cases; all but the same, if the counts are held out."""
+    """The shortest number that flags the same cases, or all but the same if the counts are held out."""
     tuned: Confusion
     logged: Confusion | None
     held_out: bool
@@ -42,10 +47,11 @@ class Cutoff:
 
     @property
     def is_lower(self) -> bool:
+        """Whether it flags more cases than the logged predictions do."""
         return self.logged is not None and self.tuned.tp + self.tuned.fp > self.logged.tp + self.logged.fp
 
     def gain(self, goal: Goal) -> float:
-        """In merit, over the logged predictions."""
+        """How much more merit it has than the logged predictions."""
         assert self.logged
         before, after = goal.merit_of(self.logged, self.tuned)
         return after - before
@@ -60,14 +66,14 @@ def _best(goal: Goal, whole: Ranking, held_out: Sequence[Ranking] = ()) -> list[
 
 @dataclass(frozen=True)
 class _Choice:
-    """Among descending cuts, on the cases of `whole` that are not in `fold`."""
+    """The search among descending cut-offs, on the cases of `whole` that are not in `fold`."""
 
     goal: Goal
     whole: Ranking
     fold: Ranking
 
     def best(self, cuts: Array) -> float | None:
-        """Infinity flags nothing."""
+        """The cut-off with the most merit: infinity to flag nothing, or None if none meets the goal."""
         (positives, negatives), (tp, fp) = self._totals, self._counts(cuts)
         cuts, tp, fp = np.append(np.inf, cuts), np.append(0, tp), np.append(0, fp)
         gains = np.append(True, np.diff(tp) > 1e-12 * positives)
@@ -80,7 +86,9 @@ class _Choice:
         return float(cuts[np.argmax(merit >= best - 1e-14)]) if best > -np.inf else None
 
     def promising(self, cuts: Array) -> Array:
-        """Without each run that would lose even with the catches of its end and the alarms of its start."""
+        """Branch and bound: drop each run of cut-offs that would lose even with the catches of its end and
+        the alarms of its start.
+        """
         if len(cuts) < _RUN**2 // 4:
             return cuts
         edges = np.append(np.arange(0, len(cuts) - 1, _RUN), len(cuts) - 1)
@@ -95,7 +103,7 @@ class _Choice:
 
     @property
     def _tolerance(self) -> float:
-        """What rounding can do to a merit that is a difference of sums of weights."""
+        """The rounding error of a merit that is a difference of sums of weights."""
         return 1e-12 * max(sum(self._totals), 1000)
 
     @property
@@ -122,6 +130,8 @@ def _at(ranking: Ranking, threshold: float) -> Confusion:
 
 
 def _shortest(threshold: float, ranking: Ranking, tolerance: float) -> float:
+    """Round a cut-off down to the fewest digits that flag at most `tolerance` more cases."""
+
     def flagged(cut: float) -> float:
         return sum(_at(ranking, cut)[:2])
 
@@ -138,6 +148,9 @@ def _shortest(threshold: float, ranking: Ranking, tolerance: float) -> float:
 
 
 def choose_cutoffs(tally: Tally, goal: Goal) -> dict[str, Cutoff]:
+    """Tune each model's cut-off for a goal. With folds, each is counted at the cut-off that the others
+    choose.
+    """
     code = positive_code(tally, "A cut-off")
     folds: dict[str, dict[Group, Ranking]] = {model: {} for model in tally.models}
     for group, by_class in rankings(tally, ["model", *fold_keys(tally)]):
@@ -192,39 +205,37 @@ def with_cuts(tally: Tally, rows: pl.DataFrame, by_fold: Mapping[Group, float]) 
 
 def recut(tally: Tally, model: str, by_fold: Mapping[Group, float]) -> pl.DataFrame:
     """A model's cells, split by whether these cut-offs would have `flagged` a case."""
+    return _recut(tally, model, tuple(by_fold.items()))
 
-    def compute() -> pl.DataFrame:
-        assert tally.scores is not None
-        own = tally.scores.filter(model=model, scored=tally.positive_code).drop("scored")
-        own = with_cuts(tally, own, by_fold).with_row_index("cell")
-        rows = bins.flatten(among(own, "cell", "score", *MASSES))
-        cell = rows["cell"].to_numpy()
-        flagged = pl.Series("flagged", rows["score"].to_numpy() >= own["cut"].to_numpy()[cell])
-        split = add_up(rows.drop("score").with_columns(flagged))
-        cells = own.drop("cell", "cut", *SCORE_LISTS, strict=False)
-        return add_up(cells[split["cell"]].hstack(split.drop("cell")))
 
-    return tally.cached(("recut", model, *by_fold.items()), compute)
+@memoized
+def _recut(tally: Tally, model: str, by_fold: tuple[tuple[Group, float], ...]) -> pl.DataFrame:
+    assert tally.scores is not None
+    own = tally.scores.filter(model=model, scored=tally.positive_code).drop("scored")
+    own = with_cuts(tally, own, dict(by_fold)).with_row_index("cell")
+    rows = bins.flatten(among(own, "cell", "score", *MASSES))
+    cell = rows["cell"].to_numpy()
+    flagged = pl.Series("flagged", rows["score"].to_numpy() >= own["cut"].to_numpy()[cell])
+    split = add_up(rows.drop("score").with_columns(flagged))
+    cells = own.drop("cell", "cut", *SCORE_LISTS, strict=False)
+    return add_up(cells[split["cell"]].hstack(split.drop("cell")))
 
 
 def _in_independent_cases(
     tally: Tally, model: str, goal: Goal, whole: Ranking, folds: Sequence[Group]
 ) -> Goal:
-    """A floor that must be met surely needs to know what one case is worth, near where it will be met."""
+    """Give a floor with a confidence level the mass of one independent case, near where it will be met."""
     floor = goal.floor
     if floor is None or floor.level is None:
         return goal
     (near,), effect = _best(_unsure(goal), whole), 1.0
-    if near is not None and not is_independent(tally):
+    if near is not None and not tally.design.is_independent:
         rows = recut(tally, model, dict.fromkeys(folds, near))
         is_positive, flagged = rows["truth"].to_numpy() == tally.positive_code, rows["flagged"].to_numpy()
         outcome = np.where(flagged, np.where(is_positive, "tp", "fp"), np.where(is_positive, "fn", "tn"))
         hit, miss = (np.isin(outcome, names) for names in HITS_AND_MISSES[floor.rate])
-        effect = (
-            SamplingUnits(tally, rows.filter(hit | miss))
-            .of_share(hit[hit | miss])
-            .effect(2 * floor.level - 1 or 0.5)
-        )
+        design_effect = design_effect_of_share(tally.design, rows.filter(hit | miss), hit[hit | miss])
+        effect = design_effect.at(2 * floor.level - 1 or 0.5)
     return Goal(floor=replace(floor, units=(effect * whole.positives.unit, effect * whole.negatives.unit)))
 
 

@@ -5,12 +5,12 @@ from numbers import Real
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy import special
 
 from evalframe.counts.fast.codes import Array
 from evalframe.errors import UsageError, argument
+from evalframe.metrics.draws import of_two_classes
 from evalframe.metrics.measures import Measure, cost_measure, measure
-from evalframe.stats.statistics.samples import of_two_classes
+from evalframe.stats.methods.binomial import upper_tail
 from evalframe.tasks.tally import Tally
 
 Rate = Literal["recall", "precision", "specificity", "unflagged"]
@@ -29,6 +29,8 @@ HITS_AND_MISSES = {
 
 
 class Confusion(NamedTuple):
+    """The counts of a binary confusion matrix."""
+
     tp: float
     fp: float
     fn: float
@@ -37,6 +39,8 @@ class Confusion(NamedTuple):
 
 @dataclass(frozen=True)
 class Floor:
+    """The least value that a rate may have."""
+
     rate: Rate
     least: float
     level: float | None = None
@@ -45,6 +49,7 @@ class Floor:
     """What one independent positive, and one negative, adds to the counts."""
 
     def is_met(self, tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+        """For arrays of counts, whether each meets the floor."""
         counts = {"tp": tp, "fp": fp, "fn": fn, "tn": tn}
         hits, misses = (
             np.sum([counts[name] for name in names], axis=0) for names in HITS_AND_MISSES[self.rate]
@@ -57,7 +62,7 @@ class Floor:
             max(self.units[name in ("fp", "tn")] for name in names) for names in HITS_AND_MISSES[self.rate]
         )
         least = self.least * miss / (self.least * miss + (1 - self.least) * hit)
-        met[met] = special.betainc(hits[met] / hit, misses[met] / miss + 1, least) <= 1 - self.level
+        met[met] = upper_tail(hits[met] / hit, misses[met] / miss, least) <= 1 - self.level
         return met
 
 
@@ -69,12 +74,16 @@ class Goal:
     floor: Floor | None = None
 
     def on(self, tally: Tally) -> "Goal":
-        """In a multilabel log an average over the labels is served by each label's own value."""
+        """Adapt to a log in which each label has its own cut-off: an average is then served by each label's
+        own value.
+        """
         by = self.measure
-        return Goal(Measure(by.metric.name, by.metric)) if tally.sets and by and by.average else self
+        return (
+            Goal(Measure(by.metric.name, by.metric)) if tally.task.one_vs_rest and by and by.average else self
+        )
 
     def merit(self, tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
-        """Higher is better; minus infinity where the floor is not met."""
+        """Score arrays of counts. Higher is better, and minus infinity means that the floor is not met."""
         if self.floor is None:
             assert self.measure
             values = self.measure.sign * of_two_classes(self.measure, tp, fp, fn, tn)
@@ -90,6 +99,7 @@ class Goal:
 
 
 def goal_of(metric: str | None, miss_cost: float | None, level: float | None, **floors: float | None) -> Goal:
+    """Check the arguments of `best_threshold`, and make its one goal of them."""
     given = [
         name
         for name, value in {"metric": metric, "miss_cost": miss_cost, **floors}.items()

@@ -9,20 +9,17 @@ import polars as pl
 from evalframe.counts.raw import add_up, answer_column, score_column
 from evalframe.metrics.measures import Measure
 from evalframe.metrics.tables import fold_keys
-from evalframe.stats.design.effect import is_independent
-from evalframe.stats.groups import Groups
-from evalframe.stats.statistics.influence import CellRows
+from evalframe.stats.groups import cases_of
+from evalframe.stats.predictions import Predictions
 from evalframe.stats.thresholds.cutoffs import Cutoff, recut, with_cuts
 from evalframe.stats.thresholds.goals import Goal
 from evalframe.tasks.tally import Tally, is_among
 
 
 def can_retune(tally: Tally) -> bool:
-    """A cut-off decides between two classes."""
+    """Whether a cut-off can remake the predictions: the log is binary, and its positive class has a score."""
     code = tally.positive_code
-    return (
-        code is not None and code >= 0 and code in tally.scored and len(tally.classes) == 2 and not tally.sets
-    )
+    return code is not None and code >= 0 and code in tally.scored and tally.is_binary
 
 
 def _answer(tally: Tally, flagged: pl.Expr) -> pl.Expr:
@@ -31,6 +28,7 @@ def _answer(tally: Tally, flagged: pl.Expr) -> pl.Expr:
 
 
 def retuned(tally: Tally, cutoffs: Mapping[str, Cutoff]) -> Tally:
+    """Remake some models' predictions at their cut-offs, in the cells and in the joint table."""
     if not cutoffs:
         return tally
     cells = [tally.bucketed_cells.filter(~is_among(cutoffs))]
@@ -68,7 +66,7 @@ def gains_beyond_noise(tally: Tally, by: Measure, model: str, cutoff: Cutoff, st
     before, between, after = Goal(by).merit_of(old, old._replace(tp=new.tp, fn=new.fn), new)
     if not all(map(math.isfinite, (before, between, after))):
         return after > before
-    ranking = Groups.of(tally).scored[model,].by_class[tally.positive_code]
+    ranking = cases_of(tally, model).rankings[tally.positive_code]
     steps = (
         (between - before, new.tp - old.tp, ranking.positives.unit),
         (after - between, new.fp - old.fp, ranking.negatives.unit),
@@ -76,9 +74,9 @@ def gains_beyond_noise(tally: Tally, by: Measure, model: str, cutoff: Cutoff, st
     error = standard_errors * math.sqrt(
         sum(unit * gain**2 / abs(moved) for gain, moved, unit in steps if moved)
     )
-    if is_independent(tally) or after - before <= error:
+    if tally.design.is_independent or after - before <= error:
         return after - before > error
     both = recut(tally, model, cutoff.by_fold).with_columns(tuned=_answer(tally, pl.col("flagged")))
     return after - before > error * math.sqrt(
-        CellRows(tally, both, ("tuned", "prediction")).design_effect(by).effect()
+        Predictions(tally, both, ("tuned", "prediction")).design_effect(by).at()
     )

@@ -22,20 +22,24 @@ from evalframe.tasks.labels import Classes
 
 @dataclass(frozen=True, eq=False)
 class TagSets:
+    """The distinct sets of labels in a log, truths and predictions alike."""
+
     matrix: sparse.csr_array
     """A row for each distinct set, and a column for each label."""
-    left_out: tuple[str, ...]
-    """Tags of the log that the answers have no column for."""
 
     @cached_property
-    def _by_label(self) -> sparse.csc_array:
+    def _by_column(self) -> sparse.csc_array:
         return self.matrix.tocsc()
 
     def holding(self, codes: Collection[int]) -> Any:
         """For each set, whether it has any of these labels."""
         found = np.zeros(self.matrix.shape[0], bool)
-        found[self._by_label[:, list(codes)].indices] = True
+        found[self._by_column[:, list(codes)].indices] = True
         return found
+
+    def by_label(self, sets: Any, values: Any) -> Any:
+        """Sum an array of values for each label that the matching sets hold."""
+        return np.bincount(sets, values, self.matrix.shape[0]) @ self.matrix
 
     def outcomes(self, truth: Any, answer: Any) -> list[sparse.csr_array]:
         """The tp, fp and fn of some cells: a row for each, and a column for each label."""
@@ -52,7 +56,7 @@ class Tagger:
         sides = [self._read(counts.cells[side]) for side in ("truth", "prediction")]
         declared = counts.settings.labels or ()
         true, answered = ([word for word in side.words if not is_missing(word, declared)] for side in sides)
-        self.classes, left_out = _labels(counts.settings, true, answered)
+        self.classes, self.left_out = _labels(counts.settings, true, answered)
         _refuse_flags_as_tags(counts, sides[0], self.classes)
         # Equal sets have equal sums of these, and two different ones do so once in 2**64.
         self._marks = np.random.default_rng(0).integers(0, 2**64, len(self.classes.names), np.uint64)
@@ -64,10 +68,10 @@ class Tagger:
         numbers[order] = np.cumsum(is_first) - 1
         self._known = sums[order[is_first]]
         self._of_cells = dict(zip(("truth", "prediction"), np.split(numbers, 2), strict=True))
-        self.sets = TagSets(matrix[order[is_first]], left_out)
+        self.sets = TagSets(matrix[order[is_first]])
 
     def numbered(self, column: pl.Series, table: pl.DataFrame) -> pl.Series:
-        """Null for a set that no counted row has."""
+        """Replace each text of a column by the number of its set, or by null if no counted row has it."""
         if table is self._cells:
             return pl.Series(column.name, self._of_cells[column.name])
         texts = column.unique().drop_nulls().cast(pl.String)
@@ -109,7 +113,7 @@ def _refuse_flags_as_tags(counts: RawCounts, truths: Entries, classes: Classes) 
 
 
 def _labels(settings: Settings, true: list[str], answered: list[str]) -> tuple[Classes, tuple[str, ...]]:
-    """With the tags that are left out."""
+    """Decide the labels of the log, and list the tags that the predictions have no column for."""
     columns = list(settings.answer_flags or settings.score_labels)
     true = list(dict.fromkeys([*settings.truth_flags, *true]))
     if len({*true, *answered}) > MAX_CLASSES:

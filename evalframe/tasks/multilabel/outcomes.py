@@ -8,16 +8,16 @@ from scipy import sparse
 
 from evalframe.counts.settings import MAX_CELLS
 from evalframe.errors import InputError, argument
+from evalframe.tasks.multilabel.tag_sets import TagSets
 from evalframe.tasks.tally import Tally
 
 
-def label_table(tally: Tally, keys: Sequence[str]) -> pl.DataFrame:
+def label_table(tally: Tally, sets: TagSets, keys: Sequence[str]) -> pl.DataFrame:
     """A class table with every label in every group.
 
     A group's first row also has its `rows`, and the mass of its `cases`, of those that are `exact`, and of
     those with its `commonest` set of tags.
     """
-    assert tally.sets is not None
     cells, labels, mass = tally.cells, len(tally.classes), pl.col(tally.mass)
     by_group = cells.lazy().with_row_index("cell").group_by(keys)
     by_truth = cells.lazy().group_by(*keys, "truth").agg(mass.sum()).group_by(keys).agg(commonest=mass.max())
@@ -41,12 +41,12 @@ def label_table(tally: Tally, keys: Sequence[str]) -> pl.DataFrame:
         )
         return np.asarray((weights @ table).toarray())
 
-    outcomes = tally.sets.outcomes(cells["truth"].to_numpy(), cells["prediction"].to_numpy())
+    outcomes = sets.outcomes(cells["truth"].to_numpy(), cells["prediction"].to_numpy())
     tp, fp, fn = (summed(tally.mass, each) for each in outcomes)
     total = groups["cases"].to_numpy()[:, None]
     tn = total - tp - fp - fn
     tn[tn < 1e-13 * total] = 0
-    n = summed("n", outcomes[0] + outcomes[2]) if tally.settings.weight else tp + fn
+    n = summed("n", outcomes[0] + outcomes[2]) if tally.design.is_weighted else tp + fn
     columns = {"n": n, "support": tp + fn, "tp": tp, "fp": fp, "fn": fn, "tn": tn}
     table = groups.drop("cell")[np.repeat(np.arange(groups.height), labels)]
     label = pl.Series("label", np.tile(np.arange(labels, dtype=np.int32), groups.height))

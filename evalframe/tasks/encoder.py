@@ -11,6 +11,7 @@ from evalframe.schema.spellings import clean, is_missing, key_of
 from evalframe.tasks import keys
 from evalframe.tasks.labels import Classes
 from evalframe.tasks.tally import NO_ANSWER, Tally
+from evalframe.tasks.task import Task
 
 
 def _whole_examples(joint: pl.DataFrame) -> pl.DataFrame:
@@ -18,7 +19,11 @@ def _whole_examples(joint: pl.DataFrame) -> pl.DataFrame:
 
 
 class Encoder:
-    """It also tidies the names of models and gives keys their types."""
+    """Rewrites raw tables with codes for labels, tidy names for models, and types for keys.
+
+    `cut` is the codes of the negative and the positive class, if predictions came from a threshold. `sets`
+    numbers a column of sets of labels.
+    """
 
     def __init__(
         self,
@@ -40,10 +45,14 @@ class Encoder:
             if counts.cells[key].dtype == pl.String
         }
 
-    def tally(self, positive: Label | None, positive_code: int | None, **known: list[object]) -> Tally:
+    def tally(
+        self, task: Task, positive: Label | None, positive_code: int | None, **known: list[object]
+    ) -> Tally:
+        """Encode the tables of counts. `known` has the distinct spellings of columns, where at hand."""
         counts = self._counts
         return Tally(
             counts,
+            task,
             self.models,
             self._classes.names,
             self.code(counts.cells, **known),
@@ -58,6 +67,7 @@ class Encoder:
         )
 
     def code(self, table: pl.DataFrame, **known: list[object]) -> pl.DataFrame:
+        """Encode one table."""
         columns = []
         for column in table.iter_columns():
             name = column.name

@@ -1,6 +1,6 @@
 """A `Sample` of a multilabel log. Its cells are whole cases, so resampling keeps a case's labels together."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -8,23 +8,31 @@ import polars as pl
 from scipy import sparse
 
 from evalframe.counts.fast.codes import Array
-from evalframe.stats.statistics.samples import Counter, Sample
 from evalframe.tasks.multilabel.tag_sets import TagSets
+from evalframe.tasks.multilabel.task import MultiLabel
+from evalframe.tasks.sample import Cells, Counter, Sample
+from evalframe.tasks.task import OF_CASES
 
 _MOST_RULES = 60
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class TagSample(Sample):
-    """Its truths and answers are the numbers of sets."""
+    """Cells whose truths and answers are the numbers of sets. It has every label of the log."""
 
-    sets: TagSets = field(kw_only=True)
+    task = MultiLabel.name
+    sets: TagSets
+
+    @classmethod
+    def of(cls, sets: TagSets, labels: Array, cells: Cells) -> "TagSample":
+        codes = np.arange(sets.matrix.shape[1])
+        return cls(codes=codes, truth=labels[0], answers=tuple(labels[1:]), sums=OF_CASES, sets=sets, **cells)
 
     def numbered(self, labels: pl.Series) -> Array:
         return labels.to_numpy()
 
     def by_class(self, values: Array) -> Array:
-        return np.asarray(np.bincount(self.truth, values, self.sets.matrix.shape[0]) @ self.sets.matrix)
+        return np.asarray(self.sets.by_label(self.truth, values))
 
     def counter(self, answer: Array, truth: Array | None = None) -> Counter:
         truth = self.truth if truth is None else truth
@@ -52,30 +60,22 @@ class TagSample(Sample):
         return np.full(counts[:, 0].shape, True)
 
     def pseudo_counts(self, right: Array, wrong: Array, source: Array) -> Array:
-        return np.concatenate(
-            [
-                super().pseudo_counts(right, wrong, source),
-                np.stack([right + wrong, right, 0 * right], axis=1),
-            ],
-            axis=1,
-        )
+        taken = np.take_along_axis(wrong, source, axis=1)
+        return np.stack([right, taken, wrong, right + wrong, right, 0 * right], axis=1)
 
-    def guessed(self, counts: Array, chances: Array) -> Array:
-        """No blind rule matches more cases whole than one that names the commonest set."""
+    def dummy_counts(self, counts: Array, chances: Array) -> Array:
+        """No dummy classifier gets more exact matches than one that names the commonest set."""
         planes = (*self._by_chance(counts, chances), counts[:, 3], counts[:, 5], counts[:, 5])
         return np.stack(np.broadcast_arrays(*planes), axis=1)
 
     def dummy_classifiers(self) -> Array:
-        """Naming none of the labels, all of them, or the commonest few; and the model's own rates."""
+        """They name no label, the commonest few or all; the last has the model's own rates."""
         places = np.argsort(np.argsort(-self.support, kind="stable"))
         sizes = np.unique(np.geomspace(1, len(places), _MOST_RULES).round())
         own = self.counts()[0, :2].sum(axis=0) / (self.mass.sum() or 1)
         return np.array([places < size for size in (0, *sizes)] + [own], float)
 
-    def constant_of(self, chances: Array) -> int | None:
-        return None
-
-    def remixed(self, factors: Array, others: Array) -> Array:
+    def shifted_counts(self, factors: Array, others: Array) -> Array:
         counts = self.counts()
         counts[0, :3] *= [factors, others, factors]
         return counts

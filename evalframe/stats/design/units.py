@@ -1,0 +1,88 @@
+"""Rows by the units in which they were sampled, and their influence on a statistic."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from evalframe.counts.buckets import BUCKETS
+from evalframe.counts.design import Design
+from evalframe.counts.fast.codes import Array
+from evalframe.stats.design.effect import INDEPENDENT, DesignEffect, UnitSums, estimate_design_effect
+
+_MOST_UNITS = 1 << 20
+
+
+class SamplingUnits:
+    """Some rows of a tally, each with its mass and the number of its unit: a bucket in one repeat."""
+
+    def __init__(self, design: Design, rows: pl.DataFrame, buckets: int = BUCKETS) -> None:
+        self.rows = rows
+        self.mass = rows[design.mass].cast(pl.Float64).to_numpy()
+        self.mass_sq = rows[design.mass_sq].to_numpy() if design.is_weighted else self.mass
+        # Where the repeats of an example cannot be told apart, they are a cluster like any other.
+        self._has_clusters = bool(design.cluster) or "repeat" not in rows.columns
+        self.unit, repeats = np.zeros(rows.height, np.intp), 1
+        buckets = buckets if "bucket" in rows.columns else 1
+        if "repeat" in rows.columns and rows.height:
+            self.unit = rows["repeat"].rank("dense").fill_null(0).to_numpy().astype(np.intp)
+            self.unit -= self.unit.min()
+            repeats = int(self.unit.max()) + 1
+        if "bucket" in rows.columns:
+            while buckets > 2 and buckets * repeats > _MOST_UNITS:
+                buckets //= 2
+            self.unit += (rows["bucket"].to_numpy().astype(np.intp) & (buckets - 1)) * repeats
+        self._shape = buckets, repeats
+        self.count = math.prod(self._shape)
+
+    def totals(self, values: Array | float) -> Array:
+        """Sum a value of each case in each unit."""
+        return np.bincount(self.unit, values * self.mass, self.count)
+
+    def design_effect(
+        self, influence: Array, influence_sq: float, most: Array, most_sq: float
+    ) -> DesignEffect:
+        """Estimate the design effect from the fields of `UnitSums`, with a flat array for the units."""
+        sums = UnitSums(influence.reshape(self._shape), influence_sq, most.reshape(self._shape), most_sq)
+        return estimate_design_effect(sums, self._has_clusters)
+
+
+class Influence(NamedTuple):
+    """How far one case in each of some rows moves a statistic: its empirical influence function."""
+
+    units: SamplingUnits
+    values: Array
+    max: Array
+    """How far each could move it, whether or not it does. It shows a cluster's size where nothing varies."""
+
+    @classmethod
+    def of_share(
+        cls, units: SamplingUnits, hit: Array, strata: Array | None = None, among: Array | None = None
+    ) -> "Influence":
+        """The influence on the share of hits, at a fixed mix of `strata`, `among` some of the rows."""
+        strata = np.zeros(len(hit), np.intp) if strata is None else strata
+        hits, sizes = np.bincount(strata, hit * units.mass), np.bincount(strata, units.mass)
+        shares = np.divide(hits, sizes, out=np.zeros(sizes.shape), where=sizes > 0)
+        most = np.full(len(hit), 1 / (units.mass.sum() or 1)) * (1 if among is None else among)
+        return cls(units, (hit - shares[strata]) * most, most)
+
+    @property
+    def variance(self) -> float:
+        """The statistic's variance if the rows are independent."""
+        return float(self.values**2 @ self.units.mass_sq)
+
+    def design_effect(self) -> DesignEffect:
+        units, most_sq = self.units, float(self.max**2 @ self.units.mass_sq)
+        return units.design_effect(units.totals(self.values), self.variance, units.totals(self.max), most_sq)
+
+
+def design_effect_of(design: Design, influence: Callable[[], Influence]) -> DesignEffect:
+    """The design effect of a statistic. Its influence is computed only if the rows are not independent."""
+    return INDEPENDENT if design.is_independent else influence().design_effect()
+
+
+def design_effect_of_share(design: Design, rows: pl.DataFrame, hit: Array) -> DesignEffect:
+    """The design effect of the share of some rows that are hits."""
+    return design_effect_of(design, lambda: Influence.of_share(SamplingUnits(design, rows), hit))

@@ -1,0 +1,101 @@
+"""The test of two models on their differences over cross-validation folds."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import polars as pl
+
+from evalframe.counts.fast.numbering import grouped
+from evalframe.metrics.measures import Measure
+from evalframe.metrics.ranking import Group
+from evalframe.metrics.tables import fold_keys, metric_table
+from evalframe.stats.answers import Difference, Method
+from evalframe.stats.design import repeat_variance
+from evalframe.stats.design.repeat_variance import Gaps
+from evalframe.stats.groups import Groups, partition
+from evalframe.stats.methods.normal import nadeau_bengio, t_test
+from evalframe.stats.statistics.statistic import Statistic
+from evalframe.utils.cache import memoized
+
+
+class FoldTests:
+    """Nadeau and Bengio's corrected resampled t-test, for some measures within some groups."""
+
+    def __init__(self, groups: Groups, measures: Sequence[Measure], level: float) -> None:
+        self._groups, self._measures, self._level = groups, measures, level
+        self._folds = fold_keys(groups.tally)
+
+    def gaps(self, first: Statistic, second: Statistic) -> Gaps:
+        """The difference in each fold that both models have, or None where it is undefined."""
+        values = []
+        for each in (first, second):
+            if (table := self._by_fold.get(each.cases.group)) is None:
+                return {}
+            values.append(
+                dict(zip(table.select(self._folds).iter_rows(), table[each.measure.name], strict=True))
+            )
+        ours, theirs = values
+        return {
+            fold: None if own is None or theirs[fold] is None else own - theirs[fold]
+            for fold, own in ours.items()
+            if fold in theirs and fold[-1] is not None
+        }
+
+    def test(self, first: Statistic, second: Statistic) -> Difference | None:
+        """The test as published. None if the folds cannot give one."""
+        return self._test(first, second, self.gaps(first, second))
+
+    def test_of_pooled(self, first: Statistic, second: Statistic) -> Difference | None:
+        """The test with repeat variance allowed for, if it speaks for the gap between the pooled values."""
+        gaps = self.gaps(first, second)
+        test = self._test(first, second, repeat_variance.without_copies(gaps))
+        if test is None or test.lower == test.upper:
+            return None
+        test = repeat_variance.with_repeat_variance(test, repeat_variance.among_folds(gaps), self._level)
+        ours, theirs = first.value, second.value
+        return test if ours is None or theirs is None or test.holds(ours - theirs) else None
+
+    def _test(self, first: Statistic, second: Statistic, gaps: Gaps) -> Difference | None:
+        defined = [gap for gap in gaps.values() if gap is not None]
+        folds = len(gaps) / max(len({fold[:-1] for fold in gaps}), 1)
+        if (found := nadeau_bengio(defined, folds)) is None:
+            return None
+        mean, variance = found
+        error = math.sqrt(variance + self._covariance(first, second) * folds / (folds - 1))
+        bounds = t_test(mean, (error, error), len(defined) - 1, self._level)
+        return Difference(mean, *bounds, Method.NADEAU_BENGIO, len(defined))
+
+    def _covariance(self, first: Statistic, second: Statistic) -> float:
+        """The variance that the folds' spread hides, because folds that share clusters agree too well."""
+        if not self._groups.tally.design.cluster:
+            return 0
+        ours, theirs = _by_fold_and_bucket(first), _by_fold_and_bucket(second)
+        if ours is None or theirs is None:
+            return 0
+        repeat, influence = self._folds[:-1], pl.col("influence")
+        gaps = (
+            pl.concat([ours, theirs.with_columns(-influence)])
+            .group_by(*self._folds, "bucket")
+            .agg(influence.sum())
+        )
+        crossed = gaps.group_by(*repeat, "bucket").agg(influence.sum() ** 2 - (influence**2).sum())
+        # Each repeat deals the same clusters again.
+        return max(float(crossed["influence"].sum()), 0) * (gaps.n_unique(repeat) if repeat else 1)
+
+    @cached_property
+    def _by_fold(self) -> dict[Group, pl.DataFrame]:
+        if not self._folds:
+            return {}
+        tally, keys = self._groups.tally, self._groups.keys
+        return partition(metric_table(tally, list(dict.fromkeys(keys + self._folds)), self._measures), keys)
+
+
+@memoized
+def _by_fold_and_bucket(statistic: Statistic) -> pl.DataFrame | None:
+    """The summed `influence` of each bucket's rows in each fold, if the statistic has any."""
+    keys = [*fold_keys(statistic.cases.tally), "bucket"]
+    parts = [
+        each.units.rows.select(*keys, weight=each.units.mass * each.values) for each in statistic.influences()
+    ]
+    return grouped(pl.concat(parts), keys).select(*keys, influence="weight") if parts else None

@@ -1,0 +1,45 @@
+"""The share of cases that a model gets right, which is what a report's charts of slices and classes show."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from evalframe.stats.answers import LEVEL, Estimate, Method
+from evalframe.stats.design.effect import INDEPENDENT
+from evalframe.stats.design.units import design_effect_of_share
+from evalframe.stats.groups import ModelCases, partition
+from evalframe.stats.intervals import bounded
+from evalframe.stats.methods.binomial import wilson
+
+
+def hit_rates(
+    cases: ModelCases, classes: Collection[int] | None, key: str | None
+) -> dict[Any, tuple[float, Estimate]]:
+    """For each value of `key`, or under None: the rows of one repeat, and the share that is right.
+
+    Only cases of the true `classes` count, if any are given. The interval is Wilson's, on the effective size.
+    """
+    design, rows = cases.design, cases.cells.with_columns(part=pl.col(key) if key else pl.lit(None, pl.Int8))
+    rows = rows if classes is None else cases.tally.task.of_classes(rows, classes)
+    mass = pl.col(design.mass)
+    right = (mass * (pl.col("truth") == pl.col("prediction"))).sum() / mass.sum()
+    table = rows.group_by("part").agg(pl.col("n").sum(), rate=right.clip(0, 1), size=design.effective_rows)
+    table = table.filter(pl.col("size") > 0)
+    effects = [INDEPENDENT] * table.height
+    if not design.is_independent:
+        parts = partition(rows, ["part"])
+        effects = [
+            design_effect_of_share(design, own, own["truth"].to_numpy() == own["prediction"].to_numpy())
+            for own in (parts[part,] for part in table["part"])
+        ]
+    sizes = table["size"].to_numpy() / np.array([each.at(LEVEL) for each in effects])
+    bounds = (each.tolist() for each in wilson(table["rate"].to_numpy(), sizes, LEVEL))
+    return {
+        part: (
+            n / effect.repeats,
+            bounded(Estimate(rate, lower, upper, Method.WILSON, effect), LEVEL, (0, 1)),
+        )
+        for (part, n, rate, _), lower, upper, effect in zip(table.iter_rows(), *bounds, effects, strict=True)
+    }

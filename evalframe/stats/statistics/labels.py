@@ -1,0 +1,176 @@
+"""Any metric of the confusion matrix: a bootstrap interval, and a permutation test on paired examples."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from evalframe.counts.fast.codes import Array
+from evalframe.counts.raw import answer_column
+from evalframe.metrics.draws import observed, values_of
+from evalframe.metrics.measures import Measure
+from evalframe.metrics.ranking import Group
+from evalframe.stats.answers import TOLERANCE, Difference, Estimate, Method, Skill
+from evalframe.stats.design.effect import INDEPENDENT, DesignEffect
+from evalframe.stats.design.units import Influence, design_effect_of
+from evalframe.stats.groups import Groups, ModelCases
+from evalframe.stats.methods.binomial import mcnemar
+from evalframe.stats.methods.bootstrap import Draws, resample
+from evalframe.stats.methods.permutation import permutation_test
+from evalframe.stats.predictions import Predictions
+from evalframe.stats.statistics.statistic import Intervals, PairedTest, Statistic
+from evalframe.tasks.sample import Sample
+from evalframe.utils import progress
+from evalframe.utils.cache import memoized
+from evalframe.utils.parallel import in_parallel
+
+
+class LabelStatistic(Statistic):
+    """A metric of predicted labels, whose sampling distribution comes from resampling the confusion cells."""
+
+    @property
+    def _sample(self) -> Sample:
+        return self.cases.predictions.sample
+
+    def influences(self) -> list[Influence]:
+        return [self.cases.predictions.influence(self.measure)] if self.cases.has_predictions else []
+
+    def design_effect(self, level: float) -> DesignEffect:
+        return self._design_effect() if self.cases.has_predictions else INDEPENDENT
+
+    @memoized
+    def _design_effect(self) -> DesignEffect:
+        return design_effect_of(self.cases.design, lambda: self.cases.predictions.influence(self.measure))
+
+    def design_effects(self, per_class: bool) -> dict[Group, DesignEffect]:
+        """The design effect of each row that this group has in a table of intervals."""
+        group = self.cases.group
+        if not per_class:
+            return {group: self._design_effect()}
+        effects = self.cases.predictions.class_design_effects(self.measure)
+        return {(*group, int(code)): each for code, each in zip(self._sample.codes, effects, strict=True)}
+
+    @classmethod
+    def intervals(
+        cls, groups: Groups, measures: list[Measure], level: float, per_class: bool, seed: int
+    ) -> Intervals:
+        def of_group(cases: ModelCases) -> Intervals:
+            sample = cases.predictions.sample
+            rows = [(*cases.group, int(code)) for code in sample.codes] if per_class else [cases.group]
+            wanted = [(row, each.name) for row in rows for each in measures]
+            if len(sample.codes) < 2 or not sample.mass.any():
+                return dict.fromkeys(wanted, Estimate.lacking(Method.ONE_CLASS))
+            known = {each.name: cls.of(cases, each).design_effects(per_class) for each in measures}
+            effects = [known[name][row] for row, name in wanted]
+            # Each group starts from the seed, so its interval depends on its own rows alone.
+            draws = resample(sample, measures, effects, level, seed, per_class)
+            return {
+                key: Estimate(None, *draws.interval(at, level), Method.RESAMPLED, effects[at])
+                for at, key in enumerate(wanted)
+            }
+
+        found: Intervals = {}
+        predicting = [groups[group] for group in groups.cells if groups[group].has_predictions]
+        with progress.task("Resampling", len(predicting)) as advance:
+            for each in in_parallel(of_group, predicting):
+                found |= each
+                advance(1)
+        return found
+
+    @staticmethod
+    def paired_tests(
+        pairs: Sequence[tuple[Statistic, Statistic]], joint: pl.DataFrame, level: float, seed: int
+    ) -> Sequence[PairedTest | None]:
+        """A bootstrap interval from the joint cells, with a permutation test or McNemar's."""
+        both, measures = [each.cases for each in pairs[0]], [first.measure for first, _ in pairs]
+        if not all(each.has_predictions for each in both):
+            return [None] * len(pairs)
+        predictions = Predictions(both[0].tally, joint, [answer_column(each.model) for each in both])
+        sample, effects = predictions.sample, [predictions.design_effect(each) for each in measures]
+        draws = resample(sample, measures, effects, level, seed)
+        p_values = permutation_test(sample, measures, effects, level, seed).tolist()
+        sides = zip(*(observed(sample, measures, model).tolist() for model in (0, 1)), strict=True)
+
+        tests = []
+        for at, (each, effect, p_value, values) in enumerate(
+            zip(measures, effects, p_values, sides, strict=True)
+        ):
+            method, bounds = Method.PERMUTATION, draws.interval(at, level)
+            if each.is_share_correct and not both[0].design.is_weighted:
+                first, second = (answer == sample.truth for answer in sample.answers)
+                sizes = sample.size / effect.at(level)
+                method, p_value = (
+                    Method.MCNEMAR,
+                    mcnemar(sizes[first & ~second].sum(), sizes[second & ~first].sum()),
+                )
+            if sample.unevenness:
+                # No permutation can show a heavy case that the sample lacks.
+                p_value = max(p_value, draws.p_value(at))
+            if bounds[0] == bounds[1] and len(sample.codes) < 2:
+                # With one class there is no error to resample, so this is the Poisson bound for none seen.
+                half_width = min(-math.log((1 - level) / 2) * effect.at(level) / sample.size.sum(), 1)
+                bounds = -half_width, half_width
+            test = Difference.lacking(Method.UNDEFINED_FOR_ONE, n=sample.n)
+            if not np.isnan(difference := float(draws.estimate[at])):
+                test = Difference(difference, *bounds, p_value, method, sample.n, values)
+            tests.append(PairedTest(test, effect))
+        return tests
+
+    def unpaired_test(self, other: Self, level: float, seed: int) -> Difference:
+        """The difference between two independent bootstraps."""
+        if not (self.cases.has_predictions and other.cases.has_predictions):
+            return Difference.lacking(Method.NO_PREDICTIONS)
+        difference = (self.value or 0) - (other.value or 0)
+        # The two sides need random streams of their own, which their names must not choose.
+        draws = self._draws(level, seed, difference >= 0).minus(other._draws(level, seed, difference < 0))
+        return Difference(difference, *draws.interval(0, level), draws.p_value(0), Method.UNPAIRED_BOOTSTRAP)
+
+    @memoized
+    def _draws(self, level: float, seed: int, is_higher: bool) -> Draws:
+        return resample(self._sample, [self.measure], [self._design_effect()], level, [seed, int(is_higher)])
+
+    def dummy_value(self) -> float | None:
+        (value,) = self._of_dummies(self._sample.dummy_classifiers()[0])
+        return None if np.isnan(value) or not self._sample.mass.any() else float(value)
+
+    def against_dummy(self, level: float) -> Skill:
+        """Bootstrap the lead over the dummy classifier that does best on these cases."""
+        sample, by, dummies = self._sample, self.measure, self._sample.dummy_classifiers()
+        values = self._of_dummies(dummies)
+        best = int(np.argmax(np.nan_to_num(by.sign * values, nan=-np.inf).round(12)))
+        lead = replace(sample, dummy=dummies[best])
+        effect = self.cases.predictions.design_effect(by, lead)
+        draws = resample(lead, [by], [effect], level, seed=0)
+        is_shown = (
+            by.sign * draws.estimate[0] > TOLERANCE
+            and effect.corrected_p(draws.p_value(0), level) < 1 - level
+        )
+        value, constant = float(observed(sample, [by])[0]), sample.constant_of(dummies[best])
+        return Skill(by, value, float(values[best]), constant, bool(is_shown))
+
+    def _of_dummies(self, chances: Array) -> Array:
+        sample = self._sample
+        return values_of(sample, [self.measure], sample.dummy_counts(sample.counts(), chances))[:, 0]
+
+    def gain_from_shift(self, factors: Array, others: Array) -> float:
+        sample = self._sample
+        return -self._lead_over(sample.shifted_counts(factors[sample.codes], others[sample.codes]))
+
+    def price_of_misses(self, skipped: Array) -> float:
+        sample = self._sample
+        counts, share = sample.counts(), skipped[sample.codes].clip(0, 1 - 1e-9)
+        # A miss also adds to the first of the sums: a step from the truth, or a case that is not exact.
+        counts[0, 2:4] += sample.support * share / (1 - share)
+        return self._lead_over(counts)
+
+    def gain_from_silence(self) -> float:
+        counts = self._sample.counts_without_abstaining() if self.cases.has_predictions else None
+        return 0 if counts is None else self._lead_over(counts)
+
+    def _lead_over(self, counts: Array) -> float:
+        """The value, less what it would be for other counts. 0 if either is undefined."""
+        sample, measures = self._sample, [self.measure]
+        return float(np.nan_to_num(observed(sample, measures)[0] - values_of(sample, measures, counts)[0, 0]))

@@ -1,0 +1,153 @@
+"""The paired test of any score metric that has an influence function: a t-test on the influences' gaps."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+import polars as pl
+
+from evalframe.counts.design import Design
+from evalframe.counts.fast.codes import Array
+from evalframe.counts.raw import MASSES, among, score_column
+from evalframe.metrics.ranking import Ranking, Side
+from evalframe.stats.answers import Difference, Method
+from evalframe.stats.design.units import Influence, SamplingUnits, design_effect_of
+from evalframe.stats.methods.normal import t_of, t_test
+from evalframe.stats.statistics.scores import ScoreStatistic
+from evalframe.stats.statistics.statistic import PairedTest
+from evalframe.tasks.tally import Tally
+from evalframe.utils.cache import memoized
+
+UNSEEN_CASES = 0.5
+"""Jeffreys' pseudo-count, for a kind of case that the sample does not hold."""
+
+
+@dataclass(frozen=True)
+class Linearization:
+    """A model's value on some shared examples, and their influence on it."""
+
+    value: float
+    influence: Array
+    max_influence: Array
+    cases: float
+    """The effective size of the scarcest class that the value rests on."""
+    unseen_drop: float = 0
+    """How far one heavy case that the sample lacks could lower the value."""
+    unseen_variance: float = 0
+    """What tiny classes add to an average: they show no variance of their own, and have their full share."""
+
+
+class JointScores:
+    """One model's scores on the rows of a joint table, by the code of each scored class."""
+
+    def __init__(self, tally: Tally, joint: pl.DataFrame, model: str) -> None:
+        truth, masses = (
+            joint["truth"].to_numpy(),
+            {each.name: each.to_numpy() for each in among(joint, *MASSES)},
+        )
+        self.mass = masses[tally.mass]
+        self.scores = {
+            code: joint[score_column(model, at)].to_numpy() for at, code in enumerate(tally.scored)
+        }
+        self.is_true = {code: tally.task.holds(truth, [code]) for code in self.scores}
+        self.rankings = {
+            code: Ranking(
+                *(
+                    Side.of(scores[rows], {name: mass[rows] for name, mass in masses.items()})
+                    for rows in (self.is_true[code], ~self.is_true[code])
+                )
+            )
+            for code, scores in self.scores.items()
+        }
+
+    def mean_of(self, function: Callable[[Array, Array], Array]) -> Linearization:
+        """Linearize the mean of a function of each case's row of scores, and of its one-hot truth."""
+        values = function(*(np.column_stack(list(each.values())) for each in (self.scores, self.is_true)))
+        most = np.full(len(values), 1 / self.mass.sum())
+        mean, sizes = (
+            float(values @ (self.mass * most)),
+            [each.positives.size for each in self.rankings.values()],
+        )
+        return Linearization(mean, (values - mean) * most, most, sum(sizes) - max(sizes))
+
+
+class Linearized(ScoreStatistic):
+    """A score metric whose variance comes from its influence function. For ROC AUC that is DeLong's."""
+
+    paired_method: ClassVar[Method]
+
+    @abstractmethod
+    def _linearize(self, examples: JointScores, level: float) -> Linearization | None:
+        """None if the value is undefined on these examples."""
+
+    def _df(self, cases: float) -> float:
+        return max(cases - 1, 1)
+
+    def _unseen_step(self, first: float, second: float) -> float:
+        """How far a case that the sample lacks could move one class's total, given the two values."""
+        return 1
+
+    def _least_p_value(self, gap: Influence, difference: float, design_effect: float) -> float:
+        """A floor from an exact test, where a t-test is too bold."""
+        return 0
+
+    def paired_test(self, other: Self, joint: pl.DataFrame, level: float) -> PairedTest | None:
+        if not {score_column(each.cases.model, 0) for each in (self, other)} <= set(joint.columns):
+            return None
+        first, second = self._on(joint, level), other._on(joint, level)
+        if first is None or second is None:
+            return None
+        design = self.cases.design
+        gap = Influence(
+            SamplingUnits(design, _with_mass(joint, design)),
+            first.influence - second.influence,
+            first.max_influence,
+        )
+        design_effect = design_effect_of(design, lambda: gap)
+        effect, difference = design_effect.at(level), first.value - second.value
+        error, df = math.sqrt(effect * (gap.variance + first.unseen_variance)), self._df(first.cases / effect)
+        down, up = (math.hypot(error, each.unseen_drop / t_of(level, df)) for each in (first, second))
+        if abs(difference) < 1e-12 and error < 1e-12:
+            difference = down = up = 0.0
+        elif error < 1e-12 or (first.cases < 2 and not self.measure.average):
+            return None
+
+        lower, upper, p_value = t_test(difference, (down, up), df, level)
+        if not first.unseen_variance:
+            # Models that agree on every case seen may still differ on the next few.
+            unseen = UNSEEN_CASES * -math.log(1 - level) * effect / max(first.cases, 1)
+            unseen *= self._unseen_step(first.value, second.value)
+            lower, upper = min(lower, difference - unseen), max(upper, difference + unseen)
+        test = Difference(
+            difference,
+            lower,
+            upper,
+            max(p_value, self._least_p_value(gap, difference, effect)),
+            self.paired_method,
+            int(joint["n"].sum()),
+            (first.value, second.value),
+            heavy_weights=first.unseen_drop > 0,
+        )
+        return PairedTest(test, design_effect)
+
+    def _on(self, joint: pl.DataFrame, level: float) -> Linearization | None:
+        whole = self.cases.tally.joint
+        is_whole = whole is not None and joint.height == whole.height
+        return self._on_all(level) if is_whole else self._on_some(joint, level)
+
+    @memoized
+    def _on_all(self, level: float) -> Linearization | None:
+        """On the whole joint table, a model's side is the same against every rival."""
+        assert self.cases.tally.joint is not None
+        return self._on_some(self.cases.tally.joint, level)
+
+    def _on_some(self, joint: pl.DataFrame, level: float) -> Linearization | None:
+        cases = self.cases
+        return self._linearize(JointScores(cases.tally, _with_mass(joint, cases.design), cases.model), level)
+
+
+def _with_mass(joint: pl.DataFrame, design: Design) -> pl.DataFrame:
+    return joint.filter(pl.col(design.mass) > 0) if design.is_weighted else joint

@@ -1,0 +1,110 @@
+"""Log loss and the Brier score, which are means over cases: Student's t on the scale of logarithms."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from evalframe.counts.fast.codes import Array
+from evalframe.metrics.measures import spans_classes
+from evalframe.metrics.ranking import Ranking
+from evalframe.stats.answers import Estimate, Method
+from evalframe.stats.design.effect import INDEPENDENT, DesignEffect
+from evalframe.stats.design.units import Influence, SamplingUnits
+from evalframe.stats.methods.normal import t_of
+from evalframe.stats.statistics.linearized import JointScores, Linearization
+from evalframe.stats.statistics.one_vs_rest import ClassError, OneVsRest
+
+
+class MeanLoss(OneVsRest):
+    """The mean loss of one class's score or, where the scores are a distribution, of all classes at once."""
+
+    paired_method = Method.PAIRED_LOSS
+
+    @property
+    def _spans_classes(self) -> bool:
+        return spans_classes(self.cases.tally, self.measure)
+
+    def influence(self, ranking: Ranking, scores: Array, positive: bool) -> Array:
+        assert self.metric.loss
+        total = ranking.positives.total + ranking.negatives.total
+        return (self.metric.loss(scores, positive) - (self.metric.value(ranking) or 0)) / total
+
+    def influences(self) -> list[Influence]:
+        return [self._of_cases()] if self._spans_classes else super().influences()
+
+    def _bounds(self, error: ClassError, ranking: Ranking, level: float) -> Estimate:
+        return _log_interval(error.value, self._half_width(error.variance, error.rarer, level))
+
+    def _interval(self, value: float, level: float) -> Estimate:
+        if not self._spans_classes:
+            return super()._interval(value, level)
+        half_width, design_effect = self._half_width_of(self._of_cases(), level)
+        return _log_interval(value, half_width, design_effect)
+
+    def _is_clear_of(self, dummy: float, level: float) -> bool:
+        """A paired t-test of each case's loss, against that of scoring every class with its prevalence."""
+        if not (self._spans_classes or self.cases.tally.settings.score == "single"):
+            return True
+        priors = {
+            code: each.per_case(each.positives.total) or 0.0 for code, each in self.cases.rankings.items()
+        }
+        return dummy - (self.value or 0) > self._half_width_of(self._of_cases(priors), level)[0]
+
+    def _linearize(self, examples: JointScores, level: float) -> Linearization | None:
+        if not self._spans_classes:
+            return super()._linearize(examples, level)
+        assert self.metric.loss_of_classes
+        is_defined = self.cases.model in self.cases.tally.probabilities
+        return examples.mean_of(self.metric.loss_of_classes) if is_defined else None
+
+    def _unseen_step(self, first: float, second: float) -> float:
+        return max(first, second)
+
+    def _unseen_variance(self, shares: list[float], sizes: list[float]) -> float:
+        # Every case adds to every class's loss, so no class is tiny.
+        return 0
+
+    def _half_width(self, variance: float, cases: float, level: float) -> float:
+        return t_of(level, self._df(cases)) * math.sqrt(variance)
+
+    def _half_width_of(self, influence: Influence, level: float) -> tuple[float, DesignEffect]:
+        """The degrees of freedom are the cases outside the commonest class, which carry the loss."""
+        rankings, design_effect = list(self.cases.rankings.values()), influence.design_effect()
+        sizes, effect = [side.size for side, _ in rankings[0].sides], design_effect.at(level)
+        cases = (
+            min(sizes) if len(rankings) == 1 else sum(sizes) - max(each.positives.size for each in rankings)
+        )
+        return self._half_width(effect * influence.variance, cases / effect, level), design_effect
+
+    def _of_cases(self, rival: Mapping[int, float] | None = None) -> Influence:
+        """The influence of each case on the loss, or on its gap to always giving the `rival` scores.
+
+        The counts keep each class's scores apart. So only the true class's score is used, and the rest of
+        the probability is taken to lie on one other class, which is the worst case.
+        """
+        cases, loss_of_classes = self.cases, self.metric.loss_of_classes
+        assert loss_of_classes
+        if len(codes := list(cases.rankings)) == 1:
+            rows = cases.score_rows(codes[0])
+        else:
+            rows = pl.concat(cases.score_rows(code).filter(truth=code) for code in codes)
+        is_true, units = (rows["truth"] == rows["scored"]).to_numpy(), SamplingUnits(cases.design, rows)
+
+        def losses(scores: pl.Series) -> Array:
+            chance = np.where(is_true, scores.to_numpy(), 1 - scores.to_numpy())
+            spread = np.column_stack([chance, 1 - chance, 0 * chance][: max(len(codes), 2)])
+            return loss_of_classes(spread, np.arange(spread.shape[1]) == 0)
+
+        loss = losses(rows["score"])
+        if rival is not None:
+            loss = loss - losses(rows["scored"].replace_strict(rival, return_dtype=pl.Float64))
+        most = np.full(rows.height, 1 / units.mass.sum())
+        return Influence(units, (loss - loss @ units.mass / units.mass.sum()) * most, most)
+
+
+def _log_interval(value: float, half_width: float, design_effect: DesignEffect = INDEPENDENT) -> Estimate:
+    """An interval that is symmetric in the logarithm, since a few confident errors carry a mean loss."""
+    factor = math.exp(min(half_width / value, 50)) if value else 1
+    return Estimate(value, value / factor, value * factor, Method.MEAN_LOSS, design_effect)

@@ -1,0 +1,44 @@
+"""ROC AUC, by the method of DeLong, DeLong and Clarke-Pearson (1988)."""
+
+import math
+
+from evalframe.counts.fast.codes import Array
+from evalframe.metrics.ranking import Ranking
+from evalframe.metrics.ranking_formulas import roc_auc
+from evalframe.stats.answers import Estimate, Method
+from evalframe.stats.methods.binomial import wilson
+from evalframe.stats.methods.normal import z_of
+from evalframe.stats.statistics.one_vs_rest import ClassError, OneVsRest, unbiased
+
+_ENOUGH_MISRANKED = 5
+"""In simulations, DeLong's interval is too narrow when fewer cases than this are out of order."""
+
+
+class RocAuc(OneVsRest):
+    """A normal interval from DeLong's variance, widened to Wilson's when very few cases are misranked."""
+
+    paired_method = Method.PAIRED_DELONG
+
+    def influence(self, ranking: Ranking, scores: Array, positive: bool) -> Array:
+        return unbiased(roc_auc_influence(ranking, scores, positive), ranking, positive)
+
+    def _df(self, cases: float) -> float:
+        return math.inf
+
+    def _bounds(self, error: ClassError, ranking: Ranking, level: float) -> Estimate:
+        value, half_width = error.value, z_of(level) * math.sqrt(error.variance)
+        lower, upper = max(value - half_width, 0.0), min(value + half_width, 1.0)
+        if error.rarer * min(value, 1 - value) >= _ENOUGH_MISRANKED:
+            return Estimate(value, lower, upper, Method.DELONG)
+        low, high = wilson(value, 2 * error.rarer, level)
+        return Estimate(value, min(lower, float(low)), max(upper, float(high)), Method.DELONG_WIDENED)
+
+
+def roc_auc_influence(ranking: Ranking, scores: Array, positive: bool) -> Array:
+    """The derivative of ROC AUC by a case's weight: its centred placement value, over its side's total."""
+    own, other = (ranking.positives, ranking.negatives)[:: 1 if positive else -1]
+    at_least, above = other.around(scores)
+    influence: Array = (at_least + above) / ((-2 if positive else 2) * other.total)
+    influence += positive - (roc_auc(ranking) or 0)
+    influence /= own.total
+    return influence

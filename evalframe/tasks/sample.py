@@ -1,0 +1,178 @@
+"""A group's confusion cells as arrays, which is the form that resampling works on."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, Self, TypedDict
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from evalframe.counts.design import effective_size
+from evalframe.counts.fast.codes import Array
+from evalframe.counts.raw import MASSES, among
+from evalframe.tasks.tally import Tally
+
+
+class Cells(TypedDict):
+    """The fields of a `Sample` that do not depend on the task."""
+
+    mass: Array
+    size: Array
+    positive: int | None
+    n: int
+    unevenness: float
+    has_fixed_mix: bool
+
+
+@dataclass(frozen=True)
+class Counter:
+    """Turns masses shaped (draws, cells) into counts shaped (draws, kinds, classes)."""
+
+    matrix: sparse.sparray
+    classes: int
+
+    def __call__(self, masses: Array) -> Array:
+        counts: Array = (self.matrix @ masses.T).T
+        return counts.reshape(len(masses), -1, self.classes)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Sample(ABC):
+    """The cells of one model, or the joint cells of two.
+
+    Its counts are arrays shaped (draws, kinds, classes). The kinds are tp, fp and fn, and then the `sums`, of
+    which only the totals over classes matter. `metrics.draws` turns such counts into metrics.
+    """
+
+    task: ClassVar[str]
+    codes: Array
+    """The tally's code of each class. Within the sample, a class is its position here."""
+    truth: Array
+    answers: tuple[Array, ...]
+    """Each model's prediction in each cell."""
+    mass: Array
+    size: Array
+    """Each cell's effective sample size: less than its rows under unequal weights, or once thinned."""
+    positive: int | None
+    n: int
+    unevenness: float = 0
+    """The share of the rows that unequal weights make redundant."""
+    has_fixed_mix: bool = False
+    """Whether the positive class's share was set, and not sampled."""
+    sums: tuple[str, ...] = ()
+    grades: Array | None = None
+    """The position of each class, if the `sums` are of distances."""
+    dummy: Array | None = None
+    """If set, every metric is a lead over the dummy classifier that answers each class with these chances."""
+
+    def thinned(self, design_effect: float) -> Self:
+        """Keep the shares, and divide the sample size by a design effect (Rao and Scott, 1992)."""
+        return self if design_effect == 1 else replace(self, size=self.size / design_effect)
+
+    @cached_property
+    def unit(self) -> Array:
+        """The weight of one effective case in each cell."""
+        return np.divide(self.mass, self.size, out=np.zeros_like(self.mass), where=self.size > 0)
+
+    @cached_property
+    def support(self) -> Array:
+        """The mass of each true class."""
+        return self.by_class(self.mass)
+
+    @cached_property
+    def counters(self) -> list[Counter]:
+        """One for each model."""
+        return list(map(self.counter, self.answers))
+
+    def counts(self, model: int = 0) -> Array:
+        """A model's observed counts, as one draw that the caller may change."""
+        return self._counts[model].copy()
+
+    @cached_property
+    def _counts(self) -> list[Array]:
+        return [counter(self.mass[None]) for counter in self.counters]
+
+    def _by_chance(self, counts: Array, chances: Array) -> tuple[Array, Array, Array]:
+        support = counts[:, 0] + counts[:, 2]
+        return support * chances, (self.totals(counts) - support) * chances, support * (1 - chances)
+
+    @abstractmethod
+    def numbered(self, labels: pl.Series) -> Array:
+        """Turn a column of the tally's truths or predictions into this sample's numbers."""
+
+    @abstractmethod
+    def by_class(self, values: Array) -> Array:
+        """Sum a value of each cell for each true class."""
+
+    @abstractmethod
+    def counter(self, answer: Array, truth: Array | None = None) -> Counter:
+        """The linear map from the masses of cells with these answers and truths to their counts."""
+
+    @abstractmethod
+    def totals(self, counts: Array) -> Array:
+        """The mass of each draw's cases, as a column."""
+
+    @abstractmethod
+    def present(self, counts: Array) -> Array:
+        """Mark the classes that take part in each draw's averages."""
+
+    @abstractmethod
+    def pseudo_counts(self, right: Array, wrong: Array, source: Array) -> Array:
+        """The counts of extra cases of each class. Each class is the answer to its `source`'s wrong ones."""
+
+    @abstractmethod
+    def dummy_classifiers(self) -> Array:
+        """A row of chances for each classifier that ignores its input and might be the best such.
+
+        The first always gives the commonest answer.
+        """
+
+    @abstractmethod
+    def dummy_counts(self, counts: Array, chances: Array) -> Array:
+        """The expected counts of a dummy classifier on the same cases. Either may have a row a draw."""
+
+    def constant_of(self, chances: Array) -> int | None:
+        """The code of the class that a dummy classifier always answers, if there is one."""
+        return None
+
+    @abstractmethod
+    def shifted_counts(self, factors: Array, others: Array) -> Array:
+        """The counts under label shift: each class's cases times `factors`, and its rest times `others`."""
+
+    def counts_without_abstaining(self) -> Array | None:
+        """The counts if each answer that is no class were a wrong class. None if that changes nothing."""
+        return None
+
+    @abstractmethod
+    def influences(self, slopes: Array, truth: Array, answer: Array) -> Array:
+        """The influence of one case in each of some cells, on a metric with this gradient in the counts."""
+
+    @abstractmethod
+    def max_influences(self, slopes: Array, truth: Array) -> Array:
+        """How far such a case could move the metric, by being right or wrong."""
+
+
+def sample_of(tally: Tally, rows: pl.DataFrame, answers: Sequence[str]) -> Sample:
+    """Add up some rows of a tally by their truth and their columns of `answers`."""
+    labels, design = ["truth", *answers], tally.design
+    table = among(rows, *labels, *MASSES).group_by(labels).sum().sort(labels)
+    mass, squares = (table[name].to_numpy().astype(float) for name in (design.mass, design.mass_sq))
+    size, n, unevenness = mass, int(table["n"].sum()), 0.0
+    if design.is_weighted and mass.any():
+        # Sums of floats differ in their last digits from run to run, which would change seeded draws.
+        size = effective_size(mass, np.where(mass > 0, squares, 1)).astype(np.float32).astype(float)
+        # Weights that only set a prevalence hide no heavy case.
+        if design.has_weights:
+            unevenness = max(round(1 - effective_size(mass.sum(), squares.sum()) / n, 9), 0)
+    cells = Cells(
+        mass=mass,
+        size=size,
+        positive=tally.positive_code,
+        n=n,
+        unevenness=unevenness,
+        has_fixed_mix=design.prevalence is not None,
+    )
+    return tally.task.sample(tally, table.select(labels).to_numpy().T, cells)

@@ -1,0 +1,142 @@
+"""The `Sample` of a single-label log."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from evalframe.counts.fast.codes import Array
+from evalframe.tasks.sample import Cells, Counter, Sample
+from evalframe.tasks.single_label.task import SingleLabel
+from evalframe.tasks.tally import NO_ANSWER, Tally
+from evalframe.tasks.task import DISTANCES
+
+_ABSTAINED = -1
+"""A sample's number for an abstention."""
+_POWERS = (-1, 0, 0.5, 1, 1.25, 1.5, 2, 3, 5)
+"""Random dummy classifiers answer each class in proportion to its share, raised to one of these."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ClassSample(Sample):
+    """Cells whose truths and answers are classes. It has only the classes that its cells hold."""
+
+    task = SingleLabel.name
+    may_abstain: bool = False
+
+    @classmethod
+    def of(cls, tally: Tally, labels: Array, cells: Cells) -> "ClassSample":
+        codes = np.unique(labels[labels != NO_ANSWER])
+        truth, *answers = np.where(labels == NO_ANSWER, _ABSTAINED, np.searchsorted(codes, labels))
+        has_distances = tally.is_ordered and len(tally.classes) > 2
+        return cls(
+            codes=codes,
+            truth=truth,
+            answers=tuple(answers),
+            may_abstain=tally.settings.may_abstain,
+            sums=DISTANCES if has_distances else (),
+            grades=tally.grades.to_numpy()[codes] if has_distances else None,
+            **cells,
+        )
+
+    def numbered(self, labels: pl.Series) -> Array:
+        numbers = np.full(self.codes[-1] + 2, _ABSTAINED)
+        numbers[self.codes] = np.arange(len(self.codes))
+        found: Array = numbers[np.maximum(labels.to_numpy(), -1)]
+        return found
+
+    def by_class(self, values: Array) -> Array:
+        return np.bincount(self.truth, values, len(self.codes))
+
+    def counter(self, answer: Array, truth: Array | None = None) -> Counter:
+        truth, classes = self.truth if truth is None else truth, len(self.codes)
+        cell, wrong = np.arange(len(truth)), truth != answer
+        alarm = wrong & (answer != _ABSTAINED)
+        cells = [cell[~wrong], cell[alarm], *[cell[wrong]] * (1 + len(self.sums))]
+        slots = [truth[~wrong], answer[alarm], *[truth[wrong]] * (1 + len(self.sums))]
+        values = [*(np.ones(len(each)) for each in cells[:3]), *self._distances(truth[wrong], answer[wrong])]
+        places = (
+            np.concatenate([kind * classes + each for kind, each in enumerate(slots)]),
+            np.concatenate(cells),
+        )
+        return Counter(
+            sparse.csr_array((np.concatenate(values), places), (len(slots) * classes, len(truth))), classes
+        )
+
+    def _distances(self, truth: Array, answer: Array) -> list[Array]:
+        if self.grades is None:
+            return []
+        apart = abs(self.grades[truth] - self.grades[answer])
+        return [apart, apart**2]
+
+    def totals(self, counts: Array) -> Array:
+        return np.asarray((counts[:, 0] + counts[:, 2]).sum(axis=1, keepdims=True))
+
+    def present(self, counts: Array) -> Array:
+        present: Array = (counts[:, 0] + counts[:, 1] + counts[:, 2] > 0) | self._weightless
+        present[~present.any(axis=1), 0] = True
+        return present
+
+    @cached_property
+    def _weightless(self) -> Array:
+        """Marks the classes whose rows all weigh nothing, which still count in averages."""
+        slots = len(self.codes) + 1
+        weight = sum(np.bincount(labels % slots, self.mass, slots) for labels in (self.truth, *self.answers))
+        return np.asarray(weight == 0)[:-1]
+
+    def pseudo_counts(self, right: Array, wrong: Array, source: Array) -> Array:
+        taken = np.take_along_axis(wrong, source, axis=1)
+        apart = [taken * each for each in self._distances(source, np.arange(len(self.codes)))]
+        return np.stack([right, taken * (0.5 if self.may_abstain else 1), wrong, *apart], axis=1)
+
+    def dummy_classifiers(self) -> Array:
+        support, own, numbers = self.support, self.counts()[0, :2].sum(axis=0), np.arange(len(self.codes))
+        constants = [int(support.argmax()), *np.flatnonzero(self.codes == self.positive).tolist()]
+        rules = [(numbers == number) * 1.0 for number in constants]
+        shares = np.where(support > 0, support / (support.max() or 1), 1)
+        rules += [shares**power * (support > 0) for power in _POWERS] + ([own] if own.any() else [])
+        if np.count_nonzero(support) == 2:
+            first, second = (numbers == number for number in np.flatnonzero(support).tolist())
+            rules += [chance * first + (1 - chance) * second for chance in np.linspace(0, 1, 51)]
+        chances: Array = np.array(rules) / np.maximum(np.sum(rules, axis=1, keepdims=True), 1e-300)
+        return chances
+
+    def dummy_counts(self, counts: Array, chances: Array) -> Array:
+        numbers = np.arange(len(self.codes))
+        apart = [
+            (counts[:, 0] + counts[:, 2]) * (chances @ each)
+            for each in self._distances(numbers[:, None], numbers)
+        ]
+        return np.stack([*self._by_chance(counts, chances), *apart], axis=1)
+
+    def constant_of(self, chances: Array) -> int | None:
+        return int(self.codes[chances.argmax()]) if chances.max() == 1 else None
+
+    def shifted_counts(self, factors: Array, others: Array) -> Array:
+        return self.counters[0]((self.mass * factors[self.truth])[None])
+
+    def counts_without_abstaining(self) -> Array | None:
+        """The wrong classes are spread over the other true classes, in proportion to their support."""
+        (answer,), support = self.answers, self.support
+        is_silent = (answer == _ABSTAINED) | (support[answer] == 0)
+        others = support.sum() - support
+        if not is_silent.any() or not others.all():
+            return None
+        rates = self.by_class(self.mass * is_silent) / others
+        counts = self.counts()
+        counts[0, 1] = np.where(support > 0, counts[0, 1] + support * (rates.sum() - rates), 0)
+        return counts
+
+    def influences(self, slopes: Array, truth: Array, answer: Array) -> Array:
+        tp, fp, fn, *sums = slopes
+        influence: Array = np.where(answer == truth, tp[truth], fn[truth] + fp[answer])
+        for slope, apart in zip(sums, self._distances(truth, answer) if sums else (), strict=False):
+            influence += slope[truth] * apart
+        return influence
+
+    def max_influences(self, slopes: Array, truth: Array) -> Array:
+        tp, fp, fn, *sums = slopes
+        of_other_classes = (abs(fp).sum() - abs(fp[:-1])) / max(len(self.codes) - 1, 1)
+        return np.asarray((abs(tp - fn - sum(sums))[:-1] + of_other_classes)[truth])
