@@ -31,7 +31,6 @@ TARGETS = [
     "evalframe/decisions/*.py",
     "evalframe/jobs/gates.py",
     "evalframe/jobs/health.py",
-    "evalframe/reporting/focus.py",
     "evalframe/reporting/sections/*.py",
 ]
 _SWAPS = {

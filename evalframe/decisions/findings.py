@@ -23,7 +23,7 @@ from evalframe.tasks.task import only_for
 
 Severity = Literal["critical", "warning", "info"]
 FEW_CASES = 30
-_CONTESTS = ("accuracy", "balanced_accuracy", "macro_f1", "weighted_f1", "mcc", "kappa")
+_COMMONLY_QUOTED = ("accuracy", "balanced_accuracy", "macro_f1", "weighted_f1", "mcc", "kappa")
 
 
 @dataclass(frozen=True)
@@ -321,10 +321,10 @@ def few_examples(leaderboard: Leaderboard) -> Iterator[Observation]:
         )
 
 
-def contests(leaderboard: Leaderboard) -> dict[Measure, list[str]]:
+def winners_by_metric(leaderboard: Leaderboard) -> dict[Measure, list[str]]:
     """The winners, as logged, under each metric that people commonly quote."""
     tally = leaderboard.logged
-    usual = or_defaults(tally, _CONTESTS)
+    usual = or_defaults(tally, _COMMONLY_QUOTED)
     measures = (
         [] if tally.unpredicted else [on_true_classes(tally, each) for each in usual if not each.uses_scores]
     )
@@ -336,7 +336,7 @@ def contests(leaderboard: Leaderboard) -> dict[Measure, list[str]]:
 
 @rule
 def metrics_disagree(leaderboard: Leaderboard) -> Iterator[Observation]:
-    won = contests(leaderboard)
+    won = winners_by_metric(leaderboard)
     if won and not set.intersection(*map(set, won.values())):
         camps: dict[str, list[Phrase]] = {}
         for each, best in won.items():

@@ -219,7 +219,7 @@ def _may_tune(evidence: Evidence, by: Measure, tune: bool | None) -> bool:
     tally = evidence.tally
     if tune is None:
         # A cut-off answers every case, so it would overrule an abstention.
-        abstains = any(each.silent for profile in profiles(tally).values() for each in profile.classes)
+        abstains = any(each.abstained for profile in profiles(tally).values() for each in profile.classes)
         is_fixed = tally.settings.threshold is not None
         return evidence.can_retune and not (is_fixed or abstains or is_one_sided(by))
     if tune and not evidence.can_retune:

@@ -21,7 +21,7 @@ class ClassCounts(NamedTuple):
     support: float
     tp: float
     fp: float
-    silent: float = 0
+    abstained: float = 0
     """Of its cases, those that got no answer."""
 
     @property
@@ -104,7 +104,7 @@ class Profile:
     @property
     def unanswered(self) -> float:
         """The share of the cases that got no answer, or one that is no class."""
-        silent = sum(each.silent for each in self.classes) + sum(each.fp for each in self.outside_answers)
+        silent = sum(each.abstained for each in self.classes) + sum(each.fp for each in self.outside_answers)
         return silent / (self.total or 1)
 
     def of(self, code: int) -> ClassCounts:
@@ -127,7 +127,7 @@ def profiles(tally: Tally) -> dict[str, Profile]:
     silent = {(model, truth): mass for model, truth, mass in abstentions.iter_rows()}
     for (model,), rows in table.partition_by("model", as_dict=True).items():
         every = [
-            ClassCounts(*row)._replace(silent=silent.get((model, row[0]), 0))
+            ClassCounts(*row)._replace(abstained=silent.get((model, row[0]), 0))
             for row in rows.select("label", "n", "support", "tp", "fp").iter_rows()
         ]
         true = [each for each in every if each.support] or [each for each in every if each.n] or every

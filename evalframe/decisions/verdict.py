@@ -37,10 +37,10 @@ class Judgement:
     """The leader's, if it should move."""
     pairwise_tests: list[PairwiseTest] = field(default_factory=list)
     cutoff_notes: list[Phrase] = field(default_factory=list)
-    unbeaten_guess: Skill | None = None
+    unbeaten_dummy: Skill | None = None
     """The test that a `no_skill` leader failed, which may be on another metric than the ranking one."""
 
-    leads_by_silence: bool = False
+    leads_by_abstaining: bool = False
     """Whether the leader is ahead only because its abstentions are no false alarms."""
 
 
@@ -141,7 +141,7 @@ class _Judge:
             return None
         if skill.is_shown:
             return Judgement(
-                "only_model", self._recommending("only_model"), self._against_guess(skill, "ahead")
+                "only_model", self._recommending("only_model"), self._against_dummy(skill, "ahead")
             )
         form, who = "unproven" if skill.is_ahead else "behind", "many" if self._pairwise_tests else "one"
         able = next(
@@ -154,7 +154,7 @@ class _Judge:
         ]
         metric = self._leaderboard.title if skill.measure is self._by else skill.measure.title
         headline = self._phrase(f"no_skill.{form}.{who}", metric=metric)
-        return Judgement("no_skill", headline, self._against_guess(skill, form), advice, unbeaten_guess=skill)
+        return Judgement("no_skill", headline, self._against_dummy(skill, form), advice, unbeaten_dummy=skill)
 
     def _skill_of(self, model: str) -> Skill:
         """A rival counts as able if its answers are, even where its scores are badly calibrated."""
@@ -163,7 +163,7 @@ class _Judge:
             by = measure(tally.task.skill_metric())
         return self._evidence.skill(model, by, is_tuned=model in self._leaderboard.moved)
 
-    def _against_guess(self, skill: Skill, form: str) -> list[Phrase]:
+    def _against_dummy(self, skill: Skill, form: str) -> list[Phrase]:
         leaderboard = self._leaderboard
         rule = Phrase("verdict.guess.score" if skill.measure.uses_scores else "verdict.guess.random")
         if skill.constant is not None:
@@ -224,7 +224,7 @@ class _Judge:
             reasons.append(self._phrase("also_close", n=len(unbeaten) - 1))
         if pairwise.test.heavy_weights:
             reasons.append(self._phrase("heavy_weights"))
-        reasons += self._silence(unbeaten)
+        reasons += self._abstention_caveat(unbeaten)
         sample_size, (either, *more) = self._what_would_settle(unbeaten)
         advice = [self._for_now(pairwise) or either, *self._at_cutoffs([pairwise]), *more]
         return Judgement("too_close", self._phrase("too_close", pairwise), reasons, advice, sample_size)
@@ -281,17 +281,17 @@ class _Judge:
             reasons.append(self._phrase("tiny", lead=abs(ours - theirs)))
         if doubt := next((pairwise for pairwise in self._pairwise_tests if pairwise.unconfirmed), None):
             reasons.append(self._phrase("unconfirmed", doubt))
-        is_silent = bool(self._silence(self._pairwise_tests))
+        is_silent = bool(self._abstention_caveat(self._pairwise_tests))
         headline = (
             self._phrase("if_silent") if is_silent else self._recommending("probably" if doubt else "best")
         )
         return Judgement(
-            "best", headline, reasons + self._caveats(self._pairwise_tests), leads_by_silence=is_silent
+            "best", headline, reasons + self._caveats(self._pairwise_tests), leads_by_abstaining=is_silent
         )
 
     def _caveats(self, pairwise_tests: list[PairwiseTest]) -> list[Phrase]:
         is_paired = all(pairwise.test.method.pairing == "paired" for pairwise in pairwise_tests)
-        caveats = self._silence(pairwise_tests) + ([] if is_paired else [self._phrase("unpaired")])
+        caveats = self._abstention_caveat(pairwise_tests) + ([] if is_paired else [self._phrase("unpaired")])
         tally = self._leaderboard.logged
         lost = 0 if tally.dropped is None else int(tally.dropped["n"].sum())
         share = lost / (lost + int(tally.cells["n"].sum()))
@@ -301,11 +301,11 @@ class _Judge:
             else caveats
         )
 
-    def _silence(self, pairwise_tests: list[PairwiseTest]) -> list[Phrase]:
+    def _abstention_caveat(self, pairwise_tests: list[PairwiseTest]) -> list[Phrase]:
         """An abstention is never a false alarm, which can put a model ahead of one that is right as often."""
         own = profiles(self._leaderboard.tally)
         for pairwise in pairwise_tests:
-            if self._evidence.leads_by_silence((self._leader, pairwise.rival), self._by):
+            if self._evidence.leads_by_abstaining((self._leader, pairwise.rival), self._by):
                 ours, theirs = own[self._leader], own[pairwise.rival]
                 shares = {"silent": ours.unanswered, "rival_silent": theirs.unanswered}
                 accuracies = {"accuracy": ours.accuracy, "rival_accuracy": theirs.accuracy}

@@ -36,7 +36,7 @@ def group_of(weak: WeakSlice) -> dict[str, Any]:
 def fault_of(tally: Tally, weak: WeakSlice) -> tuple[str, Label | None]:
     """With two classes, a miss of the other one is a false alarm of the positive one."""
     kind, code = weak.outcome
-    is_silent = any(each.silent for each in profiles(tally)[weak.model].classes)
+    is_silent = any(each.abstained for each in profiles(tally)[weak.model].classes)
     is_plain = tally.is_binary and tally.positive is not None and not is_silent
     if is_plain and kind == "misses" and code not in (None, tally.positive_code):
         return "false_alarms", tally.positive

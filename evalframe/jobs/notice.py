@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 
+from evalframe.decisions.focus import focus_of
 from evalframe.decisions.leaderboard import Leaderboard, rank_models
 from evalframe.decisions.profile import profiles
 from evalframe.jobs import trend
@@ -14,7 +15,6 @@ from evalframe.language import formatted, say
 from evalframe.language.shortening import shorten, telling_apart
 from evalframe.reporting import html, text
 from evalframe.reporting.blocks import Banner
-from evalframe.reporting.focus import focus_of
 from evalframe.reporting.report import Report
 from evalframe.reporting.subject import left_out
 from evalframe.tasks.tally import Tally

@@ -26,15 +26,15 @@ def average_precision(ranking: "Ranking") -> float | None:
     return min(positives.sum(ranking.tp / (ranking.tp + ranking.fp)) / positives.total, 1.0)
 
 
-def surprise(scores: "Array", positive: bool) -> "Array":
+def negative_log(scores: "Array", positive: bool) -> "Array":
     import numpy as np
 
     losses: Array = -np.log((scores if positive else 1 - scores).clip(_EPSILON, 1 - _EPSILON))
     return losses
 
 
-def surprise_of_classes(scores: "Array", is_true: "Array") -> "Array":
-    return surprise((scores * is_true).sum(axis=1), True)
+def negative_log_of_classes(scores: "Array", is_true: "Array") -> "Array":
+    return negative_log((scores * is_true).sum(axis=1), True)
 
 
 def squared_error(scores: "Array", positive: bool) -> "Array":
@@ -52,12 +52,12 @@ def _total(loss: Callable[["Array", bool], "Array"], ranking: "Ranking") -> floa
 
 
 def log_loss(ranking: "Ranking") -> float | None:
-    return ranking.per_case(_total(surprise, ranking))
+    return ranking.per_case(_total(negative_log, ranking))
 
 
 def log_loss_of_classes(rankings: Sequence["Ranking"]) -> float | None:
     return rankings[0].per_case(
-        sum(each.positives.sum(surprise(each.positives.scores, True)) for each in rankings)
+        sum(each.positives.sum(negative_log(each.positives.scores, True)) for each in rankings)
     )
 
 

@@ -367,8 +367,8 @@ _ENTRIES: list[Metric] = [
         value=ranking_formulas.log_loss,
         of_classes=ranking_formulas.log_loss_of_classes,
         statistic="mean_loss",
-        loss=ranking_formulas.surprise,
-        loss_of_classes=ranking_formulas.surprise_of_classes,
+        loss=ranking_formulas.negative_log,
+        loss_of_classes=ranking_formulas.negative_log_of_classes,
         needs_probabilities=True,
     ),
     ScoreMetric(

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from evalframe.decisions.focus import Focus, focus_of
 from evalframe.decisions.leaderboard import Leaderboard
 from evalframe.decisions.profile import Profile, confusions, profiles
 from evalframe.decisions.results import Finding, findings_of, verdict_of, wording_of
@@ -17,7 +18,6 @@ from evalframe.metrics.measures import measure
 from evalframe.metrics.registry import REGISTRY
 from evalframe.options import Label
 from evalframe.reporting.blocks import GREY, Cell, Column, Paragraph
-from evalframe.reporting.focus import Focus, focus_of
 from evalframe.stats.answers import Estimate
 from evalframe.stats.evidence import Cutoff, Evidence, evidence_of
 from evalframe.tasks.tally import NO_ANSWER, Tally

@@ -241,9 +241,9 @@ class Evidence:
         """The same for any test. `overturns` says whether a bias of some size would change its result."""
         return find_confound(self.tally, pair, by, test, overturns)
 
-    def leads_by_silence(self, pair: Pair, by: Measure) -> bool:
+    def leads_by_abstaining(self, pair: Pair, by: Measure) -> bool:
         """Whether the first model would lose its lead if giving no class counted as giving a wrong one."""
-        first, second = (self._statistic(model, by).gain_from_silence() for model in pair)
+        first, second = (self._statistic(model, by).gain_from_abstaining() for model in pair)
         test, gain = self.lead(pair, by), first - second
         lead = (test.value or 0) * by.sign
         return gain * by.sign >= lead > TOLERANCE or (lead > 0 and test.is_overturned_by(gain))

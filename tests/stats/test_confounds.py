@@ -79,9 +79,9 @@ def test_what_silence_gains_is_what_wrong_answers_in_the_others_shares_would_los
         for each in (np.where(is_silent, 9, truth), wrong)
     )
     tally = evaluate(log, missing="abstain")._tally
-    assert statistic_of(cases_of(tally, "model"), measure("macro_f1")).gain_from_silence() == pytest.approx(
-        silent - loud
-    )
+    assert statistic_of(
+        cases_of(tally, "model"), measure("macro_f1")
+    ).gain_from_abstaining() == pytest.approx(silent - loud)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Why accuracy misleads, from this log's own numbers."""
 
-from evalframe.decisions.findings import contests
+from evalframe.decisions.findings import winners_by_metric
 from evalframe.language import formatted, say
 from evalframe.metrics.measures import Measure
 from evalframe.reporting.blocks import GREY, Block, Cell, Column, Paragraph, Row, Section, Table
@@ -85,7 +85,7 @@ def rewards(measure: Measure) -> str:
 
 def winners_table(subject: Subject) -> Table:
     rows = []
-    for each, best in contests(subject.leaderboard).items():
+    for each, best in winners_by_metric(subject.leaderboard).items():
         tie = say("accuracy.tie", n=len(best) - 1) if len(best) > 1 else ""
         winner = Cell(formatted(best[0], "name"), tie, subject.color(best[0]))
         rows.append(Row([Cell(formatted(each.title, "Text")), winner, Cell(rewards(each))]))

@@ -136,7 +136,7 @@ def _matrix(entry: Entry) -> Matrix:
     answers: list[int | None] = [*codes]
     if cut:
         answers, across = [*answers, None], [*across, say("matrix.other")]
-    if any(each.silent for each in profile.classes):
+    if any(each.abstained for each in profile.classes):
         answers, across = [*answers, NO_ANSWER], [*across, say("matrix.no_answer")]
     rows = []
     for code, name in zip(codes, names, strict=True):

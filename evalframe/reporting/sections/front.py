@@ -1,11 +1,11 @@
 """Page 1's words. They stand alone, for a reader who will decide from them."""
 
 from evalframe.decisions.findings import doubts
+from evalframe.decisions.focus import DOMINANT_SHARE, all_but_commonest
 from evalframe.decisions.profile import confusions, profiles
 from evalframe.language import say
 from evalframe.metrics.measures import measure
 from evalframe.reporting.blocks import Front, Paragraph
-from evalframe.reporting.focus import DOMINANT_SHARE, all_but_commonest
 from evalframe.reporting.sections import front_figures, prevalence, tagging
 from evalframe.reporting.sections.next_step import next_step
 from evalframe.reporting.subject import Entry, Subject, remarks, sentences, share_span
@@ -129,7 +129,7 @@ def _steps_off(subject: Subject) -> str:
 
 def _abstentions(subject: Subject) -> str:
     profile = subject.leader.profile
-    silent = sum(each.silent for each in profile.classes)
+    silent = sum(each.abstained for each in profile.classes)
     return (
         say("front.silent", model=profile.model, silent=silent, share=silent / profile.total)
         if silent

@@ -4,11 +4,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from evalframe.decisions.focus import Catch, all_but_commonest
 from evalframe.language import formatted, say
 from evalframe.metrics.measures import measure
 from evalframe.metrics.tables import by_model
 from evalframe.reporting.blocks import GREY, Cell, Column, Row, Table
-from evalframe.reporting.focus import Catch, all_but_commonest
 from evalframe.reporting.scales import Scale, bar, percentage
 from evalframe.reporting.subject import (
     Entry,
@@ -38,7 +38,7 @@ class _Line(NamedTuple):
     style: Literal["plain", "strong", "muted"]
 
 
-def _guess_cell(subject: Subject) -> Cell:
+def _dummy_cell(subject: Subject) -> Cell:
     label = subject.tally.label(subject.leader.profile.commonest.code)
     return Cell(say("front.always", label=label), subject.whose_cases(subject.leader.model), GREY)
 
@@ -68,7 +68,7 @@ def accuracy_chart(subject: Subject, name: str) -> Table:
         (each.cell, each.profile.accuracy, focus.catch(each.profile))
         for each in _entries(subject, _MOST_MODELS - 1)
     ]
-    lines.append((_guess_cell(subject), own.majority_accuracy, focus.guess(own)))
+    lines.append((_dummy_cell(subject), own.majority_accuracy, focus.of_dummy(own)))
     accuracies = [accuracy for _, accuracy, _ in lines]
     rates = [catch.caught / catch.cases if catch.cases else None for *_, catch in lines]
     rows = []
@@ -138,14 +138,14 @@ def _lines(subject: Subject) -> list[_Line]:
     ]
     usual = leader.evidence.majority_value(leader.model, customary) or 0.0
     value = leaderboard.scaled(leaderboard.evidence.majority_value(leader.model, by))
-    guess = _Line(_guess_cell(subject), None, focus.guess(leader.profile), usual, value, "muted")
+    guess = _Line(_dummy_cell(subject), None, focus.of_dummy(leader.profile), usual, value, "muted")
     return [*lines, guess, *_flagging_all(subject)]
 
 
 def _flagging_all(subject: Subject) -> list[_Line]:
     """When that is the guess which the leader fails to beat, as it can be if a miss costs much."""
     leaderboard, focus, profile = subject.leaderboard, subject.focus, subject.leader.profile
-    skill = subject.judgement.unbeaten_guess
+    skill = subject.judgement.unbeaten_dummy
     if skill is None or focus.kind != "class" or focus.code == profile.commonest.code:
         return []
     if skill.measure is not leaderboard.measure or skill.constant != focus.code:
@@ -157,9 +157,9 @@ def _flagging_all(subject: Subject) -> list[_Line]:
 
 
 @only_for(SingleLabel)
-def _random_guess(subject: Subject) -> str:
+def _random_dummy(subject: Subject) -> str:
     """It has no row, so a leader that fails to beat it would seem to beat every guess."""
-    leaderboard, skill = subject.leaderboard, subject.judgement.unbeaten_guess
+    leaderboard, skill = subject.leaderboard, subject.judgement.unbeaten_dummy
     if skill is None or leaderboard.measure.uses_scores:
         return ""
     if skill.measure is not leaderboard.measure or skill.constant is not None:
@@ -215,7 +215,7 @@ def table(subject: Subject) -> Table:
     note = sentences(
         "" if focus.kind == "worst" else say(f"front.table.{focus.kind}", **words),
         _on_shared_cases(subject),
-        _random_guess(subject),
+        _random_dummy(subject),
         say("cutoff.held_out") if any(cutoff.held_out for cutoff in leaderboard.moved.values()) else "",
         left_out(len(subject.order), len(subject.shown(_MOST_MODELS)), "models"),
     )

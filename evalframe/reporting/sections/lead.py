@@ -36,7 +36,7 @@ def section(subject: Subject) -> Section | None:
         say("lead.not_comparable") if blocked else "",
         say("lead.seeds") if decisive.test.repeat_variances else "",
     )
-    if guess := subject.judgement.unbeaten_guess:
+    if guess := subject.judgement.unbeaten_dummy:
         words["metric"] = guess.measure.title
     return Section(
         say("lead.topic"), say(f"lead.heading.{form}", **words), [Paragraph(text), _tests(subject, shown)]

@@ -19,7 +19,7 @@ from evalframe.version import __version__
 
 _OVERALL = ("accuracy", "majority_accuracy", "balanced_accuracy", "macro_f1", "mcc", "kappa")
 _OF_A_CLASS = ("recall", "precision", "f1")
-_OF_SILENCE = ("answered", "answered_accuracy")
+_OF_ABSTENTIONS = ("answered", "answered_accuracy")
 _MOST_TERMS = 5
 _COSTLY_EFFECT = 1.2
 
@@ -42,7 +42,7 @@ def _numbers(profile: Profile, code: int | None, is_micro: bool) -> dict[str, st
     every, total = profile.by_code.values(), profile.total
     own = ClassCounts(*map(sum, zip(*every, strict=True))) if code is None else profile.of(code)
     pairs = total * len(every) if code is None else total
-    silent = sum(each.silent for each in every)
+    silent = sum(each.abstained for each in every)
     numbers = {
         "tp": own.tp,
         "fp": own.fp,
@@ -72,9 +72,9 @@ def _formulas(subject: Subject) -> Table:
     scored = [each for each in for_groups(tally, None) if each.uses_scores]
     of_focus = [measure(name) for name in _OF_A_CLASS if name != by.metric.same_as]
     overall = or_defaults(tally, _OVERALL)
-    of_silence = map(measure, _OF_SILENCE if tally.settings.may_abstain else ())
+    of_abstentions = map(measure, _OF_ABSTENTIONS if tally.settings.may_abstain else ())
     rows = []
-    for each in dict.fromkeys([*of_focus, *overall, *of_silence, *scored, by]):
+    for each in dict.fromkeys([*of_focus, *overall, *of_abstentions, *scored, by]):
         own = code if each in of_focus or tally.positive_code is None else tally.positive_code
         is_summed = bool(tally.task.one_vs_rest) and not each.is_of_one_class
         formula, value = (

@@ -34,7 +34,7 @@ def _use(subject: Subject) -> str:
         better = (each.message for each in subject.found("better_threshold") if each.model == leader)
         return sentences(say("next.scores", model=leader, metric=leaderboard.title), *better)
     cutoff, kind = judgement.cutoff, judgement.kind
-    key = f"{kind}.cutoff" if cutoff else "silence" if judgement.leads_by_silence else kind
+    key = f"{kind}.cutoff" if cutoff else "silence" if judgement.leads_by_abstaining else kind
     return sentences(say(f"next.{key}", model=leader, cut=cutoff and cutoff.short), _workload(subject))
 
 

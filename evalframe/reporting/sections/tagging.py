@@ -51,7 +51,7 @@ def _beside_no_tags(subject: Subject) -> Table:
         (each.cell, each.profile.hamming_loss, subject.focus.catch(each.profile))
         for each in map(subject.as_logged, models)
     ]
-    lines.append((Cell(say("front.always"), color=GREY), own.tag_share, subject.focus.guess(own)))
+    lines.append((Cell(say("front.always"), color=GREY), own.tag_share, subject.focus.of_dummy(own)))
     rows = []
     for name, loss, catch in lines:
         color = name.color or 0

@@ -45,14 +45,14 @@ def chance_and_strength(own: Sums, whole: Sums, effect: Array | float = 1) -> tu
         trials = cases * finite / unit / effect
         hits = rate * trials - (finite - 1) / 2
         p_value = upper_tail(hits, trials - hits, chance)
-        own_side = _surprise(own.errors, own.expected, own.cases)
-        other_side = _surprise(whole.errors - own.errors, whole.errors - own.expected, others)
+        own_side = _deviance(own.errors, own.expected, own.cases)
+        other_side = _deviance(whole.errors - own.errors, whole.errors - own.expected, others)
         strength = (own_side + other_side) / unit / effect
     is_worse = (rate > chance) & (others > 1e-9 * whole.cases) & (hits > 0) & np.isfinite(strength)
     return np.where(is_worse, p_value, 1), np.where(is_worse, strength, 0)
 
 
-def _surprise(errors: Array, expected: Array, cases: Array) -> Array:
+def _deviance(errors: Array, expected: Array, cases: Array) -> Array:
     errors, expected = (np.clip(each, 0, cases) for each in (errors, expected))
     return np.asarray(special.rel_entr(errors, expected) + special.rel_entr(cases - errors, cases - expected))
 

@@ -166,7 +166,7 @@ class LabelStatistic(Statistic):
         counts[0, 2:4] += sample.support * share / (1 - share)
         return self._lead_over(counts)
 
-    def gain_from_silence(self) -> float:
+    def gain_from_abstaining(self) -> float:
         counts = self._sample.counts_without_abstaining() if self.cases.has_predictions else None
         return 0 if counts is None else self._lead_over(counts)
 

@@ -97,7 +97,7 @@ class Statistic(ABC):
     def price_of_misses(self, skipped: Array) -> float:
         """The value, less what it would be if these shares of each class, which were dropped, were misses."""
 
-    def gain_from_silence(self) -> float:
+    def gain_from_abstaining(self) -> float:
         """The value, less what it would be if the model gave a wrong class wherever it gave none."""
         return 0
 

@@ -47,7 +47,7 @@ class Focus:
             return Catch(own.support, own.tp, own.fp, profile.total - own.support)
         rest = [each for each in profile.classes if each.code != self.code]
         cases, caught = sum(each.support for each in rest), sum(each.tp for each in rest)
-        return Catch(cases, caught, max(own.support - own.tp - own.silent, 0), own.support)
+        return Catch(cases, caught, max(own.support - own.tp - own.abstained, 0), own.support)
 
     def codes(self, profile: Profile) -> list[int] | None:
         """Of the classes whose cases can be caught; None for all."""
@@ -55,7 +55,7 @@ class Focus:
             return [each.code for each in profile.classes if each.code != self.code]
         return None if self.kind == "worst" else [self.code]
 
-    def guess(self, profile: Profile) -> Catch:
+    def of_dummy(self, profile: Profile) -> Catch:
         """What always answering the commonest class, or no tag, would catch."""
         cases, _, _, others = self.catch(profile)
         flags_all = self.kind in ("class", "worst") and profile.commonest.code == self.code
