@@ -1,4 +1,4 @@
-"""One function for each kind of finding."""
+"""One function for each kind of finding. `docs/accuracy.md` lists their codes and their evidence."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -50,7 +50,7 @@ def rule(function: Rule) -> Rule:
 
 
 def observe(leaderboard: Leaderboard) -> list[Observation]:
-    """The most serious first."""
+    """Run every rule, and sort the findings with the most serious first."""
     found = [
         *doubts(leaderboard.logged),
         *(observation for each in RULES.values() for observation in each(leaderboard) or ()),
@@ -88,6 +88,7 @@ def _predicting(leaderboard: Leaderboard) -> list[Profile]:
 @rule
 @only_for(SingleLabel)
 def no_better_than_majority(leaderboard: Leaderboard) -> Iterator[Observation]:
+    """A model's accuracy is no higher than that of always answering the commonest class."""
     for profile in _predicting(leaderboard):
         if profile.no_better_than_majority:
             yield _observed(
@@ -103,6 +104,7 @@ def no_better_than_majority(leaderboard: Leaderboard) -> Iterator[Observation]:
 @rule
 @only_for(MultiLabel)
 def no_better_than_no_tags(leaderboard: Leaderboard) -> Iterator[Observation]:
+    """A model's Hamming loss is no lower than that of never giving a label."""
     for profile in _predicting(leaderboard):
         if profile.hamming_loss >= profile.tag_share:
             losses = {"hamming_loss": profile.hamming_loss, "without_tags": profile.tag_share}
@@ -112,6 +114,7 @@ def no_better_than_no_tags(leaderboard: Leaderboard) -> Iterator[Observation]:
 @rule
 @only_for(MultiLabel)
 def tags_invented(leaderboard: Leaderboard) -> Iterator[Observation]:
+    """A model often gives labels that no case has."""
     for profile in _predicting(leaderboard):
         if profile.invents_tags:
             invented = [each for each in profile.outside_answers if each.fp]
@@ -126,12 +129,14 @@ def tags_invented(leaderboard: Leaderboard) -> Iterator[Observation]:
 
 @rule
 def tags_left_out(leaderboard: Leaderboard) -> Iterator[Observation]:
+    """Some true labels are not judged, since the predictions have no column for them."""
     if left_out := leaderboard.logged.left_out:
         yield _observed("tags_left_out", "info", labels=list(left_out))
 
 
 @rule
 def class_never_found(leaderboard: Leaderboard) -> Iterator[Observation]:
+    """A model has no true positive for a class."""
     for profile in _predicting(leaderboard):
         for each in profile.never_found:
             label = leaderboard.logged.label(each.code)
@@ -143,6 +148,7 @@ def class_never_found(leaderboard: Leaderboard) -> Iterator[Observation]:
 @rule
 @only_for(SingleLabel)
 def accuracy_misranks(leaderboard: Leaderboard) -> Iterator[Observation]:
+    """The most accurate model is not the best by the ranking metric."""
     accurate, leader, values = leaderboard.most_accurate, leaderboard.leader, leaderboard.values
     best = winners(values, leaderboard.measure)
     if accurate is not None and leader in best and accurate not in best:
@@ -163,6 +169,7 @@ def accuracy_misranks(leaderboard: Leaderboard) -> Iterator[Observation]:
 
 @rule
 def different_test_sets(leaderboard: Leaderboard) -> Iterator[Observation]:
+    """Models differ in their number of cases, their mix of classes or their ids."""
     tally = leaderboard.logged
     first, *others = (profiles(tally)[model] for model in tally.models)
     for other in others:
@@ -191,6 +198,7 @@ def different_test_sets(leaderboard: Leaderboard) -> Iterator[Observation]:
 @rule
 @only_for(SingleLabel)
 def answers_outside_classes(leaderboard: Leaderboard) -> Iterator[Observation]:
+    """Predictions that are no true class change the order of the models by a macro average."""
     tally, by = leaderboard.logged, leaderboard.measure
     usual = measure(by.public_name if by.true_classes_only else "macro_f1")
     values, usual_values = (by_model(tally, each) for each in (on_true_classes(tally, usual), usual))
@@ -216,6 +224,7 @@ def answers_outside_classes(leaderboard: Leaderboard) -> Iterator[Observation]:
 
 @rule
 def rows_dropped(leaderboard: Leaderboard) -> Iterator[Observation]:
+    """Rows were left out for a missing value."""
     counts = leaderboard.logged.raw
     if counts.dropped is not None:
         columns = dict(counts.dropped.group_by("column").agg(pl.col("n").sum()).sort("column").iter_rows())
@@ -226,12 +235,14 @@ def rows_dropped(leaderboard: Leaderboard) -> Iterator[Observation]:
 
 @rule
 def labels_look_alike(leaderboard: Leaderboard) -> Iterator[Observation]:
+    """Some classes differ only in case, accents or punctuation."""
     for family in leaderboard.logged.look_alikes:
         yield _observed("labels_look_alike", "warning", label=family[0], labels=family)
 
 
 @rule
 def better_threshold(leaderboard: Leaderboard) -> Iterator[Observation]:
+    """Another cut-off is clearly better than a model's logged one."""
     tally = leaderboard.logged
     for model, cutoff in leaderboard.better.items():
         if cutoff.logged:
@@ -251,6 +262,7 @@ def better_threshold(leaderboard: Leaderboard) -> Iterator[Observation]:
 
 @rule
 def weak_slice(leaderboard: Leaderboard) -> Iterator[Observation]:
+    """A model makes significantly more errors in a slice than on the same classes elsewhere."""
     tally = leaderboard.logged
     for weak in evidence_of(tally).weak_slices():
         kind, label = weaknesses.fault_of(tally, weak)
@@ -277,6 +289,7 @@ def weak_slice(leaderboard: Leaderboard) -> Iterator[Observation]:
 
 @rule
 def fold_missing_class(leaderboard: Leaderboard) -> Iterator[Observation]:
+    """Some folds lack a class, which skews the means over folds."""
     tally = leaderboard.logged
     if not (folds := fold_keys(tally)):
         return
@@ -309,6 +322,7 @@ def fold_missing_class(leaderboard: Leaderboard) -> Iterator[Observation]:
 
 @rule
 def few_examples(leaderboard: Leaderboard) -> Iterator[Observation]:
+    """Some classes have too few independent cases for their metrics to be precise."""
     tally = leaderboard.logged
     by_class = evidence_of(tally).cases_by_class(leaderboard.leader)
     few = sorted((cases, code) for code, cases in by_class.items() if 0 < round(cases, 1) < FEW_CASES)
@@ -322,7 +336,7 @@ def few_examples(leaderboard: Leaderboard) -> Iterator[Observation]:
 
 
 def winners_by_metric(leaderboard: Leaderboard) -> dict[Measure, list[str]]:
-    """The winners, as logged, under each metric that people commonly quote."""
+    """The best models, as logged, by each metric that people commonly quote."""
     tally = leaderboard.logged
     usual = or_defaults(tally, _COMMONLY_QUOTED)
     measures = (
@@ -336,6 +350,7 @@ def winners_by_metric(leaderboard: Leaderboard) -> dict[Measure, list[str]]:
 
 @rule
 def metrics_disagree(leaderboard: Leaderboard) -> Iterator[Observation]:
+    """No model is the best by all the commonly quoted metrics."""
     won = winners_by_metric(leaderboard)
     if won and not set.intersection(*map(set, won.values())):
         camps: dict[str, list[Phrase]] = {}
@@ -351,10 +366,12 @@ def metrics_disagree(leaderboard: Leaderboard) -> Iterator[Observation]:
 
 @rule
 def truth_joined(leaderboard: Leaderboard) -> Iterator[Observation]:
+    """The truth came from another table, which listed so many of the ids."""
     return joined_truth(leaderboard.logged)
 
 
 def joined_truth(tally: Tally) -> Iterator[Observation]:
+    """The `truth_joined` finding of a tally, for callers that rank no models."""
     counts = tally.raw
     if counts.joined is not None:
         matched, unlisted = (int(counts.joined.filter(listed=side)["n"].sum()) for side in (True, False))
@@ -382,6 +399,7 @@ def joined_truth(tally: Tally) -> Iterator[Observation]:
 @rule
 @only_for(SingleLabel)
 def imbalanced(leaderboard: Leaderboard) -> Iterator[Observation]:
+    """The commonest class is several times the size of the rarest."""
     tally = leaderboard.logged
     profile = profiles(tally)[leaderboard.most_accurate or leaderboard.leader]
     if profile.is_imbalanced:

@@ -1,4 +1,4 @@
-"""Which cases "caught", "missed" and "false alarm" are about."""
+"""Which classes are the positives when a log is told as cases caught, cases missed and false alarms."""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -8,9 +8,12 @@ from evalframe.options import Label
 from evalframe.tasks.tally import Tally
 
 DOMINANT_SHARE = 0.6
+"""A class with this share of a multiclass log is the negative one, and all others are the positives."""
 
 
 class Catch(NamedTuple):
+    """A binary confusion matrix: the positive `cases`, those `caught`, false alarms, and the `others`."""
+
     cases: float
     caught: float
     false_alarms: float
@@ -28,7 +31,7 @@ class Catch(NamedTuple):
 
 @dataclass(frozen=True)
 class Focus:
-    """One `class` of interest, the `rare` classes beside a dominant one, the `worst`, or all `tags`."""
+    """The positives: one `class`, the `rare` classes beside a dominant one, the `worst`, or all `tags`."""
 
     kind: Literal["class", "rare", "worst", "tags"]
     code: int
@@ -36,6 +39,7 @@ class Focus:
     labels: list[Label]
 
     def catch(self, profile: Profile) -> Catch:
+        """Reduce a model's counts to the positives and the rest."""
         own = profile.of(self.code)
         if self.kind == "tags":
             cases, caught, alarms = (
@@ -50,19 +54,20 @@ class Focus:
         return Catch(cases, caught, max(own.support - own.tp - own.abstained, 0), own.support)
 
     def codes(self, profile: Profile) -> list[int] | None:
-        """Of the classes whose cases can be caught; None for all."""
+        """The codes of the positive classes, or None if all classes are of equal interest."""
         if self.kind == "rare":
             return [each.code for each in profile.classes if each.code != self.code]
         return None if self.kind == "worst" else [self.code]
 
     def of_dummy(self, profile: Profile) -> Catch:
-        """What always answering the commonest class, or no tag, would catch."""
+        """What always answering the commonest class, or no label, would catch."""
         cases, _, _, others = self.catch(profile)
         flags_all = self.kind in ("class", "worst") and profile.commonest.code == self.code
         return Catch(cases, cases * flags_all, others * flags_all, others)
 
 
 def focus_of(tally: Tally, profile: Profile) -> Focus:
+    """Choose the positives of a log: its positive class if it has one, and otherwise its rarer classes."""
     positive = tally.positive_code
     if tally.task.one_vs_rest:
         return Focus("tags", profile.worst_first[0].code, [])
@@ -77,6 +82,7 @@ def focus_of(tally: Tally, profile: Profile) -> Focus:
 
 
 def all_but_commonest(tally: Tally, profile: Profile) -> Focus:
+    """Take every class but the commonest as the positives."""
     rest = sorted(each.code for each in profile.classes[1:])
     if len(rest) == 1:
         return Focus("class", rest[0], [tally.label(rest[0])])

@@ -26,17 +26,22 @@ _LEAST_MARGIN = 1e-12
 
 @dataclass(frozen=True)
 class Leaderboard:
+    """The models in order of the ranking metric, and the cut-offs at which they were ranked."""
+
     criteria: Criteria
     measure: Measure
+    """The ranking metric."""
     logged: Tally
+    """The tally with the predictions as they were logged."""
     tally: Tally
-    """With the `moved` models at their new cut-offs, so that every model has predictions."""
+    """The tally with the `moved` models at their new cut-offs, in which every model has predictions."""
     goal: Measure
-    """What the cut-offs were chosen for."""
+    """The metric that the cut-offs were tuned for."""
     tunes: bool
     better: dict[str, Cutoff]
     """Cut-offs that are clearly better than the logged ones."""
     moved: dict[str, Cutoff]
+    """The cut-offs that the ranking uses in place of the logged predictions."""
 
     @property
     def task(self) -> Task:
@@ -44,11 +49,12 @@ class Leaderboard:
 
     @cached_property
     def evidence(self) -> Evidence:
-        """Behind the ranking."""
+        """The evidence that the ranking rests on."""
         return evidence_of(self.logged if self.measure.uses_scores else self.tally)
 
     @property
     def values(self) -> Values:
+        """Each model's value of the ranking metric."""
         return by_model(self.evidence.tally, self.measure)
 
     def shares_only_some(self, pair: tuple[str, str]) -> bool:
@@ -63,7 +69,7 @@ class Leaderboard:
 
     @cached_property
     def order(self) -> list[str]:
-        """A model that is ahead on the examples that it shares with the leader takes its place."""
+        """The models, best first. One that beats the leader on their shared examples takes its place."""
         order = ranked(self.values, self.measure)
         if len(tied := winners(self.values, self.measure)[: MOST_RIVALS + 1]) > 1:
             order[: len(tied)] = sorted(tied, key=self._cases_of_each_class, reverse=True)
@@ -76,7 +82,7 @@ class Leaderboard:
         return [leader, *(model for model in order if model != leader)]
 
     def _cases_of_each_class(self, model: str) -> list[float]:
-        """The rarest first. Of tied models the best tested leads, so that no verdict follows their names."""
+        """A sort key by which the best tested of tied models leads, whatever their names."""
         return sorted(round(cases, 6) for cases in self.evidence.cases_by_class(model).values())
 
     @property
@@ -85,7 +91,7 @@ class Leaderboard:
 
     @cached_property
     def scale(self) -> float:
-        """Turns a cost per case into a total, if the models have as many cases; otherwise 1."""
+        """The factor that turns a cost per case into a total, or 1 if the models' sizes differ."""
         if not self.criteria.miss_cost or any(
             self.shares_only_some((self.leader, each)) for each in self.order[1:]
         ):
@@ -95,14 +101,14 @@ class Leaderboard:
 
     @property
     def title(self) -> Phrase:
-        """Of the ranking metric, times `scale`."""
+        """The title of the ranking metric once it is multiplied by `scale`."""
         return self.measure.title if self.scale == 1 else Phrase("total_cost")
 
     def scaled(self, value: float | None) -> float | None:
         return None if value is None else value * self.scale
 
     def remarks(self, *models: str) -> list[Phrase | str]:
-        """To follow the names or values of models in one sentence, if any of those is at a moved cut-off."""
+        """For models named in one sentence, a note of each one's cut-off. All are empty if none has moved."""
         if self.measure.uses_scores or not self.moved.keys() & set(models):
             return [""] * len(models)
         cuts = (self.moved.get(model) for model in models)
@@ -118,13 +124,13 @@ class Leaderboard:
 
     @property
     def most_accurate(self) -> str | None:
-        """As logged; of several, the one that ranks highest."""
+        """The model with the highest accuracy as logged. Of several, the one that ranks highest."""
         best = winners(by_model(self.logged, measure("accuracy")), measure("accuracy"))
         return min(best, key=self.order.index, default=None)
 
 
 def ranked(values: Values, by: Measure) -> list[str]:
-    """Best first, undefined last. Rounding keeps float dust from breaking a tie."""
+    """Sort models from best to worst, with undefined values last. Rounding error breaks no tie."""
     return sorted(
         values,
         key=lambda model: (1, 0.0) if (value := values[model]) is None else (0, round(-by.sign * value, 13)),
@@ -132,6 +138,7 @@ def ranked(values: Values, by: Measure) -> list[str]:
 
 
 def winners(values: Values, by: Measure) -> list[str]:
+    """The models that share the best value."""
     order = ranked(values, by)
     best = values[order[0]]
     return [
@@ -142,7 +149,7 @@ def winners(values: Values, by: Measure) -> list[str]:
 
 
 def on_true_classes(tally: Tally, by: Measure) -> Measure:
-    """An answer that is no class must not cost a model a whole class of its average."""
+    """Average over the true classes alone if a model predicts others, so that those cost no whole class."""
     return by.of_true_classes if any(each.outside_answers for each in profiles(tally).values()) else by
 
 
@@ -196,13 +203,14 @@ def _check_it_can_rank(tally: Tally, by: Measure) -> None:
 
 
 def usual_metric(tally: Tally) -> str:
-    """An average over labels cannot see a tag that no case has, however often it is given."""
+    """The default ranking metric. Macro F1 cannot see labels that no case has, so it may be micro F1."""
     if tally.task.one_vs_rest and any(each.invents_tags for each in profiles(tally).values()):
         return "micro_f1"
     return "average_precision" if tally.unpredicted else "macro_f1"
 
 
 def check_margin(by: Measure, margin: float) -> None:
+    """Refuse a margin that is within rounding error, or wider than the metric's range."""
     low, high = by.metric.range
     if 0 < margin < _LEAST_MARGIN:
         raise UsageError(

@@ -10,7 +10,7 @@ from evalframe.stats.evidence import Confound, Goal, evidence_of
 
 @dataclass(frozen=True)
 class PairwiseTest:
-    """Differences are the leader's value minus the rival's."""
+    """The leader against one rival. Each difference is the leader's value minus the rival's."""
 
     rival: str
     test: Difference
@@ -23,6 +23,7 @@ class PairwiseTest:
 
     @property
     def unconfirmed(self) -> bool:
+        """Whether the folds fail to confirm a lead that was found on the examples."""
         folds, difference = self.on_folds, self.test.value or 0
         if folds is None or self.test.method is folds.method or folds.p_value is None:
             return False
@@ -30,7 +31,9 @@ class PairwiseTest:
 
 
 def against_rivals(leaderboard: Leaderboard) -> list[PairwiseTest]:
-    """Every rival must be beaten, after Holm's adjustment, so a large field cannot crown a lucky one."""
+    """Test the leader against each rival, with Holm's adjustment, so that a large sweep crowns no lucky
+    model.
+    """
     evidence, by = leaderboard.evidence, leaderboard.measure
     pairs = [(leaderboard.leader, rival) for rival in leaderboard.order[1 : MOST_RIVALS + 1]]
     pairwise_tests = []
@@ -47,7 +50,7 @@ def _wins(test: Difference, p_value: float | None, by: Measure) -> bool:
 
 
 def _with_rival_tuned(leaderboard: Leaderboard, pairwise: PairwiseTest) -> PairwiseTest:
-    """Of two equal models, chance may move the cut-off of just one, which would then look the better."""
+    """Test again with both cut-offs tuned, since of two equal models chance may move only one."""
     pair, by, logged = (
         (leaderboard.leader, pairwise.rival),
         leaderboard.measure,

@@ -1,4 +1,4 @@
-"""One model's counts in the terms that sentences use."""
+"""One model's counts by class, as plain numbers for rules and sentences."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,13 +16,15 @@ IMBALANCE_RATIO = 3
 
 
 class ClassCounts(NamedTuple):
+    """One class's counts for one model. `n` is rows, and the others are masses."""
+
     code: int
     n: int
     support: float
     tp: float
     fp: float
     abstained: float = 0
-    """Of its cases, those that got no answer."""
+    """The class's cases that got no answer."""
 
     @property
     def recall(self) -> float:
@@ -31,11 +33,13 @@ class ClassCounts(NamedTuple):
 
 @dataclass(frozen=True)
 class Profile:
+    """One model's counts on the whole log."""
+
     model: str
     classes: list[ClassCounts]
     """The classes in the truth, commonest first."""
     by_code: dict[int, ClassCounts]
-    """Those, and the classes that are only predicted."""
+    """All its classes, with those that are only predicted."""
     n: int
     total: float
     correct: float
@@ -82,12 +86,14 @@ class Profile:
 
     @property
     def worst_first(self) -> list[ClassCounts]:
+        """The true classes, from the lowest recall to the highest."""
         return sorted(
             self.classes, key=lambda each: (each.recall if each.support else 1, -each.support, each.code)
         )
 
     @property
     def never_found(self) -> list[ClassCounts]:
+        """The true classes with no true positive."""
         return sorted(each for each in self.classes if each.support and not each.tp)
 
     @property
@@ -108,6 +114,7 @@ class Profile:
         return silent / (self.total or 1)
 
     def of(self, code: int) -> ClassCounts:
+        """A class's counts, which are zero if the model never met it."""
         return self.by_code.get(code, ClassCounts(code, 0, 0, 0, 0))
 
 
@@ -142,7 +149,7 @@ def profiles(tally: Tally) -> dict[str, Profile]:
 
 
 def confusions(tally: Tally, model: str) -> pl.DataFrame:
-    """`truth prediction mass` for a model's errors, the commonest first."""
+    """A model's errors as `truth prediction mass`, the commonest first."""
     errors = cell_table(tally, ["model"]).filter(
         pl.col("model") == model, pl.col("truth") != pl.col("prediction")
     )

@@ -1,4 +1,4 @@
-"""May a candidate replace its baseline?"""
+"""The release check: a non-inferiority test of a candidate against its baseline."""
 
 import math
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ CheckOutcome = Literal["pass", "fail", "unsure"]
 
 @dataclass(frozen=True)
 class MetricChange:
-    """Of one metric, on the whole log or in one slice."""
+    """The candidate minus the baseline on one metric, on the whole log or in one slice."""
 
     group: Group
     measure: Measure
@@ -36,11 +36,13 @@ class MetricChange:
 
 @dataclass(frozen=True)
 class Release:
+    """The results of a release check, before their words are chosen."""
+
     tally: Tally
     pair: tuple[str, str]
     margin: float
     keys: dict[str, str]
-    """Of the slices, with their names."""
+    """The internal keys of the slices, and their names."""
     whole: list[MetricChange]
     slices: list[MetricChange]
     confound: Confound | None
@@ -53,7 +55,7 @@ class Release:
 
     @property
     def sample_size(self) -> SampleSize | None:
-        """What would let a candidate pass that is truly as good as its baseline."""
+        """If the outcome is unsure, the sample size at which an equally good candidate would pass."""
         if self.outcome != "unsure" or self.confound or not self.margin:
             return None
         sample_size = partial(
@@ -69,6 +71,7 @@ class Release:
 def check_release(
     tally: Tally, candidate: object, baseline: object, metrics: Names, margin: float, by: By
 ) -> Release:
+    """Test the candidate on the whole log and in each slice. A confound leaves every outcome unsure."""
     pair = require_model(tally, candidate, "candidate"), require_model(tally, baseline, "baseline")
     if pair[0] == pair[1]:
         raise UsageError(f"{pair[0]!r} is both the candidate and the baseline. Name two models.")

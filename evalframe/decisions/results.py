@@ -63,6 +63,7 @@ def wording_of(tally: Tally, voice: Voice | None = None) -> Wording:
 
 
 def findings_of(leaderboard: Leaderboard) -> tuple[Finding, ...]:
+    """Word the findings about a leaderboard, the most serious first."""
     with wording_of(leaderboard.logged).speaking():
         return tuple(
             Finding(
@@ -73,6 +74,7 @@ def findings_of(leaderboard: Leaderboard) -> tuple[Finding, ...]:
 
 
 def verdict_of(leaderboard: Leaderboard) -> Verdict:
+    """Word the verdict on a leaderboard."""
     found = judge(leaderboard)
     with wording_of(leaderboard.logged).speaking():
         headline, *sentences = map(say, [found.headline, *found.reasons, *found.cutoff_notes, *found.advice])

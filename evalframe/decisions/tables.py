@@ -16,6 +16,7 @@ from evalframe.tasks.tally import Tally
 
 
 def weak_slices(tally: Tally, limit: int) -> pl.DataFrame:
+    """Build the table of `Evaluation.weak_slices`."""
     if isinstance(limit, bool) or not isinstance(limit, int) or limit < 1:
         raise UsageError(f"{argument('limit', limit)} must be a whole number, 1 or more.")
     if not (tally.settings.by or tally.settings.explore):
@@ -51,11 +52,13 @@ def weak_slices(tally: Tally, limit: int) -> pl.DataFrame:
 
 
 def gap_measures(tally: Tally, metrics: Names = None) -> list[Measure]:
+    """The measures on which to compare groups: those asked for, or the usual ones of fairness."""
     usual = "accuracy macro_f1" if tally.positive is None else "predicted_share recall fpr precision"
     return for_groups(tally, metrics or usual.split())
 
 
 def gaps(tally: Tally, column: str, metrics: Names, level: float) -> pl.DataFrame:
+    """Build the table of `Evaluation.gaps`."""
     if not isinstance(column, str) or column == "model":
         raise UsageError(f"Gaps are between the groups of one column of {argument('by')}. Name one.")
     (_, key), evidence = tally.keys(column), evidence_of(tally)
@@ -73,6 +76,7 @@ def gaps(tally: Tally, column: str, metrics: Names, level: float) -> pl.DataFram
 
 
 def changes(release: Release) -> pl.DataFrame:
+    """Build `Check.table`."""
     tally, blank = release.tally, (None,) * len(release.keys)
     rows = [
         (

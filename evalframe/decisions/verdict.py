@@ -20,13 +20,15 @@ TINY_LEAD = 0.001
 USUAL_MARGIN = 0.01
 _MANY_DROPPED = 0.02
 RELATIVE_MARGIN = 0.05
-"""Of the leader's value, for a cost or a loss, which has no natural scale."""
+"""The default margin of a cost or a loss, which has no natural scale, as a share of the leader's value."""
 
 Kind = Literal["best", "too_close", "no_skill", "too_few", "only_model", "not_comparable", "equivalent"]
 
 
 @dataclass(frozen=True)
 class Judgement:
+    """A verdict before its words are chosen."""
+
     kind: Kind
     headline: Phrase
     reasons: list[Phrase]
@@ -34,7 +36,7 @@ class Judgement:
     """What to do next, where there is no model to recommend."""
     sample_size: SampleSize | None = None
     cutoff: Cutoff | None = None
-    """The leader's, if it should move."""
+    """The leader's new cut-off, if it should move."""
     pairwise_tests: list[PairwiseTest] = field(default_factory=list)
     cutoff_notes: list[Phrase] = field(default_factory=list)
     unbeaten_dummy: Skill | None = None
@@ -51,6 +53,8 @@ def judge(leaderboard: Leaderboard) -> Judgement:
 
 
 class _Judge:
+    """Tries each kind of verdict in turn, from too little data to a clear winner."""
+
     def __init__(self, leaderboard: Leaderboard) -> None:
         self._leaderboard, self._evidence = leaderboard, leaderboard.evidence
         self._leader, self._by, self._margin = (
@@ -73,7 +77,7 @@ class _Judge:
         )
 
     def _phrase(self, key: str, pairwise: PairwiseTest | None = None, **values: Any) -> Phrase:
-        """With the leader's name and value, and those of the rival in a duel."""
+        """A sentence of the verdict, with the name and value of the leader, and of the rival in a test."""
         leaderboard = self._leaderboard
         words: dict[str, Any] = {"model": self._leader, "metric": leaderboard.title, "scope": ""}
         sides = [leaderboard.values[self._leader], leaderboard.values[pairwise.rival] if pairwise else None]
@@ -135,7 +139,7 @@ class _Judge:
         )
 
     def _of_skill(self) -> Judgement | None:
-        """With skill and rivals, the duels decide."""
+        """The verdict if the leader lacks skill or rivals. With both, the pairwise tests decide."""
         skill = self._skill_of(self._leader)
         if skill.is_shown and self._pairwise_tests:
             return None
@@ -193,7 +197,7 @@ class _Judge:
         return Judgement("equivalent", headline, reasons + self._caveats(pairwise_tests), advice)
 
     def _at_cutoffs(self, pairwise_tests: list[PairwiseTest]) -> list[Phrase]:
-        """A model that will do at its new cut-off may be far worse as logged."""
+        """Name the cut-offs, since a model that will do at its new one may be far worse as logged."""
         models = [self._leader, *(pairwise.rival for pairwise in pairwise_tests)]
         remarks = self._leaderboard.remarks(*models)
         named = [
@@ -230,7 +234,7 @@ class _Judge:
         return Judgement("too_close", self._phrase("too_close", pairwise), reasons, advice, sample_size)
 
     def _for_now(self, pairwise: PairwiseTest) -> Phrase | None:
-        """A test on a few folds can miss even a large lead."""
+        """Recommend a leader that won every fold, since a test on a few folds can miss even a large lead."""
         if pairwise.test.method.pairing != "folds":
             return None
         won, folds = self._evidence.folds_won((self._leader, pairwise.rival), self._by)
@@ -302,7 +306,7 @@ class _Judge:
         )
 
     def _abstention_caveat(self, pairwise_tests: list[PairwiseTest]) -> list[Phrase]:
-        """An abstention is never a false alarm, which can put a model ahead of one that is right as often."""
+        """Warn if the lead comes from abstaining, which is never a false alarm."""
         own = profiles(self._leaderboard.tally)
         for pairwise in pairwise_tests:
             if self._evidence.leads_by_abstaining((self._leader, pairwise.rival), self._by):

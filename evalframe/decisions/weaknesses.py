@@ -1,4 +1,4 @@
-"""Weak slices in people's terms."""
+"""Weak slices as findings and tables show them."""
 
 from typing import Any
 
@@ -10,6 +10,7 @@ from evalframe.tasks.tally import Tally
 
 
 def slice_name(name: str, value: object) -> Phrase:
+    """Name the slice in which a column has one value."""
     return Phrase("slice.name", name=name, value=Phrase("slice.null") if value is None else value)
 
 
@@ -22,11 +23,12 @@ def _name_of(condition: Condition) -> Phrase:
 
 
 def name_of(weak: WeakSlice) -> Phrase:
+    """Name a weak slice by its conditions."""
     return Phrase("slice.all_of", names=list(map(_name_of, weak.conditions)))
 
 
 def group_of(weak: WeakSlice) -> dict[str, Any]:
-    """A span is its two ends, and pooled values are an empty list."""
+    """A weak slice as a value for each column. A span is its two ends, and pooled values an empty list."""
     return {
         each.discretizer.name: {"span": [each.low, each.high], "pooled": []}.get(each.kind, each.value)
         for each in weak.conditions
@@ -34,7 +36,9 @@ def group_of(weak: WeakSlice) -> dict[str, Any]:
 
 
 def fault_of(tally: Tally, weak: WeakSlice) -> tuple[str, Label | None]:
-    """With two classes, a miss of the other one is a false alarm of the positive one."""
+    """The kind of error and its class. In a binary log, a miss of the negative class is told as a false
+    alarm.
+    """
     kind, code = weak.outcome
     is_silent = any(each.abstained for each in profiles(tally)[weak.model].classes)
     is_plain = tally.is_binary and tally.positive is not None and not is_silent

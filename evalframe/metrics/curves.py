@@ -16,7 +16,7 @@ MAX_CALIBRATION_BINS = 10_000
 
 
 def positive_code(tally: Tally, purpose: str) -> int:
-    """The class whose score a cut-off applies to."""
+    """The code of the class whose score a cut-off applies to. A log without one is refused."""
     require_scores(tally, purpose)
     if tally.positive_code is None or tally.positive_code not in tally.scored:
         raise InputError(
@@ -41,6 +41,7 @@ def for_each_label(
 
 
 def thresholds(tally: Tally, by: By) -> pl.DataFrame:
+    """Build the table of `Evaluation.thresholds`, for the positive class."""
     code, keys = positive_code(tally, "thresholds"), tally.keys(by)
     tables = []
     for at, (_, by_class) in enumerate(rankings(tally, list(keys))):
@@ -61,6 +62,7 @@ def thresholds(tally: Tally, by: By) -> pl.DataFrame:
 
 
 def calibration(tally: Tally, by: By, count: int) -> pl.DataFrame:
+    """Build the table of `Evaluation.calibration`, for the positive class."""
     code, keys = positive_code(tally, "calibration"), tally.keys(by)
     if not isinstance(count, int) or not 1 <= count <= MAX_CALIBRATION_BINS:
         raise UsageError(

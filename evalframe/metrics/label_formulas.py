@@ -8,6 +8,7 @@ from evalframe.metrics.kinds import Outcomes
 
 
 def recall_of(c: Outcomes) -> pl.Expr:
+    """Each class's recall."""
     return c.tp / c.support
 
 
@@ -17,6 +18,7 @@ def agreement(c: Outcomes) -> pl.Expr:
 
 
 def mcc(c: Outcomes) -> pl.Expr:
+    """Matthews correlation for any number of classes (Gorodkin, 2004)."""
     truth_spread = (c.support * (c.fp + c.tn)).sum()
     # Abstentions count as one more answer. Without the cut, a speck of rounding would pass for some.
     answered, silent = (c.tp + c.fp).sum(), c.fn.sum() - c.fp.sum()
@@ -27,16 +29,20 @@ def mcc(c: Outcomes) -> pl.Expr:
 
 
 def f1_of_macro(c: Outcomes) -> pl.Expr:
+    """The harmonic mean of macro precision and macro recall."""
     precision, recall = (c.tp / (c.tp + c.fp)).fill_nan(0).mean(), recall_of(c).fill_nan(0).mean()
     return (2 * precision * recall / (precision + recall)).fill_nan(0)
 
 
 def ratio(one: pl.Expr, other: pl.Expr) -> pl.Expr:
+    """Divide, with NaN in place of infinity."""
     return pl.when(other > 0).then(one / other).otherwise(math.nan)
 
 
 def linear_kappa(c: Outcomes) -> pl.Expr:
-    """By chance, a case and an answer lie on different sides of each step between classes."""
+    """Cohen's (1968) kappa with linear weights. The distance by chance is summed over the steps between
+    classes.
+    """
     total, true, answered = c.support.sum(), c.support.cum_sum(), (c.tp + c.fp).cum_sum()
     steps = (pl.col("grade").shift(-1) - pl.col("grade")).fill_null(0)
     by_chance = (steps * (true * (total - answered) + answered * (total - true))).sum() / total
@@ -44,6 +50,7 @@ def linear_kappa(c: Outcomes) -> pl.Expr:
 
 
 def quadratic_kappa(c: Outcomes) -> pl.Expr:
+    """Cohen's (1968) kappa with quadratic weights, from the first two moments of the grades."""
     total = c.support.sum()
     offset = pl.col("grade") - (c.support * pl.col("grade")).sum() / total
     by_chance = ((c.support + c.tp + c.fp) * offset**2).sum()

@@ -30,13 +30,14 @@ _PER_CLASS = ("precision", "recall", "specificity", "f1")
 
 @dataclass(frozen=True, eq=False)
 class Measure:
-    """A registry entry, perhaps averaged over the classes."""
+    """A metric of the registry, and how it is averaged over the classes, if it is."""
 
     name: str
     metric: Metric
     average: str | None = None
     true_classes_only: bool = False
-    """An average leaves out classes that are only predicted: such an answer is a miss, and no more."""
+    """Whether an average leaves out classes that are only predicted, so that such an answer is only a miss.
+    """
 
     @property
     def public_name(self) -> str:
@@ -44,11 +45,11 @@ class Measure:
 
     @property
     def plain(self) -> "Measure":
-        """As the caller named it."""
+        """The measure as the caller named it."""
         return Measure(self.public_name, self.metric, self.average)
 
     def words(self, part: Literal["title", "meaning", "formula"], **values: str) -> Phrase:
-        """A language may have its own, under `metric.<family>.<part>`."""
+        """Its title, meaning or formula. A language may have its own, under `metric.<family>.<part>`."""
         metric = self.metric
         text = getattr(metric, part).format(**values) if values else getattr(metric, part)
         return OwnWords(
@@ -63,7 +64,7 @@ class Measure:
 
     @cached_property
     def of_true_classes(self) -> "Measure":
-        """Itself, if classes that are only predicted make no difference to it."""
+        """The measure without classes that are only predicted. It is itself if they make no difference."""
         metric = self.metric
         if isinstance(metric, LabelMetric) and (self.average == "macro" or metric.averages_classes):
             return Measure(self.name + _OF_TRUE_CLASSES, metric, self.average, true_classes_only=True)
@@ -84,6 +85,7 @@ class Measure:
 
     @property
     def sums(self) -> tuple[str, ...]:
+        """The extra columns of a class table that it needs."""
         return self.metric.sums if isinstance(self.metric, LabelMetric) else ()
 
     @property
@@ -97,21 +99,24 @@ class Measure:
 
     @property
     def uses_scores(self) -> bool:
+        """Whether it is a function of the scores, which needs no predictions and ignores the cut-off."""
         return isinstance(self.metric, ScoreMetric)
 
     @property
     def is_of_one_class(self) -> bool:
+        """Whether it describes one class against the rest, and not a whole model."""
         return not (self.average or self.top) and (
             not isinstance(self.metric, LabelMetric) or self.metric.per_class
         )
 
     @property
     def sign(self) -> int:
-        """Multiply by this, and higher is better."""
+        """1 if higher is better, and otherwise -1."""
         return 1 if self.metric.higher_is_better else -1
 
     @cached_property
     def of_each_class(self) -> pl.Expr:
+        """An expression for its value on each row of a class table."""
         assert isinstance(self.metric, LabelMetric)
         return self.metric.of(OUTCOMES).alias(self.name)
 
@@ -136,7 +141,7 @@ class Measure:
 
     @property
     def outcomes(self) -> Outcomes:
-        """What an unaveraged metric sees: the positive class's outcomes, or every class's."""
+        """The counts that an unaveraged metric sees: the positive class's, or every class's."""
         return positive_outcomes() if self.is_of_one_class else OUTCOMES
 
     @property
@@ -171,7 +176,7 @@ _OTHER_NAMES = {
 
 @cache
 def positive_outcomes() -> Outcomes:
-    """In a group without the positive class, every case is a true negative."""
+    """The positive class's counts in a group. Without that class, every case is a true negative."""
     is_positive = pl.col("is_positive")
     tp, fp, fn, tn = ((count * is_positive).sum() for count in OUTCOMES)
     return Outcomes(tp, fp, fn, tn + OUTCOMES.support.sum() * ~is_positive.any())
@@ -189,6 +194,7 @@ _the_measure = cache(Measure)
 
 
 def measure(name: str) -> Measure:
+    """Look up a metric by its name, such as `recall`, `macro_f2` or `top5_accuracy`."""
     prefix, _, rest = name.partition("_")
     average, base = (prefix, rest) if prefix in AVERAGES else (None, name)
     metric = REGISTRY.get(base) or _of_family(base)
@@ -208,11 +214,13 @@ def measure(name: str) -> Measure:
 
 
 def is_built_in(name: str) -> bool:
+    """Whether a name is that of a built-in metric."""
     is_listed = name in REGISTRY and REGISTRY[name].family != "defined"
     return is_listed or bool(_F_BETA.fullmatch(name) or _TOP.fullmatch(name))
 
 
 def cost_measure(miss_cost: float, labels: int | None = None) -> Measure:
+    """The expected cost per case at this price of a miss, of one class or summed over so many `labels`."""
     if isinstance(miss_cost, bool) or not (isinstance(miss_cost, Real) and 0 < miss_cost < 1e15):
         raise UsageError(
             f"{argument('miss_cost', miss_cost)} must be a number above 0: the false alarms that one miss "
@@ -222,7 +230,9 @@ def cost_measure(miss_cost: float, labels: int | None = None) -> Measure:
 
 
 def for_groups(tally: Tally, names: Names) -> list[Measure]:
-    """The measures asked for, or the defaults; each is checked against what the log holds."""
+    """The measures of a whole model that were asked for, or the defaults. Those that the log cannot give are
+    refused.
+    """
     if names is None:
         names = [
             *tally.task.default_metrics,
@@ -265,6 +275,7 @@ def spans_classes(tally: Tally, measure: Measure) -> bool:
 
 
 def for_classes(tally: Tally, names: Names) -> list[Measure]:
+    """The measures of each class that were asked for, or the defaults."""
     measures = _measures(tally, _PER_CLASS if names is None else names)
     for each in measures:
         if not each.is_of_one_class:
@@ -308,6 +319,7 @@ def _check_kind_of_log(tally: Tally, measure: Measure) -> None:
 
 
 def require_scores(tally: Tally, purpose: str) -> None:
+    """Refuse a log without scores, and name a column that may hold them."""
     if tally.scores is None:
         column = tally.raw.origin.hints.get("score")
         given = suggested("score", column) if column else argument("score")

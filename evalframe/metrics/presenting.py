@@ -18,6 +18,7 @@ _RESERVED = re.compile(
 
 
 def is_reserved(name: str) -> bool:
+    """Whether a name is that of a column of results or of an internal table."""
     return (
         bool(_RESERVED.fullmatch(name))
         or name in ("fold", "repeat", "rows", "draw", "is_positive", "bucket")
@@ -26,6 +27,7 @@ def is_reserved(name: str) -> bool:
 
 
 def check_slice_names(slices: dict[str, str]) -> None:
+    """Refuse a slice whose name is that of a result column."""
     for column, name in slices.items():
         if _RESERVED.fullmatch(name) or (name in ("fold", "repeat") and column != name):
             raise _name_taken(slices, column)

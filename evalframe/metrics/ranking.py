@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from evalframe.counts import bins
+from evalframe.counts.design import effective_size
 from evalframe.counts.fast.codes import Array as Array
 from evalframe.counts.raw import MASSES, add_up
 from evalframe.tasks.tally import Tally, is_among
@@ -23,7 +24,9 @@ _WORTH_A_THREAD = 30_000
 
 @dataclass(frozen=True, eq=False)
 class Side:
-    """Ascending scores, with the masses of each; without masses, a score is one row."""
+    """The scores of the positives, or of the negatives, in ascending order. Without masses, each score is one
+    row.
+    """
 
     scores: Array
     masses: dict[str, Array]
@@ -47,16 +50,16 @@ class Side:
 
     @property
     def size(self) -> float:
-        """The number of equal cases that carry as much information."""
+        """Kish's effective sample size."""
         return (
-            self.total**2 / float(np.sum(self.squared_mass))
+            effective_size(self.total, float(np.sum(self.squared_mass)))
             if "weight" in self.masses and self.total
             else self.total
         )
 
     @property
     def unit(self) -> float:
-        """The weight of one of those cases."""
+        """The weight of one effective case."""
         return self.total / self.size if self.total else 1
 
     def scaled(self, factor: float) -> "Side":
@@ -64,6 +67,7 @@ class Side:
         return Side(self.scores, {"weight": weight * factor})
 
     def sum(self, values: Array) -> float:
+        """The weighted sum of a value for each score."""
         return float(np.sum(values if self.mass is None else values * self.mass.astype(float), dtype=float))
 
     def sum_of_squares(self, values: Array) -> float:
@@ -71,6 +75,7 @@ class Side:
         return float(np.einsum("i,i", values, values * self.squared_mass if self.masses else values))
 
     def at_least(self, thresholds: Array) -> Array:
+        """The mass at or above each threshold."""
         return self._from(_search(self.scores, thresholds, "left"))
 
     def around(self, thresholds: Array) -> tuple[Array, Array]:
@@ -85,7 +90,7 @@ class Side:
 
     @cached_property
     def at_least_own(self) -> Array:
-        """`at_least(scores)`, with no search."""
+        """The mass at or above each of its own scores, found without a search."""
         return self._from(np.maximum.accumulate(np.arange(len(self.scores)) * self.is_first))
 
     @property
@@ -94,6 +99,7 @@ class Side:
         return np.append(True, self.scores[1:] != self.scores[:-1])[: len(self.scores)]
 
     def sum_up_to(self, values: Array, limits: Array) -> Array:
+        """The weighted sum of a value over the scores at or below each limit."""
         running = np.concatenate([[0.0], np.cumsum(values if self.mass is None else values * self.mass)])
         return running[_search(self.scores, limits, "right")]
 
@@ -121,6 +127,8 @@ def _search(ascending: Array, values: Array, side: Literal["left", "right"]) -> 
 
 
 class Calibration(NamedTuple):
+    """For each bin of scores: its rows, their mass, that of the positives, and the sum of the scores."""
+
     n: Array
     mass: Array
     positives: Array
@@ -129,12 +137,16 @@ class Calibration(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
+    """One class's score on its own cases, and on all others."""
+
     positives: Side
     negatives: Side
 
     @property
     def tp(self) -> Array:
-        """True positives when the cut-off is each positive's own score; `fp` likewise."""
+        """The true positives at each positive's own score as the threshold. `fp` is the false positives
+        there.
+        """
         return self.positives.at_least_own
 
     @property
@@ -152,6 +164,7 @@ class Ranking:
         return (self.positives, True), (self.negatives, False)
 
     def per_case(self, amount: float) -> float | None:
+        """Divide an amount by the mass of all cases."""
         total = self.positives.total + self.negatives.total
         return amount / total if total else None
 
@@ -161,7 +174,7 @@ class Ranking:
         return scores.unique().sort(descending=True).to_numpy()
 
     def calibration(self, count: int) -> Calibration:
-        """Sums in equal bins from 0 to 1, closed on the left."""
+        """Add up the cases in so many equal bins from 0 to 1, each closed on the left."""
         inner_edges = np.arange(1, count) / count
         sums = []
         for side in (self.positives, self.negatives):
@@ -181,6 +194,8 @@ def _sums_between(values: Array | None, edges: Array) -> Array:
 
 
 def pooled(rankings: Sequence[Ranking]) -> Ranking:
+    """Join several rankings into one."""
+
     def join(sides: list[Side]) -> Side:
         masses = {name: np.concatenate([side.masses[name] for side in sides]) for name in sides[0].masses}
         return Side.of(np.concatenate([side.scores for side in sides]), masses)
@@ -208,7 +223,7 @@ def _scored_models(tally: Tally) -> list[str]:
 
 
 def on_each(tally: Tally, keys: Sequence[str], work: Callable[[Group, dict[int, Ranking]], T]) -> list[T]:
-    """For each of `rankings`. Long ones take a thread each."""
+    """Apply a function to each group of `rankings`. Long ones take a thread each."""
     groups = list(rankings(tally, keys))
     longest = max(len(each.negatives.scores) for _, by_class in groups for each in by_class.values())
     return list((in_parallel if longest > _WORTH_A_THREAD else map)(lambda each: work(*each), groups))

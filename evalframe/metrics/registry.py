@@ -25,6 +25,7 @@ _SINGLE_LABEL_ONLY: dict[str, dict[str, Any]] = {SingleLabel.name: {}}
 
 
 def top_accuracy(count: int) -> ScoreMetric:
+    """The entry for top-k accuracy."""
     return ScoreMetric(
         name=f"top{count}_accuracy",
         title=f"top-{count} accuracy",
@@ -41,6 +42,7 @@ def top_accuracy(count: int) -> ScoreMetric:
 
 
 def f_beta(beta: float) -> LabelMetric:
+    """The entry for F-beta."""
     square = beta * beta
     hits, misses = ("" if factor == 1 else f"{factor:g} × " for factor in (1 + square, square))
     return LabelMetric(
@@ -58,7 +60,7 @@ def f_beta(beta: float) -> LabelMetric:
 
 
 def cost(miss_cost: float, labels: int | None = None) -> LabelMetric:
-    """Of one class, or summed over so many `labels`. It exists only once the caller has priced a miss."""
+    """The entry for the cost per case, of one class or summed over so many `labels`."""
 
     def of_class(c: Outcomes) -> pl.Expr:
         return (miss_cost * c.fn + c.fp) / (c.tp + c.fp + c.fn + c.tn)

@@ -22,6 +22,7 @@ def class_shares(tally: Tally, measure: Measure, by_class: Mapping[int, Ranking]
 
 
 def score_value(tally: Tally, measure: Measure, model: str, by_class: Mapping[int, Ranking]) -> float | None:
+    """A score metric's value from a group's rankings, or None if it is undefined."""
     metric = measure.metric
     assert isinstance(metric, ScoreMetric)
     if metric.needs_probabilities and model not in tally.probabilities:
@@ -39,7 +40,7 @@ def score_value(tally: Tally, measure: Measure, model: str, by_class: Mapping[in
 
 
 def score_metrics(tally: Tally, keys: Sequence[str], measures: Sequence[Measure]) -> pl.DataFrame:
-    """The measures' columns, in the order of `label_metrics`' rows."""
+    """A column for each score metric, in the order of the rows of `label_metrics`."""
     ranked = [each for each in measures if not each.top]
     rows = on_each(
         tally, keys, lambda group, by_class: [score_value(tally, each, group[0], by_class) for each in ranked]

@@ -36,6 +36,7 @@ def by_model(tally: Tally, measure: Measure) -> dict[str, float | None]:
 
 
 def class_metric_table(tally: Tally, keys: Sequence[str], measures: Sequence[Measure]) -> pl.DataFrame:
+    """A sorted row for each class of each group: its internal keys, its counts and the measures."""
     classes = class_table(tally, keys)
     table = pl.DataFrame([classes[name] for name in (*keys, "label", *_CLASS_COUNTS)])
     if labelled := [each.of_each_class for each in measures if not each.uses_scores]:
@@ -55,6 +56,7 @@ def _without(names: Names, always_there: Sequence[str]) -> Names:
 
 
 def summary(tally: Tally, by: By, metrics: Names) -> pl.DataFrame:
+    """Build the table of `Evaluation.summary`."""
     keys = tally.keys(by)
     return presented(
         tally, keys, metric_table(tally, list(keys), for_groups(tally, _without(metrics, ["n"])))
@@ -62,6 +64,7 @@ def summary(tally: Tally, by: By, metrics: Names) -> pl.DataFrame:
 
 
 def per_class(tally: Tally, by: By, metrics: Names) -> pl.DataFrame:
+    """Build the table of `Evaluation.per_class`."""
     keys, measures = tally.keys(by), for_classes(tally, _without(metrics, _CLASS_COUNTS))
     return presented(tally, keys, class_metric_table(tally, list(keys), measures), ["label"])
 
@@ -74,6 +77,7 @@ def cell_table(tally: Tally, keys: Sequence[str]) -> pl.DataFrame:
 
 
 def confusion(tally: Tally, by: By) -> pl.DataFrame:
+    """Build the table of `Evaluation.confusion`."""
     tally.task.require("confusion table")
     keys = tally.keys(by)
     table = cell_table(tally, list(keys))
@@ -83,6 +87,7 @@ def confusion(tally: Tally, by: By) -> pl.DataFrame:
 
 
 def require_model(tally: Tally, name: object, role: str) -> str:
+    """Check that a name, given as the argument `role`, is that of a model."""
     if str(name) not in tally.models:
         problem = "The log has several models." if name is None else f"There is no model {name!r}."
         raise UsageError(
@@ -93,6 +98,7 @@ def require_model(tally: Tally, name: object, role: str) -> str:
 
 
 def matrix(tally: Tally, model: str | None) -> pl.DataFrame:
+    """Build the table of `Evaluation.matrix`."""
     import numpy as np
 
     tally.task.require("matrix")
@@ -131,6 +137,7 @@ def fold_keys(tally: Tally, purpose: str | None = None) -> list[str]:
 
 
 def fold_summary(tally: Tally, by: By, metrics: Names) -> pl.DataFrame:
+    """Build the table of `Evaluation.fold_summary`."""
     keys, measures = tally.keys(by), for_groups(tally, metrics or None)
     groups = list(keys)
     by_fold = metric_table(tally, list(dict.fromkeys(groups + fold_keys(tally, "fold_summary"))), measures)

@@ -9,6 +9,8 @@ GREY = -1
 
 @dataclass(frozen=True)
 class Paragraph:
+    """Running text, perhaps after a bold `lead`."""
+
     kind: ClassVar[str] = "paragraph"
     text: str
     lead: str = ""
@@ -17,7 +19,7 @@ class Paragraph:
 
 @dataclass(frozen=True)
 class Mark:
-    """Positions are percentages of a strip's width."""
+    """One shape of a strip. Its positions are percentages of the strip's width."""
 
     shape: Literal["track", "bar", "range", "dot", "ring", "rule", "grid", "text"]
     start: float
@@ -41,6 +43,8 @@ class Strip:
 
 @dataclass(frozen=True)
 class Cell:
+    """A table's cell: text with a smaller line under it, or a strip."""
+
     text: str = ""
     sub: str = ""
     color: int | None = None
@@ -50,6 +54,8 @@ class Cell:
 
 @dataclass(frozen=True)
 class Column:
+    """A table's heading, and how the cells under it are aligned."""
+
     title: str = ""
     style: Literal["name", "number", "words", "strip"] = "number"
     axis: Strip | None = None
@@ -58,26 +64,31 @@ class Column:
 
 @dataclass(frozen=True)
 class Row:
+    """A table's row."""
+
     cells: Sequence[Cell]
     style: Literal["plain", "strong", "muted", "total"] = "plain"
 
 
 @dataclass(frozen=True)
 class Table:
+    """A table, which is a chart too if its cells hold strips."""
+
     kind: ClassVar[str] = "table"
     title: str
     columns: Sequence[Column]
     rows: Sequence[Row]
     note: str = ""
     name: str = ""
-    """Among a report's figures, if it is a chart."""
+    """Its name among a report's figures, if it is a chart."""
 
 
 @dataclass(frozen=True)
 class Shaded:
+    """A cell of a confusion matrix, shaded by its share of its row."""
+
     text: str
     share: float
-    """Of its row."""
     right: bool
 
     @property
@@ -88,6 +99,8 @@ class Shaded:
 
 @dataclass(frozen=True)
 class Matrix:
+    """A confusion matrix, with a row for each true class."""
+
     kind: ClassVar[str] = "matrix"
     title: str
     color: int
@@ -101,7 +114,7 @@ class Matrix:
 
 @dataclass(frozen=True)
 class Path:
-    """`points` is an SVG path."""
+    """A line or a band of a plot, whose `points` are an SVG path."""
 
     points: str
     color: int
@@ -111,6 +124,8 @@ class Path:
 
 @dataclass(frozen=True)
 class Text:
+    """A label of a plot."""
+
     x: float
     y: float
     text: str
@@ -120,6 +135,8 @@ class Text:
 
 @dataclass(frozen=True)
 class Dot:
+    """A point of a plot."""
+
     x: float
     y: float
     color: int
@@ -128,6 +145,8 @@ class Dot:
 
 @dataclass(frozen=True)
 class Plot:
+    """A line chart, laid out in its own coordinates."""
+
     kind: ClassVar[str] = "plot"
     title: str
     alt: str
@@ -143,7 +162,7 @@ class Plot:
 
 @dataclass(frozen=True)
 class SideBySide:
-    """Side by side where there is room."""
+    """Two charts, beside each other where there is room."""
 
     kind: ClassVar[str] = "pair"
     blocks: Sequence[Plot | Matrix]
@@ -154,6 +173,8 @@ Block = Paragraph | Table | Matrix | Plot | SideBySide
 
 @dataclass(frozen=True)
 class Section:
+    """One part of a report after page 1. Its heading states its conclusion."""
+
     topic: str
     heading: str
     blocks: Sequence[Block]
@@ -172,6 +193,8 @@ class Banner:
 
 @dataclass(frozen=True)
 class Front:
+    """Page 1 of a report."""
+
     headline: str
     scope: str
     points: Sequence[Paragraph]
@@ -182,4 +205,5 @@ class Front:
 
 
 def paired(blocks: Sequence[Plot | Matrix]) -> list[Block]:
+    """Put charts side by side, two at a time."""
     return [SideBySide(blocks[at : at + 2]) for at in range(0, len(blocks), 2)]

@@ -24,6 +24,7 @@ def _finite(value: Any) -> Any:
 
 
 def report_data(subject: Subject, title: str, text: str) -> dict[str, Any]:
+    """Gather the content of `Report.to_json`."""
     tally, leaderboard = subject.tally, subject.leaderboard
     return {
         "evalframe": __version__,

@@ -38,7 +38,7 @@ class _Sheet:
 
 
 def figures(blocks: Iterable[Block]) -> dict[str, str]:
-    """By the name of each block that has one. A second of one name ends in _2."""
+    """Draw each block that has a name, by that name. A second of one name ends in _2."""
     found, seen = {}, Counter[str]()
     for block in _named(blocks):
         seen[block.name] += 1

@@ -35,11 +35,14 @@ _BUILT_IN = _environment(TEMPLATES)
 
 
 def render(name: str, **values: Any) -> str:
+    """Render a built-in template."""
     return _BUILT_IN.get_template(name).render(values)
 
 
 def render_custom(template: Path, **values: Any) -> str:
-    """The built-in names come first, so a team's own `report.html.j2` can extend ours."""
+    """Render a user's template. Built-in names are found first, so their own `report.html.j2` can extend
+    ours.
+    """
     try:
         return (
             _environment(template.parent).from_string(template.read_text(encoding="utf-8-sig")).render(values)

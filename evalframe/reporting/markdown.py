@@ -13,6 +13,7 @@ _BLOCK_START = re.compile(r"^(?:\d+(?=[.)](?: |$))|(?=[-+=](?:[ =-]|$)))")
 
 
 def text(words: str) -> str:
+    """Escape text so that it makes no markup, link or mention."""
     parts = _LINKED.split(" ".join(words.split()))
     parts[::2] = (escape(_MARKS.sub(r"\\\g<0>", part), quote=False) for part in parts[::2])
     parts[1::2] = (f"`{part}`" for part in parts[1::2])
@@ -25,7 +26,7 @@ def _cell(cell: Cell, is_strong: bool) -> str:
 
 
 def _table(table: Table) -> str:
-    """Without its charts."""
+    """Write a table without its strips."""
     shown = [at for at, column in enumerate(table.columns) if column.style != "strip"]
     # A figure without a title is that of the chart beside it.
     titles = [
@@ -42,6 +43,7 @@ def _table(table: Table) -> str:
 
 
 def document(heading: str, blocks: Iterable[Paragraph | Table]) -> str:
+    """Write a heading and some blocks."""
     parts = [f"### {text(heading)}"]
     for block in blocks:
         if isinstance(block, Table):
@@ -52,6 +54,7 @@ def document(heading: str, blocks: Iterable[Paragraph | Table]) -> str:
 
 
 def front_page(title: str, front: Front, banner: Banner | None) -> str:
+    """Write page 1, with its chart as a table."""
     status = [Paragraph(" ".join(banner.lines), banner.word)] if banner else []
     opening = [*status, Paragraph(front.scope, title)]
     return document(

@@ -27,6 +27,7 @@ _KOREAN_WORD = re.compile(r"([^\s_/]{0,12}[가-힣][^\s_/]{0,8})")
 
 
 def to_pdf(html: str) -> bytes:
+    """Lay out a report as a tagged PDF, and warn of letters that no installed font has."""
     weasyprint = _load()
     fetcher = weasyprint.urls.URLFetcher(allowed_protocols={"data"})
     with _without_collecting_garbage(), _missing_glyphs() as missing:

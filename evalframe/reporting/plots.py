@@ -22,7 +22,7 @@ _LETTER, _LINE = 6.2, 11
 
 @dataclass(frozen=True)
 class Line:
-    """None among the points breaks the line."""
+    """A series of points, which is broken wherever one is None."""
 
     points: Sequence[Point | None]
     color: int
@@ -33,6 +33,8 @@ class Line:
 
 @dataclass
 class Canvas:
+    """The lines and dots of a chart in the data's own units, until `plot` lays them out."""
+
     x: Scale
     y: Scale
     x_title: str

@@ -50,6 +50,7 @@ _SECTIONS = (
 
 
 def check_format(path: PathLike) -> str:
+    """Return a path's suffix, and refuse one that is no format of a report."""
     if (suffix := atomic.output_path(path).suffix.lower()) not in FORMATS:
         raise UsageError(f"Cannot tell the format of {path}. End its name with one of {', '.join(FORMATS)}.")
     return suffix

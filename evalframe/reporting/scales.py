@@ -12,15 +12,19 @@ _MARGIN = 3
 
 
 def plain_number(value: float) -> str:
+    """Spell an axis's tick."""
     return formatting.compact(value) if value >= 1000 else f"{value:.6g}".replace("-", "−")
 
 
 def percentage(value: float) -> str:
+    """Spell an axis's tick as a percentage."""
     return f"{value * 100:.6g}%"
 
 
 @dataclass(frozen=True)
 class Scale:
+    """A linear axis, with its ticks."""
+
     low: float
     high: float
     ticks: Sequence[float]
@@ -42,7 +46,9 @@ class Scale:
         return cls(first * step, last * step, [at * step for at in range(first, last + 1)], spell)
 
     def share(self, value: float) -> float:
-        """From 0 to 1. One NaN in an SVG blanks the rest of a PDF page, so none may pass."""
+        """The position of a value, from 0 to 1. One NaN in an SVG blanks the rest of a PDF page, so none may
+        pass.
+        """
         assert not math.isnan(value)
         return min(max((value - self.low) / (self.high - self.low), 0), 1)
 
@@ -86,7 +92,7 @@ SHARES = Scale(0, 1, (0, 0.25, 0.5, 0.75, 1), percentage)
 
 
 def bar(color: int, value: float, whole: float, track: bool = True, rule: float | None = None) -> Cell:
-    """`value` as a part of `whole`; anything above 0 stays visible."""
+    """Draw `value` as a part of `whole`. Anything above 0 stays visible."""
     width = max(round(100 * value / whole, 1), 0.6) if value and whole else 0
     marks = [Mark("track", 0, 100)] if track else []
     marks += [Mark("bar", 0, min(width, 100)), Mark("grid", 0)]

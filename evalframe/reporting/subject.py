@@ -62,11 +62,13 @@ class Entry:
 
     @property
     def words(self) -> dict[str, str]:
-        """`{model:model}{remark}` names it in a sentence."""
+        """The values with which `{model:model}{remark}` names it in a sentence."""
         return {"model": self.model, "remark": say("remark", text=self.remark) if self.remark else ""}
 
 
 class Subject:
+    """What one report is about: a leaderboard with its verdict and findings, and how to word them."""
+
     def __init__(self, leaderboard: Leaderboard, voice: Voice) -> None:
         self.leaderboard = leaderboard
         self.tally, self.task = leaderboard.logged, leaderboard.task
@@ -90,12 +92,13 @@ class Subject:
         return color_of(self.order, model)
 
     def as_ranked(self, model: str) -> Entry:
+        """A model at the cut-off at which it was ranked."""
         cutoff = self.leaderboard.moved.get(model)
         remark = say("remark.cutoff", cut=cutoff.short) if cutoff else ""
         return Entry(model, self.leaderboard.tally, self.color(model), cutoff, remark)
 
     def as_logged(self, model: str) -> Entry:
-        """A model that logged only scores has no other cut-off than the one chosen for it."""
+        """A model with its logged predictions or, if it logged only scores, at the cut-off chosen for it."""
         if model in self.tally.unpredicted or model not in self.leaderboard.moved:
             return self.as_ranked(model)
         return Entry(model, self.tally, self.color(model), None, say("remark.logged"))
@@ -110,14 +113,16 @@ class Subject:
         return models if self.most_accurate.model in models else [*models[:-1], self.most_accurate.model]
 
     def whose_cases(self, model: str) -> str:
-        """To go with what a guess would get, if that differs between the models' cases."""
+        """Say whose cases a dummy classifier is scored on, if that differs between the models."""
         guesses = {round(each.majority_accuracy, 3) for each in profiles(self.tally).values()}
         return say("front.own_cases", model=model) if len(guesses) > 1 else ""
 
     def found(self, *codes: str) -> list[Finding]:
+        """The findings with any of these codes."""
         return [finding for finding in self.findings if finding.code in codes]
 
     def notes(self, *codes: str, most: int = 3) -> list[Paragraph]:
+        """A paragraph of the first few findings with these codes, if there are any."""
         found = self.found(*codes)
         text = sentences(*(each.message for each in found[:most]), left_out(len(found), most, "findings"))
         return [Paragraph(text, style="note")] if found else []
@@ -128,12 +133,13 @@ class Subject:
 
 
 def remarks(*entries: Entry) -> list[str]:
-    """To follow each one's name or figure in a sentence that may mix moved and logged cut-offs."""
+    """For models named in one sentence, a note of the cut-off of each. All are empty if none has moved."""
     logged = say("remark.logged") if any(each.cutoff for each in entries) else ""
     return [say("remark", text=text) if (text := each.remark or logged) else "" for each in entries]
 
 
 def color_of(order: list[str], model: str) -> int:
+    """A model's place in the palette."""
     return order.index(model) if model in order[:COLORS] else GREY
 
 
@@ -143,15 +149,17 @@ def columns(name: str, *numbers: str) -> list[Column]:
 
 
 def cells(spec: str, values: Iterable[Any], among: Collection[float | None] = ()) -> list[Cell]:
-    """No figure prints like a different one that it stands `among`."""
+    """Format values so that none prints like a different one that it stands `among`."""
     return [Cell(formatted(value, spec, among)) for value in values]
 
 
 def name_of(tally: Tally, code: int) -> object:
+    """The name of a class, or of an abstention."""
     return say("no_answer") if code == NO_ANSWER else tally.label(code)
 
 
 def share_span(share: Estimate) -> str:
+    """Word the confidence interval of a share."""
     low, high = share.bounds
     if low is None or high is None:
         return ""
@@ -159,8 +167,10 @@ def share_span(share: Estimate) -> str:
 
 
 def left_out(total: int, shown: int, what: str) -> str:
+    """Say how many things of a kind are not shown, if any."""
     return say(f"left_out.{what}", n=total - shown) if total > shown else ""
 
 
 def sentences(*parts: str | None) -> str:
+    """Join the sentences that are not empty."""
     return " ".join(filter(None, parts))

@@ -7,15 +7,18 @@ from evalframe.reporting.blocks import Banner, Front, Paragraph, Table
 
 
 def banner_text(banner: Banner) -> str:
+    """Write a job's banner."""
     return "\n".join([f"{banner.word}: {banner.headline}" if banner.headline else banner.word, *banner.lines])
 
 
 def front_text(title: str, front: Front, banner: Banner | None) -> str:
+    """Write page 1, without its chart."""
     opening = [*([banner_text(banner)] if banner else []), front.headline, front.scope]
     return document(title, [*map(Paragraph, opening), *front.points, front.table, front.next_step])
 
 
 def document(heading: str, blocks: Iterable[Paragraph | Table]) -> str:
+    """Write a heading and some blocks."""
     parts = [heading]
     for block in blocks:
         if isinstance(block, Table):

@@ -124,6 +124,8 @@ class Task(ABC):
 
 
 class HasTask(Protocol):
+    """Anything that is about one log: a tally, a leaderboard, or the subject of a report."""
+
     @property
     def task(self) -> Task: ...
 

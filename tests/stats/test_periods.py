@@ -6,17 +6,19 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from evalframe.reporting.scales import Scale
 from evalframe.stats.answers import Estimate, Method
-from evalframe.stats.periods import Reading, change
+from evalframe.stats.periods import Reading, Transform, change
 
-SHARES, COUNTS, PLAIN = Scale(0, 1), Scale(0, math.inf), Scale(-math.inf, math.inf)
+SHARES, COUNTS, PLAIN = Transform(0, 1), Transform(0, math.inf), Transform(-math.inf, math.inf)
 
 
 def test_scales():
-    assert [SHARES(0.25), Scale(-1, 1)(0), Scale(1, math.inf)(1 + math.e), PLAIN(-3)] == pytest.approx(
-        [math.pi / 6, math.pi / 4, 1, -3]
-    )
+    assert [
+        SHARES(0.25),
+        Transform(-1, 1)(0),
+        Transform(1, math.inf)(1 + math.e),
+        PLAIN(-3),
+    ] == pytest.approx([math.pi / 6, math.pi / 4, 1, -3])
 
 
 def test_a_share_of_n_cases_has_the_variance_of_an_arcsine():

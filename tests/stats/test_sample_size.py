@@ -75,7 +75,7 @@ def test_the_surer_of_the_nearer_end_and_the_p_value_must_be_lost(near, implied,
 
 
 @pytest.mark.parametrize(
-    ("reach", "shift", "is_lost"),
+    ("half_width", "shift", "is_lost"),
     [(0.05, 0.06, True), (0.05, -0.04, False), (0.099, 0.009, False), (0.099, -0.011, True)],
 )
 def test_an_equivalence_is_overturned_by_a_shift_past_the_margin(half_width, shift, is_lost):

@@ -12,6 +12,7 @@ _MOST_CLASSES = 7
 
 
 def section(subject: Subject) -> Section | None:
+    """Explain why accuracy misleads, if the log is imbalanced or accuracy picks another model."""
     entry = subject.most_accurate
     profile = entry.profile
     if not subject.accuracy_misleads or len(profile.classes) < 2:
@@ -80,10 +81,12 @@ def _points(subject: Subject) -> Table:
 
 
 def rewards(measure: Measure) -> str:
+    """Say what behaviour a measure rewards."""
     return say(measure.words("meaning")) + (say(f"rewards.{measure.average}") if measure.average else "")
 
 
 def winners_table(subject: Subject) -> Table:
+    """List the model that each commonly quoted metric prefers."""
     rows = []
     for each, best in winners_by_metric(subject.leaderboard).items():
         tie = say("accuracy.tie", n=len(best) - 1) if len(best) > 1 else ""

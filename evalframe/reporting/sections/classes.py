@@ -34,6 +34,7 @@ _SMALL_MATRIX = 4
 
 @only_for(MultiLabel)
 def of_labels(subject: Subject) -> Section:
+    """Show each label's recall and precision."""
     leader = subject.leader
     heading = weakest_class(leader, "classes.heading") or say("classes.heading.all_found", model=leader.model)
     notes = subject.notes("few_examples", "labels_look_alike")
@@ -42,6 +43,7 @@ def of_labels(subject: Subject) -> Section:
 
 @only_for(SingleLabel)
 def section(subject: Subject) -> Section:
+    """Show each class's recall and precision, the commonest confusions, and the confusion matrices."""
     leader = subject.leader
     entries = [leader] if subject.most_accurate == leader else [leader, subject.most_accurate]
     small = len(subject.tally.classes) <= _SMALL_MATRIX

@@ -38,6 +38,7 @@ def _values(ranked: Mapping[str, float | None]) -> str:
 
 
 def precision_recall(subject: Subject, ranked: Mapping[str, Ranking]) -> Plot:
+    """Plot each model's precision-recall curve."""
     canvas = Canvas(SHARES, SHARES, say("curves.recall"), say("curves.precision"))
     for model, ranking in ranked.items():
         tp, fp = (side.at_least(_cuts(ranking)) for side in (ranking.positives, ranking.negatives))
@@ -54,6 +55,7 @@ def precision_recall(subject: Subject, ranked: Mapping[str, Ranking]) -> Plot:
 
 
 def roc(subject: Subject, ranked: Mapping[str, Ranking]) -> Plot:
+    """Plot each model's ROC curve."""
     canvas = Canvas(SHARES, SHARES, say("curves.fpr"), say("curves.recall"), height=_SMALL_HEIGHT)
     for model, ranking in ranked.items():
         cuts = _cuts(ranking)
@@ -70,7 +72,7 @@ def roc(subject: Subject, ranked: Mapping[str, Ranking]) -> Plot:
 
 
 def calibration(subject: Subject, ranked: Mapping[str, Ranking]) -> list[Plot]:
-    """One plot, or none if no model gives probabilities."""
+    """Plot the reliability diagram, unless no model gives probabilities."""
     canvas = Canvas(SHARES, SHARES, say("curves.mean_score"), say("curves.rate"), height=_SMALL_HEIGHT)
     errors = {}
     for model, ranking in ranked.items():
@@ -93,6 +95,7 @@ def calibration(subject: Subject, ranked: Mapping[str, Ranking]) -> list[Plot]:
 
 
 def errors_by_cutoff(subject: Subject, ranking: Ranking, cutoff: Cutoff) -> Plot:
+    """Plot the leader's misses and false alarms against its cut-off."""
     positives, negatives, leader = ranking.positives, ranking.negatives, subject.leader
     best = cutoff.short if cutoff.short is not None and math.isfinite(cutoff.short) else None
     cuts = _cuts(ranking)

@@ -17,6 +17,7 @@ _TARGET = 0.9
 
 @only_for(SingleLabel)
 def section(subject: Subject) -> Section | None:
+    """Show the choices of cut-off and the curves, if the positive class has a score."""
     tally, leaderboard, leader = subject.tally, subject.leaderboard, subject.leader.model
     code, models = tally.positive_code, subject.shown(_MOST_MODELS)
     if code is None or code not in tally.scored:

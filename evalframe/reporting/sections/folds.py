@@ -16,6 +16,7 @@ _ALONE = ("accuracy", "balanced_accuracy", "macro_f1", "mcc")
 
 
 def section(subject: Subject) -> Section | None:
+    """Show the ranking metric in each fold, if the log has folds."""
     by, leader = subject.leaderboard.measure, subject.leader.model
     keys = fold_keys(subject.tally)
     if not keys:

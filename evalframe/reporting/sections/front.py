@@ -3,6 +3,7 @@
 from evalframe.decisions.findings import doubts
 from evalframe.decisions.focus import DOMINANT_SHARE, all_but_commonest
 from evalframe.decisions.profile import confusions, profiles
+from evalframe.decisions.trade_off import break_even
 from evalframe.language import say
 from evalframe.metrics.measures import measure
 from evalframe.reporting.blocks import Front, Paragraph
@@ -25,6 +26,7 @@ _MOST_WARNINGS = 3
 
 
 def front_page(subject: Subject, is_alarmed: bool) -> Front:
+    """Write page 1. `is_alarmed` says that a job's gates or checks of the data did not pass."""
     points = {
         "consequence": sentences(_consequence(subject), _steps_off(subject), _abstentions(subject)),
         "hamming": tagging.lesson(subject),
@@ -252,17 +254,11 @@ def _break_even(subject: Subject) -> str:
     leader, rival = subject.leader, subject.most_accurate
     if rival.model == leader.model:
         rival = subject.as_ranked(subject.order[1])
-    ours, theirs = (subject.focus.catch(entry.profile) for entry in (leader, rival))
-    if not (theirs.cases and theirs.others):
+    if not (found := break_even(*(subject.focus.catch(entry.profile) for entry in (leader, rival)))):
         return ""
-    # The rival's rates on the leader's cases, in case their test sets differ.
-    saved = round(theirs.missed / theirs.cases * ours.cases - ours.missed, 9)
-    extra = round(ours.false_alarms - theirs.false_alarms / theirs.others * ours.others, 9)
     own, remark = remarks(leader, rival)
     words = {"model": leader.model, "rival": rival.model, "own": own, "remark": remark}
-    if saved * extra > 0:
-        return say("front.break_even." + ("more" if saved > 0 else "less"), cost=extra / saved, **words)
-    return say("front.break_even.always", **words) if saved > extra else ""
+    return say(f"front.break_even.{found.kind}", cost=found.cost, **words)
 
 
 def _cutoff_risk(subject: Subject) -> str:

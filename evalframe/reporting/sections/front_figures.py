@@ -29,9 +29,10 @@ _BARELY, _CLEARLY = 0.05, 0.15
 
 
 class _Line(NamedTuple):
+    """A row of page 1's table: a model or, without an `entry`, a dummy classifier."""
+
     name: Cell
     entry: Entry | None
-    """None for the guess."""
     catch: Catch
     usual: float
     value: float | None
@@ -55,12 +56,14 @@ def _entries(subject: Subject, most: int) -> list[Entry]:
 
 
 def chart(subject: Subject) -> Table:
+    """Choose and draw page 1's chart."""
     if subject.focus.kind in ("worst", "tags") or len(subject.leader.profile.classes) < 2:
         return _class_chart(subject.leader)
     return accuracy_chart(subject, "front") if subject.accuracy_misleads else _range_chart(subject)
 
 
 def accuracy_chart(subject: Subject, name: str) -> Table:
+    """Draw each model's accuracy beside the share of the rare cases that it catches."""
     own, focus = subject.leader.profile, subject.focus
     if focus.kind != "class" or focus.code == own.commonest.code:
         focus = all_but_commonest(subject.tally, own)
@@ -143,7 +146,7 @@ def _lines(subject: Subject) -> list[_Line]:
 
 
 def _flagging_all(subject: Subject) -> list[_Line]:
-    """When that is the guess which the leader fails to beat, as it can be if a miss costs much."""
+    """A row for flagging every case, if that is the dummy classifier which the leader fails to beat."""
     leaderboard, focus, profile = subject.leaderboard, subject.focus, subject.leader.profile
     skill = subject.judgement.unbeaten_dummy
     if skill is None or focus.kind != "class" or focus.code == profile.commonest.code:
@@ -158,7 +161,7 @@ def _flagging_all(subject: Subject) -> list[_Line]:
 
 @only_for(SingleLabel)
 def _random_dummy(subject: Subject) -> str:
-    """It has no row, so a leader that fails to beat it would seem to beat every guess."""
+    """A note on a random dummy classifier that the leader fails to beat, since that has no row."""
     leaderboard, skill = subject.leaderboard, subject.judgement.unbeaten_dummy
     if skill is None or leaderboard.measure.uses_scores:
         return ""
@@ -168,7 +171,7 @@ def _random_dummy(subject: Subject) -> str:
 
 
 def _on_shared_cases(subject: Subject) -> str:
-    """Each row is of a model's own cases, on which the leader may look the worse."""
+    """A note of the values on shared cases, since on its own cases the leader may look the worse."""
     leaderboard = subject.leaderboard
     if not leaderboard.is_on_shared_cases or not (pairwise := subject.judgement.pairwise_tests[0]).test.sides:
         return ""
@@ -191,6 +194,7 @@ def _weakest_cell(entry: Entry | None) -> Cell:
 
 
 def table(subject: Subject) -> Table:
+    """Tabulate what each leading model, and a dummy classifier, catches and misses."""
     leaderboard, focus, lines = subject.leaderboard, subject.focus, _lines(subject)
     usual = measure(subject.task.customary_metric)
 

@@ -16,6 +16,7 @@ _LEAST_GAIN = 0.01
 
 @only_for(MultiLabel)
 def section(subject: Subject) -> Section | None:
+    """List the labels that another cut-off would serve better, if the log has scores."""
     tally, leader = subject.tally, subject.leader
     if tally.scores is None:
         return None

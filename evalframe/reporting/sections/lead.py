@@ -11,6 +11,7 @@ _MOST_RIVALS = 5
 
 
 def section(subject: Subject) -> Section | None:
+    """Show the tests of the leader against its rivals, if it has any."""
     pairwise_tests, by = subject.judgement.pairwise_tests, subject.leaderboard.measure
     if not any(pairwise.test.value is not None for pairwise in pairwise_tests):
         return None

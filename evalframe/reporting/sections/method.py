@@ -25,6 +25,7 @@ _COSTLY_EFFECT = 1.2
 
 
 def section(subject: Subject) -> Section:
+    """Work each formula through, and list the inputs."""
     blocks = [_formulas(subject), _inputs(subject)]
     notes = [Paragraph(say(f"method.{name}"), style="note") for name in ("intervals", "undefined")]
     return Section(say("method.topic"), say("method.heading"), [*blocks, *notes])
@@ -104,7 +105,7 @@ def _formulas(subject: Subject) -> Table:
 
 
 def _clusters(subject: Subject) -> str:
-    """What they cost in certainty."""
+    """Say which column is the cluster, and how much wider it makes the interval."""
     tally, leaderboard, leader = subject.tally, subject.leaderboard, subject.leader.model
     if not tally.design.cluster:
         return say(

@@ -24,6 +24,7 @@ def _interval_cell(estimate: Estimate, among: list[float | None], strong: bool) 
 
 
 def section(subject: Subject) -> Section:
+    """Tabulate the default metrics of the leading models, with confidence intervals."""
     tally, by, models = subject.tally, subject.leaderboard.measure, subject.shown(_MOST_COLUMNS)
     measures = [each for each in for_groups(tally, None) if each.name not in _LEFT_OUT]
     if subject.is_clinical and tally.positive is not None:

@@ -1,15 +1,13 @@
 """What a reader of page 1 should do next, for every kind of verdict."""
 
+from evalframe.decisions.trade_off import is_trade_off
 from evalframe.language import say
 from evalframe.reporting.blocks import Paragraph
 from evalframe.reporting.subject import Subject, sentences
 
-_FAR_APART = 0.15
-"""In the share caught."""
-
 
 def next_step(subject: Subject, is_alarmed: bool) -> Paragraph:
-    """`is_alarmed` when a job's gates or checks of the data did not pass."""
+    """Word the next step. `is_alarmed` says that a job's gates or checks of the data did not pass."""
     judgement = subject.judgement
     if is_alarmed:
         steps = [say("next.alarmed")]
@@ -49,10 +47,7 @@ def _is_a_trade(subject: Subject) -> bool:
     rival = subject.as_ranked(
         next(pairwise.rival for pairwise in subject.judgement.pairwise_tests if not pairwise.won)
     )
-    ours, theirs = (subject.focus.catch(each.profile) for each in (subject.leader, rival))
-    caught = ours.caught / (ours.cases or 1) - theirs.caught / (theirs.cases or 1)
-    alarms = ours.false_alarms / (ours.others or 1) - theirs.false_alarms / (theirs.others or 1)
-    return abs(caught) > _FAR_APART and caught * alarms > 0
+    return is_trade_off(*(subject.focus.catch(each.profile) for each in (subject.leader, rival)))
 
 
 def _workload(subject: Subject) -> str:

@@ -19,7 +19,7 @@ _RARITIES = (10, 100, 1000)
 @only_for(SingleLabel)
 @memoized
 def _precisions(subject: Subject) -> dict[int, Estimate]:
-    """By the number of cases that hold one positive. Empty unless the log is balanced."""
+    """The leader's precision when one case in so many is positive. Empty unless the log is balanced."""
     leader, code = subject.leader, subject.focus.code
     profile, tally = leader.profile, leader.tally.only([leader.model])
     is_balanced = len(profile.classes) == 2 and profile.majority_accuracy <= _BALANCED
@@ -34,7 +34,7 @@ def _precisions(subject: Subject) -> dict[int, Estimate]:
 
 
 def warning(subject: Subject) -> str:
-    """For page 1."""
+    """Warn on page 1 that precision will be lower in use, if the log is balanced."""
     if not (found := _precisions(subject)):
         return ""
     values = {f"at_{rarity}": each.value for rarity, each in found.items()}
@@ -42,6 +42,7 @@ def warning(subject: Subject) -> str:
 
 
 def section(subject: Subject) -> Section | None:
+    """Show precision at lower prevalences, if the log is balanced."""
     if not (found := _precisions(subject)):
         return None
     leader, label = subject.leader, subject.focus.labels[0]

@@ -22,6 +22,8 @@ _LONGEST_CONDITION = 400
 
 
 class _Slice(NamedTuple):
+    """One value of a slice, with its rate and that rate's interval."""
+
     value: Any
     cases: float
     rate: float
@@ -30,6 +32,7 @@ class _Slice(NamedTuple):
 
 
 def section(subject: Subject) -> Section | None:
+    """Show the weak slices and the gaps between groups, if the log has slices."""
     tally, leader = subject.tally, subject.leader.model
     if not (tally.settings.by or tally.settings.explore):
         return None

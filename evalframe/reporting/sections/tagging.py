@@ -13,7 +13,7 @@ _MOST_MODELS = 6
 
 @only_for(MultiLabel)
 def lesson(subject: Subject) -> str:
-    """For page 1."""
+    """Explain on page 1 why Hamming loss misleads."""
     profile = subject.leader.profile
     return say(
         "tags.lesson.beaten" if profile.hamming_loss >= profile.tag_share else "tags.lesson",
@@ -26,6 +26,7 @@ def lesson(subject: Subject) -> str:
 
 @only_for(MultiLabel)
 def section(subject: Subject) -> Section:
+    """Set each model beside one that never gives a label."""
     profile = subject.leader.profile
     catch = subject.focus.catch(profile)
     words = {"model": profile.model, "share": profile.tag_share, "right": 1 - profile.tag_share}

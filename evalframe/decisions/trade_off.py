@@ -1,0 +1,34 @@
+"""How two models trade misses against false alarms."""
+
+from typing import Literal, NamedTuple
+
+from evalframe.decisions.focus import Catch
+
+_FAR_APART = 0.15
+"""A gap in recall this large makes a close call a choice between two kinds of error."""
+
+
+class BreakEven(NamedTuple):
+    """The model beats its rival if a miss costs `more`, or `less`, than `cost` false alarms; or `always`."""
+
+    kind: Literal["more", "less", "always"]
+    cost: float | None = None
+
+
+def break_even(ours: Catch, theirs: Catch) -> BreakEven | None:
+    """The cost of a miss at which two models are equally good. None if ours is never the better."""
+    if not (theirs.cases and theirs.others):
+        return None
+    # The rival's rates on our cases, in case the test sets differ.
+    saved = round(theirs.missed / theirs.cases * ours.cases - ours.missed, 9)
+    extra = round(ours.false_alarms - theirs.false_alarms / theirs.others * ours.others, 9)
+    if saved * extra > 0:
+        return BreakEven("more" if saved > 0 else "less", extra / saved)
+    return BreakEven("always") if saved > extra else None
+
+
+def is_trade_off(ours: Catch, theirs: Catch) -> bool:
+    """Whether one model has a far higher recall than the other, and a higher false positive rate too."""
+    recall = ours.caught / (ours.cases or 1) - theirs.caught / (theirs.cases or 1)
+    alarms = ours.false_alarms / (ours.others or 1) - theirs.false_alarms / (theirs.others or 1)
+    return abs(recall) > _FAR_APART and recall * alarms > 0
