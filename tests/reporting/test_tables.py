@@ -39,6 +39,15 @@ def test_each_formula_comes_to_its_value(scene, name):
     ]
 
 
+@pytest.mark.parametrize("metric", ["specificity", "npv", "fpr", "youden", "predicted_share", "prevalence"])
+def test_a_micro_average_over_labels_is_worked_on_every_pair_of_a_case_and_a_label(metric):
+    log = {"y_true": ["a|b", "a", "c", "b|c", ""] * 9, "y_pred": ["a", "a|c", "c", "b", "b"] * 9}
+    _, formula, value = table(evaluate(log, separator="|").report(rank_by=f"micro_{metric}"), "The formulas")[
+        -1
+    ]
+    assert worked_out(formula) == pytest.approx(worked_out(value), abs=0.001)
+
+
 def test_precision_and_false_alarms_at_other_prevalences_follow_bayes(scene):
     rows = table(scene("clinical"), "The positive predictive value of")
     alarms = [4 / 188 * (rarity - 1) for rarity in (2, 10, 100, 1000)]

@@ -73,14 +73,19 @@ def difference(value, down, up):
 def test_with_no_noise_but_that_of_seeds_the_test_is_students():
     gaps = [0.02, 0.05, 0.01, 0.04, 0.03]
     theirs = stats.ttest_1samp(gaps, 0)
-    ours = repeat_variance.with_seeds(difference(0.03, 0, 0), [RepeatVariance(stats.sem(gaps) ** 2, 5)], 0.95)
+    ours = repeat_variance.with_repeat_variance(
+        difference(0.03, 0, 0), [RepeatVariance(stats.sem(gaps) ** 2, 5)], 0.95
+    )
     assert (ours.p_value, *ours.bounds) == pytest.approx((theirs.pvalue, *theirs.confidence_interval()), 1e-4)
 
 
 @pytest.mark.parametrize(("value", "down", "up"), [(0.05, 0.03, 0.01), (-0.05, 0.01, 0.03)])
 def test_the_p_value_is_the_level_at_which_the_nearer_end_reaches_zero(value, down, up):
     tail = (
-        repeat_variance.with_seeds(difference(value, down, up), [RepeatVariance(1e-4, 4)], 0.95).p_value / 2
+        repeat_variance.with_repeat_variance(
+            difference(value, down, up), [RepeatVariance(1e-4, 4)], 0.95
+        ).p_value
+        / 2
     )
     reaches = 0.03 / stats.norm.isf(0.025) * stats.norm.isf(tail), 0.01 * stats.t.isf(tail, 3)
     assert math.hypot(*reaches) == pytest.approx(0.05, rel=1e-4)

@@ -12,7 +12,9 @@ from evalframe.stats.design.effect import RepeatVariance
 
 def normal(value, half_width, seeds=()):
     p_value = 2 * stats.norm.sf(abs(value) / half_width * 1.96)
-    return Difference(value, value - half_width, value + half_width, p_value, Method.PERMUTATION, seeds=seeds)
+    return Difference(
+        value, value - half_width, value + half_width, p_value, Method.PERMUTATION, repeat_variances=seeds
+    )
 
 
 def test_cases_grow_with_the_square_of_the_half_width_and_round_up():
