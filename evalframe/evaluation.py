@@ -1,7 +1,7 @@
 """The public object. It documents and delegates; the heavier parts load when first used."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -15,12 +15,11 @@ from evalframe.language.voice import Language, Voice
 from evalframe.metrics import tables
 from evalframe.metrics.measures import Names
 from evalframe.metrics.presenting import check_slice_names
-from evalframe.options import Arguments, Label, Request
+from evalframe.options import AUTO, Auto, Edge, Label, Missing, Request
 from evalframe.tasks.prevalence import at_prevalence
 from evalframe.tasks.tally import By, Tally
 from evalframe.utils import atomic
 from evalframe.utils.atomic import PathLike
-from evalframe.utils.declarations import takes
 from evalframe.utils.parallel import check_not_forked
 
 if TYPE_CHECKING:
@@ -214,13 +213,13 @@ class Evaluation:
         """Which model to use.
 
         Args:
-            rank_by: A metric. The default is macro F1; average precision if a model has only scores that
-                are no probabilities; or micro F1 if a model often gives tags that no case has.
-            miss_cost: How many false alarms one miss of the positive class is worth. It ranks by the cost
-                per case, so it excludes `rank_by`.
-            margin: The smallest gap that matters, in the ranking metric's own units.
-            tune: Whether a cut-off may move. By default it may, unless `threshold` was given, a model
-                abstains, or flagging all or nothing would win the ranking metric.
+            rank_by: The metric to rank models by. The default is macro_f1; average_precision if a model has
+                only scores that are not probabilities; or micro_f1 if one often gives tags that no case has.
+            miss_cost: How many false positives one false negative is worth. Models are then ranked by their
+                cost per case, so it excludes `rank_by`.
+            margin: The smallest gap between models that matters, in the ranking metric's own units.
+            tune: Whether a model's threshold may be tuned. By default it may, unless `threshold` was given, a
+                model abstains, or flagging all or nothing would win the ranking metric.
         """
         from evalframe.decisions.leaderboard import rank_models
         from evalframe.decisions.results import verdict_of
@@ -335,24 +334,100 @@ class Evaluation:
         return [doubt.slice for doubt in self._tally.doubts if doubt.slice]
 
 
-@takes(Arguments)
-def evaluate(data: Any, arguments: Arguments) -> Evaluation:
-    """Count a prediction log. The source is never read again.
+def evaluate(
+    data: Any,
+    *,
+    # Which columns
+    truth: str | Mapping[Any, str] | Auto = AUTO,
+    prediction: str | Sequence[str] | Mapping[Any, str] | Auto | None = AUTO,
+    model: str | Auto | None = AUTO,
+    fold: str | Auto | None = AUTO,
+    repeat: str | Auto | None = AUTO,
+    id: str | None = None,
+    weight: str | None = None,
+    count: str | None = None,
+    cluster: str | Auto | None = AUTO,
+    # Labels and missing values
+    positive: Label | None = None,
+    labels: Iterable[Label] | None = None,
+    missing: Missing = "raise",
+    abstain: Label | Iterable[Label] = (),
+    separator: str | None = None,
+    # Scores
+    score: str | Sequence[str] | Mapping[Any, str] | None = None,
+    threshold: float | Mapping[Any, float] | None = None,
+    score_bins: bool = False,
+    # Slices
+    by: str | Sequence[str] | Mapping[str, str] = (),
+    explore: str | Sequence[str] | Mapping[str, Sequence[Edge] | None] = (),
+    # Truth from elsewhere
+    truth_from: str | Sequence[str] | Any | None = None,
+    truth_default: Label | None = None,
+    truth_time: str | None = None,
+    # Reading files
+    encoding: str = "utf-8",
+    sheet: str | int | None = None,
+    # Doubts
+    allow: str | Sequence[str] = (),
+) -> Evaluation:
+    """Read a prediction log, and return an `Evaluation` that gives its metrics, verdict and report.
+
+    Columns with usual names, such as `y_true` and `y_pred`, are found without being named. The log is reduced
+    to counts here, and is never read again.
 
     Args:
         data: A Polars, pandas, Arrow, DuckDB or Spark table; a mapping of column names to values; a file,
-            folder, glob or list of them, here or in a store; or a mapping of model names to any of these.
-            `{fields}` in a path become columns.
-        {arguments}
+            folder, glob or list of them, local or in an object store; or a mapping of model names to any of
+            these. `{fields}` in a path become columns.
+        truth: The column of true labels or lists of tags, or a mapping of each tag to its column of 0 and 1.
+            It is found by name when left out.
+        prediction: The column of predicted labels or tags; a list, one column for each model; a mapping of
+            each tag to its column; or None to predict from the scores. It is found by name when left out.
+        model: The column that names each row's model, or None. It is found by name when left out.
+        fold: The column of cross-validation folds, or None. It is found by name when left out.
+        repeat: The column of training seeds, sampled answers or rounds of cross-validation, or None. It is
+            found by name when left out.
+        id: The column that identifies an example across models, for paired tests.
+        weight: The column of sample weights. They change the metrics, but not `n`.
+        count: The column that says how many identical rows each row stands for.
+        cluster: The column of patients, users or documents that rows share, or None. Confidence intervals
+            and tests allow for it. It is found by name when left out.
+        positive: The positive class. It is inferred only for Boolean or 0/1 labels.
+        labels: The classes, in the order for results. Any other label is an error.
+        missing: Whether a row that lacks a value is an error or is dropped. With abstain, a blank prediction
+            means that the model gave no answer.
+        abstain: The predictions that mean no answer. Each counts as a miss of its true class.
+        separator: The text between the tags of a multilabel log, such as the bar in cat|dog.
+        score: The column of the positive class's scores; a list, one column for each model; a mapping of
+            each label to its column; or one column of vectors, in the order of `labels`.
+        threshold: The decision threshold, for scores without predictions. A row is positive when
+            `score >= threshold`. A mapping gives each tag its own.
+        score_bins: Count scores on a fixed grid, which bounds memory and makes their metrics approximate.
+        by: The columns to slice results by. A mapping renames them.
+        explore: The columns to search for weak slices. A mapping gives the bin edges of a number or a date.
+        truth_from: Another file or table that holds the true labels, which is joined on `id`.
+        truth_default: The true label of an id that `truth_from` does not list.
+        truth_time: The time column of `truth_from`. Where an id is listed twice, its latest row wins.
+        encoding: The encoding of text files, if it is not UTF-8.
+        sheet: The sheet of a workbook, by name or by its number from 1.
+        allow: The code that a refusal gave, to evaluate the log as it stands. The doubt then becomes a
+            finding.
+
+    Raises:
+        UsageError: An argument is wrong, whatever the data holds.
+        InputError: The log cannot be read, or cannot give a trustworthy result.
 
     >>> evaluate({"y_true": [1, 1, 0, 0], "y_pred": [1, 0, 0, 0]}).summary(metrics=["recall"]).rows()
     [('model', 4, 0.5)]
     """
+    # This comes first, while the parameters are the only locals.
+    keywords = {name: value for name, value in locals().items() if name != "data"}
+
     from evalframe.diagnostics.checks import counted
     from evalframe.rows.opening import open_any
 
     check_not_forked()
-    request = Request(**vars(arguments))
+    request = Request(**keywords)
     check_slice_names(request.slices)
     with open_any(data, request) as log:
         counts = counted(log, request)

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from datetime import date
 from enum import Enum
 from numbers import Real
-from typing import Annotated, Any, Literal, cast, get_args
+from typing import Any, Literal, cast, get_args
 
 from evalframe.doubts import codes_in
 from evalframe.errors import UsageError, argument, listing, suggested
-from evalframe.utils.declarations import Purpose, declare
 
 Label = bool | int | float | str
 Edge = int | float | str
@@ -21,9 +20,6 @@ Missing = Literal["raise", "drop", "abstain"]
 ONE_COLUMN_ROLES = ("truth", "model", "fold", "repeat", "id", "weight", "count", "cluster")
 MAX_EXPLORED = 50
 MAX_EDGES = 100
-
-
-Source = Annotated[Any, "A table, which only a program can pass."]
 
 
 class Auto(Enum):
@@ -39,101 +35,38 @@ AUTO = Auto.AUTO
 
 
 @dataclass(frozen=True, kw_only=True)
-class Arguments:
-    """The arguments of `evaluate`. A job's history is tied to their order, so a new one goes last."""
+class Request:
+    """The keywords of `evaluate`, which documents them, validated before any data is read.
 
-    truth: str | Mapping[Any, str] | Auto = declare(
-        AUTO,
-        "The true labels or lists of tags, or a mapping of each tag to its column of 0 and 1. Found by name "
-        "when left out, as are the next four.",
-    )
-    prediction: str | Sequence[str] | Mapping[Any, str] | Auto | None = declare(
-        AUTO, "The predictions, in the same ways; a list, one column for each model; or None."
-    )
-    model: str | Auto | None = declare(AUTO, "The model's name, or None.")
-    fold: str | Auto | None = declare(AUTO, "The cross-validation fold, or None.")
-    repeat: str | Auto | None = declare(
-        AUTO, "Which training seed, sampled answer or round of cross-validation a row belongs to, or None."
-    )
-    by: str | Sequence[str] | Mapping[str, str] = declare(
-        (), "Columns to slice by; a mapping renames them.", purpose=Purpose.SLICES
-    )
-    id: str | None = declare(None, "Identifies an example across models, for paired tests.")
-    weight: str | None = declare(None, "A row's importance. It changes the metrics, not `n`.")
-    count: str | None = declare(None, "How many identical rows a row stands for.")
-    score: str | Sequence[str] | Mapping[Any, str] | None = declare(
-        None,
-        "The positive class's score; a list, one for each model; a mapping of label to column; or one "
-        "column of vectors, in the order of `labels`.",
-        purpose=Purpose.SCORES,
-    )
-    threshold: float | Mapping[Any, float] | None = declare(
-        None,
-        "With scores and no prediction, positive means `score >= threshold`. A mapping gives each tag its "
-        "own.",
-        "NUMBER",
-        purpose=Purpose.SCORES,
-    )
-    score_bins: bool = declare(
-        False, "Count scores on a fixed grid: flat memory, approximate results.", purpose=Purpose.SCORES
-    )
-    positive: Label | None = declare(
-        None,
-        "The class of interest. It is inferred only for Boolean or 0/1 labels.",
-        "LABEL",
-        purpose=Purpose.LABELS,
-    )
-    labels: Iterable[Label] | None = declare(
-        None, "Orders the classes, and refuses any other.", "LABEL", purpose=Purpose.LABELS
-    )
-    missing: Missing = declare(
-        "raise",
-        "Whether a row that lacks a value is an error or is dropped. With abstain, a blank prediction means "
-        "no answer.",
-        purpose=Purpose.LABELS,
-    )
-    encoding: str = declare("utf-8", "Of text files, if it is not UTF-8.", "NAME", purpose=Purpose.FILES)
-    sheet: str | int | None = declare(
-        None, "Of a workbook: its name, or its number from 1.", "NAME", purpose=Purpose.FILES
-    )
-    cluster: str | Auto | None = declare(
-        AUTO,
-        "The patient, user or document that rows share, or None. Intervals and tests allow for it. Found by "
-        "name when left out.",
-    )
-    abstain: Label | Iterable[Label] = declare(
-        (),
-        "Predictions that mean no answer. Each is a miss of its true class, and no class itself.",
-        "LABEL",
-        purpose=Purpose.LABELS,
-    )
-    truth_from: str | Sequence[str] | Source | None = declare(
-        None, "Another source that holds the truth, joined on `id`.", "PATH", purpose=Purpose.TRUTH
-    )
-    truth_default: Label | None = declare(
-        None, "The truth of an id that `truth_from` does not list.", "LABEL", purpose=Purpose.TRUTH
-    )
-    truth_time: str | None = declare(
-        None, "When `truth_from` lists an id twice, the latest by this column wins.", purpose=Purpose.TRUTH
-    )
-    explore: str | Sequence[str] | Mapping[str, Sequence[Edge] | None] = declare(
-        (),
-        "Columns to search for weak slices; a mapping gives the edges at which to cut a number or a date.",
-        purpose=Purpose.SLICES,
-    )
-    separator: str | None = declare(
-        None, "Splits text such as cat|dog into tags, in a multilabel log.", "TEXT", purpose=Purpose.LABELS
-    )
-    allow: str | Sequence[str] = declare(
-        (),
-        "The code that a refusal gave, to evaluate the log as it stands. The doubt then becomes a finding.",
-        "CODE",
-        purpose=Purpose.JUDGING,
-    )
+    The last four fields are set only by jobs.
+    """
 
+    truth: str | Mapping[Any, str] | Auto = AUTO
+    prediction: str | Sequence[str] | Mapping[Any, str] | Auto | None = AUTO
+    model: str | Auto | None = AUTO
+    fold: str | Auto | None = AUTO
+    repeat: str | Auto | None = AUTO
+    id: str | None = None
+    weight: str | None = None
+    count: str | None = None
+    cluster: str | Auto | None = AUTO
+    positive: Label | None = None
+    labels: Iterable[Label] | None = None
+    missing: Missing = "raise"
+    abstain: Label | Iterable[Label] = ()
+    separator: str | None = None
+    score: str | Sequence[str] | Mapping[Any, str] | None = None
+    threshold: float | Mapping[Any, float] | None = None
+    score_bins: bool = False
+    by: str | Sequence[str] | Mapping[str, str] = ()
+    explore: str | Sequence[str] | Mapping[str, Sequence[Edge] | None] = ()
+    truth_from: str | Sequence[str] | Any | None = None
+    truth_default: Label | None = None
+    truth_time: str | None = None
+    encoding: str = "utf-8"
+    sheet: str | int | None = None
+    allow: str | Sequence[str] = ()
 
-@dataclass(frozen=True, kw_only=True)
-class Request(Arguments):
     time: str | None = None
     """A job's time column, which is counted as one more slice."""
     is_piece: bool = False

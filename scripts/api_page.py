@@ -3,28 +3,27 @@
 import ast
 import dataclasses
 import inspect
-import re
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Annotated, Any, ForwardRef, Literal, TypeVar, Union, get_args, get_origin
+from typing import Any, ForwardRef, Literal, TypeVar, Union, get_args, get_origin
 
 import typer
 
 import evalframe
 from evalframe.cli.commands import app
+from evalframe.utils.signatures import descriptions_in
 
 PAGE = Path(__file__).parent.parent / "docs" / "api.md"
 MARK = "<!-- Below this line, scripts/api_page.py writes the page. -->"
 _WIDTH = 100
+_SECTIONS = {"Args:": "argument", "Raises:": "error"}
 _CONSTANTS = {"AUTO": evalframe.AUTO.__doc__, "__version__": "The release, as text."}
 
 
 def _type(hint: Any) -> str:
     origin, parts = get_origin(hint), get_args(hint)
-    if origin is Annotated:
-        return _type(parts[0])
     if origin is Literal:
         return " | ".join(map(_value, parts))
     if origin in (Union, UnionType) or isinstance(hint, TypeVar):
@@ -63,9 +62,9 @@ def _table(headings: list[str], rows: list[list[str]]) -> str:
 
 def _prose(thing: Any) -> Iterator[str]:
     for paragraph in filter(None, inspect.cleandoc(thing.__doc__ or "").split("\n\n")):
-        if paragraph.startswith("Args:"):
-            found = re.findall(r"^    (\w+): (.*(?:\n        .*)*)", paragraph, re.M)
-            yield _table(["argument", "meaning"], [[f"`{name}`", meaning] for name, meaning in found])
+        if subject := _SECTIONS.get(paragraph.partition("\n")[0]):
+            rows = [[f"`{name}`", text] for name, text in descriptions_in(paragraph).items()]
+            yield _table([subject, "meaning"], rows)
         else:
             yield f"```pycon\n{paragraph}\n```" if paragraph.startswith(">>>") else paragraph
 

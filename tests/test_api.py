@@ -16,10 +16,10 @@ from evalframe.jobs.run import _EXIT_CODES
 from tests.support.logs import scored
 
 SIGNATURES = {
-    "evaluate": "data, *, truth=AUTO, prediction=AUTO, model=AUTO, fold=AUTO, repeat=AUTO, by=(), id=None, "
-    "weight=None, count=None, score=None, threshold=None, score_bins=False, positive=None, labels=None, "
-    "missing='raise', encoding='utf-8', sheet=None, cluster=AUTO, abstain=(), truth_from=None, "
-    "truth_default=None, truth_time=None, explore=(), separator=None, allow=()",
+    "evaluate": "data, *, truth=AUTO, prediction=AUTO, model=AUTO, fold=AUTO, repeat=AUTO, id=None, "
+    "weight=None, count=None, cluster=AUTO, positive=None, labels=None, missing='raise', abstain=(), "
+    "separator=None, score=None, threshold=None, score_bins=False, by=(), explore=(), truth_from=None, "
+    "truth_default=None, truth_time=None, encoding='utf-8', sheet=None, allow=()",
     "from_matrix": "matrix, *, rows, labels=None, positive=None",
     "define_metric": "name, expression, *, higher_is_better=True",
     "merge": "evaluations, *, allow=()",

@@ -13,7 +13,7 @@ import pytest
 from evalframe import Evaluation, evaluate
 from evalframe.cli import main
 from evalframe.cli.commands import app
-from evalframe.utils.declarations import Purpose
+from evalframe.cli.options import Panel
 from tests.support.jobs import Site
 from tests.support.logs import binary, flags_of, scored, tagged
 
@@ -82,11 +82,11 @@ def test_help_groups_the_flags_by_purpose(run):
         title: " ".join(re.findall(r"^│ --([\w-]+)", body, re.M))
         for title, body in re.findall(r"╭─ (.+?) ─(.+?)╰", text, re.S)
     }
-    assert list(panels) == ["Arguments", "Options", *Purpose]
+    assert list(panels) == ["Arguments", "Options", *Panel]
     assert panels["Options"] == "help"
-    assert panels[Purpose.JUDGING].startswith("metrics rank-by miss-cost margin tune")
-    assert panels[Purpose.COLUMNS] == "truth prediction model fold repeat id weight count cluster"
-    assert panels[Purpose.SCORES] == "score threshold score-bins"
+    assert panels[Panel.JUDGING].startswith("metrics rank-by miss-cost margin tune")
+    assert panels[Panel.COLUMNS] == "truth prediction model fold repeat id weight count cluster"
+    assert panels[Panel.SCORES] == "score threshold score-bins"
     assert re.search(r"--format +table\|csv\|json ", text)
     assert re.search(r"--score-bins +Count ", text)
 
@@ -133,7 +133,7 @@ def test_the_job_that_init_writes_runs(run, tmp_path):
 
 def test_long_work_shows_progress_on_standard_error(tmp_path):
     scored().write_csv(tmp_path / "log.csv")
-    program = "from evalframe import cli, progress; progress.PATIENCE_SECONDS = 0; cli.main()"
+    program = "from evalframe import cli, utils; utils.progress.PATIENCE_SECONDS = 0; cli.main()"
     command = [sys.executable, "-c", program, "summary", tmp_path / "log.csv", "--format", "json"]
     result = subprocess.run(
         command, capture_output=True, text=True, env=os.environ | {"EVALFRAME_PROGRESS": "1"}

@@ -12,13 +12,11 @@ import polars as pl
 import typer
 
 from evalframe.cli import output
-from evalframe.cli.options import Command, Program, reads_a_log
-from evalframe.decisions.criteria import Criteria
+from evalframe.cli.options import Command, Panel, Program, reads_a_log
 from evalframe.errors import EvalframeError, InputError, UsageError, argument, speaking
 from evalframe.evaluation import Evaluation
 from evalframe.language.voice import Language
 from evalframe.utils import atomic
-from evalframe.utils.declarations import Purpose
 from evalframe.version import __version__
 
 app = typer.Typer(cls=Program, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -26,11 +24,11 @@ app = typer.Typer(cls=Program, add_completion=False, no_args_is_help=True, prett
 Read = Callable[[], Evaluation]
 Metrics = Annotated[
     list[str] | None,
-    typer.Option(metavar="NAME", help="Repeat, or separate with commas.", rich_help_panel=Purpose.JUDGING),
+    typer.Option(metavar="NAME", help="Repeat, or separate with commas.", rich_help_panel=Panel.JUDGING),
 ]
 Format = Annotated[
     Literal["table", "csv", "json"],
-    typer.Option(help="How to print the rows.", rich_help_panel=Purpose.OUTPUT),
+    typer.Option(help="How to print the rows.", rich_help_panel=Panel.OUTPUT),
 ]
 
 
@@ -85,12 +83,12 @@ def _program(
 
 
 @app.command(cls=Command)
-@reads_a_log(Criteria)
+@reads_a_log(Evaluation.verdict)
 def summary(
     read: Read,
     criteria: dict[str, Any],
     per_class: Annotated[
-        bool, typer.Option("--per-class", help="A row for each class.", rich_help_panel=Purpose.OUTPUT)
+        bool, typer.Option("--per-class", help="A row for each class.", rich_help_panel=Panel.OUTPUT)
     ] = False,
     metrics: Metrics = None,
     format: Format = "table",
@@ -110,24 +108,22 @@ def summary(
 def check(
     read: Read,
     candidate: Annotated[
-        str, typer.Option(metavar="MODEL", help="The model to release.", rich_help_panel=Purpose.JUDGING)
+        str, typer.Option(metavar="MODEL", help="The model to release.", rich_help_panel=Panel.JUDGING)
     ],
     baseline: Annotated[
         str,
-        typer.Option(
-            metavar="MODEL", help="The model that it would replace.", rich_help_panel=Purpose.JUDGING
-        ),
+        typer.Option(metavar="MODEL", help="The model that it would replace.", rich_help_panel=Panel.JUDGING),
     ],
     metrics: Metrics = None,
     margin: Annotated[
         float,
         typer.Option(
-            metavar="NUMBER", help="The largest drop that does not matter.", rich_help_panel=Purpose.JUDGING
+            metavar="NUMBER", help="The largest drop that does not matter.", rich_help_panel=Panel.JUDGING
         ),
     ] = 0.01,
     format: Annotated[
         Literal["table", "markdown", "json"],
-        typer.Option(help="How to print it.", rich_help_panel=Purpose.OUTPUT),
+        typer.Option(help="How to print it.", rich_help_panel=Panel.OUTPUT),
     ] = "table",
 ) -> None:
     """Say whether a candidate may replace its baseline. Exits 0 for pass, 1 for fail and 3 for unsure."""
@@ -143,7 +139,7 @@ def check(
 def slices(
     read: Read,
     limit: Annotated[
-        int, typer.Option(metavar="NUMBER", help="The most for each model.", rich_help_panel=Purpose.OUTPUT)
+        int, typer.Option(metavar="NUMBER", help="The most for each model.", rich_help_panel=Panel.OUTPUT)
     ] = 10,
     format: Format = "table",
 ) -> None:
@@ -166,7 +162,7 @@ def gaps(
     level: Annotated[
         float,
         typer.Option(
-            metavar="NUMBER", help="The confidence of the intervals.", rich_help_panel=Purpose.JUDGING
+            metavar="NUMBER", help="The confidence of the intervals.", rich_help_panel=Panel.JUDGING
         ),
     ] = 0.95,
     format: Format = "table",
@@ -179,7 +175,7 @@ def gaps(
 
 
 @app.command(cls=Command)
-@reads_a_log(Criteria)
+@reads_a_log(Evaluation.verdict)
 def report(
     read: Read,
     criteria: dict[str, Any],
@@ -190,26 +186,26 @@ def report(
             "-o",
             metavar="FILE",
             help="A .pdf, .html, .json or .md file. Repeatable. The default is report.html.",
-            rich_help_panel=Purpose.OUTPUT,
+            rich_help_panel=Panel.OUTPUT,
         ),
     ] = None,
     title: Annotated[
         str | None,
-        typer.Option(metavar="TEXT", help="Shown above the verdict.", rich_help_panel=Purpose.OUTPUT),
+        typer.Option(metavar="TEXT", help="Shown above the verdict.", rich_help_panel=Panel.OUTPUT),
     ] = None,
     template: Annotated[
         str | None,
         typer.Option(
-            metavar="FILE", help="A Jinja file that extends report.html.j2.", rich_help_panel=Purpose.OUTPUT
+            metavar="FILE", help="A Jinja file that extends report.html.j2.", rich_help_panel=Panel.OUTPUT
         ),
     ] = None,
     language: Annotated[
-        Language, typer.Option(help="English or Korean.", rich_help_panel=Purpose.OUTPUT)
+        Language, typer.Option(help="English or Korean.", rich_help_panel=Panel.OUTPUT)
     ] = "en",
     names: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="LABEL=NAME", help="What to call a label. Repeatable.", rich_help_panel=Purpose.OUTPUT
+            metavar="LABEL=NAME", help="What to call a label. Repeatable.", rich_help_panel=Panel.OUTPUT
         ),
     ] = None,
 ) -> None:

@@ -5,20 +5,56 @@ import inspect
 import re
 from collections import Counter
 from collections.abc import Callable
+from enum import StrEnum
 from functools import partial, wraps
-from typing import Annotated, Any, Literal, get_origin
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
-from evalframe.decisions.criteria import Criteria
 from evalframe.errors import UsageError
 from evalframe.evaluation import evaluate
-from evalframe.options import Arguments
 from evalframe.sources.paths import LogFile, expand
-from evalframe.utils.declarations import Argument, Purpose, declared_in
+from evalframe.utils.signatures import Keyword, keywords_of
 
-_USUAL_PURPOSES = {Criteria: Purpose.JUDGING, Arguments: Purpose.COLUMNS}
+
+class Panel(StrEnum):
+    """The panels of `--help`, in their order."""
+
+    JUDGING = "Metrics and judging"
+    OUTPUT = "Output"
+    COLUMNS = "Which columns"
+    LABELS = "Labels and missing values"
+    SCORES = "Scores"
+    SLICES = "Slices"
+    TRUTH = "Truth from elsewhere"
+    FILES = "Reading files"
+
+
+_HELP_LAYOUT: dict[Panel, dict[str, str | None]] = {
+    Panel.JUDGING: {
+        "rank_by": "METRIC",
+        "miss_cost": "NUMBER",
+        "margin": "NUMBER",
+        "tune": None,
+        "allow": "CODE",
+    },
+    Panel.COLUMNS: dict.fromkeys(
+        ("truth", "prediction", "model", "fold", "repeat", "id", "weight", "count", "cluster"), "COLUMN"
+    ),
+    Panel.LABELS: {
+        "positive": "LABEL",
+        "labels": "LABEL",
+        "missing": None,
+        "abstain": "LABEL",
+        "separator": "TEXT",
+    },
+    Panel.SCORES: {"score": "COLUMN", "threshold": "NUMBER", "score_bins": None},
+    Panel.SLICES: {"by": "COLUMN", "explore": "COLUMN"},
+    Panel.TRUTH: {"truth_from": "PATH", "truth_default": "LABEL", "truth_time": "COLUMN"},
+    Panel.FILES: {"encoding": "NAME", "sheet": "NAME"},
+}
+"""Each keyword's panel in `--help`, and the placeholder for its value. A switch or a choice has none."""
 _DATA = Annotated[
     list[str],
     typer.Argument(
@@ -51,7 +87,7 @@ def _for_help(parameters: list[Any]) -> list[Any]:
     """In the order of their panels, and without Python's types, which Typer has no setting to hide."""
     for each in parameters:
         each.display_type_rich = partial(_placeholder, each)
-    places = {purpose: at for at, purpose in enumerate(Purpose)}
+    places = {purpose: at for at, purpose in enumerate(Panel)}
     return sorted(parameters, key=lambda each: places.get(each.rich_help_panel, -1))
 
 
@@ -61,24 +97,25 @@ def _placeholder(parameter: Any, ctx: Any) -> str | None:
     return parameter.metavar or "|".join(parameter.type_descriptor.choices or ["TEXT"])
 
 
-def reads_a_log(*judging: type) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Replace a command's first parameters with DATA and flags.
+def reads_a_log(*methods: Callable[..., Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command a DATA argument, and a flag for each keyword of `evaluate` and of `methods`.
 
-    The first gets a function that evaluates the log. One for each of `judging` gets its keyword arguments.
+    The command's first parameter receives a function that evaluates the log. For each of `methods`, one more
+    receives a dictionary of the keywords that were given.
     """
-    owners = [*judging, Arguments]
+    groups = [keywords_of(function) for function in (*methods, evaluate)]
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @wraps(command)
         def run(data: list[str], **values: Any) -> None:
-            *criteria, arguments = (_take(owner, values) for owner in owners)
-            command(lambda: evaluate(_sources(data), **arguments), *criteria, **values)
+            *others, arguments = (_take(group, values) for group in groups)
+            command(lambda: evaluate(_sources(data), **arguments), *others, **values)
 
-        own = list(inspect.signature(command).parameters.values())[len(owners) :]
+        own = list(inspect.signature(command).parameters.values())[len(groups) :]
         parameters = [
-            _keyword("data", _DATA, inspect.Parameter.empty),
-            *(_keyword(each.name, each.annotation, each.default) for each in own),
-            *(_flag(each, _USUAL_PURPOSES[owner]) for owner in owners for each in declared_in(owner)),
+            _parameter("data", _DATA, inspect.Parameter.empty),
+            *(_parameter(each.name, each.annotation, each.default) for each in own),
+            *(_flag(keyword) for group in groups for keyword in group),
         ]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
@@ -97,35 +134,35 @@ def _sources(data: list[str]) -> list[str] | dict[str, list[LogFile]]:
     return {name: expand(patterns) for name, patterns in by_model.items()}
 
 
-def _keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:
+def _parameter(name: str, annotation: Any, default: Any) -> inspect.Parameter:
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
 
 
-def _flag(argument: Argument, usual: Purpose) -> inspect.Parameter:
-    name, text = argument.name.replace("_", "-"), argument.meaning.replace("None", "''").replace("`", "")
-    flag, placeholder = f"--{name}", argument.placeholder
-    kind: Any = str if str in argument.kinds else argument.kinds[0]
-    if argument.item or argument.mapped:
+def _flag(keyword: Keyword) -> inspect.Parameter:
+    name, text = keyword.name.replace("_", "-"), keyword.description.replace("None", "''").replace("`", "")
+    flag = f"--{name}"
+    kind: Any = str if str in keyword.types else keyword.types[0]
+    if keyword.item_type or keyword.value_type:
         kind = list[str]
-        forms = {"a list": argument.item, "a mapping, with = in each": argument.mapped}
+        forms = {"a list": keyword.item_type, "a mapping, with = in each": keyword.value_type}
         text += f" Repeat the flag for {' or '.join(form for form, takes in forms.items() if takes)}."
-    elif kind is bool and argument.default is None:
+    elif kind is bool and keyword.default is None:
         flag += f"/--no-{name}"
-    shows_itself = kind is bool or get_origin(kind) is Literal
+    (panel,) = (panel for panel, names in _HELP_LAYOUT.items() if keyword.name in names)
     option = typer.Option(
         flag,
-        metavar=None if shows_itself else placeholder,
+        metavar=_HELP_LAYOUT[panel][keyword.name],
         help=text,
-        rich_help_panel=argument.purpose or usual,
+        rich_help_panel=panel,
         show_default=False,
     )
-    return _keyword(argument.name, Annotated[kind | None, option], None)
+    return _parameter(keyword.name, Annotated[kind | None, option], None)
 
 
-def _take(owner: type, values: dict[str, Any]) -> dict[str, Any]:
-    """Remove the owner's flags from `values`, and return those that were given as arguments."""
+def _take(keywords: list[Keyword], values: dict[str, Any]) -> dict[str, Any]:
+    """Remove these keywords' flags from `values`, and return those that were given, as Python arguments."""
     has_tags = bool(values.get("separator")) or _is_mapping(values.get("truth") or [])
-    given = ((each, values.pop(each.name)) for each in declared_in(owner))
+    given = ((each, values.pop(each.name)) for each in keywords)
     return {each.name: _value(each, value, has_tags) for each, value in given if value not in (None, [])}
 
 
@@ -138,47 +175,47 @@ def _is_pair(text: str) -> bool:
     return "=" in re.sub(r"\([^()]*\)|\[[^\[\]]*\]", "", text)
 
 
-def _value(argument: Argument, value: Any, has_tags: bool) -> Any:
+def _value(keyword: Keyword, value: Any, has_tags: bool) -> Any:
     if value in ("", [""]):
-        return () if argument.default == () else None
+        return () if keyword.default == () else None
     if not isinstance(value, list):
         return value
     pairs = (each.partition("=") for each in value)
-    if argument.name == "by":
-        return _mapping(argument, [(column, renamed or column) for column, _, renamed in pairs])
-    if argument.name == "explore":
+    if keyword.name == "by":
+        return _mapping(keyword, [(column, renamed or column) for column, _, renamed in pairs])
+    if keyword.name == "explore":
         return {column: edges.replace(",", " ").split() for column, _, edges in pairs}
     # A model's column may well be called k=5, so predictions are a mapping only in a multilabel log.
-    may_map = has_tags if argument.name in ("truth", "prediction") else argument.mapped
+    may_map = has_tags if keyword.name in ("truth", "prediction") else keyword.value_type
     if may_map and (has_tags or len(value) > 1) and any(map(_is_pair, value)):
         if not all(map(_is_pair, value)):
-            raise UsageError(f"Write every --{argument.name} as LABEL=COLUMN, or none of them.")
-        mapping = _mapping(argument, [*map(_label_and_column, value)])
-        return {label: _typed(argument, each) for label, each in mapping.items()}
-    if len(value) > 1 and not argument.item:
-        raise _repeated(f"--{argument.name}", len(value))
+            raise UsageError(f"Write every --{keyword.name} as LABEL=COLUMN, or none of them.")
+        mapping = _mapping(keyword, [*map(_label_and_column, value)])
+        return {label: _typed(keyword, each) for label, each in mapping.items()}
+    if len(value) > 1 and not keyword.item_type:
+        raise _repeated(f"--{keyword.name}", len(value))
     return (
-        _typed(argument, value[-1])
-        if not argument.item or (str in argument.kinds and len(value) == 1)
+        _typed(keyword, value[-1])
+        if not keyword.item_type or (str in keyword.types and len(value) == 1)
         else value
     )
 
 
-def _typed(argument: Argument, text: str) -> str | float:
+def _typed(keyword: Keyword, text: str) -> str | float:
     try:
-        return float(text) if argument.mapped is float else text
+        return float(text) if keyword.value_type is float else text
     except ValueError:
-        raise UsageError(f"--{argument.name} takes a number, and {text!r} is none.") from None
+        raise UsageError(f"--{keyword.name} takes a number, and {text!r} is none.") from None
 
 
 def _repeated(flag: str, times: int) -> UsageError:
     return UsageError(f"{flag} takes one value and was given {times}. Keep one.")
 
 
-def _mapping(argument: Argument, pairs: list[tuple[str, str]]) -> dict[str, str]:
+def _mapping(keyword: Keyword, pairs: list[tuple[str, str]]) -> dict[str, str]:
     mapping = dict(pairs)
     for key in {key for key, value in pairs if mapping[key] != value}:
-        raise UsageError(f"--{argument.name} names {key!r} more than once. Keep one.")
+        raise UsageError(f"--{keyword.name} names {key!r} more than once. Keep one.")
     return mapping
 
 

@@ -6,29 +6,16 @@ from numbers import Real
 
 from evalframe.errors import UsageError, argument
 from evalframe.metrics.measures import cost_measure, measure
-from evalframe.utils.declarations import declare
 
 
 @dataclass(frozen=True)
 class Criteria:
     """The arguments that `verdict`, `findings` and `report` share, checked before any data is read."""
 
-    rank_by: str | None = declare(
-        None,
-        "Rank models by this metric. The default is macro_f1, or average_precision for scores alone.",
-        "METRIC",
-    )
-    miss_cost: float | None = declare(
-        None, "Rank by cost: the false alarms that one miss is worth.", "NUMBER"
-    )
-    margin: float | None = declare(
-        None, "The smallest gap between models that matters, in the ranking metric's own units.", "NUMBER"
-    )
-    tune: bool | None = declare(
-        None,
-        "Whether a cut-off may move. By default it may, unless a threshold was given, a model abstains, or "
-        "flagging all or nothing would win the ranking metric.",
-    )
+    rank_by: str | None = None
+    miss_cost: float | None = None
+    margin: float | None = None
+    tune: bool | None = None
 
     def __post_init__(self) -> None:
         if self.rank_by and self.miss_cost is not None:

@@ -4,6 +4,7 @@ import math
 import os
 import re
 import tomllib
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
 from functools import reduce
@@ -23,17 +24,18 @@ from pydantic import (
 
 from evalframe.decisions.criteria import Criteria
 from evalframe.errors import UsageError, nearest
+from evalframe.evaluation import Evaluation, evaluate
 from evalframe.jobs.smtp import Security, Server, login_name, parse_address
 from evalframe.language.shortening import shorten
 from evalframe.language.voice import Language, Voice
 from evalframe.metrics.defined import define_metric
 from evalframe.metrics.measures import measure
 from evalframe.metrics.presenting import check_slice_names
-from evalframe.options import AUTO, Arguments, Auto, Label, Request, names_in
+from evalframe.options import AUTO, Auto, Label, Request, names_in
 from evalframe.rows.times import Calendar, Every
 from evalframe.sources.stores import is_url
 from evalframe.utils.atomic import local_path
-from evalframe.utils.declarations import declared_in
+from evalframe.utils.signatures import keywords_of
 
 FORMAT = 1
 Several = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
@@ -46,34 +48,35 @@ class _Table(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
 
-def _keys_of(owner: type) -> Any:
-    """A table with a key for each declared argument, in the types that TOML has."""
+def _table_of(function: Callable[..., Any]) -> Any:
+    """Build a table with a key for each keyword of a function, narrowed to the types that TOML has."""
     keys: dict[str, Any] = {}
-    for each in declared_in(owner):
-        kinds = [
-            kind for kind in each.kinds if kind not in (Auto, Any) and get_origin(kind) in (None, Literal)
-        ]
-        if each.item:
-            kinds.append(list[each.item])  # type: ignore[name-defined]
-        if each.mapped:
-            kinds.append(dict[str, each.mapped if each.mapped in (str, float) else list[float | date | str]])  # type: ignore[misc]
-        keys[each.name] = reduce(or_, kinds), None if each.default in (AUTO, ()) else each.default
-    return create_model(owner.__name__, __base__=_Table, **keys)
+    for each in keywords_of(function):
+        types = [t for t in each.types if t not in (Auto, Any) and get_origin(t) in (None, Literal)]
+        if each.item_type:
+            types.append(list[each.item_type])  # type: ignore[name-defined]
+        if value := each.value_type:
+            types.append(dict[str, value if value in (str, float) else list[float | date | str]])  # type: ignore[misc]
+        keys[each.name] = reduce(or_, types), None if each.default in (AUTO, ()) else each.default
+    return create_model(function.__name__, __base__=_Table, **keys)
 
 
-def _given(table: BaseModel, owner: type) -> dict[str, Any]:
-    """An empty string stands for None."""
-    values = table.model_dump(exclude_unset=True, include={each.name for each in declared_in(owner)})
+_EvaluateKeys, _VerdictKeys = _table_of(evaluate), _table_of(Evaluation.verdict)
+
+
+def _given(table: BaseModel, keys: type[BaseModel]) -> dict[str, Any]:
+    """Return those of `keys` that the file sets. TOML has no null, so an empty string stands for None."""
+    values = table.model_dump(exclude_unset=True, include=set(keys.model_fields))
     return {name: None if value == "" else value for name, value in values.items()}
 
 
-class Input(_keys_of(Arguments)):  # type: ignore[misc]
+class Input(_EvaluateKeys):  # type: ignore[misc, valid-type]
     data: Several | dict[str, Several] = Field(min_length=1)
     """Paths, or the paths of each model."""
 
     @property
     def request(self) -> Request:
-        return Request(**_given(self, Arguments))
+        return Request(**_given(self, _EvaluateKeys))
 
     @model_validator(mode="after")
     def _is_a_valid_request(self) -> Self:
@@ -159,7 +162,7 @@ class Gate(_Table):
         return self
 
 
-class Output(_keys_of(Criteria)):  # type: ignore[misc]
+class Output(_VerdictKeys):  # type: ignore[misc, valid-type]
     folder: str = "out"
     title: str | None = None
     template: str | None = None
@@ -172,12 +175,12 @@ class Output(_keys_of(Criteria)):  # type: ignore[misc]
 
     @property
     def criteria(self) -> Criteria:
-        return Criteria(**_given(self, Criteria))
+        return Criteria(**_given(self, _VerdictKeys))
 
     @model_validator(mode="after")
     def _is_valid(self) -> Self:
         local_path(self.folder)
-        Criteria(**_given(self, Criteria))
+        Criteria(**_given(self, _VerdictKeys))
         Voice(self.language, self.names)
         return self
 

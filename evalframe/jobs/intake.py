@@ -1,7 +1,6 @@
 """Which files belong to which period. A file's counts are kept until it, its truth or [input] changes."""
 
 import hashlib
-import json
 import os
 from bisect import insort
 from collections import defaultdict
@@ -19,7 +18,7 @@ from evalframe.diagnostics import shards
 from evalframe.diagnostics.checks import counted
 from evalframe.errors import InputError, argument
 from evalframe.jobs.config import Job
-from evalframe.jobs.ledger import NAME, Counted, Ledger
+from evalframe.jobs.ledger import NAME, Counted, Ledger, fingerprint, settings_fingerprint
 from evalframe.jobs.retention import digest
 from evalframe.language import say
 from evalframe.options import Request, names_in
@@ -39,10 +38,6 @@ WINDOW = 90
 """Periods that a first run catches up on, that later truth recounts, and that the report draws."""
 _WHOLE = "all"
 """The period under which a job without periods keeps a file's counts."""
-
-
-def fingerprint(*values: object) -> str:
-    return hashlib.sha256(json.dumps(values, default=str).encode()).hexdigest()[:32]
 
 
 def _checksum(path: str) -> str:
@@ -103,10 +98,7 @@ class Intake:
         self._truths = open_truths(self._request)
         self._prefix = "" if has_truth else "predictions of "
         self._oldest = job.calendar.before(target, WINDOW - 1)
-        period = job.period and job.period.model_dump(exclude={"min_rows", "lag"}, exclude_defaults=True)
-        self.settings = fingerprint(
-            job.input.model_dump(exclude={"data", "explore", "allow"}, exclude_defaults=True), period
-        )
+        self.settings = settings_fingerprint(job)
         self.batches: dict[date, Batch] = defaultdict(Batch)
         self.unplaced: list[str] = []
         """Problems with files whose period is unknown."""

@@ -1,5 +1,6 @@
 """A job's memory: its files' counts, its periods' outcomes and its deliveries, in SQLite."""
 
+import hashlib
 import json
 import sqlite3
 from collections.abc import Iterator, Mapping
@@ -31,6 +32,26 @@ PRAGMA user_version = {FORMAT};
 COMMIT;
 """
 """In `counts`, the column `identity` holds their key."""
+
+_HASHED_KEY_ORDER = (
+    *("truth", "prediction", "model", "fold", "repeat", "by", "id", "weight", "count", "score", "threshold"),
+    *("score_bins", "positive", "labels", "missing", "encoding", "sheet", "cluster", "abstain", "truth_from"),
+    *("truth_default", "truth_time", "separator"),
+)
+"""The order in which stored ledgers hashed the keys of [input]. Never change it: new keys follow by name."""
+
+
+def fingerprint(*values: object) -> str:
+    """Hash some values to a short text that is the same in every run and release."""
+    return hashlib.sha256(json.dumps(values, default=str).encode()).hexdigest()[:32]
+
+
+def settings_fingerprint(job: Job) -> str:
+    """Hash the keys of a job that decide how a file is counted. When this changes, files are recounted."""
+    given = job.input.model_dump(exclude={"data", "explore", "allow"}, exclude_defaults=True)
+    ordered = {key: given[key] for key in (*_HASHED_KEY_ORDER, *sorted(given)) if key in given}
+    period = job.period and job.period.model_dump(exclude={"min_rows", "lag"}, exclude_defaults=True)
+    return fingerprint(ordered, period)
 
 
 class Counted(NamedTuple):

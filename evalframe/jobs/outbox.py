@@ -6,8 +6,7 @@ from functools import partial
 
 from evalframe.jobs import notice
 from evalframe.jobs.history import History
-from evalframe.jobs.intake import fingerprint
-from evalframe.jobs.ledger import Ledger, Message
+from evalframe.jobs.ledger import Ledger, Message, fingerprint
 from evalframe.jobs.mail import Letter, failures, mailboxes, new_message_id
 from evalframe.jobs.smtp import Fate, Fates, Server
 from evalframe.language import say

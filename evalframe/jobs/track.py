@@ -13,8 +13,8 @@ from evalframe.doubts import refusal_of
 from evalframe.errors import InputError
 from evalframe.jobs import gates, health, retention
 from evalframe.jobs.config import Gate, Job
-from evalframe.jobs.intake import WINDOW, Intake, fingerprint
-from evalframe.jobs.ledger import Ledger
+from evalframe.jobs.intake import WINDOW, Intake
+from evalframe.jobs.ledger import Ledger, fingerprint
 from evalframe.jobs.outcome import Outcome
 from evalframe.language import say
 from evalframe.schema.spellings import clean

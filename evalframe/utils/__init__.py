@@ -1,1 +1,1 @@
-"""Plumbing that knows nothing of logs: safe writes, threads, progress bars, caches and declared arguments."""
+"""These helpers know nothing of logs: atomic writes, threads, progress bars, caches and signatures."""
