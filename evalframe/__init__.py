@@ -1,7 +1,7 @@
 """Turn prediction logs into a verdict people can trust."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from evalframe.cross_validation import cross_predict
 from evalframe.errors import (
@@ -52,7 +52,7 @@ __all__ = [
     "split",
 ]
 
-# These bring SciPy, Jinja or pydantic with them.
+# These import SciPy, Jinja or pydantic, which would slow down `import evalframe`.
 _LOADED_ON_USE = {
     "Finding": "decisions.results",
     "Verdict": "decisions.results",
@@ -64,10 +64,13 @@ _LOADED_ON_USE = {
 }
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _LOADED_ON_USE:
-        raise AttributeError(f"module 'evalframe' has no attribute {name!r}")
-    return getattr(import_module(f"evalframe.{_LOADED_ON_USE[name]}"), name)
+# Type checkers must not see this, or they would accept any name at all.
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LOADED_ON_USE:
+            raise AttributeError(f"module 'evalframe' has no attribute {name!r}")
+        return getattr(import_module(f"evalframe.{_LOADED_ON_USE[name]}"), name)
 
 
 def __dir__() -> list[str]:
