@@ -35,6 +35,18 @@ class EvalframeWarning(UserWarning):
     """The result was computed, but something in the input deserves a look."""
 
 
+@contextmanager
+def public_errors() -> Iterator[None]:
+    """Re-raise an internal subclass of `InputError` as its public base class, which a caller can import."""
+    try:
+        yield
+    except InputError as error:
+        public = next(base for base in type(error).__mro__ if base.__module__ == __name__)
+        if type(error) is public:
+            raise
+        raise public(*error.args).with_traceback(error.__traceback__) from error.__cause__
+
+
 Dialect = Literal["python", "flag", "toml"]
 _dialect: ContextVar[Dialect] = ContextVar("dialect", default="python")
 

@@ -10,7 +10,7 @@ import polars as pl
 from evalframe.counts import raw
 from evalframe.decisions.criteria import Criteria
 from evalframe.doubts import codes_in, refusal_of, resolved
-from evalframe.errors import UsageError
+from evalframe.errors import UsageError, public_errors
 from evalframe.language.voice import Language, Voice
 from evalframe.metrics import tables
 from evalframe.metrics.measures import Names
@@ -429,7 +429,7 @@ def evaluate(
     check_not_forked()
     request = Request(**keywords)
     check_slice_names(request.slices)
-    with open_any(data, request) as log:
+    with public_errors(), open_any(data, request) as log:
         counts = counted(log, request)
     return _new(counts)
 
