@@ -106,9 +106,22 @@ def listing(values: Iterable[object], most: int = 12) -> str:
     return ", ".join([*shown, "..."] if len(first) > most else shown) or "none"
 
 
+_is_redacted: ContextVar[bool] = ContextVar("is_redacted", default=False)
+
+
+@contextmanager
+def redacting() -> Iterator[None]:
+    """Within this block, keep the values in the log's rows out of messages. Jobs email their errors."""
+    token = _is_redacted.set(True)
+    try:
+        yield
+    finally:
+        _is_redacted.reset(token)
+
+
 def is_discreet() -> bool:
-    """A job's errors are emailed, so they must not hold what is in the log's rows."""
-    return _dialect.get() == "toml"
+    """Return whether messages must leave out the values in the log's rows."""
+    return _is_redacted.get()
 
 
 def quoted(values: Iterable[object], most: int = 12) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 import filelock
 
-from evalframe.errors import InputError, RenderError, UsageError, argument, speaking
+from evalframe.errors import InputError, RenderError, UsageError, argument, redacting, speaking
 from evalframe.jobs.config import Job, read_job
 from evalframe.jobs.history import History
 from evalframe.jobs.ledger import Ledger, Message, open_ledger
@@ -72,7 +72,7 @@ def run_job(
     """
     check_not_forked()
     moment = _moment(as_of)
-    with speaking("toml"), defined.temporarily():
+    with speaking("toml"), redacting(), defined.temporarily():
         job = read_job(atomic.local_path(path))
         today = job.calendar.day_of(moment)
         target = job.calendar.before(today, 1 + job.lag) if job.period else today
