@@ -321,8 +321,6 @@ class Evaluation:
         facts = f"{'labels' if self._tally.sets else 'classes'}: {len(self._tally.classes):,}"
         if self.cluster:
             facts += f"; clusters: {self.cluster!r}"
-        elif self._tally.raw.origin.predates_clusters:
-            facts += "; saved in format 1, so it knows no clusters"
         with pl.Config(tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True, float_precision=3):
             return f"Evaluation ({facts})\n{self.summary(by=self._doubted_slices, metrics=metrics)}"
 

@@ -57,9 +57,6 @@ class Origin:
     """Set when each model had a column or matrix of its own."""
     untyped: tuple[str, ...] = ()
     """Keys that were read as text, and may really be numbers."""
-    predates_clusters: bool = False
-    """Saved in format 1, which could not know whether rows share a cluster."""
-
     truth_sources: tuple[str, ...] = ()
     """The first few files of `truth_from`."""
     truth_default: Label | None = None
@@ -240,10 +237,8 @@ def _with_like_buckets(shards: Sequence[RawCounts]) -> Sequence[RawCounts]:
     if any(shard.settings.cluster and not shard.origin.has_found_cluster for shard in shards):
         if None not in columns:
             return shards
-        is_old = any(shard.origin.predates_clusters for shard in shards)
         raise InputError(
-            f"Cannot merge an evaluation made with {argument('cluster')} and one "
-            f"{'saved in format 1, which knows no clusters' if is_old else 'that knows no clusters'}. "
+            f"Cannot merge an evaluation made with {argument('cluster')} and one that knows no clusters. "
             f"Evaluate each log with the same {argument('cluster')}."
         )
     if len({column and loose(column) for column in columns}) > 1:
@@ -297,7 +292,6 @@ def _merge_origins(shards: Sequence[RawCounts]) -> Origin:
             :SOURCES_KEPT
         ],
         truth_default=next((each.truth_default for each in origins if each.truth_default is not None), None),
-        predates_clusters=any(origin.predates_clusters for origin in origins),
         logit_models=tuple(dict.fromkeys(model for origin in origins for model in origin.logit_models)),
         constants={name: value for name, value in constants if values[name] == 1},
         truth_ids=max(origin.truth_ids for origin in origins),

@@ -43,7 +43,6 @@ _DAMAGE = (
 def _from_format_1(manifest: dict[str, Any], tables: dict[str, pl.DataFrame]) -> None:
     """Format 2 adds clusters, abstentions, tiles, and the truth of dropped rows."""
     manifest["settings"] |= {"cluster": False, "abstain": [], "missing": None, "buckets": False}
-    manifest["origin"]["predates_clusters"] = True
     if "dropped" in tables:
         tables["dropped"] = tables["dropped"].with_columns(
             truth=pl.lit(None, tables["cells"].schema["truth"])
@@ -60,6 +59,7 @@ def _from_format_2(manifest: dict[str, Any], tables: dict[str, pl.DataFrame]) ->
         RawCounts(settings, Origin(), tables["cells"], scores=tables.get("scores"))
     ):
         doubts.append({"code": "unnormalized_scores", "names": []})
+    origin.pop("predates_clusters", None)
     origin |= {"doubts": doubts, "exclusions": []}
     manifest["discretizers"] = manifest.get("facets", [])
     if "tiles" in tables:

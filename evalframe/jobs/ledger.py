@@ -5,16 +5,16 @@ import json
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, astuple, dataclass, replace
 from datetime import date
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from evalframe.counts import storage
 from evalframe.counts.raw import RawCounts
 from evalframe.errors import RenderError, UsageError
 from evalframe.jobs.config import Job
 from evalframe.jobs.mail import Letter
-from evalframe.jobs.outcome import Outcome
+from evalframe.jobs.outcome import GateResult, Outcome
 from evalframe.jobs.smtp import Fate, Fates
 
 FORMAT = 3
@@ -84,6 +84,15 @@ def _parsing() -> Iterator[None]:
         raise sqlite3.DataError("a value in it is damaged") from error
 
 
+def _outcome_from(values: dict[str, Any]) -> Outcome:
+    """Rebuild an outcome from its JSON."""
+    checks = [GateResult(**each) for each in values["checks"]]
+    runs = [_outcome_from(each) for each in values.get("runs", ())]
+    # Format 1 keyed counts by the files' fingerprints. Its outcomes live on in migrated ledgers.
+    contents = values.get("contents") or values["files"]
+    return replace(Outcome(**values), checks=checks, runs=runs, contents=contents)
+
+
 class Ledger:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
@@ -130,7 +139,7 @@ class Ledger:
     def outcomes(self, track: str) -> dict[date, Outcome]:
         rows = self._db.execute("SELECT start, outcome FROM periods WHERE every = ?", (track,))
         with _parsing():
-            return {date.fromisoformat(start): Outcome.of(json.loads(text)) for start, text in rows}
+            return {date.fromisoformat(start): _outcome_from(json.loads(text)) for start, text in rows}
 
     def set_outcome(self, track: str, start: date, outcome: Outcome) -> None:
         row = (track, start.isoformat(), json.dumps(asdict(outcome)))
@@ -173,6 +182,8 @@ def open_ledger(job: Job, as_copy: bool = False) -> Iterator[Ledger]:
             (version,) = connection.execute("PRAGMA user_version").fetchone()
             if version > FORMAT:
                 raise UsageError(f"{path} is in format {version}, from a newer evalframe. Upgrade evalframe.")
+            if version not in (0, *_MIGRATIONS, FORMAT):
+                raise sqlite3.DataError(f"no release of evalframe wrote its format, {version}")
             if not version:
                 connection.executescript(_SCHEMA)
             if as_copy:
@@ -202,13 +213,8 @@ def _from_format_1(connection: sqlite3.Connection) -> None:
     connection.executemany("UPDATE files SET periods = ? WHERE path = ?", keys)
 
 
-def _from_format_2(connection: sqlite3.Connection) -> None:
-    """There, different scores could share a key. So recent files are counted again."""
-    connection.execute("UPDATE files SET stamp = stamp || ' format 2'")
-
-
-_MIGRATIONS = {1: _from_format_1, 2: _from_format_2}
-"""Each brings a ledger from its format to the current one."""
+_MIGRATIONS = {1: _from_format_1}
+"""Each brings a ledger from a released format to the current one. No release wrote format 2."""
 
 
 def _claim(connection: sqlite3.Connection, job: Job) -> None:

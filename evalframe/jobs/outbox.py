@@ -45,7 +45,7 @@ class Outbox:
         outcome = self._history.outcomes[start]
         if not self._history.job.period:
             # New data is a new report, whatever its status.
-            return f"{outcome.status} {fingerprint(outcome.contents or outcome.files)}"
+            return f"{outcome.status} {fingerprint(outcome.contents)}"
         last = [each.topic for each in self._reports(start)[-1:]]
         # For an earlier period, a warning that comes or goes is not worth an email.
         is_alike = start != self._history.target and {*last, outcome.word} <= {"passed", "warned"}

@@ -1,6 +1,6 @@
 """What a period came to. The ledger keeps these as JSON."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from evalframe.options import Label
@@ -72,14 +72,6 @@ class Outcome:
     """Of a job without periods: that day's earlier runs."""
     remains: list[str] = field(default_factory=list)
     """The keys of files that have lost rows, for which `files` keeps the whole."""
-
-    @classmethod
-    def of(cls, values: dict[str, Any]) -> "Outcome":
-        checks, runs = (
-            [GateResult(**each) for each in values["checks"]],
-            [*map(cls.of, values.get("runs", ()))],
-        )
-        return replace(cls(**values), checks=checks, runs=runs)
 
     @property
     def lacks_data(self) -> bool:

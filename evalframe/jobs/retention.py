@@ -13,15 +13,18 @@ _CELL = pl.selectors.exclude("n", "weight", "weight_sq", "bucket")
 
 
 def digest(counts: RawCounts, like: RawCounts | None = None) -> str:
-    """Of everything counted, in any order; with `like`, of the tables and columns that it has too.
+    """Hash everything that was counted, whatever the order of the rows.
 
-    It rests on Polars' hash, which may change with its version. Equal counts may then get a new one.
+    With `like`, leave out the detail that `like` lacks, such as pairs or buckets of clusters: the same rows
+    counted in more detail are not new data. The hash is Polars', so equal counts may get another in a new
+    version of it.
     """
     marks = []
     for name, table in counts.tables.items():
-        if like and name not in like.tables:
+        if like and name in like.tables:
+            table = among(table, *like.tables[name].columns)
+        elif like and name == "joint":
             continue
-        table = among(table, *like.tables[name].columns) if like else table
         table = bins.flatten(table) if name == "scores" else table
         if "weight" in table:
             # Sums of floats differ in their last digits from run to run.
@@ -59,9 +62,7 @@ def standing(
     before, after = load(gone), load(new)
     gained, lost = _has_more(after.cells, before.cells), _has_more(before.cells, after.cells)
     if not gained and not lost:
-        # Format 1 kept no buckets of ids, and paired each file by itself. Format 2 found no cluster.
-        is_old = before.origin.predates_clusters or before.settings.cluster != after.settings.cluster
-        return present, digest(before, after if is_old else None) != digest(after, before if is_old else None)
+        return present, digest(before, like=after) != digest(after, like=before)
     if remains and not rewritten and not without(remains, new):
         late = without(new, remains)
         return sorted(judged + late), bool(late)

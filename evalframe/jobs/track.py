@@ -250,7 +250,7 @@ class Track:
         healthy = [each for each in earlier if each.outcome.status == "passed"]
         if not self._job.period:
             # Runs on unchanged files are one piece of evidence.
-            runs = {tuple(each.outcome.contents or each.outcome.files): each for each in healthy}
+            runs = {tuple(each.outcome.contents): each for each in healthy}
             healthy = [each for files, each in runs.items() if list(files) != now.contents]
         if gate.metric == "n":
             healthy = self._alike(
@@ -307,7 +307,7 @@ class Track:
             # Without periods, old files stay among the new ones.
             return bool(set(old) & set(now.contents)) if self._job.period else old == now.contents
 
-        copied = [each.start for each in earlier if is_copied(each.outcome.contents or each.outcome.files)]
+        copied = [each.start for each in earlier if is_copied(each.outcome.contents)]
         return (
             {"unchanged": say("job.unchanged", period=self._job.calendar.name(copied[-1]))} if copied else {}
         )

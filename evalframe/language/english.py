@@ -690,8 +690,6 @@ _SECTIONS = {
     "method.clusters.no_cost": "That barely widens the interval for the {metric} of {model:model}.",
     "method.clusters.found": "The column was found by its name.",
     "method.clusters.none": "No column groups the cases, so they are taken to be independent.",
-    "method.clusters.format_1": "These counts were saved in format 1, which knows no clusters, so cases are "
-    "taken to be independent.",
     "method.abstentions": "A miss of the true class, and no false alarm: {answers:words and}.",
     "method.abstentions.blank": "a blank prediction",
     "method.fact.prevalence": "Prevalence",

@@ -757,8 +757,6 @@ _SECTIONS = {
     "method.clusters.no_cost": "그래도 {model:model}의 {metric} 구간은 거의 넓어지지 않습니다.",
     "method.clusters.found": "이 열은 이름으로 찾았습니다.",
     "method.clusters.none": "사례를 묶는 열이 없어 사례가 서로 독립이라고 보았습니다.",
-    "method.clusters.format_1": "군집 정보가 없는 형식 1로 저장된 결과여서 사례가 서로 독립이라고 "
-    "보았습니다.",
     "method.abstentions": "{answers:words and}{은} 실제 클래스의 미탐으로 세고, 오탐으로는 세지 않습니다.",
     "method.abstentions.blank": "빈 예측",
     "method.fact.prevalence": "출현율",

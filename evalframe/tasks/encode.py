@@ -90,7 +90,7 @@ def _of_classes(counts: RawCounts) -> Tally:
         is_rank = pl.col("scored") <= TRUE_RANKS
         tally = _with_scores(tally, _of_their_classes(coded.filter(~is_rank), scored), scored)
         true_ranks = coded.filter(is_rank).drop("high", strict=False)
-        # A shard of format 1 has none.
+        # Ranks serve only if every row has one, and a merged shard may have none.
         if true_ranks["n"].list.sum().sum() == cells["n"].sum():
             tally = replace(tally, true_ranks=true_ranks)
     return tally

@@ -95,12 +95,11 @@ def test_format_1_opens_whole():
     assert merge([saved, fresh]).summary(by=[])["n"].to_list() == [120, 118]
 
 
-def test_format_1_says_that_it_knows_no_clusters():
+def test_format_1_opens_as_an_evaluation_without_clusters():
     saved = load(FIXTURES / "evaluation-1.zip")
     assert saved.cluster is None
-    assert "knows no clusters" in repr(saved)
-    assert "format 1" in saved.report().to_html()
-    with pytest.raises(InputError, match="saved in format 1, which knows no clusters"):
+    assert "taken to be independent" in saved.report().to_html()
+    with pytest.raises(InputError, match="one that knows no clusters"):
         merge([saved, load(FIXTURES / "evaluation-2.zip")])
 
 

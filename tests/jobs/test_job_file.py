@@ -162,11 +162,10 @@ def test_a_night_that_format_1_has_mailed_is_not_mailed_again(tmp_path, inbox):
 
 @pytest.mark.usefixtures("plain_pdfs")
 @pytest.mark.parametrize("keeps_logs", [False, True])
-@pytest.mark.parametrize("version", [2, 3])
-def test_a_ledger_of_a_later_format_still_opens(site, inbox, version, keeps_logs):
+def test_a_ledger_of_format_3_still_opens(site, inbox, keeps_logs):
     """It holds eight nights of the usual job, the last of them mailed."""
     site.out.mkdir()
-    shutil.copy(FIXTURES / f"ledger-{version}.sqlite", site.out / "ledger.sqlite")
+    shutil.copy(FIXTURES / "ledger-3.sqlite", site.out / "ledger.sqlite")
     site.nights(8 * keeps_logs)
     site.judge(8)
     site.night(9, caught=30)
@@ -183,3 +182,12 @@ def test_newer_formats_are_refused(site):
     site.file.write_text(site.file.read_text().replace("version = 1", "version = 2"))
     with pytest.raises(InputError, match="reads version 1"):
         site.judge(1)
+
+
+def test_a_ledger_in_a_format_that_was_never_released_is_refused(site):
+    site.out.mkdir()
+    with closing(sqlite3.connect(site.out / "ledger.sqlite")) as ledger:
+        ledger.execute("PRAGMA user_version = 2")
+    result = site.judge(1)
+    assert result.exit_code == 4
+    assert "no release of evalframe wrote its format, 2" in result.problems[0]

@@ -82,27 +82,27 @@ def test_the_digest_sees_values_move_within_a_cell_and_not_the_order_of_rows(col
     assert of(log) != of(log.with_columns(pl.col(column).reverse().over(cell)))
 
 
-def test_counts_that_format_2_confused_are_corrected_and_the_others_keep_their_keys(site, monkeypatch):
+def test_unchanged_counts_keep_their_key_when_the_hash_changes(site, monkeypatch):
     def keys():
         with closing(sqlite3.connect(site.out / "ledger.sqlite")) as ledger:
             return dict(ledger.execute("SELECT path, periods FROM files"))
 
     site.write(1, ranked(99), "a.parquet")
-    site.write(1, ranked(1), "b.parquet")
-    site.write(2, ranked(98))
+    site.write(1, ranked(98), "b.parquet")
     with monkeypatch.context() as old:
-        old.setattr("evalframe.jobs.intake.digest", lambda counts: "blind")
-        assert [site.judge(number).status for number in (1, 2)] == ["passed"] * 2
-    with closing(sqlite3.connect(site.out / "ledger.sqlite")) as ledger:
-        ledger.execute("PRAGMA user_version = 2")
-    before, result = keys(), site.judge(2)
-    assert (result.corrected, site.history()["2026-03-01"]) == (["2026-03-01"], "failed")
+        old.setattr("evalframe.jobs.intake.digest", lambda counts: "another Polars " + digest(counts))
+        site.judge(1)
+    before = keys()
+    site.write(1, ranked(99).reverse(), "a.parquet")
+    site.write(1, ranked(1), "b.parquet")
+    site.judge(1)
     assert [path for path, key in keys().items() if key != before[path]] == ["logs/2026-03-01/b.parquet"]
 
 
-def test_what_format_1_did_not_count_is_no_news():
-    """Its counts have no buckets of ids."""
+@pytest.mark.parametrize("is_news", [False, True])
+def test_buckets_and_pairs_on_one_side_are_no_news_but_dropped_rows_are(is_news):
     old = storage.from_bytes((FIXTURES / "evaluation-1.zip").read_bytes(), "old")
-    new = replace(old, cells=old.cells.with_columns(bucket=7), joint=None)
+    dropped = None if is_news else old.dropped
+    new = replace(old, cells=old.cells.with_columns(bucket=7), joint=None, dropped=dropped)
     found = standing(["old"], ["new"], ["old"], [], lambda keys: old if keys == ["old"] else new)
-    assert found == (["new"], False)
+    assert found == (["new"], is_news)

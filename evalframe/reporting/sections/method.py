@@ -103,9 +103,7 @@ def _clusters(subject: Subject) -> str:
     """What they cost in certainty."""
     tally, leaderboard, leader = subject.tally, subject.leaderboard, subject.leader.model
     if not tally.settings.cluster:
-        return say(
-            "method.clusters.format_1" if tally.raw.origin.predates_clusters else "method.clusters.none"
-        )
+        return say("method.clusters.none")
     estimate = leaderboard.evidence.only([leader]).intervals([leaderboard.measure])[
         (leader,), leaderboard.measure.name
     ]
