@@ -84,7 +84,7 @@ def cross_predict(
                         "fold": fold,
                         "y_true": truth.filter(held),
                     }
-                    answers = _answers(fitted, inputs[name](held), labels, truth.dtype)
+                    answers = _predictions(fitted, inputs[name](held), labels, truth.dtype)
                     log |= {"y_pred": answers.pop("y_pred")} | ({"repeat": repeat} if repeats > 1 else {})
                     logs.append(pl.DataFrame(log | answers))
                     advance(1)
@@ -138,12 +138,12 @@ def _rows_of(data: Any, frame: pl.DataFrame, columns: list[str], as_text: bool) 
 def _fit(estimator: Any, inputs: Any, truth: pl.Series, groups: pl.Series | None) -> None:
     labels, extra = truth.to_numpy(), {}
     if groups is not None:
-        for searcher, sees_all_rows in _searchers(estimator, True):
+        for validator, sees_all_rows in _inner_validators(estimator, True):
             if sees_all_rows:
-                searcher.cv = list(_by_group(searcher.cv).split(labels, labels, groups.to_numpy()))
+                validator.cv = list(_by_group(validator.cv).split(labels, labels, groups.to_numpy()))
             else:
                 warn(
-                    f"{type(searcher).__name__} deals its own folds within another estimator, where its "
+                    f"{type(validator).__name__} deals its own folds within another estimator, where its "
                     "groups cannot be kept whole. It may tune or calibrate on leaked rows; the outer folds "
                     "do not leak."
                 )
@@ -152,7 +152,7 @@ def _fit(estimator: Any, inputs: Any, truth: pl.Series, groups: pl.Series | None
     estimator.fit(inputs, labels, **extra)
 
 
-def _searchers(estimator: Any, sees_all_rows: bool) -> Iterator[tuple[Any, bool]]:
+def _inner_validators(estimator: Any, sees_all_rows: bool) -> Iterator[tuple[Any, bool]]:
     """Those with a cross-validation of their own, and whether each is fitted on all the training rows."""
     cv = getattr(estimator, "cv", "none")
     if cv is None or isinstance(cv, Integral) or hasattr(cv, "get_n_splits"):
@@ -166,7 +166,7 @@ def _searchers(estimator: Any, sees_all_rows: bool) -> Iterator[tuple[Any, bool]
         )
         for member in members:
             if hasattr(member, "fit") and not isinstance(member, type):
-                yield from _searchers(member, sees_all_rows and passes_rows_on)
+                yield from _inner_validators(member, sees_all_rows and passes_rows_on)
 
 
 def _by_group(cv: Any) -> Any:
@@ -179,12 +179,12 @@ def _by_group(cv: Any) -> Any:
     return StratifiedGroupKFold(folds or _USUAL_FOLDS)
 
 
-def _answers(fitted: Any, inputs: Any, labels: list[Any], dtype: pl.DataType) -> dict[str, Any]:
+def _predictions(fitted: Any, inputs: Any, labels: list[Any], dtype: pl.DataType) -> dict[str, Any]:
     predicted = fitted.predict(inputs)
     predicted = predicted.ravel().tolist() if hasattr(predicted, "ravel") else list(predicted)
-    if strays := [each for each in set(predicted) if isinstance(each, float) and each not in labels]:
+    if unknown := [each for each in set(predicted) if isinstance(each, float) and each not in labels]:
         raise UsageError(
-            f"{type(fitted).__name__} predicted {strays[0]:.3g}, which is no class. Use a classifier."
+            f"{type(fitted).__name__} predicted {unknown[0]:.3g}, which is no class. Use a classifier."
         )
     answers: dict[str, Any] = {"y_pred": pl.Series(predicted).cast(dtype)}
     if hasattr(fitted, "predict_proba"):

@@ -47,28 +47,28 @@ def public_errors() -> Iterator[None]:
         raise public(*error.args).with_traceback(error.__traceback__) from error.__cause__
 
 
-Dialect = Literal["python", "flag", "toml"]
-_dialect: ContextVar[Dialect] = ContextVar("dialect", default="python")
+Syntax = Literal["python", "flag", "toml"]
+_syntax: ContextVar[Syntax] = ContextVar("syntax", default="python")
 
 
 @contextmanager
-def speaking(dialect: Dialect) -> Iterator[None]:
+def argument_syntax(syntax: Syntax) -> Iterator[None]:
     """Spell suggested arguments the way the caller would type them."""
-    token = _dialect.set(dialect)
+    token = _syntax.set(syntax)
     try:
         yield
     finally:
-        _dialect.reset(token)
+        _syntax.reset(token)
 
 
 def argument(name: str, value: object = ...) -> str:
     """An argument as the caller would type it: `truth="y"`, `--truth y` or `truth = "y"`."""
-    dialect = _dialect.get()
-    if dialect == "flag":
+    syntax = _syntax.get()
+    if syntax == "flag":
         return _flag(name, value)
     if value is ...:
-        return f"{name}=" if dialect == "python" else f"`{name}`"
-    if dialect == "python":
+        return f"{name}=" if syntax == "python" else f"`{name}`"
+    if syntax == "python":
         return f"{name}={value if value is None or isinstance(value, bool) else _literal(value)}"
     if isinstance(value, dict):
         return f"{name} = {{ {', '.join(f'{_literal(k)} = {_literal(v)}' for k, v in value.items())} }}"

@@ -39,7 +39,7 @@ def split(
         if not (isinstance(share, Real) and 0 <= share < 1):
             raise UsageError(f"{argument(name, share)} must be a share from 0 to just under 1, such as 0.2.")
     group = names_in(group) or None
-    frame = _checked(data, "split", stratify, group, seed)
+    frame = _validated_frame(data, "split", stratify, group, seed)
     units = _units(frame.lazy(), stratify, group, seed)
     size = pl.col("size").cast(pl.Int64)
     # A unit goes to the part that holds its midpoint.
@@ -72,23 +72,23 @@ def assign_folds(
     if not isinstance(k, Integral) or k < 2:
         raise UsageError(f"{argument('k', k)} must be a whole number, 2 or more.")
     group = names_in(group) or None
-    frame = _checked(data, "fold", stratify, group, seed)
+    frame = _validated_frame(data, "fold", stratify, group, seed)
     _check_sizes(frame.lazy(), k, stratify, group)
     units = _units(frame.lazy(), stratify, group, seed)
     turn = pl.int_range(pl.len(), dtype=pl.Int64)
     if group is None:
         return _attach(frame, units.with_columns(value=turn % k), group, "fold")
-    dealt = units.map_batches(
-        lambda groups: _deal(groups, k),
+    assigned = units.map_batches(
+        lambda groups: _assign_groups(groups, k),
         schema={**units.collect_schema(), "value": pl.Int64},
         projection_pushdown=False,
         predicate_pushdown=False,
         slice_pushdown=False,
     )
-    return _attach(frame, dealt, group, "fold")
+    return _attach(frame, assigned, group, "fold")
 
 
-def _deal(groups: pl.DataFrame, k: int) -> pl.DataFrame:
+def _assign_groups(groups: pl.DataFrame, k: int) -> pl.DataFrame:
     """Largest first, each group goes to the fold that has least of its stratum, and then fewest rows."""
     groups = groups.sort("stratum", "held", "size", descending=[False, True, True], maintain_order=True)
     rows, held, current, folds = [0] * k, [0] * k, None, []
@@ -102,7 +102,7 @@ def _deal(groups: pl.DataFrame, k: int) -> pl.DataFrame:
     return groups.with_columns(value=pl.Series(folds, dtype=pl.Int64))
 
 
-def _checked(data: Frame, added: str, stratify: ColumnNames, group: ColumnNames, seed: int) -> Frame:
+def _validated_frame(data: Frame, added: str, stratify: ColumnNames, group: ColumnNames, seed: int) -> Frame:
     if not isinstance(seed, Integral):
         raise UsageError(f"{argument('seed', seed)} must be a whole number.")
     frame: Frame = to_polars(data)

@@ -133,7 +133,7 @@ def test_the_job_that_init_writes_runs(run, tmp_path):
 
 def test_long_work_shows_progress_on_standard_error(tmp_path):
     scored().write_csv(tmp_path / "log.csv")
-    program = "from evalframe import cli, utils; utils.progress.PATIENCE_SECONDS = 0; cli.main()"
+    program = "from evalframe import cli, utils; utils.progress.DELAY_SECONDS = 0; cli.main()"
     command = [sys.executable, "-c", program, "summary", tmp_path / "log.csv", "--format", "json"]
     result = subprocess.run(
         command, capture_output=True, text=True, env=os.environ | {"EVALFRAME_PROGRESS": "1"}

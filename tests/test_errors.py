@@ -11,7 +11,7 @@ import pytest
 
 import evalframe
 from evalframe import EvalframeError, InputError, evaluate
-from evalframe.errors import argument, quoted, redacting, speaking
+from evalframe.errors import argument, argument_syntax, quoted, redacting
 from tests.support.logs import scored
 
 SOURCES = sorted(Path(evalframe.__file__).parent.rglob("*.py"))
@@ -65,7 +65,7 @@ def test_an_absent_file_and_a_passed_limit_are_plain_input_errors(tmp_path, monk
 
 
 def test_values_are_redacted_on_request_whatever_the_syntax_of_arguments():
-    with speaking("toml"):
+    with argument_syntax("toml"):
         assert quoted(["Ann"]) == "'Ann'"
     with redacting():
         assert (quoted(["Ann"]), argument("truth", "y")) == ("(not shown)", 'truth="y"')

@@ -11,8 +11,8 @@ import typer
 from evalframe import AUTO, Evaluation, evaluate
 from evalframe.cli.commands import app, main
 from evalframe.decisions.criteria import Criteria
-from evalframe.errors import argument, speaking
-from evalframe.jobs.config import Input, Output, read_job
+from evalframe.errors import argument, argument_syntax
+from evalframe.jobs.config import InputOptions, ReportOptions, read_job
 from evalframe.jobs.ledger import settings_fingerprint
 from evalframe.options import Request
 from evalframe.utils.signatures import keywords_of
@@ -56,7 +56,9 @@ def test_other_methods_take_the_keywords_of_verdict(method):
     assert all(each in described(keywords_of(method)) for each in described(keywords_of(Evaluation.verdict)))
 
 
-@pytest.mark.parametrize(("function", "table"), [(evaluate, Input), (Evaluation.verdict, Output)])
+@pytest.mark.parametrize(
+    ("function", "table"), [(evaluate, InputOptions), (Evaluation.verdict, ReportOptions)]
+)
 def test_each_keyword_has_a_description_a_flag_and_a_job_key(function, table):
     flags = {each.name: each for each in typer.main.get_command(app).commands["report"].params}
     for keyword in keywords_of(function):
@@ -69,7 +71,7 @@ def test_each_keyword_has_a_description_a_flag_and_a_job_key(function, table):
 
 @pytest.fixture
 def job(tmp_path):
-    with speaking("toml"):
+    with argument_syntax("toml"):
         keys = "\n".join(argument(*each) for each in EVERY_KEY.items())
     (path := tmp_path / "job.toml").write_text(
         f'version = 1\nname = "j"\n[input]\ndata = "a.csv"\n{keys}\n[period]\ncolumn = "t"\nevery = "week"'
@@ -85,7 +87,7 @@ def test_python_flags_and_job_keys_make_the_same_request(job, monkeypatch):
     assert EVERY_KEY.keys() == {each.name for each in keywords_of(evaluate)}
     requests = [job.input.request]
     monkeypatch.setattr("evalframe.evaluation.Request", lambda **given: note(Request(**given)))
-    with speaking("flag"):
+    with argument_syntax("flag"):
         flags = shlex.split(" ".join(argument(*each) for each in EVERY_KEY.items()))
     for call in (lambda: evaluate("a.csv", **EVERY_KEY), lambda: main(["summary", "a.csv", *flags])):
         with pytest.raises(SystemExit):

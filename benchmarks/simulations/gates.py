@@ -21,7 +21,9 @@ DROP, NIGHTS, SETTLED = Gate(metric="recall", max_drop=0.05), 60, 35
 
 
 def fails(gate, tonight, healthy):
-    return any(each.failed for each in gates.check(gate, tonight, gates.Past(baseline_of(healthy))).checks)
+    return any(
+        each.failed for each in gates.check(gate, tonight, gates.PastPeriods(baseline_of(healthy))).checks
+    )
 
 
 def failures(nights, gate=DROP):

@@ -13,7 +13,7 @@ import typer
 
 from evalframe.cli import output
 from evalframe.cli.options import Command, Panel, Program, reads_a_log
-from evalframe.errors import EvalframeError, InputError, UsageError, argument, speaking
+from evalframe.errors import EvalframeError, InputError, UsageError, argument, argument_syntax
 from evalframe.evaluation import Evaluation
 from evalframe.language.voice import Language
 from evalframe.utils import atomic
@@ -21,12 +21,12 @@ from evalframe.version import __version__
 
 app = typer.Typer(cls=Program, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
-Read = Callable[[], Evaluation]
-Metrics = Annotated[
+LogReader = Callable[[], Evaluation]
+MetricsOption = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME", help="Repeat, or separate with commas.", rich_help_panel=Panel.JUDGING),
 ]
-Format = Annotated[
+FormatOption = Annotated[
     Literal["table", "csv", "json"],
     typer.Option(help="How to print the rows.", rich_help_panel=Panel.OUTPUT),
 ]
@@ -36,34 +36,36 @@ def _names(metrics: list[str] | None) -> list[str] | None:
     return [name for given in metrics or () for name in given.replace(",", " ").split()] or None
 
 
-def _tell(text: object) -> None:
+def _print_stderr(text: object) -> None:
     """On standard error, without any terminal code that a log may hold."""
     print("".join(c if c.isprintable() or c == "\n" else " " for c in str(text)), file=sys.stderr)
 
 
-def _hint(evaluation: Evaluation) -> None:
+def _print_hints(evaluation: Evaluation) -> None:
     uses = {"score": "a score", "id": "an id"}
     gains = {"score": "weigh other cut-offs", "id": "compare the models case by case"}
     for role, column in evaluation._tally.raw.origin.hints.items():
-        _tell(f"Hint: {column!r} looks like {uses[role]}. Add {argument(role, column)} to {gains[role]}.")
+        _print_stderr(
+            f"Hint: {column!r} looks like {uses[role]}. Add {argument(role, column)} to {gains[role]}."
+        )
 
 
-def _print(
+def _print_result(
     evaluation: Evaluation,
     table: pl.DataFrame,
     format: str,
     for_people: Callable[[pl.DataFrame], None] = output.print_table,
 ) -> None:
-    _hint(evaluation)
+    _print_hints(evaluation)
     tally = evaluation._tally
     if tally.raw.dropped is not None:
-        _tell(f"Note: {tally.raw.dropped['n'].sum():,} rows with a missing value were left out.")
+        _print_stderr(f"Note: {tally.raw.dropped['n'].sum():,} rows with a missing value were left out.")
     if tally.raw.joined is not None or tally.doubts:
         from evalframe.decisions.findings import doubts, joined_truth
         from evalframe.language import say
 
         for each in (*joined_truth(tally), *doubts(tally)):
-            _tell(f"Note: {say(each.phrase)}")
+            _print_stderr(f"Note: {say(each.phrase)}")
     {"table": for_people, "csv": output.print_csv, "json": output.print_json}[format](table)
 
 
@@ -85,20 +87,20 @@ def _program(
 @app.command(cls=Command)
 @reads_a_log(Evaluation.verdict)
 def summary(
-    read: Read,
+    read: LogReader,
     criteria: dict[str, Any],
     per_class: Annotated[
         bool, typer.Option("--per-class", help="A row for each class.", rich_help_panel=Panel.OUTPUT)
     ] = False,
-    metrics: Metrics = None,
-    format: Format = "table",
+    metrics: MetricsOption = None,
+    format: FormatOption = "table",
 ) -> None:
     """Print each model's metrics, and the verdict."""
     evaluation = read()
     table = (evaluation.per_class if per_class else evaluation.summary)(metrics=_names(metrics))
     refusals = [doubt.refusal for doubt in evaluation._tally.doubts if doubt.refusal]
     verdict = evaluation.verdict(**criteria) if format == "table" and not refusals else None
-    _print(evaluation, table, format)
+    _print_result(evaluation, table, format)
     if format == "table":
         print(f"\n{verdict or 'There is no verdict. ' + refusals[0]}")
 
@@ -106,7 +108,7 @@ def summary(
 @app.command(cls=Command)
 @reads_a_log()
 def check(
-    read: Read,
+    read: LogReader,
     candidate: Annotated[
         str, typer.Option(metavar="MODEL", help="The model to release.", rich_help_panel=Panel.JUDGING)
     ],
@@ -114,7 +116,7 @@ def check(
         str,
         typer.Option(metavar="MODEL", help="The model that it would replace.", rich_help_panel=Panel.JUDGING),
     ],
-    metrics: Metrics = None,
+    metrics: MetricsOption = None,
     margin: Annotated[
         float,
         typer.Option(
@@ -129,7 +131,7 @@ def check(
     """Say whether a candidate may replace its baseline. Exits 0 for pass, 1 for fail and 3 for unsure."""
     evaluation = read()
     found = evaluation.check(candidate, baseline, metrics=_names(metrics), margin=margin)
-    _hint(evaluation)
+    _print_hints(evaluation)
     print({"table": found.__repr__, "markdown": found.to_markdown, "json": found.to_json}[format]().rstrip())
     raise typer.Exit({"pass": 0, "fail": 1, "unsure": 3}[found.outcome])
 
@@ -137,11 +139,11 @@ def check(
 @app.command(cls=Command)
 @reads_a_log()
 def slices(
-    read: Read,
+    read: LogReader,
     limit: Annotated[
         int, typer.Option(metavar="NUMBER", help="The most for each model.", rich_help_panel=Panel.OUTPUT)
     ] = 10,
-    format: Format = "table",
+    format: FormatOption = "table",
 ) -> None:
     """Print where each model fails, among the columns of --explore and --by."""
     from evalframe.decisions.weaknesses import unsearched
@@ -150,34 +152,34 @@ def slices(
     evaluation = read()
     table = evaluation.weak_slices(limit=limit)
     if names := unsearched(evaluation._tally):
-        _tell(f"Note: {say('slices.unsearched', names=names)}")
-    _print(evaluation, table, format, output.print_slices)
+        _print_stderr(f"Note: {say('slices.unsearched', names=names)}")
+    _print_result(evaluation, table, format, output.print_slices)
 
 
 @app.command(cls=Command)
 @reads_a_log()
 def gaps(
-    read: Read,
-    metrics: Metrics = None,
+    read: LogReader,
+    metrics: MetricsOption = None,
     level: Annotated[
         float,
         typer.Option(
             metavar="NUMBER", help="The confidence of the intervals.", rich_help_panel=Panel.JUDGING
         ),
     ] = 0.95,
-    format: Format = "table",
+    format: FormatOption = "table",
 ) -> None:
     """Print how far apart the groups of the column in --by are."""
     evaluation = read()
     if len(columns := evaluation._tally.settings.by) != 1:
         raise UsageError(f"Gaps are between the groups of one column. Give {argument('by')} once.")
-    _print(evaluation, evaluation.gaps(columns[0], metrics=_names(metrics), level=level), format)
+    _print_result(evaluation, evaluation.gaps(columns[0], metrics=_names(metrics), level=level), format)
 
 
 @app.command(cls=Command)
 @reads_a_log(Evaluation.verdict)
 def report(
-    read: Read,
+    read: LogReader,
     criteria: dict[str, Any],
     outputs: Annotated[
         list[Path] | None,
@@ -223,10 +225,10 @@ def report(
     made = evaluation.report(
         title=title, template=template or None, language=language, names=shown, **criteria
     )
-    _hint(evaluation)
+    _print_hints(evaluation)
     for path in paths:
         made.save(path)
-        _tell(f"Wrote {path}")
+        _print_stderr(f"Wrote {path}")
     print(made.verdict)
 
 
@@ -238,7 +240,7 @@ def init(path: Annotated[Path, typer.Argument(help="Where to write it.")] = Path
     if (path := atomic.output_path(path)).exists():
         raise UsageError(f"{path} already exists, and was left as it is. Give another name.")
     atomic.write(path, (TEMPLATES / "job.toml").read_bytes())
-    _tell(f"Wrote {path}. Point `data` at your logs, then try: evalframe run {path} --dry-run")
+    _print_stderr(f"Wrote {path}. Point `data` at your logs, then try: evalframe run {path} --dry-run")
 
 
 @app.command(cls=Command)
@@ -261,33 +263,33 @@ def run(
 
     result = run_job(job, as_of=as_of, dry_run=dry_run, resend=resend)
     for path in result.files:
-        _tell(f"Wrote {path}")
+        _print_stderr(f"Wrote {path}")
     if result.subject:
         print(shorten(result.subject, 400), *result.messages, sep="\n")
     for problem in result.problems:
         if problem not in result.messages:
-            _tell(f"Error: {problem}")
+            _print_stderr(f"Error: {problem}")
     if result.delivery == "sent":
-        _tell(f"The email has gone to {', '.join(result.recipients)}.")
+        _print_stderr(f"The email has gone to {', '.join(result.recipients)}.")
     raise typer.Exit(result.exit_code)
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    with speaking("flag"), warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: _tell(f"Warning: {message}")
+    with argument_syntax("flag"), warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: _print_stderr(f"Warning: {message}")
         try:
-            with output.whole_or_failed():
+            with output.strict_stdout():
                 # Typer would expand globs on Windows, past the rules for what a glob skips.
                 app(arguments, prog_name="evalframe", windows_expand_args=False)
         except SystemExit:
             raise
         except EvalframeError as error:
-            _tell(f"Error: {error}")
+            _print_stderr(f"Error: {error}")
             sys.exit(2 if isinstance(error, UsageError) else 3 if isinstance(error, InputError) else 4)
         except BaseException as error:  # Polars' panics are not Exceptions.
             if os.environ.get("EVALFRAME_DEBUG"):
                 traceback.print_exc()
-            _tell(
+            _print_stderr(
                 f"Internal error: {type(error).__name__}: {error}\nSet EVALFRAME_DEBUG=1 for details to "
                 "report."
             )

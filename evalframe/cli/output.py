@@ -21,7 +21,7 @@ from evalframe.language.shortening import shorten, telling_apart, width_of
 from evalframe.reporting.data import to_json
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")  # noqa: RUF001 - spreadsheets read the wide forms too
-_UNWATCHED_WIDTH = 160
+_PIPED_WIDTH = 160
 _GAP = 3
 _COMPARED_ROWS = 10
 """In a longer column, some figures are near each other by chance."""
@@ -40,7 +40,7 @@ class _StandardOutput(io.FileIO):
 
 
 @contextmanager
-def whole_or_failed() -> Iterator[None]:
+def strict_stdout() -> Iterator[None]:
     """Print in UTF-8, and fail if any of it is lost. Unbuffered, Python ignores a write that stops short."""
     if (own := sys.__stdout__) is None or sys.stdout is not own:
         yield
@@ -50,7 +50,7 @@ def whole_or_failed() -> Iterator[None]:
         yield
 
 
-def _inert(text: str) -> str:
+def _escape_formula(text: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running text as a formula."""
     return "'" + text if _FORMULA.match(text) else text
 
@@ -58,16 +58,17 @@ def _inert(text: str) -> str:
 def print_csv(table: pl.DataFrame) -> None:
     text = [column for column in table.iter_columns() if column.dtype == pl.String]
     safe = table.with_columns(
-        column.replace({each: _inert(each) for each in column.unique().drop_nulls()}) for column in text
+        column.replace({each: _escape_formula(each) for each in column.unique().drop_nulls()})
+        for column in text
     )
-    sys.stdout.write(safe.rename(_inert).write_csv())
+    sys.stdout.write(safe.rename(_escape_formula).write_csv())
 
 
 def print_json(table: pl.DataFrame) -> None:
     print(to_json(table.to_dicts()))
 
 
-def _spelled(column: pl.Series, is_key: bool) -> list[str]:
+def _formatted_column(column: pl.Series, is_key: bool) -> list[str]:
     if is_key:
         with telling_apart(column):
             return [
@@ -84,10 +85,11 @@ def _spelled(column: pl.Series, is_key: bool) -> list[str]:
 
 def print_table(table: pl.DataFrame) -> None:
     """Nothing is cut off: a table too wide for the terminal is turned on its side, or printed in parts."""
-    console = Console(width=None if sys.stdout.isatty() else _UNWATCHED_WIDTH)
+    console = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
     keys = next(at for at, name in enumerate(table.columns) if name in ("n", "support", "difference"))
     columns = [
-        [shorten(column.name), *_spelled(column, at < keys)] for at, column in enumerate(table.iter_columns())
+        [shorten(column.name), *_formatted_column(column, at < keys)]
+        for at, column in enumerate(table.iter_columns())
     ]
     if _width(columns) > console.width:
         turned = [list(row) for row in zip(*columns, strict=True)]

@@ -38,13 +38,13 @@ from evalframe.utils.atomic import local_path
 from evalframe.utils.signatures import keywords_of
 
 FORMAT = 1
-Several = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Strings = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 Day = Annotated[
     date, BeforeValidator(lambda value: date.fromisoformat(value) if isinstance(value, str) else value)
 ]
 
 
-class _Table(BaseModel):
+class _TomlTable(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
 
@@ -58,7 +58,7 @@ def _table_of(function: Callable[..., Any]) -> Any:
         if value := each.value_type:
             types.append(dict[str, value if value in (str, float) else list[float | date | str]])  # type: ignore[misc]
         keys[each.name] = reduce(or_, types), None if each.default in (AUTO, ()) else each.default
-    return create_model(function.__name__, __base__=_Table, **keys)
+    return create_model(function.__name__, __base__=_TomlTable, **keys)
 
 
 _EvaluateKeys, _VerdictKeys = _table_of(evaluate), _table_of(Evaluation.verdict)
@@ -70,8 +70,8 @@ def _given(table: BaseModel, keys: type[BaseModel]) -> dict[str, Any]:
     return {name: None if value == "" else value for name, value in values.items()}
 
 
-class Input(_EvaluateKeys):  # type: ignore[misc, valid-type]
-    data: Several | dict[str, Several] = Field(min_length=1)
+class InputOptions(_EvaluateKeys):  # type: ignore[misc, valid-type]
+    data: Strings | dict[str, Strings] = Field(min_length=1)
     """Paths, or the paths of each model."""
 
     @property
@@ -84,7 +84,7 @@ class Input(_EvaluateKeys):  # type: ignore[misc, valid-type]
         return self
 
 
-class Period(_Table):
+class Period(_TomlTable):
     column: str
     every: Every = "day"
     timezone: str = "UTC"
@@ -102,7 +102,7 @@ class Period(_Table):
         return self
 
 
-class Defined(_Table):
+class MetricDefinition(_TomlTable):
     name: str
     formula: str
     higher_is_better: bool = True
@@ -114,7 +114,7 @@ class Defined(_Table):
         return self
 
 
-class Gate(_Table):
+class Gate(_TomlTable):
     metric: str
     model: str | int | None = None
     label: Label | None = None
@@ -123,7 +123,7 @@ class Gate(_Table):
     max_drop: float | None = Field(None, ge=0)
     baseline: Day | None = None
     max_change: float | None = Field(None, ge=0)
-    by: Several = []
+    by: Strings = []
 
     @property
     def needs_truth(self) -> bool:
@@ -162,7 +162,7 @@ class Gate(_Table):
         return self
 
 
-class Output(_VerdictKeys):  # type: ignore[misc, valid-type]
+class ReportOptions(_VerdictKeys):  # type: ignore[misc, valid-type]
     folder: str = "out"
     title: str | None = None
     template: str | None = None
@@ -185,7 +185,7 @@ class Output(_VerdictKeys):  # type: ignore[misc, valid-type]
         return self
 
 
-class Email(_Table):
+class EmailOptions(_TomlTable):
     host: str = Field(min_length=1)
     port: int | None = Field(None, ge=1, le=65535)
     security: Security = "starttls"
@@ -194,8 +194,8 @@ class Email(_Table):
     password_env: str | None = None
     token_env: str | None = None
     sender: str
-    to: Several = Field(min_length=1)
-    alerts_to: Several = []
+    to: Strings = Field(min_length=1)
+    alerts_to: Strings = []
     when: Literal["always", "change", "failure"] = "always"
 
     @model_validator(mode="after")
@@ -209,15 +209,15 @@ class Email(_Table):
         return self
 
 
-class Job(_Table):
+class Job(_TomlTable):
     version: int
     name: str = Field(min_length=1)
-    input: Input
+    input: InputOptions
     period: Period | None = None
-    metric: list[Defined] = []
+    metric: list[MetricDefinition] = []
     gate: list[Gate] = []
-    report: Output = Output()
-    email: Email | None = None
+    report: ReportOptions = ReportOptions()
+    email: EmailOptions | None = None
     _path: Path
 
     @property

@@ -10,7 +10,7 @@ from evalframe.decisions.profile import profiles
 from evalframe.decisions.weaknesses import slice_name
 from evalframe.errors import InputError, listing, quoted
 from evalframe.jobs.config import Gate
-from evalframe.jobs.outcome import GateResult, Result
+from evalframe.jobs.outcome import GateResult, GateStatus
 from evalframe.language import say
 from evalframe.metrics.measures import Measure, for_groups
 from evalframe.schema.spellings import clean, fold_case, key_of
@@ -22,11 +22,11 @@ NIGHTLY_ALPHA = 0.01
 """A change is judged every period, so it must be surer than a single test."""
 ENOUGH_CASES, ENOUGH_EXPECTED = 10, 30
 """Of the gated class: a slice is large if it has the first, or would have the second at the model's share."""
-_DUST = 1e-12
+_TOLERANCE = 1e-12
 
 
 @dataclass(frozen=True)
-class Past:
+class PastPeriods:
     """The earlier periods that a gate is held against, oldest first."""
 
     baseline: Sequence[Tally] = ()
@@ -35,7 +35,7 @@ class Past:
 
 
 @dataclass
-class Judged:
+class GateResults:
     checks: list[GateResult] = field(default_factory=list)
     """One for each model, and one for each slice that failed."""
     slices: set[tuple[str, str]] = field(default_factory=set)
@@ -46,16 +46,16 @@ class Judged:
     warnings: dict[str, str] = field(default_factory=dict)
 
 
-def check(gate: Gate, tally: Tally, past: Past) -> Judged:
+def check(gate: Gate, tally: Tally, past: PastPeriods) -> GateResults:
     """What cannot be judged raises, so that it never passes."""
-    judge, judged = _Judge(gate, tally, past), Judged()
-    judged.checks += map(judge.whole, judge.models)
-    subsets = list(judge.slices())
+    checker, judged = _GateChecker(gate, tally, past), GateResults()
+    judged.checks += map(checker.whole, checker.models)
+    subsets = list(checker.slices())
     has_past = {each.model for each in judged.checks if each.baseline is not None}
-    blind = dict.fromkeys(product(judge.models, gate.by))
+    unjudged_columns = dict.fromkeys(product(checker.models, gate.by))
     for subset in subsets:
-        if (found := judge.of_slice(subset, len(subsets))) is None:
-            undefined = judge.undefined(subset)
+        if (found := checker.of_slice(subset, len(subsets))) is None:
+            undefined = checker.undefined(subset)
             judged.warnings |= undefined
             judged.too_small += not undefined
             continue
@@ -64,14 +64,14 @@ def check(gate: Gate, tally: Tally, past: Past) -> Judged:
         if found.result == "no_baseline" and found.model in has_past:
             judged.new += 1
         elif subset.name and subset.value is not None:
-            blind.pop((subset.model, subset.name), None)
-    for model, name in blind:
+            unjudged_columns.pop((subset.model, subset.name), None)
+    for model, name in unjudged_columns:
         judged.warnings[f"slices {name} {model}"] = say("job.no_slices", column=name, model=model)
     return judged
 
 
-class _Judge:
-    def __init__(self, gate: Gate, tally: Tally, past: Past) -> None:
+class _GateChecker:
+    def __init__(self, gate: Gate, tally: Tally, past: PastPeriods) -> None:
         self._gate, self._past = gate, past
         self._tally = focused = _focused(tally, gate.label)
         self._evidence = Evidence(focused)
@@ -180,10 +180,10 @@ class _Judge:
         gap, sign = found.value - change.baseline, measure.sign if measure else 1
         p_worse = 1 - change.p_higher if sign > 0 else change.p_higher
         p_either = 2 * min(change.p_higher, 1 - change.p_higher)
-        large: dict[Result, float] = {}
-        if gate.max_drop is not None and -gap * sign >= max(gate.max_drop - _DUST, _DUST):
+        large: dict[GateStatus, float] = {}
+        if gate.max_drop is not None and -gap * sign >= max(gate.max_drop - _TOLERANCE, _TOLERANCE):
             large["dropped"] = p_worse
-        if gate.max_change is not None and abs(gap) > max(gate.max_change * abs(change.baseline), _DUST):
+        if gate.max_change is not None and abs(gap) > max(gate.max_change * abs(change.baseline), _TOLERANCE):
             large["changed"] = p_either
         sure = [result for result, p_value in large.items() if p_value < alpha]
         return replace(
@@ -227,10 +227,10 @@ def _plain(value: object) -> object:
     return value if isinstance(value, bool | int | float | str | None) else str(value)
 
 
-def _limit_broken(gate: Gate, value: float) -> Result | None:
-    if gate.min is not None and value < gate.min - _DUST:
+def _limit_broken(gate: Gate, value: float) -> GateStatus | None:
+    if gate.min is not None and value < gate.min - _TOLERANCE:
         return "below_min"
-    return "above_max" if gate.max is not None and value > gate.max + _DUST else None
+    return "above_max" if gate.max is not None and value > gate.max + _TOLERANCE else None
 
 
 def code_of(tally: Tally, label: object) -> int | None:

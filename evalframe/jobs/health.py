@@ -8,7 +8,7 @@ import polars as pl
 
 from evalframe.counts.raw import RawCounts
 from evalframe.errors import InputError, argument, listing
-from evalframe.jobs.outcome import GateResult, Outcome
+from evalframe.jobs.outcome import GateResult, PeriodOutcome
 from evalframe.jobs.retention import listed
 from evalframe.language import say
 
@@ -78,7 +78,7 @@ def volume(
     return {}
 
 
-def thin_truth(counts: RawCounts, usual: Sequence[RawCounts]) -> dict[str, str]:
+def low_truth_coverage(counts: RawCounts, usual: Sequence[RawCounts]) -> dict[str, str]:
     """With a default, truth that has not come looks like a quiet period."""
     shares = [listed(each) / int(each.cells["n"].sum()) for each in usual if each.joined is not None]
     if counts.joined is None or not shares:
@@ -103,7 +103,7 @@ def unjudged(checks: list[GateResult]) -> dict[str, str]:
     return {"no_baseline": say("job.no_baseline", limits=limits, whose=whose)}
 
 
-def vanished(before: Outcome | None, models: Sequence[str]) -> Mapping[str, bool]:
+def vanished(before: PeriodOutcome | None, models: Sequence[str]) -> Mapping[str, bool]:
     """The gated models of the period before that are absent now, and whether each was failing."""
     checks = before.checks if before else []
     gone = sorted({check.model for check in checks} - set(models))

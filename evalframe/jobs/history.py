@@ -5,7 +5,7 @@ from datetime import date
 
 from evalframe.jobs.config import Job
 from evalframe.jobs.ledger import Ledger
-from evalframe.jobs.outcome import Outcome
+from evalframe.jobs.outcome import PeriodOutcome
 from evalframe.jobs.track import Track
 from evalframe.language import say
 from evalframe.tasks.tally import Tally
@@ -42,13 +42,13 @@ class History:
         )
         return sorted((self._due.revised | fresh).intersection(told))
 
-    def previous(self, start: date) -> Outcome | None:
+    def previous(self, start: date) -> PeriodOutcome | None:
         if not self.job.period:
             return self._due.previous(start)
         earlier = [each for each in self.outcomes if each < start]
         return self.outcomes[max(earlier)] if earlier else None
 
-    def last_told(self, start: date) -> Outcome | None:
+    def last_told(self, start: date) -> PeriodOutcome | None:
         """The last earlier outcome that a run had as its own."""
         if not self.job.period:
             return self.previous(start)
@@ -83,7 +83,7 @@ class History:
         self.outcomes = self._combined([track.outcomes for track in self.tracks])
 
     def _missed(self) -> list[str]:
-        def is_untold(start: date, outcome: Outcome) -> bool:
+        def is_untold(start: date, outcome: PeriodOutcome) -> bool:
             old = self.recorded.get(start)
             return (
                 not outcome.announced
@@ -98,7 +98,7 @@ class History:
         )
         return [self.job.calendar.name(start) for start in sorted(untold, reverse=True)]
 
-    def _combined(self, tracks: list[dict[date, Outcome]]) -> dict[date, Outcome]:
+    def _combined(self, tracks: list[dict[date, PeriodOutcome]]) -> dict[date, PeriodOutcome]:
         if len(tracks) == 1:
             return dict(tracks[0])
         (due, fresh), calendar, lag = tracks, self.job.calendar, self.job.lag
@@ -108,7 +108,7 @@ class History:
         combined = {}
         for start in sorted(due.keys() | {calendar.before(each, lag) for each in fresh}):
             later = calendar.after(start, lag)
-            old, early = due.get(start, Outcome("no_data")), fresh.get(start)
+            old, early = due.get(start, PeriodOutcome("no_data")), fresh.get(start)
             if start < first and old.status == "no_data":
                 old = _unjudged(old, "waiting", say("job.waiting", period=calendar.name(start)))
             elif old.status == "no_data" and early and early.announced and early.lacks_data:
@@ -117,7 +117,7 @@ class History:
             combined[start] = self._with_fresh(old, fresh[later], later) if later in fresh else old
         return combined
 
-    def _with_fresh(self, old: Outcome, new: Outcome, start: date) -> Outcome:
+    def _with_fresh(self, old: PeriodOutcome, new: PeriodOutcome, start: date) -> PeriodOutcome:
         period = self.job.calendar.name(start)
         problems = [say("job.of_period", period=period, text=text) for text in new.problems]
         if new.lacks_data and all(gate.needs_truth for gate in self.job.gate):
@@ -134,5 +134,5 @@ class History:
         )
 
 
-def _unjudged(outcome: Outcome, kind: str, reason: str) -> Outcome:
+def _unjudged(outcome: PeriodOutcome, kind: str, reason: str) -> PeriodOutcome:
     return replace(outcome, status="passed", problems=[], warnings={kind: reason})

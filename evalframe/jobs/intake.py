@@ -18,7 +18,7 @@ from evalframe.diagnostics import shards
 from evalframe.diagnostics.checks import counted
 from evalframe.errors import InputError, argument
 from evalframe.jobs.config import Job
-from evalframe.jobs.ledger import NAME, Counted, Ledger, fingerprint, settings_fingerprint
+from evalframe.jobs.ledger import NAME, FileRecord, Ledger, fingerprint, settings_fingerprint
 from evalframe.jobs.retention import digest
 from evalframe.language import say
 from evalframe.options import Request, names_in
@@ -203,7 +203,7 @@ class Intake:
             raise
         return " " + fingerprint([(file.path, file.version()) for file in files]) if files else ""
 
-    def _counted(self, file: LogFile, known: Counted | None, start: date | None) -> Counted:
+    def _counted(self, file: LogFile, known: FileRecord | None, start: date | None) -> FileRecord:
         stamp = self._stamp(file)
         if known and known.stamp.startswith(stamp):
             is_settled = all(period < self._oldest.isoformat() for period in known.periods)
@@ -225,11 +225,11 @@ class Intake:
         fields = sorted((name, value) for name, value in file.fields.items() if name in used)
         pieces = {str(period): each for period, each in counts.items()}
         keys = {period: self._key(each, period, known) for period, each in sorted(pieces.items())}
-        entry = Counted(stamp + truth_version, fingerprint(self.settings, checksum, fields), keys, undated)
+        entry = FileRecord(stamp + truth_version, fingerprint(self.settings, checksum, fields), keys, undated)
         self._ledger.add_file(self._prefix + self._name(file), entry, pieces)
         return entry
 
-    def _key(self, counts: RawCounts, period: str, known: Counted | None) -> str:
+    def _key(self, counts: RawCounts, period: str, known: FileRecord | None) -> str:
         """Counts that have not changed keep their key, however that was made."""
         own = digest(counts)
         key = fingerprint(self._prefix + self.settings, own)
@@ -263,7 +263,7 @@ class Intake:
             key and calendar.period_of(key, files[0].path).isoformat(): each for key, each in pieces.items()
         }
 
-    def _place(self, file: LogFile, entry: Counted, old: Counted | None) -> None:
+    def _place(self, file: LogFile, entry: FileRecord, old: FileRecord | None) -> None:
         for period, key in old.periods.items() if old and old is not entry else ():
             self.batches[self._start(period)].rewritten.add(key)
         for period, key in entry.periods.items():

@@ -13,9 +13,9 @@ from evalframe.counts import storage
 from evalframe.counts.raw import RawCounts
 from evalframe.errors import RenderError, UsageError
 from evalframe.jobs.config import Job
-from evalframe.jobs.mail import Letter
-from evalframe.jobs.outcome import GateResult, Outcome
-from evalframe.jobs.smtp import Fate, Fates
+from evalframe.jobs.mail import EmailContent
+from evalframe.jobs.outcome import GateResult, PeriodOutcome
+from evalframe.jobs.smtp import RecipientStatus, RecipientStatuses
 
 FORMAT = 3
 NAME = "ledger.sqlite"
@@ -54,7 +54,7 @@ def settings_fingerprint(job: Job) -> str:
     return fingerprint(ordered, period)
 
 
-class Counted(NamedTuple):
+class FileRecord(NamedTuple):
     """A file that has been counted."""
 
     stamp: str
@@ -84,13 +84,13 @@ def _parsing() -> Iterator[None]:
         raise sqlite3.DataError("a value in it is damaged") from error
 
 
-def _outcome_from(values: dict[str, Any]) -> Outcome:
+def _outcome_from(values: dict[str, Any]) -> PeriodOutcome:
     """Rebuild an outcome from its JSON."""
     checks = [GateResult(**each) for each in values["checks"]]
     runs = [_outcome_from(each) for each in values.get("runs", ())]
     # Format 1 keyed counts by the files' fingerprints. Its outcomes live on in migrated ledgers.
     contents = values.get("contents") or values["files"]
-    return replace(Outcome(**values), checks=checks, runs=runs, contents=contents)
+    return replace(PeriodOutcome(**values), checks=checks, runs=runs, contents=contents)
 
 
 class Ledger:
@@ -101,15 +101,15 @@ class Ledger:
         """Changes since the last commit are kept together or, after a kill, lost together."""
         self._db.commit()
 
-    def files(self) -> dict[str, Counted]:
+    def files(self) -> dict[str, FileRecord]:
         rows = self._db.execute("SELECT path, stamp, identity, periods, undated FROM files")
         with _parsing():
             return {
-                path: Counted(stamp, identity, dict(json.loads(periods)), n)
+                path: FileRecord(stamp, identity, dict(json.loads(periods)), n)
                 for path, stamp, identity, periods, n in rows
             }
 
-    def add_file(self, path: str, file: Counted, counts: Mapping[str, RawCounts]) -> None:
+    def add_file(self, path: str, file: FileRecord, counts: Mapping[str, RawCounts]) -> None:
         row = (path, file.stamp, file.identity, json.dumps(file.periods), file.undated)
         self._db.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?)", row)
         for period, each in counts.items():
@@ -136,12 +136,12 @@ class Ledger:
         stored = {key for (key,) in self._db.execute("SELECT identity FROM counts")}
         self._db.executemany("DELETE FROM counts WHERE identity = ?", ((each,) for each in stored - kept))
 
-    def outcomes(self, track: str) -> dict[date, Outcome]:
+    def outcomes(self, track: str) -> dict[date, PeriodOutcome]:
         rows = self._db.execute("SELECT start, outcome FROM periods WHERE every = ?", (track,))
         with _parsing():
             return {date.fromisoformat(start): _outcome_from(json.loads(text)) for start, text in rows}
 
-    def set_outcome(self, track: str, start: date, outcome: Outcome) -> None:
+    def set_outcome(self, track: str, start: date, outcome: PeriodOutcome) -> None:
         row = (track, start.isoformat(), json.dumps(asdict(outcome)))
         self._db.execute("REPLACE INTO periods VALUES (?, ?, ?)", row)
 
@@ -152,23 +152,23 @@ class Ledger:
             for row in self._db.execute("SELECT * FROM messages WHERE period = ? ORDER BY rowid", (period,))
         ]
 
-    def post(self, message: Message, letter: Letter) -> None:
+    def post(self, message: Message, email: EmailContent) -> None:
         self._db.execute("INSERT OR IGNORE INTO messages VALUES (?, ?, ?, ?)", astuple(message))
-        self._db.execute("REPLACE INTO outbox VALUES (?, ?, ?, ?, ?, ?)", (message.id, *astuple(letter)))
+        self._db.execute("REPLACE INTO outbox VALUES (?, ?, ?, ?, ?, ?)", (message.id, *astuple(email)))
 
-    def outbox(self) -> list[tuple[Message, Letter]]:
+    def outbox(self) -> list[tuple[Message, EmailContent]]:
         rows = self._db.execute("SELECT * FROM messages JOIN outbox USING (id) ORDER BY messages.rowid")
-        return [(Message(*row[:4]), Letter(*row[4:])) for row in rows]
+        return [(Message(*row[:4]), EmailContent(*row[4:])) for row in rows]
 
     def close_message(self, message: Message) -> None:
         self._db.execute("DELETE FROM outbox WHERE id = ?", (message.id,))
 
-    def fates(self, message: Message) -> Fates:
+    def statuses(self, message: Message) -> RecipientStatuses:
         rows = self._db.execute("SELECT address, state, detail FROM deliveries WHERE id = ?", (message.id,))
-        return {address: Fate(*fate) for address, *fate in rows}
+        return {address: RecipientStatus(*status) for address, *status in rows}
 
-    def set_fates(self, message: Message, fates: Fates) -> None:
-        rows = ((message.id, address, *fate) for address, fate in fates.items())
+    def set_statuses(self, message: Message, statuses: RecipientStatuses) -> None:
+        rows = ((message.id, address, *status) for address, status in statuses.items())
         self._db.executemany("REPLACE INTO deliveries VALUES (?, ?, ?, ?)", rows)
         self.commit()
 
@@ -195,7 +195,7 @@ def open_ledger(job: Job, as_copy: bool = False) -> Iterator[Ledger]:
                     _MIGRATIONS[version](connection)
                 connection.execute(f"PRAGMA user_version = {FORMAT}")
                 connection.commit()
-            _claim(connection, job)
+            _check_owner(connection, job)
             yield Ledger(connection)
     except sqlite3.Error as error:
         raise RenderError(
@@ -217,7 +217,7 @@ _MIGRATIONS = {1: _from_format_1}
 """Each brings a ledger from a released format to the current one. No release wrote format 2."""
 
 
-def _claim(connection: sqlite3.Connection, job: Job) -> None:
+def _check_owner(connection: sqlite3.Connection, job: Job) -> None:
     """Two jobs in one folder would share a history. A job may rename itself or its file, not both."""
     ours, theirs = (job.name, job.file.name), connection.execute("SELECT name, file FROM owner").fetchone()
     if theirs and theirs[0] != ours[0] and theirs[1] != ours[1]:

@@ -10,7 +10,7 @@ from email.utils import formatdate, make_msgid
 from pathlib import Path
 
 from evalframe.errors import DeliveryError, UsageError, argument
-from evalframe.jobs.smtp import Fates, Security, Server, login_name, parse_address
+from evalframe.jobs.smtp import RecipientStatuses, Security, Server, login_name, parse_address
 from evalframe.language.shortening import shorten
 from evalframe.options import names_in
 from evalframe.reporting.report import Report
@@ -19,7 +19,7 @@ _SUBJECT_WIDTH = 200
 
 
 @dataclass(frozen=True)
-class Letter:
+class EmailContent:
     subject: str
     text: str
     html: str
@@ -27,7 +27,7 @@ class Letter:
     filename: str = "report.pdf"
 
     @classmethod
-    def of(cls, report: Report, subject: str, filename: str = "report.pdf") -> "Letter":
+    def of(cls, report: Report, subject: str, filename: str = "report.pdf") -> "EmailContent":
         return cls(subject, report.to_text(), report._first_page("email.html.j2"), report.to_pdf(), filename)
 
     def to_bytes(self, sender: str, to: Sequence[str], message_id: str) -> bytes:
@@ -57,11 +57,11 @@ def mailboxes(addresses: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(parse_address(address).addr_spec for address in addresses))
 
 
-def failures(fates: Fates) -> list[str]:
+def failures(statuses: RecipientStatuses) -> list[str]:
     reasons: dict[str, list[str]] = {}
-    for address, fate in fates.items():
-        if fate.state != "sent":
-            reasons.setdefault(fate.detail, []).append(address)
+    for address, status in statuses.items():
+        if status.state != "sent":
+            reasons.setdefault(status.detail, []).append(address)
     return [f"Delivery to {', '.join(addresses)} failed: {reason}." for reason, addresses in reasons.items()]
 
 
@@ -94,9 +94,9 @@ def send_report(
         host, port, security, username, password, None if ca_file is None else Path(ca_file), token
     )
     (origin,), recipients = mailboxes([sender]), mailboxes(addresses)
-    letter = Letter.of(report, subject or f"{report.title}: {report.headline}")
-    fates = server.send(origin, recipients, letter.to_bytes(sender, addresses, new_message_id(sender)))
-    if problems := failures(fates):
-        if reached := [address for address, fate in fates.items() if fate.state == "sent"]:
+    email = EmailContent.of(report, subject or f"{report.title}: {report.headline}")
+    statuses = server.send(origin, recipients, email.to_bytes(sender, addresses, new_message_id(sender)))
+    if problems := failures(statuses):
+        if reached := [address for address, status in statuses.items() if status.state == "sent"]:
             problems.append(f"It did reach {', '.join(reached)}.")
         raise DeliveryError(" ".join(problems))

@@ -8,8 +8,8 @@ from evalframe.decisions.profile import profiles
 from evalframe.jobs import trend
 from evalframe.jobs.gates import code_of
 from evalframe.jobs.history import History
-from evalframe.jobs.mail import Letter
-from evalframe.jobs.outcome import GateResult, Outcome
+from evalframe.jobs.mail import EmailContent
+from evalframe.jobs.outcome import GateResult, PeriodOutcome
 from evalframe.language import formatted, say
 from evalframe.language.shortening import shorten, telling_apart
 from evalframe.reporting import html, text
@@ -32,11 +32,11 @@ class Notice:
     report: Report | None = None
     """None when the period lacks data."""
 
-    def letter(self, filename: str) -> Letter:
+    def email(self, filename: str) -> EmailContent:
         if self.report:
-            return Letter.of(self.report, self.subject, filename)
+            return EmailContent.of(self.report, self.subject, filename)
         page = html.render("email.html.j2", title=self.title, banner=self.banner, front=None)
-        return Letter(self.subject, f"{self.title}\n\n{text.banner_text(self.banner)}\n", page)
+        return EmailContent(self.subject, f"{self.title}\n\n{text.banner_text(self.banner)}\n", page)
 
 
 def notice(history: History, start: date, corrects: str | None, remarks: list[str]) -> Notice:
@@ -49,9 +49,9 @@ def notice(history: History, start: date, corrects: str | None, remarks: list[st
         lines = [say("job.corrects", status=say(f"job.word.{corrects}"))] if corrects else []
         lines += [say("job.recovered")] if recovered else []
         lines += _lines(outcome, remarks)
-        key = _key(history, outcome, tally)
+        key = _subject_summary(history, outcome, tally)
 
-    word = say(f"job.word.{outcome.word}")
+    word = say(f"job.word.{outcome.subject_status}")
     title = say("job.title", name=shorten(job.report.title or job.name, 120), period=period)
     flags = {
         "correction": corrects,
@@ -60,7 +60,7 @@ def notice(history: History, start: date, corrects: str | None, remarks: list[st
     }
     tags = [say(f"job.tag.{tag}", periods=outcome.missed) for tag, holds in flags.items() if holds]
     subject = say("job.subject", word=word, name=job.name, period=period, key=say("list").join([*tags, key]))
-    banner = Banner(word, lines, alarming=outcome.word != "passed", headline=formatted(key, "Text"))
+    banner = Banner(word, lines, alarming=outcome.subject_status != "passed", headline=formatted(key, "Text"))
     if tally is None:
         return Notice(subject, title, banner)
     options = job.report
@@ -76,19 +76,19 @@ def notice(history: History, start: date, corrects: str | None, remarks: list[st
     return Notice(subject, title, banner, report)
 
 
-def _lines(outcome: Outcome, remarks: list[str]) -> list[str]:
-    lines = _few([problem.split("\n")[0] for problem in outcome.problems])
-    lines += _few([_sentence(check) for check in outcome.checks if check.failed])
-    lines += _few(list(outcome.warnings.values()))
+def _lines(outcome: PeriodOutcome, remarks: list[str]) -> list[str]:
+    lines = _first_lines([problem.split("\n")[0] for problem in outcome.problems])
+    lines += _first_lines([_sentence(check) for check in outcome.checks if check.failed])
+    lines += _first_lines(list(outcome.warnings.values()))
     if outcome.status == "passed" and (outcome.checks or not outcome.warnings):
         lines.append(say("job.passed" if outcome.checks else "job.no_gates"))
     if outcome.missed:
         lines.append(say("job.unseen", periods=outcome.missed))
-    lines += _few([_sentence(check) for check in outcome.checks if check.result == "within_noise"])
-    return lines + _few(outcome.notes) + remarks
+    lines += _first_lines([_sentence(check) for check in outcome.checks if check.result == "within_noise"])
+    return lines + _first_lines(outcome.notes) + remarks
 
 
-def trouble(history: History, period: str, problems: list[str]) -> Notice:
+def delivery_alert(history: History, period: str, problems: list[str]) -> Notice:
     word, name = say("job.word.undelivered"), history.job.name
     subject = say("job.subject", word=word, name=name, period=period, key=say("job.undelivered"))
     return Notice(
@@ -98,7 +98,7 @@ def trouble(history: History, period: str, problems: list[str]) -> Notice:
     )
 
 
-def _few(lines: list[str]) -> list[str]:
+def _first_lines(lines: list[str]) -> list[str]:
     shown = [shorten(line, _LINE_WIDTH) for line in lines[:_MOST_LINES]]
     return [*shown, left_out(len(lines), len(shown), "findings")] if len(lines) > len(shown) else shown
 
@@ -116,7 +116,7 @@ def _sentence(check: GateResult) -> str:
     return say(f"job.check.{check.result}", limit=limits.get(check.result, check.max_drop), **words)
 
 
-def _key(history: History, outcome: Outcome, tally: Tally | None) -> str:
+def _subject_summary(history: History, outcome: PeriodOutcome, tally: Tally | None) -> str:
     """The few words that a subject has room for: the worst news, or else how the model did."""
     failed = [check for check in outcome.checks if check.failed]
     if not failed and (outcome.lacks_data or tally is None):

@@ -7,24 +7,24 @@ from functools import partial
 from evalframe.jobs import notice
 from evalframe.jobs.history import History
 from evalframe.jobs.ledger import Ledger, Message, fingerprint
-from evalframe.jobs.mail import Letter, failures, mailboxes, new_message_id
-from evalframe.jobs.smtp import Fate, Fates, Server
+from evalframe.jobs.mail import EmailContent, failures, mailboxes, new_message_id
+from evalframe.jobs.smtp import RecipientStatus, RecipientStatuses, Server
 from evalframe.language import say
 
-_TROUBLE = "trouble"
+_ALERT_TOPIC = "trouble"
 _WORST_FIRST = ("unknown", "refused", "pending", "sent")
 
 
 @dataclass
 class Delivery:
-    fates: Fates = field(default_factory=dict)
+    statuses: RecipientStatuses = field(default_factory=dict)
     """Of the email about the run's own period."""
     problems: list[str] = field(default_factory=list)
     was_tried: bool = False
 
     @property
     def state(self) -> str:
-        states = (fate.state for fate in self.fates.values() if self.was_tried)
+        states = (status.state for status in self.statuses.values() if self.was_tried)
         return min(states, key=_WORST_FIRST.index, default="none")
 
 
@@ -39,7 +39,7 @@ class Outbox:
         return job.calendar.name(start) + (f" +{job.lag}" if job.lag else "")
 
     def _reports(self, start: date) -> list[Message]:
-        return [each for each in self._ledger.messages(self._name(start)) if each.topic != _TROUBLE]
+        return [each for each in self._ledger.messages(self._name(start)) if each.topic != _ALERT_TOPIC]
 
     def _topic(self, start: date) -> str:
         outcome = self._history.outcomes[start]
@@ -48,8 +48,8 @@ class Outbox:
             return f"{outcome.status} {fingerprint(outcome.contents)}"
         last = [each.topic for each in self._reports(start)[-1:]]
         # For an earlier period, a warning that comes or goes is not worth an email.
-        is_alike = start != self._history.target and {*last, outcome.word} <= {"passed", "warned"}
-        return last[0] if last and is_alike else outcome.word
+        is_alike = start != self._history.target and {*last, outcome.subject_status} <= {"passed", "warned"}
+        return last[0] if last and is_alike else outcome.subject_status
 
     def corrects(self, start: date) -> str | None:
         """The other status that people were last told for this period."""
@@ -59,7 +59,7 @@ class Outbox:
         told = [
             each
             for each in earlier
-            if any(f.state in ("sent", "unknown") for f in self._ledger.fates(each).values())
+            if any(f.state in ("sent", "unknown") for f in self._ledger.statuses(each).values())
         ]
         return (
             told[-1].topic
@@ -73,8 +73,8 @@ class Outbox:
         refused = {
             to
             for each in messages
-            for to, fate in self._ledger.fates(each).items()
-            if fate.state == "refused"
+            for to, status in self._ledger.statuses(each).items()
+            if status.state == "refused"
         }
         return (
             [say("job.refused_before", to=sorted(refused))]
@@ -108,12 +108,12 @@ class Outbox:
             audience = "both"
         return Message(new_message_id(self._email.sender), self._name(start), self._topic(start), audience)
 
-    def post(self, start: date, message: Message | None, letter: Letter | None) -> None:
+    def post(self, start: date, message: Message | None, email: EmailContent | None) -> None:
         """What is still unsent about the period is out of date, and gives way."""
         for earlier in self._reports(start):
             self._ledger.close_message(earlier)
-        if message and letter:
-            self._ledger.post(message, letter)
+        if message and email:
+            self._ledger.post(message, email)
 
     def addresses(self, message: Message) -> list[str]:
         to, alerts = self._email.to, self._email.alerts_to or self._email.to
@@ -123,39 +123,43 @@ class Outbox:
         delivery, ledger, is_down = Delivery(), self._ledger, False
         queue = ledger.outbox()
         while queue:
-            message, letter = queue.pop(0)
-            before = {} if resend and message == own else ledger.fates(message)
+            message, email = queue.pop(0)
+            before = {} if resend and message == own else ledger.statuses(message)
             owed = [
                 to
                 for to in mailboxes(self.addresses(message))
-                if before.get(to, Fate("pending")).state != "sent"
+                if before.get(to, RecipientStatus("pending")).state != "sent"
             ]
-            tried = dict.fromkeys(owed, Fate("pending", "the server did not take an earlier email"))
+            tried = dict.fromkeys(
+                owed, RecipientStatus("pending", "the server did not take an earlier email")
+            )
             if owed and not is_down:
-                content = letter.to_bytes(self._email.sender, self.addresses(message), message.id)
+                content = email.to_bytes(self._email.sender, self.addresses(message), message.id)
                 (sender,) = mailboxes([self._email.sender])
-                tried = server.send(sender, owed, content, partial(ledger.set_fates, message))
+                tried = server.send(sender, owed, content, partial(ledger.set_statuses, message))
                 is_down = all(
-                    fate.state == "pending" and not fate.detail[:3].isdigit() for fate in tried.values()
+                    status.state == "pending" and not status.detail[:3].isdigit() for status in tried.values()
                 )
             delivery.problems += failures(tried)
             if message == own:
-                delivery.fates, delivery.was_tried = before | tried, bool(tried)
+                delivery.statuses, delivery.was_tried = before | tried, bool(tried)
             # An email that may have arrived gets one more try, under the same Message-ID.
             doubtful = [
-                to for to, fate in tried.items() if fate.state == "unknown" and before.get(to) != fate
+                to for to, status in tried.items() if status.state == "unknown" and before.get(to) != status
             ]
-            if not doubtful and all(fate.state != "pending" for fate in tried.values()):
+            if not doubtful and all(status.state != "pending" for status in tried.values()):
                 ledger.close_message(message)
-            queue += self._alert(message, {to: fate for to, fate in tried.items() if fate.state == "refused"})
+            queue += self._alert(
+                message, {to: status for to, status in tried.items() if status.state == "refused"}
+            )
             ledger.commit()
         return delivery
 
-    def _alert(self, about: Message, refused: Fates) -> list[tuple[Message, Letter]]:
-        already = any(each.topic == _TROUBLE for each in self._ledger.messages(about.period))
+    def _alert(self, about: Message, refused: RecipientStatuses) -> list[tuple[Message, EmailContent]]:
+        already = any(each.topic == _ALERT_TOPIC for each in self._ledger.messages(about.period))
         if not refused or already or not set(mailboxes(self._email.alerts_to)) - refused.keys():
             return []
-        message = Message(new_message_id(self._email.sender), about.period, _TROUBLE, "alerts")
-        letter = notice.trouble(self._history, about.period.split()[0], failures(refused)).letter("")
-        self._ledger.post(message, letter)
-        return [(message, letter)]
+        message = Message(new_message_id(self._email.sender), about.period, _ALERT_TOPIC, "alerts")
+        email = notice.delivery_alert(self._history, about.period.split()[0], failures(refused)).email("")
+        self._ledger.post(message, email)
+        return [(message, email)]

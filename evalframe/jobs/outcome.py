@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from evalframe.options import Label
 
-Status = Literal["passed", "failed", "no_data", "bad_data"]
-Result = Literal["passed", "within_noise", "no_baseline", "below_min", "above_max", "dropped", "changed"]
+PeriodStatus = Literal["passed", "failed", "no_data", "bad_data"]
+GateStatus = Literal["passed", "within_noise", "no_baseline", "below_min", "above_max", "dropped", "changed"]
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class GateResult:
     baseline: float | None
     p_value: float | None
     """One-sided, for the value being worse than the baseline; with only `max_change`, two-sided."""
-    result: Result
+    result: GateStatus
     max_change: float | None = None
     slice: dict[str, Any] = field(default_factory=dict)
     baseline_model: str | None = None
@@ -48,8 +48,8 @@ class GateResult:
 
 
 @dataclass(frozen=True)
-class Outcome:
-    status: Status
+class PeriodOutcome:
+    status: PeriodStatus
     checks: list[GateResult] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -68,7 +68,7 @@ class Outcome:
     """Something that failed in the period before could not be judged, so this is no recovery."""
     missed: list[str] = field(default_factory=list)
     """Earlier periods that did not pass, and that this one's email is the first to tell of."""
-    runs: list["Outcome"] = field(default_factory=list)
+    runs: list["PeriodOutcome"] = field(default_factory=list)
     """Of a job without periods: that day's earlier runs."""
     remains: list[str] = field(default_factory=list)
     """The keys of files that have lost rows, for which `files` keeps the whole."""
@@ -83,6 +83,6 @@ class Outcome:
         return {(each.metric, each.model, each.label, each.slice_name) for each in self.checks if each.failed}
 
     @property
-    def word(self) -> str:
+    def subject_status(self) -> str:
         """The status, as an email's subject tells it."""
         return "warned" if self.status == "passed" and self.warnings else self.status

@@ -37,12 +37,12 @@ def digest(counts: RawCounts, like: RawCounts | None = None) -> str:
     return str(marks)
 
 
-def without(keys: list[str], others: list[str]) -> list[str]:
+def difference(keys: list[str], others: list[str]) -> list[str]:
     """Two files may have one key."""
     return list((Counter(keys) - Counter(others)).elements())
 
 
-def standing(
+def reconcile(
     judged: list[str],
     present: list[str],
     rewritten: Collection[str],
@@ -54,7 +54,7 @@ def standing(
     `rewritten` are those of files that are still there, with other contents. `remains` are those of
     files that an earlier run found to hold only some of the judged rows.
     """
-    gone, new = without(judged, present), without(present, judged)
+    gone, new = difference(judged, present), difference(present, judged)
     if not new:
         return judged, False
     if not gone:
@@ -63,8 +63,8 @@ def standing(
     gained, lost = _has_more(after.cells, before.cells), _has_more(before.cells, after.cells)
     if not gained and not lost:
         return present, digest(before, like=after) != digest(after, like=before)
-    if remains and not rewritten and not without(remains, new):
-        late = without(new, remains)
+    if remains and not rewritten and not difference(remains, new):
+        late = difference(new, remains)
         return sorted(judged + late), bool(late)
     if not (gained or _has_new_scores(before, after)) or has_only_lost_truth(before, after):
         return judged, False

@@ -8,11 +8,11 @@ from typing import Any
 
 import filelock
 
-from evalframe.errors import InputError, RenderError, UsageError, argument, redacting, speaking
+from evalframe.errors import InputError, RenderError, UsageError, argument, argument_syntax, redacting
 from evalframe.jobs.config import Job, read_job
 from evalframe.jobs.history import History
 from evalframe.jobs.ledger import Ledger, Message, open_ledger
-from evalframe.jobs.mail import Letter
+from evalframe.jobs.mail import EmailContent
 from evalframe.jobs.notice import Notice, notice
 from evalframe.jobs.outbox import Delivery, Outbox
 from evalframe.jobs.smtp import Server
@@ -22,7 +22,7 @@ from evalframe.utils import atomic
 from evalframe.utils.parallel import check_not_forked
 
 _EXIT_CODES = {"passed": 0, "failed": 1, "no_data": 3, "bad_data": 3, "error": 4, "locked": 75}
-_MISTAKE = 2
+_USAGE_EXIT_CODE = 2
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def run_job(
     """
     check_not_forked()
     moment = _moment(as_of)
-    with speaking("toml"), redacting(), defined.temporarily():
+    with argument_syntax("toml"), redacting(), defined.temporarily():
         job = read_job(atomic.local_path(path))
         today = job.calendar.day_of(moment)
         target = job.calendar.before(today, 1 + job.lag) if job.period else today
@@ -97,7 +97,7 @@ def run_job(
             if dry_run:
                 with open_ledger(job, as_copy=True) as ledger, job.report.voice.speaking():
                     return _Run(job, ledger, target, dry_run, resend).finish(None)
-            atomic.sweep(job.folder)
+            atomic.remove_temporary_files(job.folder)
             # Whatever stops this run, an earlier run's "passed" must not stand for it.
             _write_status(job, stopped("error", "The run has not finished."))
             server = job.server() if job.email else None
@@ -107,11 +107,11 @@ def run_job(
         except (RenderError, UsageError) as error:
             result = stopped("error", str(error))
             if isinstance(error, UsageError):
-                result = replace(result, exit_code=_MISTAKE)
+                result = replace(result, exit_code=_USAGE_EXIT_CODE)
             with suppress(RenderError):
                 if not dry_run:
                     _write_status(job, result)
-            if result.exit_code == _MISTAKE:
+            if result.exit_code == _USAGE_EXIT_CODE:
                 raise
         finally:
             lock.release()
@@ -139,7 +139,7 @@ class _Run:
         self._history = History(job, ledger, target)
         self._outbox = Outbox(self._history, ledger) if job.email else None
         self._files: list[str] = []
-        self._posts: dict[date, tuple[Message | None, Letter | None]] = {}
+        self._posts: dict[date, tuple[Message | None, EmailContent | None]] = {}
 
     def finish(self, server: Server | None) -> JobResult:
         history, name = self._history, self._job.calendar.name
@@ -158,7 +158,7 @@ class _Run:
                 delivery = self._outbox.deliver(server, self._posts[self._target][0], self._resend)
         outcome, states = (
             history.outcomes[self._target],
-            {to: fate.state for to, fate in delivery.fates.items()},
+            {to: status.state for to, status in delivery.statuses.items()},
         )
         return JobResult(
             self._job.name,
@@ -191,12 +191,12 @@ class _Run:
             self._write(job.output(start, ".pdf"), said.report.to_pdf())
         if outbox and job.email:
             message = outbox.owed(start, start == self._target and (self._resend or self._dry_run))
-            letter = said.letter(job.output(start, ".pdf").name) if message else None
-            self._posts[start] = message, letter
-            if self._dry_run and message and letter:
+            email = said.email(job.output(start, ".pdf").name) if message else None
+            self._posts[start] = message, email
+            if self._dry_run and message and email:
                 self._write(
                     job.output(start, ".eml"),
-                    letter.to_bytes(job.email.sender, outbox.addresses(message), message.id),
+                    email.to_bytes(job.email.sender, outbox.addresses(message), message.id),
                 )
         return said
 

@@ -15,20 +15,20 @@ from typing import Literal, NamedTuple, get_args
 from evalframe.errors import UsageError, argument
 
 Security = Literal["starttls", "tls", "none"]
-State = Literal["sent", "pending", "refused", "unknown"]
+DeliveryState = Literal["sent", "pending", "refused", "unknown"]
 
 RETRY_SECONDS = (1.0, 4.0)
 TIMEOUT_SECONDS = 30
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}
 
 
-class Fate(NamedTuple):
-    state: State
+class RecipientStatus(NamedTuple):
+    state: DeliveryState
     """`pending` may work later; `refused` will not; `unknown` may have arrived."""
     detail: str = ""
 
 
-Fates = dict[str, Fate]
+RecipientStatuses = dict[str, RecipientStatus]
 
 
 def parse_address(text: str) -> Address:
@@ -80,22 +80,26 @@ class Server:
             )
 
     def send(
-        self, sender: str, to: Sequence[str], content: bytes, record: Callable[[Fates], None] = lambda _: None
-    ) -> Fates:
+        self,
+        sender: str,
+        to: Sequence[str],
+        content: bytes,
+        record: Callable[[RecipientStatuses], None] = lambda _: None,
+    ) -> RecipientStatuses:
         """Try a few times while the trouble may pass. `record` hears of each change as it happens."""
-        fates: Fates = dict.fromkeys(to, Fate("pending"))
+        statuses: RecipientStatuses = dict.fromkeys(to, RecipientStatus("pending"))
 
-        def update(addresses: Sequence[str], state: State, detail: str = "") -> None:
+        def update(addresses: Sequence[str], state: DeliveryState, detail: str = "") -> None:
             for secret in filter(
                 None, (self.password, self.token, self.token and b64encode(self._bearer().encode()).decode())
             ):
                 detail = detail.replace(secret, "***")
-            changed = dict.fromkeys(addresses, Fate(state, " ".join(detail.split())[:300]))
-            fates.update(changed)
+            changed = dict.fromkeys(addresses, RecipientStatus(state, " ".join(detail.split())[:300]))
+            statuses.update(changed)
             record(changed)
 
-        def having(state: State) -> list[str]:
-            return [address for address, fate in fates.items() if fate.state == state]
+        def having(state: DeliveryState) -> list[str]:
+            return [address for address, status in statuses.items() if status.state == state]
 
         for wait in (0, *RETRY_SECONDS):
             if not having("pending"):
@@ -108,7 +112,7 @@ class Server:
                 update(having("pending"), "pending", detail)
                 if not may_pass:
                     break
-        return fates
+        return statuses
 
     def _context(self) -> ssl.SSLContext:
         context = ssl.create_default_context(cafile=self.ca_file)
@@ -118,7 +122,11 @@ class Server:
         return context
 
     def _attempt(
-        self, sender: str, to: list[str], content: bytes, update: Callable[[Sequence[str], State, str], None]
+        self,
+        sender: str,
+        to: list[str],
+        content: bytes,
+        update: Callable[[Sequence[str], DeliveryState, str], None],
     ) -> None:
         context = None if self.security == "none" else self._context()
         port = self.port or _PORTS[self.security]
@@ -140,7 +148,7 @@ class Server:
                 smtp.auth("XOAUTH2", lambda challenge=None: self._bearer() if challenge is None else "")
             code, reply = smtp.mail(sender, [f"SIZE={len(content)}"] if smtp.has_extn("size") else [])
             if code == 552:
-                return update(to, *_fate(code, reply))
+                return update(to, *_status_from_reply(code, reply))
             if code != 250:
                 raise smtplib.SMTPResponseException(code, reply)
             accepted = []
@@ -151,7 +159,7 @@ class Server:
                 if code in (250, 251):
                     accepted.append(address)
                 else:
-                    update([address], *_fate(code, reply))
+                    update([address], *_status_from_reply(code, reply))
             if accepted:
                 update(
                     accepted,
@@ -162,7 +170,7 @@ class Server:
                     code, reply = smtp.data(content)
                 except smtplib.SMTPDataError as error:
                     code, reply = error.smtp_code, error.smtp_error  # type: ignore[assignment]
-                update(accepted, *_fate(code, reply))
+                update(accepted, *_status_from_reply(code, reply))
             with suppress(OSError):
                 smtp.quit()
 
@@ -183,7 +191,7 @@ class Server:
                 error.smtp_code < 500,
             )
         if isinstance(error, smtplib.SMTPResponseException):
-            return _fate(error.smtp_code, error.smtp_error).detail, error.smtp_code < 500
+            return _status_from_reply(error.smtp_code, error.smtp_error).detail, error.smtp_code < 500
         if isinstance(error, ssl.SSLCertVerificationError):
             problem = f"the certificate of {self.host} is not trusted ({error.verify_message})"
             return f"{problem}; for a private authority, set {argument('ca_file')}", False
@@ -197,9 +205,13 @@ class Server:
         )
 
 
-def _fate(code: int, reply: bytes | str) -> Fate:
+def _status_from_reply(code: int, reply: bytes | str) -> RecipientStatus:
     text = reply.decode(errors="replace") if isinstance(reply, bytes) else reply
-    return Fate("sent") if code == 250 else Fate("pending" if code < 500 else "refused", f"{code} {text}")
+    return (
+        RecipientStatus("sent")
+        if code == 250
+        else RecipientStatus("pending" if code < 500 else "refused", f"{code} {text}")
+    )
 
 
 def _is_this_machine(host: str) -> bool:

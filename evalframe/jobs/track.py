@@ -15,7 +15,7 @@ from evalframe.jobs import gates, health, retention
 from evalframe.jobs.config import Gate, Job
 from evalframe.jobs.intake import WINDOW, Intake
 from evalframe.jobs.ledger import Ledger, fingerprint
-from evalframe.jobs.outcome import Outcome
+from evalframe.jobs.outcome import PeriodOutcome
 from evalframe.language import say
 from evalframe.schema.spellings import clean
 from evalframe.tasks.encode import encode_predictions
@@ -24,7 +24,7 @@ from evalframe.tasks.tally import Tally
 BASELINE_PERIODS = 28
 BASELINE_GAP = 7
 """The baseline ends this many periods back, so that a slide does not drag it, once that leaves as many."""
-LIKE_PERIODS = 5
+COMPARABLE_PERIODS = 5
 
 
 def baseline_of(healthy: list[Any]) -> list[Any]:
@@ -33,9 +33,9 @@ def baseline_of(healthy: list[Any]) -> list[Any]:
 
 
 @dataclass(frozen=True)
-class _Earlier:
+class _PastOutcome:
     start: date
-    outcome: Outcome
+    outcome: PeriodOutcome
 
 
 class Track:
@@ -57,7 +57,7 @@ class Track:
         self._oldest = job.calendar.before(target, WINDOW - 1)
         self._fixed = {job.calendar.start(gate.baseline) for gate in own_gates if gate.baseline}
         self.intake = Intake(job, ledger, target, self._is_wanted, has_truth)
-        self._tally = lru_cache(2 * BASELINE_PERIODS + BASELINE_GAP)(self._settled)
+        self._tally = lru_cache(2 * BASELINE_PERIODS + BASELINE_GAP)(self._load_tally)
         self._paired: dict[date, Tally] = {}
         for start in sorted(self._periods()):
             self._update(start)
@@ -66,7 +66,9 @@ class Track:
         """For a report: with its examples paired, if the logs are still there."""
         outcome = self.outcomes[start]
         counts = None if start in self._paired else self._with_pairs(start, outcome.files)
-        return self._paired.get(start) or (reopened(counts) if counts else self._of(start, outcome.files))
+        return self._paired.get(start) or (
+            reopened(counts) if counts else self._tally_of(start, outcome.files)
+        )
 
     def _is_wanted(self, start: date) -> bool:
         return start <= self.target and (
@@ -88,8 +90,8 @@ class Track:
     def _update(self, start: date) -> None:
         batch, old, is_own = self.intake.batches[start], self.recorded.get(start), start == self.target
         problems = batch.problems + (self.intake.unplaced if is_own else [])
-        files, is_news = self._standing(start, old)
-        remains = retention.without(batch.keys, files)
+        files, is_news = self._reconciled(start, old)
+        remains = retention.difference(batch.keys, files)
         is_same_job = old is not None and (old.settings, old.rules) == (self.intake.settings, self._rules)
         if old is not None and not is_news and not (problems and problems != old.problems):
             is_due = is_own and (not old.announced or old.lacks_data)
@@ -99,7 +101,7 @@ class Track:
                 self.outcomes[start] = replace(old, files=files, remains=remains)
                 return
         is_recounted = old is None or files != old.files or files == batch.keys
-        outcome = Outcome(
+        outcome = PeriodOutcome(
             "bad_data",
             notes=batch.notes,
             files=files,
@@ -118,7 +120,7 @@ class Track:
         if is_same_job and old is not None and (is_news or self.outcomes[start].problems != old.problems):
             self.revised.add(start)
 
-    def _standing(self, start: date, old: Outcome | None) -> tuple[list[str], bool]:
+    def _reconciled(self, start: date, old: PeriodOutcome | None) -> tuple[list[str], bool]:
         batch = self.intake.batches[start]
         if old is None or old.lacks_data or not self._job.period:
             is_gone = old is not None and not batch.files and start != self.target
@@ -128,7 +130,7 @@ class Track:
                 else (batch.keys, old is None or batch.keys != old.files)
             )
         if old.settings == self.intake.settings:
-            return retention.standing(
+            return retention.reconcile(
                 old.files,
                 batch.keys,
                 batch.rewritten,
@@ -139,27 +141,27 @@ class Track:
             return old.files, False
         before, after = (self.intake.counts(keys, start) for keys in (old.files, batch.keys))
         has_lost = len(batch.keys) < len(old.files) or retention.has_only_lost_truth(before, after)
-        if has_lost and _meaning(before) == _meaning(after):
+        if has_lost and _metric_inputs(before) == _metric_inputs(after):
             return old.files, False
         return batch.keys, True
 
-    def _runs_before(self, old: Outcome | None, is_news: bool) -> list[Outcome]:
+    def _runs_before(self, old: PeriodOutcome | None, is_news: bool) -> list[PeriodOutcome]:
         if self._job.period or old is None:
             return []
         return [*old.runs, *([replace(old, runs=[])] if is_news else [])][-BASELINE_PERIODS - BASELINE_GAP :]
 
-    def _earlier(self, start: date) -> list[_Earlier]:
+    def _earlier(self, start: date) -> list[_PastOutcome]:
         """Oldest first."""
         found = []
         for each, outcome in sorted(self.outcomes.items()):
             own = [*outcome.runs, outcome] if each < start else outcome.runs if each == start else []
-            found += [_Earlier(each, run) for run in own]
+            found += [_PastOutcome(each, run) for run in own]
         return found
 
-    def previous(self, start: date) -> Outcome | None:
+    def previous(self, start: date) -> PeriodOutcome | None:
         return next((each.outcome for each in reversed(self._earlier(start))), None)
 
-    def _judged(self, start: date, outcome: Outcome) -> Outcome:
+    def _judged(self, start: date, outcome: PeriodOutcome) -> PeriodOutcome:
         if not outcome.files:
             return replace(outcome, status="no_data", problems=[self._since(start)])
         earlier = self._earlier(start)
@@ -219,7 +221,7 @@ class Track:
         if period and (rows := int(counts.cells["n"].sum())) < period.min_rows:
             raise InputError(say("job.too_few_rows", rows=rows, least=period.min_rows))
         if not self._has_truth:
-            return self._of(start, files), doubts
+            return self._tally_of(start, files), doubts
         # Only pairing finds a repeated id, so every period gets it.
         paired = self._with_pairs(start, files)
         tally = checked(paired or counts)
@@ -236,17 +238,19 @@ class Track:
             return self.intake.paired_counts(start)
         return None
 
-    def _settled(self, start: date, files: tuple[str, ...]) -> Tally:
+    def _load_tally(self, start: date, files: tuple[str, ...]) -> Tally:
         counts = self.intake.counts(list(files), start)
         labels = [gate.label for gate in self._gates if gate.label not in (None, "")]
         return reopened(counts) if self._has_truth else encode_predictions(counts, labels)
 
-    def _of(self, start: date, files: list[str]) -> Tally:
+    def _tally_of(self, start: date, files: list[str]) -> Tally:
         return self._tally(start, tuple(files))
 
-    def _past(self, gate: Gate, start: date, now: Outcome, earlier: list[_Earlier]) -> gates.Past:
+    def _past(
+        self, gate: Gate, start: date, now: PeriodOutcome, earlier: list[_PastOutcome]
+    ) -> gates.PastPeriods:
         if not gate.looks_back:
-            return gates.Past()
+            return gates.PastPeriods()
         healthy = [each for each in earlier if each.outcome.status == "passed"]
         if not self._job.period:
             # Runs on unchanged files are one piece of evidence.
@@ -257,38 +261,38 @@ class Track:
                 start, [each for each in healthy if "volume" not in each.outcome.warnings] or healthy
             )
         if not gate.baseline:
-            chosen = healthy[-2 * LIKE_PERIODS :] if gate.metric == "n" else baseline_of(healthy)
-            return gates.Past(list(self._comparable(start, now, chosen)))
+            chosen = healthy[-2 * COMPARABLE_PERIODS :] if gate.metric == "n" else baseline_of(healthy)
+            return gates.PastPeriods(list(self._comparable(start, now, chosen)))
         fixed = self._job.calendar.start(gate.baseline)
         base = self.outcomes.get(fixed)
         if fixed >= start and (fixed == start or (fixed <= self.target and self.intake.batches[fixed].files)):
-            return gates.Past()
+            return gates.PastPeriods()
         if base is None or base.lacks_data or fixed > start:
             raise InputError(say("job.no_such_baseline", day=gate.baseline.isoformat()))
-        parts = [_Earlier(fixed, base)], healthy[-BASELINE_PERIODS:]
-        return gates.Past(*(list(self._comparable(start, now, each)) for each in parts))
+        parts = [_PastOutcome(fixed, base)], healthy[-BASELINE_PERIODS:]
+        return gates.PastPeriods(*(list(self._comparable(start, now, each)) for each in parts))
 
-    def _comparable(self, start: date, now: Outcome, periods: list[_Earlier]) -> Iterator[Tally]:
+    def _comparable(self, start: date, now: PeriodOutcome, periods: list[_PastOutcome]) -> Iterator[Tally]:
         """Counts that were made under another [input] serve if they still mean the same."""
         for each in periods:
-            tally = self._of(each.start, each.outcome.files)
-            if each.outcome.settings == now.settings or _meaning(tally.raw) == _meaning(
-                self._of(start, now.files).raw
+            tally = self._tally_of(each.start, each.outcome.files)
+            if each.outcome.settings == now.settings or _metric_inputs(tally.raw) == _metric_inputs(
+                self._tally_of(start, now.files).raw
             ):
                 yield tally
 
-    def _alike(self, start: date, periods: list[_Earlier]) -> list[_Earlier]:
+    def _alike(self, start: date, periods: list[_PastOutcome]) -> list[_PastOutcome]:
         """Traffic follows the day of the week."""
         is_daily = self._job.period is not None and self._job.period.every == "day"
         return [each for each in periods if not is_daily or each.start.weekday() == start.weekday()]
 
-    def _volume(self, start: date, tally: Tally, earlier: list[_Earlier]) -> dict[str, str]:
+    def _volume(self, start: date, tally: Tally, earlier: list[_PastOutcome]) -> dict[str, str]:
         period, whole = self._job.period, [each for each in earlier if not each.outcome.lacks_data]
         if period and period.every != "day":
             # The logs seldom start on a week's or a month's first day.
             whole = [each for each in whole if each is not earlier[0]]
         recent, alike = (
-            [self._of(each.start, each.outcome.files).raw for each in some[-LIKE_PERIODS:]]
+            [self._tally_of(each.start, each.outcome.files).raw for each in some[-COMPARABLE_PERIODS:]]
             for some in (whole, self._alike(start, whole) if period else [])
         )
         name = self._job.calendar.name(start)
@@ -296,9 +300,9 @@ class Track:
             found = health.volume(tally.raw, alike, name, say(f"job.like.{period.every}"))
         else:
             found = health.volume(tally.raw, recent, name, "", health.FAR_FEWER_ROWS)
-        return found | health.thin_truth(tally.raw, recent)
+        return found | health.low_truth_coverage(tally.raw, recent)
 
-    def _stale(self, start: date, now: Outcome, earlier: list[_Earlier]) -> dict[str, str]:
+    def _stale(self, start: date, now: PeriodOutcome, earlier: list[_PastOutcome]) -> dict[str, str]:
         """Yesterday's file under today's name looks healthy, and is not news."""
         if self._job.period and not self.intake.is_dated_by_path(start):
             return {}
@@ -322,7 +326,7 @@ class Track:
         )
 
 
-def _meaning(counts: RawCounts) -> tuple[object, ...]:
+def _metric_inputs(counts: RawCounts) -> tuple[object, ...]:
     """What a model's figures for a whole period rest on."""
     own, origin = counts.settings, counts.origin
     columns = [origin.columns.get(role) for role in ("truth", "prediction", "weight", "count")]

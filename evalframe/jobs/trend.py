@@ -65,7 +65,7 @@ def _word(history: History, start: date) -> str:
     """A period has not passed if nothing in it was judged. Under a lag, some checks are of a later one."""
     outcome, awaits_truth = history.outcomes[start], any(gate.needs_truth for gate in history.job.gate)
     is_judged = any(check.is_judged for check in outcome.checks if not (check.period and awaits_truth))
-    return outcome.word if is_judged or outcome.status != "passed" else "unjudged"
+    return outcome.subject_status if is_judged or outcome.status != "passed" else "unjudged"
 
 
 def _gates(checks: list[GateResult], order: list[str]) -> Table:

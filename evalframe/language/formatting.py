@@ -30,7 +30,10 @@ def say(phrase: Phrase | str, /, **values: Any) -> str:
     sentences = current().sentences
     if isinstance(phrase, OwnWords) and phrase.key not in sentences:
         return phrase.text
-    sentence, values = sentences[phrase.key], {name: _worded(value) for name, value in phrase.values.items()}
+    sentence, values = (
+        sentences[phrase.key],
+        {name: _rendered(value) for name, value in phrase.values.items()},
+    )
     extra = {
         spec: extra_digits([values[name] for name in names], spec)
         for spec, names in _figures(sentence).items()
@@ -56,7 +59,7 @@ def renaming(titles: Mapping[str, str]) -> Iterator[None]:
         _renamed.reset(token)
 
 
-def _worded(value: Any) -> Any:
+def _rendered(value: Any) -> Any:
     if isinstance(value, list) and value and isinstance(value[0], Phrase):
         return [say(each) for each in value]
     return say(value) if isinstance(value, Phrase) else value
@@ -84,7 +87,7 @@ def extra_digits(values: Iterable[float | None], spec: str) -> int:
 
 def formatted(value: Any, spec: str, among: Iterable[float | None] = ()) -> str:
     """A figure is told apart from those that it stands `among`."""
-    return _field(_worded(value), spec, extra_digits(among, spec) if spec in _ROUNDED else 0)
+    return _field(_rendered(value), spec, extra_digits(among, spec) if spec in _ROUNDED else 0)
 
 
 def count(value: float) -> str:

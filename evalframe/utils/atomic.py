@@ -30,11 +30,11 @@ def local_path(path: PathLike) -> Path:
     )
 
 
-def sweep(folder: Path) -> None:
+def remove_temporary_files(folder: Path) -> None:
     """Remove the drafts of killed writers. The caller must be the only one writing in `folder`."""
-    for draft in folder.glob(".evalframe-*.tmp"):
+    for temporary in folder.glob(".evalframe-*.tmp"):
         with suppress(OSError):
-            draft.unlink()
+            temporary.unlink()
 
 
 def output_path(output: PathLike, inputs: Iterable[str | Path] = ()) -> Path:
@@ -68,26 +68,26 @@ def write(path: Path, content: bytes) -> None:
 
 
 def _replace(path: Path, content: bytes, old: os.stat_result | None) -> None:
-    draft = path.with_name(f".evalframe-{os.urandom(6).hex()}.tmp")
+    temporary = path.with_name(f".evalframe-{os.urandom(6).hex()}.tmp")
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        draft.touch(0o600 if old else 0o666, exist_ok=False)
-        with draft.open("wb") as file:
+        temporary.touch(0o600 if old else 0o666, exist_ok=False)
+        with temporary.open("wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
         if old:
-            _copy_permissions(old, draft)
-        draft.replace(path)
+            _copy_permissions(old, temporary)
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
-def _copy_permissions(old: os.stat_result, draft: Path) -> None:
+def _copy_permissions(old: os.stat_result, temporary: Path) -> None:
     for owner in (old.st_uid, -1) if hasattr(os, "chown") else ():
         with suppress(PermissionError):
-            os.chown(draft, owner, old.st_gid)
+            os.chown(temporary, owner, old.st_gid)
             break
     # What the old group was granted must not pass to another.
-    withheld = 0 if draft.stat().st_gid == old.st_gid else stat.S_IRWXG
-    draft.chmod(stat.S_IMODE(old.st_mode) & ~withheld)
+    withheld = 0 if temporary.stat().st_gid == old.st_gid else stat.S_IRWXG
+    temporary.chmod(stat.S_IMODE(old.st_mode) & ~withheld)

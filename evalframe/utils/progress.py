@@ -6,10 +6,10 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-PATIENCE_SECONDS = 1.0
+DELAY_SECONDS = 1.0
 
 
-def _watched() -> bool:
+def _is_enabled() -> bool:
     if setting := os.environ.get("EVALFRAME_PROGRESS"):
         return setting != "0"
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
@@ -18,7 +18,7 @@ def _watched() -> bool:
 @contextmanager
 def task(description: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
     """Yield a function that reports steps done. Quick work shows nothing and loads nothing."""
-    if not _watched():
+    if not _is_enabled():
         yield lambda steps: None
         return
 
@@ -30,7 +30,7 @@ def task(description: str, total: float | None = None) -> Iterator[Callable[[flo
         done += steps
 
     def draw() -> None:
-        if finished.wait(PATIENCE_SECONDS):
+        if finished.wait(DELAY_SECONDS):
             return
         from rich import console, progress
 

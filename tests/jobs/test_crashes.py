@@ -33,7 +33,7 @@ STAGES = {
     "recording": ("evalframe.jobs.ledger.Ledger.forget_all_but", 1),
     "connecting": ("smtplib.SMTP.mail", 1),
     "sending": ("smtplib.SMTP.data", 1),
-    "noting the delivery": ("evalframe.jobs.ledger.Ledger.set_fates", 2),
+    "noting the delivery": ("evalframe.jobs.ledger.Ledger.set_statuses", 2),
     "hanging up": ("smtplib.SMTP.quit", 1),
     "writing the status": ("os.fsync", 4),
 }

@@ -10,7 +10,7 @@ import pytest
 
 from evalframe import evaluate
 from evalframe.counts import storage
-from evalframe.jobs.retention import digest, standing
+from evalframe.jobs.retention import digest, reconcile
 from tests.support.jobs import Site
 from tests.support.logs import scored
 
@@ -104,5 +104,5 @@ def test_buckets_and_pairs_on_one_side_are_no_news_but_dropped_rows_are(is_news)
     old = storage.from_bytes((FIXTURES / "evaluation-1.zip").read_bytes(), "old")
     dropped = None if is_news else old.dropped
     new = replace(old, cells=old.cells.with_columns(bucket=7), joint=None, dropped=dropped)
-    found = standing(["old"], ["new"], ["old"], [], lambda keys: old if keys == ["old"] else new)
+    found = reconcile(["old"], ["new"], ["old"], [], lambda keys: old if keys == ["old"] else new)
     assert found == (["new"], is_news)
