@@ -1,4 +1,4 @@
-"""Fitting estimators fold by fold, which makes a log."""
+"""Cross-validate scikit-learn-style estimators, to make a prediction log."""
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -30,10 +30,20 @@ def cross_predict(
 ) -> pl.DataFrame:
     """Fit a fresh copy of each estimator on each stratified fold, and return a log for `evaluate`.
 
-    `models` maps names to scikit-learn-style estimators; a list or a single one is named by its class.
-    `features` defaults to every column but `target` and `group`; a pandas index is no column. The log has
-    `id model fold y_true y_pred`, `repeat` when repeated, and `score_<label>` for each class, from
-    `predict_proba` or else `decision_function`. An estimator's own cross-validation keeps groups whole too.
+    The log has the columns `id model fold y_true y_pred`, `repeat` when repeated, and `score_<label>` for
+    each class, from `predict_proba` or else `decision_function`.
+
+    Args:
+        models: A mapping of names to scikit-learn-style estimators. A list of them, or a single one, is named
+            by class.
+        data: The table of features and true labels.
+        target: The column of true labels.
+        features: The columns to fit on. The default is all but `target` and `group`, and no pandas index.
+        k: The number of folds.
+        repeats: How many times to repeat the cross-validation, each time with other folds.
+        group: The columns that identify a group, whose rows stay in one fold. An estimator's own
+            cross-validation keeps groups whole too.
+        seed: The seed that assigns rows to folds.
     """
     try:
         from sklearn.base import clone
@@ -109,14 +119,14 @@ def _named(models: Any) -> dict[str, Any]:
 
 
 def _reads_text(estimator: Any) -> bool:
-    """Whether its first step takes a list of documents, and not a table."""
+    """Return whether an estimator's first step takes a list of documents instead of a table."""
     lists = (getattr(estimator, name, None) for name in ("steps", "transformer_list", "estimators"))
     inner = next((each[0][1] for each in lists if each), getattr(estimator, "estimator", None))
     return hasattr(estimator, "build_analyzer") if inner is None else _reads_text(inner)
 
 
 def _rows_of(data: Any, frame: pl.DataFrame, columns: list[str], as_text: bool) -> Callable[[pl.Series], Any]:
-    """Estimators get the kind of table that the caller has, so pipelines can pick columns by name."""
+    """Return a function that selects rows as the caller's kind of table, which pipelines may rely on."""
     if as_text:
         text = [name for name in columns if frame.schema[name] == pl.String]
         if len(columns) > 1 or not text:
@@ -153,7 +163,7 @@ def _fit(estimator: Any, inputs: Any, truth: pl.Series, groups: pl.Series | None
 
 
 def _inner_validators(estimator: Any, sees_all_rows: bool) -> Iterator[tuple[Any, bool]]:
-    """Those with a cross-validation of their own, and whether each is fitted on all the training rows."""
+    """Yield each estimator that cross-validates by itself, and whether it gets every training row."""
     cv = getattr(estimator, "cv", "none")
     if cv is None or isinstance(cv, Integral) or hasattr(cv, "get_n_splits"):
         yield estimator, sees_all_rows
@@ -170,7 +180,7 @@ def _inner_validators(estimator: Any, sees_all_rows: bool) -> Iterator[tuple[Any
 
 
 def _by_group(cv: Any) -> Any:
-    """Plain folds become as many that keep groups whole. Any other splitter is the caller's choice."""
+    """Replace plain folds with as many that keep groups whole. Any other splitter is left as it is."""
     from sklearn.model_selection import StratifiedGroupKFold
 
     if hasattr(cv, "get_n_splits") and type(cv).__name__ not in _UNGROUPED_SPLITTERS:
@@ -203,7 +213,7 @@ def _predictions(fitted: Any, inputs: Any, labels: list[Any], dtype: pl.DataType
 
 
 def _scores_pairs(fitted: Any) -> bool:
-    """An SVM can be set to score each pair of classes, and not each class."""
+    """Return whether an SVM is set to score each pair of classes (one-vs-one) instead of each class."""
     settings = fitted.get_params() if hasattr(fitted, "get_params") else {}
     shapes = [value for name, value in settings.items() if name.endswith("decision_function_shape")]
     return "ovo" in shapes and len(fitted.classes_) > 2

@@ -39,17 +39,19 @@ CODES: tuple[Code, ...] = get_args(Code)
 
 @dataclass(frozen=True)
 class Doubt:
+    """A sign that a log does not mean what it seems to, such as two models pooled under one name."""
+
     code: Code
     names: tuple[str, ...]
     """The columns, files, labels or models that it is about. A report shows them."""
     refusal: str = ""
-    """The evidence, and each way forward but `allow`. Empty once it is allowed, or if it refuses nothing."""
+    """The error message, with the evidence and each fix. It is empty if the doubt is only a finding."""
     slice: str | None = None
-    """Set if only results that pool the values of this slice are in doubt."""
+    """The slice column, if only the results that pool its values are in doubt."""
 
 
 def codes_in(allow: str | Iterable[str] | None) -> tuple[str, ...]:
-    """An `allow` argument, checked."""
+    """Validate an `allow` argument, and return its codes."""
     codes = tuple(allow) if isinstance(allow, Iterable) and not isinstance(allow, str) else (allow,)
     for code in codes if allow else ():
         if code not in CODES:
@@ -61,7 +63,10 @@ def codes_in(allow: str | Iterable[str] | None) -> tuple[str, ...]:
 
 
 def resolved(doubts: Iterable[Doubt], allowed: Collection[str]) -> tuple[Doubt, ...]:
-    """The doubts, each once. One that is not allowed is refused now or, if it has a slice, when pooled."""
+    """Raise for the first doubt that is not allowed, and otherwise return the doubts without duplicates.
+
+    A doubt about a slice is kept, and is refused only when a result pools that slice.
+    """
     kept: dict[object, Doubt] = {}
     for doubt in doubts:
         own = replace(doubt, refusal="", slice=None) if doubt.code in allowed else doubt
@@ -72,5 +77,6 @@ def resolved(doubts: Iterable[Doubt], allowed: Collection[str]) -> tuple[Doubt, 
 
 
 def refusal_of(doubt: Doubt, allowed: Collection[str]) -> InputError:
+    """Build the error for a doubt. Its message ends with the `allow` argument that would accept it."""
     allow = [*allowed, doubt.code] if allowed else doubt.code
     return InputError(f"{doubt.refusal} If it is meant as it stands, pass {suggested('allow', allow)}.")

@@ -1,4 +1,4 @@
-"""Errors, warnings, and the helpers that let a message name its fix."""
+"""The errors and warnings that evalframe raises, and helpers that let a message name its fix."""
 
 import json
 import warnings
@@ -12,15 +12,15 @@ from typing import Literal
 
 
 class EvalframeError(Exception):
-    """Base of every error that evalframe raises on purpose."""
+    """Every error that evalframe raises on purpose derives from this class."""
 
 
 class InputError(EvalframeError, ValueError):
-    """The data or an argument cannot give a trustworthy result."""
+    """The data or an argument cannot give a trustworthy result. The message says how to fix it."""
 
 
 class UsageError(InputError):
-    """An argument or job file is wrong, whatever the data holds."""
+    """An argument or a job file is wrong, whatever the data holds."""
 
 
 class RenderError(EvalframeError):
@@ -32,7 +32,7 @@ class DeliveryError(EvalframeError):
 
 
 class EvalframeWarning(UserWarning):
-    """The result was computed, but something in the input deserves a look."""
+    """The result was computed, but something in the input deserves a look. No figure is in doubt."""
 
 
 @contextmanager
@@ -48,12 +48,13 @@ def public_errors() -> Iterator[None]:
 
 
 Syntax = Literal["python", "flag", "toml"]
+"""A caller passes arguments as Python keywords, command-line flags or the keys of a job file."""
 _syntax: ContextVar[Syntax] = ContextVar("syntax", default="python")
 
 
 @contextmanager
 def argument_syntax(syntax: Syntax) -> Iterator[None]:
-    """Spell suggested arguments the way the caller would type them."""
+    """Within this block, spell the arguments in messages the way that the caller would type them."""
     token = _syntax.set(syntax)
     try:
         yield
@@ -62,7 +63,7 @@ def argument_syntax(syntax: Syntax) -> Iterator[None]:
 
 
 def argument(name: str, value: object = ...) -> str:
-    """An argument as the caller would type it: `truth="y"`, `--truth y` or `truth = "y"`."""
+    """Spell an argument as the caller would type it: `truth="y"`, `--truth y` or `truth = "y"`."""
     syntax = _syntax.get()
     if syntax == "flag":
         return _flag(name, value)
@@ -76,7 +77,7 @@ def argument(name: str, value: object = ...) -> str:
 
 
 def suggested(name: str, value: object) -> str:
-    """An `argument` that mends the fault. The tests follow each one, and check that it does."""
+    """Spell an argument that fixes the error. The tests apply each suggestion, and check that it does."""
     return argument(name, value)
 
 
@@ -100,7 +101,7 @@ def _flag(name: str, value: object) -> str:
 
 
 def listing(values: Iterable[object], most: int = 12) -> str:
-    """A few values for a message, each cut to a readable length."""
+    """Format the first few values for a message, each cut to a readable length."""
     first = list(islice(values, most + 1))
     shown = [repr(value[:60] if isinstance(value, str) else value) for value in first[:most]]
     return ", ".join([*shown, "..."] if len(first) > most else shown) or "none"
@@ -125,18 +126,18 @@ def is_discreet() -> bool:
 
 
 def quoted(values: Iterable[object], most: int = 12) -> str:
-    """A `listing` of values from the log's rows."""
+    """Format values from the log's rows for a message, unless they must be redacted."""
     return "(not shown)" if is_discreet() else listing(values, most)
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the closest choice, or nothing."""
+    """Return a "Did you mean" sentence for the closest choice, or an empty string if none is close."""
     close = get_close_matches(word, list(choices), n=1)
     return f" Did you mean {close[0]!r}?" if close else ""
 
 
 def warn(message: str) -> None:
-    """Warn at the caller's own line."""
+    """Issue an `EvalframeWarning` that points at the caller's own line, outside this package."""
     import inspect
 
     package, frame, depth = str(Path(__file__).parent), inspect.currentframe(), 1

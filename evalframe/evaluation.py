@@ -1,4 +1,4 @@
-"""The public object. It documents and delegates; the heavier parts load when first used."""
+"""`evaluate` and its siblings make an `Evaluation`, whose methods delegate to modules that load on use."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -29,11 +29,13 @@ if TYPE_CHECKING:
 
 
 class Evaluation:
-    """The counts of a prediction log, and all that follows from them.
+    """An evaluation holds the counts of a prediction log, and computes metrics, tests and reports from them.
 
-    Get one from `evaluate`, `from_matrix`, `merge` or `load`. Tables are Polars DataFrames in a fixed
-    order, with `model` and the slices first. `by=None` means the slices given to `evaluate`, `by=[]`
-    none, and `by="fold"` or `"repeat"` each of those. `metrics` replaces the default metrics. 0/0 is null.
+    Get one from `evaluate`, `from_matrix`, `merge` or `load`. Its tables are Polars DataFrames in a fixed
+    order, with `model` and the slices first. A metric that would be 0/0 is null.
+
+    In every method, `by=None` means the slices given to `evaluate`, `by=[]` means none, and `by="fold"` or
+    `by="repeat"` gives rows for each of those. `metrics` takes a name or a list, in place of the defaults.
     """
 
     def __init__(self, tally: Tally) -> None:
@@ -50,42 +52,74 @@ class Evaluation:
 
     @property
     def models(self) -> list[str]:
-        """The models' names."""
+        """The names of the models in the log."""
         return list(self._tally.models)
 
     @property
     def labels(self) -> list[Label]:
-        """The classes, in the order of every table."""
+        """The class labels, in the order that every table uses."""
         return self._tally.classes.to_list()
 
     @property
     def positive(self) -> Label | None:
-        """The class that `precision`, `recall` and `f1` describe in the summary."""
+        """The positive class, which `precision`, `recall` and `f1` describe, or None if there is none."""
         return self._tally.positive
 
     @property
     def cluster(self) -> str | None:
-        """The column whose clusters the counts allow for. None if none was named, or found and used."""
+        """The column of clusters that confidence intervals and tests allow for, or None."""
         return self._tally.raw.origin.column("cluster") if self._tally.settings.cluster else None
 
     def summary(self, *, by: By = None, metrics: Names = None) -> pl.DataFrame:
-        """A row for each model: `n` and the metrics, with folds pooled."""
+        """Return a row for each model and slice, with its number of rows, `n`, and its metrics.
+
+        Folds are pooled.
+
+        Args:
+            by: The slices to keep apart. The default is those given to `evaluate`, and `[]` pools them.
+            metrics: A metric's name or a list of them, in place of the defaults.
+        """
         return tables.summary(self._apart(by), by, metrics)
 
     def per_class(self, *, by: By = None, metrics: Names = None) -> pl.DataFrame:
-        """A row for each class that occurs in a group: `label support tp fp fn tn` and the metrics."""
+        """Return a row of counts and metrics for each class that occurs in each model and slice.
+
+        The counts are in the columns `label support tp fp fn tn`.
+
+        Args:
+            by: The slices to keep apart. The default is those given to `evaluate`, and `[]` pools them.
+            metrics: A metric's name or a list of them, in place of the defaults.
+        """
         return tables.per_class(self._apart(by), by, metrics)
 
     def confusion(self, *, by: By = None) -> pl.DataFrame:
-        """A row for each non-empty cell: `truth prediction n`, and the mean `weight` if weighted."""
+        """Return the confusion matrices in long form, with a row for each cell that is not empty.
+
+        The columns are `truth prediction n` and, in a weighted log, the mean `weight`.
+
+        Args:
+            by: The slices to keep apart. The default is those given to `evaluate`, and `[]` pools them.
+        """
         return tables.confusion(self._apart(by), by)
 
     def matrix(self, model: str | None = None) -> pl.DataFrame:
-        """One model's confusion matrix: a row for each true class, a column for each predicted one."""
+        """Return one model's confusion matrix, with true classes as rows and predicted ones as columns.
+
+        Args:
+            model: The model's name, which may be left out if the log has only one.
+        """
         return tables.matrix(self._apart([]), model)
 
     def fold_summary(self, *, by: By = None, metrics: Names = None) -> pl.DataFrame:
-        """Each metric's `mean std min max` over the `folds` that define it, and its `pooled` value."""
+        """Return how each metric varies over the cross-validation folds.
+
+        `mean std min max` are over the `folds` in which the metric is defined. `pooled` is its value on all
+        rows together.
+
+        Args:
+            by: The slices to keep apart. The default is those given to `evaluate`, and `[]` pools them.
+            metrics: A metric's name or a list of them, in place of the defaults.
+        """
         return tables.fold_summary(self._apart(by), by, metrics)
 
     def intervals(
@@ -97,12 +131,17 @@ class Evaluation:
         per_class: bool = False,
         seed: int = 0,
     ) -> pl.DataFrame:
-        """Each metric's `estimate lower upper`, and the `method`, which gives the reason for a null.
+        """Return each metric's estimate with a confidence interval.
+
+        The columns are `metric estimate lower upper method`. Where the bounds are null, `method` gives the
+        reason.
 
         Args:
-            level: The confidence of the two-sided intervals.
+            by: The slices to keep apart. The default is those given to `evaluate`, and `[]` pools them.
+            metrics: A metric's name or a list of them, in place of the defaults.
+            level: The confidence level of the two-sided intervals.
             per_class: Whether each class gets its own rows, with a `label`.
-            seed: Of the resampling.
+            seed: The seed of the bootstrap and of any other resampling.
         """
         from evalframe.stats.tables import intervals
 
@@ -118,18 +157,33 @@ class Evaluation:
         level: float = 0.95,
         seed: int = 0,
     ) -> pl.DataFrame:
-        """Test each model against `baseline`, or every pair. `difference` is model minus baseline.
+        """Test the differences between models, and give each a confidence interval and a p-value.
 
-        `"auto"` uses paired examples if the log has them, else folds, else an unpaired test.
-        `p_adjusted` is Holm's, over the pairs of one metric. `n` counts the paired rows or folds.
         The columns are `model baseline metric difference lower upper p_value p_adjusted method n`.
+        `difference` is model minus baseline. `p_adjusted` has Holm's correction over the pairs of one metric,
+        and `n` counts the paired rows or folds.
+
+        Args:
+            baseline: The model to test each other one against. The default is to test every pair.
+            by: The slices to keep apart. The default is those given to `evaluate`, and `[]` pools them.
+            metrics: A metric's name or a list of them, in place of the defaults.
+            method: What the test pairs. "auto" uses examples if the log pairs them, else folds, else an
+                unpaired test.
+            level: The confidence level of the two-sided intervals.
+            seed: The seed of the bootstrap and of any other resampling.
         """
         from evalframe.stats.tables import compare
 
         return compare(self._apart(by), baseline, by, metrics, method, level, seed)
 
     def thresholds(self, *, by: By = None) -> pl.DataFrame:
-        """The counts for `score >= threshold` at each distinct score, highest first."""
+        """Return the counts and rates for `score >= threshold` at each distinct score, highest first.
+
+        These are the points of the ROC and precision-recall curves.
+
+        Args:
+            by: The slices to keep apart. The default is those given to `evaluate`, and `[]` pools them.
+        """
         from evalframe.metrics.curves import for_each_label, thresholds
 
         return for_each_label(self._apart(by), lambda tally: thresholds(tally, by), self._tally.keys(by))
@@ -145,20 +199,21 @@ class Evaluation:
         max_flagged: float | None = None,
         level: float | None = None,
     ) -> pl.DataFrame:
-        """Each model's best cut-off for one goal; macro F1 by default, or each label's F1 if multilabel.
+        """Return each model's best decision threshold for one goal.
 
-        Give one goal at most. A minimum or a maximum holds for the estimate or, with `level`, for its
-        one-sided bound. With folds the counts are `held_out`: each fold is cut where the others suggest. A
-        null `threshold` beside counts means that this did no better than the logged predictions: leave the
-        cut-off alone.
+        Give one goal at most. The default is macro F1, or each label's F1 in a multilabel log. With folds the
+        counts are `held_out`: each fold uses the threshold that the others chose. A null `threshold` beside
+        counts means that tuning did no better than the logged predictions, so keep those.
 
         Args:
-            metric: The label metric to make the best of.
-            miss_cost: How many false alarms one miss is worth. The goal is the lowest cost.
-            min_recall: The goal is the fewest false alarms at this recall or more.
-            min_precision: The goal is the most catches at this precision or more.
-            min_specificity: The same, at this specificity or more.
-            max_flagged: The same, while at most this share of the cases is flagged.
+            metric: The label metric to optimize.
+            miss_cost: How many false positives one false negative is worth. The goal is the lowest cost.
+            min_recall: The goal is the fewest false positives at this recall or more.
+            min_precision: The goal is the highest recall at this precision or more.
+            min_specificity: The goal is the highest recall at this specificity or more.
+            max_flagged: The goal is the highest recall while at most this share of the cases is flagged.
+            level: With this confidence level, a minimum or maximum must hold for the one-sided confidence
+                bound, and not only for the estimate.
         """
         from evalframe.metrics.curves import for_each_label
         from evalframe.stats.tables import best_threshold
@@ -173,7 +228,12 @@ class Evaluation:
         return for_each_label(self._apart([]), lambda tally: best_threshold(tally, goal), ["model"])
 
     def calibration(self, *, by: By = None, bins: int = 10) -> pl.DataFrame:
-        """The `mean_score` and `positive_rate` in equal bins from 0 to 1, each closed on the left."""
+        """Return the reliability curve: the `mean_score` and the `positive_rate` in each bin of scores.
+
+        Args:
+            by: The slices to keep apart. The default is those given to `evaluate`, and `[]` pools them.
+            bins: The number of equal bins from 0 to 1, each closed on the left.
+        """
         from evalframe.metrics.curves import calibration, for_each_label
 
         return for_each_label(
@@ -181,10 +241,13 @@ class Evaluation:
         )
 
     def at_prevalence(self, share: float) -> "Evaluation":
-        """This evaluation, reweighted so that the positive class has that share of the cases.
+        """Return this evaluation reweighted so that the positive class has another prevalence.
 
-        It says what precision would be in production, when the test set was balanced. Intervals rest on the
-        real counts, and `n` stays the rows.
+        It says what precision would be in production when the test set was balanced. Confidence intervals
+        rest on the real counts, and `n` is still the number of rows.
+
+        Args:
+            share: The share of the cases that are positive, between 0 and 1.
         """
         return Evaluation(at_prevalence(self._apart(None), share))
 
@@ -196,7 +259,10 @@ class Evaluation:
         margin: float | None = None,
         tune: bool | None = None,
     ) -> tuple["Finding", ...]:
-        """What a reader of these numbers should know, the most serious first. See `verdict`."""
+        """Return what a reader of these metrics should know, such as class imbalance, most serious first.
+
+        The arguments are those of `verdict`.
+        """
         from evalframe.decisions.leaderboard import rank_models
         from evalframe.decisions.results import findings_of
 
@@ -210,7 +276,7 @@ class Evaluation:
         margin: float | None = None,
         tune: bool | None = None,
     ) -> "Verdict":
-        """Which model to use.
+        """Decide which model to use, and say how sure that choice is.
 
         Args:
             rank_by: The metric to rank models by. The default is macro_f1; average_precision if a model has
@@ -229,15 +295,19 @@ class Evaluation:
     def check(
         self, candidate: str, baseline: str, *, metrics: Names = None, margin: float = 0.01, by: By = None
     ) -> "Check":
-        """May the candidate replace the baseline? Predictions are judged as logged.
+        """Test whether a candidate model may replace its baseline, on the predictions as logged.
 
-        A metric passes when the candidate is shown, one-sided at 95%, to be no worse than the margin. It
-        fails when the drop is larger than the margin and beyond noise. The check fails if any metric does, on
-        the whole log or in a slice, and passes if all pass on the whole log. Anything else is unsure.
+        A metric passes a non-inferiority test when the candidate is shown, one-sided at 95%, to be worse by
+        no more than the margin. It fails when the drop is larger than the margin and statistically
+        significant. The check fails if any metric does, on the whole log or in a slice, and passes if all
+        pass on the whole log. Anything else is unsure.
 
         Args:
-            metrics: The default is the one that `verdict` ranks by.
+            candidate: The name of the model to release.
+            baseline: The name of the model that it would replace.
+            metrics: The metrics to check. The default is the one that `verdict` ranks by.
             margin: The largest drop that does not matter, in each metric's own units.
+            by: The slices to check as well. The default is those given to `evaluate`.
         """
         from evalframe.decisions.release import check_release
         from evalframe.reporting.check import Check
@@ -245,22 +315,31 @@ class Evaluation:
         return Check(check_release(self._apart([]), candidate, baseline, metrics, margin, by))
 
     def weak_slices(self, *, limit: int = 10) -> pl.DataFrame:
-        """Where each model fails, among the columns of `explore` and `by`: up to `limit` each, surest first.
+        """Find the slices in which each model makes too many errors, among the columns of `explore` and `by`.
 
         The columns are `model slice where kind label n errors expected p_adjusted`. `where` is the SQL that
         selects the slice's `n` rows. `kind` is the `misses` or the `false_alarms` of `label`, which is null
-        for the misses of every class. `expected` is at the rate of the same classes elsewhere.
+        for the misses of every class. `expected` is the number of errors at the rate of the same classes
+        elsewhere.
+
+        Args:
+            limit: The most slices for each model. The most significant come first.
         """
         from evalframe.decisions.tables import weak_slices
 
         return weak_slices(self._apart([]), limit)
 
     def gaps(self, column: str, *, metrics: Names = None, level: float = 0.95) -> pl.DataFrame:
-        """How far apart the groups of a column of `by` are.
+        """Return the gap in each metric between the highest and the lowest group of a slice column.
 
-        The columns are `model metric lowest highest difference ratio lower upper p_adjusted`. The interval is
-        of the difference, and allows for having picked the extremes. A group whose value is undefined is left
-        out.
+        The columns are `model metric lowest highest difference ratio lower upper p_adjusted`. The confidence
+        interval is of the difference, and allows for having picked the extremes. A group whose value is
+        undefined is left out.
+
+        Args:
+            column: One of the columns that `evaluate` was given as `by`.
+            metrics: A metric's name or a list of them, in place of the defaults.
+            level: The confidence level of the intervals.
         """
         from evalframe.decisions.tables import gaps
 
@@ -279,13 +358,15 @@ class Evaluation:
         language: Language = "en",
         names: Mapping[Any, str] | None = None,
     ) -> "Report":
-        """The explained comparison; saved to `path`, if given, as .html, .pdf, .json or .md.
+        """Build a report that compares the models and explains the verdict.
 
         `rank_by`, `miss_cost`, `margin` and `tune` are as in `verdict`.
 
         Args:
+            path: A .html, .pdf, .json or .md file to save the report to, if it should be saved.
+            title: The title, which is shown above the verdict.
             template: A Jinja file that extends `report.html.j2`.
-            language: English or Korean.
+            language: The report's language, English or Korean.
             names: What to call some labels, such as `{1: "fraud"}`. They are for display only.
         """
         from evalframe.reporting.report import Report
@@ -297,13 +378,14 @@ class Evaluation:
         return report
 
     def save(self, path: PathLike, *, key: str | None = None) -> None:
-        """Write the counts, for `load` and `merge`. The file is not anonymous.
+        """Save the counts to a file, for `load` and `merge`. The file is not anonymous.
 
         It holds the labels, the values of the columns of `by` and `explore`, the first few paths of the log
         and, without `score_bins`, every score. If the models are paired, each example's truth, answers and
         exact scores lie side by side. It holds no `id` or `cluster`, unless that is one of those columns.
 
         Args:
+            path: The file to write, which is a zip archive.
             key: A secret. Given to `load` too, it lets `merge` match this shard's clusters with another's.
                 Whoever has it and a list of names can look up their truths.
         """
@@ -447,8 +529,12 @@ def from_matrix(
 ) -> Evaluation:
     """Evaluate a confusion matrix, or a mapping of model names to matrices.
 
-    `rows` is required: matrices are printed both ways, and the wrong one swaps precision with recall.
-    `labels` names the classes in the matrix's order, and `positive` is the class of interest.
+    Args:
+        matrix: A square table of counts, or a mapping of model names to such tables.
+        rows: What the rows stand for. It is required because matrices are printed both ways, and the wrong
+            one swaps precision with recall.
+        labels: The classes, in the matrix's order.
+        positive: The positive class.
 
     >>> from_matrix([[90, 0], [6, 4]], rows="truth").summary(metrics=["accuracy", "recall"]).rows()
     [('model', 100, 0.94, 0.4)]
@@ -460,10 +546,14 @@ def from_matrix(
 
 
 def merge(evaluations: Iterable[Evaluation], *, allow: str | Iterable[str] = ()) -> Evaluation:
-    """Evaluate shards as if their logs were concatenated.
+    """Combine the evaluations of a log's shards, as if the shards had been concatenated.
 
-    Shards keep no ids, so examples are paired only within a shard. One that is given twice is refused, as are
-    shards with an `id` that plainly overlap. `allow` is as in `evaluate`, and a shard's own still holds.
+    Evaluations keep no ids, so examples are paired only within a shard. A shard that is given twice is
+    refused, as are shards with an `id` that plainly overlap.
+
+    Args:
+        evaluations: The evaluations to combine, all made with the same arguments.
+        allow: The codes of doubts to accept, as in `evaluate`. Those that a shard allowed still hold.
     """
     from evalframe.diagnostics import checks, shards
 
@@ -484,7 +574,12 @@ def merge(evaluations: Iterable[Evaluation], *, allow: str | Iterable[str] = ())
 
 
 def load(path: PathLike, *, key: str | None = None) -> Evaluation:
-    """Open what `Evaluation.save` wrote, in this release or an earlier one. `key` is the one given there."""
+    """Open an evaluation that `Evaluation.save` wrote, in this release or an earlier one.
+
+    Args:
+        path: The saved file.
+        key: The secret that was given to `save`, if `merge` is to match this shard's clusters with another's.
+    """
     from evalframe.counts import storage
     from evalframe.diagnostics.checks import reopened
 

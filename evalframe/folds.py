@@ -1,4 +1,4 @@
-"""Splitting data for training and cross-validation."""
+"""Split data into training, validation and test sets, or into folds for cross-validation."""
 
 import re
 from collections.abc import Sequence
@@ -30,10 +30,17 @@ def split(
     group: ColumnNames = None,
     seed: int = 0,
 ) -> Frame:
-    """Add a `split` column of "train", "validation" and "test". Lazy in, lazy out.
+    """Add a `split` column that assigns each row to "train", "validation" or "test".
 
-    `validation` is a share of what the test set leaves, so the default is 72, 8 and 20%. `stratify` keeps
-    each class's share in every part, and `group` keeps a group's rows in one part.
+    A LazyFrame gives a LazyFrame, and any other table a DataFrame. The defaults give 72%, 8% and 20%.
+
+    Args:
+        data: The table to split.
+        test: The share of the rows that go to the test set.
+        validation: The share of the remaining rows that go to the validation set.
+        stratify: The columns whose classes keep their shares in every part.
+        group: The columns that identify a group, whose rows stay in one part.
+        seed: The seed of the shuffle.
     """
     for name, share in (("test", test), ("validation", validation)):
         if not (isinstance(share, Real) and 0 <= share < 1):
@@ -65,9 +72,16 @@ def split(
 def assign_folds(
     data: Frame, *, k: int = 5, stratify: ColumnNames = None, group: ColumnNames = None, seed: int = 0
 ) -> Frame:
-    """Add a `fold` column, 0 to k-1, so that every row is validated exactly once. Lazy in, lazy out.
+    """Add a `fold` column, from 0 to k-1, so that every row is validated exactly once.
 
-    `stratify` spreads each class evenly over the folds, and `group` keeps a group's rows in one fold.
+    A LazyFrame gives a LazyFrame, and any other table a DataFrame.
+
+    Args:
+        data: The table to divide.
+        k: The number of folds.
+        stratify: The columns whose classes are spread evenly over the folds.
+        group: The columns that identify a group, whose rows stay in one fold.
+        seed: The seed of the shuffle.
     """
     if not isinstance(k, Integral) or k < 2:
         raise UsageError(f"{argument('k', k)} must be a whole number, 2 or more.")
@@ -89,7 +103,7 @@ def assign_folds(
 
 
 def _assign_groups(groups: pl.DataFrame, k: int) -> pl.DataFrame:
-    """Largest first, each group goes to the fold that has least of its stratum, and then fewest rows."""
+    """Assign groups greedily, largest first, to the fold with least of their stratum, then fewest rows."""
     groups = groups.sort("stratum", "held", "size", descending=[False, True, True], maintain_order=True)
     rows, held, current, folds = [0] * k, [0] * k, None, []
     for stratum, of_stratum, size in groups.select("stratum", "held", "size").iter_rows():
@@ -111,12 +125,13 @@ def _validated_frame(data: Frame, added: str, stratify: ColumnNames, group: Colu
     if added in columns:
         raise InputError(f"The data already has a column {added!r}. Drop or rename it first.")
     if isinstance(frame, pl.LazyFrame) and _REORDERING.search(frame.explain(optimized=False)):
-        # Rows are dealt by their position, so their order must be settled first.
+        # Rows are assigned by position, so their order must be fixed first.
         return frame.collect().lazy()
     return frame
 
 
 def require_columns(columns: list[str], wanted: dict[str, list[str]]) -> None:
+    """Raise unless the data has every column in `wanted`, which maps arguments to the names given."""
     for role, names in wanted.items():
         for name in names:
             if name not in columns:
@@ -131,7 +146,7 @@ def _key(names: ColumnNames) -> pl.Expr:
 
 
 def _shuffled(index: pl.Expr, seed: int) -> pl.Expr:
-    """SplitMix64, spelled out because Polars' own shuffle and hash may change between versions."""
+    """Hash row numbers with SplitMix64. Polars' own shuffle and hash may change between versions."""
 
     def constant(value: int) -> pl.Expr:
         return pl.lit(value & _MASK, pl.UInt64)
@@ -145,7 +160,7 @@ def _shuffled(index: pl.Expr, seed: int) -> pl.Expr:
 
 
 def _units(frame: pl.LazyFrame, stratify: ColumnNames, group: ColumnNames, seed: int) -> pl.LazyFrame:
-    """The rows or groups to deal out, by stratum and then at random. `row` is a unit's first row."""
+    """List the rows or groups to assign, by stratum and then at random. `row` is a unit's first row."""
     rows = frame.select(of_class=_key(stratify), of_group=_key(group)).with_row_index("row")
     # Strata are numbered by rarity. A group belongs to its rarest class, the one that most needs spreading.
     rarity = pl.len().over("of_class").cast(pl.UInt64) * (1 << 32) + pl.col("row").min().over("of_class")

@@ -1,4 +1,4 @@
-"""What the caller asked for: the arguments of `evaluate`, checked before any data is read."""
+"""The arguments of `evaluate` are held in a `Request`, which validates them before any data is read."""
 
 import codecs
 import math
@@ -15,7 +15,7 @@ from evalframe.errors import UsageError, argument, listing, suggested
 
 Label = bool | int | float | str
 Edge = int | float | str
-"""A number, or a day as 2026-03-01."""
+"""A bin edge is a number, or a day written as 2026-03-01."""
 Missing = Literal["raise", "drop", "abstain"]
 ONE_COLUMN_ROLES = ("truth", "model", "fold", "repeat", "id", "weight", "count", "cluster")
 MAX_EXPLORED = 50
@@ -23,7 +23,7 @@ MAX_EDGES = 100
 
 
 class Auto(Enum):
-    """The default of an argument whose column is found by its name."""
+    """`AUTO` is the default of an argument whose column is found by its name."""
 
     AUTO = "auto"
 
@@ -36,7 +36,7 @@ AUTO = Auto.AUTO
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    """The keywords of `evaluate`, which documents them, validated before any data is read.
+    """A request holds the keywords of `evaluate`, which documents them, and refuses any that conflict.
 
     The last four fields are set only by jobs.
     """
@@ -70,10 +70,11 @@ class Request:
     time: str | None = None
     """A job's time column, which is counted as one more slice."""
     is_piece: bool = False
-    """One file of a job's many: its examples are not paired, and it may match no truth."""
+    """The log is one of a job's many files, so its examples are not paired, and it may match no truth."""
     defers_missing: bool = False
     """Rows that lack a value are counted as dropped, for a job to judge when their truth is due."""
     has_truth: bool = True
+    """When false, only predictions are counted, because the true labels are not yet due."""
 
     def __post_init__(self) -> None:
         self._check_names()
@@ -178,21 +179,23 @@ class Request:
 
     @property
     def explored(self) -> dict[str, tuple[Edge, ...] | None]:
-        """Each column's edges, if they were given."""
+        """Each column of `explore` is mapped to its bin edges, or to None if they are to be chosen."""
         return cast(dict[str, tuple[Edge, ...] | None], self.explore)
 
     @property
     def may_drop(self) -> bool:
+        """Whether a row that lacks a value is dropped instead of refused."""
         return self.missing == "drop" or self.defers_missing
 
     @property
     def pairs_by_id(self) -> bool:
-        """An id that is also the cluster of a joined log names no single example."""
+        """Whether `id` pairs examples across models. It does not if it is a joined log's cluster too."""
         only_joins = self.truth_from is not None and self.cluster == self.id
         return self.id is not None and not (self.is_piece or only_joins)
 
     @property
     def abstentions(self) -> list[Label]:
+        """The predictions that mean no answer, as a list."""
         return cast(list[Label], self.abstain)
 
     def _check_scores(self) -> None:
@@ -220,23 +223,24 @@ class Request:
 
     @property
     def wide_models(self) -> tuple[str, ...]:
-        """The models of a log with one column each, in the order given."""
+        """The names of the models, if each has a column of its own, in the order given."""
         lists = [names for names in (self.prediction, self.score) if isinstance(names, list | tuple)]
         return tuple(lists[0]) if lists else ()
 
     @property
     def slices(self) -> dict[str, str]:
-        """Each slice's column, and its name in results."""
+        """Each column of `by` is mapped to its name in results."""
         if isinstance(self.by, Mapping):
             return dict(self.by)
         return {name: name for name in names_in(self.by)}
 
     def with_slice(self, column: str, name: str = "variant") -> dict[str, str]:
-        """A `by` with one more column."""
+        """Return the `by` argument with one more column, for a message to suggest."""
         return self.slices | {column: name}
 
     @property
     def score_columns(self) -> list[str]:
+        """The columns that `score` names, as a list."""
         return columns_in(self.score)
 
 
@@ -263,11 +267,12 @@ def _edge(given: Any) -> Edge:
 
 
 def columns_in(value: str | Iterable[str] | Mapping[Any, str] | Auto | None) -> list[str]:
+    """Return the columns that an argument names, whether it is a name, a list or a mapping to names."""
     return list(value.values()) if isinstance(value, Mapping) else names_in(value)
 
 
 def names_in(value: str | Iterable[str] | Auto | None) -> list[str]:
-    """One name, several or none, as a list."""
+    """Return one name, several or none as a list."""
     if value is None or isinstance(value, Auto):
         return []
     return [value] if isinstance(value, str) else list(value)

@@ -85,7 +85,7 @@ def _fields(owner: type) -> str:
 
 
 def entries() -> dict[str, Any]:
-    """Each public function and class, with a class's methods and properties after it."""
+    """Return each public function and class by name, with a class's methods and properties after it."""
     found = {}
     for name in (name for name in evalframe.__all__ if name not in _CONSTANTS):
         found[name] = thing = getattr(evalframe, name)
@@ -134,6 +134,7 @@ def _command_line() -> Iterator[str]:
 
 
 def page() -> str:
+    """Return the text of docs/api.md, keeping the opening that is written by hand."""
     found, index, blocks = entries(), [], []
     for section in ("Functions", "The evaluation", "Results", "Errors and warnings"):
         names = [name for name in found if _section(name) == section]

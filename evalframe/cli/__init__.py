@@ -1,4 +1,4 @@
-"""The command line: the only part that prints results or exits."""
+"""The command line is the only part of evalframe that prints results or exits."""
 
 from evalframe.cli.commands import main
 

@@ -1,4 +1,4 @@
-"""The commands, and how errors become exit codes."""
+"""Each command is defined here, and `main` turns errors into exit codes."""
 
 import os
 import sys
@@ -37,7 +37,7 @@ def _names(metrics: list[str] | None) -> list[str] | None:
 
 
 def _print_stderr(text: object) -> None:
-    """On standard error, without any terminal code that a log may hold."""
+    """Print to standard error, without any terminal escape code that a log may hold."""
     print("".join(c if c.isprintable() or c == "\n" else " " for c in str(text)), file=sys.stderr)
 
 
@@ -164,7 +164,7 @@ def gaps(
     level: Annotated[
         float,
         typer.Option(
-            metavar="NUMBER", help="The confidence of the intervals.", rich_help_panel=Panel.JUDGING
+            metavar="NUMBER", help="The confidence level of the intervals.", rich_help_panel=Panel.JUDGING
         ),
     ] = 0.95,
     format: FormatOption = "table",
@@ -275,6 +275,7 @@ def run(
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run the command line, and exit with one of the codes that docs/compatibility.md lists."""
     with argument_syntax("flag"), warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: _print_stderr(f"Warning: {message}")
         try:

@@ -1,4 +1,4 @@
-"""Declared arguments as flags that several commands share."""
+"""The keywords of `evaluate` and `Evaluation.verdict` become flags that several commands share."""
 
 import glob
 import inspect
@@ -19,7 +19,7 @@ from evalframe.utils.signatures import Keyword, keywords_of
 
 
 class Panel(StrEnum):
-    """The panels of `--help`, in their order."""
+    """`--help` groups the flags into these panels, in this order."""
 
     JUDGING = "Metrics and judging"
     OUTPUT = "Output"
@@ -65,17 +65,22 @@ _DATA = Annotated[
 
 
 class Program(TyperGroup):
+    """The top-level command lists its flags in the same style as each `Command`."""
+
     def get_params(self, ctx: Any) -> list[Any]:
+        """Return the parameters as `--help` should list them."""
         return _for_help(super().get_params(ctx))
 
 
 class Command(TyperCommand):
-    """Refuses a flag that takes one value and was given several."""
+    """A command orders its help by panel, and refuses a flag that takes one value and is given several."""
 
     def get_params(self, ctx: Any) -> list[Any]:
+        """Return the parameters as `--help` should list them."""
         return _for_help(super().get_params(ctx))
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Parse the arguments. Left alone, Typer would silently keep the last of a repeated flag."""
         *_, given = self.make_parser(ctx).parse_args(args=list(args))
         for flag, times in Counter(given).items():
             if times > 1 and not flag.multiple and not getattr(flag, "is_flag", False):
@@ -84,7 +89,7 @@ class Command(TyperCommand):
 
 
 def _for_help(parameters: list[Any]) -> list[Any]:
-    """In the order of their panels, and without Python's types, which Typer has no setting to hide."""
+    """Sort parameters by panel, and hide their Python types, for which Typer has no setting."""
     for each in parameters:
         each.display_type_rich = partial(_placeholder, each)
     places = {purpose: at for at, purpose in enumerate(Panel)}
@@ -125,7 +130,7 @@ def reads_a_log(*methods: Callable[..., Any]) -> Callable[[Callable[..., None]],
 
 
 def _sources(data: list[str]) -> list[str] | dict[str, list[LogFile]]:
-    """NAME=PATH gives a model its source, unless it is a path as it stands, as Hive's `day=1/*` is."""
+    """Read NAME=PATH as a model's own source, unless it exists as a path, as Hive's `day=1/*` does."""
     by_model: dict[str, list[str]] = {}
     for name, mark, path in (each.partition("=") for each in data):
         if not mark or "://" in name or glob.glob(f"{name}={path.partition('/')[0] or '/'}"):  # noqa: PTH207
@@ -171,11 +176,12 @@ def _is_mapping(values: list[str]) -> bool:
 
 
 def _is_pair(text: str) -> bool:
-    """The mark within brackets, as in P(y=1), is part of a column's name."""
+    """Return whether text has the form KEY=VALUE. An = in brackets, as in P(y=1), is part of a name."""
     return "=" in re.sub(r"\([^()]*\)|\[[^\[\]]*\]", "", text)
 
 
 def _value(keyword: Keyword, value: Any, has_tags: bool) -> Any:
+    """Convert what was typed for a flag to the value that its keyword takes."""
     if value in ("", [""]):
         return () if keyword.default == () else None
     if not isinstance(value, list):
@@ -220,7 +226,7 @@ def _mapping(keyword: Keyword, pairs: list[tuple[str, str]]) -> dict[str, str]:
 
 
 def _label_and_column(text: str) -> tuple[str, str]:
-    """The mark nearest the middle, since a column's name often repeats its label, as in `<=50K=p_<=50K`."""
+    """Split at the middle =, since a column's name often repeats its label: `<=50K=p_<=50K`."""
     marks = [
         at for at, letter in enumerate(text) if letter == "=" and not re.search(r"[(\[][^)\]]*$", text[:at])
     ]

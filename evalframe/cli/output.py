@@ -1,4 +1,4 @@
-"""Result tables for terminals, spreadsheets and programs."""
+"""Print result tables for terminals, spreadsheets and programs."""
 
 import io
 import os
@@ -28,7 +28,10 @@ _COMPARED_ROWS = 10
 
 
 class _StandardOutput(io.FileIO):
+    """This stream raises `RenderError` when a write fails, unless its reader has closed the pipe."""
+
     def write(self, content: Any) -> int:
+        """Write some bytes, and return how many were taken."""
         try:
             return os.write(self.fileno(), content)
         except BrokenPipeError:
@@ -41,7 +44,7 @@ class _StandardOutput(io.FileIO):
 
 @contextmanager
 def strict_stdout() -> Iterator[None]:
-    """Print in UTF-8, and fail if any of it is lost. Unbuffered, Python ignores a write that stops short."""
+    """Print in UTF-8, and fail if any output is lost. Unbuffered, Python ignores a short write."""
     if (own := sys.__stdout__) is None or sys.stdout is not own:
         yield
         return
@@ -56,6 +59,7 @@ def _escape_formula(text: str) -> str:
 
 
 def print_csv(table: pl.DataFrame) -> None:
+    """Print a table as CSV in which no cell can run as a spreadsheet formula."""
     text = [column for column in table.iter_columns() if column.dtype == pl.String]
     safe = table.with_columns(
         column.replace({each: _escape_formula(each) for each in column.unique().drop_nulls()})
@@ -65,6 +69,7 @@ def print_csv(table: pl.DataFrame) -> None:
 
 
 def print_json(table: pl.DataFrame) -> None:
+    """Print a table as a JSON list with an object for each row."""
     print(to_json(table.to_dicts()))
 
 
@@ -84,7 +89,7 @@ def _formatted_column(column: pl.Series, is_key: bool) -> list[str]:
 
 
 def print_table(table: pl.DataFrame) -> None:
-    """Nothing is cut off: a table too wide for the terminal is turned on its side, or printed in parts."""
+    """Print a table for people. One too wide for the terminal is transposed or split, never cut off."""
     console = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
     keys = next(at for at, name in enumerate(table.columns) if name in ("n", "support", "difference"))
     columns = [
@@ -107,7 +112,7 @@ def print_table(table: pl.DataFrame) -> None:
 
 
 def print_slices(table: pl.DataFrame) -> None:
-    """A condition is of use only whole, so each gets a line of its own."""
+    """Print the table of weak slices, and then each one's SQL condition whole, on a line of its own."""
     if table.is_empty():
         return print(say("slices.heading.none") + say("stop"))
     numbered = table.with_row_index("#", offset=1)

@@ -1,4 +1,7 @@
-"""Saved counts: a zip of a versioned JSON manifest and Parquet tables. No pickle, no metric."""
+"""Counts are saved as a zip of a versioned JSON manifest and Parquet tables, with no pickle and no metric.
+
+Older formats are migrated as they are read, so no other module needs to know of them.
+"""
 
 import io
 import json
@@ -41,7 +44,7 @@ _DAMAGE = (
 
 
 def _from_format_1(manifest: dict[str, Any], tables: dict[str, pl.DataFrame]) -> None:
-    """Format 2 adds clusters, abstentions, tiles, and the truth of dropped rows."""
+    """Add what format 2 introduced: settings for clusters and abstentions, and dropped rows' truth."""
     manifest["settings"] |= {"cluster": False, "abstain": [], "missing": None, "buckets": False}
     if "dropped" in tables:
         tables["dropped"] = tables["dropped"].with_columns(
@@ -50,7 +53,7 @@ def _from_format_1(manifest: dict[str, Any], tables: dict[str, pl.DataFrame]) ->
 
 
 def _from_format_2(manifest: dict[str, Any], tables: dict[str, pl.DataFrame]) -> None:
-    """Format 3 adds doubts and exclusions, hides its buckets, and keeps class logits as log-odds."""
+    """Add the doubts and exclusions that format 3 introduced, and rename the tables of slices."""
     origin, doubts = manifest["origin"], []
     if column := origin["hints"].pop("cluster", None):
         doubts.append({"code": "unused_clusters", "names": [column]})
@@ -71,6 +74,7 @@ _MIGRATIONS = {1: _from_format_1, 2: _from_format_2}
 
 
 def to_bytes(counts: RawCounts, shuffle: Shuffle | None = None) -> bytes:
+    """Serialize counts in the current format. With `shuffle`, the buckets of clusters are renumbered."""
     tables = counts.tables
     if counts.scores is not None and counts.settings.score_bins:
         # Merged shards each bring their own copy of a bin.
@@ -101,6 +105,7 @@ def to_bytes(counts: RawCounts, shuffle: Shuffle | None = None) -> bytes:
 
 
 def from_bytes(content: bytes, where: str, key: str | None = None) -> RawCounts:
+    """Read counts of any released format. `where` names the source in errors, and `key` is as in `load`."""
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             if (unpacked := sum(entry.file_size for entry in archive.infolist())) > MAX_UNPACKED_BYTES:
@@ -158,10 +163,12 @@ def _with_tuples(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def save(counts: RawCounts, path: Path, key: str | None) -> None:
+    """Write counts to a file atomically, with their buckets renumbered so that a name reveals nothing."""
     atomic.write(path, to_bytes(counts, Shuffle.new(key) if counts.settings.buckets else None))
 
 
 def load(path: Path, key: str | None) -> RawCounts:
+    """Read counts from a file. `key` restores the numbers that their buckets had before `save`."""
     try:
         counts = from_bytes(content := path.read_bytes(), str(path), key)
     except OSError as error:

@@ -1,1 +1,1 @@
-"""Scheduled runs: count what is new, judge a period against its gates, write the report, send it once."""
+"""A scheduled job counts new files, judges a period against its gates, writes a report and emails it once."""

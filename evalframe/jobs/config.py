@@ -1,4 +1,4 @@
-"""The job file."""
+"""Read a job's TOML file, and validate it against one pydantic model for each of its tables."""
 
 import math
 import os
@@ -45,6 +45,8 @@ Day = Annotated[
 
 
 class _TomlTable(BaseModel):
+    """Every table of a job file is strictly typed, and refuses unknown keys."""
+
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
 
@@ -71,11 +73,14 @@ def _given(table: BaseModel, keys: type[BaseModel]) -> dict[str, Any]:
 
 
 class InputOptions(_EvaluateKeys):  # type: ignore[misc, valid-type]
+    """The [input] table says where the logs are, and takes any keyword of `evaluate`."""
+
     data: Strings | dict[str, Strings] = Field(min_length=1)
     """Paths, or the paths of each model."""
 
     @property
     def request(self) -> Request:
+        """The table's keys as a `Request`, with paths as they were written."""
         return Request(**_given(self, _EvaluateKeys))
 
     @model_validator(mode="after")
@@ -85,6 +90,8 @@ class InputOptions(_EvaluateKeys):  # type: ignore[misc, valid-type]
 
 
 class Period(_TomlTable):
+    """The [period] table says how rows are divided into days, weeks or months."""
+
     column: str
     every: Every = "day"
     timezone: str = "UTC"
@@ -94,6 +101,7 @@ class Period(_TomlTable):
 
     @property
     def calendar(self) -> Calendar:
+        """The calendar that maps times to these periods."""
         return Calendar(self.every, self.timezone, self.format)
 
     @model_validator(mode="after")
@@ -103,18 +111,22 @@ class Period(_TomlTable):
 
 
 class MetricDefinition(_TomlTable):
+    """A [[metric]] table defines a metric by a formula, as `define_metric` does."""
+
     name: str
     formula: str
     higher_is_better: bool = True
 
     @model_validator(mode="after")
     def _is_a_metric(self) -> Self:
-        """Defined at once, so that the gates and the report that follow may name it."""
+        """Define the metric at once, so that the gates and the report may name it."""
         define_metric(self.name, self.formula, higher_is_better=self.higher_is_better)
         return self
 
 
 class Gate(_TomlTable):
+    """A [[gate]] table sets limits on a metric, or on its change from a baseline."""
+
     metric: str
     model: str | int | None = None
     label: Label | None = None
@@ -127,10 +139,12 @@ class Gate(_TomlTable):
 
     @property
     def needs_truth(self) -> bool:
+        """Whether the gate's metric depends on the true labels."""
         return self.metric not in ("n", "predicted_share")
 
     @property
     def looks_back(self) -> bool:
+        """Whether the gate compares a period with earlier ones."""
         return self.max_drop is not None or self.max_change is not None
 
     @model_validator(mode="after")
@@ -163,6 +177,8 @@ class Gate(_TomlTable):
 
 
 class ReportOptions(_VerdictKeys):  # type: ignore[misc, valid-type]
+    """The [report] table says where and how reports are written, and takes the keywords of `verdict`."""
+
     folder: str = "out"
     title: str | None = None
     template: str | None = None
@@ -171,10 +187,12 @@ class ReportOptions(_VerdictKeys):  # type: ignore[misc, valid-type]
 
     @property
     def voice(self) -> Voice:
+        """The report's language and the display names of its classes."""
         return Voice(self.language, self.names)
 
     @property
     def criteria(self) -> Criteria:
+        """How the report ranks the models."""
         return Criteria(**_given(self, _VerdictKeys))
 
     @model_validator(mode="after")
@@ -186,6 +204,8 @@ class ReportOptions(_VerdictKeys):  # type: ignore[misc, valid-type]
 
 
 class EmailOptions(_TomlTable):
+    """The [email] table names the mail server and the recipients, and says when to write to them."""
+
     host: str = Field(min_length=1)
     port: int | None = Field(None, ge=1, le=65535)
     security: Security = "starttls"
@@ -210,6 +230,8 @@ class EmailOptions(_TomlTable):
 
 
 class Job(_TomlTable):
+    """A job is the validated content of one job file."""
+
     version: int
     name: str = Field(min_length=1)
     input: InputOptions
@@ -222,10 +244,12 @@ class Job(_TomlTable):
 
     @property
     def calendar(self) -> Calendar:
+        """The job's calendar, which has days in UTC if the job has no [period]."""
         return self.period.calendar if self.period else Calendar()
 
     @property
     def lag(self) -> int:
+        """How many periods late the true labels arrive."""
         return self.period.lag if self.period else 0
 
     @model_validator(mode="after")
@@ -237,29 +261,35 @@ class Job(_TomlTable):
 
     @property
     def file(self) -> Path:
+        """The absolute path of the job file."""
         return self._path
 
     @property
     def folder(self) -> Path:
+        """The folder of the job's reports, ledger and `status.json`."""
         return self.resolve(self.report.folder)
 
     def resolve(self, path: str) -> Path:
+        """Resolve a local path against the folder of the job file."""
         return self._path.parent / local_path(path)
 
     def source(self, pattern: str) -> str:
+        """Resolve a log's path or glob against the folder of the job file. A URL is left as it is."""
         return pattern if is_url(pattern) else str(self.resolve(pattern))
 
     @property
     def request(self) -> Request:
+        """The [input] table as a `Request`, with the paths of `truth_from` resolved."""
         request = self.input.request
         return replace(request, truth_from=[*map(self.source, names_in(request.truth_from))] or None)
 
     def output(self, period: date, suffix: str) -> Path:
-        """Whatever the job is called, its files stay in the report folder."""
+        """Return the path of a period's output, which is in the report folder whatever the job is called."""
         stem = re.sub(r"[^\w-]+", "-", shorten(self.name, 60)).strip("-") or "report"
         return self.folder / f"{stem}-{self.calendar.name(period)}{suffix}"
 
     def server(self) -> Server:
+        """Return the mail server's settings, with the password or token read from the environment."""
         email = self.email
         assert email
         key = "token_env" if email.token_env else "password_env"
@@ -277,6 +307,7 @@ class Job(_TomlTable):
 
 
 def read_job(path: Path) -> Job:
+    """Read and validate a job file. A `UsageError` lists every mistake in it."""
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -303,6 +334,7 @@ def read_job(path: Path) -> Job:
 
 
 def _explain(mistake: Any) -> tuple[str, str]:
+    """Turn one of pydantic's errors into the key at fault and a plain message."""
     table: Any = Job
     key, valid = "", list(Job.model_fields)
     for step in mistake["loc"]:

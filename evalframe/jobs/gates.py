@@ -1,4 +1,4 @@
-"""Floors, ceilings, and changes that are both large and beyond noise."""
+"""Check a period against a gate: a floor, a ceiling, or a change that is both large and significant."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,35 +19,37 @@ from evalframe.stats.evidence import Evidence, Reading, Subset
 from evalframe.tasks.tally import Tally
 
 NIGHTLY_ALPHA = 0.01
-"""A change is judged every period, so it must be surer than a single test."""
+"""A change is tested every period, so its significance level is stricter than a single test's."""
 ENOUGH_CASES, ENOUGH_EXPECTED = 10, 30
-"""Of the gated class: a slice is large if it has the first, or would have the second at the model's share."""
+"""A slice is large if it has, or at the model's prevalence should have, this many of the gated class."""
 _TOLERANCE = 1e-12
 
 
 @dataclass(frozen=True)
 class PastPeriods:
-    """The earlier periods that a gate is held against, oldest first."""
+    """A gate compares a period with these earlier ones, which are listed oldest first."""
 
     baseline: Sequence[Tally] = ()
     neighbours: Sequence[Tally] = ()
-    """Recent ones, which show how much periods vary when the baseline is a single date."""
+    """Recent periods, which show how much periods vary when the baseline is a single date."""
 
 
 @dataclass
 class GateResults:
+    """These are the results of one gate in one period, over all models and slices."""
+
     checks: list[GateResult] = field(default_factory=list)
-    """One for each model, and one for each slice that failed."""
+    """There is one result for each model, and one for each slice that failed."""
     slices: set[tuple[str, str]] = field(default_factory=set)
     """The slices that were judged, as a model and a name."""
     too_small: int = 0
     new: int = 0
-    """Slices that have no baseline yet."""
+    """The number of slices that have no baseline yet."""
     warnings: dict[str, str] = field(default_factory=dict)
 
 
 def check(gate: Gate, tally: Tally, past: PastPeriods) -> GateResults:
-    """What cannot be judged raises, so that it never passes."""
+    """Check one gate for every model and slice. What cannot be judged raises, so that it never passes."""
     checker, judged = _GateChecker(gate, tally, past), GateResults()
     judged.checks += map(checker.whole, checker.models)
     subsets = list(checker.slices())
@@ -71,6 +73,8 @@ def check(gate: Gate, tally: Tally, past: PastPeriods) -> GateResults:
 
 
 class _GateChecker:
+    """A checker applies one gate to one period, for a model or a slice at a time."""
+
     def __init__(self, gate: Gate, tally: Tally, past: PastPeriods) -> None:
         self._gate, self._past = gate, past
         self._tally = focused = _focused(tally, gate.label)
@@ -81,6 +85,7 @@ class _GateChecker:
         self.models = tally.models if gate.model in (None, "") else (clean(gate.model),)
 
     def whole(self, model: str) -> GateResult:
+        """Check the gate on all of a model's rows."""
         gate, tally = self._gate, self._tally
         if model not in tally.models:
             raise InputError(f"The gated model {model!r} is absent. The period has {listing(tally.models)}.")
@@ -101,7 +106,7 @@ class _GateChecker:
         return replace(found, result=_limit_broken(gate, found.value) or found.result)
 
     def slices(self) -> Iterator[Subset]:
-        """A slice that has stopped logging still has a number of rows."""
+        """Yield the slices to check. For `n`, they include any that has stopped logging."""
         tallies = [self._tally, *(self._past.baseline[-1:] if self._measure is None else ())]
         for model in self.models:
             for name in self._gate.by:
@@ -113,7 +118,10 @@ class _GateChecker:
                 yield from (Subset(model, name, value) for value in seen.values())
 
     def of_slice(self, subset: Subset, slices: int) -> GateResult | None:
-        """None if its value is undefined, or it is too small for any result to fail."""
+        """Check the gate on one slice, with Bonferroni's correction for the number of `slices`.
+
+        Return None if its value is undefined, or if it is too small for any result to fail.
+        """
         gate, alpha = self._gate, ALPHA / slices
         if (found := self._unjudged(subset)) is None:
             return None
@@ -129,7 +137,7 @@ class _GateChecker:
         return None if beyond and set(beyond.values()) == {None} and not found.failed else found
 
     def undefined(self, subset: Subset) -> dict[str, str]:
-        """A warning, if a slice has no value and its size is no excuse."""
+        """Return a warning if a slice has no value although it is large enough to have one."""
         evidence, measure = self._evidence, self._measure
         if not (measure and subset.name) or evidence.estimate(subset, measure).value is not None:
             return {}
@@ -142,7 +150,7 @@ class _GateChecker:
         return {f"slices {subset.name} {subset.model} {subset.value} {measure.name}": sentence}
 
     def _count_cases(self, model: str, name: str) -> dict[Any, float]:
-        """Each slice's rows of the gated class; without one, all its rows."""
+        """Count each slice's rows of the gated class, or all its rows if the gate has no class."""
         (*_, key), code = self._tally.keys([name]), self._tally.positive_code
         rates = self._evidence.hit_rates(model, None if code is None else [code], key)
         return {value: rows for value, (rows, _) in rates.items()}
@@ -195,7 +203,7 @@ class _GateChecker:
         )
 
     def _readings(self, tallies: Sequence[Tally], subset: Subset) -> tuple[list[Reading], list[str]]:
-        """With the model that gave each."""
+        """Return the metric in each earlier period, and the name of the model that gave it."""
         readings, names = [], []
         # While both ran, the old model is still the one to match.
         lineage = [*filter(None, (self._predecessor(tally, subset.model) for tally in tallies)), subset.model]
@@ -213,7 +221,7 @@ class _GateChecker:
         return readings, names
 
     def _predecessor(self, earlier: Tally, model: str) -> str | None:
-        """A new name that replaces the only old one stands for the same job."""
+        """Return the model that this one replaced, if exactly one name went and one came."""
         if model in earlier.models:
             return None
         gone, new = (
@@ -234,6 +242,7 @@ def _limit_broken(gate: Gate, value: float) -> GateStatus | None:
 
 
 def code_of(tally: Tally, label: object) -> int | None:
+    """Return the index of a label among the classes, ignoring case if need be, or None if it is not there."""
     keys, key = [key_of(each) for each in tally.classes], key_of(label)
     matches = [
         at
@@ -244,7 +253,7 @@ def code_of(tally: Tally, label: object) -> int | None:
 
 
 def _focused(tally: Tally, label: object) -> Tally:
-    """The tally with the gate's class as its positive one."""
+    """Return the tally with the gate's class as its positive class."""
     if label in (None, ""):
         return tally
     if (code := code_of(tally, label)) is None:

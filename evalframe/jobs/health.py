@@ -1,4 +1,7 @@
-"""Whether a period's data is whole and fresh, and whether every gate could be judged on it."""
+"""Check that a period's data is complete and fresh, and that every gate could be judged on it.
+
+Most functions return warnings, as a mapping of each one's kind to its sentence.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -14,13 +17,14 @@ from evalframe.language import say
 
 MOST_DROPPED, MANY_DROPPED = 0.5, 0.05
 USUAL_ROWS = 0.5, 1.8
-"""The least and the most, as shares of what is usual."""
+"""A period's rows are usual between these multiples of those in comparable periods."""
 FAR_FEWER_ROWS = 0.1, math.inf
-"""The same, where no period is known to be alike."""
+"""These wider limits apply when no earlier period is comparable."""
 _STANDARD_ERRORS = 4
 
 
 def rows_by_model(table: pl.DataFrame | None) -> dict[str | None, int]:
+    """Return the number of rows that a table of counts has for each model."""
     return (
         {}
         if table is None
@@ -29,7 +33,7 @@ def rows_by_model(table: pl.DataFrame | None) -> dict[str | None, int]:
 
 
 def check_missing(counts: RawCounts, may_drop: bool) -> None:
-    """What `evaluate` refuses, for counts that were made before their truth was due."""
+    """Raise where `evaluate` would have, for counts that were made before their truth was due."""
     if counts.joined is not None and not listed(counts):
         raise InputError(say("job.no_truth"))
     if counts.dropped is not None and not may_drop:
@@ -40,7 +44,7 @@ def check_missing(counts: RawCounts, may_drop: bool) -> None:
 
 
 def dropped_rows(counts: RawCounts) -> dict[str, str]:
-    """For the log as a whole, or for the model that lost most."""
+    """Warn if many rows were dropped, overall or for one model, and raise if most were."""
     kept, lost = rows_by_model(counts.cells), rows_by_model(counts.dropped)
     pairs = [
         (sum(lost.values()), sum(kept.values())),
@@ -60,7 +64,10 @@ def volume(
     like: str,
     shares: tuple[float, float] = USUAL_ROWS,
 ) -> dict[str, str]:
-    """Model by model, so that a second model is not twice the traffic. `like` describes the `usual`."""
+    """Warn if a model has far more or fewer rows than in the `usual` periods, which `like` describes.
+
+    Each model is compared with itself, so that adding a second one does not look like twice the traffic.
+    """
     earlier = [rows_by_model(each.cells) for each in usual]
     for model, rows in (now := rows_by_model(counts.cells)).items():
         own = [each[model] for each in earlier if model in each]
@@ -79,7 +86,7 @@ def volume(
 
 
 def low_truth_coverage(counts: RawCounts, usual: Sequence[RawCounts]) -> dict[str, str]:
-    """With a default, truth that has not come looks like a quiet period."""
+    """Warn if far fewer rows than usual found their truth. `truth_default` would hide that."""
     shares = [listed(each) / int(each.cells["n"].sum()) for each in usual if each.joined is not None]
     if counts.joined is None or not shares:
         return {}
@@ -89,6 +96,7 @@ def low_truth_coverage(counts: RawCounts, usual: Sequence[RawCounts]) -> dict[st
 
 
 def unjudged(checks: list[GateResult]) -> dict[str, str]:
+    """Warn if a limit on change could not be checked for lack of a baseline."""
     lacking = [
         check
         for check in checks
@@ -104,7 +112,7 @@ def unjudged(checks: list[GateResult]) -> dict[str, str]:
 
 
 def vanished(before: PeriodOutcome | None, models: Sequence[str]) -> Mapping[str, bool]:
-    """The gated models of the period before that are absent now, and whether each was failing."""
+    """Return the models that were gated in the period before and are absent now, and whether each failed."""
     checks = before.checks if before else []
     gone = sorted({check.model for check in checks} - set(models))
     return {model: any(check.failed for check in checks if check.model == model) for model in gone}

@@ -1,4 +1,8 @@
-"""What each run has to tell. Under a lag that is the last whole period, and the one whose truth is due."""
+"""Combine a job's tracks into one outcome for each period.
+
+A job with a lag has two tracks: gates that need the truth judge the period whose truth is due, and the others
+judge the last complete period.
+"""
 
 from dataclasses import replace
 from datetime import date
@@ -14,7 +18,10 @@ _WORST_FIRST = ("failed", "bad_data", "no_data", "passed")
 
 
 class History:
-    """Outcomes are by the period whose truth is due, which is the one that a run is named for."""
+    """A history holds every period's outcome, as the ledger recorded it and as this run finds it.
+
+    Outcomes are keyed by the period whose truth is due, which is the one that a run is named for.
+    """
 
     def __init__(self, job: Job, ledger: Ledger, target: date) -> None:
         self.job, self.target = job, target
@@ -31,7 +38,7 @@ class History:
 
     @property
     def revised(self) -> list[date]:
-        """Earlier periods that people were told of, and that new data has made this run judge again."""
+        """The earlier periods that were already reported, and that new data made this run judge again."""
         fresh = (
             {self.job.calendar.before(each, self.job.lag) for each in self._fresh.revised}
             if self._fresh
@@ -43,13 +50,14 @@ class History:
         return sorted((self._due.revised | fresh).intersection(told))
 
     def previous(self, start: date) -> PeriodOutcome | None:
+        """Return the outcome of the period before, or of the run before if the job has no periods."""
         if not self.job.period:
             return self._due.previous(start)
         earlier = [each for each in self.outcomes if each < start]
         return self.outcomes[max(earlier)] if earlier else None
 
     def last_told(self, start: date) -> PeriodOutcome | None:
-        """The last earlier outcome that a run had as its own."""
+        """Return the outcome of the latest earlier period that was the target of a run."""
         if not self.job.period:
             return self.previous(start)
         told = [each for each, outcome in self.outcomes.items() if each < start and outcome.announced]
@@ -60,7 +68,7 @@ class History:
         )
 
     def new_warnings(self, start: date) -> list[str]:
-        """Not those that the run before gave, nor those given for this period before its truth was due."""
+        """Return a period's warnings, less those of the last run or from before its truth was due."""
         before, early = self.last_told(start), self._fresh.outcomes.get(start) if self._fresh else None
         told = before.warnings if before else {}
         said = early.warnings.values() if early and early.announced else ()
@@ -71,11 +79,12 @@ class History:
         ]
 
     def tally(self, start: date) -> Tally | None:
-        """None when there is nothing to report on."""
+        """Return a period's counts for its report, or None if it has no usable data."""
         own = self._due.outcomes.get(start)
         return None if own is None or own.lacks_data else self._due.tally(start)
 
     def reject(self, start: date, problem: str) -> None:
+        """Mark a period as bad data, for a problem that was found while its report was being made."""
         self._amend(start, status="bad_data", problems=[problem])
 
     def _amend(self, start: date, **changes: object) -> None:
@@ -83,6 +92,8 @@ class History:
         self.outcomes = self._combined([track.outcomes for track in self.tracks])
 
     def _missed(self) -> list[str]:
+        """Name the earlier periods that did not pass, and that no run has reported."""
+
         def is_untold(start: date, outcome: PeriodOutcome) -> bool:
             old = self.recorded.get(start)
             return (

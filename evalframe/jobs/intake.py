@@ -1,4 +1,7 @@
-"""Which files belong to which period. A file's counts are kept until it, its truth or [input] changes."""
+"""Find a job's files, count those that are new or changed, and assign them to periods.
+
+A file's counts are reused from the ledger until the file, its truth or the [input] table changes.
+"""
 
 import hashlib
 import os
@@ -35,7 +38,7 @@ from evalframe.sources.listing import exclusions_of, sorted_out
 from evalframe.sources.paths import LogFile
 
 WINDOW = 90
-"""Periods that a first run catches up on, that later truth recounts, and that the report draws."""
+"""A first run catches up on this many periods. Late truth recounts as many, and the report draws them."""
 _WHOLE = "all"
 """The period under which a job without periods keeps a file's counts."""
 
@@ -48,7 +51,10 @@ def _checksum(path: str) -> str:
 def _with_own_doubts(
     pieces: dict[Any, RawCounts], log: Log, calendar: Calendar, time: str
 ) -> dict[Any, RawCounts]:
-    """A file may span an upgrade. Only a period that has two versions of the model keeps that doubt."""
+    """Keep the doubt of pooled models only in the periods that themselves hold two versions.
+
+    One file may span a model's upgrade without any period being mixed.
+    """
     (probe,), unused = log.probes, {name: at for at, name in log.roles.unused.items()}
     for doubt in {
         doubt for counts in pieces.values() for doubt in counts.origin.doubts if doubt.code == "pooled_models"
@@ -75,11 +81,12 @@ def _distinct(columns: list[pl.Expr], _: object, rows: pl.LazyFrame) -> pl.LazyF
 
 @dataclass
 class Batch:
-    """A period's files, by identity."""
+    """A batch is the files of one period, with the keys of their counts in the ledger."""
 
     files: dict[str, LogFile] = field(default_factory=dict)
+    """The files are keyed by a fingerprint of their content, so that a copy counts once."""
     keys: list[str] = field(default_factory=list)
-    """Of their counts, sorted."""
+    """The ledger's keys for the counts of the files, sorted."""
     rewritten: set[str] = field(default_factory=set)
     """The keys that they had when they were last counted, if those have changed."""
     problems: list[str] = field(default_factory=list)
@@ -87,6 +94,8 @@ class Batch:
 
 
 class Intake:
+    """Creating an intake counts a job's new files into the ledger, and sorts all its files into batches."""
+
     def __init__(
         self, job: Job, ledger: Ledger, target: date, wanted: Callable[[date], bool], has_truth: bool
     ) -> None:
@@ -106,7 +115,7 @@ class Intake:
         """The last period with data, up to the target."""
 
         self._skipped: dict[str, list[LogFile]] = defaultdict(list)
-        """By folder."""
+        """The files that were not read, by folder."""
 
         known, files = ledger.files(), self._files()
         self.paths = {self._prefix + self._name(file) for file in files}
@@ -130,11 +139,12 @@ class Intake:
         ledger.commit()
 
     def counts(self, keys: list[str], start: date) -> RawCounts:
+        """Load the counts with these keys from the ledger, and merge them into one period's."""
         period = start.isoformat() if self._job.period else _WHOLE
         return self._merged([self._ledger.counts(key, period) for key in keys], start)
 
     def paired_counts(self, start: date) -> RawCounts:
-        """Pairs, and the edges of explored columns, need all of a period's rows together."""
+        """Count a period's files again, together, as pairs and the bin edges of `explore` need."""
         files = list(self.batches[start].files.values())
         counts = self._count(files, self._request, start)
         if not counts:
@@ -142,7 +152,7 @@ class Intake:
         return self._merged(list(counts.values()), start)
 
     def _merged(self, pieces: list[RawCounts], start: date) -> RawCounts:
-        """With what was skipped in the period's folders, and the doubts that the job allows today."""
+        """Merge counts, adding what was skipped in the period's folders and the doubts allowed today."""
         counts, folders = merge(pieces), {file.folder for file in self.batches[start].files.values()}
         skipped = exclusions_of(file for folder in sorted(folders) for file in self._skipped[folder])
         exclusions = by_reason([*counts.origin.exclusions, *skipped])
@@ -153,6 +163,7 @@ class Intake:
         return replace(counts, origin=origin)
 
     def is_dated_by_path(self, start: date) -> bool:
+        """Return whether a period's files get their date from their paths instead of a column."""
         return any(map(self._time_field, self.batches[start].files.values()))
 
     def _name(self, file: LogFile) -> str:
@@ -230,7 +241,7 @@ class Intake:
         return entry
 
     def _key(self, counts: RawCounts, period: str, known: FileRecord | None) -> str:
-        """Counts that have not changed keep their key, however that was made."""
+        """Return the ledger's key for some counts. Unchanged counts keep theirs, even if the hash changed."""
         own = digest(counts)
         key = fingerprint(self._prefix + self.settings, own)
         old = known.periods.get(period, key) if known and known.stamp.startswith(self.settings) else key
@@ -239,7 +250,7 @@ class Intake:
     def _count(
         self, files: list[LogFile], request: Request, only: date | None, start: date | None = None
     ) -> dict[str | None, RawCounts]:
-        """The counts of some files, by period."""
+        """Count some files, and return their counts by period."""
         period, calendar = self._job.period, self._job.calendar
         if period is None or self._time_field(files[0]):
             if period and loose(period.column) not in map(loose, request.slices):

@@ -1,4 +1,7 @@
-"""A job's memory: its files' counts, its periods' outcomes and its deliveries, in SQLite."""
+"""The ledger is a job's SQLite database of its files' counts, its periods' outcomes and its emails.
+
+Older formats are migrated as they are read, so no other module needs to know of them.
+"""
 
 import hashlib
 import json
@@ -55,19 +58,22 @@ def settings_fingerprint(job: Job) -> str:
 
 
 class FileRecord(NamedTuple):
-    """A file that has been counted."""
+    """The ledger keeps this record of each file that has been counted."""
 
     stamp: str
-    """Changes when the file or the way of counting does."""
+    """It changes when the file or the way of counting does."""
     identity: str
-    """The same for two names of one file."""
+    """A fingerprint of the content, which is the same for two names of one file."""
     periods: dict[str, str]
     """The key of its counts in each period. It stays the same while those counts do."""
     undated: int
+    """The number of rows that had no date."""
 
 
 @dataclass(frozen=True)
 class Message:
+    """The ledger keeps this record of each email, whether or not it has been sent."""
+
     id: str
     period: str
     topic: str
@@ -77,7 +83,7 @@ class Message:
 
 @contextmanager
 def _parsing() -> Iterator[None]:
-    """SQLite has no checksums, so a damaged value shows only when it is parsed."""
+    """Report a value that does not parse as damage. SQLite has no checksums that would find it sooner."""
     try:
         yield
     except (ValueError, TypeError, LookupError) as error:
@@ -94,14 +100,17 @@ def _outcome_from(values: dict[str, Any]) -> PeriodOutcome:
 
 
 class Ledger:
+    """An open ledger reads and writes a job's state. Get one from `open_ledger`."""
+
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
 
     def commit(self) -> None:
-        """Changes since the last commit are kept together or, after a kill, lost together."""
+        """Keep the changes since the last commit. A kill before this loses all of them together."""
         self._db.commit()
 
     def files(self) -> dict[str, FileRecord]:
+        """Return the record of every counted file, by path."""
         rows = self._db.execute("SELECT path, stamp, identity, periods, undated FROM files")
         with _parsing():
             return {
@@ -110,6 +119,7 @@ class Ledger:
             }
 
     def add_file(self, path: str, file: FileRecord, counts: Mapping[str, RawCounts]) -> None:
+        """Record a file with its counts for each period. Counts already stored under a key are kept."""
         row = (path, file.stamp, file.identity, json.dumps(file.periods), file.undated)
         self._db.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?)", row)
         for period, each in counts.items():
@@ -118,6 +128,7 @@ class Ledger:
                 self._db.execute("INSERT INTO counts VALUES (?, ?, ?)", (key, period, storage.to_bytes(each)))
 
     def counts(self, key: str, period: str) -> RawCounts:
+        """Load the counts that are stored under a key for one period."""
         query = "SELECT content FROM counts WHERE identity = ? AND period = ?"
         with _parsing():
             return storage.from_bytes(
@@ -137,37 +148,44 @@ class Ledger:
         self._db.executemany("DELETE FROM counts WHERE identity = ?", ((each,) for each in stored - kept))
 
     def outcomes(self, track: str) -> dict[date, PeriodOutcome]:
+        """Return a track's recorded outcomes, by the first day of each period."""
         rows = self._db.execute("SELECT start, outcome FROM periods WHERE every = ?", (track,))
         with _parsing():
             return {date.fromisoformat(start): _outcome_from(json.loads(text)) for start, text in rows}
 
     def set_outcome(self, track: str, start: date, outcome: PeriodOutcome) -> None:
+        """Record a period's outcome on a track, in place of any earlier one."""
         row = (track, start.isoformat(), json.dumps(asdict(outcome)))
         self._db.execute("REPLACE INTO periods VALUES (?, ?, ?)", row)
 
     def messages(self, period: str) -> list[Message]:
-        """Oldest first."""
+        """Return the emails about a period, oldest first."""
         return [
             Message(*row)
             for row in self._db.execute("SELECT * FROM messages WHERE period = ? ORDER BY rowid", (period,))
         ]
 
     def post(self, message: Message, email: EmailContent) -> None:
+        """Record an email, and put its content in the outbox."""
         self._db.execute("INSERT OR IGNORE INTO messages VALUES (?, ?, ?, ?)", astuple(message))
         self._db.execute("REPLACE INTO outbox VALUES (?, ?, ?, ?, ?, ?)", (message.id, *astuple(email)))
 
     def outbox(self) -> list[tuple[Message, EmailContent]]:
+        """Return the emails that are still to be sent, oldest first."""
         rows = self._db.execute("SELECT * FROM messages JOIN outbox USING (id) ORDER BY messages.rowid")
         return [(Message(*row[:4]), EmailContent(*row[4:])) for row in rows]
 
     def close_message(self, message: Message) -> None:
+        """Take an email out of the outbox. Its record stays, so that it is not sent again."""
         self._db.execute("DELETE FROM outbox WHERE id = ?", (message.id,))
 
     def statuses(self, message: Message) -> RecipientStatuses:
+        """Return the delivery status of an email for each recipient that has been tried."""
         rows = self._db.execute("SELECT address, state, detail FROM deliveries WHERE id = ?", (message.id,))
         return {address: RecipientStatus(*status) for address, *status in rows}
 
     def set_statuses(self, message: Message, statuses: RecipientStatuses) -> None:
+        """Record delivery statuses, and commit at once so that a kill cannot lose them."""
         rows = ((message.id, address, *status) for address, status in statuses.items())
         self._db.executemany("REPLACE INTO deliveries VALUES (?, ?, ?, ?)", rows)
         self.commit()
@@ -175,7 +193,7 @@ class Ledger:
 
 @contextmanager
 def open_ledger(job: Job, as_copy: bool = False) -> Iterator[Ledger]:
-    """What is done to a copy is forgotten."""
+    """Open a job's ledger, creating or migrating it as needed. With `as_copy`, no change is kept."""
     path = job.folder / NAME
     try:
         with closing(sqlite3.connect(path)) as connection, closing(sqlite3.connect("")) as copy:
@@ -205,7 +223,7 @@ def open_ledger(job: Job, as_copy: bool = False) -> Iterator[Ledger]:
 
 
 def _from_format_1(connection: sqlite3.Connection) -> None:
-    """There, a file's counts in every period had the file's own identity as their key."""
+    """Give each file a key for each period. In format 1, its identity was the key in all of them."""
     rows = connection.execute("SELECT path, identity, periods FROM files").fetchall()
     keys = (
         (json.dumps(dict.fromkeys(json.loads(periods), identity)), path) for path, identity, periods in rows
@@ -218,7 +236,7 @@ _MIGRATIONS = {1: _from_format_1}
 
 
 def _check_owner(connection: sqlite3.Connection, job: Job) -> None:
-    """Two jobs in one folder would share a history. A job may rename itself or its file, not both."""
+    """Refuse a second job in one folder. A job may change its name or its file's name, but not both."""
     ours, theirs = (job.name, job.file.name), connection.execute("SELECT name, file FROM owner").fetchone()
     if theirs and theirs[0] != ours[0] and theirs[1] != ours[1]:
         raise UsageError(

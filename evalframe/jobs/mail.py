@@ -1,4 +1,4 @@
-"""A report as an email."""
+"""Turn a report into an email, and send one outside a job with `send_report`."""
 
 import os
 from collections.abc import Sequence
@@ -20,6 +20,8 @@ _SUBJECT_WIDTH = 200
 
 @dataclass(frozen=True)
 class EmailContent:
+    """This is what an email says, apart from who sends and receives it."""
+
     subject: str
     text: str
     html: str
@@ -28,9 +30,11 @@ class EmailContent:
 
     @classmethod
     def of(cls, report: Report, subject: str, filename: str = "report.pdf") -> "EmailContent":
+        """Build an email with a report's first page as its body, and the whole PDF attached."""
         return cls(subject, report.to_text(), report._first_page("email.html.j2"), report.to_pdf(), filename)
 
     def to_bytes(self, sender: str, to: Sequence[str], message_id: str) -> bytes:
+        """Serialize the email as a MIME message that is ready for SMTP."""
         message = EmailMessage(policy.SMTP.clone(cte_type="7bit"))
         message["From"] = parse_address(sender)
         message["To"] = [parse_address(address) for address in to]
@@ -50,14 +54,17 @@ class EmailContent:
 
 
 def new_message_id(sender: str) -> str:
+    """Return a unique Message-ID in the sender's domain."""
     return make_msgid(domain=parse_address(sender).domain)
 
 
 def mailboxes(addresses: Sequence[str]) -> list[str]:
+    """Return the bare addresses, without display names or duplicates."""
     return list(dict.fromkeys(parse_address(address).addr_spec for address in addresses))
 
 
 def failures(statuses: RecipientStatuses) -> list[str]:
+    """Return a sentence for each reason why some recipients did not get an email."""
     reasons: dict[str, list[str]] = {}
     for address, status in statuses.items():
         if status.state != "sent":
@@ -79,11 +86,23 @@ def send_report(
     ca_file: str | os.PathLike[str] | None = None,
     token: str | None = None,
 ) -> None:
-    """Email page 1 as text and HTML, with the PDF attached. Raises DeliveryError unless everyone gets it.
+    """Email a report's first page as text and HTML, with the whole PDF attached.
 
-    `port` follows `security`: 587 for "starttls", 465 for "tls", 25 for "none". Certificates are verified,
-    against `ca_file` if given. The subject defaults to the title and the verdict. An OAuth 2 `token` takes
-    the place of `password`; `username` then defaults to the sender.
+    Args:
+        report: The report to send, from `Evaluation.report`.
+        to: The recipient's address, or a list of them.
+        sender: The address that the email comes from.
+        host: The SMTP server.
+        port: The server's port. The default is 587 for "starttls", 465 for "tls" and 25 for "none".
+        security: How the connection is encrypted. The server's certificate is always verified.
+        username: The name to log in with. With a `token`, the default is the sender.
+        password: The password to log in with.
+        subject: The subject line. The default is the report's title and verdict.
+        ca_file: The certificate of a private authority, to verify the server against.
+        token: An OAuth 2 access token, in place of `password`.
+
+    Raises:
+        DeliveryError: Some recipient did not get the email.
     """
     if not isinstance(report, Report):
         raise UsageError("send_report takes a Report. Make one with evaluation.report().")

@@ -1,4 +1,4 @@
-"""What a run says about a period: the subject line, the banner and the report."""
+"""Compose what a run says about a period: the subject line, the banner and the report."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -26,13 +26,16 @@ _KEY_WIDTH = 120
 
 @dataclass(frozen=True)
 class Notice:
+    """A notice is everything that a run says about one period."""
+
     subject: str
     title: str
     banner: Banner
     report: Report | None = None
-    """None when the period lacks data."""
+    """It is None when the period has no usable data."""
 
     def email(self, filename: str) -> EmailContent:
+        """Build the notice's email. `filename` names the attached PDF, if there is a report."""
         if self.report:
             return EmailContent.of(self.report, self.subject, filename)
         page = html.render("email.html.j2", title=self.title, banner=self.banner, front=None)
@@ -40,7 +43,7 @@ class Notice:
 
 
 def notice(history: History, start: date, corrects: str | None, remarks: list[str]) -> Notice:
-    """`corrects` is what an earlier email said of the period."""
+    """Compose a period's notice. `corrects` is the status that an earlier email gave it, if that differs."""
     job, outcome, before = history.job, history.outcomes[start], history.previous(start)
     period, tally = job.calendar.name(start), None if outcome.lacks_data else history.tally(start)
     was_bad = before is not None and before.status != "passed"
@@ -89,6 +92,7 @@ def _lines(outcome: PeriodOutcome, remarks: list[str]) -> list[str]:
 
 
 def delivery_alert(history: History, period: str, problems: list[str]) -> Notice:
+    """Compose the notice that tells `alerts_to` that a recipient refused an email."""
     word, name = say("job.word.undelivered"), history.job.name
     subject = say("job.subject", word=word, name=name, period=period, key=say("job.undelivered"))
     return Notice(
@@ -117,7 +121,7 @@ def _sentence(check: GateResult) -> str:
 
 
 def _subject_summary(history: History, outcome: PeriodOutcome, tally: Tally | None) -> str:
-    """The few words that a subject has room for: the worst news, or else how the model did."""
+    """Return the few words that a subject has room for: the worst news, or how the model did."""
     failed = [check for check in outcome.checks if check.failed]
     if not failed and (outcome.lacks_data or tally is None):
         return shorten(_first_sentence([*outcome.problems, *outcome.warnings.values()][0]), _KEY_WIDTH)

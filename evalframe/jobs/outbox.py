@@ -1,4 +1,4 @@
-"""Each thing is said once: which emails a run owes, and sending those that are still owed."""
+"""Decide which emails a run must send, and deliver them so that nothing is said twice."""
 
 from dataclasses import dataclass, field
 from datetime import date
@@ -17,24 +17,29 @@ _WORST_FIRST = ("unknown", "refused", "pending", "sent")
 
 @dataclass
 class Delivery:
+    """A delivery is the result of one run's attempt to send everything in the outbox."""
+
     statuses: RecipientStatuses = field(default_factory=dict)
-    """Of the email about the run's own period."""
+    """Each recipient's status for the email about the run's own period."""
     problems: list[str] = field(default_factory=list)
     was_tried: bool = False
 
     @property
     def state(self) -> str:
+        """The worst state among those recipients, or "none" if nothing was tried."""
         states = (status.state for status in self.statuses.values() if self.was_tried)
         return min(states, key=_WORST_FIRST.index, default="none")
 
 
 class Outbox:
+    """The outbox queues a job's emails in its ledger, and keeps each until it is delivered or refused."""
+
     def __init__(self, history: History, ledger: Ledger) -> None:
         assert history.job.email
         self._history, self._ledger, self._email = history, ledger, history.job.email
 
     def _name(self, start: date) -> str:
-        """Under another lag, a period's email tells of other things."""
+        """Return the ledger's name for a period's emails. Under another lag they say other things."""
         job = self._history.job
         return job.calendar.name(start) + (f" +{job.lag}" if job.lag else "")
 
@@ -52,7 +57,7 @@ class Outbox:
         return last[0] if last and is_alike else outcome.subject_status
 
     def corrects(self, start: date) -> str | None:
-        """The other status that people were last told for this period."""
+        """Return the status that was last emailed for a period, if its status is now different."""
         earlier = self._reports(start)
         if earlier and earlier[-1].topic == self._topic(start):
             earlier.pop()
@@ -68,7 +73,7 @@ class Outbox:
         )
 
     def remarks(self, start: date) -> list[str]:
-        """With no one on call, the next email is where a refused address comes to light."""
+        """Return a line about addresses that refused the last email, if the job has no `alerts_to`."""
         messages = [] if self._email.alerts_to else self._reports(self._history.job.calendar.before(start))
         refused = {
             to
@@ -83,6 +88,7 @@ class Outbox:
         )
 
     def owed(self, start: date, resend: bool) -> Message | None:
+        """Return the email that is due for a period, whether new or already recorded, or None."""
         history = self._history
         outcome, earlier, corrects = history.outcomes[start], self._reports(start), self.corrects(start)
         if earlier and earlier[-1].topic == self._topic(start):
@@ -109,17 +115,19 @@ class Outbox:
         return Message(new_message_id(self._email.sender), self._name(start), self._topic(start), audience)
 
     def post(self, start: date, message: Message | None, email: EmailContent | None) -> None:
-        """What is still unsent about the period is out of date, and gives way."""
+        """Queue a period's email, in place of any about that period that is still unsent."""
         for earlier in self._reports(start):
             self._ledger.close_message(earlier)
         if message and email:
             self._ledger.post(message, email)
 
     def addresses(self, message: Message) -> list[str]:
+        """Return the addresses of an email's audience: `to`, `alerts_to` or both."""
         to, alerts = self._email.to, self._email.alerts_to or self._email.to
         return list(dict.fromkeys({"to": to, "alerts": alerts, "both": to + alerts}[message.audience]))
 
     def deliver(self, server: Server, own: Message | None, resend: bool) -> Delivery:
+        """Send each queued email to those who lack it. `own` is the one about the run's own period."""
         delivery, ledger, is_down = Delivery(), self._ledger, False
         queue = ledger.outbox()
         while queue:

@@ -1,4 +1,7 @@
-"""What a period came to. The ledger keeps these as JSON."""
+"""These types describe how a period did against its gates.
+
+The ledger stores them as JSON, so the names of their fields are part of its format.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -11,7 +14,7 @@ GateStatus = Literal["passed", "within_noise", "no_baseline", "below_min", "abov
 
 @dataclass(frozen=True)
 class GateResult:
-    """One gate, for one model or for one of its slices."""
+    """This is the result of one gate, for one model or for one of its slices."""
 
     metric: str
     model: str
@@ -24,31 +27,35 @@ class GateResult:
     max_drop: float | None
     baseline: float | None
     p_value: float | None
-    """One-sided, for the value being worse than the baseline; with only `max_change`, two-sided."""
+    """It is one-sided, for a value worse than the baseline, or two-sided with only `max_change`."""
     result: GateStatus
     max_change: float | None = None
     slice: dict[str, Any] = field(default_factory=dict)
     baseline_model: str | None = None
-    """Set when the baseline is that of the model that this one replaced."""
+    """The model that this one replaced, if the baseline is that model's."""
     period: str | None = None
-    """Set when it is not the run's own, as for a gate that needs no truth under a lag."""
+    """The period that was judged, if it is not the run's own, as happens under a lag."""
 
     @property
     def failed(self) -> bool:
+        """Whether the value broke one of the gate's limits."""
         return self.result in ("below_min", "above_max", "dropped", "changed")
 
     @property
     def is_judged(self) -> bool:
-        """Against at least one of its limits."""
+        """Whether the value was checked against at least one of the gate's limits."""
         return self.result != "no_baseline" or (self.min, self.max) != (None, None)
 
     @property
     def slice_name(self) -> str:
+        """The slice as text, such as "region = north". It is empty for a whole model."""
         return ", ".join(f"{name} = {value}" for name, value in self.slice.items())
 
 
 @dataclass(frozen=True)
 class PeriodOutcome:
+    """This is how one period did, with what is needed to tell later whether its data has changed."""
+
     status: PeriodStatus
     checks: list[GateResult] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
@@ -56,12 +63,13 @@ class PeriodOutcome:
     files: list[str] = field(default_factory=list)
     """The keys of the counts that were judged, one for each file."""
     settings: str = ""
-    """A fingerprint of how they were counted; `rules` is one of the gates."""
+    """A fingerprint of the settings under which they were counted."""
     rules: str = ""
+    """A fingerprint of the gates by which they were judged."""
     announced: bool = False
-    """A run has had this period as its own."""
+    """Whether this period has been the target of a run, and not only caught up on."""
     warnings: dict[str, str] = field(default_factory=dict)
-    """By kind: why the period holds without everything having been checked."""
+    """The reasons why not everything could be checked, keyed by kind."""
     contents: list[str] = field(default_factory=list)
     """Fingerprints of the files themselves."""
     is_unproven: bool = False
@@ -69,12 +77,13 @@ class PeriodOutcome:
     missed: list[str] = field(default_factory=list)
     """Earlier periods that did not pass, and that this one's email is the first to tell of."""
     runs: list["PeriodOutcome"] = field(default_factory=list)
-    """Of a job without periods: that day's earlier runs."""
+    """That day's earlier runs, if the job has no periods."""
     remains: list[str] = field(default_factory=list)
     """The keys of files that have lost rows, for which `files` keeps the whole."""
 
     @property
     def lacks_data(self) -> bool:
+        """Whether the period had no data, or none that could be judged."""
         return self.status in ("no_data", "bad_data")
 
     @property
@@ -84,5 +93,5 @@ class PeriodOutcome:
 
     @property
     def subject_status(self) -> str:
-        """The status, as an email's subject tells it."""
+        """The status for an email's subject, in which a pass with warnings is "warned"."""
         return "warned" if self.status == "passed" and self.warnings else self.status

@@ -1,4 +1,7 @@
-"""Old logs get deleted, and that is no news: which counts stand for a period whose files have changed."""
+"""Decide which counts stand for a period whose files have changed.
+
+Old logs get deleted or trimmed as a matter of course, and that must not revise a period. New rows must.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Collection
@@ -38,7 +41,7 @@ def digest(counts: RawCounts, like: RawCounts | None = None) -> str:
 
 
 def difference(keys: list[str], others: list[str]) -> list[str]:
-    """Two files may have one key."""
+    """Subtract one list of keys from another as multisets, since two files may have the same key."""
     return list((Counter(keys) - Counter(others)).elements())
 
 
@@ -49,10 +52,11 @@ def reconcile(
     remains: list[str],
     load: Callable[[list[str]], RawCounts],
 ) -> tuple[list[str], bool]:
-    """The keys of the counts that stand, and whether they hold any news.
+    """Return the keys of the counts that stand for a period, and whether they hold new data.
 
-    `rewritten` are those of files that are still there, with other contents. `remains` are those of
-    files that an earlier run found to hold only some of the judged rows.
+    `judged` are the keys that its outcome rests on, and `present` are those of its files today. `rewritten`
+    are those of files that are still there, with other contents. `remains` are those of files that an earlier
+    run found to hold only some of the judged rows.
     """
     gone, new = difference(judged, present), difference(present, judged)
     if not new:
@@ -88,7 +92,7 @@ def _has_new_scores(before: RawCounts, after: RawCounts) -> bool:
 
 
 def _has_more(one: pl.DataFrame, other: pl.DataFrame) -> bool:
-    """Whether some cell has more rows or weight in the first."""
+    """Return whether some cell has more rows or weight in the first table than in the second."""
     masses = [name for name in ("n", "weight") if name in one.columns]
     both = stack([one, other.with_columns(-pl.col(masses))])
     sums = both.group_by(_CELL).agg(pl.col(masses).sum())
@@ -100,11 +104,12 @@ def _rows(counts: RawCounts) -> int:
 
 
 def listed(counts: RawCounts) -> int:
+    """Return the number of rows whose id was found in `truth_from`."""
     return 0 if counts.joined is None else int(counts.joined.filter("listed")["n"].sum())
 
 
 def has_only_lost_truth(before: RawCounts, after: RawCounts) -> bool:
-    """The same rows, with fewer matches and no new one, mean that old truth was deleted."""
+    """Return whether old truth was deleted: the same rows have fewer matches, and no new one."""
 
     def matched(counts: RawCounts) -> pl.DataFrame:
         truths = counts.cells["truth"].unique().to_list()

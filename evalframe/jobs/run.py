@@ -1,4 +1,4 @@
-"""One run of a job, from the lock to `status.json`."""
+"""Run a job once, from taking its lock to writing `status.json`."""
 
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -27,32 +27,32 @@ _USAGE_EXIT_CODE = 2
 
 @dataclass(frozen=True)
 class JobResult:
-    """What a run did. `status.json` in the report folder holds the same fields."""
+    """This is what one run of a job did. `status.json` in the report folder holds the same fields."""
 
     job: str
     """The job's name."""
     period: str
-    """The one that was judged, such as 2026-03-10, 2026-W11 or 2026-03."""
+    """The period that was judged, such as 2026-03-10, 2026-W11 or 2026-03."""
     status: str
-    """passed, failed, no_data, bad_data, error (the run did not finish) or locked."""
+    """One of passed, failed, no_data, bad_data, error (the run did not finish) and locked."""
     exit_code: int
-    """That of `evalframe run`. It is 4 when a period passed and its email was not delivered."""
+    """The exit code of `evalframe run`. It is 4 when a period passed and its email was not delivered."""
     subject: str = ""
-    """The email's, whether or not one is sent; empty when the status is error or locked."""
+    """The email's subject, whether or not one is sent. It is empty when the status is error or locked."""
     messages: list[str] = field(default_factory=list)
     """The sentences at the top of the report and the email."""
     problems: list[str] = field(default_factory=list)
-    """With the data, an output or the delivery."""
+    """What went wrong with the data, an output or the delivery."""
     gates: list[dict[str, Any]] = field(default_factory=list)
-    """One for each gate and model, and for each slice that failed: its value, limits and `result`."""
+    """The value, limits and `result` of each gate for each model, and for each slice that failed."""
     files: list[str] = field(default_factory=list)
     """The paths of the reports that this run wrote, and of a dry run's .eml files."""
     delivery: str = "none"
-    """The worst among `recipients` of sent, pending, refused and unknown; none if nothing went; dry_run."""
+    """The worst state among `recipients`; "none" if nothing was sent; or "dry_run"."""
     recipients: dict[str, str] = field(default_factory=dict)
     """For each address, what became of this period's email: sent, pending, refused or unknown."""
     corrected: list[str] = field(default_factory=list)
-    """Earlier periods whose status changed."""
+    """The earlier periods whose status changed."""
     warnings: list[str] = field(default_factory=list)
     """Why not everything could be checked. A run that passes with any is [WARN]."""
 
@@ -64,11 +64,18 @@ def run_job(
     dry_run: bool = False,
     resend: bool = False,
 ) -> JobResult:
-    """Judge the last complete period before `as_of` (now by default), write its report, and email it once.
+    """Judge the last complete period against a job's gates, write its report, and email it once.
 
-    A mistake in the job file raises InputError. Every other outcome is in the result's `exit_code`.
-    `dry_run` writes the report, and any email as an .eml file, but records and sends nothing. `resend` sends
-    the email even if it went out.
+    A failed gate, bad data or a failed delivery raises nothing: see the result's `status` and `exit_code`.
+
+    Args:
+        path: The job file, in TOML.
+        as_of: The period judged is the last complete one before this date or time. The default is now.
+        dry_run: Whether to record and send nothing. The report is still written, and any email as an .eml.
+        resend: Whether to send the email even if it went out before.
+
+    Raises:
+        UsageError: The job file has a mistake.
     """
     check_not_forked()
     moment = _moment(as_of)
@@ -133,6 +140,8 @@ def _write_status(job: Job, result: JobResult) -> None:
 
 
 class _Run:
+    """A run judges the periods, writes their reports, records their outcomes and sends their emails."""
+
     def __init__(self, job: Job, ledger: Ledger, target: date, dry_run: bool, resend: bool) -> None:
         self._job, self._ledger, self._target = job, ledger, target
         self._dry_run, self._resend = dry_run, resend
@@ -142,6 +151,7 @@ class _Run:
         self._posts: dict[date, tuple[Message | None, EmailContent | None]] = {}
 
     def finish(self, server: Server | None) -> JobResult:
+        """Publish the run's period and any revised ones and, unless it is a dry run, record and send them."""
         history, name = self._history, self._job.calendar.name
         revised = history.revised
         corrected = [
@@ -207,7 +217,7 @@ class _Run:
         self._files.append(str(path))
 
     def _record(self) -> None:
-        """Outcomes and the emails about them are committed together, so a kill loses neither alone."""
+        """Commit outcomes together with the emails about them, so that a kill cannot lose only one."""
         history = self._history
         for track in history.tracks:
             for start, outcome in track.outcomes.items():

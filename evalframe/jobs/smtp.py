@@ -1,4 +1,4 @@
-"""Hand a message to a mail server, and say truthfully what became of each recipient."""
+"""Hand an email to an SMTP server, and report what became of it for each recipient."""
 
 import ipaddress
 import smtplib
@@ -23,6 +23,8 @@ _PORTS = {"starttls": 587, "tls": 465, "none": 25}
 
 
 class RecipientStatus(NamedTuple):
+    """This is what became of an email for one recipient, with the reason for any failure."""
+
     state: DeliveryState
     """`pending` may work later; `refused` will not; `unknown` may have arrived."""
     detail: str = ""
@@ -32,7 +34,7 @@ RecipientStatuses = dict[str, RecipientStatus]
 
 
 def parse_address(text: str) -> Address:
-    """Exactly one address: smtplib drops or invents recipients when a string holds several."""
+    """Parse exactly one address. Given a string of several, smtplib drops or invents recipients."""
     if isinstance(text, str) and text.isprintable() and "=?" not in text:
         with suppress(ValueError, IndexError, AttributeError):
             header = HeaderRegistry()("To", text)
@@ -43,12 +45,14 @@ def parse_address(text: str) -> Address:
 
 
 def login_name(username: str | None, sender: str, token: str | None) -> str | None:
-    """With a token, it defaults to the sender."""
+    """Return the name to log in with. With a token, it defaults to the sender's address."""
     return username or (parse_address(sender).addr_spec if token else None)
 
 
 @dataclass(frozen=True)
 class Server:
+    """These are the settings of an SMTP server, which are validated before any connection is made."""
+
     host: str
     port: int | None
     security: Security
@@ -56,7 +60,7 @@ class Server:
     password: str | None = field(repr=False)
     ca_file: Path | None
     token: str | None = field(default=None, repr=False)
-    """For OAuth 2, in place of the password."""
+    """An OAuth 2 access token, in place of the password."""
 
     def __post_init__(self) -> None:
         if self.security not in get_args(Security):
@@ -86,7 +90,7 @@ class Server:
         content: bytes,
         record: Callable[[RecipientStatuses], None] = lambda _: None,
     ) -> RecipientStatuses:
-        """Try a few times while the trouble may pass. `record` hears of each change as it happens."""
+        """Send an email, retrying temporary failures. `record` is called with each change of status."""
         statuses: RecipientStatuses = dict.fromkeys(to, RecipientStatus("pending"))
 
         def update(addresses: Sequence[str], state: DeliveryState, detail: str = "") -> None:
@@ -178,7 +182,7 @@ class Server:
         return f"user={self.username}\x01auth=Bearer {self.token}\x01\x01"
 
     def _diagnose(self, error: Exception) -> tuple[str, bool]:
-        """What went wrong, and whether waiting may mend it."""
+        """Return what went wrong, and whether a later attempt may succeed."""
         if isinstance(error, smtplib.SMTPAuthenticationError):
             fix = (
                 "the token may have expired, so fetch a new one"

@@ -1,4 +1,4 @@
-"""Some gates, period by period: a run's own, and any earlier one that changed or that no run has seen."""
+"""Judge a set of gates period by period: the run's own, and any earlier one that changed or was missed."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -23,22 +23,29 @@ from evalframe.tasks.tally import Tally
 
 BASELINE_PERIODS = 28
 BASELINE_GAP = 7
-"""The baseline ends this many periods back, so that a slide does not drag it, once that leaves as many."""
+"""The baseline omits this many recent periods, once it can spare them, so a slow decline cannot lower it."""
 COMPARABLE_PERIODS = 5
 
 
 def baseline_of(healthy: list[Any]) -> list[Any]:
-    """Of the healthy periods, oldest first."""
+    """Choose the baseline from the periods that passed, which are given oldest first."""
     return healthy[: max(len(healthy) - BASELINE_GAP, BASELINE_GAP)][-BASELINE_PERIODS:]
 
 
 @dataclass(frozen=True)
 class _PastOutcome:
+    """This is an earlier outcome, with the first day of its period."""
+
     start: date
     outcome: PeriodOutcome
 
 
 class Track:
+    """Creating a track brings the outcomes of some gates up to date, as far as the `target` period.
+
+    `recorded` holds the outcomes from the ledger, and `outcomes` holds them as they stand now.
+    """
+
     def __init__(
         self, job: Job, ledger: Ledger, target: date, own_gates: list[Gate], has_truth: bool = True
     ) -> None:
@@ -63,7 +70,7 @@ class Track:
             self._update(start)
 
     def tally(self, start: date) -> Tally:
-        """For a report: with its examples paired, if the logs are still there."""
+        """Return a period's counts for its report, with examples paired if the logs are still there."""
         outcome = self.outcomes[start]
         counts = None if start in self._paired else self._with_pairs(start, outcome.files)
         return self._paired.get(start) or (
@@ -76,7 +83,7 @@ class Track:
         )
 
     def _periods(self) -> set[date]:
-        """With those that have no data, since a run on their morning would have said so."""
+        """Return the periods to update, including those without data, which a run would have reported."""
         if self.intake.unplaced or not self._job.period:
             # A file that cannot be read may hold rows of any period.
             return {self.target}
@@ -88,6 +95,7 @@ class Track:
         return known
 
     def _update(self, start: date) -> None:
+        """Judge a period again if its data, its problems or the job changed. Otherwise keep its outcome."""
         batch, old, is_own = self.intake.batches[start], self.recorded.get(start), start == self.target
         problems = batch.problems + (self.intake.unplaced if is_own else [])
         files, is_news = self._reconciled(start, old)
@@ -121,6 +129,7 @@ class Track:
             self.revised.add(start)
 
     def _reconciled(self, start: date, old: PeriodOutcome | None) -> tuple[list[str], bool]:
+        """Return the keys of the counts that stand for a period, and whether they hold new data."""
         batch = self.intake.batches[start]
         if old is None or old.lacks_data or not self._job.period:
             is_gone = old is not None and not batch.files and start != self.target
@@ -151,7 +160,7 @@ class Track:
         return [*old.runs, *([replace(old, runs=[])] if is_news else [])][-BASELINE_PERIODS - BASELINE_GAP :]
 
     def _earlier(self, start: date) -> list[_PastOutcome]:
-        """Oldest first."""
+        """Return the outcomes before a period's own, oldest first."""
         found = []
         for each, outcome in sorted(self.outcomes.items()):
             own = [*outcome.runs, outcome] if each < start else outcome.runs if each == start else []
@@ -159,6 +168,7 @@ class Track:
         return found
 
     def previous(self, start: date) -> PeriodOutcome | None:
+        """Return the outcome just before a period's own, or None."""
         return next((each.outcome for each in reversed(self._earlier(start))), None)
 
     def _judged(self, start: date, outcome: PeriodOutcome) -> PeriodOutcome:
@@ -249,6 +259,7 @@ class Track:
     def _past(
         self, gate: Gate, start: date, now: PeriodOutcome, earlier: list[_PastOutcome]
     ) -> gates.PastPeriods:
+        """Choose the earlier periods with which a gate compares this one."""
         if not gate.looks_back:
             return gates.PastPeriods()
         healthy = [each for each in earlier if each.outcome.status == "passed"]
@@ -273,7 +284,7 @@ class Track:
         return gates.PastPeriods(*(list(self._comparable(start, now, each)) for each in parts))
 
     def _comparable(self, start: date, now: PeriodOutcome, periods: list[_PastOutcome]) -> Iterator[Tally]:
-        """Counts that were made under another [input] serve if they still mean the same."""
+        """Yield earlier periods' counts, except those whose [input] gave their metrics another meaning."""
         for each in periods:
             tally = self._tally_of(each.start, each.outcome.files)
             if each.outcome.settings == now.settings or _metric_inputs(tally.raw) == _metric_inputs(
@@ -282,7 +293,7 @@ class Track:
                 yield tally
 
     def _alike(self, start: date, periods: list[_PastOutcome]) -> list[_PastOutcome]:
-        """Traffic follows the day of the week."""
+        """Keep the periods with comparable traffic, which for days means the same day of the week."""
         is_daily = self._job.period is not None and self._job.period.every == "day"
         return [each for each in periods if not is_daily or each.start.weekday() == start.weekday()]
 
@@ -303,7 +314,7 @@ class Track:
         return found | health.low_truth_coverage(tally.raw, recent)
 
     def _stale(self, start: date, now: PeriodOutcome, earlier: list[_PastOutcome]) -> dict[str, str]:
-        """Yesterday's file under today's name looks healthy, and is not news."""
+        """Warn if a period's file is a copy of an earlier one, which would otherwise look healthy."""
         if self._job.period and not self.intake.is_dated_by_path(start):
             return {}
 
@@ -327,7 +338,7 @@ class Track:
 
 
 def _metric_inputs(counts: RawCounts) -> tuple[object, ...]:
-    """What a model's figures for a whole period rest on."""
+    """Return the settings that a model's metrics for a whole period depend on."""
     own, origin = counts.settings, counts.origin
     columns = [origin.columns.get(role) for role in ("truth", "prediction", "weight", "count")]
     columns.append(None if origin.has_found_cluster else origin.columns.get("cluster"))

@@ -1,4 +1,4 @@
-"""The report's History section."""
+"""Build the History section of a job's report, with its table of gates and their charts over time."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -24,6 +24,7 @@ _WIDE = 700
 
 
 def describe(check: GateResult) -> str:
+    """Name what a gate measured: its metric, with any class, slice and period."""
     words = say("job.rows" if check.metric == "n" else measure(check.metric).title)
     words = words if check.label is None else say("job.metric_of", metric=words, label=check.label)
     for name, value in check.slice.items():
@@ -32,6 +33,7 @@ def describe(check: GateResult) -> str:
 
 
 def section(history: History, start: date, tally: Tally) -> list[Section]:
+    """Build the History section for a period. The list is empty if no gate was checked."""
     calendar, options = history.job.calendar, history.job.report
     checks = sorted(history.outcomes[start].checks, key=lambda check: not check.failed)
     if not checks:
@@ -62,7 +64,7 @@ def section(history: History, start: date, tally: Tally) -> list[Section]:
 
 
 def _word(history: History, start: date) -> str:
-    """A period has not passed if nothing in it was judged. Under a lag, some checks are of a later one."""
+    """Return a period's status for the heading. It has not passed if no gate was judged on it."""
     outcome, awaits_truth = history.outcomes[start], any(gate.needs_truth for gate in history.job.gate)
     is_judged = any(check.is_judged for check in outcome.checks if not (check.period and awaits_truth))
     return outcome.subject_status if is_judged or outcome.status != "passed" else "unjudged"
@@ -129,7 +131,7 @@ def _plot(history: History, periods: list[date], check: GateResult, color: int, 
 
 
 def _band(series: Mapping[int, GateResult], periods: int) -> list[Point | None]:
-    """One closed shape for each unbroken run of periods."""
+    """Outline the confidence band, as one closed shape for each unbroken run of periods."""
     bounds = {
         at: (c.lower, c.upper) for at, c in series.items() if c.lower is not None and c.upper is not None
     }

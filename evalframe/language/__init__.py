@@ -1,4 +1,4 @@
-"""Every sentence of findings, verdicts, reports and emails, in each language."""
+"""This package holds every sentence of findings, verdicts, reports and emails, in each language."""
 
 from evalframe.language.formatting import formatted, say
 

@@ -1,4 +1,4 @@
-"""Every sentence of findings, verdicts, reports and emails.
+"""These are the English sentences of findings, verdicts, reports and emails.
 
 Fields take these format specs:
 

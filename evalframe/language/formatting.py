@@ -1,4 +1,4 @@
-"""Fills a sentence's fields. `english.py` lists the format specs."""
+"""Render phrases as text in the current language. `english.py` lists the format specs of their fields."""
 
 import math
 import re
@@ -23,7 +23,7 @@ _AS_NUMBER = str.maketrans({"−": "-", "∞": "inf", ",": None, "%": None})
 
 
 def say(phrase: Phrase | str, /, **values: Any) -> str:
-    """The words of a phrase, or of a key and its values."""
+    """Render a phrase, or a sentence's key with its values, as text in the current language."""
     phrase = Phrase(phrase, **values) if isinstance(phrase, str) else phrase
     if phrase.key in _renamed.get():
         return _renamed.get()[phrase.key]
@@ -51,7 +51,7 @@ def say(phrase: Phrase | str, /, **values: Any) -> str:
 
 @contextmanager
 def renaming(titles: Mapping[str, str]) -> Iterator[None]:
-    """Within this, some metrics have other titles."""
+    """Within this block, show some metrics under other titles. `titles` is keyed by metric name."""
     token = _renamed.set({f"metric.{name}.title": title for name, title in titles.items()})
     try:
         yield
@@ -67,7 +67,7 @@ def _rendered(value: Any) -> Any:
 
 @cache
 def _figures(sentence: str) -> dict[str, list[str]]:
-    """The fields that are rounded, by spec."""
+    """Return the names of a sentence's rounded fields, grouped by format spec."""
     fields: dict[str, list[str]] = {}
     for _, name, spec, _ in Formatter().parse(sentence):
         if name and spec in _ROUNDED:
@@ -76,7 +76,7 @@ def _figures(sentence: str) -> dict[str, list[str]]:
 
 
 def extra_digits(values: Iterable[float | None], spec: str) -> int:
-    """How many more digits it takes for no two different figures to print alike."""
+    """Return how many more digits it takes for no two different values to print alike."""
     different = {float(f"{value:.12g}") for value in values if value is not None and abs(value) > 1e-12}
     for extra in range(_MOST_EXTRA_DIGITS):
         printed = {float(_ROUNDED[spec](value, extra).translate(_AS_NUMBER)) for value in different}
@@ -86,16 +86,17 @@ def extra_digits(values: Iterable[float | None], spec: str) -> int:
 
 
 def formatted(value: Any, spec: str, among: Iterable[float | None] = ()) -> str:
-    """A figure is told apart from those that it stands `among`."""
+    """Format one value by a spec, with enough digits to tell it from the values it stands `among`."""
     return _field(_rendered(value), spec, extra_digits(among, spec) if spec in _ROUNDED else 0)
 
 
 def count(value: float) -> str:
-    """Whole, or to three significant digits for small weighted sums."""
+    """Format a count as a whole number or, for a small weighted sum, to three significant digits."""
     return f"{value:,.0f}" if value >= 100 or abs(value - round(value)) < 1e-12 else significant(value)
 
 
 def compact(value: float) -> str:
+    """Format a count of 100,000 or more with a suffix, such as 1.2M, and a smaller one in full."""
     for size, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
         if value >= max(size, 1e5):
             return f"{value / size:.3g}{suffix}"
@@ -103,6 +104,7 @@ def compact(value: float) -> str:
 
 
 def significant(value: float, extra: int = 0) -> str:
+    """Format a number to three significant digits and `extra` more, never rounding it up to 1."""
     if not math.isfinite(value):
         return str(value).replace("inf", "∞").replace("-", "−")
     if abs(value) < 1e-12:
@@ -118,7 +120,7 @@ def significant(value: float, extra: int = 0) -> str:
 
 
 def percent(share: float, places: int = 1) -> str:
-    """With more places where fewer would round to all or none."""
+    """Format a share as a percentage, with more places where fewer would round to 0% or 100%."""
     nearest = min(share, 1 - share)
     if nearest < 1e-12:
         return f"{abs(share):.0%}"

@@ -1,4 +1,4 @@
-"""Every sentence in Korean. `english.py` lists the format specs.
+"""These are the Korean translations of every sentence. `english.py` lists the format specs.
 
 `{은}`, `{이}`, `{을}`, `{와}` and `{로}` are particles, which take the form that fits the word before them.
 A job's outcome stays in English, so that one mail filter serves every language.

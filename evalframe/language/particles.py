@@ -5,7 +5,7 @@ import unicodedata
 from typing import Literal
 
 PARTICLES = {"은": "는", "이": "가", "을": "를", "와": "와", "로": "로"}
-"""By the name of its field in a sentence: the form after a vowel."""
+"""Each particle's field name in a sentence is mapped to the form that it takes after a vowel."""
 _AFTER_CONSONANT = {"와": "과", "로": "으로"}
 # A particle goes with the word before a bracketed aside, and no mark is read aloud.
 _UNSPOKEN = re.compile(r"(?:(?<=\S)\([^()]*\)|[^\w%∞])+$")
@@ -27,7 +27,7 @@ def _ending(text: str) -> str | None:
 
 
 def particle_after(text: str, name: str) -> str:
-    """Both forms, after a script whose sound is not known."""
+    """Return the form of a particle that fits after `text`, or both forms if its sound is unknown."""
     after_vowel, after_consonant = PARTICLES[name], _AFTER_CONSONANT.get(name, name)
     if (ending := _ending(text)) is None:
         return "(으)로" if name == "로" else f"{after_consonant}({after_vowel})"

@@ -1,10 +1,10 @@
-"""What logic returns in place of words."""
+"""Logic returns phrases instead of text, so that the language is chosen last."""
 
 from typing import Any
 
 
 class Phrase:
-    """A sentence's key and its values, which may be phrases too. `say` chooses the words."""
+    """A phrase is a sentence's key with its values, which may be phrases too. `say` renders it as text."""
 
     def __init__(self, key: str, /, **values: Any) -> None:
         self.key, self.values = key, values
@@ -14,7 +14,7 @@ class Phrase:
 
 
 class OwnWords(Phrase):
-    """A phrase that brings its own English, for a language that does not have its key."""
+    """This phrase carries its own English text, for a language that does not have its key."""
 
     def __init__(self, key: str, text: str, /, **values: Any) -> None:
         super().__init__(key, **values)
@@ -22,5 +22,5 @@ class OwnWords(Phrase):
 
 
 def with_prefixes(groups: dict[str, dict[str, str]]) -> dict[str, str]:
-    """A language's sentences by their whole keys, from groups that share the start of theirs."""
+    """Flatten groups of sentences into one mapping, prefixing each key with that of its group."""
     return {prefix + key: sentence for prefix, group in groups.items() for key, sentence in group.items()}

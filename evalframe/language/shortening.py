@@ -1,4 +1,4 @@
-"""Long names cut to a width, so that different ones still read differently."""
+"""Shorten long names to a width, so that different names still read differently."""
 
 import re
 import unicodedata
@@ -19,7 +19,7 @@ _short_names: ContextVar[Callable[[int], dict[str, str]]] = ContextVar("short na
 
 @contextmanager
 def telling_apart(names: Iterable[object]) -> Iterator[None]:
-    """Within this, no two of the names are shortened alike."""
+    """Within this block, `shorten` never gives two of these names the same short form."""
     token = _short_names.set(cache(partial(_distinct, [name for name in names if isinstance(name, str)])))
     try:
         yield
@@ -28,12 +28,15 @@ def telling_apart(names: Iterable[object]) -> Iterator[None]:
 
 
 def width_of(text: str) -> int:
-    """Wide letters count twice."""
+    """Return the display width of text, in which an East Asian wide character counts twice."""
     return len(text) + sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
 
 
 def shorten(text: object, width: int = NAME_WIDTH) -> str:
-    """One line that keeps both ends, since long names often differ only at one. Control characters show."""
+    """Cut text to one line of this width, and escape its control characters.
+
+    Both ends are kept, since long names often differ only at one.
+    """
     short = _ends(str(text), width)
     return short if short == text else _short_names.get()(width).get(str(text), short)
 
@@ -48,7 +51,7 @@ def _ends(text: str, width: int) -> str:
 
 
 def _distinct(names: list[str], width: int) -> dict[str, str]:
-    """For the names whose ends are alike."""
+    """Return distinct short forms for those names that would otherwise be shortened alike."""
     alike: dict[str, list[str]] = {}
     for name in dict.fromkeys(name for name in names if 2 * len(name) > width or _CONTROLS.search(name)):
         alike.setdefault(_ends(name, width), []).append(name)

@@ -1,4 +1,4 @@
-"""The language that `say` speaks, and the names that it gives to classes."""
+"""The current language, and the display names of classes, are held here for `say` to use."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -16,9 +16,11 @@ MODULES = {"en": "english", "ko": "korean"}
 
 @dataclass(frozen=True)
 class Voice:
+    """A report is written in one language, with optional display names for its classes."""
+
     language: Language = "en"
     names: Mapping[Any, str] = field(default_factory=dict)
-    """To show in place of labels."""
+    """The names to show in place of labels."""
 
     def __post_init__(self) -> None:
         if self.language not in list(MODULES):
@@ -30,11 +32,13 @@ class Voice:
 
     @cached_property
     def sentences(self) -> Mapping[str, str]:
+        """The language's sentences by key, which are imported on first use."""
         found: Mapping[str, str] = import_module(f"evalframe.language.{MODULES[self.language]}").SENTENCES
         return found
 
     @contextmanager
     def speaking(self) -> Iterator[None]:
+        """Within this block, `say` uses this language and these display names."""
         token = _current.set(self)
         try:
             yield
@@ -47,8 +51,10 @@ _current: ContextVar[Voice] = ContextVar("voice", default=_PLAIN)
 
 
 def current() -> Voice:
+    """Return the language and display names that are in effect."""
     return _current.get()
 
 
 def shown(label: object) -> object:
+    """Return a label's display name, or the label itself if it has none."""
     return current().names.get(str(label), label)

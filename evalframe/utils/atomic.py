@@ -1,4 +1,4 @@
-"""Write a file whole or not at all."""
+"""Output files are written atomically: whole, or not at all."""
 
 import os
 import re
@@ -13,7 +13,7 @@ PathLike = str | os.PathLike[str]
 
 
 def local_path(path: PathLike) -> Path:
-    """The path on this machine that a caller means. The URL of a store is refused."""
+    """Convert a path or a `file://` URL to a local path. The URL of an object store is refused."""
     text = os.fspath(path)
     # `Path` has often made one slash of the two already. A drive has one letter.
     if not (url := re.match(r"([a-zA-Z][a-zA-Z0-9+]+):[/\\]", text)):
@@ -31,14 +31,14 @@ def local_path(path: PathLike) -> Path:
 
 
 def remove_temporary_files(folder: Path) -> None:
-    """Remove the drafts of killed writers. The caller must be the only one writing in `folder`."""
+    """Remove what killed writers left in a folder. The caller must be its only writer."""
     for temporary in folder.glob(".evalframe-*.tmp"):
         with suppress(OSError):
             temporary.unlink()
 
 
 def output_path(output: PathLike, inputs: Iterable[str | Path] = ()) -> Path:
-    """Where to write. An input is refused under any of its names, even within a table that is a folder."""
+    """Validate an output path. It must not be an input under any name, nor lie in a folder that is one."""
     path = local_path(output)
     if path.name in ("", "..") or os.fspath(output).endswith(("/", os.sep)):
         raise UsageError(f"{os.fspath(output)!r} names no file. End it with a file's name.")

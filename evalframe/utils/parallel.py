@@ -1,4 +1,4 @@
-"""Threads: one for each piece of NumPy's work, since it uses one core; and Polars' own, after a fork."""
+"""NumPy work is spread over threads here, and a forked process in which Polars would hang is refused."""
 
 import os
 import sys
@@ -43,7 +43,7 @@ def _polars_answers(process: int) -> bool:
 
 
 def in_parallel(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
-    """`map`, on as many threads as Polars has. Items are taken only as threads come free."""
+    """Map `work` over `items` in order, on as many threads as Polars has, taking items only as needed."""
     rest, threads = iter(items), min(pl.thread_pool_size(), _MOST_THREADS)
     first = list(islice(rest, min(threads, 2)))
     items, is_alone = chain(iter(first), rest), len(first) < 2

@@ -1,4 +1,4 @@
-"""A progress bar on standard error, for work that keeps a person waiting."""
+"""Work that keeps a person waiting shows a progress bar on standard error."""
 
 import os
 import sys
