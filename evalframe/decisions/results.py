@@ -13,14 +13,14 @@ from evalframe.options import Label
 
 @dataclass(frozen=True)
 class Finding:
-    """Something that a reader of the numbers should know."""
+    """A finding is something that a reader of the metrics should know. See `Evaluation.findings`."""
 
     code: str
     """The rule that found it. Codes, and the keys of their evidence, are stable."""
     severity: Severity
-    """Each code has one."""
+    """How serious the finding is, which depends only on its code."""
     model: str | None = None
-    """None if it is about the log, or about all models."""
+    """The model that it is about, or None if it is about the log or all models."""
     label: Label | None = None
     """The class that it is about, if any."""
     group: dict[str, Any] | None = field(default=None, hash=False)
@@ -28,7 +28,7 @@ class Finding:
     evidence: dict[str, Any] = field(default_factory=dict, hash=False)
     """The figures behind it, unrounded."""
     message: str = ""
-    """For people. Its wording may change."""
+    """The finding in words, for people. Its wording may change."""
 
     def __str__(self) -> str:
         return self.message
@@ -36,18 +36,18 @@ class Finding:
 
 @dataclass(frozen=True)
 class Verdict:
-    """Which model to use, and how sure that is."""
+    """A verdict says which model to use, and how sure that is. Get one from `Evaluation.verdict`."""
 
     kind: Kind
-    """Only `best` says that the leader beats its rivals."""
+    """The kind of conclusion. Only `best` says that the leader beats its rivals."""
     model: str
-    """The leader, whatever the kind."""
+    """The model that ranks first, whatever the kind."""
     runner_up: str | None
-    """The next in rank. None with one model."""
+    """The model that ranks second, or None if there is only one."""
     threshold: float | None
-    """The leader's new cut-off, if it should move."""
+    """The leader's new decision threshold, or None if it should not move."""
     message: str
-    """For people. Its wording may change."""
+    """The verdict in words, for people. Its wording may change."""
     cases_needed: int | None = None
     """For `too_close`: about how many cases in all would settle it to within the margin."""
 

@@ -30,8 +30,8 @@ def define_metric(name: str, expression: pl.Expr | str, *, higher_is_better: boo
         name: Up to 60 letters, digits and underscores, with no digit first. It cannot be the name of a
             built-in metric or column, `cost` or an average (`macro`, `weighted`, `micro`), nor start with an
             average or `slice` and an underscore. Defining it again replaces it.
-        expression: Of the columns `tp fp fn tn`: a Polars expression, or arithmetic in SQL.
-        higher_is_better: False for a loss.
+        expression: The formula over the columns `tp fp fn tn`, as a Polars expression or SQL arithmetic.
+        higher_is_better: Whether a higher value is better. It is False for a loss.
 
     >>> define_metric("profit", pl.col("tp") * 40 - pl.col("fp") * 3)
     """

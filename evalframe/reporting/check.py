@@ -22,7 +22,10 @@ _MOST_SLICES = 10
 
 
 class Check:
-    """Whether a candidate may replace its baseline, from `Evaluation.check`. It is true if it passed."""
+    """A check says whether a candidate model may replace its baseline. Get one from `Evaluation.check`.
+
+    It is truthy if it passed.
+    """
 
     def __init__(self, release: Release) -> None:
         self._release, self._table = release, tables.changes(release)
@@ -31,7 +34,7 @@ class Check:
 
     @property
     def outcome(self) -> CheckOutcome:
-        """`"pass"`, `"fail"` or `"unsure"`."""
+        """The outcome of the check: `"pass"`, `"fail"` or `"unsure"`."""
         return self._release.outcome
 
     @property
@@ -41,17 +44,20 @@ class Check:
 
     @property
     def table(self) -> pl.DataFrame:
-        """The slices, then `whole metric candidate baseline difference lower upper outcome`."""
+        """A row for each metric, on the whole log and in each slice.
+
+        The columns are the slices, then `whole metric candidate baseline difference lower upper outcome`.
+        """
         return self._table
 
     @property
     def fixed(self) -> int | None:
-        """The paired examples that only the candidate gets right. None without pairs."""
+        """The number of paired examples that only the candidate gets right, or None without pairs."""
         return self._answers and self._answers[0]
 
     @property
     def broken(self) -> int | None:
-        """The paired examples that only the baseline gets right. None without pairs."""
+        """The number of paired examples that only the baseline gets right, or None without pairs."""
         return self._answers and self._answers[1]
 
     @property
@@ -60,12 +66,14 @@ class Check:
         return sample_size.cases if (sample_size := self._release.sample_size) else None
 
     def to_markdown(self) -> str:
-        """For a comment on a pull request."""
+        """Return the check as Markdown, such as for a comment on a pull request."""
         return markdown.document(*self._page)
 
     def to_json(self) -> str:
-        """Unrounded. The keys are `evalframe candidate baseline margin outcome passed fixed broken
-        cases_needed text table`.
+        """Return the check as JSON, unrounded.
+
+        The keys are `evalframe candidate baseline margin outcome passed fixed broken cases_needed text
+        table`.
         """
         named = dict(zip(("candidate", "baseline"), self._release.pair, strict=True))
         facts = {

@@ -56,7 +56,7 @@ def check_format(path: PathLike) -> str:
 
 
 class Report:
-    """An explained comparison. Get one from `Evaluation.report`."""
+    """A report compares the models and explains the verdict. Get one from `Evaluation.report`."""
 
     def __init__(
         self,
@@ -84,7 +84,7 @@ class Report:
 
     @property
     def title(self) -> str:
-        """Shown above the verdict."""
+        """The title, which is shown above the verdict."""
         return self._title
 
     @property
@@ -94,19 +94,19 @@ class Report:
 
     @property
     def verdict(self) -> Verdict:
-        """What `Evaluation.verdict` gives, in the report's language."""
+        """The verdict that `Evaluation.verdict` gives, in the report's language."""
         return self._subject.verdict
 
     def to_html(self) -> str:
-        """One self-contained page, with no script and no request."""
+        """Return the report as one self-contained HTML page, with no script and no network request."""
         return self._html
 
     def to_pdf(self) -> bytes:
-        """A tagged PDF of A4 pages."""
+        """Return the report as a tagged PDF of A4 pages."""
         return self._pdf
 
     def to_json(self) -> str:
-        """The verdict, the findings and the tables of default metrics, unrounded.
+        """Return the verdict, the findings and the tables of default metrics as JSON, unrounded.
 
         The keys are `evalframe title text rank_by miss_cost positive approximate verdict findings summary
         per_class fold_summary margin tune cluster`.
@@ -114,21 +114,21 @@ class Report:
         return data.to_json(data.report_data(self._subject, self._title, self.to_text()))
 
     def to_text(self) -> str:
-        """Page 1, without its chart."""
+        """Return the report's first page as plain text, without its chart."""
         return text.front_text(self._title, self._front, self._banner)
 
     def to_markdown(self) -> str:
-        """Page 1, with its chart as a table."""
+        """Return the report's first page as Markdown, with its chart as a table."""
         return markdown.front_page(self._title, self._front, self._banner)
 
     def figures(self) -> dict[str, str]:
-        """Each chart as a stand-alone SVG document, by names such as `front`, `matrix` and `roc`."""
+        """Return each chart as a stand-alone SVG document, by names such as `front`, `matrix` and `roc`."""
         blocks = [self._front.chart, *(block for section in self._sections for block in section.blocks)]
         with self._subject.speaking():
             return figures.figures(blocks)
 
     def save(self, path: PathLike) -> None:
-        """Write .html, .pdf, .json or .md, whole or not at all."""
+        """Write the report as .html, .pdf, .json or .md, by the path's suffix, whole or not at all."""
         suffix = check_format(path)
         target = atomic.output_path(path, {*self._tally.raw.inputs, *filter(None, [self._template])})
         texts = {".html": self.to_html, ".json": self.to_json, ".md": self.to_markdown}
