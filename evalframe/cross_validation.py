@@ -34,15 +34,15 @@ def cross_predict(
     each class, from `predict_proba` or else `decision_function`.
 
     Args:
-        models: A mapping of names to scikit-learn-style estimators. A list of them, or a single one, is named
-            by class.
+        models: A mapping of names to scikit-learn-style estimators.
+            Those in a list, or a single one, are named by their class.
         data: The table of features and true labels.
         target: The column of true labels.
         features: The columns to fit on. The default is all but `target` and `group`, and no pandas index.
         k: The number of folds.
         repeats: How many times to repeat the cross-validation, each time with other folds.
-        group: The columns that identify a group, whose rows stay in one fold. An estimator's own
-            cross-validation keeps groups whole too.
+        group: The columns that identify a group, whose rows stay in one fold.
+            An estimator's own cross-validation keeps groups whole too.
         seed: The seed that assigns rows to folds.
     """
     try:

@@ -167,8 +167,8 @@ class Evaluation:
             baseline: The model to test each other one against. The default is to test every pair.
             by: The slices to keep apart. The default is those given to `evaluate`, and `[]` pools them.
             metrics: A metric's name or a list of them, in place of the defaults.
-            method: What the test pairs. "auto" uses examples if the log pairs them, else folds, else an
-                unpaired test.
+            method: Whether the test pairs examples or folds.
+                "auto" uses examples if the log pairs them, else folds, else an unpaired test.
             level: The confidence level of the two-sided intervals.
             seed: The seed of the bootstrap and of any other resampling.
         """
@@ -212,8 +212,8 @@ class Evaluation:
             min_precision: The goal is the highest recall at this precision or more.
             min_specificity: The goal is the highest recall at this specificity or more.
             max_flagged: The goal is the highest recall while at most this share of the cases is flagged.
-            level: With this confidence level, a minimum or maximum must hold for the one-sided confidence
-                bound, and not only for the estimate.
+            level: The confidence level at which a minimum or maximum must hold, one-sided.
+                Without it, only the estimate must meet the goal.
         """
         from evalframe.metrics.curves import for_each_label
         from evalframe.stats.tables import best_threshold
@@ -279,13 +279,15 @@ class Evaluation:
         """Decide which model to use, and say how sure that choice is.
 
         Args:
-            rank_by: The metric to rank models by. The default is macro_f1; average_precision if a model has
-                only scores that are not probabilities; or micro_f1 if one often gives tags that no case has.
-            miss_cost: How many false positives one false negative is worth. Models are then ranked by their
-                cost per case, so it excludes `rank_by`.
+            rank_by: The metric to rank models by. The default is usually macro_f1.
+                It is average_precision if a model has only scores that are not probabilities, and micro_f1 if
+                a model often gives tags that no case has.
+            miss_cost: How many false positives one false negative is worth.
+                Models are then ranked by their cost per case, so it excludes `rank_by`.
             margin: The smallest gap between models that matters, in the ranking metric's own units.
-            tune: Whether a model's threshold may be tuned. By default it may, unless `threshold` was given, a
-                model abstains, or flagging all or nothing would win the ranking metric.
+            tune: Whether a model's threshold may be tuned.
+                By default it may, unless `threshold` was given, a model abstains, or flagging all or nothing
+                would win the ranking metric.
         """
         from evalframe.decisions.leaderboard import rank_models
         from evalframe.decisions.results import verdict_of
@@ -386,8 +388,8 @@ class Evaluation:
 
         Args:
             path: The file to write, which is a zip archive.
-            key: A secret. Given to `load` too, it lets `merge` match this shard's clusters with another's.
-                Whoever has it and a list of names can look up their truths.
+            key: A secret that, given to `load` too, lets `merge` match clusters between shards.
+                Whoever has it and a list of names can look up their true labels.
         """
         from evalframe.counts import storage
 
@@ -456,32 +458,34 @@ def evaluate(
     to counts here, and is never read again.
 
     Args:
-        data: A Polars, pandas, Arrow, DuckDB or Spark table; a mapping of column names to values; a file,
-            folder, glob or list of them, local or in an object store; or a mapping of model names to any of
-            these. `{fields}` in a path become columns.
+        data: The log, as a table, as files, or as a mapping of model names to either.
+            A table is a Polars, pandas, Arrow, DuckDB or Spark one, or a mapping of column names to values.
+            Files are a path, folder, glob or list of them, local or in an object store. `{fields}` in a path
+            become columns.
         truth: The column of true labels or lists of tags, or a mapping of each tag to its column of 0 and 1.
             It is found by name when left out.
-        prediction: The column of predicted labels or tags; a list, one column for each model; a mapping of
-            each tag to its column; or None to predict from the scores. It is found by name when left out.
+        prediction: The column of predicted labels or tags, which is found by name when left out.
+            A list gives one column for each model, and a mapping one for each tag. With None, predictions
+            come from the scores.
         model: The column that names each row's model, or None. It is found by name when left out.
         fold: The column of cross-validation folds, or None. It is found by name when left out.
-        repeat: The column of training seeds, sampled answers or rounds of cross-validation, or None. It is
-            found by name when left out.
+        repeat: The column of training seeds, sampled answers or rounds of cross-validation, or None.
+            It is found by name when left out.
         id: The column that identifies an example across models, for paired tests.
         weight: The column of sample weights. They change the metrics, but not `n`.
         count: The column that says how many identical rows each row stands for.
-        cluster: The column of patients, users or documents that rows share, or None. Confidence intervals
-            and tests allow for it. It is found by name when left out.
+        cluster: The column of patients, users or documents that rows share, or None.
+            Confidence intervals and tests allow for it. It is found by name when left out.
         positive: The positive class. It is inferred only for Boolean or 0/1 labels.
         labels: The classes, in the order for results. Any other label is an error.
-        missing: Whether a row that lacks a value is an error or is dropped. With abstain, a blank prediction
-            means that the model gave no answer.
+        missing: Whether a row that lacks a value is an error or is dropped.
+            With abstain, a blank prediction means that the model gave no answer.
         abstain: The predictions that mean no answer. Each counts as a miss of its true class.
         separator: The text between the tags of a multilabel log, such as the bar in cat|dog.
-        score: The column of the positive class's scores; a list, one column for each model; a mapping of
-            each label to its column; or one column of vectors, in the order of `labels`.
-        threshold: The decision threshold, for scores without predictions. A row is positive when
-            `score >= threshold`. A mapping gives each tag its own.
+        score: The column of the positive class's scores, or of vectors in the order of `labels`.
+            A list gives one column for each model, and a mapping one for each label.
+        threshold: The decision threshold, for scores without predictions.
+            A row is positive when `score >= threshold`. A mapping gives each tag its own.
         score_bins: Count scores on a fixed grid, which bounds memory and makes their metrics approximate.
         by: The columns to slice results by. A mapping renames them.
         explore: The columns to search for weak slices. A mapping gives the bin edges of a number or a date.
@@ -490,8 +494,8 @@ def evaluate(
         truth_time: The time column of `truth_from`. Where an id is listed twice, its latest row wins.
         encoding: The encoding of text files, if it is not UTF-8.
         sheet: The sheet of a workbook, by name or by its number from 1.
-        allow: The code that a refusal gave, to evaluate the log as it stands. The doubt then becomes a
-            finding.
+        allow: The code that a refusal gave, to evaluate the log as it stands.
+            The doubt then becomes a finding.
 
     Raises:
         UsageError: An argument is wrong, whatever the data holds.
@@ -531,8 +535,9 @@ def from_matrix(
 
     Args:
         matrix: A square table of counts, or a mapping of model names to such tables.
-        rows: What the rows stand for. It is required because matrices are printed both ways, and the wrong
-            one swaps precision with recall.
+        rows: Whether the matrix has a row for each true class or for each predicted one.
+            It is required because matrices are printed both ways, and the wrong one swaps precision with
+            recall.
         labels: The classes, in the matrix's order.
         positive: The positive class.
 

@@ -1,12 +1,14 @@
 """An editor completes the public names and explains them, and a type checker refuses a wrong one."""
 
 import inspect
+import re
 
 import jedi
 import mypy.api
 import pytest
 
 import evalframe
+from scripts import api_page
 from tests.support.manual import PROJECT
 
 OPENING = "import evalframe\nev = evalframe.evaluate('log.csv')\n"
@@ -35,6 +37,14 @@ def test_jedi_completes_the_members_of_a_result_with_their_help(line, owner):
 
 def test_jedi_completes_the_names_that_load_on_use():
     assert set(evalframe.__all__) <= completions("evalframe.").keys()
+
+
+def test_the_first_line_of_each_summary_and_argument_ends_a_sentence():
+    """Beside a keyword that is being typed, Pyright shows only that line."""
+    for name, thing in api_page.entries().items():
+        text = inspect.getdoc(thing)
+        lines = [text.partition("\n")[0], *re.findall(r"^    \w+: .*", text, re.M)]
+        assert [line for line in lines if not line.endswith(".")] == [], name
 
 
 @pytest.mark.slow

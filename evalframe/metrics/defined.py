@@ -27,9 +27,9 @@ def define_metric(name: str, expression: pl.Expr | str, *, higher_is_better: boo
     """Add a metric of one class. It then works wherever a built-in one does, until the program ends.
 
     Args:
-        name: Up to 60 letters, digits and underscores, with no digit first. It cannot be the name of a
-            built-in metric or column, `cost` or an average (`macro`, `weighted`, `micro`), nor start with an
-            average or `slice` and an underscore. Defining it again replaces it.
+        name: The metric's name: up to 60 letters, digits and underscores, with no digit first.
+            It cannot be the name of a built-in metric or column, `cost` or an average (`macro`, `weighted`,
+            `micro`), nor start with an average or `slice` and an underscore. Defining it again replaces it.
         expression: The formula over the columns `tp fp fn tn`, as a Polars expression or SQL arithmetic.
         higher_is_better: Whether a higher value is better. It is False for a loss.
 
