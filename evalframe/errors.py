@@ -1,4 +1,4 @@
-"""Errors, warnings, and the helpers that let a message name its fix."""
+"""The errors and warnings that evalframe raises, and helpers that let a message name its fix."""
 
 import json
 import warnings
@@ -12,15 +12,15 @@ from typing import Literal
 
 
 class EvalframeError(Exception):
-    """Base of every error that evalframe raises on purpose."""
+    """Every error that evalframe raises on purpose derives from this class."""
 
 
 class InputError(EvalframeError, ValueError):
-    """The data or an argument cannot give a trustworthy result."""
+    """The data or an argument cannot give a trustworthy result. The message says how to fix it."""
 
 
 class UsageError(InputError):
-    """An argument or job file is wrong, whatever the data holds."""
+    """An argument or a job file is wrong, whatever the data holds."""
 
 
 class RenderError(EvalframeError):
@@ -32,31 +32,44 @@ class DeliveryError(EvalframeError):
 
 
 class EvalframeWarning(UserWarning):
-    """The result was computed, but something in the input deserves a look."""
-
-
-Dialect = Literal["python", "flag", "toml"]
-_dialect: ContextVar[Dialect] = ContextVar("dialect", default="python")
+    """The result was computed, but something in the input deserves a look. No figure is in doubt."""
 
 
 @contextmanager
-def speaking(dialect: Dialect) -> Iterator[None]:
-    """Spell suggested arguments the way the caller would type them."""
-    token = _dialect.set(dialect)
+def public_errors() -> Iterator[None]:
+    """Re-raise an internal subclass of `InputError` as its public base class, which a caller can import."""
+    try:
+        yield
+    except InputError as error:
+        public = next(base for base in type(error).__mro__ if base.__module__ == __name__)
+        if type(error) is public:
+            raise
+        raise public(*error.args).with_traceback(error.__traceback__) from error.__cause__
+
+
+Syntax = Literal["python", "flag", "toml"]
+"""A caller passes arguments as Python keywords, command-line flags or the keys of a job file."""
+_syntax: ContextVar[Syntax] = ContextVar("syntax", default="python")
+
+
+@contextmanager
+def argument_syntax(syntax: Syntax) -> Iterator[None]:
+    """Within this block, spell the arguments in messages the way that the caller would type them."""
+    token = _syntax.set(syntax)
     try:
         yield
     finally:
-        _dialect.reset(token)
+        _syntax.reset(token)
 
 
 def argument(name: str, value: object = ...) -> str:
-    """An argument as the caller would type it: `truth="y"`, `--truth y` or `truth = "y"`."""
-    dialect = _dialect.get()
-    if dialect == "flag":
+    """Spell an argument as the caller would type it: `truth="y"`, `--truth y` or `truth = "y"`."""
+    syntax = _syntax.get()
+    if syntax == "flag":
         return _flag(name, value)
     if value is ...:
-        return f"{name}=" if dialect == "python" else f"`{name}`"
-    if dialect == "python":
+        return f"{name}=" if syntax == "python" else f"`{name}`"
+    if syntax == "python":
         return f"{name}={value if value is None or isinstance(value, bool) else _literal(value)}"
     if isinstance(value, dict):
         return f"{name} = {{ {', '.join(f'{_literal(k)} = {_literal(v)}' for k, v in value.items())} }}"
@@ -64,7 +77,7 @@ def argument(name: str, value: object = ...) -> str:
 
 
 def suggested(name: str, value: object) -> str:
-    """An `argument` that mends the fault. The tests follow each one, and check that it does."""
+    """Spell an argument that fixes the error. The tests apply each suggestion, and check that it does."""
     return argument(name, value)
 
 
@@ -88,30 +101,43 @@ def _flag(name: str, value: object) -> str:
 
 
 def listing(values: Iterable[object], most: int = 12) -> str:
-    """A few values for a message, each cut to a readable length."""
+    """Format the first few values for a message, each cut to a readable length."""
     first = list(islice(values, most + 1))
     shown = [repr(value[:60] if isinstance(value, str) else value) for value in first[:most]]
     return ", ".join([*shown, "..."] if len(first) > most else shown) or "none"
 
 
+_is_redacted: ContextVar[bool] = ContextVar("is_redacted", default=False)
+
+
+@contextmanager
+def redacting() -> Iterator[None]:
+    """Within this block, keep the values in the log's rows out of messages. Jobs email their errors."""
+    token = _is_redacted.set(True)
+    try:
+        yield
+    finally:
+        _is_redacted.reset(token)
+
+
 def is_discreet() -> bool:
-    """A job's errors are emailed, so they must not hold what is in the log's rows."""
-    return _dialect.get() == "toml"
+    """Return whether messages must leave out the values in the log's rows."""
+    return _is_redacted.get()
 
 
 def quoted(values: Iterable[object], most: int = 12) -> str:
-    """A `listing` of values from the log's rows."""
+    """Format values from the log's rows for a message, unless they must be redacted."""
     return "(not shown)" if is_discreet() else listing(values, most)
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the closest choice, or nothing."""
+    """Return a "Did you mean" sentence for the closest choice, or an empty string if none is close."""
     close = get_close_matches(word, list(choices), n=1)
     return f" Did you mean {close[0]!r}?" if close else ""
 
 
 def warn(message: str) -> None:
-    """Warn at the caller's own line."""
+    """Issue an `EvalframeWarning` that points at the caller's own line, outside this package."""
     import inspect
 
     package, frame, depth = str(Path(__file__).parent), inspect.currentframe(), 1

@@ -1,4 +1,4 @@
-"""Splitting data for training and cross-validation."""
+"""Split data into training, validation and test sets, or into folds for cross-validation."""
 
 import re
 from collections.abc import Sequence
@@ -30,16 +30,23 @@ def split(
     group: ColumnNames = None,
     seed: int = 0,
 ) -> Frame:
-    """Add a `split` column of "train", "validation" and "test". Lazy in, lazy out.
+    """Add a `split` column that assigns each row to "train", "validation" or "test".
 
-    `validation` is a share of what the test set leaves, so the default is 72, 8 and 20%. `stratify` keeps
-    each class's share in every part, and `group` keeps a group's rows in one part.
+    A LazyFrame gives a LazyFrame, and any other table a DataFrame. The defaults give 72%, 8% and 20%.
+
+    Args:
+        data: The table to split.
+        test: The share of the rows that go to the test set.
+        validation: The share of the remaining rows that go to the validation set.
+        stratify: The columns whose classes keep their shares in every part.
+        group: The columns that identify a group, whose rows stay in one part.
+        seed: The seed of the shuffle.
     """
     for name, share in (("test", test), ("validation", validation)):
         if not (isinstance(share, Real) and 0 <= share < 1):
             raise UsageError(f"{argument(name, share)} must be a share from 0 to just under 1, such as 0.2.")
     group = names_in(group) or None
-    frame = _checked(data, "split", stratify, group, seed)
+    frame = _validated_frame(data, "split", stratify, group, seed)
     units = _units(frame.lazy(), stratify, group, seed)
     size = pl.col("size").cast(pl.Int64)
     # A unit goes to the part that holds its midpoint.
@@ -65,31 +72,38 @@ def split(
 def assign_folds(
     data: Frame, *, k: int = 5, stratify: ColumnNames = None, group: ColumnNames = None, seed: int = 0
 ) -> Frame:
-    """Add a `fold` column, 0 to k-1, so that every row is validated exactly once. Lazy in, lazy out.
+    """Add a `fold` column, from 0 to k-1, so that every row is validated exactly once.
 
-    `stratify` spreads each class evenly over the folds, and `group` keeps a group's rows in one fold.
+    A LazyFrame gives a LazyFrame, and any other table a DataFrame.
+
+    Args:
+        data: The table to divide.
+        k: The number of folds.
+        stratify: The columns whose classes are spread evenly over the folds.
+        group: The columns that identify a group, whose rows stay in one fold.
+        seed: The seed of the shuffle.
     """
     if not isinstance(k, Integral) or k < 2:
         raise UsageError(f"{argument('k', k)} must be a whole number, 2 or more.")
     group = names_in(group) or None
-    frame = _checked(data, "fold", stratify, group, seed)
+    frame = _validated_frame(data, "fold", stratify, group, seed)
     _check_sizes(frame.lazy(), k, stratify, group)
     units = _units(frame.lazy(), stratify, group, seed)
     turn = pl.int_range(pl.len(), dtype=pl.Int64)
     if group is None:
         return _attach(frame, units.with_columns(value=turn % k), group, "fold")
-    dealt = units.map_batches(
-        lambda groups: _deal(groups, k),
+    assigned = units.map_batches(
+        lambda groups: _assign_groups(groups, k),
         schema={**units.collect_schema(), "value": pl.Int64},
         projection_pushdown=False,
         predicate_pushdown=False,
         slice_pushdown=False,
     )
-    return _attach(frame, dealt, group, "fold")
+    return _attach(frame, assigned, group, "fold")
 
 
-def _deal(groups: pl.DataFrame, k: int) -> pl.DataFrame:
-    """Largest first, each group goes to the fold that has least of its stratum, and then fewest rows."""
+def _assign_groups(groups: pl.DataFrame, k: int) -> pl.DataFrame:
+    """Assign groups greedily, largest first, to the fold with least of their stratum, then fewest rows."""
     groups = groups.sort("stratum", "held", "size", descending=[False, True, True], maintain_order=True)
     rows, held, current, folds = [0] * k, [0] * k, None, []
     for stratum, of_stratum, size in groups.select("stratum", "held", "size").iter_rows():
@@ -102,7 +116,7 @@ def _deal(groups: pl.DataFrame, k: int) -> pl.DataFrame:
     return groups.with_columns(value=pl.Series(folds, dtype=pl.Int64))
 
 
-def _checked(data: Frame, added: str, stratify: ColumnNames, group: ColumnNames, seed: int) -> Frame:
+def _validated_frame(data: Frame, added: str, stratify: ColumnNames, group: ColumnNames, seed: int) -> Frame:
     if not isinstance(seed, Integral):
         raise UsageError(f"{argument('seed', seed)} must be a whole number.")
     frame: Frame = to_polars(data)
@@ -111,12 +125,13 @@ def _checked(data: Frame, added: str, stratify: ColumnNames, group: ColumnNames,
     if added in columns:
         raise InputError(f"The data already has a column {added!r}. Drop or rename it first.")
     if isinstance(frame, pl.LazyFrame) and _REORDERING.search(frame.explain(optimized=False)):
-        # Rows are dealt by their position, so their order must be settled first.
+        # Rows are assigned by position, so their order must be fixed first.
         return frame.collect().lazy()
     return frame
 
 
 def require_columns(columns: list[str], wanted: dict[str, list[str]]) -> None:
+    """Raise unless the data has every column in `wanted`, which maps arguments to the names given."""
     for role, names in wanted.items():
         for name in names:
             if name not in columns:
@@ -131,7 +146,7 @@ def _key(names: ColumnNames) -> pl.Expr:
 
 
 def _shuffled(index: pl.Expr, seed: int) -> pl.Expr:
-    """SplitMix64, spelled out because Polars' own shuffle and hash may change between versions."""
+    """Hash row numbers with SplitMix64. Polars' own shuffle and hash may change between versions."""
 
     def constant(value: int) -> pl.Expr:
         return pl.lit(value & _MASK, pl.UInt64)
@@ -145,7 +160,7 @@ def _shuffled(index: pl.Expr, seed: int) -> pl.Expr:
 
 
 def _units(frame: pl.LazyFrame, stratify: ColumnNames, group: ColumnNames, seed: int) -> pl.LazyFrame:
-    """The rows or groups to deal out, by stratum and then at random. `row` is a unit's first row."""
+    """List the rows or groups to assign, by stratum and then at random. `row` is a unit's first row."""
     rows = frame.select(of_class=_key(stratify), of_group=_key(group)).with_row_index("row")
     # Strata are numbered by rarity. A group belongs to its rarest class, the one that most needs spreading.
     rarity = pl.len().over("of_class").cast(pl.UInt64) * (1 << 32) + pl.col("row").min().over("of_class")

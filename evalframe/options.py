@@ -1,4 +1,4 @@
-"""What the caller asked for: the arguments of `evaluate`, checked before any data is read."""
+"""The arguments of `evaluate` are held in a `Request`, which validates them before any data is read."""
 
 import codecs
 import math
@@ -8,26 +8,22 @@ from dataclasses import dataclass
 from datetime import date
 from enum import Enum
 from numbers import Real
-from typing import Annotated, Any, Literal, cast, get_args
+from typing import Any, Literal, cast, get_args
 
 from evalframe.doubts import codes_in
 from evalframe.errors import UsageError, argument, listing, suggested
-from evalframe.utils.declarations import Purpose, declare
 
 Label = bool | int | float | str
 Edge = int | float | str
-"""A number, or a day as 2026-03-01."""
+"""A bin edge is a number, or a day written as 2026-03-01."""
 Missing = Literal["raise", "drop", "abstain"]
 ONE_COLUMN_ROLES = ("truth", "model", "fold", "repeat", "id", "weight", "count", "cluster")
 MAX_EXPLORED = 50
 MAX_EDGES = 100
 
 
-Source = Annotated[Any, "A table, which only a program can pass."]
-
-
 class Auto(Enum):
-    """The default of an argument whose column is found by its name."""
+    """`AUTO` is the default of an argument whose column is found by its name."""
 
     AUTO = "auto"
 
@@ -39,108 +35,46 @@ AUTO = Auto.AUTO
 
 
 @dataclass(frozen=True, kw_only=True)
-class Arguments:
-    """The arguments of `evaluate`. A job's history is tied to their order, so a new one goes last."""
+class Request:
+    """A request holds the keywords of `evaluate`, which documents them, and refuses any that conflict.
 
-    truth: str | Mapping[Any, str] | Auto = declare(
-        AUTO,
-        "The true labels or lists of tags, or a mapping of each tag to its column of 0 and 1. Found by name "
-        "when left out, as are the next four.",
-    )
-    prediction: str | Sequence[str] | Mapping[Any, str] | Auto | None = declare(
-        AUTO, "The predictions, in the same ways; a list, one column for each model; or None."
-    )
-    model: str | Auto | None = declare(AUTO, "The model's name, or None.")
-    fold: str | Auto | None = declare(AUTO, "The cross-validation fold, or None.")
-    repeat: str | Auto | None = declare(
-        AUTO, "Which training seed, sampled answer or round of cross-validation a row belongs to, or None."
-    )
-    by: str | Sequence[str] | Mapping[str, str] = declare(
-        (), "Columns to slice by; a mapping renames them.", purpose=Purpose.SLICES
-    )
-    id: str | None = declare(None, "Identifies an example across models, for paired tests.")
-    weight: str | None = declare(None, "A row's importance. It changes the metrics, not `n`.")
-    count: str | None = declare(None, "How many identical rows a row stands for.")
-    score: str | Sequence[str] | Mapping[Any, str] | None = declare(
-        None,
-        "The positive class's score; a list, one for each model; a mapping of label to column; or one "
-        "column of vectors, in the order of `labels`.",
-        purpose=Purpose.SCORES,
-    )
-    threshold: float | Mapping[Any, float] | None = declare(
-        None,
-        "With scores and no prediction, positive means `score >= threshold`. A mapping gives each tag its "
-        "own.",
-        "NUMBER",
-        purpose=Purpose.SCORES,
-    )
-    score_bins: bool = declare(
-        False, "Count scores on a fixed grid: flat memory, approximate results.", purpose=Purpose.SCORES
-    )
-    positive: Label | None = declare(
-        None,
-        "The class of interest. It is inferred only for Boolean or 0/1 labels.",
-        "LABEL",
-        purpose=Purpose.LABELS,
-    )
-    labels: Iterable[Label] | None = declare(
-        None, "Orders the classes, and refuses any other.", "LABEL", purpose=Purpose.LABELS
-    )
-    missing: Missing = declare(
-        "raise",
-        "Whether a row that lacks a value is an error or is dropped. With abstain, a blank prediction means "
-        "no answer.",
-        purpose=Purpose.LABELS,
-    )
-    encoding: str = declare("utf-8", "Of text files, if it is not UTF-8.", "NAME", purpose=Purpose.FILES)
-    sheet: str | int | None = declare(
-        None, "Of a workbook: its name, or its number from 1.", "NAME", purpose=Purpose.FILES
-    )
-    cluster: str | Auto | None = declare(
-        AUTO,
-        "The patient, user or document that rows share, or None. Intervals and tests allow for it. Found by "
-        "name when left out.",
-    )
-    abstain: Label | Iterable[Label] = declare(
-        (),
-        "Predictions that mean no answer. Each is a miss of its true class, and no class itself.",
-        "LABEL",
-        purpose=Purpose.LABELS,
-    )
-    truth_from: str | Sequence[str] | Source | None = declare(
-        None, "Another source that holds the truth, joined on `id`.", "PATH", purpose=Purpose.TRUTH
-    )
-    truth_default: Label | None = declare(
-        None, "The truth of an id that `truth_from` does not list.", "LABEL", purpose=Purpose.TRUTH
-    )
-    truth_time: str | None = declare(
-        None, "When `truth_from` lists an id twice, the latest by this column wins.", purpose=Purpose.TRUTH
-    )
-    explore: str | Sequence[str] | Mapping[str, Sequence[Edge] | None] = declare(
-        (),
-        "Columns to search for weak slices; a mapping gives the edges at which to cut a number or a date.",
-        purpose=Purpose.SLICES,
-    )
-    separator: str | None = declare(
-        None, "Splits text such as cat|dog into tags, in a multilabel log.", "TEXT", purpose=Purpose.LABELS
-    )
-    allow: str | Sequence[str] = declare(
-        (),
-        "The code that a refusal gave, to evaluate the log as it stands. The doubt then becomes a finding.",
-        "CODE",
-        purpose=Purpose.JUDGING,
-    )
+    The last four fields are set only by jobs.
+    """
 
+    truth: str | Mapping[Any, str] | Auto = AUTO
+    prediction: str | Sequence[str] | Mapping[Any, str] | Auto | None = AUTO
+    model: str | Auto | None = AUTO
+    fold: str | Auto | None = AUTO
+    repeat: str | Auto | None = AUTO
+    id: str | None = None
+    weight: str | None = None
+    count: str | None = None
+    cluster: str | Auto | None = AUTO
+    positive: Label | None = None
+    labels: Iterable[Label] | None = None
+    missing: Missing = "raise"
+    abstain: Label | Iterable[Label] = ()
+    separator: str | None = None
+    score: str | Sequence[str] | Mapping[Any, str] | None = None
+    threshold: float | Mapping[Any, float] | None = None
+    score_bins: bool = False
+    by: str | Sequence[str] | Mapping[str, str] = ()
+    explore: str | Sequence[str] | Mapping[str, Sequence[Edge] | None] = ()
+    truth_from: str | Sequence[str] | Any | None = None
+    truth_default: Label | None = None
+    truth_time: str | None = None
+    encoding: str = "utf-8"
+    sheet: str | int | None = None
+    allow: str | Sequence[str] = ()
 
-@dataclass(frozen=True, kw_only=True)
-class Request(Arguments):
     time: str | None = None
     """A job's time column, which is counted as one more slice."""
     is_piece: bool = False
-    """One file of a job's many: its examples are not paired, and it may match no truth."""
+    """The log is one of a job's many files, so its examples are not paired, and it may match no truth."""
     defers_missing: bool = False
     """Rows that lack a value are counted as dropped, for a job to judge when their truth is due."""
     has_truth: bool = True
+    """When false, only predictions are counted, because the true labels are not yet due."""
 
     def __post_init__(self) -> None:
         self._check_names()
@@ -245,21 +179,23 @@ class Request(Arguments):
 
     @property
     def explored(self) -> dict[str, tuple[Edge, ...] | None]:
-        """Each column's edges, if they were given."""
+        """Each column of `explore` is mapped to its bin edges, or to None if they are to be chosen."""
         return cast(dict[str, tuple[Edge, ...] | None], self.explore)
 
     @property
     def may_drop(self) -> bool:
+        """Whether a row that lacks a value is dropped instead of refused."""
         return self.missing == "drop" or self.defers_missing
 
     @property
     def pairs_by_id(self) -> bool:
-        """An id that is also the cluster of a joined log names no single example."""
+        """Whether `id` pairs examples across models. It does not if it is a joined log's cluster too."""
         only_joins = self.truth_from is not None and self.cluster == self.id
         return self.id is not None and not (self.is_piece or only_joins)
 
     @property
     def abstentions(self) -> list[Label]:
+        """The predictions that mean no answer, as a list."""
         return cast(list[Label], self.abstain)
 
     def _check_scores(self) -> None:
@@ -287,23 +223,24 @@ class Request(Arguments):
 
     @property
     def wide_models(self) -> tuple[str, ...]:
-        """The models of a log with one column each, in the order given."""
+        """The names of the models, if each has a column of its own, in the order given."""
         lists = [names for names in (self.prediction, self.score) if isinstance(names, list | tuple)]
         return tuple(lists[0]) if lists else ()
 
     @property
     def slices(self) -> dict[str, str]:
-        """Each slice's column, and its name in results."""
+        """Each column of `by` is mapped to its name in results."""
         if isinstance(self.by, Mapping):
             return dict(self.by)
         return {name: name for name in names_in(self.by)}
 
     def with_slice(self, column: str, name: str = "variant") -> dict[str, str]:
-        """A `by` with one more column."""
+        """Return the `by` argument with one more column, for a message to suggest."""
         return self.slices | {column: name}
 
     @property
     def score_columns(self) -> list[str]:
+        """The columns that `score` names, as a list."""
         return columns_in(self.score)
 
 
@@ -330,11 +267,12 @@ def _edge(given: Any) -> Edge:
 
 
 def columns_in(value: str | Iterable[str] | Mapping[Any, str] | Auto | None) -> list[str]:
+    """Return the columns that an argument names, whether it is a name, a list or a mapping to names."""
     return list(value.values()) if isinstance(value, Mapping) else names_in(value)
 
 
 def names_in(value: str | Iterable[str] | Auto | None) -> list[str]:
-    """One name, several or none, as a list."""
+    """Return one name, several or none as a list."""
     if value is None or isinstance(value, Auto):
         return []
     return [value] if isinstance(value, str) else list(value)

@@ -1,4 +1,4 @@
-"""Result tables for terminals, spreadsheets and programs."""
+"""Print result tables for terminals, spreadsheets and programs."""
 
 import io
 import os
@@ -21,14 +21,17 @@ from evalframe.language.shortening import shorten, telling_apart, width_of
 from evalframe.reporting.data import to_json
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")  # noqa: RUF001 - spreadsheets read the wide forms too
-_UNWATCHED_WIDTH = 160
+_PIPED_WIDTH = 160
 _GAP = 3
 _COMPARED_ROWS = 10
 """In a longer column, some figures are near each other by chance."""
 
 
 class _StandardOutput(io.FileIO):
+    """This stream raises `RenderError` when a write fails, unless its reader has closed the pipe."""
+
     def write(self, content: Any) -> int:
+        """Write some bytes, and return how many were taken."""
         try:
             return os.write(self.fileno(), content)
         except BrokenPipeError:
@@ -40,8 +43,8 @@ class _StandardOutput(io.FileIO):
 
 
 @contextmanager
-def whole_or_failed() -> Iterator[None]:
-    """Print in UTF-8, and fail if any of it is lost. Unbuffered, Python ignores a write that stops short."""
+def strict_stdout() -> Iterator[None]:
+    """Print in UTF-8, and fail if any output is lost. Unbuffered, Python ignores a short write."""
     if (own := sys.__stdout__) is None or sys.stdout is not own:
         yield
         return
@@ -50,24 +53,27 @@ def whole_or_failed() -> Iterator[None]:
         yield
 
 
-def _inert(text: str) -> str:
+def _escape_formula(text: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running text as a formula."""
     return "'" + text if _FORMULA.match(text) else text
 
 
 def print_csv(table: pl.DataFrame) -> None:
+    """Print a table as CSV in which no cell can run as a spreadsheet formula."""
     text = [column for column in table.iter_columns() if column.dtype == pl.String]
     safe = table.with_columns(
-        column.replace({each: _inert(each) for each in column.unique().drop_nulls()}) for column in text
+        column.replace({each: _escape_formula(each) for each in column.unique().drop_nulls()})
+        for column in text
     )
-    sys.stdout.write(safe.rename(_inert).write_csv())
+    sys.stdout.write(safe.rename(_escape_formula).write_csv())
 
 
 def print_json(table: pl.DataFrame) -> None:
+    """Print a table as a JSON list with an object for each row."""
     print(to_json(table.to_dicts()))
 
 
-def _spelled(column: pl.Series, is_key: bool) -> list[str]:
+def _formatted_column(column: pl.Series, is_key: bool) -> list[str]:
     if is_key:
         with telling_apart(column):
             return [
@@ -83,11 +89,12 @@ def _spelled(column: pl.Series, is_key: bool) -> list[str]:
 
 
 def print_table(table: pl.DataFrame) -> None:
-    """Nothing is cut off: a table too wide for the terminal is turned on its side, or printed in parts."""
-    console = Console(width=None if sys.stdout.isatty() else _UNWATCHED_WIDTH)
+    """Print a table for people. One too wide for the terminal is transposed or split, never cut off."""
+    console = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
     keys = next(at for at, name in enumerate(table.columns) if name in ("n", "support", "difference"))
     columns = [
-        [shorten(column.name), *_spelled(column, at < keys)] for at, column in enumerate(table.iter_columns())
+        [shorten(column.name), *_formatted_column(column, at < keys)]
+        for at, column in enumerate(table.iter_columns())
     ]
     if _width(columns) > console.width:
         turned = [list(row) for row in zip(*columns, strict=True)]
@@ -105,7 +112,7 @@ def print_table(table: pl.DataFrame) -> None:
 
 
 def print_slices(table: pl.DataFrame) -> None:
-    """A condition is of use only whole, so each gets a line of its own."""
+    """Print the table of weak slices, and then each one's SQL condition whole, on a line of its own."""
     if table.is_empty():
         return print(say("slices.heading.none") + say("stop"))
     numbered = table.with_row_index("#", offset=1)

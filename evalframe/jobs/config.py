@@ -1,9 +1,10 @@
-"""The job file."""
+"""Read a job's TOML file, and validate it against one pydantic model for each of its tables."""
 
 import math
 import os
 import re
 import tomllib
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
 from functools import reduce
@@ -23,57 +24,64 @@ from pydantic import (
 
 from evalframe.decisions.criteria import Criteria
 from evalframe.errors import UsageError, nearest
+from evalframe.evaluation import Evaluation, evaluate
 from evalframe.jobs.smtp import Security, Server, login_name, parse_address
 from evalframe.language.shortening import shorten
 from evalframe.language.voice import Language, Voice
 from evalframe.metrics.defined import define_metric
 from evalframe.metrics.measures import measure
 from evalframe.metrics.presenting import check_slice_names
-from evalframe.options import AUTO, Arguments, Auto, Label, Request, names_in
+from evalframe.options import AUTO, Auto, Label, Request, names_in
 from evalframe.rows.times import Calendar, Every
 from evalframe.sources.stores import is_url
 from evalframe.utils.atomic import local_path
-from evalframe.utils.declarations import declared_in
+from evalframe.utils.signatures import keywords_of
 
 FORMAT = 1
-Several = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Strings = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 Day = Annotated[
     date, BeforeValidator(lambda value: date.fromisoformat(value) if isinstance(value, str) else value)
 ]
 
 
-class _Table(BaseModel):
+class _TomlTable(BaseModel):
+    """Every table of a job file is strictly typed, and refuses unknown keys."""
+
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
 
-def _keys_of(owner: type) -> Any:
-    """A table with a key for each declared argument, in the types that TOML has."""
+def _table_of(function: Callable[..., Any]) -> Any:
+    """Build a table with a key for each keyword of a function, narrowed to the types that TOML has."""
     keys: dict[str, Any] = {}
-    for each in declared_in(owner):
-        kinds = [
-            kind for kind in each.kinds if kind not in (Auto, Any) and get_origin(kind) in (None, Literal)
-        ]
-        if each.item:
-            kinds.append(list[each.item])  # type: ignore[name-defined]
-        if each.mapped:
-            kinds.append(dict[str, each.mapped if each.mapped in (str, float) else list[float | date | str]])  # type: ignore[misc]
-        keys[each.name] = reduce(or_, kinds), None if each.default in (AUTO, ()) else each.default
-    return create_model(owner.__name__, __base__=_Table, **keys)
+    for each in keywords_of(function):
+        types = [t for t in each.types if t not in (Auto, Any) and get_origin(t) in (None, Literal)]
+        if each.item_type:
+            types.append(list[each.item_type])  # type: ignore[name-defined]
+        if value := each.value_type:
+            types.append(dict[str, value if value in (str, float) else list[float | date | str]])  # type: ignore[misc]
+        keys[each.name] = reduce(or_, types), None if each.default in (AUTO, ()) else each.default
+    return create_model(function.__name__, __base__=_TomlTable, **keys)
 
 
-def _given(table: BaseModel, owner: type) -> dict[str, Any]:
-    """An empty string stands for None."""
-    values = table.model_dump(exclude_unset=True, include={each.name for each in declared_in(owner)})
+_EvaluateKeys, _VerdictKeys = _table_of(evaluate), _table_of(Evaluation.verdict)
+
+
+def _given(table: BaseModel, keys: type[BaseModel]) -> dict[str, Any]:
+    """Return those of `keys` that the file sets. TOML has no null, so an empty string stands for None."""
+    values = table.model_dump(exclude_unset=True, include=set(keys.model_fields))
     return {name: None if value == "" else value for name, value in values.items()}
 
 
-class Input(_keys_of(Arguments)):  # type: ignore[misc]
-    data: Several | dict[str, Several] = Field(min_length=1)
+class InputOptions(_EvaluateKeys):  # type: ignore[misc, valid-type]
+    """The [input] table says where the logs are, and takes any keyword of `evaluate`."""
+
+    data: Strings | dict[str, Strings] = Field(min_length=1)
     """Paths, or the paths of each model."""
 
     @property
     def request(self) -> Request:
-        return Request(**_given(self, Arguments))
+        """The table's keys as a `Request`, with paths as they were written."""
+        return Request(**_given(self, _EvaluateKeys))
 
     @model_validator(mode="after")
     def _is_a_valid_request(self) -> Self:
@@ -81,7 +89,9 @@ class Input(_keys_of(Arguments)):  # type: ignore[misc]
         return self
 
 
-class Period(_Table):
+class Period(_TomlTable):
+    """The [period] table says how rows are divided into days, weeks or months."""
+
     column: str
     every: Every = "day"
     timezone: str = "UTC"
@@ -91,6 +101,7 @@ class Period(_Table):
 
     @property
     def calendar(self) -> Calendar:
+        """The calendar that maps times to these periods."""
         return Calendar(self.every, self.timezone, self.format)
 
     @model_validator(mode="after")
@@ -99,19 +110,23 @@ class Period(_Table):
         return self
 
 
-class Defined(_Table):
+class MetricDefinition(_TomlTable):
+    """A [[metric]] table defines a metric by a formula, as `define_metric` does."""
+
     name: str
     formula: str
     higher_is_better: bool = True
 
     @model_validator(mode="after")
     def _is_a_metric(self) -> Self:
-        """Defined at once, so that the gates and the report that follow may name it."""
+        """Define the metric at once, so that the gates and the report may name it."""
         define_metric(self.name, self.formula, higher_is_better=self.higher_is_better)
         return self
 
 
-class Gate(_Table):
+class Gate(_TomlTable):
+    """A [[gate]] table sets limits on a metric, or on its change from a baseline."""
+
     metric: str
     model: str | int | None = None
     label: Label | None = None
@@ -120,14 +135,16 @@ class Gate(_Table):
     max_drop: float | None = Field(None, ge=0)
     baseline: Day | None = None
     max_change: float | None = Field(None, ge=0)
-    by: Several = []
+    by: Strings = []
 
     @property
     def needs_truth(self) -> bool:
+        """Whether the gate's metric depends on the true labels."""
         return self.metric not in ("n", "predicted_share")
 
     @property
     def looks_back(self) -> bool:
+        """Whether the gate compares a period with earlier ones."""
         return self.max_drop is not None or self.max_change is not None
 
     @model_validator(mode="after")
@@ -159,7 +176,9 @@ class Gate(_Table):
         return self
 
 
-class Output(_keys_of(Criteria)):  # type: ignore[misc]
+class ReportOptions(_VerdictKeys):  # type: ignore[misc, valid-type]
+    """The [report] table says where and how reports are written, and takes the keywords of `verdict`."""
+
     folder: str = "out"
     title: str | None = None
     template: str | None = None
@@ -168,21 +187,25 @@ class Output(_keys_of(Criteria)):  # type: ignore[misc]
 
     @property
     def voice(self) -> Voice:
+        """The report's language and the display names of its classes."""
         return Voice(self.language, self.names)
 
     @property
     def criteria(self) -> Criteria:
-        return Criteria(**_given(self, Criteria))
+        """How the report ranks the models."""
+        return Criteria(**_given(self, _VerdictKeys))
 
     @model_validator(mode="after")
     def _is_valid(self) -> Self:
         local_path(self.folder)
-        Criteria(**_given(self, Criteria))
+        Criteria(**_given(self, _VerdictKeys))
         Voice(self.language, self.names)
         return self
 
 
-class Email(_Table):
+class EmailOptions(_TomlTable):
+    """The [email] table names the mail server and the recipients, and says when to write to them."""
+
     host: str = Field(min_length=1)
     port: int | None = Field(None, ge=1, le=65535)
     security: Security = "starttls"
@@ -191,8 +214,8 @@ class Email(_Table):
     password_env: str | None = None
     token_env: str | None = None
     sender: str
-    to: Several = Field(min_length=1)
-    alerts_to: Several = []
+    to: Strings = Field(min_length=1)
+    alerts_to: Strings = []
     when: Literal["always", "change", "failure"] = "always"
 
     @model_validator(mode="after")
@@ -206,23 +229,27 @@ class Email(_Table):
         return self
 
 
-class Job(_Table):
+class Job(_TomlTable):
+    """A job is the validated content of one job file."""
+
     version: int
     name: str = Field(min_length=1)
-    input: Input
+    input: InputOptions
     period: Period | None = None
-    metric: list[Defined] = []
+    metric: list[MetricDefinition] = []
     gate: list[Gate] = []
-    report: Output = Output()
-    email: Email | None = None
+    report: ReportOptions = ReportOptions()
+    email: EmailOptions | None = None
     _path: Path
 
     @property
     def calendar(self) -> Calendar:
+        """The job's calendar, which has days in UTC if the job has no [period]."""
         return self.period.calendar if self.period else Calendar()
 
     @property
     def lag(self) -> int:
+        """How many periods late the true labels arrive."""
         return self.period.lag if self.period else 0
 
     @model_validator(mode="after")
@@ -234,29 +261,35 @@ class Job(_Table):
 
     @property
     def file(self) -> Path:
+        """The absolute path of the job file."""
         return self._path
 
     @property
     def folder(self) -> Path:
+        """The folder of the job's reports, ledger and `status.json`."""
         return self.resolve(self.report.folder)
 
     def resolve(self, path: str) -> Path:
+        """Resolve a local path against the folder of the job file."""
         return self._path.parent / local_path(path)
 
     def source(self, pattern: str) -> str:
+        """Resolve a log's path or glob against the folder of the job file. A URL is left as it is."""
         return pattern if is_url(pattern) else str(self.resolve(pattern))
 
     @property
     def request(self) -> Request:
+        """The [input] table as a `Request`, with the paths of `truth_from` resolved."""
         request = self.input.request
         return replace(request, truth_from=[*map(self.source, names_in(request.truth_from))] or None)
 
     def output(self, period: date, suffix: str) -> Path:
-        """Whatever the job is called, its files stay in the report folder."""
+        """Return the path of a period's output, which is in the report folder whatever the job is called."""
         stem = re.sub(r"[^\w-]+", "-", shorten(self.name, 60)).strip("-") or "report"
         return self.folder / f"{stem}-{self.calendar.name(period)}{suffix}"
 
     def server(self) -> Server:
+        """Return the mail server's settings, with the password or token read from the environment."""
         email = self.email
         assert email
         key = "token_env" if email.token_env else "password_env"
@@ -274,6 +307,7 @@ class Job(_Table):
 
 
 def read_job(path: Path) -> Job:
+    """Read and validate a job file. A `UsageError` lists every mistake in it."""
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -300,6 +334,7 @@ def read_job(path: Path) -> Job:
 
 
 def _explain(mistake: Any) -> tuple[str, str]:
+    """Turn one of pydantic's errors into the key at fault and a plain message."""
     table: Any = Job
     key, valid = "", list(Job.model_fields)
     for step in mistake["loc"]:

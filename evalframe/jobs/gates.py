@@ -1,4 +1,4 @@
-"""Floors, ceilings, and changes that are both large and beyond noise."""
+"""Check a period against a gate: a floor, a ceiling, or a change that is both large and significant."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +10,7 @@ from evalframe.decisions.profile import profiles
 from evalframe.decisions.weaknesses import slice_name
 from evalframe.errors import InputError, listing, quoted
 from evalframe.jobs.config import Gate
-from evalframe.jobs.outcome import GateResult, Result
+from evalframe.jobs.outcome import GateResult, GateStatus
 from evalframe.language import say
 from evalframe.metrics.measures import Measure, for_groups
 from evalframe.schema.spellings import clean, fold_case, key_of
@@ -19,43 +19,45 @@ from evalframe.stats.evidence import Reading, Subset, evidence_of
 from evalframe.tasks.tally import Tally
 
 NIGHTLY_ALPHA = 0.01
-"""A change is judged every period, so it must be surer than a single test."""
+"""A change is tested every period, so its significance level is stricter than a single test's."""
 ENOUGH_CASES, ENOUGH_EXPECTED = 10, 30
-"""Of the gated class: a slice is large if it has the first, or would have the second at the model's share."""
-_DUST = 1e-12
+"""A slice is large if it has, or at the model's prevalence should have, this many of the gated class."""
+_TOLERANCE = 1e-12
 
 
 @dataclass(frozen=True)
-class Past:
-    """The earlier periods that a gate is held against, oldest first."""
+class PastPeriods:
+    """A gate compares a period with these earlier ones, which are listed oldest first."""
 
     baseline: Sequence[Tally] = ()
     neighbours: Sequence[Tally] = ()
-    """Recent ones, which show how much periods vary when the baseline is a single date."""
+    """Recent periods, which show how much periods vary when the baseline is a single date."""
 
 
 @dataclass
-class Judged:
+class GateResults:
+    """These are the results of one gate in one period, over all models and slices."""
+
     checks: list[GateResult] = field(default_factory=list)
-    """One for each model, and one for each slice that failed."""
+    """There is one result for each model, and one for each slice that failed."""
     slices: set[tuple[str, str]] = field(default_factory=set)
     """The slices that were judged, as a model and a name."""
     too_small: int = 0
     new: int = 0
-    """Slices that have no baseline yet."""
+    """The number of slices that have no baseline yet."""
     warnings: dict[str, str] = field(default_factory=dict)
 
 
-def check(gate: Gate, tally: Tally, past: Past) -> Judged:
-    """What cannot be judged raises, so that it never passes."""
-    judge, judged = _Judge(gate, tally, past), Judged()
-    judged.checks += map(judge.whole, judge.models)
-    subsets = list(judge.slices())
+def check(gate: Gate, tally: Tally, past: PastPeriods) -> GateResults:
+    """Check one gate for every model and slice. What cannot be judged raises, so that it never passes."""
+    checker, judged = _GateChecker(gate, tally, past), GateResults()
+    judged.checks += map(checker.whole, checker.models)
+    subsets = list(checker.slices())
     has_past = {each.model for each in judged.checks if each.baseline is not None}
-    blind = dict.fromkeys(product(judge.models, gate.by))
+    unjudged_columns = dict.fromkeys(product(checker.models, gate.by))
     for subset in subsets:
-        if (found := judge.of_slice(subset, len(subsets))) is None:
-            undefined = judge.undefined(subset)
+        if (found := checker.of_slice(subset, len(subsets))) is None:
+            undefined = checker.undefined(subset)
             judged.warnings |= undefined
             judged.too_small += not undefined
             continue
@@ -64,14 +66,16 @@ def check(gate: Gate, tally: Tally, past: Past) -> Judged:
         if found.result == "no_baseline" and found.model in has_past:
             judged.new += 1
         elif subset.name and subset.value is not None:
-            blind.pop((subset.model, subset.name), None)
-    for model, name in blind:
+            unjudged_columns.pop((subset.model, subset.name), None)
+    for model, name in unjudged_columns:
         judged.warnings[f"slices {name} {model}"] = say("job.no_slices", column=name, model=model)
     return judged
 
 
-class _Judge:
-    def __init__(self, gate: Gate, tally: Tally, past: Past) -> None:
+class _GateChecker:
+    """A checker applies one gate to one period, for a model or a slice at a time."""
+
+    def __init__(self, gate: Gate, tally: Tally, past: PastPeriods) -> None:
         self._gate, self._past = gate, past
         self._tally = focused = _focused(tally, gate.label)
         self._evidence = evidence_of(focused)
@@ -81,6 +85,7 @@ class _Judge:
         self.models = tally.models if gate.model in (None, "") else (clean(gate.model),)
 
     def whole(self, model: str) -> GateResult:
+        """Check the gate on all of a model's rows."""
         gate, tally = self._gate, self._tally
         if model not in tally.models:
             raise InputError(f"The gated model {model!r} is absent. The period has {listing(tally.models)}.")
@@ -101,7 +106,7 @@ class _Judge:
         return replace(found, result=_limit_broken(gate, found.value) or found.result)
 
     def slices(self) -> Iterator[Subset]:
-        """A slice that has stopped logging still has a number of rows."""
+        """Yield the slices to check. For `n`, they include any that has stopped logging."""
         tallies = [self._tally, *(self._past.baseline[-1:] if self._measure is None else ())]
         for model in self.models:
             for name in self._gate.by:
@@ -113,7 +118,10 @@ class _Judge:
                 yield from (Subset(model, name, value) for value in seen.values())
 
     def of_slice(self, subset: Subset, slices: int) -> GateResult | None:
-        """None if its value is undefined, or it is too small for any result to fail."""
+        """Check the gate on one slice, with Bonferroni's correction for the number of `slices`.
+
+        Return None if its value is undefined, or if it is too small for any result to fail.
+        """
         gate, alpha = self._gate, ALPHA / slices
         if (found := self._unjudged(subset)) is None:
             return None
@@ -129,7 +137,7 @@ class _Judge:
         return None if beyond and set(beyond.values()) == {None} and not found.failed else found
 
     def undefined(self, subset: Subset) -> dict[str, str]:
-        """A warning, if a slice has no value and its size is no excuse."""
+        """Return a warning if a slice has no value although it is large enough to have one."""
         evidence, measure = self._evidence, self._measure
         if not (measure and subset.name) or evidence.estimate(subset, measure).value is not None:
             return {}
@@ -142,7 +150,7 @@ class _Judge:
         return {f"slices {subset.name} {subset.model} {subset.value} {measure.name}": sentence}
 
     def _count_cases(self, model: str, name: str) -> dict[Any, float]:
-        """Each slice's rows of the gated class; without one, all its rows."""
+        """Count each slice's rows of the gated class, or all its rows if the gate has no class."""
         (*_, key), code = self._tally.keys([name]), self._tally.positive_code
         rates = self._evidence.hit_rates(model, None if code is None else [code], key)
         return {value: rows for value, (rows, _) in rates.items()}
@@ -180,10 +188,10 @@ class _Judge:
         gap, sign = found.value - change.baseline, measure.sign if measure else 1
         p_worse = 1 - change.p_higher if sign > 0 else change.p_higher
         p_either = 2 * min(change.p_higher, 1 - change.p_higher)
-        large: dict[Result, float] = {}
-        if gate.max_drop is not None and -gap * sign >= max(gate.max_drop - _DUST, _DUST):
+        large: dict[GateStatus, float] = {}
+        if gate.max_drop is not None and -gap * sign >= max(gate.max_drop - _TOLERANCE, _TOLERANCE):
             large["dropped"] = p_worse
-        if gate.max_change is not None and abs(gap) > max(gate.max_change * abs(change.baseline), _DUST):
+        if gate.max_change is not None and abs(gap) > max(gate.max_change * abs(change.baseline), _TOLERANCE):
             large["changed"] = p_either
         sure = [result for result, p_value in large.items() if p_value < alpha]
         return replace(
@@ -195,7 +203,7 @@ class _Judge:
         )
 
     def _readings(self, tallies: Sequence[Tally], subset: Subset) -> tuple[list[Reading], list[str]]:
-        """With the model that gave each."""
+        """Return the metric in each earlier period, and the name of the model that gave it."""
         readings, names = [], []
         # While both ran, the old model is still the one to match.
         lineage = [*filter(None, (self._predecessor(tally, subset.model) for tally in tallies)), subset.model]
@@ -213,7 +221,7 @@ class _Judge:
         return readings, names
 
     def _predecessor(self, earlier: Tally, model: str) -> str | None:
-        """A new name that replaces the only old one stands for the same job."""
+        """Return the model that this one replaced, if exactly one name went and one came."""
         if model in earlier.models:
             return None
         gone, new = (
@@ -227,13 +235,14 @@ def _plain(value: object) -> object:
     return value if isinstance(value, bool | int | float | str | None) else str(value)
 
 
-def _limit_broken(gate: Gate, value: float) -> Result | None:
-    if gate.min is not None and value < gate.min - _DUST:
+def _limit_broken(gate: Gate, value: float) -> GateStatus | None:
+    if gate.min is not None and value < gate.min - _TOLERANCE:
         return "below_min"
-    return "above_max" if gate.max is not None and value > gate.max + _DUST else None
+    return "above_max" if gate.max is not None and value > gate.max + _TOLERANCE else None
 
 
 def code_of(tally: Tally, label: object) -> int | None:
+    """Return the index of a label among the classes, ignoring case if need be, or None if it is not there."""
     keys, key = [key_of(each) for each in tally.classes], key_of(label)
     matches = [
         at
@@ -244,7 +253,7 @@ def code_of(tally: Tally, label: object) -> int | None:
 
 
 def _focused(tally: Tally, label: object) -> Tally:
-    """The tally with the gate's class as its positive one."""
+    """Return the tally with the gate's class as its positive class."""
     if label in (None, ""):
         return tally
     if (code := code_of(tally, label)) is None:

@@ -1,7 +1,9 @@
-"""Which files belong to which period. A file's counts are kept until it, its truth or [input] changes."""
+"""Find a job's files, count those that are new or changed, and assign them to periods.
+
+A file's counts are reused from the ledger until the file, its truth or the [input] table changes.
+"""
 
 import hashlib
-import json
 import os
 from bisect import insort
 from collections import defaultdict
@@ -19,7 +21,7 @@ from evalframe.diagnostics import shards
 from evalframe.diagnostics.checks import counted
 from evalframe.errors import InputError, argument
 from evalframe.jobs.config import Job
-from evalframe.jobs.ledger import NAME, Counted, Ledger
+from evalframe.jobs.ledger import NAME, FileRecord, Ledger, fingerprint, settings_fingerprint
 from evalframe.jobs.retention import digest
 from evalframe.language import say
 from evalframe.options import Request, names_in
@@ -36,13 +38,9 @@ from evalframe.sources.listing import exclusions_of, sorted_out
 from evalframe.sources.paths import LogFile
 
 WINDOW = 90
-"""Periods that a first run catches up on, that later truth recounts, and that the report draws."""
+"""A first run catches up on this many periods. Late truth recounts as many, and the report draws them."""
 _WHOLE = "all"
 """The period under which a job without periods keeps a file's counts."""
-
-
-def fingerprint(*values: object) -> str:
-    return hashlib.sha256(json.dumps(values, default=str).encode()).hexdigest()[:32]
 
 
 def _checksum(path: str) -> str:
@@ -53,7 +51,10 @@ def _checksum(path: str) -> str:
 def _with_own_doubts(
     pieces: dict[Any, RawCounts], log: Log, calendar: Calendar, time: str
 ) -> dict[Any, RawCounts]:
-    """A file may span an upgrade. Only a period that has two versions of the model keeps that doubt."""
+    """Keep the doubt of pooled models only in the periods that themselves hold two versions.
+
+    One file may span a model's upgrade without any period being mixed.
+    """
     (probe,), unused = log.probes, {name: at for at, name in log.roles.unused.items()}
     for doubt in {
         doubt for counts in pieces.values() for doubt in counts.origin.doubts if doubt.code == "pooled_models"
@@ -80,11 +81,12 @@ def _distinct(columns: list[pl.Expr], _: object, rows: pl.LazyFrame) -> pl.LazyF
 
 @dataclass
 class Batch:
-    """A period's files, by identity."""
+    """A batch is the files of one period, with the keys of their counts in the ledger."""
 
     files: dict[str, LogFile] = field(default_factory=dict)
+    """The files are keyed by a fingerprint of their content, so that a copy counts once."""
     keys: list[str] = field(default_factory=list)
-    """Of their counts, sorted."""
+    """The ledger's keys for the counts of the files, sorted."""
     rewritten: set[str] = field(default_factory=set)
     """The keys that they had when they were last counted, if those have changed."""
     problems: list[str] = field(default_factory=list)
@@ -92,6 +94,8 @@ class Batch:
 
 
 class Intake:
+    """Creating an intake counts a job's new files into the ledger, and sorts all its files into batches."""
+
     def __init__(
         self, job: Job, ledger: Ledger, target: date, wanted: Callable[[date], bool], has_truth: bool
     ) -> None:
@@ -103,10 +107,7 @@ class Intake:
         self._truths = open_truths(self._request)
         self._prefix = "" if has_truth else "predictions of "
         self._oldest = job.calendar.before(target, WINDOW - 1)
-        period = job.period and job.period.model_dump(exclude={"min_rows", "lag"}, exclude_defaults=True)
-        self.settings = fingerprint(
-            job.input.model_dump(exclude={"data", "explore", "allow"}, exclude_defaults=True), period
-        )
+        self.settings = settings_fingerprint(job)
         self.batches: dict[date, Batch] = defaultdict(Batch)
         self.unplaced: list[str] = []
         """Problems with files whose period is unknown."""
@@ -114,7 +115,7 @@ class Intake:
         """The last period with data, up to the target."""
 
         self._skipped: dict[str, list[LogFile]] = defaultdict(list)
-        """By folder."""
+        """The files that were not read, by folder."""
 
         known, files = ledger.files(), self._files()
         self.paths = {self._prefix + self._name(file) for file in files}
@@ -138,11 +139,12 @@ class Intake:
         ledger.commit()
 
     def counts(self, keys: list[str], start: date) -> RawCounts:
+        """Load the counts with these keys from the ledger, and merge them into one period's."""
         period = start.isoformat() if self._job.period else _WHOLE
         return self._merged([self._ledger.counts(key, period) for key in keys], start)
 
     def paired_counts(self, start: date) -> RawCounts:
-        """Pairs, and the edges of explored columns, need all of a period's rows together."""
+        """Count a period's files again, together, as pairs and the bin edges of `explore` need."""
         files = list(self.batches[start].files.values())
         counts = self._count(files, self._request, start)
         if not counts:
@@ -150,7 +152,7 @@ class Intake:
         return self._merged(list(counts.values()), start)
 
     def _merged(self, pieces: list[RawCounts], start: date) -> RawCounts:
-        """With what was skipped in the period's folders, and the doubts that the job allows today."""
+        """Merge counts, adding what was skipped in the period's folders and the doubts allowed today."""
         counts, folders = merge(pieces), {file.folder for file in self.batches[start].files.values()}
         skipped = exclusions_of(file for folder in sorted(folders) for file in self._skipped[folder])
         exclusions = by_reason([*counts.origin.exclusions, *skipped])
@@ -161,6 +163,7 @@ class Intake:
         return replace(counts, origin=origin)
 
     def is_dated_by_path(self, start: date) -> bool:
+        """Return whether a period's files get their date from their paths instead of a column."""
         return any(map(self._time_field, self.batches[start].files.values()))
 
     def _name(self, file: LogFile) -> str:
@@ -211,7 +214,7 @@ class Intake:
             raise
         return " " + fingerprint([(file.path, file.version()) for file in files]) if files else ""
 
-    def _counted(self, file: LogFile, known: Counted | None, start: date | None) -> Counted:
+    def _counted(self, file: LogFile, known: FileRecord | None, start: date | None) -> FileRecord:
         stamp = self._stamp(file)
         if known and known.stamp.startswith(stamp):
             is_settled = all(period < self._oldest.isoformat() for period in known.periods)
@@ -233,12 +236,12 @@ class Intake:
         fields = sorted((name, value) for name, value in file.fields.items() if name in used)
         pieces = {str(period): each for period, each in counts.items()}
         keys = {period: self._key(each, period, known) for period, each in sorted(pieces.items())}
-        entry = Counted(stamp + truth_version, fingerprint(self.settings, checksum, fields), keys, undated)
+        entry = FileRecord(stamp + truth_version, fingerprint(self.settings, checksum, fields), keys, undated)
         self._ledger.add_file(self._prefix + self._name(file), entry, pieces)
         return entry
 
-    def _key(self, counts: RawCounts, period: str, known: Counted | None) -> str:
-        """Counts that have not changed keep their key, however that was made."""
+    def _key(self, counts: RawCounts, period: str, known: FileRecord | None) -> str:
+        """Return the ledger's key for some counts. Unchanged counts keep theirs, even if the hash changed."""
         own = digest(counts)
         key = fingerprint(self._prefix + self.settings, own)
         old = known.periods.get(period, key) if known and known.stamp.startswith(self.settings) else key
@@ -247,7 +250,7 @@ class Intake:
     def _count(
         self, files: list[LogFile], request: Request, only: date | None, start: date | None = None
     ) -> dict[str | None, RawCounts]:
-        """The counts of some files, by period."""
+        """Count some files, and return their counts by period."""
         period, calendar = self._job.period, self._job.calendar
         if period is None or self._time_field(files[0]):
             if period and loose(period.column) not in map(loose, request.slices):
@@ -271,7 +274,7 @@ class Intake:
             key and calendar.period_of(key, files[0].path).isoformat(): each for key, each in pieces.items()
         }
 
-    def _place(self, file: LogFile, entry: Counted, old: Counted | None) -> None:
+    def _place(self, file: LogFile, entry: FileRecord, old: FileRecord | None) -> None:
         for period, key in old.periods.items() if old and old is not entry else ():
             self.batches[self._start(period)].rewritten.add(key)
         for period, key in entry.periods.items():

@@ -1,20 +1,24 @@
-"""A job's memory: its files' counts, its periods' outcomes and its deliveries, in SQLite."""
+"""The ledger is a job's SQLite database of its files' counts, its periods' outcomes and its emails.
 
+Older formats are migrated as they are read, so no other module needs to know of them.
+"""
+
+import hashlib
 import json
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, astuple, dataclass, replace
 from datetime import date
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from evalframe.counts import storage
 from evalframe.counts.raw import RawCounts
 from evalframe.errors import RenderError, UsageError
 from evalframe.jobs.config import Job
-from evalframe.jobs.mail import Letter
-from evalframe.jobs.outcome import Outcome
-from evalframe.jobs.smtp import Fate, Fates
+from evalframe.jobs.mail import EmailContent
+from evalframe.jobs.outcome import GateResult, PeriodOutcome
+from evalframe.jobs.smtp import RecipientStatus, RecipientStatuses
 
 FORMAT = 3
 NAME = "ledger.sqlite"
@@ -32,21 +36,44 @@ COMMIT;
 """
 """In `counts`, the column `identity` holds their key."""
 
+_HASHED_KEY_ORDER = (
+    *("truth", "prediction", "model", "fold", "repeat", "by", "id", "weight", "count", "score", "threshold"),
+    *("score_bins", "positive", "labels", "missing", "encoding", "sheet", "cluster", "abstain", "truth_from"),
+    *("truth_default", "truth_time", "separator"),
+)
+"""The order in which stored ledgers hashed the keys of [input]. Never change it: new keys follow by name."""
 
-class Counted(NamedTuple):
-    """A file that has been counted."""
+
+def fingerprint(*values: object) -> str:
+    """Hash some values to a short text that is the same in every run and release."""
+    return hashlib.sha256(json.dumps(values, default=str).encode()).hexdigest()[:32]
+
+
+def settings_fingerprint(job: Job) -> str:
+    """Hash the keys of a job that decide how a file is counted. When this changes, files are recounted."""
+    given = job.input.model_dump(exclude={"data", "explore", "allow"}, exclude_defaults=True)
+    ordered = {key: given[key] for key in (*_HASHED_KEY_ORDER, *sorted(given)) if key in given}
+    period = job.period and job.period.model_dump(exclude={"min_rows", "lag"}, exclude_defaults=True)
+    return fingerprint(ordered, period)
+
+
+class FileRecord(NamedTuple):
+    """The ledger keeps this record of each file that has been counted."""
 
     stamp: str
-    """Changes when the file or the way of counting does."""
+    """It changes when the file or the way of counting does."""
     identity: str
-    """The same for two names of one file."""
+    """A fingerprint of the content, which is the same for two names of one file."""
     periods: dict[str, str]
     """The key of its counts in each period. It stays the same while those counts do."""
     undated: int
+    """The number of rows that had no date."""
 
 
 @dataclass(frozen=True)
 class Message:
+    """The ledger keeps this record of each email, whether or not it has been sent."""
+
     id: str
     period: str
     topic: str
@@ -56,30 +83,43 @@ class Message:
 
 @contextmanager
 def _parsing() -> Iterator[None]:
-    """SQLite has no checksums, so a damaged value shows only when it is parsed."""
+    """Report a value that does not parse as damage. SQLite has no checksums that would find it sooner."""
     try:
         yield
     except (ValueError, TypeError, LookupError) as error:
         raise sqlite3.DataError("a value in it is damaged") from error
 
 
+def _outcome_from(values: dict[str, Any]) -> PeriodOutcome:
+    """Rebuild an outcome from its JSON."""
+    checks = [GateResult(**each) for each in values["checks"]]
+    runs = [_outcome_from(each) for each in values.get("runs", ())]
+    # Format 1 keyed counts by the files' fingerprints. Its outcomes live on in migrated ledgers.
+    contents = values.get("contents") or values["files"]
+    return replace(PeriodOutcome(**values), checks=checks, runs=runs, contents=contents)
+
+
 class Ledger:
+    """An open ledger reads and writes a job's state. Get one from `open_ledger`."""
+
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
 
     def commit(self) -> None:
-        """Changes since the last commit are kept together or, after a kill, lost together."""
+        """Keep the changes since the last commit. A kill before this loses all of them together."""
         self._db.commit()
 
-    def files(self) -> dict[str, Counted]:
+    def files(self) -> dict[str, FileRecord]:
+        """Return the record of every counted file, by path."""
         rows = self._db.execute("SELECT path, stamp, identity, periods, undated FROM files")
         with _parsing():
             return {
-                path: Counted(stamp, identity, dict(json.loads(periods)), n)
+                path: FileRecord(stamp, identity, dict(json.loads(periods)), n)
                 for path, stamp, identity, periods, n in rows
             }
 
-    def add_file(self, path: str, file: Counted, counts: Mapping[str, RawCounts]) -> None:
+    def add_file(self, path: str, file: FileRecord, counts: Mapping[str, RawCounts]) -> None:
+        """Record a file with its counts for each period. Counts already stored under a key are kept."""
         row = (path, file.stamp, file.identity, json.dumps(file.periods), file.undated)
         self._db.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?)", row)
         for period, each in counts.items():
@@ -88,6 +128,7 @@ class Ledger:
                 self._db.execute("INSERT INTO counts VALUES (?, ?, ?)", (key, period, storage.to_bytes(each)))
 
     def counts(self, key: str, period: str) -> RawCounts:
+        """Load the counts that are stored under a key for one period."""
         query = "SELECT content FROM counts WHERE identity = ? AND period = ?"
         with _parsing():
             return storage.from_bytes(
@@ -106,52 +147,61 @@ class Ledger:
         stored = {key for (key,) in self._db.execute("SELECT identity FROM counts")}
         self._db.executemany("DELETE FROM counts WHERE identity = ?", ((each,) for each in stored - kept))
 
-    def outcomes(self, track: str) -> dict[date, Outcome]:
+    def outcomes(self, track: str) -> dict[date, PeriodOutcome]:
+        """Return a track's recorded outcomes, by the first day of each period."""
         rows = self._db.execute("SELECT start, outcome FROM periods WHERE every = ?", (track,))
         with _parsing():
-            return {date.fromisoformat(start): Outcome.of(json.loads(text)) for start, text in rows}
+            return {date.fromisoformat(start): _outcome_from(json.loads(text)) for start, text in rows}
 
-    def set_outcome(self, track: str, start: date, outcome: Outcome) -> None:
+    def set_outcome(self, track: str, start: date, outcome: PeriodOutcome) -> None:
+        """Record a period's outcome on a track, in place of any earlier one."""
         row = (track, start.isoformat(), json.dumps(asdict(outcome)))
         self._db.execute("REPLACE INTO periods VALUES (?, ?, ?)", row)
 
     def messages(self, period: str) -> list[Message]:
-        """Oldest first."""
+        """Return the emails about a period, oldest first."""
         return [
             Message(*row)
             for row in self._db.execute("SELECT * FROM messages WHERE period = ? ORDER BY rowid", (period,))
         ]
 
-    def post(self, message: Message, letter: Letter) -> None:
+    def post(self, message: Message, email: EmailContent) -> None:
+        """Record an email, and put its content in the outbox."""
         self._db.execute("INSERT OR IGNORE INTO messages VALUES (?, ?, ?, ?)", astuple(message))
-        self._db.execute("REPLACE INTO outbox VALUES (?, ?, ?, ?, ?, ?)", (message.id, *astuple(letter)))
+        self._db.execute("REPLACE INTO outbox VALUES (?, ?, ?, ?, ?, ?)", (message.id, *astuple(email)))
 
-    def outbox(self) -> list[tuple[Message, Letter]]:
+    def outbox(self) -> list[tuple[Message, EmailContent]]:
+        """Return the emails that are still to be sent, oldest first."""
         rows = self._db.execute("SELECT * FROM messages JOIN outbox USING (id) ORDER BY messages.rowid")
-        return [(Message(*row[:4]), Letter(*row[4:])) for row in rows]
+        return [(Message(*row[:4]), EmailContent(*row[4:])) for row in rows]
 
     def close_message(self, message: Message) -> None:
+        """Take an email out of the outbox. Its record stays, so that it is not sent again."""
         self._db.execute("DELETE FROM outbox WHERE id = ?", (message.id,))
 
-    def fates(self, message: Message) -> Fates:
+    def statuses(self, message: Message) -> RecipientStatuses:
+        """Return the delivery status of an email for each recipient that has been tried."""
         rows = self._db.execute("SELECT address, state, detail FROM deliveries WHERE id = ?", (message.id,))
-        return {address: Fate(*fate) for address, *fate in rows}
+        return {address: RecipientStatus(*status) for address, *status in rows}
 
-    def set_fates(self, message: Message, fates: Fates) -> None:
-        rows = ((message.id, address, *fate) for address, fate in fates.items())
+    def set_statuses(self, message: Message, statuses: RecipientStatuses) -> None:
+        """Record delivery statuses, and commit at once so that a kill cannot lose them."""
+        rows = ((message.id, address, *status) for address, status in statuses.items())
         self._db.executemany("REPLACE INTO deliveries VALUES (?, ?, ?, ?)", rows)
         self.commit()
 
 
 @contextmanager
 def open_ledger(job: Job, as_copy: bool = False) -> Iterator[Ledger]:
-    """What is done to a copy is forgotten."""
+    """Open a job's ledger, creating or migrating it as needed. With `as_copy`, no change is kept."""
     path = job.folder / NAME
     try:
         with closing(sqlite3.connect(path)) as connection, closing(sqlite3.connect("")) as copy:
             (version,) = connection.execute("PRAGMA user_version").fetchone()
             if version > FORMAT:
                 raise UsageError(f"{path} is in format {version}, from a newer evalframe. Upgrade evalframe.")
+            if version not in (0, *_MIGRATIONS, FORMAT):
+                raise sqlite3.DataError(f"no release of evalframe wrote its format, {version}")
             if not version:
                 connection.executescript(_SCHEMA)
             if as_copy:
@@ -163,7 +213,7 @@ def open_ledger(job: Job, as_copy: bool = False) -> Iterator[Ledger]:
                     _MIGRATIONS[version](connection)
                 connection.execute(f"PRAGMA user_version = {FORMAT}")
                 connection.commit()
-            _claim(connection, job)
+            _check_owner(connection, job)
             yield Ledger(connection)
     except sqlite3.Error as error:
         raise RenderError(
@@ -173,7 +223,7 @@ def open_ledger(job: Job, as_copy: bool = False) -> Iterator[Ledger]:
 
 
 def _from_format_1(connection: sqlite3.Connection) -> None:
-    """There, a file's counts in every period had the file's own identity as their key."""
+    """Give each file a key for each period. In format 1, its identity was the key in all of them."""
     rows = connection.execute("SELECT path, identity, periods FROM files").fetchall()
     keys = (
         (json.dumps(dict.fromkeys(json.loads(periods), identity)), path) for path, identity, periods in rows
@@ -181,17 +231,12 @@ def _from_format_1(connection: sqlite3.Connection) -> None:
     connection.executemany("UPDATE files SET periods = ? WHERE path = ?", keys)
 
 
-def _from_format_2(connection: sqlite3.Connection) -> None:
-    """There, different scores could share a key. So recent files are counted again."""
-    connection.execute("UPDATE files SET stamp = stamp || ' format 2'")
+_MIGRATIONS = {1: _from_format_1}
+"""Each brings a ledger from a released format to the current one. No release wrote format 2."""
 
 
-_MIGRATIONS = {1: _from_format_1, 2: _from_format_2}
-"""Each brings a ledger from its format to the current one."""
-
-
-def _claim(connection: sqlite3.Connection, job: Job) -> None:
-    """Two jobs in one folder would share a history. A job may rename itself or its file, not both."""
+def _check_owner(connection: sqlite3.Connection, job: Job) -> None:
+    """Refuse a second job in one folder. A job may change its name or its file's name, but not both."""
     ours, theirs = (job.name, job.file.name), connection.execute("SELECT name, file FROM owner").fetchone()
     if theirs and theirs[0] != ours[0] and theirs[1] != ours[1]:
         raise UsageError(

@@ -1,4 +1,7 @@
-"""Old logs get deleted, and that is no news: which counts stand for a period whose files have changed."""
+"""Decide which counts stand for a period whose files have changed.
+
+Old logs get deleted or trimmed as a matter of course, and that must not revise a period. New rows must.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Collection
@@ -13,15 +16,18 @@ _CELL = pl.selectors.exclude("n", "weight", "weight_sq", "bucket")
 
 
 def digest(counts: RawCounts, like: RawCounts | None = None) -> str:
-    """Of everything counted, in any order; with `like`, of the tables and columns that it has too.
+    """Hash everything that was counted, whatever the order of the rows.
 
-    It rests on Polars' hash, which may change with its version. Equal counts may then get a new one.
+    With `like`, leave out the detail that `like` lacks, such as pairs or buckets of clusters: the same rows
+    counted in more detail are not new data. The hash is Polars', so equal counts may get another in a new
+    version of it.
     """
     marks = []
     for name, table in counts.tables.items():
-        if like and name not in like.tables:
+        if like and name in like.tables:
+            table = among(table, *like.tables[name].columns)
+        elif like and name == "joint":
             continue
-        table = among(table, *like.tables[name].columns) if like else table
         table = bins.flatten(table) if name == "scores" else table
         if "weight" in table:
             # Sums of floats differ in their last digits from run to run.
@@ -34,24 +40,25 @@ def digest(counts: RawCounts, like: RawCounts | None = None) -> str:
     return str(marks)
 
 
-def without(keys: list[str], others: list[str]) -> list[str]:
-    """Two files may have one key."""
+def difference(keys: list[str], others: list[str]) -> list[str]:
+    """Subtract one list of keys from another as multisets, since two files may have the same key."""
     return list((Counter(keys) - Counter(others)).elements())
 
 
-def standing(
+def reconcile(
     judged: list[str],
     present: list[str],
     rewritten: Collection[str],
     remains: list[str],
     load: Callable[[list[str]], RawCounts],
 ) -> tuple[list[str], bool]:
-    """The keys of the counts that stand, and whether they hold any news.
+    """Return the keys of the counts that stand for a period, and whether they hold new data.
 
-    `rewritten` are those of files that are still there, with other contents. `remains` are those of
-    files that an earlier run found to hold only some of the judged rows.
+    `judged` are the keys that its outcome rests on, and `present` are those of its files today. `rewritten`
+    are those of files that are still there, with other contents. `remains` are those of files that an earlier
+    run found to hold only some of the judged rows.
     """
-    gone, new = without(judged, present), without(present, judged)
+    gone, new = difference(judged, present), difference(present, judged)
     if not new:
         return judged, False
     if not gone:
@@ -59,11 +66,9 @@ def standing(
     before, after = load(gone), load(new)
     gained, lost = _has_more(after.cells, before.cells), _has_more(before.cells, after.cells)
     if not gained and not lost:
-        # Format 1 kept no buckets of ids, and paired each file by itself. Format 2 found no cluster.
-        is_old = before.origin.predates_clusters or before.settings.cluster != after.settings.cluster
-        return present, digest(before, after if is_old else None) != digest(after, before if is_old else None)
-    if remains and not rewritten and not without(remains, new):
-        late = without(new, remains)
+        return present, digest(before, like=after) != digest(after, like=before)
+    if remains and not rewritten and not difference(remains, new):
+        late = difference(new, remains)
         return sorted(judged + late), bool(late)
     if not (gained or _has_new_scores(before, after)) or has_only_lost_truth(before, after):
         return judged, False
@@ -87,7 +92,7 @@ def _has_new_scores(before: RawCounts, after: RawCounts) -> bool:
 
 
 def _has_more(one: pl.DataFrame, other: pl.DataFrame) -> bool:
-    """Whether some cell has more rows or weight in the first."""
+    """Return whether some cell has more rows or weight in the first table than in the second."""
     masses = [name for name in ("n", "weight") if name in one.columns]
     both = stack([one, other.with_columns(-pl.col(masses))])
     sums = both.group_by(_CELL).agg(pl.col(masses).sum())
@@ -99,11 +104,12 @@ def _rows(counts: RawCounts) -> int:
 
 
 def listed(counts: RawCounts) -> int:
+    """Return the number of rows whose id was found in `truth_from`."""
     return 0 if counts.joined is None else int(counts.joined.filter("listed")["n"].sum())
 
 
 def has_only_lost_truth(before: RawCounts, after: RawCounts) -> bool:
-    """The same rows, with fewer matches and no new one, mean that old truth was deleted."""
+    """Return whether old truth was deleted: the same rows have fewer matches, and no new one."""
 
     def matched(counts: RawCounts) -> pl.DataFrame:
         truths = counts.cells["truth"].unique().to_list()

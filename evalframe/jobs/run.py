@@ -1,4 +1,4 @@
-"""One run of a job, from the lock to `status.json`."""
+"""Run a job once, from taking its lock to writing `status.json`."""
 
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -8,11 +8,11 @@ from typing import Any
 
 import filelock
 
-from evalframe.errors import InputError, RenderError, UsageError, argument, speaking
+from evalframe.errors import InputError, RenderError, UsageError, argument, argument_syntax, redacting
 from evalframe.jobs.config import Job, read_job
 from evalframe.jobs.history import History
 from evalframe.jobs.ledger import Ledger, Message, open_ledger
-from evalframe.jobs.mail import Letter
+from evalframe.jobs.mail import EmailContent
 from evalframe.jobs.notice import Notice, notice
 from evalframe.jobs.outbox import Delivery, Outbox
 from evalframe.jobs.smtp import Server
@@ -22,37 +22,37 @@ from evalframe.utils import atomic
 from evalframe.utils.parallel import check_not_forked
 
 _EXIT_CODES = {"passed": 0, "failed": 1, "no_data": 3, "bad_data": 3, "error": 4, "locked": 75}
-_MISTAKE = 2
+_USAGE_EXIT_CODE = 2
 
 
 @dataclass(frozen=True)
 class JobResult:
-    """What a run did. `status.json` in the report folder holds the same fields."""
+    """This is what one run of a job did. `status.json` in the report folder holds the same fields."""
 
     job: str
     """The job's name."""
     period: str
-    """The one that was judged, such as 2026-03-10, 2026-W11 or 2026-03."""
+    """The period that was judged, such as 2026-03-10, 2026-W11 or 2026-03."""
     status: str
-    """passed, failed, no_data, bad_data, error (the run did not finish) or locked."""
+    """One of passed, failed, no_data, bad_data, error (the run did not finish) and locked."""
     exit_code: int
-    """That of `evalframe run`. It is 4 when a period passed and its email was not delivered."""
+    """The exit code of `evalframe run`. It is 4 when a period passed and its email was not delivered."""
     subject: str = ""
-    """The email's, whether or not one is sent; empty when the status is error or locked."""
+    """The email's subject, whether or not one is sent. It is empty when the status is error or locked."""
     messages: list[str] = field(default_factory=list)
     """The sentences at the top of the report and the email."""
     problems: list[str] = field(default_factory=list)
-    """With the data, an output or the delivery."""
+    """What went wrong with the data, an output or the delivery."""
     gates: list[dict[str, Any]] = field(default_factory=list)
-    """One for each gate and model, and for each slice that failed: its value, limits and `result`."""
+    """The value, limits and `result` of each gate for each model, and for each slice that failed."""
     files: list[str] = field(default_factory=list)
     """The paths of the reports that this run wrote, and of a dry run's .eml files."""
     delivery: str = "none"
-    """The worst among `recipients` of sent, pending, refused and unknown; none if nothing went; dry_run."""
+    """The worst state among `recipients`; "none" if nothing was sent; or "dry_run"."""
     recipients: dict[str, str] = field(default_factory=dict)
     """For each address, what became of this period's email: sent, pending, refused or unknown."""
     corrected: list[str] = field(default_factory=list)
-    """Earlier periods whose status changed."""
+    """The earlier periods whose status changed."""
     warnings: list[str] = field(default_factory=list)
     """Why not everything could be checked. A run that passes with any is [WARN]."""
 
@@ -64,15 +64,22 @@ def run_job(
     dry_run: bool = False,
     resend: bool = False,
 ) -> JobResult:
-    """Judge the last complete period before `as_of` (now by default), write its report, and email it once.
+    """Judge the last complete period against a job's gates, write its report, and email it once.
 
-    A mistake in the job file raises InputError. Every other outcome is in the result's `exit_code`.
-    `dry_run` writes the report, and any email as an .eml file, but records and sends nothing. `resend` sends
-    the email even if it went out.
+    A failed gate, bad data or a failed delivery raises nothing: see the result's `status` and `exit_code`.
+
+    Args:
+        path: The job file, in TOML.
+        as_of: The period judged is the last complete one before this date or time. The default is now.
+        dry_run: Whether to record and send nothing. The report is still written, and any email as an .eml.
+        resend: Whether to send the email even if it went out before.
+
+    Raises:
+        UsageError: The job file has a mistake.
     """
     check_not_forked()
     moment = _moment(as_of)
-    with speaking("toml"), defined.temporarily():
+    with argument_syntax("toml"), redacting(), defined.temporarily():
         job = read_job(atomic.local_path(path))
         today = job.calendar.day_of(moment)
         target = job.calendar.before(today, 1 + job.lag) if job.period else today
@@ -97,7 +104,7 @@ def run_job(
             if dry_run:
                 with open_ledger(job, as_copy=True) as ledger, job.report.voice.speaking():
                     return _Run(job, ledger, target, dry_run, resend).finish(None)
-            atomic.sweep(job.folder)
+            atomic.remove_temporary_files(job.folder)
             # Whatever stops this run, an earlier run's "passed" must not stand for it.
             _write_status(job, stopped("error", "The run has not finished."))
             server = job.server() if job.email else None
@@ -107,11 +114,11 @@ def run_job(
         except (RenderError, UsageError) as error:
             result = stopped("error", str(error))
             if isinstance(error, UsageError):
-                result = replace(result, exit_code=_MISTAKE)
+                result = replace(result, exit_code=_USAGE_EXIT_CODE)
             with suppress(RenderError):
                 if not dry_run:
                     _write_status(job, result)
-            if result.exit_code == _MISTAKE:
+            if result.exit_code == _USAGE_EXIT_CODE:
                 raise
         finally:
             lock.release()
@@ -133,15 +140,18 @@ def _write_status(job: Job, result: JobResult) -> None:
 
 
 class _Run:
+    """A run judges the periods, writes their reports, records their outcomes and sends their emails."""
+
     def __init__(self, job: Job, ledger: Ledger, target: date, dry_run: bool, resend: bool) -> None:
         self._job, self._ledger, self._target = job, ledger, target
         self._dry_run, self._resend = dry_run, resend
         self._history = History(job, ledger, target)
         self._outbox = Outbox(self._history, ledger) if job.email else None
         self._files: list[str] = []
-        self._posts: dict[date, tuple[Message | None, Letter | None]] = {}
+        self._posts: dict[date, tuple[Message | None, EmailContent | None]] = {}
 
     def finish(self, server: Server | None) -> JobResult:
+        """Publish the run's period and any revised ones and, unless it is a dry run, record and send them."""
         history, name = self._history, self._job.calendar.name
         revised = history.revised
         corrected = [
@@ -158,7 +168,7 @@ class _Run:
                 delivery = self._outbox.deliver(server, self._posts[self._target][0], self._resend)
         outcome, states = (
             history.outcomes[self._target],
-            {to: fate.state for to, fate in delivery.fates.items()},
+            {to: status.state for to, status in delivery.statuses.items()},
         )
         return JobResult(
             self._job.name,
@@ -191,12 +201,12 @@ class _Run:
             self._write(job.output(start, ".pdf"), said.report.to_pdf())
         if outbox and job.email:
             message = outbox.owed(start, start == self._target and (self._resend or self._dry_run))
-            letter = said.letter(job.output(start, ".pdf").name) if message else None
-            self._posts[start] = message, letter
-            if self._dry_run and message and letter:
+            email = said.email(job.output(start, ".pdf").name) if message else None
+            self._posts[start] = message, email
+            if self._dry_run and message and email:
                 self._write(
                     job.output(start, ".eml"),
-                    letter.to_bytes(job.email.sender, outbox.addresses(message), message.id),
+                    email.to_bytes(job.email.sender, outbox.addresses(message), message.id),
                 )
         return said
 
@@ -207,7 +217,7 @@ class _Run:
         self._files.append(str(path))
 
     def _record(self) -> None:
-        """Outcomes and the emails about them are committed together, so a kill loses neither alone."""
+        """Commit outcomes together with the emails about them, so that a kill cannot lose only one."""
         history = self._history
         for track in history.tracks:
             for start, outcome in track.outcomes.items():

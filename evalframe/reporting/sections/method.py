@@ -108,9 +108,7 @@ def _clusters(subject: Subject) -> str:
     """Say which column is the cluster, and how much wider it makes the interval."""
     tally, leaderboard, leader = subject.tally, subject.leaderboard, subject.leader.model
     if not tally.design.cluster:
-        return say(
-            "method.clusters.format_1" if tally.raw.origin.predates_clusters else "method.clusters.none"
-        )
+        return say("method.clusters.none")
     estimate = leaderboard.evidence.only([leader]).intervals([leaderboard.measure])[
         (leader,), leaderboard.measure.name
     ]

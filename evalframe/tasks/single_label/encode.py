@@ -47,7 +47,7 @@ def encode(counts: RawCounts) -> Tally:
         is_rank = pl.col("scored") <= TRUE_RANKS
         tally = with_scores(tally, of_their_classes(coded.filter(~is_rank), scored), scored)
         true_ranks = coded.filter(is_rank).drop("high", strict=False)
-        # A shard of format 1 has none.
+        # Ranks serve only if every row has one, and a merged shard may have none.
         if true_ranks["n"].list.sum().sum() == cells["n"].sum():
             tally = replace(tally, true_ranks=true_ranks)
     return tally
