@@ -120,14 +120,14 @@ def redacting() -> Iterator[None]:
         _is_redacted.reset(token)
 
 
-def is_discreet() -> bool:
+def is_redacted() -> bool:
     """Return whether messages must leave out the values in the log's rows."""
     return _is_redacted.get()
 
 
 def quoted(values: Iterable[object], most: int = 12) -> str:
     """Format values from the log's rows for a message, unless they must be redacted."""
-    return "(not shown)" if is_discreet() else listing(values, most)
+    return "(not shown)" if is_redacted() else listing(values, most)
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:

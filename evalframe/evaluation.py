@@ -11,7 +11,7 @@ from evalframe.counts import raw
 from evalframe.decisions.criteria import Criteria
 from evalframe.doubts import codes_in, refusal_of, resolved
 from evalframe.errors import UsageError, public_errors
-from evalframe.language.voice import Language, Voice
+from evalframe.language.locale import Language, Locale
 from evalframe.metrics import tables
 from evalframe.metrics.measures import Names, measure
 from evalframe.metrics.presenting import check_slice_names
@@ -385,8 +385,8 @@ class Evaluation:
         """
         from evalframe.reporting.report import Report
 
-        criteria, voice = Criteria(rank_by, miss_cost, margin, tune), Voice(language, names or {})
-        report = Report(self._leaderboard(criteria), title=title, template=template, voice=voice)
+        criteria, locale = Criteria(rank_by, miss_cost, margin, tune), Locale(language, names or {})
+        report = Report(self._leaderboard(criteria), title=title, template=template, locale=locale)
         if path is not None:
             report.save(path)
         return report

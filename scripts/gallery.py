@@ -13,7 +13,7 @@ from pathlib import Path
 from rich.progress import track
 
 from evalframe import EvalframeWarning
-from evalframe.language.voice import MODULES
+from evalframe.language.locale import MODULES
 from scripts.scenes import SCENES, job_with_history, reference_scenes
 
 

@@ -15,7 +15,7 @@ from evalframe.cli import output
 from evalframe.cli.options import Command, Panel, Program, reads_a_log
 from evalframe.errors import EvalframeError, InputError, UsageError, argument, argument_syntax
 from evalframe.evaluation import Evaluation
-from evalframe.language.voice import Language
+from evalframe.language.locale import Language
 from evalframe.utils import atomic
 from evalframe.version import __version__
 

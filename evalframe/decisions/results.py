@@ -7,7 +7,7 @@ from evalframe.decisions.findings import Severity, observe
 from evalframe.decisions.leaderboard import Leaderboard
 from evalframe.decisions.verdict import Kind, judge
 from evalframe.language import say
-from evalframe.language.voice import Voice, current
+from evalframe.language.locale import Locale, current
 from evalframe.language.wording import Wording
 from evalframe.options import Label
 from evalframe.tasks.tally import Tally
@@ -57,14 +57,14 @@ class Verdict:
         return self.message
 
 
-def wording_of(tally: Tally, voice: Voice | None = None) -> Wording:
-    """How to word sentences about a log, in the current voice unless another is given."""
-    return Wording(replace(voice or current(), task=tally.task.name), tally.names)
+def wording_of(tally: Tally, locale: Locale | None = None) -> Wording:
+    """How to word sentences about a log, in the current locale unless another is given."""
+    return Wording(replace(locale or current(), task=tally.task.name), tally.names)
 
 
 def findings_of(leaderboard: Leaderboard) -> tuple[Finding, ...]:
     """Word the findings about a leaderboard, the most serious first."""
-    with wording_of(leaderboard.logged).speaking():
+    with wording_of(leaderboard.logged).activated():
         return tuple(
             Finding(
                 each.code, each.severity, each.model, each.label, each.group, each.evidence, say(each.phrase)
@@ -76,7 +76,7 @@ def findings_of(leaderboard: Leaderboard) -> tuple[Finding, ...]:
 def verdict_of(leaderboard: Leaderboard) -> Verdict:
     """Word the verdict on a leaderboard."""
     found = judge(leaderboard)
-    with wording_of(leaderboard.logged).speaking():
+    with wording_of(leaderboard.logged).activated():
         headline, *sentences = map(say, [found.headline, *found.reasons, *found.cutoff_notes, *found.advice])
     return Verdict(
         found.kind,

@@ -26,7 +26,7 @@ def weak_slices(tally: Tally, limit: int) -> pl.DataFrame:
             "A weak slice is one with many errors, and the log has only scores. Cut them with "
             f"{argument('threshold')}."
         )
-    with wording_of(tally).speaking():
+    with wording_of(tally).activated():
         rows = [
             (
                 *(weak.model, say(weaknesses.name_of(weak)), weak.where, *weaknesses.fault_of(tally, weak)),

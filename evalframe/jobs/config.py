@@ -26,8 +26,8 @@ from evalframe.decisions.criteria import Criteria
 from evalframe.errors import UsageError, nearest
 from evalframe.evaluation import Evaluation, evaluate
 from evalframe.jobs.smtp import Security, Server, login_name, parse_address
+from evalframe.language.locale import Language, Locale
 from evalframe.language.shortening import shorten
-from evalframe.language.voice import Language, Voice
 from evalframe.metrics.defined import define_metric
 from evalframe.metrics.measures import measure
 from evalframe.metrics.presenting import check_slice_names
@@ -186,9 +186,9 @@ class ReportOptions(_VerdictKeys):  # type: ignore[misc, valid-type]
     names: dict[str, str] = Field(default_factory=dict)
 
     @property
-    def voice(self) -> Voice:
+    def locale(self) -> Locale:
         """The report's language and the display names of its classes."""
-        return Voice(self.language, self.names)
+        return Locale(self.language, self.names)
 
     @property
     def criteria(self) -> Criteria:
@@ -199,7 +199,7 @@ class ReportOptions(_VerdictKeys):  # type: ignore[misc, valid-type]
     def _is_valid(self) -> Self:
         local_path(self.folder)
         Criteria(**_given(self, _VerdictKeys))
-        Voice(self.language, self.names)
+        Locale(self.language, self.names)
         return self
 
 

@@ -74,7 +74,7 @@ def notice(history: History, start: date, corrects: str | None, remarks: list[st
         template=job.resolve(options.template) if options.template else None,
         banner=banner,
         history=trend.section(history, start, leaderboard.order),
-        voice=options.voice,
+        locale=options.locale,
     )
     return Notice(subject, title, banner, report)
 

@@ -102,13 +102,13 @@ def run_job(
             )
         try:
             if dry_run:
-                with open_ledger(job, as_copy=True) as ledger, job.report.voice.speaking():
+                with open_ledger(job, as_copy=True) as ledger, job.report.locale.activated():
                     return _Run(job, ledger, target, dry_run, resend).finish(None)
             atomic.remove_temporary_files(job.folder)
             # Whatever stops this run, an earlier run's "passed" must not stand for it.
             _write_status(job, stopped("error", "The run has not finished."))
             server = job.server() if job.email else None
-            with open_ledger(job) as ledger, job.report.voice.speaking():
+            with open_ledger(job) as ledger, job.report.locale.activated():
                 result = _Run(job, ledger, target, dry_run, resend).finish(server)
             _write_status(job, result)
         except (RenderError, UsageError) as error:

@@ -11,10 +11,10 @@ from string import Formatter
 from types import MappingProxyType
 from typing import Any
 
+from evalframe.language.locale import current, shown
 from evalframe.language.particles import PARTICLES, particle_after
-from evalframe.language.phrase import OwnWords, Phrase
+from evalframe.language.phrase import FallbackPhrase, Phrase
 from evalframe.language.shortening import NAME_WIDTH, shorten
-from evalframe.language.voice import current, shown
 
 _renamed: ContextVar[Mapping[str, str]] = ContextVar("renamed", default=MappingProxyType({}))
 _LISTED = 3
@@ -28,7 +28,7 @@ def say(phrase: Phrase | str, /, **values: Any) -> str:
     if phrase.key in _renamed.get():
         return _renamed.get()[phrase.key]
     sentences = current().sentences
-    if isinstance(phrase, OwnWords) and phrase.key not in sentences:
+    if isinstance(phrase, FallbackPhrase) and phrase.key not in sentences:
         return phrase.text
     sentence, values = (
         sentences[phrase.key],

@@ -13,7 +13,7 @@ class Phrase:
         return f"Phrase({self.key!r})"
 
 
-class OwnWords(Phrase):
+class FallbackPhrase(Phrase):
     """This phrase carries its own English text, for a language that does not have its key."""
 
     def __init__(self, key: str, text: str, /, **values: Any) -> None:

@@ -10,7 +10,7 @@ from typing import Literal
 import polars as pl
 
 from evalframe.errors import InputError, UsageError, argument, nearest, quoted, suggested
-from evalframe.language.phrase import OwnWords, Phrase
+from evalframe.language.phrase import FallbackPhrase, Phrase
 from evalframe.metrics.kinds import LabelMetric, Metric, Outcomes, ScoreMetric
 from evalframe.metrics.registry import REGISTRY, cost, f_beta, top_accuracy
 from evalframe.options import names_in
@@ -52,7 +52,7 @@ class Measure:
         """Its title, meaning or formula. A language may have its own, under `metric.<family>.<part>`."""
         metric = self.metric
         text = getattr(metric, part).format(**values) if values else getattr(metric, part)
-        return OwnWords(
+        return FallbackPhrase(
             f"metric.{metric.family or metric.name}.{part}", text, **values, parameter=metric.parameter
         )
 

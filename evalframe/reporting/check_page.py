@@ -38,7 +38,7 @@ class CheckPage:
         deciding = (
             failed or [each for each in release.whole if each.outcome == release.outcome] or release.whole
         )
-        with wording_of(release.tally).speaking():
+        with wording_of(release.tally).activated():
             words = {**self._words, "metrics": [each.measure.plain.title for each in deciding]}
             opening = sentences(say(f"check.{form}.text", **words), *self._confound(), self._examples())
             blocks: list[Paragraph | Table] = [

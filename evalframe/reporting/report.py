@@ -9,8 +9,8 @@ from evalframe.decisions.leaderboard import Leaderboard
 from evalframe.decisions.results import Verdict
 from evalframe.errors import UsageError, argument, listing, quoted, warn
 from evalframe.language import say
+from evalframe.language.locale import Locale
 from evalframe.language.shortening import shorten
-from evalframe.language.voice import Voice
 from evalframe.reporting import data, figures, html, markdown, naming, pdf, text
 from evalframe.reporting.blocks import Banner, Section
 from evalframe.reporting.sections import (
@@ -67,19 +67,19 @@ class Report:
         template: PathLike | None = None,
         banner: Banner | None = None,
         history: Sequence[Section] = (),
-        voice: Voice | None = None,
+        locale: Locale | None = None,
     ) -> None:
         tally = leaderboard.logged
-        voice, unused = naming.for_labels(voice or Voice(), tally)
+        locale, unused = naming.for_labels(locale or Locale(), tally)
         # One period of a job may well lack a class.
         if unused and not banner:
             warn(f"{argument('names')} has {listing(unused)}, and the labels are {quoted(tally.classes)}.")
         with progress.task("Judging"):
-            self._subject = Subject(leaderboard, voice)
+            self._subject = Subject(leaderboard, locale)
         self._template = None if template is None else Path(template).expanduser()
         self._inputs, self._banner, self._history = tally.raw.inputs, banner, history
         self._wording, self._verdict = self._subject.wording, self._subject.verdict
-        with self._wording.speaking():
+        with self._wording.activated():
             title = title or say("title.many" if len(tally.models) > 1 else "title.one")
             self._front = front.front_page(self._subject, bool(banner and banner.alarming))
         self._title = shorten(title, _TITLE_WIDTH)
@@ -126,7 +126,7 @@ class Report:
     def figures(self) -> dict[str, str]:
         """Return each chart as a stand-alone SVG document, by names such as `front`, `matrix` and `roc`."""
         blocks = [self._front.chart, *(block for section in self._sections for block in section.blocks)]
-        with self._wording.speaking():
+        with self._wording.activated():
             return figures.figures(blocks)
 
     def save(self, path: PathLike) -> None:
@@ -144,7 +144,7 @@ class Report:
         return self._first_page("notebook.html.j2")
 
     def _first_page(self, template: str) -> str:
-        with self._wording.speaking():
+        with self._wording.activated():
             return html.render(template, title=self._title, front=self._front, banner=self._banner)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -158,14 +158,14 @@ class Report:
 
     @cached_property
     def _sections(self) -> list[Section]:
-        with progress.task("Writing the report"), self._wording.speaking():
+        with progress.task("Writing the report"), self._wording.activated():
             return [*self._history, *filter(None, (section(self._subject) for section in _SECTIONS))]
 
     @cached_property
     def _html(self) -> str:
         values = {"title": self._title, "front": self._front, "banner": self._banner, "verdict": self.verdict}
         values["sections"] = self._sections
-        with self._wording.speaking():
+        with self._wording.activated():
             if self._template:
                 return html.render_custom(self._template, **values)
             return html.render("report.html.j2", **values)

@@ -13,7 +13,7 @@ from evalframe.decisions.profile import Profile, confusions, profiles
 from evalframe.decisions.results import Finding, findings_of, verdict_of, wording_of
 from evalframe.decisions.verdict import Judgement, judge
 from evalframe.language import formatted, say
-from evalframe.language.voice import Voice
+from evalframe.language.locale import Locale
 from evalframe.metrics.measures import measure
 from evalframe.metrics.registry import REGISTRY
 from evalframe.options import Label
@@ -69,19 +69,19 @@ class Entry:
 class Subject:
     """What one report is about: a leaderboard with its verdict and findings, and how to word them."""
 
-    def __init__(self, leaderboard: Leaderboard, voice: Voice) -> None:
+    def __init__(self, leaderboard: Leaderboard, locale: Locale) -> None:
         self.leaderboard = leaderboard
         self.tally, self.task = leaderboard.logged, leaderboard.task
         self.order = leaderboard.order
         self.judgement: Judgement = judge(leaderboard)
-        with voice.speaking():
+        with locale.activated():
             self.findings = findings_of(leaderboard)
             self.verdict = verdict_of(leaderboard)
             self.leader = self.as_ranked(self.order[0])
         names = [*(("sensitivity", "ppv") if self.is_clinical else ()), leaderboard.measure.metric.name]
         aliases = [measure(name) for name in names if name in REGISTRY and REGISTRY[name].same_as]
         titles = {str(each.metric.same_as): each.title for each in aliases}
-        self.wording = replace(wording_of(self.tally, voice), titles=titles)
+        self.wording = replace(wording_of(self.tally, locale), titles=titles)
         self.focus: Focus = focus_of(self.leader.tally, self.leader.profile)
 
     @property

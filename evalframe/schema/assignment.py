@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from evalframe.errors import InputError, UsageError, argument, is_discreet, listing, suggested
+from evalframe.errors import InputError, UsageError, argument, is_redacted, listing, suggested
 from evalframe.options import AUTO, ONE_COLUMN_ROLES, Request, names_in
 from evalframe.schema import advice, nested
 from evalframe.schema.names import ALIASES, CLUSTERS, TIERS, loose
@@ -332,7 +332,7 @@ class _Columns:
         }
         taken = {self.header[at] for at in self.positions.values()} | {""}
         free = [each for each in self._described if each.name not in taken]
-        call = None if is_discreet() else advice.the_call(lacking, free, known, self._request.positive)
+        call = None if is_redacted() else advice.the_call(lacking, free, known, self._request.positive)
         return f"Try {call}." if call else advice.questions(lacking, self._request.truth_from is not None)
 
     @cached_property
@@ -340,7 +340,7 @@ class _Columns:
         return advice.columns_in(self.header[: self._width], self._sample(advice.SAMPLE_ROWS))
 
     def error(self, problem: str) -> InputError:
-        if is_discreet():
+        if is_redacted():
             # A file that lacks its header has a row in its place.
             return InputError(f"{self._where} {problem}")
         return InputError(f"{self._where} {problem} {advice.described(self._described, self._width)}")

@@ -11,7 +11,7 @@ from typing import cast
 import polars as pl
 
 from evalframe.counts.raw import RawCounts
-from evalframe.errors import InputError, argument, is_discreet, listing, nearest, quoted
+from evalframe.errors import InputError, argument, is_redacted, listing, nearest, quoted
 from evalframe.options import Label
 from evalframe.schema import advice
 from evalframe.schema.spellings import BOOLEANS, Key, clean, fold_case, key_of
@@ -139,6 +139,6 @@ def positive_class(counts: RawCounts, classes: Classes) -> tuple[Label | None, i
         return wanted, ABSENT
     raise InputError(
         f"{wanted!r}, given as {argument('positive')}, is not a label of this "
-        f"log.{'' if is_discreet() else nearest(str(wanted), map(str, names))} Choose from {quoted(names)} "
+        f"log.{'' if is_redacted() else nearest(str(wanted), map(str, names))} Choose from {quoted(names)} "
         f"or, if it is only absent here, declare it with {argument('labels')}."
     )

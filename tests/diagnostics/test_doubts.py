@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 
 from evalframe import InputError, UsageError, evaluate, load, merge
 from evalframe.doubts import CODES
-from evalframe.language.voice import MODULES, Voice
+from evalframe.language.locale import MODULES, Locale
 from tests.support.jobs import Site, day
 from tests.support.logs import binary, scored
 
@@ -233,7 +233,7 @@ def test_an_ordinary_log_is_not_refused(name):
 
 @pytest.mark.parametrize("language", MODULES)
 def test_every_doubt_has_a_sentence(language):
-    assert [code for code in CODES if f"finding.{code}" not in Voice(language).sentences] == []
+    assert [code for code in CODES if f"finding.{code}" not in Locale(language).sentences] == []
 
 
 def test_an_allowed_doubt_reaches_page_1_a_check_and_a_saved_file(tmp_path):

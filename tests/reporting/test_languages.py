@@ -9,8 +9,8 @@ import pytest
 
 from evalframe import EvalframeWarning, InputError, evaluate, send_report
 from evalframe.language import english
+from evalframe.language.locale import MODULES
 from evalframe.language.particles import PARTICLES, particle_after
-from evalframe.language.voice import MODULES
 from evalframe.metrics.measures import cost_measure, measure
 from evalframe.metrics.registry import REGISTRY
 from scripts import scenes

@@ -4,8 +4,8 @@ import polars as pl
 
 from evalframe.decisions.profile import confusions
 from evalframe.language import formatted, say
+from evalframe.language.locale import shown
 from evalframe.language.shortening import shorten, width_of
-from evalframe.language.voice import shown
 from evalframe.metrics.measures import measure
 from evalframe.metrics.tables import cell_table, class_metric_table
 from evalframe.reporting.blocks import Block, Cell, Column, Matrix, Row, Section, Shaded, Table, paired

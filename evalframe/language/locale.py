@@ -15,7 +15,7 @@ MODULES = {"en": "english", "ko": "korean"}
 
 
 @dataclass(frozen=True)
-class Voice:
+class Locale:
     """A report is written in one language, with optional display names for its classes."""
 
     language: Language = "en"
@@ -38,7 +38,7 @@ class Voice:
         return _sentences(self.language, self.task)
 
     @contextmanager
-    def speaking(self) -> Iterator[None]:
+    def activated(self) -> Iterator[None]:
         """Within this block, `say` uses this language and these display names."""
         token = _current.set(self)
         try:
@@ -53,11 +53,11 @@ def _sentences(language: Language, task: str) -> Mapping[str, str]:
     return every | {key.partition("@")[0]: text for key, text in every.items() if key.endswith(f"@{task}")}
 
 
-_PLAIN = Voice()
-_current: ContextVar[Voice] = ContextVar("voice", default=_PLAIN)
+_PLAIN = Locale()
+_current: ContextVar[Locale] = ContextVar("locale", default=_PLAIN)
 
 
-def current() -> Voice:
+def current() -> Locale:
     """Return the language and display names that are in effect."""
     return _current.get()
 
