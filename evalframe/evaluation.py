@@ -392,6 +392,7 @@ def merge(evaluations: Iterable[Evaluation], *, allow: str | Iterable[str] = ())
     Shards keep no ids, so examples are paired only within a shard. One that is given twice is refused, as are
     shards with an `id` that plainly overlap. `allow` is as in `evaluate`, and a shard's own still holds.
     """
+    from evalframe.counts.merge import merge as merge_counts
     from evalframe.diagnostics import checks, shards
 
     check_not_forked()
@@ -399,7 +400,7 @@ def merge(evaluations: Iterable[Evaluation], *, allow: str | Iterable[str] = ())
     if not given or not all(isinstance(each, Evaluation) for each in given):
         raise UsageError("merge takes a list of one or more evaluations. Open saved ones with load.")
     counts = [each._tally.stored for each in given]
-    merged = raw.merge(counts)
+    merged = merge_counts(counts)
     doubts = resolved(shards.doubts(counts, merged), codes := codes_in(allow))
     shown = (doubt.code for each in given for doubt in each._tally.doubts if not doubt.refusal)
     origin = replace(

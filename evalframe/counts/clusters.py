@@ -2,9 +2,10 @@
 
 import polars as pl
 
-from evalframe.counts.buckets import BUCKETS
-from evalframe.counts.raw import RawCounts, merge, without_buckets
+from evalframe.counts.merge import merge, without_buckets
+from evalframe.counts.raw import RawCounts
 from evalframe.doubts import Doubt
+from evalframe.rows.buckets import BUCKETS
 
 FEWEST_CLUSTERS = 10
 _LEAST_SIZE = 1.15

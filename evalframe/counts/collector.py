@@ -1,8 +1,7 @@
 """Gathers what the queries return, piece by piece, and checks it on the way to `RawCounts`."""
 
 import os
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
@@ -18,7 +17,8 @@ from evalframe.counts.limits import (
     too_many_scores,
     too_many_slice_counts,
 )
-from evalframe.counts.query import MAX_COUNT, MAX_WEIGHT, MIN_WEIGHT, ModelColumns, Plan
+from evalframe.counts.pile import Pile
+from evalframe.counts.query import MIN_WEIGHT, ModelColumns, Plan
 from evalframe.counts.raw import (
     MAX_JOINT_ROWS,
     MAX_JOINT_SCORES,
@@ -31,45 +31,14 @@ from evalframe.counts.raw import (
     score_columns,
     within_caps,
 )
+from evalframe.counts.refusals import check_matches, check_values, missing_values, too_many_rows
 from evalframe.counts.settings import plain
-from evalframe.errors import InputError, argument, quoted, suggested
+from evalframe.errors import InputError
 from evalframe.options import Request
 from evalframe.rows.log import AnyLog
 from evalframe.rows.truth_join import IS_LISTED
 from evalframe.schema.spellings import as_text, is_missing, stack
 from evalframe.sources.exclusions import by_reason
-
-_GROUPED_DIGITS = re.compile(r"\d[.,\s']\d{3}(?!\d)")
-_VALID = {
-    "count": f"a whole number from 0 to {MAX_COUNT:.0e}; fractions belong in a weight",
-    "weight": f"a finite number, 0 or more (and under {MAX_WEIGHT:.0e})",
-    "score": "a number",
-}
-
-
-class Pile:
-    """Partial tables, added up whenever they have doubled, so that memory follows the result's size."""
-
-    def __init__(self, compact: Callable[[pl.DataFrame], pl.DataFrame] = add_up) -> None:
-        self._compact = compact
-        self._tables: list[pl.DataFrame] = []
-        self._limit = 200_000
-        self.height = 0
-
-    def add(self, table: pl.DataFrame) -> None:
-        self._tables.append(table)
-        self.height += table.height
-        if self.height > self._limit:
-            self._limit = max(self._limit, 2 * self.total().height)
-
-    def total(self) -> pl.DataFrame:
-        if len(self._tables) > 1:
-            self._tables = [self._compact(stack(self._tables))]
-            self.height = self._tables[0].height
-        return self._tables[0]
-
-    def __bool__(self) -> bool:
-        return bool(self._tables)
 
 
 class Collector:
@@ -171,13 +140,13 @@ class Collector:
     ) -> RawCounts:
         sources, joined = log.sources, _by_listing(self._joined.total()) if self._joined else None
         if joined is not None:
-            _check_matches(plan, self.request, joined)
+            check_matches(plan, self.request, joined)
         dropped = self._dropped.total() if self._dropped else None
         if dropped is not None and not self.request.may_drop:
-            raise _missing_values(plan, dropped, sources)
+            raise missing_values(plan, dropped, sources)
         cells = self._cells.total()
         if "count" in plan.schema and cells["n"].cast(pl.Float64).sum() > MAX_ROWS:
-            raise _too_many_rows()
+            raise too_many_rows()
         if plan.settings.weight and cells["weight"].is_between(0, MIN_WEIGHT, "none").any():
             raise InputError(
                 f"Column {plan.roles.name('weight')!r} holds weights under {MIN_WEIGHT:.0e}, the limit. "
@@ -255,23 +224,6 @@ def _by_listing(table: pl.DataFrame) -> pl.DataFrame:
     return add_up(pl.concat(whole.with_columns(n=n, listed=side) for side, n in sides.items()))
 
 
-def _check_matches(plan: Plan, request: Request, joined: pl.DataFrame) -> None:
-    matched, unlisted = (int(joined.filter(listed=side)["n"].sum()) for side in (True, False))
-    column = plan.roles.name("id")
-    if unlisted and not matched and not request.is_piece:
-        raise InputError(
-            f"No id of the log is in {argument('truth_from')}. Check that {column!r} names the same things "
-            "in both, in the same spelling, and that they cover the same period."
-        )
-    if unlisted and request.truth_default is None and not request.may_drop:
-        raise InputError(
-            f"{unlisted:,} of {matched + unlisted:,} predictions have no truth: {argument('truth_from')} "
-            f"does not list their {column!r}. If their truth is not known yet, leave them out with "
-            f"{suggested('missing', 'drop')}. If it lists only the positive cases, name the other class with "
-            f"{argument('truth_default')}."
-        )
-
-
 def _tidy(table: pl.DataFrame, lane: ModelColumns | None) -> pl.DataFrame:
     """Plain types, the same from every engine, and a model's name as text."""
     changes = {}
@@ -288,43 +240,3 @@ def _tidy(table: pl.DataFrame, lane: ModelColumns | None) -> pl.DataFrame:
     if lane and lane.model is not None:
         changes["model"] = pl.lit(lane.model, pl.String)
     return table.with_columns(**changes) if changes else table
-
-
-def check_values(plan: Plan, cells: pl.DataFrame) -> None:
-    for column in cells.columns:
-        role = column.removeprefix("refused_")
-        if role != column and cells[column].count():
-            value, kind = str(cells[column].drop_nulls()[0]), role.partition("_")[0]
-            if value.startswith("a vector of"):
-                raise InputError(
-                    f"Column {plan.roles.name(role)!r} holds {value} scores, and there are "
-                    f"{len(plan.roles.score_labels)} labels. Every row needs one for each: mend or remove "
-                    "the others."
-                )
-            hint = " Write it without thousands marks." if _GROUPED_DIGITS.search(value) else ""
-            raise InputError(
-                f"Column {plan.roles.name(role)!r} holds {quoted([value])}, but a {kind} must be "
-                f"{_VALID[kind]}. Mend or remove such rows.{hint}"
-            )
-    if "unwrapped_n" in cells.columns and cells["unwrapped_n"].sum() > MAX_ROWS:
-        raise _too_many_rows()
-
-
-def _too_many_rows() -> InputError:
-    return InputError(f"The counts add up to more than {MAX_ROWS:.0e} rows. Check {argument('count')}.")
-
-
-def _missing_values(plan: Plan, dropped: pl.DataFrame, sources: Sequence[str]) -> InputError:
-    totals = dict(dropped.group_by("column").agg(pl.col("n").sum()).sort("column").rows())
-    gaps = " and ".join(f"{name!r} in {n:,} {'row' if n == 1 else 'rows'}" for name, n in totals.items())
-    where = sources[0] if len(sources) == 1 else "The log"
-    fix = f"Fill them in, or leave those rows out with {suggested('missing', 'drop')}."
-    if (
-        totals.keys() <= set(map(plan.roles.name, plan.roles.numbered("prediction")))
-        and not plan.settings.score
-    ):
-        abstain = suggested("missing", "abstain")
-        fix += f" If the model gave no answer there, count that as a miss with {abstain}."
-    elif plan.settings.missing:
-        fix = f"Only a prediction can be an abstention. {fix} That drops the blank predictions too."
-    return InputError(f"{where} has missing values (null, NaN or blank): {gaps}. {fix}")

@@ -1,22 +1,17 @@
 """`RawCounts`: the additive tables, with labels still in their raw spellings."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections import defaultdict
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
-from evalframe.counts import discretizers
 from evalframe.counts.discretizers import Discretizer
 from evalframe.counts.settings import Settings
 from evalframe.doubts import Doubt
-from evalframe.errors import InputError, argument
 from evalframe.options import Label
-from evalframe.schema.names import loose
-from evalframe.schema.spellings import stack
-from evalframe.sources.exclusions import Exclusion, by_reason
+from evalframe.sources.exclusions import Exclusion
 
 MASSES = ("n", "weight", "weight_sq")
 """What each table sums: rows and, in a weighted log, their weights and squared weights."""
@@ -26,15 +21,6 @@ MAX_JOINT_SCORES = 20_000_000
 
 _WORTH_NUMBERING = 100_000
 
-_ARGUMENTS = {
-    "score_labels": "score",
-    "truth_flags": "truth",
-    "multilabel": "truth",
-    "answer_flags": "prediction",
-    "thresholds": "threshold",
-    "prevalence": "at_prevalence",
-}
-"""Behind the settings that are not named for one."""
 
 TRUE_RANKS = -1
 """In `scores`, stands for a column of how many classes are scored above the true one.
@@ -91,7 +77,6 @@ class Origin:
 
 
 SOURCES_KEPT = 5
-_SKETCHES_KEPT = 100
 
 
 @dataclass(frozen=True)
@@ -193,149 +178,3 @@ def within_caps(joint: pl.DataFrame, settings: Settings) -> pl.DataFrame | None:
     if joint.height > MAX_JOINT_ROWS and "bucket" in joint.columns and not settings.cluster:
         joint = add_up(joint.drop("bucket"))
     return joint if joint.height <= MAX_JOINT_ROWS else None
-
-
-def merge(shards: Sequence[RawCounts]) -> RawCounts:
-    """The counts of the shards' logs, concatenated."""
-    shards = _with_like_buckets(shards)
-    first = shards[0]
-    for shard in shards:
-        for name in (setting.name for setting in fields(Settings)):
-            ours, theirs = getattr(first.settings, name), getattr(shard.settings, name)
-            if ours != theirs:
-                raise InputError(
-                    f"Cannot merge evaluations made with different settings: {name} is {ours!r} in one and "
-                    f"{theirs!r} in another. Evaluate each with the same "
-                    f"{argument(_ARGUMENTS.get(name, name))}."
-                )
-    dropped = [shard.dropped for shard in shards if shard.dropped is not None]
-    scores = [shard.scores for shard in shards if shard.scores is not None]
-    joints = [shard.joint for shard in shards if shard.joint is not None]
-    joined = [shard.joined for shard in shards if shard.joined is not None]
-    explored = [
-        (shard.discretizers, shard.slice_counts) for shard in shards if shard.slice_counts is not None
-    ]
-    shared_discretizers, by_slice = discretizers.merged(explored) if explored else ((), [])
-    joint = None
-    if joints and not any(shard.pairs_dropped for shard in shards):
-        joint = within_caps(_merge_joints(joints, first.settings), first.settings)
-    return RawCounts(
-        first.settings,
-        _merge_origins(shards),
-        add_up(stack([shard.cells for shard in shards])),
-        add_up(stack(dropped)) if dropped else None,
-        stack(scores) if scores else None,
-        joint,
-        pairs_dropped=joint is None and (bool(joints) or any(shard.pairs_dropped for shard in shards)),
-        joined=add_up(stack(joined)) if joined else None,
-        slice_counts=add_up(stack(by_slice)) if by_slice else None,
-        discretizers=shared_discretizers,
-        inputs=frozenset().union(*(shard.inputs for shard in shards)),
-    )
-
-
-def _with_like_buckets(shards: Sequence[RawCounts]) -> Sequence[RawCounts]:
-    """Buckets that not all shards share are given up, unless they are those of a named cluster."""
-    columns = {shard.origin.column("cluster") if shard.settings.cluster else None for shard in shards}
-    if any(shard.settings.cluster and not shard.origin.has_found_cluster for shard in shards):
-        if None not in columns:
-            return shards
-        is_old = any(shard.origin.predates_clusters for shard in shards)
-        raise InputError(
-            f"Cannot merge an evaluation made with {argument('cluster')} and one "
-            f"{'saved in format 1, which knows no clusters' if is_old else 'that knows no clusters'}. "
-            f"Evaluate each log with the same {argument('cluster')}."
-        )
-    if len({column and loose(column) for column in columns}) > 1:
-        unused = Doubt("unused_clusters", (min(filter(None, columns)),))
-        return [without_buckets(shard, unused) for shard in shards]
-    are_alike = all(shard.settings.buckets for shard in shards)
-    if are_alike and columns == {None} and any(shard.origin.has_shuffled_buckets for shard in shards):
-        # These are of ids, which only shards of different repeats have in common.
-        are_alike = len({frozenset(map(str, distinct(shard.cells["repeat"]))) for shard in shards}) == 1
-    return shards if are_alike else [without_buckets(shard) for shard in shards]
-
-
-def without_buckets(counts: RawCounts, *doubts: Doubt) -> RawCounts:
-    """Its tables are not yet added up again."""
-    tables: dict[str, Any] = {
-        name: table.drop("bucket", strict=False) for name, table in counts.tables.items()
-    }
-    origin = replace(
-        counts.origin,
-        columns={role: names for role, names in counts.origin.columns.items() if role != "cluster"},
-        has_found_cluster=False,
-        has_shuffled_buckets=False,
-        doubts=(*(each for each in counts.origin.doubts if each.code != "unmatched_clusters"), *doubts),
-    )
-    return replace(
-        counts, settings=replace(counts.settings, cluster=False, buckets=False), origin=origin, **tables
-    )
-
-
-def _merge_joints(joints: list[pl.DataFrame], settings: Settings) -> pl.DataFrame:
-    merged = stack(joints)
-    partial = [key for key in settings.keys if not all(key in joint.columns for joint in joints)]
-    if not all(map(score_columns, joints)):
-        partial += score_columns(merged)
-    return add_up(merged.drop(partial, strict=False))
-
-
-def _merge_origins(shards: Sequence[RawCounts]) -> Origin:
-    origins = [shard.origin for shard in shards]
-    untyped = {key for origin in origins for key in origin.untyped}
-    untyped |= {key for key in shards[0].settings.keys if len({s.cells.schema[key] for s in shards}) > 1}
-    constants = sorted({pair for origin in origins for pair in origin.constants.items()})
-    values = Counter(name for name, _ in constants)
-    return replace(
-        origins[0],
-        sources=tuple(dict.fromkeys(name for origin in origins for name in origin.sources))[:SOURCES_KEPT],
-        files=sum(origin.files for origin in origins),
-        model_order=tuple(dict.fromkeys(name for origin in origins for name in origin.model_order)),
-        untyped=tuple(sorted(untyped)),
-        truth_sources=tuple(dict.fromkeys(name for each in origins for name in each.truth_sources))[
-            :SOURCES_KEPT
-        ],
-        truth_default=next((each.truth_default for each in origins if each.truth_default is not None), None),
-        predates_clusters=any(origin.predates_clusters for origin in origins),
-        logit_models=tuple(dict.fromkeys(model for origin in origins for model in origin.logit_models)),
-        constants={name: value for name, value in constants if values[name] == 1},
-        truth_ids=max(origin.truth_ids for origin in origins),
-        has_found_cluster=all(origin.has_found_cluster for origin in origins),
-        has_shuffled_buckets=any(origin.has_shuffled_buckets for origin in origins),
-        doubts=tuple(dict.fromkeys(doubt for origin in origins for doubt in origin.doubts)),
-        allowed=tuple(dict.fromkeys(code for origin in origins for code in origin.allowed)),
-        exclusions=by_reason(each for origin in origins for each in origin.exclusions),
-        tokens=tuple(dict.fromkeys(token for origin in origins for token in origin.tokens)),
-        sketches={
-            model: [sketch for origin in origins for sketch in origin.sketches.get(model, ())][
-                -_SKETCHES_KEPT:
-            ]
-            for model in dict.fromkeys(model for origin in origins for model in origin.sketches)
-        },
-    )
-
-
-def split_by_last_slice(counts: RawCounts) -> dict[Any, RawCounts]:
-    """The counts for each value of the last slice, without that slice."""
-    key = counts.settings.keys[-1]
-    tables = {name: table for name, table in counts.tables.items() if key in table.columns}
-    pieces: dict[str, Any] = {
-        name: table.partition_by(key, as_dict=True, include_key=False) for name, table in tables.items()
-    }
-    origin = counts.origin
-    columns = {role: names for role, names in origin.columns.items() if role != "by"}
-    *slices, time = origin.columns["by"]
-    columns |= ({"by": slices} if slices else {}) | {"period": [time]}
-    blank = RawCounts(
-        replace(counts.settings, by=counts.settings.by[:-1]),
-        replace(origin, columns=columns, untyped=tuple(name for name in origin.untyped if name != key)),
-        counts.cells.clear().drop(key),
-        pairs_dropped=counts.pairs_dropped,
-        discretizers=counts.discretizers,
-        inputs=counts.inputs,
-    )
-    return {
-        value[0]: replace(blank, **{name: found[value] for name, found in pieces.items() if value in found})
-        for value in {*pieces["cells"], *pieces.get("dropped", ())}
-    }

@@ -8,7 +8,6 @@ import polars as pl
 
 from evalframe.counts import pairing, sketches, slice_counts
 from evalframe.counts.bins import with_bins
-from evalframe.counts.buckets import with_remote_buckets
 from evalframe.counts.collector import Collector
 from evalframe.counts.discretizers import LONGEST_VALUE, SAMPLE_ROWS, Discretizer, discretizers_of
 from evalframe.counts.limits import (
@@ -25,6 +24,7 @@ from evalframe.counts.settings import bucketed_role
 from evalframe.errors import InputError
 from evalframe.options import Request
 from evalframe.rows import engines
+from evalframe.rows.buckets import with_remote_buckets
 from evalframe.rows.log import RemoteLog
 from evalframe.rows.truth_join import IS_LISTED
 from evalframe.schema.spellings import as_text, clean

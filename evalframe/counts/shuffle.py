@@ -10,8 +10,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from evalframe.counts import buckets, slice_counts
+from evalframe.counts import slice_counts
 from evalframe.errors import InputError, UsageError, argument
+from evalframe.rows import buckets
 
 Tables = dict[str, pl.DataFrame]
 

@@ -14,7 +14,8 @@ from typing import Any
 
 import polars as pl
 
-from evalframe.counts.raw import RawCounts, merge, split_by_last_slice
+from evalframe.counts.merge import merge, split_by_last_slice
+from evalframe.counts.raw import RawCounts
 from evalframe.diagnostics import shards
 from evalframe.diagnostics.checks import counted
 from evalframe.errors import InputError, argument

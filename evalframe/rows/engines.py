@@ -9,6 +9,7 @@ import polars as pl
 
 from evalframe.errors import UsageError
 from evalframe.rows import tags
+from evalframe.rows.ids import KEY
 from evalframe.rows.normalize import (
     UUID_PARTS,
     check_type,
@@ -17,7 +18,7 @@ from evalframe.rows.normalize import (
     is_unusable_cluster,
 )
 from evalframe.rows.probes import Probe, Query, name_at
-from evalframe.rows.truth_join import IS_LISTED, KEY, MAX_TRUTHS, Lookup, too_many_truths
+from evalframe.rows.truth_join import IS_LISTED, MAX_TRUTHS, Lookup, too_many_truths
 from evalframe.schema import nested
 from evalframe.schema.numbers import NO_VALUE
 from evalframe.schema.roles import REPEAT_IN_FOLD, Assign

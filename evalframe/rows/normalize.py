@@ -6,6 +6,8 @@ import polars as pl
 
 from evalframe.errors import InputError, argument
 from evalframe.rows import tags
+from evalframe.rows.nested import as_list, follow
+from evalframe.rows.numbers import parse
 from evalframe.schema import nested, numbers
 from evalframe.schema.roles import REPEAT_IN_FOLD, Roles
 from evalframe.sources.table import SourceTable
@@ -61,7 +63,7 @@ def in_roles(frame: pl.LazyFrame, roles: Roles, table: SourceTable) -> tuple[pl.
     schema = frame.collect_schema()
     if roles.paths:
         frame = frame.with_columns(
-            nested.follow(pl.col(str(base)), schema[str(base)], steps).alias(str(at))
+            follow(pl.col(str(base)), schema[str(base)], steps).alias(str(at))
             for at, (base, steps) in roles.paths.items()
         )
         schema = frame.collect_schema()
@@ -95,7 +97,7 @@ def in_roles(frame: pl.LazyFrame, roles: Roles, table: SourceTable) -> tuple[pl.
                 for row in (table.edges.head if table.edges and source != role else ())
                 if at < len(row)
             )
-            column, fault = numbers.parse(column.cast(pl.String), numbers.uses_decimal_comma(sample))
+            column, fault = parse(column.cast(pl.String), numbers.uses_decimal_comma(sample))
             faults[role] = pl.coalesce(faults[role], fault) if role in faults else fault
         elif dtype == pl.Null:
             column = column.cast(pl.Float64 if is_numeric_role(role) else pl.String)
@@ -117,7 +119,7 @@ def _with_items(
 ) -> tuple[pl.LazyFrame, pl.Expr]:
     """A column for each item of a vector, and the fault of a vector of another length."""
     vector = pl.col("vector")
-    frame = frame.with_columns(vector=nested.as_list(pl.col(source), schema[source]))
+    frame = frame.with_columns(vector=as_list(pl.col(source), schema[source]))
     items = (vector.list.get(at, null_on_oob=True).alias(role) for at, role in enumerate(roles))
     size = vector.list.len()
     return frame.with_columns(items), pl.when(size != len(roles)).then(pl.format("a vector of {}", size))

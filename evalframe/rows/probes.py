@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from evalframe.schema import nested
+from evalframe.rows.nested import follow
 from evalframe.schema.roles import Head, Roles
 from evalframe.schema.spellings import as_text, stack
 from evalframe.sources.paths import LogFile
@@ -90,7 +90,7 @@ class LocalProbe(Probe):
         frame = part.columns(sorted({base for base, _ in sources.values()}) or own.read[:1], **narrowed)
         schema = frame.collect_schema()
         frame = frame.with_columns(
-            nested.follow(pl.col(str(base)), schema[str(base)], steps).alias(name_at(at))
+            follow(pl.col(str(base)), schema[str(base)], steps).alias(name_at(at))
             for at, (base, steps) in sources.items()
         )
         schema = frame.collect_schema()

@@ -13,6 +13,7 @@ import polars as pl
 from evalframe.errors import InputError, UsageError, argument, quoted, suggested
 from evalframe.options import Request
 from evalframe.rows import sql
+from evalframe.rows.nested import as_list
 from evalframe.schema import nested
 from evalframe.schema.numbers import NO_VALUE
 from evalframe.schema.roles import FLAG_STEMS, Head, Roles
@@ -76,7 +77,7 @@ def with_tags(frame: pl.LazyFrame, roles: Roles, schema: pl.Schema) -> pl.LazyFr
             if roles.positions[flags[0]] == roles.positions[flags[-1]] and len(flags) > 1:
                 if not dtype.is_nested():
                     column = column.replace(NO_VALUE, None)
-                vector, size = nested.as_list(column, dtype), f"size_{role}"
+                vector, size = as_list(column, dtype), f"size_{role}"
                 items = {flag: vector.list.get(at, null_on_oob=True) for at, flag in enumerate(flags)}
                 items[size] = vector.list.len()
             frame = frame.with_columns(**items)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 import polars as pl
 
@@ -12,19 +12,16 @@ from evalframe.doubts import Doubt
 from evalframe.errors import InputError, argument, quoted, suggested
 from evalframe.options import Request
 from evalframe.rows import tags
+from evalframe.rows.ids import KEY, IdKind, join_key, key_type_for, refuse_rounded
 from evalframe.rows.log import Log, Part
 from evalframe.rows.times import moments
 from evalframe.schema.roles import Roles
-from evalframe.schema.spellings import as_text, fold_case, is_missing, key_of, may_repeat, stack, tidy_id
+from evalframe.schema.spellings import as_text, fold_case, is_missing, key_of, may_repeat, stack
 from evalframe.sources.exclusions import Exclusion
 
 MAX_TRUTHS = 200_000_000
 _TIME_NAMES = re.compile(r"time|date|stamp|[ _](at|on|ts)$|^ts$", re.IGNORECASE)
-IdKind = Literal["whole", "wide", "other"]
-"""Of the log's ids: integers, ones that may pass 64 bits, or anything else."""
 _IDS_CHECKED = 10_000
-_ROUNDED = r"^-?(\d(\.\d+)?[eE]\+(1[1-9]|[2-9]\d)|\d{17,}\.0)$"
-KEY = "joined_on"
 IS_LISTED = "listed"
 """In a joined log, whether `truth_from` lists the row's id."""
 
@@ -64,11 +61,11 @@ class Truths:
         lookup = self.lookup(part.roles, dtype)
         if not dtype.is_integer():
             for ids in part.attempted(lambda part: part.frame.select("id").head(_IDS_CHECKED).collect()):
-                _refuse_rounded(ids, part.roles, part.where)
+                refuse_rounded(ids, part.roles, part.where)
         truth = pl.col("truth")
         if lookup.default is not None:
             truth = truth.fill_null(pl.lit(lookup.default, lookup.rows.schema["truth"]))
-        frame = part.frame.with_columns(_key("id", dtype, lookup.key_type)).join(
+        frame = part.frame.with_columns(join_key("id", dtype, lookup.key_type)).join(
             lookup.rows.lazy(), KEY, "left"
         )
         return replace(
@@ -102,7 +99,7 @@ class Truths:
         for part, table in log.attempted(lambda part: [(part, part.frame.head(MAX_TRUTHS + 1).collect())]):
             # A file without rows does not show how the others hold their labels.
             roles = roles if any(map(len, tables)) else part.roles
-            _refuse_rounded(table["id"], part.roles, part.where)
+            refuse_rounded(table["id"], part.roles, part.where)
             tables.append(table)
             if sum(map(len, tables)) > MAX_TRUTHS:
                 raise too_many_truths()
@@ -110,9 +107,9 @@ class Truths:
             *log.exclusions(),
             *(Exclusion("no_id", each["id"].null_count()) for each in tables),
         ]
-        key_type = _key_type([table["id"] for table in tables], ids)
+        key_type = key_type_for([table["id"] for table in tables], ids)
         rows = stack(
-            [table.with_columns(_key("id", table.schema["id"], key_type)).drop("id") for table in tables]
+            [table.with_columns(join_key("id", table.schema["id"], key_type)).drop("id") for table in tables]
         )
         rows = _one_for_each_id(rows.drop_nulls(KEY), roles, log.parts[0].where)
         default = self._request.truth_default
@@ -136,54 +133,6 @@ def too_many_truths() -> InputError:
         f"{argument('truth_from')} has more than {MAX_TRUTHS:,} rows, the limit. Narrow it to the period of "
         "the log, or join the two in Spark or DuckDB first."
     )
-
-
-def _refuse_rounded(ids: pl.Series, roles: Roles, where: str) -> None:
-    """An id that has been through a float or a spreadsheet may have lost the digits to match on."""
-    if ids.dtype.is_float():
-        rounded = ids.filter(ids.is_finite() & (ids.abs() > 2 ** (53 if ids.dtype == pl.Float64 else 24)))
-    else:
-        rounded = (
-            ids.filter(ids.str.strip_chars().str.contains(_ROUNDED))
-            if ids.dtype == pl.String
-            else ids.clear()
-        )
-    if len(rounded):
-        raise InputError(
-            f"Column {roles.name('id')!r} of {where} holds {quoted(rounded, 1)}, an id that was rounded as a "
-            "float and has lost its last digits. Export the ids again, as text or as integers."
-        )
-
-
-def _key_type(columns: list[pl.Series], log_ids: IdKind) -> pl.DataType:
-    """If either side holds only whole numbers, text such as 007 is the number that it spells."""
-    if all(each.dtype in (pl.Int32, pl.Int64) for each in columns):
-        return pl.Int128() if log_ids == "wide" else pl.Int64()
-    text, numbers = (
-        pl.concat(each.to_frame().select(_key("id", each.dtype, dtype)) for each in columns).to_series()
-        for dtype in (pl.String(), pl.Int128())
-    )
-    if log_ids == "other" and (numbers.count() < text.count() or numbers.n_unique() < text.n_unique()):
-        return pl.String()
-    fits = log_ids != "wide" and numbers.cast(pl.Int64, strict=False).count() == numbers.count()
-    return pl.Int64() if fits else pl.Int128()
-
-
-def _key(name: str, dtype: pl.DataType, key_type: pl.DataType) -> pl.Expr:
-    """Null for an id that cannot match."""
-    column = pl.col(name)
-    if dtype.is_integer():
-        return column.cast(key_type, strict=False).alias(KEY)
-    if isinstance(dtype, pl.Datetime):
-        column = column.dt.cast_time_unit("ns")
-    text = tidy_id(column.cast(pl.String))
-    if key_type == pl.String:
-        return text.alias(KEY)
-    # R writes 100000 as 1e+05.
-    number = column if dtype.is_numeric() else text.cast(pl.Float64, strict=False)
-    is_whole = (number == number.floor()) & (dtype.is_numeric() or number.abs() < 2**53)
-    exact = pl.when(is_whole).then(number.cast(key_type, strict=False))
-    return (exact if dtype.is_numeric() else pl.coalesce(text.cast(key_type, strict=False), exact)).alias(KEY)
 
 
 def _one_for_each_id(rows: pl.DataFrame, roles: Roles, where: str) -> pl.DataFrame:

@@ -68,17 +68,6 @@ def as_text(name: str, dtype: pl.DataType) -> pl.Expr:
     return pl.col(name).cast(pl.String)
 
 
-def tidy_id(text: pl.Expr) -> pl.Expr:
-    """Null if blank. An export from pandas writes 7 as 7.0 once its column has a gap."""
-    cell = text.str.strip_chars()
-    return (
-        pl.when(cell.str.ends_with(".0"))
-        .then(cell.str.replace(r"^(-?\d+)\.0$", "$1"))
-        .when(cell != "")
-        .then(cell)
-    )
-
-
 def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """Concatenate tables whose labels and keys may have different types."""
     if len(frames) == 1:

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from evalframe import InputError, evaluate, load, merge
-from evalframe.counts.buckets import BUCKETS, with_buckets
 from evalframe.doubts import CODES
+from evalframe.rows.buckets import BUCKETS, with_buckets
 from tests.support.logs import grouped_logs, scored, visits
 
 PRIME = 2_038_074_743

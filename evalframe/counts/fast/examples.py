@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from evalframe.counts import pairing, raw, sketches
-from evalframe.counts.collector import Pile
 from evalframe.counts.fast.codes import Array, codes_of
 from evalframe.counts.fast.ids import Ids, OtherKeysError, model_of
 from evalframe.counts.fast.numbering import Numbering, grouped
+from evalframe.counts.pile import Pile
 from evalframe.counts.query import ModelColumns, Plan
 from evalframe.counts.raw import MASSES, add_up, among
 from evalframe.schema.spellings import clean, may_repeat, stack

@@ -7,7 +7,8 @@ import polars as pl
 from evalframe.counts import pairing, sketches
 from evalframe.counts.query import ModelColumns, Plan
 from evalframe.errors import InputError, argument
-from evalframe.schema.spellings import as_text, clean, may_repeat, stack, tidy_id
+from evalframe.rows.ids import tidy_id
+from evalframe.schema.spellings import as_text, clean, may_repeat, stack
 
 MAX_ROWS_WITH_IDS = 500_000_000
 

@@ -11,8 +11,7 @@ from itertools import chain
 import polars as pl
 
 from evalframe.counts import bins, pairing, slice_counts
-from evalframe.counts.buckets import with_buckets
-from evalframe.counts.collector import Collector, check_values
+from evalframe.counts.collector import Collector
 from evalframe.counts.discretizers import Discretizer, discretizers_of
 from evalframe.counts.fast import pieces
 from evalframe.counts.fast.examples import Examples, answers_in
@@ -22,9 +21,11 @@ from evalframe.counts.fast.pieces import Piece, pieces_of
 from evalframe.counts.limits import check_classes
 from evalframe.counts.query import ModelColumns, Plan
 from evalframe.counts.raw import MASSES, TRUE_RANKS, RawCounts, among, distinct
+from evalframe.counts.refusals import check_values
 from evalframe.counts.settings import bucketed_role
 from evalframe.errors import InputError
 from evalframe.options import Request
+from evalframe.rows.buckets import with_buckets
 from evalframe.rows.log import Log, Part
 from evalframe.rows.truth_join import IS_LISTED
 from evalframe.utils import progress

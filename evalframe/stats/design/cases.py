@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalframe.counts.buckets import BUCKETS
+from evalframe.rows.buckets import BUCKETS
 from evalframe.stats.answers import Estimate, Method
 from evalframe.stats.design.effect import INDEPENDENT, SamplingUnits, is_independent
 from evalframe.stats.intervals import bounded

@@ -13,8 +13,8 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from evalframe.counts.buckets import BUCKETS
 from evalframe.counts.fast.codes import Array
+from evalframe.rows.buckets import BUCKETS
 from evalframe.stats.methods.formulas import t_of, two_sided, z_of
 from evalframe.tasks.tally import Tally
 
