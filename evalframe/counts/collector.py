@@ -55,18 +55,18 @@ class Collector:
     def pairs(self) -> bool:
         return self._joint is not None
 
-    def add_cells(self, plan: Plan, lane: ModelColumns, cells: pl.DataFrame) -> None:
+    def add_cells(self, plan: Plan, columns: ModelColumns, cells: pl.DataFrame) -> None:
         checks = [name for name in cells.columns if name.startswith(("refused_", "unwrapped_"))]
         if checks:
             check_values(plan, cells)
             cells = cells.drop(checks)
-        cells = _tidy(cells, lane)
+        cells = _tidy(cells, columns)
         if "count" in plan.schema:
             cells = cells.filter(pl.col("n") > 0)
         if IS_LISTED in cells.columns:
             self._joined.add(cells[*plan.settings.slice_keys, "gap", "n", IS_LISTED])
             cells = cells.drop(IS_LISTED)
-        names = self._column_names(plan, lane)
+        names = self._column_names(plan, columns)
         if (gap := self._gaps(cells, names, plan)) is not None:
             lacking = cells.with_columns(column=gap).drop_nulls("column")
             keys = [key for key in plan.keys if key != "bucket"]
@@ -78,9 +78,9 @@ class Collector:
         if self._cells.height > (most := plan.settings.most_cells) and self._cells.total().height > most:
             raise too_many_cells(plan.settings)
 
-    def add_scores(self, plan: Plan, lane: ModelColumns, scored: int, table: pl.DataFrame) -> None:
+    def add_scores(self, plan: Plan, columns: ModelColumns, scored: int, table: pl.DataFrame) -> None:
         """Take a column's scores: in lists for each cell, or a row for each value or bin."""
-        table = self._whole(plan, lane, table)
+        table = self._whole(plan, columns, table)
         table = table if scored == TRUE_RANKS else table.with_columns(scored=pl.lit(scored, pl.Int32))
         if table.schema["score"] == pl.List:
             self._score_lists.append(table)
@@ -94,19 +94,21 @@ class Collector:
                 else too_many_scores(MAX_EXACT_SCORES)
             )
 
-    def add_slice_counts(self, plan: Plan, lane: ModelColumns, table: pl.DataFrame) -> None:
-        self._slice_counts.add(self._whole(plan, lane, table).filter(pl.col("n") > 0))
+    def add_slice_counts(self, plan: Plan, columns: ModelColumns, table: pl.DataFrame) -> None:
+        self._slice_counts.add(self._whole(plan, columns, table).filter(pl.col("n") > 0))
         if (
             self._slice_counts.height > MAX_SLICE_COUNTS
             and self._slice_counts.total().height > MAX_SLICE_COUNTS
         ):
             raise too_many_slice_counts()
 
-    def _whole(self, plan: Plan, lane: ModelColumns, table: pl.DataFrame) -> pl.DataFrame:
+    def _whole(self, plan: Plan, columns: ModelColumns, table: pl.DataFrame) -> pl.DataFrame:
         """Without the rows that lack a value."""
-        table = _tidy(table, lane)
+        table = _tidy(table, columns)
         names = {
-            column: name for column, name in self._column_names(plan, lane).items() if column in table.columns
+            column: name
+            for column, name in self._column_names(plan, columns).items()
+            if column in table.columns
         }
         if (gap := self._gaps(table, names, plan)) is not None:
             table = table.filter(gap.is_null())
@@ -185,8 +187,12 @@ class Collector:
             inputs=frozenset(map(os.path.abspath, [*sources, *log.truth_sources])),
         )
 
-    def _column_names(self, plan: Plan, lane: ModelColumns) -> dict[str, str]:
-        roles = {"truth": "truth", "prediction": lane.prediction, "model": None if lane.model else "model"}
+    def _column_names(self, plan: Plan, columns: ModelColumns) -> dict[str, str]:
+        roles = {
+            "truth": "truth",
+            "prediction": columns.prediction,
+            "model": None if columns.model else "model",
+        }
         return {column: plan.roles.name(role) for column, role in roles.items() if role}
 
     def _gaps(self, table: pl.DataFrame, names: dict[str, str], plan: Plan) -> pl.Expr | None:
@@ -224,7 +230,7 @@ def _by_listing(table: pl.DataFrame) -> pl.DataFrame:
     return add_up(pl.concat(whole.with_columns(n=n, listed=side) for side, n in sides.items()))
 
 
-def _tidy(table: pl.DataFrame, lane: ModelColumns | None) -> pl.DataFrame:
+def _tidy(table: pl.DataFrame, columns: ModelColumns | None) -> pl.DataFrame:
     """Plain types, the same from every engine, and a model's name as text."""
     changes = {}
     for name, dtype in table.schema.items():
@@ -237,6 +243,6 @@ def _tidy(table: pl.DataFrame, lane: ModelColumns | None) -> pl.DataFrame:
             changes[name] = pl.col(name).fill_nan(None)
         elif name == "n" and dtype not in (pl.Int64, pl.List):
             changes[name] = pl.col(name).cast(pl.Int64)
-    if lane and lane.model is not None:
-        changes["model"] = pl.lit(lane.model, pl.String)
+    if columns and columns.model is not None:
+        changes["model"] = pl.lit(columns.model, pl.String)
     return table.with_columns(**changes) if changes else table

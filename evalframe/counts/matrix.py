@@ -100,15 +100,15 @@ def _axes(
 ) -> tuple[list[Any], list[Any]]:
     """The labels down and across. A frame may bring its own, and a crosstab's need not be the same."""
     across = [plain(label) for label in getattr(matrix, "columns", ())]
-    down, places = across, list(range(len(values)))
+    down, indices = across, list(range(len(values)))
     if hasattr(matrix, "iloc"):
         down = [plain(label) for label in matrix.index]
         has_index, has_columns = (type(axis).__name__ != "RangeIndex" for axis in matrix.axes)
         if has_columns and (has_index or len(across) != len(down)):
             return down, across
-        if down == places or set(_keys(down)) != set(_keys(across)):
+        if down == indices or set(_keys(down)) != set(_keys(across)):
             # One axis only numbers the lines, so they are in the order of the other.
-            down = across = down if has_index and across == places else across
+            down = across = down if has_index and across == indices else across
         if has_columns:
             return down, across
     size = len(values)
@@ -126,9 +126,9 @@ def _axes(
     are_classes = (
         set(across) == set(_keys(declared)) if declared else all(isinstance(key, int) for key in across)
     )
-    if are_classes and len(set(across)) == size and not down == across == places:
+    if are_classes and len(set(across)) == size and not down == across == indices:
         return down, across
-    return declared or places, declared or places
+    return declared or indices, declared or indices
 
 
 def _keys(labels: Iterable[Label]) -> list[Key]:

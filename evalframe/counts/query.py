@@ -40,7 +40,7 @@ class Plan:
         self.settings = Settings.of(request, roles)
         self.keys = self.settings.keys
         predictions, scores = roles.numbered("prediction"), roles.numbered("score")
-        self.lanes = [
+        self.model_columns = [
             ModelColumns(model, predictions[at] if predictions else None, scores[at : at + 1])
             for at, model in enumerate(request.wide_models)
         ] or [
@@ -52,32 +52,32 @@ class Plan:
         self.score_keys = [
             key for key in self.cell_keys if key != "prediction" or not self.settings.multilabel
         ]
-        self.pairs_by_id = self.settings.id and ("model" in schema or len(self.lanes) > 1)
+        self.pairs_by_id = self.settings.id and ("model" in schema or len(self.model_columns) > 1)
         self.example_keys = ["id", "repeat"] if self.settings.repeat else ["id"]
         if any(role in schema for role in ("weight", "count", "id", "bucket", "score_0")):
             self.cell_keys.append("gap")
 
-    def rows(self, frame: Any, lane: ModelColumns) -> Any:
+    def rows(self, frame: Any, columns: ModelColumns) -> Any:
         """A lane's rows: the cell keys, `score_0` onwards, the masses, and any value that is refused."""
         ns = self.ns
-        numbers = self._numbers(lane)
+        numbers = self._numbers(columns)
         if self.settings.prediction == "top":
-            frame = frame.with_columns(top=ns.max_horizontal(*map(self._number, lane.scores)))
-        columns = {"prediction": self._prediction(lane)}
+            frame = frame.with_columns(top=ns.max_horizontal(*map(self._number, columns.scores)))
+        selected = {"prediction": self._prediction(columns)}
         if "gap" in self.cell_keys:
-            columns["gap"] = self._gap(lane)
-        columns |= {f"score_{at}": self._number(role) for at, role in enumerate(lane.scores)}
-        columns |= self.masses()
+            selected["gap"] = self._gap(columns)
+        selected |= {f"score_{at}": self._number(role) for at, role in enumerate(columns.scores)}
+        selected |= self.masses()
         if IS_LISTED in self.schema:
             listed = ns.col(IS_LISTED).cast(ns.Int64)
-            columns[IS_LISTED] = listed * columns["n"] if "n" in columns else listed
-        columns |= {f"refused_{role}": bad for role in numbers if (bad := self._refused(role)) is not None}
+            selected[IS_LISTED] = listed * selected["n"] if "n" in selected else listed
+        selected |= {f"refused_{role}": bad for role in numbers if (bad := self._refused(role)) is not None}
         kept = [
             name
             for name in (*self.cell_keys, "id", "key", *self.roles.numbered("explore"))
             if name in self.schema
         ]
-        return frame.select(*map(ns.col, kept), **columns)
+        return frame.select(*map(ns.col, kept), **selected)
 
     def counting(self, rows: Any) -> Any:
         """Without the rows whose count is 0."""
@@ -89,14 +89,14 @@ class Plan:
         sums = [ns.col(name).sum() for name in self.masses()]
         return sums if "count" in self.schema else [ns.len().cast(ns.Int64).alias("n"), *sums]
 
-    def cell_sums(self, lane: ModelColumns) -> list[Any]:
+    def cell_sums(self, columns: ModelColumns) -> list[Any]:
         listed = [self.ns.col(IS_LISTED).sum()] if IS_LISTED in self.schema else []
-        return [*self.sums(), *self.checks(lane), *listed]
+        return [*self.sums(), *self.checks(columns), *listed]
 
-    def checks(self, lane: ModelColumns) -> list[Any]:
+    def checks(self, columns: ModelColumns) -> list[Any]:
         """Aggregates that show a value that is refused."""
         ns = self.ns
-        refused = [f"refused_{role}" for role in self._numbers(lane) if self._refused(role) is not None]
+        refused = [f"refused_{role}" for role in self._numbers(columns) if self._refused(role) is not None]
         checks = [ns.col(name).max() for name in refused]
         if "count" in self.schema:
             checks.append(ns.col("n").cast(ns.Float64).sum().alias("unwrapped_n"))
@@ -138,29 +138,29 @@ class Plan:
     def side_by_side(self, frame: Any, with_scores: bool) -> tuple[Any, list[str]]:
         """Rows and keys of the joint table of a log with one column for each model."""
         ns = self.ns
-        columns = {}
-        for at, lane in enumerate(self.lanes):
-            answer = self._prediction(lane)
-            whole = self._gap(lane).is_null() if "gap" in self.cell_keys else None
-            columns[f"prediction_{at}"] = answer if whole is None else ns.when(whole).then(answer)
+        selected = {}
+        for at, columns in enumerate(self.model_columns):
+            answer = self._prediction(columns)
+            whole = self._gap(columns).is_null() if "gap" in self.cell_keys else None
+            selected[f"prediction_{at}"] = answer if whole is None else ns.when(whole).then(answer)
             if with_scores:
-                columns[f"score_{at}_0"] = self._number(lane.scores[0])
+                selected[f"score_{at}_0"] = self._number(columns.scores[0])
         keys = [*self.keys, "truth"]
-        return frame.select(*keys, **columns, **self.masses()), [*keys, *columns]
+        return frame.select(*keys, **selected, **self.masses()), [*keys, *selected]
 
-    def _numbers(self, lane: ModelColumns) -> list[str]:
-        return [role for role in ("count", "weight") if role in self.schema] + lane.scores
+    def _numbers(self, columns: ModelColumns) -> list[str]:
+        return [role for role in ("count", "weight") if role in self.schema] + columns.scores
 
     def _number(self, role: str) -> Any:
         return number(self.ns, role)
 
-    def _gap(self, lane: ModelColumns) -> Any:
+    def _gap(self, columns: ModelColumns) -> Any:
         """The first role, other than a label, that has no value in the row."""
         ns = self.ns
-        lacks = {role: self._number(role).is_null() for role in self._numbers(lane)}
-        if self.settings.multilabel and lane.prediction:
+        lacks = {role: self._number(role).is_null() for role in self._numbers(columns)}
+        if self.settings.multilabel and columns.prediction:
             # Its scores are counted without the prediction.
-            lacks[lane.prediction] = ns.col(lane.prediction).is_null()
+            lacks[columns.prediction] = ns.col(columns.prediction).is_null()
         if "id" in self.schema:
             lacks["id"] = ns.col("id").is_null()
         if self.settings.cluster:
@@ -193,24 +193,24 @@ class Plan:
             faults.append(ns.when(bad).then(value).cast(ns.String))
         return ns.coalesce(*faults) if faults else None
 
-    def _prediction(self, lane: ModelColumns) -> Any:
+    def _prediction(self, columns: ModelColumns) -> Any:
         ns, settings = self.ns, self.settings
-        if lane.prediction and settings.missing == "abstain":
+        if columns.prediction and settings.missing == "abstain":
             # Among paired answers, null means that the model never saw the example.
-            return ns.col(lane.prediction).cast(ns.String).fill_null("")
-        if lane.prediction:
-            return ns.col(lane.prediction)
+            return ns.col(columns.prediction).cast(ns.String).fill_null("")
+        if columns.prediction:
+            return ns.col(columns.prediction)
         if settings.prediction == "top":
-            labelled = zip(map(self._number, lane.scores), settings.score_labels, strict=True)
+            labelled = zip(map(self._number, columns.scores), settings.score_labels, strict=True)
             return ns.coalesce(
                 *(ns.when(score == ns.col("top")).then(ns.lit(label)) for score, label in labelled)
             )
         threshold = 0.5 if settings.threshold is None else settings.threshold
         if not settings.multilabel:
             return self._is_flagged(
-                lane.scores[self._positive_column() if settings.score_labels else 0], threshold
+                columns.scores[self._positive_column() if settings.score_labels else 0], threshold
             )
-        flags = list(map(self._is_flagged, lane.scores, settings.thresholds or repeat(threshold)))
+        flags = list(map(self._is_flagged, columns.scores, settings.thresholds or repeat(threshold)))
         numbers = (
             ns.sum_horizontal(
                 *(flag.cast(ns.Int64) * (1 << at) for at, flag in enumerate(flags[start : start + tags.BITS]))

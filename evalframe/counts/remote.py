@@ -77,12 +77,12 @@ def count_remotely(log: RemoteLog, request: Request) -> RawCounts:
     with progress.task("Counting"):
         room, rows_seen = MAX_REMOTE_SCORES, 0
         spelled: list[Any] = []
-        for lane in plan.lanes:
-            rows = plan.rows(frame, lane)
-            cells = _cells(plan, lane, rows)
-            collector.add_cells(plan, lane, cells)
+        for columns in plan.model_columns:
+            rows = plan.rows(frame, columns)
+            cells = _cells(plan, columns, rows)
+            collector.add_cells(plan, columns, cells)
             rows_seen += int(cells["n"].sum())
-            spelled += [lane.model] if lane.model else cells["model"].unique().drop_nulls().to_list()
+            spelled += [columns.model] if columns.model else cells["model"].unique().drop_nulls().to_list()
             if discretizers:
                 try:
                     counted = _collect(
@@ -90,11 +90,11 @@ def count_remotely(log: RemoteLog, request: Request) -> RawCounts:
                     )
                 except _TooLargeError:
                     raise too_many_slice_counts() from None
-                collector.add_slice_counts(plan, lane, slice_counts.unpacked(counted))
-            columns = dict.fromkeys(range(len(lane.scores)), rows)
-            if (placed := plan.with_true_ranks(rows, distinct(cells["truth"]))) is not None:
-                columns[TRUE_RANKS] = placed
-            for scored, own in columns.items():
+                collector.add_slice_counts(plan, columns, slice_counts.unpacked(counted))
+            by_score = dict.fromkeys(range(len(columns.scores)), rows)
+            if (ranked := plan.with_true_ranks(rows, distinct(cells["truth"]))) is not None:
+                by_score[TRUE_RANKS] = ranked
+            for scored, own in by_score.items():
                 try:
                     scores = _collect(_scores(plan, own, scored), most_cells if request.score_bins else room)
                 except _TooLargeError:
@@ -105,13 +105,15 @@ def count_remotely(log: RemoteLog, request: Request) -> RawCounts:
                     ) from None
                 _check_same_rows(plan, cells, scores)
                 room -= scores.height
-                collector.add_scores(plan, lane, scored, scores)
+                collector.add_scores(plan, columns, scored, scores)
 
-        with_scores = collector.pairs_scores and rows_seen * len(plan.lanes[0].scores) <= MAX_JOINT_SCORES
+        with_scores = (
+            collector.pairs_scores and rows_seen * len(plan.model_columns[0].scores) <= MAX_JOINT_SCORES
+        )
         try:
             if plan.settings.id and spelled:
                 _pair_by_id(plan, frame, spelled, with_scores, collector)
-            elif len(plan.lanes) > 1:
+            elif len(plan.model_columns) > 1:
                 rows, keys = plan.side_by_side(frame, with_scores)
                 joint = _collect(rows.group_by(keys).agg(*plan.sums()))
                 collector.add_joint(plan, pairing.named(joint, request.wide_models))
@@ -132,13 +134,13 @@ def _survey(log: RemoteLog, request: Request) -> tuple[Discretizer, ...]:
     return discretizers_of(sample, request, log.roles, set(log.untyped))
 
 
-def _cells(plan: Plan, lane: ModelColumns, rows: Any) -> pl.DataFrame:
-    query = rows.group_by(plan.cell_keys).agg(*plan.cell_sums(lane))
+def _cells(plan: Plan, columns: ModelColumns, rows: Any) -> pl.DataFrame:
+    query = rows.group_by(plan.cell_keys).agg(*plan.cell_sums(columns))
     try:
         return _collect(query, MAX_CLASSES)
     except _TooLargeError:
         sizes = _collect(rows.select(nw.col("truth", "prediction").n_unique()))
-    for column, role in (("truth", "truth"), ("prediction", lane.prediction)):
+    for column, role in (("truth", "truth"), ("prediction", columns.prediction)):
         if role and sizes[column].item() > MAX_CLASSES and not plan.settings.multilabel:
             raise too_many_classes(plan.roles.name(role), plan.schema[role].is_float())
     try:
@@ -166,7 +168,8 @@ def _sketches(plan: Plan, frame: Any, models: int) -> dict[str, str]:
     table = _collect(hashed.sort("key").head(sketches.IDS_KEPT * max(models, 1)))
     if "model" not in table:
         return dict.fromkeys(
-            (lane.model or "" for lane in plan.lanes), sketches.of_hashes(table["key"].to_numpy())
+            (columns.model or "" for columns in plan.model_columns),
+            sketches.of_hashes(table["key"].to_numpy()),
         )
     groups = table.group_by(as_text("model", table.schema["model"]))
     return {clean(model): sketches.of_hashes(own["key"].to_numpy()) for (model,), own in groups}
@@ -190,13 +193,13 @@ def _pair_by_id(plan: Plan, frame: Any, spelled: list[Any], with_scores: bool, c
     pairing.check_model_count(models)
     if not models:
         return
-    lanes = []
-    for lane in plan.lanes:
-        rows = plan.rows(frame, lane)
+    sides = []
+    for columns in plan.model_columns:
+        rows = plan.rows(frame, columns)
         rows = rows.drop(
             *(name for name in rows.collect_schema() if name.startswith(("refused_", "explore_", IS_LISTED)))
         )
-        model = nw.lit(lane.model) if lane.model else nw.col("model")
+        model = nw.lit(columns.model) if columns.model else nw.col("model")
         numbered = zip(spelled, names, strict=True)
         number = nw.coalesce(
             *(
@@ -206,10 +209,10 @@ def _pair_by_id(plan: Plan, frame: Any, spelled: list[Any], with_scores: bool, c
             )
         )
         rows = rows.with_columns(model=number)
-        if len(plan.lanes) > 1:
-            rows = rows.with_columns(nw.col("prediction").cast(nw.String)) if lane.prediction else rows
-        lanes.append(plan.counting(rows))
-    joint = _joint(plan, nw.concat(lanes), range(len(models)), with_scores)
+        if len(plan.model_columns) > 1:
+            rows = rows.with_columns(nw.col("prediction").cast(nw.String)) if columns.prediction else rows
+        sides.append(plan.counting(rows))
+    joint = _joint(plan, nw.concat(sides), range(len(models)), with_scores)
     if len(models) > 1:
         collector.add_joint(plan, add_up(pairing.finished(joint, plan, models)))
 
@@ -231,7 +234,9 @@ def _by_example(plan: Plan, rows: Any, models: Sequence[Any], with_scores: bool)
     """
     example = plan.example_keys
     carried = {"truth": "truth", "prediction": "prediction"}
-    carried |= {f"score_{at}": f"score_{at}" for at in range(len(plan.lanes[0].scores) if with_scores else 0)}
+    carried |= {
+        f"score_{at}": f"score_{at}" for at in range(len(plan.model_columns[0].scores) if with_scores else 0)
+    }
     spread, seen = {}, {}
     for at, model in enumerate(models):
         own = nw.col("model") == nw.lit(model)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from evalframe.errors import UsageError, argument
 from evalframe.options import Label, Request, names_in
-from evalframe.rows import tags
+from evalframe.rows.tag_shapes import is_multilabel
 from evalframe.schema.roles import Roles
 from evalframe.schema.spellings import Key, fold_case, is_missing, key_of
 
@@ -50,7 +50,7 @@ class Settings:
     @classmethod
     def of(cls, request: Request, roles: Roles) -> "Settings":
         by_class = bool(roles.score_labels)
-        multilabel = tags.is_multilabel(request, roles)
+        multilabel = is_multilabel(request, roles)
         derived: Any = "top" if by_class and request.threshold is None and not multilabel else "cut"
         answers = roles.numbered("prediction")
         answer_flags = roles.tagged.get(answers[0], ()) if answers else roles.score_labels

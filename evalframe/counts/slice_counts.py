@@ -69,15 +69,15 @@ def count_locally(
             starts = (cell * discretizers[one].width + codes[one]) * widest
         np.add(starts, codes[other], out=slots)
         if cells.height * discretizers[one].width * widest <= SLOTS_A_ROW * rows.height:
-            places, sizes = slots, np.bincount(slots)
+            indices, sizes = slots, np.bincount(slots)
             found_slots = filled = np.flatnonzero(sizes)
         else:
-            found_slots, places, sizes = np.unique(slots, return_inverse=True, return_counts=True)
+            found_slots, indices, sizes = np.unique(slots, return_inverse=True, return_counts=True)
             filled = np.arange(len(found_slots))
         totals = {"n": sizes}
         for name, values in sums.items():
             totals[name] = np.zeros(len(sizes), values.dtype)
-            np.add.at(totals[name], places, values)
+            np.add.at(totals[name], indices, values)
         own_cell, first, second = np.unravel_index(
             found_slots, (cells.height or 1, discretizers[one].width, widest)
         )

@@ -51,10 +51,10 @@ def doubts(samples: Sequence[RowSample], request: Request, counts: RawCounts) ->
     if samples:
         yield from _of_keys(request, counts)
     for sample in samples:
-        source = _Source(sample, request, counts)
+        check = _MixedLogCheck(sample, request, counts)
         yield from training_rows.of_file_names(sample.probe.files)
-        yield from source.of_named_columns()
-        yield from source.of_rows()
+        yield from check.of_named_columns()
+        yield from check.of_rows()
 
 
 def _of_keys(request: Request, counts: RawCounts) -> Iterator[Doubt]:
@@ -130,7 +130,7 @@ def _as_runs(column: str, request: Request, counts: RawCounts, slice: str | None
     return " ".join([*ways, "If only one of them counts, filter the others out."])
 
 
-class _Source:
+class _MixedLogCheck:
     def __init__(self, sample: RowSample, request: Request, counts: RawCounts) -> None:
         self._sample, self._request, self._counts = sample, request, counts
         self._roles, self._may_pool = sample.roles, request.model is None
@@ -277,12 +277,12 @@ class _Source:
         if len(heads := sample.of_files) < 2:
             return None
         table = stack([rows.with_columns(file=at) for at, rows in heads.items()])
-        cases, places, keys = (
+        cases, indices, keys = (
             sample.cases(table),
             table["file"].to_numpy(),
             hashes(table, [*sample.keys.values()]),
         )
-        rows = {at: np.flatnonzero((places == at) & (keys == keys[places == at][0])) for at in heads}
+        rows = {at: np.flatnonzero((indices == at) & (keys == keys[indices == at][0])) for at in heads}
         alike = {
             (one, other): found
             for one, other in combinations(heads, 2)

@@ -187,15 +187,15 @@ def _unlike(values: dict[str, str]) -> Query:
 
 def _telling(files: Sequence[LogFile]) -> list[int]:
     """Of many files: the first few, those whose paths end as the first one's does, and some of one size."""
-    places = list(range(len(files)))
+    indices = list(range(len(files)))
     if len(files) <= _ALL_FILES:
-        return places
+        return indices
     ends = [file.path[::-1] for file in files]
-    by_end = sorted(places, key=ends.__getitem__)
+    by_end = sorted(indices, key=ends.__getitem__)
     near = by_end[max(by_end.index(0) - _FILES_A_KIND, 0) :][: 2 * _FILES_A_KIND]
     alike = sorted(near, key=lambda at: (-len(commonprefix([ends[0], ends[at]])), at))
     sizes = defaultdict(list)
     for at, file in enumerate(files):
         sizes[file.size].append(at)
     twins = [at for own in sizes.values() if len(own) > 1 for at in own[:2]]
-    return sorted({at for some in (places, alike, twins) for at in some[:_FILES_A_KIND]})
+    return sorted({at for some in (indices, alike, twins) for at in some[:_FILES_A_KIND]})

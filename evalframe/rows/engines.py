@@ -18,6 +18,7 @@ from evalframe.rows.normalize import (
     is_unusable_cluster,
 )
 from evalframe.rows.probes import Probe, Query, name_at
+from evalframe.rows.tag_shapes import recognised
 from evalframe.rows.truth_join import IS_LISTED, MAX_TRUTHS, Lookup, too_many_truths
 from evalframe.schema import nested
 from evalframe.schema.numbers import NO_VALUE
@@ -219,7 +220,7 @@ class Remote(Probe):
                 "fault",
             )
         types = self._types(native)
-        self.roles = roles = tags.recognised(self.roles, types, self.sample, may_hide_lists=False)
+        self.roles = roles = recognised(self.roles, types, self.sample, may_hide_lists=False)
         columns = {role: self._tags(role, types) for role in roles.tagged}
         flags = {flag for role in roles.tagged for flag in roles.flags_of(role)}
         for role in (role for role in roles.positions if role not in flags and role not in roles.tagged):

@@ -21,7 +21,7 @@ from evalframe.sources.table import TableKind
 T = TypeVar("T")
 
 
-class Columns(Protocol):
+class ColumnReader(Protocol):
     def __call__(
         self, positions: list[int], count: int | None = None, file: LogFile | None = None
     ) -> pl.LazyFrame:
@@ -40,7 +40,7 @@ class Part:
     """Its share of the work, in the unit of the log's `size`."""
     explain: Callable[[BaseException], InputError]
     sample: Head
-    columns: Columns
+    columns: ColumnReader
     rows: int | None = None
     """Known when a slice of the rows can be read without those before it."""
     split: Callable[[], list["Part"]] | None = None
@@ -175,11 +175,11 @@ class Log(AnyLog):
 
 def check_same_roles(sources: Sequence[tuple[str, Roles]]) -> None:
     """All need the same roles, but for a cluster: one that was only found may be absent from some."""
-    first_place, first = sources[0]
-    for place, roles in sources[1:]:
+    first_where, first = sources[0]
+    for where, roles in sources[1:]:
         ours, theirs = ({*each.positions, *each.borrowed} - {"cluster"} for each in (first, roles))
         for role in sorted(ours ^ theirs):
-            has, lacks = (first_place, place) if role in ours else (place, first_place)
+            has, lacks = (first_where, where) if role in ours else (where, first_where)
             role = role.partition("_")[0]
             if role not in FLAG_STEMS.values():
                 raise InputError(
@@ -191,10 +191,10 @@ def check_same_roles(sources: Sequence[tuple[str, Roles]]) -> None:
 def check_same_shapes(sources: Sequence[tuple[str, Roles]]) -> None:
     """One reading of the labels serves the whole log."""
 
-    def holding(place: str, roles: Roles, role: str) -> str:
+    def holding(where: str, roles: Roles, role: str) -> str:
         flags = roles.tagged.get(role)
         shape = "one label" if flags is None else "a vector of flags" if flags else "a list of tags"
-        return f"{place} has {shape} in each row of {roles.name(role)!r}."
+        return f"{where} has {shape} in each row of {roles.name(role)!r}."
 
     for one, other in pairwise(sources):
         for role, _ in sorted(one[1].tagged.items() ^ other[1].tagged.items()):

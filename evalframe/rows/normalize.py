@@ -8,6 +8,7 @@ from evalframe.errors import InputError, argument
 from evalframe.rows import tags
 from evalframe.rows.nested import as_list, follow
 from evalframe.rows.numbers import parse
+from evalframe.rows.tag_shapes import recognised
 from evalframe.schema import nested, numbers
 from evalframe.schema.roles import REPEAT_IN_FOLD, Roles
 from evalframe.sources.table import SourceTable
@@ -68,7 +69,7 @@ def in_roles(frame: pl.LazyFrame, roles: Roles, table: SourceTable) -> tuple[pl.
         )
         schema = frame.collect_schema()
     types = {role: schema[str(at)] for role, at in roles.positions.items()}
-    roles = tags.recognised(roles, types, table.sample, table.kind in ("text", "memory"))
+    roles = recognised(roles, types, table.sample, table.kind in ("text", "memory"))
     flags = {flag for role in roles.tagged for flag in roles.flags_of(role)}
     sources = {role: str(at) for role, at in roles.positions.items() if role not in flags}
     if roles.tagged:

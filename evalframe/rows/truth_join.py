@@ -158,8 +158,8 @@ def _one_for_each_id(rows: pl.DataFrame, roles: Roles, where: str) -> pl.DataFra
         values = repeated.group_by(KEY).agg(pl.col("same").drop_nulls().unique().sort())
         if (clashes := values.filter(pl.col("same").list.len() > 1)).height:
             raise _clash(clashes, role, roles, where)
-    settled = repeated.drop("same").group_by(KEY).agg(pl.all().drop_nulls().first())
-    return pl.concat([rows.filter(~is_repeated).select(settled.columns), settled])
+    distinct = repeated.drop("same").group_by(KEY).agg(pl.all().drop_nulls().first())
+    return pl.concat([rows.filter(~is_repeated).select(distinct.columns), distinct])
 
 
 def _clash(clashes: pl.DataFrame, role: str, roles: Roles, where: str) -> InputError:

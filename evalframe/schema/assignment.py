@@ -16,7 +16,7 @@ _PATH_ROWS = 1000
 
 def assign(request: Request, header: Sequence[str], where: str, sample: Head) -> Roles:
     """Match a log's header to the request."""
-    columns, is_joined = _Columns(request, header, where, sample), request.truth_from is not None
+    columns, is_joined = _RoleMatcher(request, header, where, sample), request.truth_from is not None
     named = {role: name for role in ONE_COLUMN_ROLES if isinstance(name := getattr(request, role), str)}
     answers = [] if isinstance(request.prediction, Mapping) else names_in(request.prediction)
     for stem, names in (("prediction", answers), ("score", request.score_columns)):
@@ -61,7 +61,7 @@ def assign_truths(
     request: Request, borrowed: dict[str, str], header: Sequence[str], where: str, sample: Head
 ) -> Roles:
     """Match the header of `truth_from` to the request, and to what the log lacks."""
-    columns = _Columns(request, header, where, sample)
+    columns = _RoleMatcher(request, header, where, sample)
     for role, name in {"id": request.id, "truth": request.truth, "time": request.truth_time}.items():
         if isinstance(name, str):
             columns.take(role, name, given_as="truth_time" if role == "time" else None)
@@ -78,7 +78,7 @@ def assign_truths(
     return columns.roles()
 
 
-def _check_predictions(request: Request, columns: "_Columns") -> None:
+def _check_predictions(request: Request, columns: "_RoleMatcher") -> None:
     is_logged = "prediction_0" in columns.positions or "prediction_0" in columns.borrowed
     if request.threshold is not None and is_logged:
         name = columns.borrowed.get("prediction_0") or columns.header[columns.positions["prediction_0"]]
@@ -102,7 +102,7 @@ def _check_predictions(request: Request, columns: "_Columns") -> None:
                 )
 
 
-def _check_explorable(columns: "_Columns", role: str) -> None:
+def _check_explorable(columns: "_RoleMatcher", role: str) -> None:
     at = columns.positions.get(role)
     for other in columns.positions:
         if (
@@ -115,7 +115,7 @@ def _check_explorable(columns: "_Columns", role: str) -> None:
             )
 
 
-def _finds_repeat_in_fold(columns: "_Columns") -> bool:
+def _finds_repeat_in_fold(columns: "_RoleMatcher") -> bool:
     at = columns.positions.get("fold")
     if at is None or "repeat" in columns.positions or loose(columns.header[at]) != "resample":
         return False
@@ -125,7 +125,7 @@ def _finds_repeat_in_fold(columns: "_Columns") -> bool:
     return is_found
 
 
-def _labels_of_vectors(request: Request, columns: "_Columns") -> tuple[str, ...]:
+def _labels_of_vectors(request: Request, columns: "_RoleMatcher") -> tuple[str, ...]:
     """Empty unless the one score column holds vectors."""
     roles = [role for role in columns.positions if role.startswith("score")]
     scores = {role: columns.column(columns.positions[role], rows=10) for role in roles}
@@ -153,7 +153,7 @@ def _labels_of_vectors(request: Request, columns: "_Columns") -> tuple[str, ...]
     return labels
 
 
-class _Columns:
+class _RoleMatcher:
     """A header, while its columns are being given their roles."""
 
     def __init__(self, request: Request, header: Sequence[str], where: str, sample: Head) -> None:

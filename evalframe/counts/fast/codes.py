@@ -80,8 +80,8 @@ def _by_categories(text: pl.Series) -> tuple[Array, pl.Series]:
 
 def _by_joining(column: pl.Series) -> tuple[Array, pl.Series]:
     values = column.unique().alias("value")
-    places = values.to_frame().lazy().with_row_index("place")
+    indices = values.to_frame().lazy().with_row_index("index")
     rows = pl.LazyFrame({"value": column}).join(
-        places, "value", "left", nulls_equal=True, maintain_order="left"
+        indices, "value", "left", nulls_equal=True, maintain_order="left"
     )
-    return rows.select("place").collect().to_series().to_numpy().astype(narrow_type(len(values))), values
+    return rows.select("index").collect().to_series().to_numpy().astype(narrow_type(len(values))), values

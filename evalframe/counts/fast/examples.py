@@ -31,9 +31,9 @@ class Answers(NamedTuple):
     """For each model, the rows that count: their `key`, the number of their `cell`, masses and scores."""
 
 
-def answers_in(plan: Plan, lane: ModelColumns, rows: pl.DataFrame, numbering: Numbering) -> Answers:
+def answers_in(plan: Plan, columns: ModelColumns, rows: pl.DataFrame, numbering: Numbering) -> Answers:
     cells = numbering.legend
-    model = model_of(lane, cells.schema)
+    model = model_of(columns, cells.schema)
     owners = codes_of(cells.select(pl.when(pl.col("gap").is_null()).then(model)).to_series())
     rows = among(rows, "key", *MASSES, *_scores_in(rows)).hstack([pl.Series("cell", numbering.numbers)])
     found: dict[str, pl.DataFrame] = {}
@@ -116,15 +116,15 @@ class Examples:
         keys = list(map(np.take, keys, orders))
         for each in keys:
             self._check_unique(plan, each)
-        places = [pl.Series(order).cast(pl.UInt32) for order in orders]
+        indices = [pl.Series(order).cast(pl.UInt32) for order in orders]
         if not all(np.array_equal(keys[0], each) for each in keys[1:]):
             every = np.sort(np.concatenate(keys))
             every = every[np.append(True, every[1:] != every[:-1])]
-            places = [
+            indices = [
                 own.clear(len(every)).scatter(np.searchsorted(every, each), own)
-                for each, own in zip(keys, places, strict=True)
+                for each, own in zip(keys, indices, strict=True)
             ]
-        return [side.drop("key").rechunk()[own] for side, own in zip(sides, places, strict=True)]
+        return [side.drop("key").rechunk()[own] for side, own in zip(sides, indices, strict=True)]
 
     def _check_unique(self, plan: Plan, ascending: Array) -> None:
         if len(repeated := ascending[1:][ascending[1:] == ascending[:-1]]):

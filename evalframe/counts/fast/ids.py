@@ -68,15 +68,15 @@ class Ids:
             return
         if may_repeat(keys := pl.concat(self._keys)):
             self.check(plan, keys["key"].filter(keys.is_duplicated()).unique())
-        self.sketches[plan.lanes[0].model or "model"] = sketches.of_keys(keys["key"])
+        self.sketches[plan.model_columns[0].model or "model"] = sketches.of_keys(keys["key"])
 
     def check(self, plan: Plan, suspects: pl.Series) -> None:
         """Refuse the log if an id with one of these keys really repeats."""
         is_suspect = pl.col("key").is_in(suspects.implode())
         counted = (
-            _counted(own, lane, frame.filter(is_suspect))
+            _counted(own, columns, frame.filter(is_suspect))
             for own, frame in self._watched
-            for lane in own.lanes
+            for columns in own.model_columns
         )
         rows = stack(pl.collect_all(counted)).drop_nulls("model")
         models = {name: clean(name) for name in rows["model"].unique()}
@@ -85,14 +85,14 @@ class Ids:
             raise pairing.repeated_id(plan, repeated["id"][0])
 
 
-def model_of(lane: ModelColumns, schema: Mapping[str, pl.DataType]) -> pl.Expr:
+def model_of(columns: ModelColumns, schema: Mapping[str, pl.DataType]) -> pl.Expr:
     """As text, but not yet tidied."""
-    return pl.lit(lane.model) if lane.model else as_text("model", schema["model"])
+    return pl.lit(columns.model) if columns.model else as_text("model", schema["model"])
 
 
-def _counted(plan: Plan, lane: ModelColumns, frame: pl.LazyFrame) -> pl.LazyFrame:
-    rows: pl.LazyFrame = plan.counting(plan.rows(frame, lane)).filter(pl.col("gap").is_null())
-    return rows.select(*plan.example_keys, model=model_of(lane, plan.schema))
+def _counted(plan: Plan, columns: ModelColumns, frame: pl.LazyFrame) -> pl.LazyFrame:
+    rows: pl.LazyFrame = plan.counting(plan.rows(frame, columns)).filter(pl.col("gap").is_null())
+    return rows.select(*plan.example_keys, model=model_of(columns, plan.schema))
 
 
 def _hashed(text: pl.Expr, seed: int) -> pl.Expr:

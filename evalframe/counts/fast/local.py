@@ -46,7 +46,7 @@ Step = Callable[[], None]
 def count_locally(log: Log, request: Request) -> RawCounts:
     discretizers = _survey(log, request) if request.explored else ()
     for seed in range(_SEEDS):
-        counter = _Counter(request, discretizers, Ids(seed))
+        counter = _LocalCounter(request, discretizers, Ids(seed))
         try:
             with progress.task("Counting", log.size if log.sources else None) as advance:
                 counter.count(log, advance)
@@ -73,7 +73,7 @@ def _survey(log: Log, request: Request) -> tuple[Discretizer, ...]:
     )
 
 
-class _Counter:
+class _LocalCounter:
     def __init__(self, request: Request, discretizers: tuple[Discretizer, ...], ids: Ids) -> None:
         self._request, self._discretizers, self._ids = request, discretizers, ids
         self._collector = Collector(request, discretizers)
@@ -124,13 +124,13 @@ class _Counter:
 
     def _look_for_ties(self, plan: Plan, frame: pl.LazyFrame) -> None:
         if self._tied is None and plan.settings.score:
-            peek = plan.rows(frame, plan.lanes[0]).select("score_0").head(_PEEK_ROWS).collect()
+            peek = plan.rows(frame, plan.model_columns[0]).select("score_0").head(_PEEK_ROWS).collect()
             self._tied = peek.n_unique() < _PEEK_ROWS / 10 if peek.height else None
 
     def _counted(self, part: Part, frame: pl.LazyFrame, plan: Plan) -> Iterator[tuple[list[Step], float]]:
         """The steps of each piece, and its share of the part."""
         settings = plan.settings
-        wants_only_cells = len(plan.lanes) == 1 and not (
+        wants_only_cells = len(plan.model_columns) == 1 and not (
             settings.score or plan.pairs_by_id or self._discretizers
         )
         is_crowded = not _is_small(part) and (settings.multilabel or _is_crowded(plan, frame))
@@ -146,12 +146,12 @@ class _Counter:
         return in_parallel(partial(self._numbered, plan), pieces_of(part, frame, size))
 
     def _streamed(self, plan: Plan, part: Part, piece: Piece) -> tuple[list[Step], float]:
-        (lane,) = plan.lanes
+        (columns,) = plan.model_columns
 
         def query(rows: pl.LazyFrame) -> pl.LazyFrame:
-            return rows.group_by(plan.cell_keys).agg(plan.cell_sums(lane))
+            return rows.group_by(plan.cell_keys).agg(plan.cell_sums(columns))
 
-        rows = plan.rows(piece.rows, lane)
+        rows = plan.rows(piece.rows, columns)
         if _is_small(part):
             cells = query(rows).collect(engine="in-memory")
         elif part.kind != "columnar" or plan.settings.multilabel:
@@ -162,48 +162,48 @@ class _Counter:
             except pl.exceptions.ComputeError:
                 # Some key has more values than a byte holds.
                 cells = query(_with_categories(rows, plan, pl.UInt32)).collect()
-        return [partial(self._collector.add_cells, plan, lane, cells)], piece.share
+        return [partial(self._collector.add_cells, plan, columns, cells)], piece.share
 
     def _numbered(self, plan: Plan, piece: Piece) -> tuple[list[Step], float]:
-        collector, is_wide = self._collector, len(plan.lanes) > 1
+        collector, is_wide = self._collector, len(plan.model_columns) > 1
         frame = piece.rows.collect().lazy() if is_wide else piece.rows
-        steps = [step for lane in plan.lanes for step in self._of_lane(plan, lane, frame)]
+        steps = [step for columns in plan.model_columns for step in self._of_model(plan, columns, frame)]
         if is_wide and not plan.settings.id and collector.pairs:
             rows, keys = plan.side_by_side(frame, collector.pairs_scores)
             joint = pairing.named(grouped(rows.collect(), keys), self._request.wide_models)
             steps.append(partial(collector.add_joint, plan, joint))
         return steps, piece.share
 
-    def _of_lane(self, plan: Plan, lane: ModelColumns, frame: pl.LazyFrame) -> Iterator[Step]:
+    def _of_model(self, plan: Plan, columns: ModelColumns, frame: pl.LazyFrame) -> Iterator[Step]:
         collector = self._collector
         unwanted = ["id"] if plan.pairs_by_id else ["id", "key"]
-        rows = plan.rows(frame, lane).drop(unwanted, strict=False).collect()
-        if checks := plan.checks(lane):
+        rows = plan.rows(frame, columns).drop(unwanted, strict=False).collect()
+        if checks := plan.checks(columns):
             yield partial(check_values, plan, rows.select(checks))
         rows = plan.counting(rows)
         cells = Numbering.of(rows, plan.cell_keys)
-        yield partial(collector.add_cells, plan, lane, cells.totals(among(rows, *MASSES, IS_LISTED)))
-        for scored, scores in self._scores(plan, lane, rows, cells):
-            yield partial(collector.add_scores, plan, lane, scored, scores)
+        yield partial(collector.add_cells, plan, columns, cells.totals(among(rows, *MASSES, IS_LISTED)))
+        for scored, scores in self._scores(plan, columns, rows, cells):
+            yield partial(collector.add_scores, plan, columns, scored, scores)
         if self._discretizers:
             yield partial(
                 collector.add_slice_counts,
                 plan,
-                lane,
+                columns,
                 slice_counts.count_locally(plan, rows, cells, self._discretizers),
             )
         if plan.pairs_by_id:
-            yield partial(self._examples.keep, answers_in(plan, lane, rows, cells))
+            yield partial(self._examples.keep, answers_in(plan, columns, rows, cells))
 
     def _scores(
-        self, plan: Plan, lane: ModelColumns, rows: pl.DataFrame, cells: Numbering
+        self, plan: Plan, columns: ModelColumns, rows: pl.DataFrame, cells: Numbering
     ) -> Iterator[tuple[int, pl.DataFrame]]:
         """Each column's number, and its scores in each cell: by bin, by value, or in a list."""
-        if not lane.scores:
+        if not columns.scores:
             return
         masses = among(rows, *MASSES)
-        if (placed := plan.with_true_ranks(rows.lazy(), distinct(cells.legend["truth"]))) is not None:
-            true_ranks = placed.select("score", "scored").collect()
+        if (ranked := plan.with_true_ranks(rows.lazy(), distinct(cells.legend["truth"]))) is not None:
+            true_ranks = ranked.select("score", "scored").collect()
             yield (
                 TRUE_RANKS,
                 self._by_value(plan, cells.split_by(true_ranks["scored"]), true_ranks["score"], masses),
@@ -212,11 +212,11 @@ class _Counter:
             cells = cells.merged(cells.legend[*plan.score_keys, "gap"])
         if not (plan.settings.score_bins or self._tied or masses.width):
             # Mostly distinct scores are only split by cell here: sorting them later beats grouping on them.
-            lists = cells.aggregate(rows, [pl.col(f"score_{at}") for at in range(len(lane.scores))])
-            for at in range(len(lane.scores)):
+            lists = cells.aggregate(rows, [pl.col(f"score_{at}") for at in range(len(columns.scores))])
+            for at in range(len(columns.scores)):
                 yield at, lists.select(*cells.legend.columns, score=f"score_{at}", n=_ONE_EACH)
             return
-        for at in range(len(lane.scores)):
+        for at in range(len(columns.scores)):
             yield at, self._by_value(plan, cells, rows[f"score_{at}"].alias("score"), masses)
 
     def _by_value(
@@ -232,14 +232,14 @@ def _is_small(part: Part) -> bool:
 
 
 def _is_crowded(plan: Plan, frame: pl.LazyFrame) -> bool:
-    lane = plan.lanes[0]
-    rows = plan.rows(frame, lane).select(plan.cell_keys)
+    columns = plan.model_columns[0]
+    rows = plan.rows(frame, columns).select(plan.cell_keys)
     peek = rows.head(_PEEK_ROWS).collect()
     if peek.hash_rows().n_unique() <= _CROWDED_CELLS:
         return False
     if max(peek["truth"].n_unique(), peek["prediction"].n_unique()) > _CROWDED_CELLS:
         # An id given as a label is refused here, before it fills the memory.
-        roles = {"truth": "truth", "prediction": lane.prediction}
+        roles = {"truth": "truth", "prediction": columns.prediction}
         names = {column: plan.roles.name(role) for column, role in roles.items() if role}
         check_classes(rows.select("truth", "prediction").head(pieces.HELD_ROWS).collect(), names)
     return True
@@ -247,7 +247,7 @@ def _is_crowded(plan: Plan, frame: pl.LazyFrame) -> bool:
 
 def _with_categories(rows: pl.LazyFrame, plan: Plan, code: type[pl.DataType]) -> pl.LazyFrame:
     """Parquet holds text in dictionaries, which become Categorical almost for free."""
-    keys = {*plan.cell_keys, *(lane.prediction for lane in plan.lanes)}
+    keys = {*plan.cell_keys, *(columns.prediction for columns in plan.model_columns)}
     text = [name for name, dtype in rows.collect_schema().items() if name in keys and dtype == pl.String]
     return rows.with_columns(
         pl.col(name).cast(pl.Categorical(pl.Categories.random(physical=code))) for name in text

@@ -28,8 +28,8 @@ class Numbering:
         self._is_dense = self._size <= SLOTS_A_ROW * len(slots) + _ANY_SLOTS
         if self._is_dense:
             counts = np.zeros(self._size, np.int64)
-            for _, places in _in_blocks(slots):
-                np.add.at(counts, places, 1)
+            for _, indices in _in_blocks(slots):
+                np.add.at(counts, indices, 1)
             self._filled = np.flatnonzero(counts)
             self.sizes: Array = counts[self._filled]
         else:
@@ -62,12 +62,12 @@ class Numbering:
         if (count := len(self.sizes)) == self._size:
             return self._slots
         numbers = np.arange(count, dtype=narrow_type(count))
-        places = np.empty(self._size if self._is_dense else len(self._slots), numbers.dtype)
+        indices = np.empty(self._size if self._is_dense else len(self._slots), numbers.dtype)
         if self._is_dense:
-            places[self._filled] = numbers
-            return places.take(self._slots)
-        places[_order_of(self._slots, self._size)] = numbers.repeat(self.sizes)
-        return places
+            indices[self._filled] = numbers
+            return indices.take(self._slots)
+        indices[_order_of(self._slots, self._size)] = numbers.repeat(self.sizes)
+        return indices
 
     def split_by(self, column: pl.Series) -> "Numbering":
         return self._crossing([Codes(self.numbers, self.legend), codes_of(column)], len(column))
@@ -88,8 +88,8 @@ class Numbering:
         """For each group, such as the `np.minimum` of its values and infinity."""
         results = np.full(self._size if self._is_dense else len(self.sizes), start, values.dtype)
         with np.errstate(invalid="ignore"):
-            for block, places in _in_blocks(self._slots if self._is_dense else self.numbers):
-                operation.at(results, places, values[block])
+            for block, indices in _in_blocks(self._slots if self._is_dense else self.numbers):
+                operation.at(results, indices, values[block])
         return results[self._filled] if self._is_dense else results
 
     def aggregate(self, rows: pl.DataFrame, sums: Sequence[pl.Expr], by: Sequence[str] = ()) -> pl.DataFrame:

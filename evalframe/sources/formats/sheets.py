@@ -15,7 +15,7 @@ from evalframe.schema.numbers import NO_VALUE
 from evalframe.schema.roles import Roles
 from evalframe.sources.exclusions import Exclusion, Reason
 
-Fields = Sequence[str]
+TextRow = Sequence[str]
 
 SAMPLE_ROWS = 100
 """The header is within this many rows of the top."""
@@ -33,14 +33,14 @@ _UNIT = re.compile(r"\(.*\)|\[.*\]|<.*>|[-=:%]+")
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)?|true|false", re.IGNORECASE)
 
 
-def header_fit(row: Fields, known: set[str]) -> tuple[int, int]:
+def header_fit(row: TextRow, known: set[str]) -> tuple[int, int]:
     """The header is the first row that names the most columns we know, and then spans the most."""
     named, filled = len(known.intersection(map(loose, row))), sum(bool(cell.strip()) for cell in row)
     # A title may be padded to the table's width, and a header may leave some of its cells blank.
     return named, len(row) if 2 * filled >= len(row) and filled > 1 else min(filled, 1)
 
 
-def find_header(rows: Sequence[Fields], known: set[str]) -> int:
+def find_header(rows: Sequence[TextRow], known: set[str]) -> int:
     fits = [header_fit(row, known) for row in rows]
     return fits.index(max(fits))
 
@@ -98,9 +98,9 @@ class Filler:
 class Edges:
     """The first and last rows of a table, where titles, units and totals sit."""
 
-    above: Sequence[Fields]
-    head: Sequence[Fields]
-    tail: Sequence[Fields]
+    above: Sequence[TextRow]
+    head: Sequence[TextRow]
+    tail: Sequence[TextRow]
     may_hide_merges: bool = False
     """Of a workbook whose merged cells cannot be seen."""
 
@@ -163,12 +163,12 @@ class Edges:
                 )
 
 
-def _width(rows: Sequence[Fields], roles: Roles) -> int:
+def _width(rows: Sequence[TextRow], roles: Roles) -> int:
     """Of the table itself: a header also has the fields of its path."""
     return min(max(map(len, rows), default=0), len(roles.header))
 
 
-def _tidy(rows: Sequence[Fields], roles: Roles) -> list[Fields]:
+def _tidy(rows: Sequence[TextRow], roles: Roles) -> list[TextRow]:
     """Those that are not blank, stripped, and as wide as the header."""
     width = len(roles.header)
     return [
@@ -176,11 +176,11 @@ def _tidy(rows: Sequence[Fields], roles: Roles) -> list[Fields]:
     ]
 
 
-def _is_header(row: Fields, roles: Roles) -> bool:
+def _is_header(row: TextRow, roles: Roles) -> bool:
     return all(row[at].removeprefix("\ufeff") == roles.header[at] for at in roles.label_positions)
 
 
-def _hidden_merges(roles: Roles, rows: Sequence[Fields], where: str) -> Iterator[Doubt]:
+def _hidden_merges(roles: Roles, rows: Sequence[TextRow], where: str) -> Iterator[Doubt]:
     for role, at in roles.positions.items():
         if role.startswith(("slice", "fold", "repeat")) and rows[0][at] and not all(row[at] for row in rows):
             yield Doubt(
@@ -191,21 +191,21 @@ def _hidden_merges(roles: Roles, rows: Sequence[Fields], where: str) -> Iterator
             )
 
 
-def _is_numeric(rows: Sequence[Fields], at: int) -> bool:
+def _is_numeric(rows: Sequence[TextRow], at: int) -> bool:
     cells = [row[at] for row in rows if row[at].lower() not in NO_VALUE]
     return bool(cells) and all(_NUMBER.fullmatch(cell) for cell in cells)
 
 
-def _breaks_numbers(row: Fields, rest: Sequence[Fields], at: int) -> bool:
+def _breaks_numbers(row: TextRow, rest: Sequence[TextRow], at: int) -> bool:
     return row[at].lower() not in NO_VALUE and not _NUMBER.fullmatch(row[at]) and _is_numeric(rest, at)
 
 
-def _has_new_labels(row: Fields, rest: Sequence[Fields], labels: list[int]) -> bool:
+def _has_new_labels(row: TextRow, rest: Sequence[TextRow], labels: list[int]) -> bool:
     seen = {other[at].casefold() for other in rest for at in labels} - {""}
     return all(row[at].casefold() not in seen for at in labels)
 
 
-def _is_units(row: Fields, rest: Sequence[Fields], labels: list[int]) -> bool:
+def _is_units(row: TextRow, rest: Sequence[TextRow], labels: list[int]) -> bool:
     filled = [at for at, cell in enumerate(row) if cell]
     if any(_NUMBER.fullmatch(row[at]) for at in filled) or not _has_new_labels(row, rest, labels):
         return False
@@ -213,7 +213,7 @@ def _is_units(row: Fields, rest: Sequence[Fields], labels: list[int]) -> bool:
     return marked or any(_breaks_numbers(row, rest, at) for at in filled)
 
 
-def _is_totals(row: Fields, rest: Sequence[Fields], labels: list[int]) -> bool:
+def _is_totals(row: TextRow, rest: Sequence[TextRow], labels: list[int]) -> bool:
     at = next(at for at, cell in enumerate(row) if cell)
     if not _TOTAL.fullmatch(row[at]):
         return False
@@ -224,7 +224,7 @@ def _is_totals(row: Fields, rest: Sequence[Fields], labels: list[int]) -> bool:
     return _is_numeric(data, at) or _has_new_labels(row, data or rest, labels)
 
 
-def _is_footer(row: Fields, rest: Sequence[Fields], labels: list[int]) -> bool:
+def _is_footer(row: TextRow, rest: Sequence[TextRow], labels: list[int]) -> bool:
     """Among free-text answers any row has new labels, so the others must have few."""
     has_classes = len({other[at] for other in rest for at in labels}) <= len(rest) / 2
     return (
