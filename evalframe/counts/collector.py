@@ -35,7 +35,7 @@ from evalframe.counts.refusals import check_matches, check_values, missing_value
 from evalframe.counts.settings import plain
 from evalframe.errors import InputError
 from evalframe.options import Request
-from evalframe.rows.log import AnyLog
+from evalframe.rows.log import Log
 from evalframe.rows.truth_join import IS_LISTED
 from evalframe.schema.spellings import as_text, is_missing, stack
 from evalframe.sources.exclusions import by_reason
@@ -137,9 +137,7 @@ class Collector:
     def drop_pairs(self) -> None:
         self._joint = None
 
-    def finish(
-        self, plan: Plan, log: AnyLog, untyped: Sequence[str], sketches: Mapping[str, str]
-    ) -> RawCounts:
+    def finish(self, plan: Plan, log: Log, untyped: Sequence[str], sketches: Mapping[str, str]) -> RawCounts:
         sources, joined = log.sources, _by_listing(self._joined.total()) if self._joined else None
         if joined is not None:
             check_matches(plan, self.request, joined)

@@ -11,7 +11,9 @@ import polars as pl
 from evalframe.errors import InputError, argument, quoted, suggested
 from evalframe.options import Edge, Label, Request
 from evalframe.rows import sql
-from evalframe.schema.roles import Roles
+from evalframe.rows.engines.protocol import AnyFrame, Engine
+from evalframe.rows.rows import Rows
+from evalframe.schema.spellings import stack
 
 SAMPLE_ROWS = 100_000
 LONGEST_VALUE = 200
@@ -70,10 +72,16 @@ class Discretizer:
 
 
 def discretizers_of(
-    sample: pl.DataFrame, request: Request, roles: Roles, untyped: set[str]
+    samples: Sequence[pl.DataFrame], request: Request, parts: Sequence[Rows]
 ) -> tuple[Discretizer, ...]:
     """From a sample of the explored columns."""
-    discretizers = []
+    samples = [each.cast({pl.selectors.enum() | pl.selectors.categorical(): pl.String}) for each in samples]
+    sample = stack([each for each in samples if each.height] or samples[:1])
+    # A column whose type differs between the samples is now text.
+    untyped = {
+        name for each in samples for name, dtype in each.schema.items() if dtype != sample.schema[name]
+    }
+    untyped, roles, discretizers = untyped.union(*(part.untyped for part in parts)), parts[0].roles, []
     for role, (name, edges) in zip(roles.numbered("explore"), request.explored.items(), strict=True):
         found = sql.understood(sample[role].drop_nulls(), roles.path_of(role), role in untyped)
         discretizer = Discretizer(name, found.operand, found.reading, found.may_be_nan)
@@ -194,3 +202,13 @@ def _check_edges(versions: list[Discretizer], discretizers: tuple[Discretizer, .
             raise InputError(
                 f"Cannot merge: {first.name!r} is text in one shard, and not in another. Give it one type."
             )
+
+
+def with_codes(engine: Engine, frame: AnyFrame, discretizers: Sequence[Discretizer]) -> AnyFrame:
+    """Replace the values of the explored columns with their codes."""
+    explored = {f"explore_{at}": each for at, each in enumerate(discretizers)}
+    frame = engine.with_native(
+        frame, {role: engine.sql(each.code_sql(role)) for role, each in explored.items()}
+    )
+    codes = {role: each.coded(engine.ns, engine.ns.col(role)) for role, each in explored.items()}
+    return frame.with_columns(**codes) if codes else frame

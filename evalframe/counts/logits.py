@@ -8,9 +8,9 @@ from typing import Any
 
 import polars as pl
 
-from evalframe.counts.query import number
 from evalframe.counts.raw import RawCounts
-from evalframe.rows.log import AnyLog
+from evalframe.rows.log import Log
+from evalframe.rows.numbers import number
 
 ROUNDING = 0.001
 """How far past 0 or 1 a probability may lie."""
@@ -25,7 +25,7 @@ def has_other_than_probabilities(counts: RawCounts) -> bool:
     return not scores.is_between(-ROUNDING, 1 + ROUNDING).all()
 
 
-def models_with_logits(log: AnyLog) -> list[str]:
+def models_with_logits(log: Log) -> list[str]:
     """Scores that are never negative and have one sum, as votes and percentages do, are no logits."""
 
     def extremes(ns: Any, frame: Any) -> Any:
@@ -53,7 +53,7 @@ def models_with_logits(log: AnyLog) -> list[str]:
     return sorted(models.filter(are_logits)["model"].drop_nulls())
 
 
-def as_log_odds(log: AnyLog, models: list[str]) -> AnyLog:
+def as_log_odds(log: Log, models: list[str]) -> Log:
     roles = log.roles.numbered("score")
 
     def change(ns: Any, frame: Any) -> Any:

@@ -10,6 +10,7 @@ from evalframe.counts.settings import Settings
 from evalframe.errors import UsageError, argument, listing
 from evalframe.options import Request
 from evalframe.rows import tags
+from evalframe.rows.numbers import number
 from evalframe.rows.truth_join import IS_LISTED
 from evalframe.schema.roles import Roles
 from evalframe.schema.spellings import fold_case, is_missing, key_of
@@ -26,12 +27,6 @@ class ModelColumns:
     model: str | None
     prediction: str | None
     scores: list[str]
-
-
-def number(ns: Any, role: str) -> Any:
-    """A column as floats, with null for NaN."""
-    value = ns.col(role).cast(ns.Float64)
-    return ns.when(~value.is_nan()).then(value)
 
 
 class Plan:

@@ -1,15 +1,14 @@
 """Counting inside Spark or DuckDB. Only counts come back."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-import narwhals as nw
 import polars as pl
 
 from evalframe.counts import pairing, sketches, slice_counts
 from evalframe.counts.bins import with_bins
 from evalframe.counts.collector import Collector
-from evalframe.counts.discretizers import LONGEST_VALUE, SAMPLE_ROWS, Discretizer, discretizers_of
+from evalframe.counts.discretizers import LONGEST_VALUE, SAMPLE_ROWS, Discretizer, discretizers_of, with_codes
 from evalframe.counts.limits import (
     MAX_CLASSES,
     MAX_SLICE_COUNTS,
@@ -20,14 +19,11 @@ from evalframe.counts.limits import (
 )
 from evalframe.counts.query import ModelColumns, Plan
 from evalframe.counts.raw import MAX_JOINT_ROWS, MAX_JOINT_SCORES, TRUE_RANKS, RawCounts, add_up, distinct
-from evalframe.counts.settings import bucketed_role
 from evalframe.errors import InputError
 from evalframe.options import Request
-from evalframe.rows import engines
-from evalframe.rows.buckets import with_remote_buckets
-from evalframe.rows.log import RemoteLog
-from evalframe.rows.truth_join import IS_LISTED
-from evalframe.schema.spellings import as_text, clean
+from evalframe.rows.engines.protocol import AnyFrame, Engine
+from evalframe.rows.log import Log, Part
+from evalframe.schema.spellings import as_text, clean, mixed_columns, stack
 from evalframe.utils import progress
 
 MAX_REMOTE_SCORES = 5_000_000
@@ -38,141 +34,201 @@ class _TooLargeError(Exception):
     """A result would have more rows than may come back."""
 
 
-def _collect(query: Any, most: int = MAX_JOINT_ROWS) -> pl.DataFrame:
-    """Fetch a small result at once. Fetch a larger one only after the engine has said that it fits."""
+class _Answers(NamedTuple):
+    """The rows that one `ModelColumns` gives in one part, and how those rows spell their models."""
 
-    def fetch(query: Any) -> pl.DataFrame:
-        table: pl.DataFrame = query.collect(backend="polars").to_native()
-        return table.cast({pl.selectors.by_name("n", "most", require_all=False): pl.Int64})
-
-    table = fetch(query.head(min(most, MAX_CLASSES) + 1))
-    if table.height <= min(most, MAX_CLASSES):
-        return table
-    if fetch(query.select(nw.len())).item() > most:
-        raise _TooLargeError
-    return fetch(query)
+    rows: AnyFrame
+    columns: ModelColumns
+    spelled: pl.Series
 
 
-def count_remotely(log: RemoteLog, request: Request) -> RawCounts:
-    frame, roles = log.frame, log.roles
-    if frame.collect_schema().get("id") == nw.String:
-        # As `tidy_id` does it.
-        cell = nw.col("id").str.strip_chars()
-        cell = (
-            nw.when(cell.str.contains(r"^-?\d+\.0$")).then(cell.str.replace_all(r"\.0$", "")).otherwise(cell)
-        )
-        frame = frame.with_columns(id=nw.when(cell != "").then(cell))
-    if role := bucketed_role(request, roles):
-        frame = with_remote_buckets(nw, frame, role, roles.has_found_cluster)
-    discretizers = _survey(log, request) if request.explored else ()
-    if explored := dict(zip(roles.numbered("explore"), discretizers, strict=True)):
-        frame = engines.with_sql(
-            frame, {role: discretizer.code_sql(role) for role, discretizer in explored.items()}
-        )
-        frame = frame.with_columns(
-            **{role: discretizer.coded(nw, nw.col(role)) for role, discretizer in explored.items()}
-        )
-    plan, collector = Plan(nw, request, roles, frame.collect_schema()), Collector(request, discretizers)
-    most_cells = plan.settings.most_cells
+def count_remotely(log: Log, request: Request) -> RawCounts:
+    """Count a log with general queries, which any engine runs where its rows are."""
+    parts = [*log.attempted(lambda part: [part])]
+    counter = _RemoteCounter(log.engine, request, _survey(parts, request) if request.explored else ())
     with progress.task("Counting"):
-        room, rows_seen = MAX_REMOTE_SCORES, 0
-        spelled: list[Any] = []
+        for part in parts:
+            counter.count(part)
+        return counter.finish(log, parts)
+
+
+def _survey(parts: Sequence[Part], request: Request) -> tuple[Discretizer, ...]:
+    """Choose how to divide the explored columns, from a sample of the rows."""
+    height = sum(part.collect(lambda ns, frame: frame.select(ns.len())).item() for part in parts)
+    share, samples = 2 * SAMPLE_ROWS / max(height, 1), []
+    for part in parts:
+        engine, schema = part.engine, part.frame.collect_schema()
+        frame = part.frame.select(
+            engine.ns.col(role).str.head(LONGEST_VALUE + 1) if schema[role] == engine.ns.String else role
+            for role in part.roles.numbered("explore")
+        )
+        samples.append(engine.collect(frame if share >= 1 else engine.sample(frame, share)))
+    return discretizers_of(samples, request, parts)
+
+
+class _RemoteCounter:
+    """Counts each part's cells, slices and scores, and then pairs the models across all parts."""
+
+    def __init__(self, engine: Engine, request: Request, discretizers: tuple[Discretizer, ...]) -> None:
+        self._engine, self._request, self._discretizers = engine, request, discretizers
+        self._collector = Collector(request, discretizers)
+        self._answers: list[_Answers] = []
+        self._hashes: list[pl.DataFrame] = []
+        self._scores_read, self._room = 0, MAX_REMOTE_SCORES
+        self._plan: Plan
+
+    def count(self, part: Part) -> None:
+        frame = with_codes(self._engine, part.frame, self._discretizers)
+        self._plan = plan = Plan(self._engine.ns, self._request, part.roles, frame.collect_schema())
         for columns in plan.model_columns:
             rows = plan.rows(frame, columns)
-            cells = _cells(plan, columns, rows)
-            collector.add_cells(plan, columns, cells)
-            rows_seen += int(cells["n"].sum())
-            spelled += [columns.model] if columns.model else cells["model"].unique().drop_nulls().to_list()
-            if discretizers:
-                try:
-                    counted = _collect(
-                        slice_counts.remote_query(plan, rows, engines.spread), MAX_SLICE_COUNTS
-                    )
-                except _TooLargeError:
-                    raise too_many_slice_counts() from None
-                collector.add_slice_counts(plan, columns, slice_counts.unpacked(counted))
-            by_score = dict.fromkeys(range(len(columns.scores)), rows)
-            if (ranked := plan.with_true_ranks(rows, distinct(cells["truth"]))) is not None:
-                by_score[TRUE_RANKS] = ranked
-            for scored, own in by_score.items():
-                try:
-                    scores = _collect(_scores(plan, own, scored), most_cells if request.score_bins else room)
-                except _TooLargeError:
-                    raise (
-                        too_many_cells(plan.settings)
-                        if request.score_bins
-                        else too_many_scores(MAX_REMOTE_SCORES)
-                    ) from None
-                _check_same_rows(plan, cells, scores)
-                room -= scores.height
-                collector.add_scores(plan, columns, scored, scores)
+            cells = self._cells(rows, columns)
+            self._collector.add_cells(plan, columns, cells)
+            self._scores_read += int(cells["n"].sum()) * len(columns.scores)
+            spelled = pl.Series([columns.model]) if columns.model else cells["model"].unique().drop_nulls()
+            self._answers.append(_Answers(rows, columns, spelled))
+            if self._discretizers:
+                self._count_slices(rows, columns)
+            self._count_scores(rows, columns, cells)
+            if plan.settings.id and columns is plan.model_columns[0]:
+                self._hashes.append(self._least_hashes(frame, len(spelled)))
 
-        with_scores = (
-            collector.pairs_scores and rows_seen * len(plan.model_columns[0].scores) <= MAX_JOINT_SCORES
-        )
+    def finish(self, log: Log, parts: Sequence[Part]) -> RawCounts:
+        plan, collector = self._plan, self._collector
+        with_scores = collector.pairs_scores and self._scores_read <= MAX_JOINT_SCORES
         try:
-            if plan.settings.id and spelled:
-                _pair_by_id(plan, frame, spelled, with_scores, collector)
+            if plan.settings.id:
+                self._pair_by_id(with_scores)
             elif len(plan.model_columns) > 1:
-                rows, keys = plan.side_by_side(frame, with_scores)
-                joint = _collect(rows.group_by(keys).agg(*plan.sums()))
-                collector.add_joint(plan, pairing.named(joint, request.wide_models))
+                for part in parts:
+                    rows, keys = plan.side_by_side(part.frame, with_scores)
+                    joint = self._collect(rows.group_by(keys).agg(*plan.sums()))
+                    collector.add_joint(plan, pairing.named(joint, self._request.wide_models))
         except _TooLargeError:
             collector.drop_pairs()
-        sketched = _sketches(plan, frame, len(set(spelled))) if plan.settings.id else {}
-    return collector.finish(plan, log, sorted(log.untyped), sketched)
+        untyped = {role for part in parts for role in part.untyped}
+        return collector.finish(plan, log, sorted(untyped), self._sketches() if self._hashes else {})
+
+    def _collect(self, query: AnyFrame, most: int = MAX_JOINT_ROWS) -> pl.DataFrame:
+        """Fetch a small result at once. Fetch a larger one only after the engine has said that it fits."""
+        engine, few = self._engine, min(most, MAX_CLASSES)
+        if (table := engine.collect(query.head(few + 1))).height > few:
+            if engine.collect(query.select(engine.ns.len())).item() > most:
+                raise _TooLargeError
+            table = engine.collect(query)
+        return table.cast({pl.selectors.by_name("n", "most", require_all=False): pl.Int64})
+
+    def _cells(self, rows: AnyFrame, columns: ModelColumns) -> pl.DataFrame:
+        plan = self._plan
+        query = rows.group_by(plan.cell_keys).agg(*plan.cell_sums(columns))
+        try:
+            return self._collect(query, MAX_CLASSES)
+        except _TooLargeError:
+            sizes = self._collect(rows.select(plan.ns.col("truth", "prediction").n_unique()))
+        for column, role in (("truth", "truth"), ("prediction", columns.prediction)):
+            if role and sizes[column].item() > MAX_CLASSES and not plan.settings.multilabel:
+                raise too_many_classes(plan.roles.name(role), plan.schema[role].is_float())
+        try:
+            return self._collect(query, plan.settings.most_cells)
+        except _TooLargeError:
+            raise too_many_cells(plan.settings) from None
+
+    def _count_slices(self, rows: AnyFrame, columns: ModelColumns) -> None:
+        try:
+            table = self._collect(
+                slice_counts.general_query(self._engine, self._plan, rows), MAX_SLICE_COUNTS
+            )
+        except _TooLargeError:
+            raise too_many_slice_counts() from None
+        self._collector.add_slice_counts(self._plan, columns, slice_counts.unpacked(table))
+
+    def _count_scores(self, rows: AnyFrame, columns: ModelColumns, cells: pl.DataFrame) -> None:
+        plan, settings = self._plan, self._plan.settings
+        by_score = dict.fromkeys(range(len(columns.scores)), rows)
+        if (ranked := plan.with_true_ranks(rows, distinct(cells["truth"]))) is not None:
+            by_score[TRUE_RANKS] = ranked
+        for scored, own in by_score.items():
+            try:
+                scores = self._collect(
+                    _scores(plan, own, scored), settings.most_cells if settings.score_bins else self._room
+                )
+            except _TooLargeError:
+                raise (
+                    too_many_cells(plan.settings)
+                    if settings.score_bins
+                    else too_many_scores(MAX_REMOTE_SCORES)
+                ) from None
+            _check_same_rows(plan, cells, scores)
+            self._room -= scores.height
+            self._collector.add_scores(plan, columns, scored, scores)
+
+    def _least_hashes(self, frame: AnyFrame, models: int) -> pl.DataFrame:
+        """Fetch the smallest hashes of a part's ids, by the engine's own hash function."""
+        engine, plan = self._engine, self._plan
+        hashed = engine.with_native(frame, {"key": engine.hash([*map(engine.column, plan.example_keys)])})
+        kept = hashed.select(name for name in ("key", "model") if name == "key" or name in plan.schema)
+        return self._collect(kept.sort("key").head(sketches.IDS_KEPT * max(models, 1)))
+
+    def _sketches(self) -> dict[str, str]:
+        table = stack(self._hashes)
+        if "model" not in table:
+            names = (columns.model or "" for columns in self._plan.model_columns)
+            return dict.fromkeys(names, sketches.of_hashes(table["key"].to_numpy()))
+        groups = table.group_by(as_text("model", table.schema["model"]))
+        return {clean(model): sketches.of_hashes(own["key"].to_numpy()) for (model,), own in groups}
+
+    def _pair_by_id(self, with_scores: bool) -> None:
+        plan, ns = self._plan, self._plan.ns
+        named = [(each, names) for each in self._answers if (names := _model_names(each.spelled))]
+        models = sorted({name for _, names in named for name in names.values()})
+        pairing.check_model_count(models)
+        if not models:
+            return
+        carried = ["id", "gap", "truth", "prediction", *plan.keys, *plan.masses()]
+        carried += [f"score_{at}" for at in range(len(plan.model_columns[0].scores))]
+        sides = []
+        for (rows, columns, _), names in named:
+            model = ns.lit(columns.model) if columns.model else ns.col("model")
+            numbers = (
+                ns.when(model == ns.lit(raw)).then(ns.lit(models.index(name))) for raw, name in names.items()
+            )
+            sides.append(plan.counting(rows).select(*carried, model=ns.coalesce(*numbers)))
+        examples, answers = _by_example(plan, _stacked(self._engine, sides), len(models), with_scores)
+        joint = self._collect(examples.group_by(*plan.keys, *answers, "most").agg(*plan.sums()))
+        if (joint["most"] > 1).any():
+            example = self._collect(examples.filter(ns.col("most") > 1).select("id").head(1)).item()
+            raise pairing.repeated_id(plan, example)
+        if len(models) > 1:
+            self._collector.add_joint(plan, add_up(pairing.finished(joint.drop("most"), plan, models)))
 
 
-def _survey(log: RemoteLog, request: Request) -> tuple[Discretizer, ...]:
-    columns = log.frame.select(log.roles.numbered("explore"))
-    text = [name for name, dtype in columns.collect_schema().items() if dtype == nw.String]
-    columns = (
-        columns.with_columns(nw.col(name).str.head(LONGEST_VALUE + 1) for name in text) if text else columns
-    )
-    rows = _collect(columns.select(nw.len())).item()
-    sample = engines.sampled(columns, 2 * SAMPLE_ROWS / max(rows, 1)).collect(backend="polars").to_native()
-    return discretizers_of(sample, request, log.roles, set(log.untyped))
+def _model_names(spelled: pl.Series) -> dict[Any, str]:
+    """Map each spelling of a model to its tidy name, leaving out blank ones."""
+    texts = spelled.to_frame("model").select(as_text("model", spelled.dtype)).to_series()
+    return {raw: name for raw, text in zip(spelled, texts, strict=True) if (name := clean(text or ""))}
 
 
-def _cells(plan: Plan, columns: ModelColumns, rows: Any) -> pl.DataFrame:
-    query = rows.group_by(plan.cell_keys).agg(*plan.cell_sums(columns))
-    try:
-        return _collect(query, MAX_CLASSES)
-    except _TooLargeError:
-        sizes = _collect(rows.select(nw.col("truth", "prediction").n_unique()))
-    for column, role in (("truth", "truth"), ("prediction", columns.prediction)):
-        if role and sizes[column].item() > MAX_CLASSES and not plan.settings.multilabel:
-            raise too_many_classes(plan.roles.name(role), plan.schema[role].is_float())
-    try:
-        return _collect(query, plan.settings.most_cells)
-    except _TooLargeError:
-        raise too_many_cells(plan.settings) from None
+def _stacked(engine: Engine, frames: Sequence[AnyFrame]) -> AnyFrame:
+    """Concatenate lazy frames of the same columns, as `stack` does with tables."""
+    schemas = [frame.collect_schema() for frame in frames]
+    if mixed := mixed_columns(schemas):
+        frames = [
+            frame.with_columns(**{name: engine.as_text(engine.ns.col(name), schema[name]) for name in mixed})
+            for frame, schema in zip(frames, schemas, strict=True)
+        ]
+    return engine.concat(frames)
 
 
-def _scores(plan: Plan, rows: Any, scored: int) -> Any:
+def _scores(plan: Plan, rows: AnyFrame, scored: int) -> Any:
     """One column's scores in each cell, by value or by bin."""
-    rows = plan.counting(rows).filter(nw.col("gap").is_null())
+    ns = plan.ns
+    rows = plan.counting(rows).filter(ns.col("gap").is_null())
     keys = [*plan.score_keys, "scored"] if scored == TRUE_RANKS else plan.score_keys
-    rows = rows if scored == TRUE_RANKS else rows.with_columns(score=nw.col(f"score_{scored}"))
+    rows = rows if scored == TRUE_RANKS else rows.with_columns(score=ns.col(f"score_{scored}"))
     if not plan.settings.score_bins:
         return rows.group_by(*keys, "score").agg(*plan.sums())
-    binned = with_bins(nw, rows).group_by(*keys, "bin")
-    return binned.agg(*plan.sums(), nw.col("score").min(), high=nw.col("score").max())
-
-
-def _sketches(plan: Plan, frame: Any, models: int) -> dict[str, str]:
-    """Of each model's ids, by the engine's own hash."""
-    hashed = engines.with_hash(frame, plan.example_keys).select(
-        "key", *(["model"] if "model" in plan.schema else [])
-    )
-    table = _collect(hashed.sort("key").head(sketches.IDS_KEPT * max(models, 1)))
-    if "model" not in table:
-        return dict.fromkeys(
-            (columns.model or "" for columns in plan.model_columns),
-            sketches.of_hashes(table["key"].to_numpy()),
-        )
-    groups = table.group_by(as_text("model", table.schema["model"]))
-    return {clean(model): sketches.of_hashes(own["key"].to_numpy()) for (model,), own in groups}
+    binned = with_bins(ns, rows).group_by(*keys, "bin")
+    return binned.agg(*plan.sums(), ns.col("score").min(), high=ns.col("score").max())
 
 
 def _check_same_rows(plan: Plan, cells: pl.DataFrame, scores: pl.DataFrame) -> None:
@@ -186,81 +242,40 @@ def _check_same_rows(plan: Plan, cells: pl.DataFrame, scores: pl.DataFrame) -> N
         )
 
 
-def _pair_by_id(plan: Plan, frame: Any, spelled: list[Any], with_scores: bool, collector: Collector) -> None:
-    raw = pl.DataFrame({"model": spelled})
-    names = [clean(name or "") for name in raw.select(as_text("model", raw.schema["model"])).to_series()]
-    models = sorted(set(names) - {""})
-    pairing.check_model_count(models)
-    if not models:
-        return
-    sides = []
-    for columns in plan.model_columns:
-        rows = plan.rows(frame, columns)
-        rows = rows.drop(
-            *(name for name in rows.collect_schema() if name.startswith(("refused_", "explore_", IS_LISTED)))
-        )
-        model = nw.lit(columns.model) if columns.model else nw.col("model")
-        numbered = zip(spelled, names, strict=True)
-        number = nw.coalesce(
-            *(
-                nw.when(model == nw.lit(raw)).then(nw.lit(models.index(name)))
-                for raw, name in numbered
-                if name
-            )
-        )
-        rows = rows.with_columns(model=number)
-        if len(plan.model_columns) > 1:
-            rows = rows.with_columns(nw.col("prediction").cast(nw.String)) if columns.prediction else rows
-        sides.append(plan.counting(rows))
-    joint = _joint(plan, nw.concat(sides), range(len(models)), with_scores)
-    if len(models) > 1:
-        collector.add_joint(plan, add_up(pairing.finished(joint, plan, models)))
-
-
-def _joint(plan: Plan, rows: Any, models: Sequence[Any], with_scores: bool) -> pl.DataFrame:
-    """Count examples by their models' answers."""
-    examples, answers = _by_example(plan, rows, models, with_scores)
-    joint = _collect(examples.group_by(*plan.keys, *answers, "most").agg(*plan.sums()))
-    if (joint["most"] > 1).any():
-        example = _collect(examples.filter(nw.col("most") > 1).select("id").head(1)).item()
-        raise pairing.repeated_id(plan, example)
-    return joint.drop("most")
-
-
-def _by_example(plan: Plan, rows: Any, models: Sequence[Any], with_scores: bool) -> tuple[Any, list[str]]:
+def _by_example(plan: Plan, rows: AnyFrame, models: int, with_scores: bool) -> tuple[Any, list[str]]:
     """From rows with an `id`, one row for each example, and the names of its models' columns.
 
     `most` is above 1 where an id repeats; `differs_<name>` marks values on which the models disagree.
     """
-    example = plan.example_keys
+    ns, example = plan.ns, plan.example_keys
     carried = {"truth": "truth", "prediction": "prediction"}
     carried |= {
         f"score_{at}": f"score_{at}" for at in range(len(plan.model_columns[0].scores) if with_scores else 0)
     }
     spread, seen = {}, {}
-    for at, model in enumerate(models):
-        own = nw.col("model") == nw.lit(model)
-        seen[f"seen_{at}"] = own.cast(nw.Int32)
+    for at in range(models):
+        own = ns.col("model") == at
+        seen[f"seen_{at}"] = own.cast(ns.Int32)
         for name in carried:
             stem, _, scored = name.partition("_")
-            spread["_".join(filter(None, (stem, str(at), scored)))] = nw.when(own).then(nw.col(name))
+            spread["_".join(filter(None, (stem, str(at), scored)))] = ns.when(own).then(ns.col(name))
     shared = [name for name in (*plan.keys, *plan.masses()) if name != "repeat"]
     examples = (
-        rows.filter(nw.col("gap").is_null())
+        rows.filter(ns.col("gap").is_null())
         .select(*example, *shared, **spread, **seen)
         .group_by(example)
         .agg(
-            *(nw.col(name).max() for name in (*spread, *shared)),
-            *(nw.col(name).sum() for name in seen),
-            *(nw.col(name).min().alias(f"least_{name}") for name in shared),
-            *(nw.col(name).count().alias(f"filled_{name}") for name in shared),
+            *(ns.col(name).max() for name in (*spread, *shared)),
+            *(ns.col(name).sum() for name in seen),
+            *(ns.col(name).min().alias(f"least_{name}") for name in shared),
+            *(ns.col(name).count().alias(f"filled_{name}") for name in shared),
         )
     )
-    present = nw.sum_horizontal(*seen)
+    present = ns.sum_horizontal(*seen)
     differs = {
-        f"differs_{name}": ((nw.col(name) != nw.col(f"least_{name}")) | (nw.col(f"filled_{name}") < present))
-        & (nw.col(f"filled_{name}") > 0)
+        f"differs_{name}": ((ns.col(name) != ns.col(f"least_{name}")) | (ns.col(f"filled_{name}") < present))
+        & (ns.col(f"filled_{name}") > 0)
         for name in shared
     }
     # Spark takes no maximum of one column.
-    return examples.with_columns(most=nw.max_horizontal(*seen, nw.lit(0)), **differs), [*spread, *differs]
+    return examples.with_columns(most=ns.max_horizontal(*seen, ns.lit(0)), **differs), [*spread, *differs]

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from evalframe.errors import UsageError, argument
 from evalframe.options import Label, Request, names_in
+from evalframe.rows.buckets import bucketed_role
 from evalframe.rows.tag_shapes import is_multilabel
 from evalframe.schema.roles import Roles
 from evalframe.schema.spellings import Key, fold_case, is_missing, key_of
@@ -118,13 +119,6 @@ def _thresholds(request: Request, labels: Sequence[str], multilabel: bool) -> tu
             f"{argument('score')}."
         )
     return tuple(cuts[key_of(label)] for label in labels)
-
-
-def bucketed_role(request: Request, roles: Roles) -> str | None:
-    """The repeats of one example are a cluster too."""
-    if "cluster" in roles.positions:
-        return "cluster"
-    return "id" if request.pairs_by_id and "repeat" in roles.positions else None
 
 
 def plain(label: Any) -> Any:

@@ -14,7 +14,7 @@ from evalframe.counts.discretizers import CODES, LONGEST_VALUE, SAMPLE_ROWS, Dis
 from evalframe.counts.fast.numbering import SLOTS_A_ROW, Numbering
 from evalframe.counts.query import Plan
 from evalframe.counts.raw import MASSES, among
-from evalframe.schema.spellings import stack
+from evalframe.rows.engines.protocol import AnyFrame, Engine
 
 BUCKETS = 64
 """Tiles are many, so they keep fewer buckets than cells do."""
@@ -33,16 +33,6 @@ def sampled(batches: Iterable[pl.DataFrame]) -> list[pl.DataFrame]:
         # A copy, since a slice of text keeps all of its batch alive.
         kept.append(batch.with_columns(pl.selectors.string().str.head(LONGEST_VALUE + 1) + ""))
     return kept
-
-
-def as_one(samples: Sequence[pl.DataFrame]) -> tuple[pl.DataFrame, set[str]]:
-    """With the columns whose types differed, which are now text."""
-    samples = [each.cast({pl.selectors.enum() | pl.selectors.categorical(): pl.String}) for each in samples]
-    sample = stack([each for each in samples if each.height] or samples[:1])
-    retyped = {
-        name for each in samples for name, dtype in each.schema.items() if dtype != sample.schema[name]
-    }
-    return sample, retyped
 
 
 def keys_of(plan: Plan) -> list[str]:
@@ -89,17 +79,15 @@ def count_locally(
     return own.hstack(table.drop("cell").cast({"first": pl.Int32, "second": pl.Int32}))
 
 
-def remote_query(plan: Plan, rows: Any, spread: Any) -> Any:
-    """One scan, whatever the number of pairs. `spread` makes a row for each of some SQL values."""
-    numbers = [f"({role} + {at * CODES})" for at, role in enumerate(plan.roles.numbered("explore"))]
+def general_query(engine: Engine, plan: Plan, rows: AnyFrame) -> AnyFrame:
+    """Build the query for the slice counts on any engine. It is one scan, whatever the number of pairs."""
+    roles = plan.roles.numbered("explore")
+    numbers = [f"(CAST({role} AS BIGINT) + {at * CODES})" for at, role in enumerate(roles)]
     pairs = [
-        f"CAST({one} AS BIGINT) * {_PAIR} + {other}"
-        for one, other in combinations_with_replacement(numbers, 2)
+        engine.sql(f"{one} * {_PAIR} + {other}") for one, other in combinations_with_replacement(numbers, 2)
     ]
-    rows = rows.with_columns(plan.ns.col(plan.roles.numbered("explore")).cast(plan.ns.Int32))
-    return (
-        spread(_in_few_buckets(plan, rows), pairs, "pair").group_by(*keys_of(plan), "pair").agg(*plan.sums())
-    )
+    exploded = engine.explode(_in_few_buckets(plan, rows), "pair", pairs)
+    return exploded.group_by(*keys_of(plan), "pair").agg(*plan.sums())
 
 
 def unpacked(table: pl.DataFrame) -> pl.DataFrame:

@@ -8,12 +8,12 @@ from evalframe.diagnostics import file_scores, hints, labels, mixed_logs, scores
 from evalframe.diagnostics.sampling import RowSample
 from evalframe.doubts import Doubt, resolved
 from evalframe.options import Request
-from evalframe.rows.log import AnyLog
+from evalframe.rows.log import Log
 from evalframe.tasks.encode import encode_labels
 from evalframe.tasks.tally import Tally
 
 
-def counted(log: AnyLog, request: Request) -> RawCounts:
+def counted(log: Log, request: Request) -> RawCounts:
     """Count a log, and refuse it if its rows raise a doubt that the request does not allow."""
     counts = count(log, request)
     samples = [RowSample(probe, request, counts) for probe in log.probes] if counts.cells.height else []

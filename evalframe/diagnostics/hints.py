@@ -8,7 +8,6 @@ import polars as pl
 from evalframe.diagnostics.sampling import UNREADABLE, RowSample
 from evalframe.options import Request
 from evalframe.rows.probes import name_at
-from evalframe.schema import nested
 from evalframe.schema.advice import ColumnSample, is_called
 from evalframe.schema.spellings import fold_case, key_of, stack
 
@@ -35,8 +34,7 @@ def _score(sample: RowSample, request: Request) -> str | None:
     if "model" in roles.positions and rows:
         at = roles.source("model")[0]
         rows = [row for row in rows if row[at] == rows[0][at]]
-    at, steps = roles.source("prediction_0")
-    answers = [fold_case(key_of(each)) for each in nested.found_at([row[at] for row in rows], steps)]
+    answers = [fold_case(key_of(each)) for each in roles.values_in(rows, "prediction_0")]
     if (positive := request.positive) is None:
         if not sample.has_two_numbered_classes:
             return None

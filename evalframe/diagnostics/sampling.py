@@ -17,7 +17,8 @@ from evalframe.counts.raw import RawCounts
 from evalframe.diagnostics.same_cases import Cases
 from evalframe.errors import InputError
 from evalframe.options import Request
-from evalframe.rows.probes import Probe, Query, name_at
+from evalframe.rows.probes import Probe, name_at
+from evalframe.rows.rows import Query
 from evalframe.schema.names import loose
 from evalframe.schema.spellings import key_of, stack
 from evalframe.sources.faults import READ_ERRORS

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from evalframe.diagnostics.sampling import RowSample
 from evalframe.doubts import Doubt
-from evalframe.schema import nested
 
 _ROWS = 200
 
@@ -15,10 +14,7 @@ def doubts(sample: RowSample) -> Iterator[Doubt]:
     if not all(roles.tagged.get(side) == () and side in roles.positions for side in sides):
         return
     rows = sample.probe.sample(_ROWS)
-    truths, answers = (
-        nested.found_at([row[at] for row in rows if at < len(row)], steps)
-        for at, steps in map(roles.source, sides)
-    )
+    truths, answers = (roles.values_in(rows, side) for side in sides)
     pairs = [
         pair
         for pair in zip(truths, answers, strict=False)

@@ -11,8 +11,9 @@ import polars as pl
 from evalframe.doubts import Doubt
 from evalframe.errors import InputError
 from evalframe.options import Request
+from evalframe.rows.engines.polars import POLARS
 from evalframe.rows.log import Part, check_same_roles
-from evalframe.rows.normalize import in_roles
+from evalframe.rows.normalize import normalize
 from evalframe.rows.tags import TELLING_ROWS
 from evalframe.schema.names import loose
 from evalframe.schema.roles import Assign, Head, Roles
@@ -97,10 +98,10 @@ class FileParts:
                 skipped.append(member.edges.titles)
         with reading(where):
             frame = scan(roles.read)
-            rows = frame.select(pl.len()).collect().item() if len(files) == 1 and table.can_seek else None
+            height = frame.select(pl.len()).collect().item() if len(files) == 1 and table.can_seek else None
             filler = Filler(frame, width, roles, table.edges) if table.edges else None
-            frame, roles = in_roles(
-                filler.removed() if filler else frame, roles, replace(table, sample=first_rows)
+            frame, roles = normalize(
+                POLARS, filler.removed() if filler else frame, roles, replace(table, sample=first_rows)
             )
 
         def split() -> list[Part]:
@@ -111,10 +112,11 @@ class FileParts:
             return [self._opened(members[:half]), self._opened(members[half:])]
 
         return Part(
-            where,
-            frame,
-            roles,
-            table.kind,
+            engine=POLARS,
+            frame=frame,
+            roles=roles,
+            where=where,
+            kind=table.kind,
             size=sum(file.size for file in files),
             explain=lambda error: unreadable(where, error, table.locate_fault()),
             sample=sample,
@@ -122,7 +124,7 @@ class FileParts:
             files=files,
             doubts=doubts,
             exclusions=lambda: [*skipped, *(filler.exclusions() if filler else ())],
-            rows=rows,
+            height=height,
             split=split if len(files) > 1 else None,
             untyped=frozenset(
                 role for role in roles.positions if table.kind == "text" or roles.source(role)[0] >= width

@@ -1,57 +1,82 @@
-"""Decides which spellings of an id name the same example."""
+"""Decides which spellings of an id name the same example, within a log and in the join to its truth."""
 
+from dataclasses import replace
 from typing import Literal
 
 import polars as pl
 
 from evalframe.errors import InputError, quoted
+from evalframe.rows.engines.polars import POLARS
+from evalframe.rows.engines.protocol import AnyExpr, AnyFrame, AnyType, Engine
+from evalframe.rows.rows import SomeRows
 from evalframe.schema.roles import Roles
 
-
-def tidy_id(text: pl.Expr) -> pl.Expr:
-    """Null if blank. An export from pandas writes 7 as 7.0 once its column has a gap."""
-    cell = text.str.strip_chars()
-    return (
-        pl.when(cell.str.ends_with(".0"))
-        .then(cell.str.replace(r"^(-?\d+)\.0$", "$1"))
-        .when(cell != "")
-        .then(cell)
-    )
-
-
 KEY = "joined_on"
-
-
+"""The column that holds an id in the type that the log and the truth table share."""
 IdKind = Literal["whole", "wide", "other"]
-"""Of the log's ids: integers, ones that may pass 64 bits, or anything else."""
-
-
+"""What a log's ids are: 64-bit integers, numbers that may pass 64 bits, or anything else."""
 _ROUNDED = r"^-?(\d(\.\d+)?[eE]\+(1[1-9]|[2-9]\d)|\d{17,}\.0)$"
 
 
-def refuse_rounded(ids: pl.Series, roles: Roles, where: str) -> None:
-    """An id that has been through a float or a spreadsheet may have lost the digits to match on."""
-    if ids.dtype.is_float():
-        rounded = ids.filter(ids.is_finite() & (ids.abs() > 2 ** (53 if ids.dtype == pl.Float64 else 24)))
+def fits_int64(dtype: AnyType) -> bool:
+    """Whether a type of Polars or narwhals holds only integers that Int64 holds too."""
+    return bool(dtype.is_integer()) and str(dtype) not in ("UInt64", "Int128", "UInt128")
+
+
+def id_kind(dtype: AnyType) -> IdKind:
+    """Classify the type of a log's ids, which decides the type that they are joined in."""
+    return "whole" if fits_int64(dtype) else "wide" if dtype.is_integer() or dtype.is_decimal() else "other"
+
+
+def with_tidy_ids(rows: SomeRows) -> SomeRows:
+    """Strip ids that are text, make blank ones null, and write 7.0 as 7."""
+    return replace(rows, frame=tidied(rows.engine, rows.frame)) if "id" in rows.roles.positions else rows
+
+
+def tidied(engine: Engine, frame: AnyFrame) -> AnyFrame:
+    """Apply the rule of `with_tidy_ids` to the `id` column of a bare frame."""
+    ns = engine.ns
+    is_text = frame.collect_schema()["id"] in (ns.String, ns.Categorical, ns.Enum)
+    return frame.with_columns(id=_tidy(engine, ns.col("id").cast(ns.String))) if is_text else frame
+
+
+def _tidy(engine: Engine, text: AnyExpr) -> AnyExpr:
+    ns, cell = engine.ns, engine.strip(text)
+    # An export from pandas writes 7 as 7.0 once its column has a gap.
+    whole = engine.replace(cell, r"^(-?\d+)\.0$", "$1")
+    return ns.when(cell.str.ends_with(".0")).then(whole).otherwise(ns.when(cell != "").then(cell))
+
+
+def join_key(engine: Engine, dtype: AnyType, key_type: pl.DataType) -> AnyExpr:
+    """Convert a tidy `id` column of this type to the `KEY`, which is null for an id that cannot match."""
+    ns, column = engine.ns, engine.ns.col("id")
+    if dtype == ns.Datetime:
+        dtype = ns.Datetime("ns", dtype.time_zone)
+    text = column if dtype == ns.String else _tidy(engine, engine.as_text(column, dtype))
+    if key_type == pl.String:
+        key = text
+    elif dtype.is_integer():
+        key = engine.to_integer(column, dtype, key_type)
+    elif dtype.is_numeric():
+        key = ns.when(column == column.floor()).then(engine.to_integer(column, dtype, key_type))
     else:
-        rounded = (
-            ids.filter(ids.str.strip_chars().str.contains(_ROUNDED))
-            if ids.dtype == pl.String
-            else ids.clear()
-        )
-    if len(rounded):
-        raise InputError(
-            f"Column {roles.name('id')!r} of {where} holds {quoted(rounded, 1)}, an id that was rounded as a "
-            "float and has lost its last digits. Export the ids again, as text or as integers."
-        )
+        # R writes 100000 as 1e+05.
+        number = engine.to_float(text)
+        is_whole = (number.abs() < 2**53) & (number == number.floor())
+        exact = ns.when(is_whole).then(engine.to_integer(number, ns.Float64(), key_type))
+        key = ns.coalesce(engine.to_integer(text, ns.String(), key_type), exact)
+    return key.alias(KEY)
 
 
-def key_type_for(columns: list[pl.Series], log_ids: IdKind) -> pl.DataType:
-    """If either side holds only whole numbers, text such as 007 is the number that it spells."""
-    if all(each.dtype in (pl.Int32, pl.Int64) for each in columns):
+def key_type_for(truths: list[pl.DataFrame], log_ids: IdKind) -> pl.DataType:
+    """Choose the type of the `KEY`, from the tidy ids of the truth tables and the kind of the log's.
+
+    If either side holds only whole numbers, text such as 007 is the number that it spells.
+    """
+    if all(each.schema["id"] in (pl.Int32, pl.Int64) for each in truths):
         return pl.Int128() if log_ids == "wide" else pl.Int64()
     text, numbers = (
-        pl.concat(each.to_frame().select(join_key("id", each.dtype, dtype)) for each in columns).to_series()
+        pl.concat(each.select(join_key(POLARS, each.schema["id"], dtype)) for each in truths).to_series()
         for dtype in (pl.String(), pl.Int128())
     )
     if log_ids == "other" and (numbers.count() < text.count() or numbers.n_unique() < text.n_unique()):
@@ -60,18 +85,15 @@ def key_type_for(columns: list[pl.Series], log_ids: IdKind) -> pl.DataType:
     return pl.Int64() if fits else pl.Int128()
 
 
-def join_key(name: str, dtype: pl.DataType, key_type: pl.DataType) -> pl.Expr:
-    """Null for an id that cannot match."""
-    column = pl.col(name)
-    if dtype.is_integer():
-        return column.cast(key_type, strict=False).alias(KEY)
-    if isinstance(dtype, pl.Datetime):
-        column = column.dt.cast_time_unit("ns")
-    text = tidy_id(column.cast(pl.String))
-    if key_type == pl.String:
-        return text.alias(KEY)
-    # R writes 100000 as 1e+05.
-    number = column if dtype.is_numeric() else text.cast(pl.Float64, strict=False)
-    is_whole = (number == number.floor()) & (dtype.is_numeric() or number.abs() < 2**53)
-    exact = pl.when(is_whole).then(number.cast(key_type, strict=False))
-    return (exact if dtype.is_numeric() else pl.coalesce(text.cast(key_type, strict=False), exact)).alias(KEY)
+def refuse_rounded(ids: pl.Series, roles: Roles, where: str) -> None:
+    """Refuse ids that lost their last digits in a float or a spreadsheet, and so would match wrongly."""
+    rounded = ids.clear()
+    if ids.dtype.is_float():
+        rounded = ids.filter(ids.is_finite() & (ids.abs() > 2 ** (53 if ids.dtype == pl.Float64 else 24)))
+    elif ids.dtype == pl.String:
+        rounded = ids.filter(ids.str.strip_chars().str.contains(_ROUNDED))
+    if len(rounded):
+        raise InputError(
+            f"Column {roles.name('id')!r} of {where} holds {quoted(rounded, 1)}, an id that was rounded as a "
+            "float and has lost its last digits. Export the ids again, as text or as integers."
+        )

@@ -1,16 +1,17 @@
 """What any source becomes: lazy frames whose columns carry the internal names of their roles."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any, Protocol, Self, TypeVar
+from typing import Protocol, Self, TypeVar
 
 import polars as pl
 
 from evalframe.doubts import Doubt
 from evalframe.errors import EvalframeError, InputError, suggested
-from evalframe.rows.probes import Probe, Query
+from evalframe.rows.engines.protocol import AnyFrame, Engine
+from evalframe.rows.probes import Probe
+from evalframe.rows.rows import Query, Rows
 from evalframe.schema.roles import FLAG_STEMS, Head, Roles
 from evalframe.schema.spellings import stack
 from evalframe.sources.exclusions import Exclusion
@@ -24,39 +25,42 @@ T = TypeVar("T")
 class ColumnReader(Protocol):
     def __call__(
         self, positions: list[int], count: int | None = None, file: LogFile | None = None
-    ) -> pl.LazyFrame:
+    ) -> AnyFrame:
         """Any of a source's own columns, named by position: of one file if given, and cut by `at_end`."""
 
 
-@dataclass(frozen=True)
-class Part:
+@dataclass(frozen=True, kw_only=True)
+class Part(Rows):
     """Rows that one scan reads."""
 
     where: str
-    frame: pl.LazyFrame
-    roles: Roles
     kind: TableKind
     size: float
     """Its share of the work, in the unit of the log's `size`."""
     explain: Callable[[BaseException], InputError]
     sample: Head
     columns: ColumnReader
-    rows: int | None = None
+    height: int | None = None
     """Known when a slice of the rows can be read without those before it."""
     split: Callable[[], list["Part"]] | None = None
     """Smaller parts with the same rows, to find the file at fault or one with other columns."""
-    untyped: frozenset[str] = frozenset()
-    """Roles that are text only because their source has no types."""
-    unjoined: pl.LazyFrame | None = None
+    unjoined: AnyFrame | None = None
     """The frame before `truth_from` was joined to it."""
     files: Sequence[LogFile] = ()
     doubts: Sequence[Doubt] = ()
     exclusions: Callable[[], Iterable[Exclusion]] = tuple
     """Known only once the rows have been read."""
 
-    @property
-    def is_empty(self) -> bool:
-        return self.frame.head(1).collect().is_empty()
+    def with_constant(self, role: str, name: str, value: str | None) -> "Part":
+        """Add a role that the source lacks, with one value in every row. `name` is what messages call it."""
+        ns = self.engine.ns
+        frame = self.frame.with_columns(ns.lit(value, ns.String).alias(role))
+        return replace(self, frame=frame, roles=self.roles.with_column(role, name))
+
+    def without_cluster(self) -> "Part":
+        """Drop the cluster, and the buckets if there are any yet."""
+        frame = self.frame.drop("cluster", "bucket", strict=False)
+        return replace(self, frame=frame, roles=self.roles.without_cluster())
 
     def changed(self, change: Callable[["Part"], "Part"]) -> "Part":
         """The change applies to the parts that it splits into as well."""
@@ -77,85 +81,49 @@ class Part:
                 yield from smaller.attempted(read)
 
 
-@dataclass(frozen=True, kw_only=True)
-class AnyLog(ABC):
-    """A log on any engine."""
+@dataclass(frozen=True)
+class Log:
+    """An open log: its rows, as parts that one engine holds, and what is known about their sources."""
 
+    parts: list[Part]
     sources: list[str] = field(default_factory=list)
     truth_sources: list[str] = field(default_factory=list)
     truth_ids: int = 0
+    """The number of ids that `truth_from` lists."""
     models: tuple[str, ...] = ()
-    """Set when each model has a source of its own."""
+    """The models' names, when each has a source of its own."""
     probes: Sequence[Probe] = ()
-    """One for each source."""
+    """A way to read any column, for each source."""
     doubts: Sequence[Doubt] = ()
-    """Those that opening it raised."""
+    """The doubts that opening the log raised."""
     skipped: Sequence[Exclusion] = ()
-    """What was set aside when it was opened."""
-    roles: Roles
+    """What was set aside when the log was opened."""
 
-    def exclusions(self) -> list[Exclusion]:
-        """All that was set aside, once the rows have been read."""
-        return list(self.skipped)
+    @property
+    def engine(self) -> Engine:
+        """The engine that holds the rows."""
+        return self.parts[0].engine
 
-    @abstractmethod
-    def collect(self, query: Query) -> pl.DataFrame:
-        """The query's results on each part of the log, one after another."""
-
-    @abstractmethod
-    def mapped(self, change: Query) -> Self:
-        """With each frame changed."""
-
-    @abstractmethod
-    def without_cluster(self) -> Self: ...
-
-
-@dataclass(frozen=True)
-class RemoteLog(AnyLog):
-    frame: Any
-    """A narwhals frame of Spark or DuckDB."""
-    untyped: frozenset[str] = frozenset()
-
-    def collect(self, query: Query) -> pl.DataFrame:
-        table: pl.DataFrame = self.mapped(query).frame.collect(backend="polars").to_native()
-        return table
-
-    def mapped(self, change: Query) -> Self:
-        import narwhals
-
-        return replace(self, frame=change(narwhals, self.frame))
-
-    def without_cluster(self) -> Self:
-        return replace(self, frame=self.frame.drop("cluster"), roles=self.roles.without_cluster())
-
-
-@dataclass(frozen=True)
-class Log(AnyLog):
-    parts: list[Part]
+    @property
+    def roles(self) -> Roles:
+        """The roles of the first part. All parts have the same ones, though maybe in other columns."""
+        return self.parts[0].roles
 
     def exclusions(self) -> list[Exclusion]:
         return [*self.skipped, *(each for part in self.parts for each in part.exclusions())]
 
     def collect(self, query: Query) -> pl.DataFrame:
-        return stack([*self.attempted(lambda part: [query(pl, part.frame).collect()])])
+        return stack([*self.attempted(lambda part: [part.collect(query)])])
 
     def mapped(self, change: Query) -> Self:
-        return self.changed(lambda part: replace(part, frame=change(pl, part.frame)))
-
-    def without_cluster(self) -> Self:
-        return self.changed(
-            lambda part: replace(
-                part, frame=part.frame.drop("cluster", strict=False), roles=part.roles.without_cluster()
-            )
-        )
+        return self.changed(lambda part: replace(part, frame=change(part.engine.ns, part.frame)))
 
     @property
     def size(self) -> float:
         return sum(part.size for part in self.parts)
 
     def changed(self, change: Callable[[Part], Part]) -> Self:
-        parts = [part.changed(change) for part in self.parts]
-        return replace(self, parts=parts, roles=parts[0].roles)
+        return replace(self, parts=[part.changed(change) for part in self.parts])
 
     def attempted(self, read: Callable[[Part], Iterable[T]]) -> Iterator[T]:
         """`Part.attempted` for each. Only a part that is read, once split, shows how it holds its labels."""

@@ -1,56 +1,56 @@
 """Selects the values inside a column: the fields of structs and JSON, and the items of vectors."""
 
-import json
-from typing import Any
+from collections.abc import Mapping, Sequence
 
-import polars as pl
+from evalframe.rows.engines.protocol import AnyFrame, AnyType, Engine, Native
+from evalframe.schema.nested import Steps
 
-from evalframe.schema.nested import Steps, as_json_text, found_at
-
-
-def follow(column: pl.Expr, dtype: Any, steps: Steps) -> pl.Expr:
-    for done, step in enumerate(steps):
-        if isinstance(dtype, pl.Struct):
-            # By position, since a name may read as a pattern.
-            at = next((at for at, field in enumerate(dtype.fields) if field.name == step), None)
-            if at is None:
-                raise pl.exceptions.StructFieldNotFoundError(f"it has no field {step!r}")
-            column, dtype = column.struct[at], dtype.fields[at].dtype
-        elif isinstance(dtype, pl.Map):
-            column, dtype = column.map.get(pl.lit(step).cast(dtype.key)), dtype.value
-        elif isinstance(dtype, pl.List | pl.Array):
-            column, dtype = (
-                column.cast(pl.List(dtype.inner)).list.get(int(step), null_on_oob=True),
-                dtype.inner,
-            )
-        else:
-            return _in_json(column.cast(pl.String), steps[done:])
-    return column
+_ITEM = r'[^\[\]",\s]+'
+"""An item of a vector in text, as JSON or NumPy writes it."""
 
 
-def _in_json(text: pl.Expr, steps: Steps) -> pl.Expr:
-    """A step that is a number may be a place in a list, or a key."""
-    keys = [json.dumps(step, ensure_ascii=False) for step in steps]
-    places = [step if step.isdigit() else key for step, key in zip(steps, keys, strict=True)]
-    paths = dict.fromkeys("$" + "".join(f"[{each}]" for each in way) for way in (places, keys))
-    found = pl.coalesce(text.str.json_path_match(path) for path in paths)
+def with_paths(engine: Engine, frame: AnyFrame, paths: Mapping[str, tuple[int, Steps]]) -> AnyFrame:
+    """Add a column for each path, which is the position of a column and the steps that lead into it."""
+    if not paths:
+        return frame
+    schema = frame.collect_schema()
+    found = {
+        name: _follow(engine, engine.column(str(at)), schema[str(at)], steps)
+        for name, (at, steps) in paths.items()
+    }
+    return engine.with_native(frame, found)
 
-    def slowly(texts: pl.Series) -> pl.Series:
-        values = (next(iter(found_at([each], steps)), None) for each in texts.drop_nulls())
-        return texts.clone().scatter(
-            texts.is_not_null().arg_true(), pl.Series([*map(as_json_text, values)], dtype=pl.String)
+
+def with_items(
+    engine: Engine, frame: AnyFrame, source: str, names: Sequence[str], gaps: Sequence[str] = ()
+) -> AnyFrame:
+    """Add a column with each of these names for the items of a vector, and `size` for its length.
+
+    The vector may be a list, the struct that Spark ML saves, or text, whose items are then text too. Text
+    that is blank or among the `gaps` is no vector.
+    """
+    ns, dtype, vector = engine.ns, frame.collect_schema()[source], engine.column(source)
+    if dtype == ns.Struct:
+        vector = _follow(engine, vector, dtype, ("values",))
+    elif not dtype.is_nested():
+        text = ns.col(source).cast(ns.String)
+        is_given = engine.strip(text) != ""
+        frame = frame.with_columns(
+            vector=ns.when(is_given & ~text.is_in(gaps) if gaps else is_given).then(text)
         )
+        vector = engine.extract_all(engine.column("vector"), _ITEM)
+    frame = engine.with_native(frame, {"vector": vector})
+    vector, dtype = engine.column("vector"), frame.collect_schema()["vector"]
+    items = {name: _follow(engine, vector, dtype, (str(at),)) for at, name in enumerate(names)}
+    return engine.with_native(frame, items | {"size": engine.length(vector, dtype)})
 
-    # Polars finds nothing in JSON that it cannot parse, such as Python's with a bare NaN.
-    unparsed = pl.when(found.is_null()).then(text).map_batches(slowly, pl.String, is_elementwise=True)
-    return pl.when(found.is_not_null()).then(found).otherwise(unparsed)
 
-
-def as_list(column: pl.Expr, dtype: Any) -> pl.Expr:
-    """A column of vectors, however it holds them. From text, the items are text."""
-    if isinstance(dtype, pl.Struct):
-        return column.struct.field("values")
-    if isinstance(dtype, pl.List | pl.Array):
-        return column.cast(pl.List(dtype.inner))
-    text = column.cast(pl.String).str.strip_chars().replace("", None)
-    return text.str.extract_all(r'[^\[\]",\s]+')
+def _follow(engine: Engine, value: Native, dtype: AnyType, steps: Steps) -> Native:
+    """Step into structs and lists for as long as there are any, and read what is left as JSON."""
+    if not steps:
+        return value
+    if child := engine.child(value, dtype, steps[0]):
+        return _follow(engine, *child, steps[1:])
+    # A step that is a number may be an index or a key.
+    with_indices = tuple(int(step) if step.isdigit() else step for step in steps)
+    return engine.in_json(value, dtype, [*dict.fromkeys([with_indices, steps])])

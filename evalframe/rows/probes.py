@@ -1,23 +1,19 @@
 """A look at any of a source's columns, whether or not they have a role, on any engine."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from evalframe.rows.nested import follow
-from evalframe.schema.roles import Head, Roles
-from evalframe.schema.spellings import as_text, stack
+from evalframe.rows.engines.protocol import AnyFrame, Engine
+from evalframe.rows.nested import with_paths
+from evalframe.rows.rows import Query
+from evalframe.schema.spellings import stack
 from evalframe.sources.paths import LogFile
 
 if TYPE_CHECKING:
     from evalframe.rows.log import Part
-
-Query = Callable[[Any, Any], Any]
-"""From Polars or narwhals, and a lazy frame of it, a frame that is small enough to collect."""
 
 
 def name_at(position: int) -> str:
@@ -25,32 +21,9 @@ def name_at(position: int) -> str:
     return f"c{position}"
 
 
-class Probe(ABC):
-    """Its columns are chosen by their position in `roles.header`, and hold integers or text."""
+class Probe:
+    """Reads any columns of one source, chosen by their position in `roles.header`, as integers or text."""
 
-    roles: Roles
-    sample: Head
-    files: Sequence[LogFile] = ()
-
-    @abstractmethod
-    def results(self, positions: Sequence[int], query: Query) -> Iterator[pl.DataFrame]:
-        """The query's result on each part of the source in turn."""
-
-    def first_rows(self, positions: Sequence[int], count: int, query: Query | None = None) -> pl.DataFrame:
-        """Of the source, or of what a query keeps of it."""
-        return _first(
-            self.results(positions, lambda ns, rows: (query(ns, rows) if query else rows).head(count)), count
-        )
-
-    def last_row(self, positions: Sequence[int]) -> pl.DataFrame | None:
-        """None where rows have no order."""
-        return None
-
-    def first_rows_of(self, file: LogFile, positions: Sequence[int], count: int) -> pl.DataFrame:
-        raise NotImplementedError
-
-
-class LocalProbe(Probe):
     def __init__(self, parts: Sequence["Part"]) -> None:
         self._parts, self.roles, self.sample = parts, parts[0].roles, parts[0].sample
         others = (name for part in parts[1:] for name in part.roles.unused.values())
@@ -59,52 +32,60 @@ class LocalProbe(Probe):
         self.files = [file for part in parts for file in part.files]
 
     def results(self, positions: Sequence[int], query: Query) -> Iterator[pl.DataFrame]:
+        """Yield the query's result on each part of the source in turn."""
         for part in self._parts:
-            yield from part.attempted(lambda part: [query(pl, self._columns(part, positions)).collect()])
+            yield from part.attempted(lambda part: [self._read(part, positions, query)])
 
     def first_rows(self, positions: Sequence[int], count: int, query: Query | None = None) -> pl.DataFrame:
+        """Read the first rows of the source, or the first of those that a query keeps."""
         if query:
-            return super().first_rows(positions, count, query)
-        read = partial(self._ends, positions=positions, count=count)
-        return _first((rows for part in self._parts for rows in part.attempted(read)), count)
+            return _first(self.results(positions, lambda ns, rows: query(ns, rows).head(count)), count)
+        return _first((rows for part in self._parts for rows in self._ends(part, positions, count)), count)
 
-    def last_row(self, positions: Sequence[int]) -> pl.DataFrame:
-        return stack([*self._parts[-1].attempted(partial(self._ends, positions=positions, count=-1))]).tail(1)
+    def last_row(self, positions: Sequence[int]) -> pl.DataFrame | None:
+        """Read the source's last row, or give None on an engine whose rows have no order."""
+        last = self._parts[-1]
+        return stack([*self._ends(last, positions, -1)]).tail(1) if last.engine.is_local else None
 
     def first_rows_of(self, file: LogFile, positions: Sequence[int], count: int) -> pl.DataFrame:
+        """Read the first rows of one of the source's files."""
         part = next(part for part in self._parts if any(each is file for each in part.files))
-        return self._columns(part, positions, count=count, file=file).collect()
+        return self._read(part, positions, count=count, file=file)
 
-    def _ends(self, part: "Part", positions: Sequence[int], count: int) -> list[pl.DataFrame]:
-        return [self._columns(part, positions, count=count).collect()]
+    def _ends(self, part: "Part", positions: Sequence[int], count: int) -> Iterator[pl.DataFrame]:
+        return part.attempted(lambda part: [self._read(part, positions, count=count)])
 
-    def _columns(self, part: "Part", positions: Sequence[int], **narrowed: Any) -> pl.LazyFrame:
-        """Another part may have them elsewhere, or lack them."""
+    def _read(
+        self, part: "Part", positions: Sequence[int], query: Query | None = None, **narrowed: Any
+    ) -> pl.DataFrame:
+        """Read the columns from one part, which may have them at other positions, or lack them."""
         own, role_at = part.roles, {at: role for role, at in self.roles.positions.items()}
         unused = {name: at for at, name in own.unused.items()}
-        places = {
-            at: own.positions.get(role_at[at]) if at in role_at else unused.get(self.roles.header[at])
+        found = {
+            name_at(at): own.positions.get(role_at[at])
+            if at in role_at
+            else unused.get(self.roles.header[at])
             for at in positions
         }
-        sources = {at: own.paths.get(place, (place, ())) for at, place in places.items() if place is not None}
-        frame = part.columns(sorted({base for base, _ in sources.values()}) or own.read[:1], **narrowed)
-        schema = frame.collect_schema()
-        frame = frame.with_columns(
-            follow(pl.col(str(base)), schema[str(base)], steps).alias(name_at(at))
-            for at, (base, steps) in sources.items()
-        )
-        schema = frame.collect_schema()
-        return frame.with_columns(
-            (_comparable(name, schema[name]) if name in schema else pl.lit(None, pl.String)).alias(name)
-            for name in map(name_at, places)
-        ).select(map(name_at, places))
+        paths = {name: own.paths.get(at, (at, ())) for name, at in found.items() if at is not None}
+        frame = part.columns(sorted({at for at, _ in paths.values()}) or own.read[:1], **narrowed)
+        frame = _comparable(part.engine, with_paths(part.engine, frame, paths), [*found])
+        return part.engine.collect(query(part.engine.ns, frame) if query else frame)
 
 
-def _comparable(name: str, dtype: pl.DataType) -> pl.Expr:
-    if dtype.is_integer():
-        return pl.col(name)
-    is_opaque = dtype.is_nested() or isinstance(dtype, pl.Binary | pl.Duration | pl.BaseExtension)
-    return pl.col(name).hash().cast(pl.String) if is_opaque else as_text(name, dtype)
+def _comparable(engine: Engine, frame: AnyFrame, names: list[str]) -> AnyFrame:
+    """Select columns as integers or text. One with no text is hashed, and one that is absent is null."""
+    ns, schema = engine.ns, frame.collect_schema()
+    hashes, texts = {}, {}
+    for name in names:
+        if (dtype := schema.get(name)) is None:
+            texts[name] = ns.lit(None, ns.String)
+        elif dtype.is_nested() or dtype in (ns.Binary, ns.Duration) or isinstance(dtype, pl.BaseExtension):
+            hashes[name], texts[name] = engine.hash([engine.column(name)]), ns.col(name).cast(ns.String)
+        elif not dtype.is_integer():
+            texts[name] = engine.as_text(ns.col(name), dtype)
+    frame = engine.with_native(frame, hashes)
+    return (frame.with_columns(**texts) if texts else frame).select(names)
 
 
 def _first(tables: Iterator[pl.DataFrame], count: int) -> pl.DataFrame:

@@ -5,16 +5,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import polars as pl
-
 from evalframe.errors import InputError, UsageError, argument, quoted, suggested
 from evalframe.options import Request
+from evalframe.rows.engines.protocol import AnyType
 from evalframe.rows.tags import NO_WORDS, TELLING_ROWS, YES_WORDS, not_a_flag
-from evalframe.schema import nested
 from evalframe.schema.numbers import NO_VALUE
 from evalframe.schema.roles import FLAG_STEMS, Head, Roles
 from evalframe.schema.spellings import is_fraction, is_missing, key_of
 from evalframe.sources.formats.records import Fraction
+from evalframe.sources.table import SourceTable
 
 _SAMPLE_ROWS = 50
 
@@ -55,18 +54,18 @@ def is_multilabel(request: Request, roles: Roles) -> bool:
     return True
 
 
-def recognised(roles: Roles, types: dict[str, Any], sample: Head, may_hide_lists: bool) -> Roles:
+def recognised(roles: Roles, types: dict[str, AnyType], table: SourceTable) -> Roles:
     """With the labels that hold lists as `tagged`. A source that `may_hide_lists` gives them as JSON text."""
     for role in [*({"truth"} & roles.positions.keys()), *roles.numbered("prediction")]:
         kind = str(types[role])
         if roles.tagged.get(role):
-            _check_flags(roles, role, sample)
-        elif isinstance(types[role], pl.Array) and types[role].shape == (1,):
+            _check_flags(roles, role, table.sample)
+        elif getattr(types[role], "shape", None) == (1,):
             continue
-        elif kind.startswith(("List", "Array")) or (may_hide_lists and kind == "String"):
+        elif kind.startswith(("List", "Array")) or (kind == "String" and table.kind in ("text", "memory")):
             lists = [
                 [float(item) if isinstance(item, Fraction) else item for item in each]
-                for each in _values(roles, role, sample)
+                for each in roles.values_in(table.sample(_SAMPLE_ROWS), role)
                 if isinstance(each, list | tuple)
             ]
             if lists or kind != "String":
@@ -74,14 +73,9 @@ def recognised(roles: Roles, types: dict[str, Any], sample: Head, may_hide_lists
     return roles
 
 
-def _values(roles: Roles, role: str, sample: Head) -> list[Any]:
-    at, steps = roles.source(role)
-    return nested.found_at([row[at] for row in sample(_SAMPLE_ROWS) if at < len(row)], steps)
-
-
 def _check_flags(roles: Roles, role: str, sample: Head) -> None:
     for flag in roles.flags_of(role):
-        for value in _values(roles, flag, sample):
+        for value in roles.values_in(sample(_SAMPLE_ROWS), flag):
             if (
                 not is_missing(value)
                 and key_of(value) not in (0, 1)

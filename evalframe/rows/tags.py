@@ -6,11 +6,10 @@ The text is `LISTED` and the tags, or `FLAGGED` and the 0/1 columns as the bits 
 from collections.abc import Sequence
 from typing import Any
 
-import polars as pl
-
 from evalframe.errors import InputError, argument
 from evalframe.rows import sql
-from evalframe.rows.nested import as_list
+from evalframe.rows.engines.protocol import AnyFrame, AnyType, Engine
+from evalframe.rows.nested import with_items
 from evalframe.schema.numbers import NO_VALUE
 from evalframe.schema.roles import Roles
 from evalframe.schema.spellings import key_of
@@ -25,33 +24,36 @@ NO_WORDS, YES_WORDS = ("0", "0.0", "false", "no", "n"), ("1", "1.0", "true", "ye
 TELLING_ROWS = 8
 
 
-def with_tags(frame: pl.LazyFrame, roles: Roles, schema: pl.Schema) -> pl.LazyFrame:
-    texts = {}
+def with_tags(engine: Engine, frame: AnyFrame, roles: Roles) -> AnyFrame:
+    """Add a column for each role that holds tags, with each row's set encoded as one text."""
+    ns, schema = engine.ns, frame.collect_schema()
     for role in roles.tagged:
         source = str(roles.positions[role])
-        column, dtype = pl.col(source), schema[source]
         if flags := roles.flags_of(role):
-            items = {flag: pl.col(str(roles.positions[flag])) for flag in flags}
-            size = None
-            if roles.positions[flags[0]] == roles.positions[flags[-1]] and len(flags) > 1:
-                if not dtype.is_nested():
-                    column = column.replace(NO_VALUE, None)
-                vector, size = as_list(column, dtype), f"size_{role}"
-                items = {flag: vector.list.get(at, null_on_oob=True) for at, flag in enumerate(flags)}
-                items[size] = vector.list.len()
-            frame = frame.with_columns(**items)
+            columns, size = [str(roles.positions[flag]) for flag in flags], None
+            if columns[0] == columns[-1] and len(flags) > 1:
+                frame, size = with_items(engine, frame, source, flags, NO_VALUE), "size"
+            else:
+                frame = frame.with_columns(
+                    **{flag: ns.col(own) for flag, own in zip(flags, columns, strict=True)}
+                )
             types = frame.collect_schema()
-            texts[role] = pl.sql_expr(flags_sql([(flag, types[flag]) for flag in flags], size))
-        elif dtype.is_nested():
-            texts[role] = LISTED + column.cast(pl.List(pl.String)).list.join(BETWEEN)
+            frame = engine.with_native(
+                frame, {role: engine.sql(_flags_sql([(flag, types[flag]) for flag in flags], size))}
+            )
+            continue
+        if schema[source].is_nested():
+            frame = engine.with_native(frame, {role: engine.join_items(engine.column(source), BETWEEN)})
+            text = ns.col(role)
         else:
             # A blank cell is a case with no tags, but a list that is not there is missing.
-            text = column.cast(pl.String)
-            texts[role] = LISTED + (text.fill_null("") if roles.separator else text)
-    return frame.with_columns(**texts)
+            text = ns.col(source).cast(ns.String)
+            text = text.fill_null("") if roles.separator else text
+        frame = frame.with_columns(ns.concat_str(ns.lit(LISTED), text).alias(role))
+    return frame
 
 
-def flags_sql(columns: Sequence[tuple[str, Any]], size: str | None = None) -> str:
+def _flags_sql(columns: Sequence[tuple[str, AnyType]], size: str | None) -> str:
     """From columns and their types. Null if one is. `size` is the length of the vector that holds them."""
     numbers = (
         " + ".join(

@@ -142,7 +142,7 @@ class Calendar:
                 return replace(part, frame=frame)
             # Slices of a filtered frame no longer line up with the file's rows.
             return replace(
-                part, frame=frame.filter(pl.col(role) == only.isoformat()), rows=None, unjoined=None
+                part, frame=frame.filter(pl.col(role) == only.isoformat()), height=None, unjoined=None
             )
 
         return log.changed(dated)

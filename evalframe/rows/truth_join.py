@@ -12,7 +12,8 @@ from evalframe.doubts import Doubt
 from evalframe.errors import InputError, argument, quoted, suggested
 from evalframe.options import Request
 from evalframe.rows import tags
-from evalframe.rows.ids import KEY, IdKind, join_key, key_type_for, refuse_rounded
+from evalframe.rows.engines.polars import POLARS
+from evalframe.rows.ids import KEY, IdKind, id_kind, join_key, key_type_for, refuse_rounded, tidied
 from evalframe.rows.log import Log, Part
 from evalframe.rows.times import moments
 from evalframe.schema.roles import Roles
@@ -35,10 +36,6 @@ class Lookup:
     default: Any
     """In the type of the truth."""
 
-    @property
-    def key_type(self) -> pl.DataType:
-        return self.rows.schema[KEY]
-
 
 class Truths:
     def __init__(
@@ -57,37 +54,32 @@ class Truths:
         return max((lookup.rows.height for lookup in self._lookups.values()), default=0)
 
     def joined_to(self, part: Part) -> Part:
-        dtype = part.frame.collect_schema()["id"]
-        lookup = self.lookup(part.roles, dtype)
-        if not dtype.is_integer():
-            for ids in part.attempted(lambda part: part.frame.select("id").head(_IDS_CHECKED).collect()):
-                refuse_rounded(ids, part.roles, part.where)
-        truth = pl.col("truth")
-        if lookup.default is not None:
-            truth = truth.fill_null(pl.lit(lookup.default, lookup.rows.schema["truth"]))
-        frame = part.frame.with_columns(join_key("id", dtype, lookup.key_type)).join(
-            lookup.rows.lazy(), KEY, "left"
+        """Add the truth, the borrowed columns and `IS_LISTED` to a part whose ids are tidy."""
+        engine, dtype = part.engine, part.frame.collect_schema()["id"]
+        lookup, truth = self._lookup(part.roles, id_kind(dtype)), engine.ns.col("truth")
+        keyed = part.frame.with_columns(join_key(engine, dtype, lookup.rows.schema[KEY]))
+        frame = engine.left_join(keyed, lookup.rows, KEY).with_columns(
+            truth if lookup.default is None else truth.fill_null(lookup.default),
+            (~truth.is_null()).alias(IS_LISTED),
         )
         return replace(
             part,
-            frame=frame.with_columns(truth, pl.col("truth").is_not_null().alias(IS_LISTED)).drop(KEY),
+            frame=frame.drop(KEY),
             roles=part.roles.joined(lookup.roles),
             # Each slice of a join would hash the truths anew.
             kind="lazy" if part.kind == "memory" else part.kind,
-            rows=None,
+            height=None,
             unjoined=part.frame,
             untyped=part.untyped | lookup.untyped,
         )
 
-    def lookup(self, roles: Roles, id_type: Any) -> Lookup:
+    def _lookup(self, roles: Roles, ids: IdKind) -> Lookup:
         """For a log with these roles, whose ids have this type, of Polars or narwhals."""
-        is_wide = id_type.is_decimal() or str(id_type) in ("UInt64", "Int128")
-        ids: IdKind = "wide" if is_wide else "whole" if id_type.is_integer() else "other"
         if (key := (*roles.borrowed.items(), ids, "cluster" in roles.positions)) not in self._lookups:
             try:
                 with self._read(roles.borrowed) as log:
                     self.sources[:], self.doubts = log.sources, log.doubts
-                    own = log.without_cluster() if "cluster" in roles.positions else log
+                    own = log.changed(Part.without_cluster) if "cluster" in roles.positions else log
                     self._lookups[key] = self._built(own, ids)
             except InputError:
                 self.has_failed = True
@@ -96,20 +88,24 @@ class Truths:
 
     def _built(self, log: Log, ids: IdKind) -> Lookup:
         roles, tables = log.parts[0].roles, list[pl.DataFrame]()
-        for part, table in log.attempted(lambda part: [(part, part.frame.head(MAX_TRUTHS + 1).collect())]):
+        for part, table in log.attempted(lambda part: [(part, _fetched(part))]):
             # A file without rows does not show how the others hold their labels.
             roles = roles if any(map(len, tables)) else part.roles
             refuse_rounded(table["id"], part.roles, part.where)
             tables.append(table)
             if sum(map(len, tables)) > MAX_TRUTHS:
-                raise too_many_truths()
+                raise _too_many_truths()
         self.exclusions = [
             *log.exclusions(),
             *(Exclusion("no_id", each["id"].null_count()) for each in tables),
         ]
-        key_type = key_type_for([table["id"] for table in tables], ids)
+        tables = [tidied(POLARS, table) for table in tables]
+        key_type = key_type_for(tables, ids)
         rows = stack(
-            [table.with_columns(join_key("id", table.schema["id"], key_type)).drop("id") for table in tables]
+            [
+                table.with_columns(join_key(POLARS, table.schema["id"], key_type)).drop("id")
+                for table in tables
+            ]
         )
         rows = _one_for_each_id(rows.drop_nulls(KEY), roles, log.parts[0].where)
         default = self._request.truth_default
@@ -128,7 +124,23 @@ class Truths:
         )
 
 
-def too_many_truths() -> InputError:
+def check_ids(part: Part) -> Part:
+    """Return the part as it is, unless its first ids were rounded and so cannot be joined."""
+    if not part.frame.collect_schema()["id"].is_integer():
+        for ids in part.attempted(lambda own: own.engine.collect(own.frame.select("id").head(_IDS_CHECKED))):
+            refuse_rounded(ids, part.roles, part.where)
+    return part
+
+
+def _fetched(part: Part) -> pl.DataFrame:
+    if part.engine.is_local:
+        return part.engine.collect(part.frame.head(MAX_TRUTHS + 1))
+    if part.collect(lambda ns, frame: frame.select(ns.len())).item() > MAX_TRUTHS:
+        raise _too_many_truths()
+    return part.engine.collect(part.frame)
+
+
+def _too_many_truths() -> InputError:
     return InputError(
         f"{argument('truth_from')} has more than {MAX_TRUTHS:,} rows, the limit. Narrow it to the period of "
         "the log, or join the two in Spark or DuckDB first."

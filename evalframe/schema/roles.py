@@ -1,6 +1,6 @@
 """Which column plays which role."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -51,6 +51,11 @@ class Roles:
 
     def source(self, role: str) -> tuple[int, nested.Steps]:
         return self.paths.get(self.positions[role], (self.positions[role], ()))
+
+    def values_in(self, rows: Iterable[Sequence[Any]], role: str) -> list[Any]:
+        """Pick a role's values from some of the source's rows, leaving out those that lack its path."""
+        at, steps = self.source(role)
+        return nested.found_at([row[at] for row in rows if at < len(row)], steps)
 
     def path_of(self, role: str) -> list[str]:
         """Its column's name, and the fields that lead into it."""

@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
+from typing import Any
 
 import polars as pl
 
@@ -61,27 +62,32 @@ def is_fraction(key: Key) -> bool:
     return isinstance(key, str) and bool(_FRACTION.fullmatch(key))
 
 
-def as_text(name: str, dtype: pl.DataType) -> pl.Expr:
-    """Text in which 1.0 and 1 agree."""
+def as_text(column: str | pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """Cast a column to text in which 1.0 and 1 agree, and NaN is null."""
+    value = pl.col(column) if isinstance(column, str) else column
     if dtype.is_float():
-        return pl.col(name).fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return pl.col(name).cast(pl.String)
+        return value.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return value.cast(pl.String)
+
+
+def mixed_columns(schemas: Iterable[Mapping[str, Any]]) -> list[str]:
+    """List the columns that must become text before tables of these schemas can be concatenated."""
+    types: dict[str, set[Any]] = {}
+    for schema in schemas:
+        for name, dtype in schema.items():
+            types.setdefault(name, set()).add(dtype)
+    return [
+        name
+        for name, kinds in types.items()
+        if len(kinds) > 1 and not all(kind.is_integer() or kind.is_nested() for kind in kinds)
+    ]
 
 
 def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """Concatenate tables whose labels and keys may have different types."""
     if len(frames) == 1:
         return frames[0]
-    types: dict[str, set[pl.DataType]] = {}
-    for frame in frames:
-        for name, dtype in frame.schema.items():
-            types.setdefault(name, set()).add(dtype)
-    mixed = [
-        name
-        for name, kinds in types.items()
-        if len(kinds) > 1 and not all(kind.is_integer() or kind.is_nested() for kind in kinds)
-    ]
-    if mixed:
+    if mixed := mixed_columns(frame.schema for frame in frames):
         frames = [
             frame.with_columns(as_text(name, frame.schema[name]) for name in mixed if name in frame.schema)
             for frame in frames

@@ -14,7 +14,7 @@ from evalframe.sources.formats.sheets import Edges
 PATH = "\0path"
 """The column that says which file a row came from."""
 
-TableKind = Literal["memory", "columnar", "text", "lazy"]
+TableKind = Literal["memory", "columnar", "text", "lazy", "remote"]
 
 
 @dataclass(frozen=True)

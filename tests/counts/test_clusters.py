@@ -10,27 +10,35 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from evalframe import InputError, evaluate, load, merge
+from evalframe.counts import slice_counts
 from evalframe.doubts import CODES
+from evalframe.options import Request
 from evalframe.rows.buckets import BUCKETS, with_buckets
+from evalframe.rows.engines.polars import POLARS, PolarsEngine
+from evalframe.rows.rows import Rows
+from evalframe.schema.roles import Roles
 from tests.support.logs import grouped_logs, scored, visits
-
-PRIME = 2_038_074_743
+from tests.support.oracles import bucket_of
 
 
 def buckets(names, dtype=None):
-    frame = pl.LazyFrame({"cluster": pl.Series(names, dtype=dtype)})
-    return with_buckets(frame, "cluster").collect()["bucket"].to_list()
-
-
-def by_the_book(number):
-    for offset in (907_633_385, 362_436_069):
-        number = (number % PRIME + offset) ** 2 % PRIME
-    return number % 1024
+    """By Polars' fast path, which must agree with the general rule."""
+    frame, roles = pl.LazyFrame({"cluster": pl.Series(names, dtype=dtype)}), Roles({"cluster": 0}, ("user",))
+    general = PolarsEngine()
+    general.is_local = False
+    fast, slow = (
+        with_buckets(Rows(engine=engine, frame=frame, roles=roles), Request())
+        .frame.collect()["bucket"]
+        .to_list()
+        for engine in (POLARS, general)
+    )
+    assert fast == slow
+    return fast
 
 
 @given(st.lists(st.integers(-(2**63), 2**63 - 1), min_size=1))
 def test_a_number_has_one_bucket_however_it_is_spelled(numbers):
-    expected = [by_the_book(number) for number in numbers]
+    expected = [bucket_of(number) for number in numbers]
     assert buckets(numbers) == buckets([f" {n}" for n in numbers]) == expected
     assert buckets([f"{n}.0" for n in numbers]) == expected
     small = [number % 10**6 for number in numbers]
@@ -40,7 +48,7 @@ def test_a_number_has_one_bucket_however_it_is_spelled(numbers):
 @given(st.lists(st.text(st.characters(codec="utf-8"), max_size=200), min_size=1))
 def test_text_is_read_as_one_long_number(texts):
     names = [f"p{text}q" for text in texts]
-    expected = [by_the_book(int.from_bytes(name.encode())) for name in names]
+    expected = [bucket_of(name) for name in names]
     assert buckets(names) == buckets(names, pl.Categorical) == expected
 
 
@@ -231,8 +239,12 @@ def test_a_list_of_names_finds_nobodys_truth_in_a_saved_file(tmp_path, key, opti
     )
     public = dict(zip(names, buckets(names), strict=True))
     with zipfile.ZipFile(tmp_path / "saved.zip") as archive:
-        for table, count in (("cells", BUCKETS), ("scores", BUCKETS), ("tiles", 64)):
-            rows = pl.read_parquet(archive.read(f"{table}.parquet"))
+        tables = [
+            pl.read_parquet(archive.read(name)) for name in archive.namelist() if name.endswith(".parquet")
+        ]
+        assert len(tables) == 3
+        for rows in tables:
+            count = slice_counts.BUCKETS if "first" in rows else BUCKETS
             found = [public[name] % count for name in rows["truth"]]
             assert (rows["bucket"] == pl.Series(found)).mean() < 0.25
             assert rows["bucket"].is_sorted()

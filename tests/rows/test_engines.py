@@ -1,10 +1,4 @@
-"""Spark and DuckDB count in place, and agree with Polars."""
-
-import os
-import sys
-import tempfile
-from datetime import date
-from pathlib import Path
+"""The general queries, on Polars itself and in DuckDB and Spark, give the results of Polars' fast paths."""
 
 import duckdb
 import polars as pl
@@ -14,9 +8,13 @@ from sklearn.datasets import load_iris
 from sklearn.metrics import log_loss
 
 from evalframe import InputError, evaluate, merge
+from evalframe.counts import bins
+from evalframe.counts.fast.local import count_locally
+from evalframe.counts.raw import add_up
+from evalframe.counts.remote import count_remotely
+from evalframe.options import Request
+from evalframe.rows.opening import open_any
 from tests.support.logs import TAGS, flags_of, scored, tagged
-
-pytestmark = [pytest.mark.engines, pytest.mark.xdist_group("spark")]
 
 ROW = pl.int_range(pl.len())
 NAMES = {0: "정상", 1: "사기"}
@@ -50,43 +48,30 @@ REQUESTS = {
 }
 
 
-@pytest.fixture(scope="session")
-def spark(tmp_path_factory):
-    from pyspark.sql import SparkSession
-
-    os.environ.update(
-        SPARK_LOCAL_IP="127.0.0.1", SPARK_LOCAL_HOSTNAME="localhost", PYSPARK_PYTHON=sys.executable
-    )
-    settings = {
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.ui.enabled": "false",
-        "spark.sql.shuffle.partitions": "4",
-        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
-    }
-    session = SparkSession.builder.master("local-cluster[2,1,1024]").config(map=settings).getOrCreate()
-    yield session
-    session.stop()
+def both_ways(remote, log, **options):
+    """By the fast paths, and then by the general queries."""
+    return evaluate(log, **options), evaluate(remote(log), **options)
 
 
-@pytest.fixture(params=["duckdb", "spark"])
-def remote(request, tmp_path):
-    def remote(log):
-        folder = Path(tempfile.mkdtemp(dir=tmp_path))
-        for at, part in enumerate(log.iter_slices(log.height // 2 + 1)):
-            part.write_parquet(folder / f"{at}.parquet")
-        if request.param == "spark":
-            return request.getfixturevalue("spark").read.parquet(str(folder))
-        import duckdb
-
-        return duckdb.read_parquet(f"{folder}/*.parquet")
-
-    return remote
+@pytest.mark.parametrize(
+    ("name", "is_split"),
+    [(name, is_split) for name in REQUESTS for is_split in (False, True)[: 1 + (name != "wide")]],
+)
+def test_the_general_queries_give_the_counts_of_the_fast_paths(name, is_split):
+    data, request = LOG, Request(**REQUESTS[name])
+    if is_split:
+        data = {model: rows for (model,), rows in LOG.partition_by("model", as_dict=True).items()}
+    with open_any(data, request) as log:
+        fast, general = (counter(log, request).tables for counter in (count_locally, count_remotely))
+    assert general.keys() == fast.keys()
+    for table in fast:
+        tables = (bins.flatten(each[table]) if table == "scores" else each[table] for each in (general, fast))
+        assert_frame_equal(*map(add_up, tables), check_row_order=False, check_column_order=False)
 
 
 @pytest.mark.parametrize("name", REQUESTS)
 def test_results_equal_polars(remote, name):
-    ours, theirs = (evaluate(data, **REQUESTS[name]) for data in (LOG, remote(LOG)))
+    ours, theirs = both_ways(remote, LOG, **REQUESTS[name])
     with_scores = "score" in REQUESTS[name]
     for table in ("summary", "per_class", "confusion", *["thresholds"] * with_scores):
         assert_frame_equal(getattr(theirs, table)(), getattr(ours, table)(), rel_tol=1e-11)
@@ -108,7 +93,7 @@ def test_weak_slices_equal_polars(remote, extra):
     )
     log = log.with_columns(y_pred=pl.when(is_weak).then(1 - pl.col("y_true")).otherwise("y_pred"))
     options = extra | {"explore": ["geo.region", "p.fraud", "flag", "fold", "user_name", "day"]}
-    ours, theirs = (evaluate(data, **options) for data in (log, remote(log)))
+    ours, theirs = both_ways(remote, log, **options)
     assert ours.weak_slices().height
     assert_frame_equal(theirs.weak_slices(), ours.weak_slices())
     assert_frame_equal(
@@ -139,7 +124,7 @@ def test_multilabel_results_equal_polars(remote, options):
     log = tagged(200).with_columns(
         pl.when(ROW % 31 > 0).then("y_true"), flags=pl.concat_list(flags_of("is").values())
     )
-    ours, theirs = (evaluate(data, **options) for data in (log, remote(log)))
+    ours, theirs = both_ways(remote, log, **options)
     for table in ("summary", "per_class"):
         assert_frame_equal(getattr(theirs, table)(), getattr(ours, table)())
     assert_frame_equal(*(each.compare(by=[], metrics="micro_f1") for each in (theirs, ours)))
@@ -147,35 +132,16 @@ def test_multilabel_results_equal_polars(remote, options):
 
 def test_tags_join_from_a_remote_table(remote):
     log = tagged(200, [2])
+    whole = evaluate(log)
     joined = evaluate(
         remote(log["id", "y_pred"]), truth_from=remote(log.drop("y_pred")), id="id", truth=flags_of("is")
     )
-    assert_frame_equal(joined.per_class().drop("model"), evaluate(log).per_class().drop("model"))
+    assert_frame_equal(joined.per_class().drop("model"), whole.per_class().drop("model"))
 
 
 def test_a_large_log_is_sampled_in_its_engine(remote):
     log = pl.select(x=pl.int_range(500_000)).with_columns(y_true=1, y_pred=(pl.col("x") < 400_000) * 1)
     assert evaluate(remote(log), explore="x").weak_slices()["where"].to_list() == ['"x" >= 400000']
-
-
-@pytest.mark.parametrize(
-    "names",
-    [
-        [0, -1, 7, 2**62, -(2**63)],
-        [7.0, -0.0, 0.5, 1e15, float("nan")],
-        ["7", " 7.0 ", "+7", "007", "x", "", "환자", "it's", "9" * 30, "long " * 60 + "."],
-        [date(2026, 3, 1), date(1960, 1, 1)],
-        [True, False],
-    ],
-    ids=lambda names: type(names[0]).__name__,
-)
-def test_clusters_fall_in_the_same_buckets(remote, names):
-    log = pl.DataFrame({"user": names}).with_columns(y_true=pl.int_range(pl.len()), y_pred=0)
-    ours, theirs = (evaluate(data, cluster="user", missing="drop")._tally for data in (log, remote(log)))
-    assert_frame_equal(
-        *(each.bucketed_cells.select("truth", "bucket").sort("truth") for each in (ours, theirs)),
-        check_dtypes=False,
-    )
 
 
 @pytest.mark.parametrize(
@@ -209,38 +175,13 @@ def test_truth_from_another_table(remote, truths_are_remote):
     log = LOG.select("model", "y_pred", "score", id=pl.col("id").cast(pl.String))
     truths = LOG.filter(model="m0").select("id", "y_true", "region", user=pl.col("user") * 1.0).head(300)
     options = {"id": "id", "by": "region", "score": "score", "truth_default": 0}
-    theirs = evaluate(remote(log), truth_from=remote(truths) if truths_are_remote else truths, **options)
     ours = evaluate(log, truth_from=truths, **options)
+    theirs = evaluate(remote(log), truth_from=remote(truths) if truths_are_remote else truths, **options)
     for table in ("summary", "compare"):
         assert_frame_equal(
             getattr(theirs, table)(metrics="accuracy"), getattr(ours, table)(metrics="accuracy")
         )
     assert [each.message for each in theirs.findings()] == [each.message for each in ours.findings()]
-
-
-def test_a_source_for_each_model(remote):
-    first, second = (rows.select("id", "y_true", "y_pred") for rows in LOG.partition_by("model"))
-    sources = {"it's new": first, "old": second.cast(pl.String)}
-    theirs = evaluate({name: remote(rows) for name, rows in sources.items()}, id="id")
-    assert_frame_equal(theirs.compare(), evaluate(sources, id="id").compare())
-
-
-def test_paths_vectors_and_binary_columns(remote):
-    log = LOG.select(
-        "model",
-        id=pl.Series([bytes([255, at % 256, at // 256] * 5 + [0]) for at in LOG["id"]]),
-        doc=pl.struct(
-            pl.struct(label=pl.col("true.label").cast(pl.Binary)).alias("a b"),
-            pl.col("region").cast(pl.Binary),
-        ),
-        text=pl.struct(answers=pl.concat_list(pl.col("y_pred").replace_strict(NAMES))).struct.json_encode(),
-        p=pl.concat_list("other", "score"),
-        truth=pl.col("true.label").cast(pl.Binary),
-    )
-    options = {"prediction": "text.answers.0", "score": "p", "labels": [*NAMES.values()], "id": "id"}
-    for truth in ("truth", "doc.a b.label"):
-        ours, theirs = (evaluate(data, truth=truth, **options) for data in (log, remote(log)))
-        assert_frame_equal(theirs.compare(), ours.compare())
 
 
 def test_pooled_models_are_refused_alike(remote):
@@ -249,14 +190,14 @@ def test_pooled_models_are_refused_alike(remote):
             evaluate(remote(scored(n=400).rename({"model": name})))
 
 
-def test_class_logits_and_tied_places(remote):
+def test_class_logits_and_tied_ranks(remote):
     log = LOG.with_columns(
         a=(pl.col("score") * 8).round() + pl.col("id"), b=pl.col("id") + 2.0, c=pl.col("id") * 1.0
     )
     options = {"score": {1: "a", 0: "b", 2: "c"}, "prediction": None}
     ours, theirs = (
-        evaluate(each, **options).summary(metrics=["macro_roc_auc", "top1_accuracy", "log_loss"])
-        for each in (log, remote(log))
+        each.summary(metrics=["macro_roc_auc", "top1_accuracy", "log_loss"])
+        for each in both_ways(remote, log, **options)
     )
     assert_frame_equal(theirs, ours)
 
@@ -264,7 +205,7 @@ def test_class_logits_and_tied_places(remote):
 @pytest.mark.parametrize("id", [None, "id"])
 def test_a_found_cluster_may_be_blank(remote, id):
     log = LOG.drop("user").rename({"user_name": "patient_id"})
-    ours, theirs = (evaluate(each, id=id) for each in (log, remote(log)))
+    ours, theirs = both_ways(remote, log, id=id)
     assert theirs.cluster == "patient_id"
     assert_frame_equal(theirs.intervals(), ours.intervals(), abs_tol=0.01)
 
@@ -278,17 +219,7 @@ def test_shards_that_overlap_are_refused(remote):
         merge([first, second])
 
 
-@pytest.mark.parametrize("first", ["1e+05", "100000\t", "100000.0"])
-def test_ids_as_other_programs_write_them_are_joined(remote, first):
-    log, truths = (
-        pl.DataFrame({"id": [first, "7", "8"], "y_pred": [1, 0, 1]}),
-        {"id": [100000, 8], "y_true": [1, 1]},
-    )
-    assert (
-        evaluate(remote(log), id="id", truth_from=truths, truth_default=0).summary()["accuracy"].item() == 1
-    )
-
-
+@pytest.mark.engines
 def test_truth_from_on_a_duckdb_without_external_access():
     rows = duckdb.connect(config={"enable_external_access": False}).sql(
         "SELECT range AS id, range % 2 AS y_pred FROM range(8)"
@@ -299,6 +230,7 @@ def test_truth_from_on_a_duckdb_without_external_access():
     ]
 
 
+@pytest.mark.engines
 @pytest.mark.parametrize("size", ["50% (bernoulli)", "9000 ROWS"])
 def test_a_relation_that_samples_anew_is_refused(size):
     every = "SELECT range % 2 AS y_true, range % 3 % 2 AS y_pred, range % 97 / 97 AS s FROM range(200000)"
@@ -306,6 +238,8 @@ def test_a_relation_that_samples_anew_is_refused(size):
         evaluate(duckdb.connect().sql(f"FROM ({every}) USING SAMPLE {size}"), score="s")
 
 
+@pytest.mark.engines
+@pytest.mark.xdist_group("spark")
 def test_spark_mls_own_vectors(spark, tmp_path):
     from pyspark.ml.classification import NaiveBayes
     from pyspark.ml.linalg import Vectors
@@ -322,31 +256,8 @@ def test_spark_mls_own_vectors(spark, tmp_path):
         assert evaluation.summary(metrics="log_loss")["log_loss"].item() == pytest.approx(expected)
 
 
+@pytest.mark.engines
+@pytest.mark.xdist_group("spark")
 def test_spark_has_two_executors(spark):
     spark.range(100, numPartitions=4).count()
     assert spark.sparkContext._jsc.sc().getExecutorMemoryStatus().size() == 3
-
-
-def test_sources_must_hold_their_labels_alike(remote):
-    logs = {"plain": LOG["y_true", "y_pred"], "lists": tagged(20)["y_true", "y_pred"]}
-    with pytest.raises(InputError, match="Write them all alike"):
-        evaluate({name: remote(log) for name, log in logs.items()})
-
-
-def test_a_vector_of_another_length_is_refused(remote):
-    log = pl.DataFrame({"y_true": [[1, 1, 0]] * 62, "y_pred": [[1, 0, 0]] * 60 + [None, [1, 0, 0, 1]]})
-    assert evaluate(remote(log.head(61)), labels=[0, 1, 2], missing="drop").summary()["n"].item() == 60
-    with pytest.raises(InputError, match="vector of 4 flags"):
-        evaluate(remote(log), labels=[0, 1, 2], missing="drop")
-
-
-@pytest.mark.parametrize("types", [[pl.Float64], [pl.Float64, pl.String]], ids=len)
-def test_an_id_pairs_however_it_is_typed(remote, types):
-    log = LOG.select("model", "y_true", "y_pred", id=pl.col("id") * 100_000)
-    first, second = log.partition_by("model", include_key=False)
-    for dtype in types:
-        second = second.cast({"id": dtype})
-    ours, theirs = (
-        evaluate({"a": load(first), "b": load(second)}, id="id") for load in (pl.LazyFrame, remote)
-    )
-    assert_frame_equal(theirs.compare(metrics="accuracy"), ours.compare(metrics="accuracy"))

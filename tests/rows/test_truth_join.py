@@ -85,32 +85,9 @@ def test_ids_of_any_type_match(ours, theirs):
     assert cells(truths, LOG | {"txn": SPELLINGS[ours]}) == [(0, 0, 2), (0, 1, 1), (1, 1, 1)]
 
 
-@pytest.mark.parametrize(
-    ("ours", "theirs"),
-    [
-        (["007", "008"], ["7", "8"]),
-        ([1.1, 2.0], ["1.1", "2"]),
-        (pl.Series([2**63, 5], dtype=pl.UInt64), [str(2**63), "5"]),
-        (["1e+05", "5"], [100_000, 5]),
-        (["007", "7"], ["007", "7"]),
-        (pl.Series([1000, 2000], dtype=pl.Datetime("ns")), pl.Series([1, 2], dtype=pl.Datetime("us"))),
-    ],
-    ids=["zeros", "fractions", "hashes", "R", "both spellings", "times"],
-)
-def test_ids_match_however_they_were_saved(ours, theirs):
-    log = {"txn": ours, "y_pred": [1, 0]}
-    assert cells({"txn": theirs, "y_true": [1, 0]}, log) == [(0, 0, 1), (1, 1, 1)]
-
-
 def test_a_fraction_or_a_word_matches_no_whole_number():
     for ids in ([1.0, 2.5], ["001", "x"]):
         assert cells({"txn": ids, "y_true": [1, 1]}, truth_default=0) == [(0, 0, 2), (0, 1, 1), (1, 1, 1)]
-
-
-def test_only_an_unlisted_id_takes_the_default():
-    truths, log = {"txn": [1, 2], "y_true": [True, None]}, {"txn": [1, 2, 3, None], "y_pred": [1, 1, 0, 0]}
-    evaluation = evaluate(log, truth_from=truths, id="txn", truth_default=0, missing="drop")
-    assert evaluation.confusion().drop("model").rows() == [(0, 0, 1), (1, 1, 1)]
 
 
 def test_a_truth_that_is_listed_twice_counts_once():

@@ -108,3 +108,11 @@ OF_SCORES = {
     "brier": lambda y, s, w: metrics.brier_score_loss(y, s, sample_weight=w, pos_label=True),
     "ece": _ece,
 }
+
+
+def bucket_of(name):
+    """The bucket of a whole number, or of other text, in Python's exact arithmetic."""
+    prime, number = 2_038_074_743, int.from_bytes(name.encode()) if isinstance(name, str) else name
+    for offset in (907_633_385, 362_436_069):
+        number = (number % prime + offset) ** 2 % prime
+    return number % 1024

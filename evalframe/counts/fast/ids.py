@@ -7,7 +7,7 @@ import polars as pl
 from evalframe.counts import pairing, sketches
 from evalframe.counts.query import ModelColumns, Plan
 from evalframe.errors import InputError, argument
-from evalframe.rows.ids import tidy_id
+from evalframe.rows.ids import fits_int64
 from evalframe.schema.spellings import as_text, clean, may_repeat, stack
 
 MAX_ROWS_WITH_IDS = 500_000_000
@@ -32,14 +32,12 @@ class Ids:
         schema = frame.collect_schema()
         if "id" not in schema:
             return frame
-        if (dtype := schema["id"]) == pl.String:
-            frame = frame.with_columns(id=tidy_id(pl.col("id")))
+        dtype = schema["id"]
         key = _hashed(text := as_text("id", dtype), self._seed)
         if not self._seed:
-            is_narrow = dtype.is_integer() and dtype not in (pl.UInt64, pl.Int128, pl.UInt128)
             key = (
                 pl.col("id").cast(pl.Int64)
-                if is_narrow
+                if fits_int64(dtype)
                 else pl.when(text < ":").then(_whole(text, key)).otherwise(key)
             )
         if "repeat" in schema:

@@ -12,7 +12,7 @@ import polars as pl
 
 from evalframe.counts import bins, pairing, slice_counts
 from evalframe.counts.collector import Collector
-from evalframe.counts.discretizers import Discretizer, discretizers_of
+from evalframe.counts.discretizers import Discretizer, discretizers_of, with_codes
 from evalframe.counts.fast import pieces
 from evalframe.counts.fast.examples import Examples, answers_in
 from evalframe.counts.fast.ids import Ids, OtherKeysError
@@ -22,7 +22,6 @@ from evalframe.counts.limits import check_classes
 from evalframe.counts.query import ModelColumns, Plan
 from evalframe.counts.raw import MASSES, TRUE_RANKS, RawCounts, among, distinct
 from evalframe.counts.refusals import check_values
-from evalframe.counts.settings import bucketed_role
 from evalframe.errors import InputError
 from evalframe.options import Request
 from evalframe.rows.buckets import with_buckets
@@ -61,16 +60,13 @@ def count_locally(log: Log, request: Request) -> RawCounts:
 def _survey(log: Log, request: Request) -> tuple[Discretizer, ...]:
     def batches(part: Part) -> Iterator[pl.DataFrame]:
         frame, size = part.frame.select(part.roles.numbered("explore")), _SAMPLED_ROWS
-        if part.rows is None:
+        if part.height is None:
             return chain([frame.clear().collect()], frame.collect_batches(chunk_size=size))
-        return (frame.slice(start, size).collect() for start in range(0, part.rows or 1, size))
+        return (frame.slice(start, size).collect() for start in range(0, part.height or 1, size))
 
     with progress.task("Sampling"):
         samples = slice_counts.sampled(each for part in log.parts for each in part.attempted(batches))
-    sample, retyped = slice_counts.as_one(samples)
-    return discretizers_of(
-        sample, request, log.parts[0].roles, retyped.union(*(part.untyped for part in log.parts))
-    )
+    return discretizers_of(samples, request, log.parts)
 
 
 class _LocalCounter:
@@ -94,7 +90,9 @@ class _LocalCounter:
         return self._collector.finish(plan, log, sorted(self._untyped), self._ids.sketches)
 
     def _steps(self, part: Part, advance: Callable[[float], None]) -> Iterator[Step]:
-        part = pieces.loaded_if_small(part)
+        if pieces.is_small_text(part):
+            # Rows without a cluster are numbered within each batch, and a scan has a batch for each file.
+            part = with_buckets(pieces.loaded(part), self._request)
         self._untyped |= part.untyped
         frame, plan = self._prepared(part)
         self._plan = plan
@@ -110,17 +108,10 @@ class _LocalCounter:
             yield partial(self._ids.keep, keys.collect())
 
     def _prepared(self, part: Part) -> tuple[pl.LazyFrame, Plan]:
-        """With the keys of ids, the buckets of clusters and the codes of explored values."""
-        frame = self._ids.with_keys(part.frame)
-        if role := bucketed_role(self._request, part.roles):
-            frame = with_buckets(frame, role, part.roles.has_found_cluster).drop("cluster", strict=False)
+        """Add the keys of ids and the codes of explored values, and plan the part's queries."""
+        frame = self._ids.with_keys(part.frame).drop("cluster", strict=False)
         plan = Plan(pl, self._request, part.roles, frame.collect_schema())
-        explored = zip(part.roles.numbered("explore"), self._discretizers, strict=True)
-        codes = {
-            role: discretizer.coded(pl, pl.sql_expr(discretizer.code_sql(role)))
-            for role, discretizer in explored
-        }
-        return frame.with_columns(**codes) if codes else frame, plan
+        return with_codes(part.engine, frame, self._discretizers), plan
 
     def _look_for_ties(self, plan: Plan, frame: pl.LazyFrame) -> None:
         if self._tied is None and plan.settings.score:
@@ -228,7 +219,7 @@ class _LocalCounter:
 
 
 def _is_small(part: Part) -> bool:
-    return part.rows is not None and part.rows <= _PEEK_ROWS
+    return part.height is not None and part.height <= _PEEK_ROWS
 
 
 def _is_crowded(plan: Plan, frame: pl.LazyFrame) -> bool:

@@ -21,12 +21,15 @@ class Piece(NamedTuple):
     """Of the part, roughly."""
 
 
-def loaded_if_small(part: Part) -> Part:
-    """Parsing a small file of text once is cheaper than looking at it first."""
-    if part.kind != "text" or part.size > _SMALL_FILE_BYTES:
-        return part
-    rows = part.frame.collect()
-    return replace(part, frame=rows.lazy(), kind="memory", rows=rows.height)
+def is_small_text(part: Part) -> bool:
+    """Whether a part is so little text that parsing it once is cheaper than looking at it first."""
+    return part.kind == "text" and part.size <= _SMALL_FILE_BYTES
+
+
+def loaded(part: Part) -> Part:
+    """Read a part into memory, without its buckets."""
+    rows = part.frame.drop("bucket", strict=False).collect()
+    return replace(part, frame=rows.lazy(), kind="memory", height=rows.height)
 
 
 def rows_to_hold(columns: int, is_crowded: bool) -> int:
@@ -36,11 +39,11 @@ def rows_to_hold(columns: int, is_crowded: bool) -> int:
 
 def pieces_of(part: Part, frame: pl.LazyFrame, size: int) -> Iterator[Piece]:
     """Of about `size` rows of the part's `frame`. There is always one, if only for its types."""
-    if part.rows is not None and part.rows > size:
+    if part.height is not None and part.height > size:
         # Slices are read one at a time, where batches would be read far ahead.
-        for start in range(0, part.rows, size):
-            yield Piece(frame.slice(start, size), min(size, part.rows - start) / part.rows)
-    elif part.rows is not None or (size >= STREAMED_ROWS and part.size < _LARGE_FILE_BYTES):
+        for start in range(0, part.height, size):
+            yield Piece(frame.slice(start, size), min(size, part.height - start) / part.height)
+    elif part.height is not None or (size >= STREAMED_ROWS and part.size < _LARGE_FILE_BYTES):
         yield Piece(frame, 1)
     else:
         rows, done = part.size / (2 + 4 * len(part.roles.header)), 0.0

@@ -1,0 +1,143 @@
+"""The primitives that are the same for every SQL engine that narwhals drives.
+
+Each engine's own casts are more lenient than Polars', and each in another way: DuckDB reads 1_000 as a
+number, and Spark reads 1d. So text is cast only after a regular expression has accepted it.
+"""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import narwhals as nw
+import polars as pl
+
+from evalframe.rows.engines.protocol import AnyExpr, AnyFrame, AnyType, Engine
+from evalframe.sources.table import SourceTable
+
+_SAMPLE_ROWS = 200
+"""One query of this many rows serves every smaller sample."""
+_WHITE_SPACE = "".join(filter(str.isspace, map(chr, [*range(0x1C), *range(0x20, 0x3001)])))
+_FLOAT = r"(?i)^[+-]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(e[+-]?[0-9]+)?|inf|infinity)\z"
+_SECOND_DIGITS = {"us": 6, "ns": 9}
+
+
+class DatabaseEngine(Engine):
+    """The base of the SQL engines. Frames are narwhals frames, and native expressions are SQL text."""
+
+    is_local = False
+    ns = nw
+    quote: str
+    """The mark that goes around a column's name."""
+    group_mark: str
+    """The mark that goes before a group's number in the template of a regular expression."""
+
+    @abstractmethod
+    def _by_position(self, data: Any) -> Any:
+        """Rename a table's columns to 0, 1 and so on, since narwhals cannot reach a name with a dot."""
+
+    @abstractmethod
+    def _head(self, data: Any, count: int) -> list[Sequence[Any]]:
+        """Fetch a table's first rows as Python values."""
+
+    @abstractmethod
+    def _select(self, data: Any, columns: Sequence[str]) -> Any:
+        """Select SQL expressions from one of the engine's own tables."""
+
+    @abstractmethod
+    def _left_join(self, data: Any, table: pl.DataFrame, on: str) -> Any:
+        """Upload a table of types that Arrow has, and left-join it to one of the engine's own."""
+
+    @abstractmethod
+    def _item(self, items: str, at: int) -> str:
+        """Select a list's item by its index from 0, or null if the list is too short."""
+
+    def open(self, data: Any) -> SourceTable:
+        frame, head = nw.from_native(self._by_position(data)), cache(lambda count: self._head(data, count))
+        return SourceTable(
+            data.columns,
+            lambda positions, _: frame.select(*map(str, positions)),
+            lambda count: head(max(count, _SAMPLE_ROWS))[:count],
+            "remote",
+        )
+
+    def collect(self, frame: AnyFrame) -> pl.DataFrame:
+        table: pl.DataFrame = frame.collect(backend="polars").to_native()
+        return table
+
+    def select_native(self, frame: AnyFrame, columns: Mapping[str, str]) -> AnyFrame:
+        named = [f"{sql} AS {self.column(name)}" for name, sql in columns.items()]
+        return nw.from_native(self._select(frame.to_native(), named))
+
+    def with_native(self, frame: AnyFrame, columns: Mapping[str, str]) -> AnyFrame:
+        if not columns:
+            return frame
+        return self.select_native(frame, {name: self.column(name) for name in frame.columns} | {**columns})
+
+    def concat(self, frames: Sequence[AnyFrame]) -> AnyFrame:
+        return nw.concat(frames, how="diagonal")
+
+    def left_join(self, frame: AnyFrame, table: pl.DataFrame, on: str) -> AnyFrame:
+        table = table.cast(
+            {pl.Int128: pl.Decimal(38, 0), pl.selectors.enum() | pl.selectors.categorical(): pl.String}
+        )
+        return nw.from_native(self._left_join(frame.to_native(), table, on))
+
+    def strip(self, text: AnyExpr) -> AnyExpr:
+        return text.str.strip_chars(_WHITE_SPACE)
+
+    def replace(self, text: AnyExpr, pattern: str, template: str) -> AnyExpr:
+        return text.str.replace_all(pattern, template.replace("$", self.group_mark))
+
+    def as_text(self, value: AnyExpr, dtype: AnyType) -> AnyExpr:
+        text = value.cast(nw.String)
+        if dtype.is_float():
+            # Spark would write 10000000 as 1.0E7.
+            whole = nw.when((value.abs() < 1e16) & (value == value.floor())).then(value).cast(nw.Int64)
+            return nw.coalesce(whole.cast(nw.String), nw.when(~value.is_nan()).then(text))
+        if dtype == nw.Datetime and dtype.time_zone is None:
+            zeros = nw.when(text.str.contains("[.]")).then(nw.lit("0" * 9)).otherwise(nw.lit("." + "0" * 9))
+            return nw.concat_str(text, zeros).str.head(20 + _SECOND_DIGITS.get(dtype.time_unit, 3))
+        return text
+
+    def to_float(self, text: AnyExpr) -> AnyExpr:
+        nan = nw.when(text.str.contains(r"(?i)^[+-]?nan\z")).then(nw.lit("NaN"))
+        return nw.when(text.str.contains(_FLOAT)).then(text).otherwise(nan).cast(nw.Float64)
+
+    def to_integer(self, value: AnyExpr, dtype: AnyType, target: pl.DataType) -> AnyExpr:
+        wide, is_wide = nw.Decimal(38, 0), target == pl.Int128
+        if dtype == nw.String:
+            number = nw.when(value.str.contains(r"^[+-]?0*[0-9]{1,38}\z")).then(value).cast(wide)
+            if is_wide:
+                return number
+            # Most integers are short, and those need no slow decimal.
+            short = nw.when(value.str.contains(r"^[+-]?[0-9]{1,18}\z")).then(value).cast(nw.Int64)
+            return nw.coalesce(short, self.to_integer(number, wide, target))
+        if dtype.is_float():
+            value = nw.when(value.abs() < (1e38 if is_wide else 2.0**63)).then(value)
+        elif not is_wide and dtype in (nw.Decimal, nw.UInt64, nw.Int128, nw.UInt128):
+            value = nw.when(value.is_between(-(2**63), 2**63 - 1)).then(value)
+        return value.cast(wide if is_wide else nw.Int64)
+
+    def column(self, name: str) -> str:
+        return self.quote + name.replace(self.quote, 2 * self.quote) + self.quote
+
+    def sql(self, text: str) -> str:
+        return text
+
+    def plain(self, value: str, dtype: AnyType) -> tuple[str, AnyType]:
+        return (f"CAST({value} AS STRING)", nw.String()) if dtype in (nw.Enum, nw.Unknown) else (value, dtype)
+
+    def child(self, value: str, dtype: AnyType, step: str) -> tuple[str, AnyType] | None:
+        if dtype == nw.Struct:
+            return f"{value}.{self.column(step)}", dtype.to_schema()[step]
+        return (self._item(value, int(step)), dtype.inner) if dtype in (nw.List, nw.Array) else None
+
+    def hex(self, binary: str) -> str:
+        return f"LOWER(HEX({binary}))"
+
+    def _hex_words(self, binary: str) -> str:
+        """List the bytes four at a time in hexadecimal, after zeros that fill the first four."""
+        digits = f"HEX({binary})"
+        words: str = self.extract_all(f"REPEAT('0', (8 - LENGTH({digits}) % 8) % 8) || {digits}", ".{8}")
+        return words
