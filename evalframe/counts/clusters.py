@@ -1,11 +1,16 @@
 """Whether a cluster that was found by its name is used. Only the counts of the whole log can say."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
 import polars as pl
 
-from evalframe.counts.merge import merge, without_buckets
-from evalframe.counts.raw import RawCounts
+from evalframe.counts.raw import RawCounts, add_up, distinct
 from evalframe.doubts import Doubt
+from evalframe.errors import InputError, argument
 from evalframe.rows.buckets import BUCKETS
+from evalframe.schema.names import loose
 
 FEWEST_CLUSTERS = 10
 _LEAST_SIZE = 1.15
@@ -26,4 +31,47 @@ def in_use(counts: RawCounts) -> RawCounts:
     unused = (
         [Doubt("unused_clusters", (counts.origin.column("cluster"),))] if are_shared and clusters > 1 else []
     )
-    return merge([without_buckets(counts, *unused)])
+    counts = _without_buckets(counts, *unused)
+    tables: dict[str, Any] = {
+        name: add_up(table) for name, table in counts.tables.items() if name != "scores"
+    }
+    return replace(counts, **tables)
+
+
+def with_like_buckets(shards: Sequence[RawCounts]) -> Sequence[RawCounts]:
+    """Buckets that not all shards share are given up, unless they are those of a named cluster."""
+    columns = {shard.origin.column("cluster") if shard.settings.cluster else None for shard in shards}
+    if any(shard.settings.cluster and not shard.origin.has_found_cluster for shard in shards):
+        if None not in columns:
+            return shards
+        is_old = any(shard.origin.predates_clusters for shard in shards)
+        raise InputError(
+            f"Cannot merge an evaluation made with {argument('cluster')} and one "
+            f"{'saved in format 1, which knows no clusters' if is_old else 'that knows no clusters'}. "
+            f"Evaluate each log with the same {argument('cluster')}."
+        )
+    if len({column and loose(column) for column in columns}) > 1:
+        unused = Doubt("unused_clusters", (min(filter(None, columns)),))
+        return [_without_buckets(shard, unused) for shard in shards]
+    are_alike = all(shard.settings.buckets for shard in shards)
+    if are_alike and columns == {None} and any(shard.origin.has_shuffled_buckets for shard in shards):
+        # These are of ids, which only shards of different repeats have in common.
+        are_alike = len({frozenset(map(str, distinct(shard.cells["repeat"]))) for shard in shards}) == 1
+    return shards if are_alike else [_without_buckets(shard) for shard in shards]
+
+
+def _without_buckets(counts: RawCounts, *doubts: Doubt) -> RawCounts:
+    """Its tables are not yet added up again."""
+    tables: dict[str, Any] = {
+        name: table.drop("bucket", strict=False) for name, table in counts.tables.items()
+    }
+    origin = replace(
+        counts.origin,
+        columns={role: names for role, names in counts.origin.columns.items() if role != "cluster"},
+        has_found_cluster=False,
+        has_shuffled_buckets=False,
+        doubts=(*(each for each in counts.origin.doubts if each.code != "unmatched_clusters"), *doubts),
+    )
+    return replace(
+        counts, settings=replace(counts.settings, cluster=False, buckets=False), origin=origin, **tables
+    )

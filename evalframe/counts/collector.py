@@ -8,17 +8,14 @@ import polars as pl
 from evalframe.counts import bins
 from evalframe.counts.discretizers import Discretizer
 from evalframe.counts.limits import (
-    MAX_CLASSES,
     MAX_EXACT_SCORES,
-    MAX_ROWS,
     MAX_SLICE_COUNTS,
     check_classes,
-    too_many_cells,
     too_many_scores,
     too_many_slice_counts,
 )
 from evalframe.counts.pile import Pile
-from evalframe.counts.query import MIN_WEIGHT, ModelColumns, Plan
+from evalframe.counts.query import ModelColumns, Plan
 from evalframe.counts.raw import (
     MAX_JOINT_ROWS,
     MAX_JOINT_SCORES,
@@ -27,17 +24,16 @@ from evalframe.counts.raw import (
     Origin,
     RawCounts,
     add_up,
-    distinct,
     score_columns,
     within_caps,
 )
-from evalframe.counts.refusals import check_matches, check_values, missing_values, too_many_rows
+from evalframe.counts.refusals import check_matches, check_values, missing_values
 from evalframe.counts.settings import plain
-from evalframe.errors import InputError
+from evalframe.counts.targets import spellings_in
 from evalframe.options import Request
 from evalframe.rows.log import Log
 from evalframe.rows.truth_join import IS_LISTED
-from evalframe.schema.spellings import as_text, is_missing, stack
+from evalframe.schema.spellings import as_text, stack
 from evalframe.sources.exclusions import by_reason
 
 
@@ -61,22 +57,21 @@ class Collector:
             check_values(plan, cells)
             cells = cells.drop(checks)
         cells = _tidy(cells, columns)
-        if "count" in plan.schema:
+        if plan.masses.has_counts:
             cells = cells.filter(pl.col("n") > 0)
         if IS_LISTED in cells.columns:
             self._joined.add(cells[*plan.settings.slice_keys, "gap", "n", IS_LISTED])
             cells = cells.drop(IS_LISTED)
-        names = self._column_names(plan, columns)
-        if (gap := self._gaps(cells, names, plan)) is not None:
+        if (gap := _gaps(plan, columns, cells)) is not None:
             lacking = cells.with_columns(column=gap).drop_nulls("column")
             keys = [key for key in plan.keys if key != "bucket"]
             self._dropped.add(add_up(lacking.select("model", *keys, "column", "truth", "n")))
             cells = cells.filter(gap.is_null())
         self._cells.add(cells.drop("gap") if "gap" in cells.columns else cells)
-        if self._cells.height > MAX_CLASSES and not plan.settings.multilabel:
-            check_classes(cells, names)
+        if self._cells.height > plan.target.most_values:
+            check_classes(cells, plan.label_names(columns))
         if self._cells.height > (most := plan.settings.most_cells) and self._cells.total().height > most:
-            raise too_many_cells(plan.settings)
+            raise plan.target.too_many_cells()
 
     def add_scores(self, plan: Plan, columns: ModelColumns, scored: int, table: pl.DataFrame) -> None:
         """Take a column's scores: in lists for each cell, or a row for each value or bin."""
@@ -89,7 +84,7 @@ class Collector:
             self._flat_scores.add(table)
         if self._listed + self._flat_scores.height > MAX_EXACT_SCORES:
             raise (
-                too_many_cells(plan.settings)
+                plan.target.too_many_cells()
                 if plan.settings.score_bins
                 else too_many_scores(MAX_EXACT_SCORES)
             )
@@ -105,12 +100,7 @@ class Collector:
     def _whole(self, plan: Plan, columns: ModelColumns, table: pl.DataFrame) -> pl.DataFrame:
         """Without the rows that lack a value."""
         table = _tidy(table, columns)
-        names = {
-            column: name
-            for column, name in self._column_names(plan, columns).items()
-            if column in table.columns
-        }
-        if (gap := self._gaps(table, names, plan)) is not None:
+        if (gap := _gaps(plan, columns, table)) is not None:
             table = table.filter(gap.is_null())
         return table.drop("gap", strict=False)
 
@@ -145,13 +135,7 @@ class Collector:
         if dropped is not None and not self.request.may_drop:
             raise missing_values(plan, dropped, sources)
         cells = self._cells.total()
-        if "count" in plan.schema and cells["n"].cast(pl.Float64).sum() > MAX_ROWS:
-            raise too_many_rows()
-        if plan.settings.weight and cells["weight"].is_between(0, MIN_WEIGHT, "none").any():
-            raise InputError(
-                f"Column {plan.roles.name('weight')!r} holds weights under {MIN_WEIGHT:.0e}, the limit. "
-                "Divide them all by the largest, and round any that are still so small to 0."
-            )
+        plan.masses.check_totals(cells, plan.roles)
         scores = self._score_lists + ([bins.nest(self._flat_scores.total())] if self._flat_scores else [])
         if self._joint:
             self._cap_joint(plan)
@@ -185,36 +169,25 @@ class Collector:
             inputs=frozenset(map(os.path.abspath, [*sources, *log.truth_sources])),
         )
 
-    def _column_names(self, plan: Plan, columns: ModelColumns) -> dict[str, str]:
-        roles = {
-            "truth": "truth",
-            "prediction": columns.prediction,
-            "model": None if columns.model else "model",
-        }
-        return {column: plan.roles.name(role) for column, role in roles.items() if role}
 
-    def _gaps(self, table: pl.DataFrame, names: dict[str, str], plan: Plan) -> pl.Expr | None:
-        """For each row, the name of the first column with no value; None when every row is whole."""
-        gaps: list[pl.Expr] = []
-        for column, name in names.items():
-            values, blanks = table[column], []
-            if plan.settings.multilabel and column != "model":
-                blanks = [""] if (values == "").any() else []
-            elif not (values.dtype.is_integer() or values.dtype == pl.Boolean):
-                declared = (plan.settings.labels or ()) if column != "model" else ("nan", "NaN")
-                candidates = [label for label in distinct(values) if label is not None]
-                if len(candidates) > MAX_CLASSES and column != "model":
-                    check_classes(table, names)
-                blanks = [label for label in candidates if is_missing(label, declared)]
-                if column == "prediction":
-                    blanks = [label for label in blanks if not plan.settings.is_abstention(label)]
-            if blanks or values.null_count():
-                lacks = pl.col(column).is_null() | (pl.col(column).is_in(blanks) if blanks else False)
-                gaps.append(pl.when(lacks).then(pl.lit(name)))
-        if "gap" in table.columns and table["gap"].count():
-            header = dict(enumerate(plan.roles.header))
-            gaps.append(pl.col("gap").replace_strict(header, default=None, return_dtype=pl.String))
-        return pl.coalesce(gaps) if gaps else None
+def _gaps(plan: Plan, columns: ModelColumns, table: pl.DataFrame) -> pl.Expr | None:
+    """Name the first column with no value in each row of some counts, or give None if no row lacks one."""
+    names = {column: name for column, name in plan.label_names(columns).items() if column in table.columns}
+    blanks = {column: plan.target.blanks(table, column, names) for column in names}
+    if not columns.model:
+        names["model"] = plan.roles.name("model")
+        blanks["model"] = [each for each in spellings_in(table["model"]) if not each.strip()]
+    gaps: list[pl.Expr] = [
+        pl.when(pl.col(column).is_null() | (pl.col(column).is_in(own) if own else False)).then(
+            pl.lit(names[column])
+        )
+        for column, own in blanks.items()
+        if own or table[column].null_count()
+    ]
+    if "gap" in table.columns and table["gap"].count():
+        header = dict(enumerate(plan.roles.header))
+        gaps.append(pl.col("gap").replace_strict(header, default=None, return_dtype=pl.String))
+    return pl.coalesce(gaps) if gaps else None
 
 
 def _add_up_listed(table: pl.DataFrame) -> pl.DataFrame:

@@ -7,6 +7,8 @@ from evalframe.errors import InputError, argument, suggested
 from evalframe.schema.spellings import is_fraction, key_of
 
 MAX_CLASSES = 100_000
+MAX_EXACT_SCORES = 250_000_000
+MAX_SLICE_COUNTS = 20_000_000
 
 
 def too_many_classes(column: str, holds_fractions: bool) -> InputError:
@@ -19,15 +21,6 @@ def too_many_classes(column: str, holds_fractions: bool) -> InputError:
         f"Column {column!r} has more than {MAX_CLASSES:,} distinct values, the limit for classes. "
         f"It looks like {cause} instead."
     )
-
-
-MAX_EXACT_SCORES = 250_000_000
-
-
-MAX_SLICE_COUNTS = 20_000_000
-
-
-MAX_ROWS = 1e18
 
 
 class TooManyCellsError(InputError):
@@ -47,16 +40,11 @@ def _has_too_many_values(column: pl.Series) -> bool:
     return not narrow and column.n_unique() > MAX_CLASSES
 
 
-def too_many_cells(settings: Settings) -> InputError:
+def too_many_cells(settings: Settings, values: str, fix: str) -> InputError:
+    """Return the error for too many cells. `values` is what the truth and the prediction hold."""
     keys = "model, fold, slice, bucket of clusters" if settings.buckets else "model, fold, slice"
-    if settings.multilabel:
-        return TooManyCellsError(
-            f"The log has more than {settings.most_cells:,} combinations of {keys} and sets of tags, the "
-            "limit. Evaluate a sample of its cases, or fewer labels at a time."
-        )
     return TooManyCellsError(
-        f"The log has more than {settings.most_cells:,} combinations of {keys} and labels, the limit. "
-        f"A column in {argument('by')} may be an id or a timestamp: slice by something coarser."
+        f"The log has more than {settings.most_cells:,} combinations of {keys} and {values}, the limit. {fix}"
     )
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from evalframe.counts.raw import RawCounts
+from evalframe.counts.targets import target_of
 from evalframe.rows.log import Log
 from evalframe.rows.numbers import number
 
@@ -19,7 +20,7 @@ _LARGEST = 1e300
 
 def has_other_than_probabilities(counts: RawCounts) -> bool:
     """Whether a log of one label a case has class scores, some of which lie outside 0 to 1."""
-    if counts.scores is None or counts.settings.score != "classes" or counts.settings.multilabel:
+    if counts.scores is None or not target_of(counts.settings).has_class_scores:
         return False
     scores = counts.scores["score"].filter(counts.scores["scored"] >= 0).explode()
     return not scores.is_between(-ROUNDING, 1 + ROUNDING).all()

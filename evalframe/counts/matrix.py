@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from evalframe.counts.query import MAX_COUNT
+from evalframe.counts.masses import MAX_COUNT
 from evalframe.counts.raw import Origin, RawCounts
 from evalframe.counts.settings import Settings, plain
 from evalframe.errors import InputError, UsageError, argument

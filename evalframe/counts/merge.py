@@ -8,11 +8,10 @@ from typing import Any
 import polars as pl
 
 from evalframe.counts import discretizers
-from evalframe.counts.raw import SOURCES_KEPT, Origin, RawCounts, add_up, distinct, score_columns, within_caps
+from evalframe.counts.clusters import with_like_buckets
+from evalframe.counts.raw import SOURCES_KEPT, Origin, RawCounts, add_up, score_columns, within_caps
 from evalframe.counts.settings import Settings
-from evalframe.doubts import Doubt
 from evalframe.errors import InputError, argument
-from evalframe.schema.names import loose
 from evalframe.schema.spellings import stack
 from evalframe.sources.exclusions import by_reason
 
@@ -32,7 +31,7 @@ _SKETCHES_KEPT = 100
 
 def merge(shards: Sequence[RawCounts]) -> RawCounts:
     """The counts of the shards' logs, concatenated."""
-    shards = _with_like_buckets(shards)
+    shards = with_like_buckets(shards)
     first = shards[0]
     for shard in shards:
         for name in (setting.name for setting in fields(Settings)):
@@ -135,42 +134,3 @@ def split_by_last_slice(counts: RawCounts) -> dict[Any, RawCounts]:
         value[0]: replace(blank, **{name: found[value] for name, found in pieces.items() if value in found})
         for value in {*pieces["cells"], *pieces.get("dropped", ())}
     }
-
-
-def _with_like_buckets(shards: Sequence[RawCounts]) -> Sequence[RawCounts]:
-    """Buckets that not all shards share are given up, unless they are those of a named cluster."""
-    columns = {shard.origin.column("cluster") if shard.settings.cluster else None for shard in shards}
-    if any(shard.settings.cluster and not shard.origin.has_found_cluster for shard in shards):
-        if None not in columns:
-            return shards
-        is_old = any(shard.origin.predates_clusters for shard in shards)
-        raise InputError(
-            f"Cannot merge an evaluation made with {argument('cluster')} and one "
-            f"{'saved in format 1, which knows no clusters' if is_old else 'that knows no clusters'}. "
-            f"Evaluate each log with the same {argument('cluster')}."
-        )
-    if len({column and loose(column) for column in columns}) > 1:
-        unused = Doubt("unused_clusters", (min(filter(None, columns)),))
-        return [without_buckets(shard, unused) for shard in shards]
-    are_alike = all(shard.settings.buckets for shard in shards)
-    if are_alike and columns == {None} and any(shard.origin.has_shuffled_buckets for shard in shards):
-        # These are of ids, which only shards of different repeats have in common.
-        are_alike = len({frozenset(map(str, distinct(shard.cells["repeat"]))) for shard in shards}) == 1
-    return shards if are_alike else [without_buckets(shard) for shard in shards]
-
-
-def without_buckets(counts: RawCounts, *doubts: Doubt) -> RawCounts:
-    """Its tables are not yet added up again."""
-    tables: dict[str, Any] = {
-        name: table.drop("bucket", strict=False) for name, table in counts.tables.items()
-    }
-    origin = replace(
-        counts.origin,
-        columns={role: names for role, names in counts.origin.columns.items() if role != "cluster"},
-        has_found_cluster=False,
-        has_shuffled_buckets=False,
-        doubts=(*(each for each in counts.origin.doubts if each.code != "unmatched_clusters"), *doubts),
-    )
-    return replace(
-        counts, settings=replace(counts.settings, cluster=False, buckets=False), origin=origin, **tables
-    )

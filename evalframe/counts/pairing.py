@@ -8,7 +8,6 @@ from evalframe.counts.query import Plan
 from evalframe.counts.raw import answer_column, score_column
 from evalframe.errors import InputError, argument, quoted, suggested
 from evalframe.rows.truth_join import IS_LISTED
-from evalframe.schema.spellings import is_missing, key_of
 
 MAX_PAIRED_MODELS = 100
 
@@ -49,15 +48,7 @@ def finished(joint: pl.DataFrame, plan: Plan, models: Sequence[str]) -> pl.DataF
 def _with_one_truth(joint: pl.DataFrame, plan: Plan, models: Sequence[str]) -> pl.DataFrame:
     """Check that the models agree on each example's truth, however each spells it."""
     truths = [f"truth_{at}" for at in range(len(models))]
-    spelled = pl.concat([joint[name] for name in truths]).unique().drop_nulls()
-    if plan.settings.multilabel:
-        keys = _one_spelling(joint.select(truths), spelled, plan)
-    else:
-        keys = {
-            label: str(key_of(label))
-            for label in spelled
-            if not is_missing(label, plan.settings.labels or ())
-        }
+    keys = plan.target.truth_keys(joint.select(truths))
     classes = [pl.col(name).replace_strict(keys, default=None, return_dtype=pl.String) for name in truths]
     clashes = joint.filter(pl.min_horizontal(classes) != pl.max_horizontal(classes))
     if clashes.height:
@@ -77,15 +68,6 @@ def _with_one_truth(joint: pl.DataFrame, plan: Plan, models: Sequence[str]) -> p
         *(pl.when(has).then(f"prediction_{at}").alias(f"prediction_{at}") for at, has in enumerate(known)),
         truth=pl.coalesce(pl.when(has).then(name) for has, name in zip(known, truths, strict=True)),
     ).drop(*truths, pl.selectors.starts_with("differs_"))
-
-
-def _one_spelling(truths: pl.DataFrame, spelled: pl.Series, plan: Plan) -> dict[str, str]:
-    """For sets of tags, which models may list in different orders."""
-    from evalframe.counts.tag_texts import spelled_alike
-
-    is_same = truths.select((pl.min_horizontal(pl.all()) == pl.max_horizontal(pl.all())).all()).item()
-    texts = spelled.filter(spelled != "")
-    return dict(zip(texts, texts if is_same else spelled_alike(texts, plan.settings), strict=True))
 
 
 def named(joint: pl.DataFrame, models: Sequence[str]) -> pl.DataFrame:

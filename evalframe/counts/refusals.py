@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from evalframe.counts.limits import MAX_ROWS
-from evalframe.counts.query import MAX_COUNT, MAX_WEIGHT, Plan
+from evalframe.counts.masses import MAX_COUNT, MAX_WEIGHT, check_row_count
+from evalframe.counts.query import Plan
 from evalframe.errors import InputError, argument, quoted, suggested
 from evalframe.options import Request
 
@@ -36,8 +36,8 @@ def check_values(plan: Plan, cells: pl.DataFrame) -> None:
                 f"Column {plan.roles.name(role)!r} holds {quoted([value])}, but a {kind} must be "
                 f"{_VALID[kind]}. Mend or remove such rows.{hint}"
             )
-    if "unwrapped_n" in cells.columns and cells["unwrapped_n"].sum() > MAX_ROWS:
-        raise too_many_rows()
+    if "unwrapped_n" in cells.columns:
+        check_row_count(cells["unwrapped_n"])
 
 
 def check_matches(plan: Plan, request: Request, joined: pl.DataFrame) -> None:
@@ -55,10 +55,6 @@ def check_matches(plan: Plan, request: Request, joined: pl.DataFrame) -> None:
             f"{suggested('missing', 'drop')}. If it lists only the positive cases, name the other class with "
             f"{argument('truth_default')}."
         )
-
-
-def too_many_rows() -> InputError:
-    return InputError(f"The counts add up to more than {MAX_ROWS:.0e} rows. Check {argument('count')}.")
 
 
 def missing_values(plan: Plan, dropped: pl.DataFrame, sources: Sequence[str]) -> InputError:

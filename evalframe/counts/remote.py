@@ -12,7 +12,6 @@ from evalframe.counts.discretizers import LONGEST_VALUE, SAMPLE_ROWS, Discretize
 from evalframe.counts.limits import (
     MAX_CLASSES,
     MAX_SLICE_COUNTS,
-    too_many_cells,
     too_many_classes,
     too_many_scores,
     too_many_slice_counts,
@@ -102,7 +101,7 @@ class _RemoteCounter:
             elif len(plan.model_columns) > 1:
                 for part in parts:
                     rows, keys = plan.side_by_side(part.frame, with_scores)
-                    joint = self._collect(rows.group_by(keys).agg(*plan.sums()))
+                    joint = self._collect(rows.group_by(keys).agg(*plan.masses.sums()))
                     collector.add_joint(plan, pairing.named(joint, self._request.wide_models))
         except _TooLargeError:
             collector.drop_pairs()
@@ -126,12 +125,12 @@ class _RemoteCounter:
         except _TooLargeError:
             sizes = self._collect(rows.select(plan.ns.col("truth", "prediction").n_unique()))
         for column, role in (("truth", "truth"), ("prediction", columns.prediction)):
-            if role and sizes[column].item() > MAX_CLASSES and not plan.settings.multilabel:
+            if role and sizes[column].item() > plan.target.most_values:
                 raise too_many_classes(plan.roles.name(role), plan.schema[role].is_float())
         try:
             return self._collect(query, plan.settings.most_cells)
         except _TooLargeError:
-            raise too_many_cells(plan.settings) from None
+            raise plan.target.too_many_cells() from None
 
     def _count_slices(self, rows: AnyFrame, columns: ModelColumns) -> None:
         try:
@@ -154,7 +153,7 @@ class _RemoteCounter:
                 )
             except _TooLargeError:
                 raise (
-                    too_many_cells(plan.settings)
+                    plan.target.too_many_cells()
                     if settings.score_bins
                     else too_many_scores(MAX_REMOTE_SCORES)
                 ) from None
@@ -184,7 +183,7 @@ class _RemoteCounter:
         pairing.check_model_count(models)
         if not models:
             return
-        carried = ["id", "gap", "truth", "prediction", *plan.keys, *plan.masses()]
+        carried = ["id", "gap", "truth", "prediction", *plan.keys, *plan.masses.columns()]
         carried += [f"score_{at}" for at in range(len(plan.model_columns[0].scores))]
         sides = []
         for (rows, columns, _), names in named:
@@ -192,9 +191,9 @@ class _RemoteCounter:
             numbers = (
                 ns.when(model == ns.lit(raw)).then(ns.lit(models.index(name))) for raw, name in names.items()
             )
-            sides.append(plan.counting(rows).select(*carried, model=ns.coalesce(*numbers)))
+            sides.append(plan.masses.nonzero(rows).select(*carried, model=ns.coalesce(*numbers)))
         examples, answers = _by_example(plan, _stacked(self._engine, sides), len(models), with_scores)
-        joint = self._collect(examples.group_by(*plan.keys, *answers, "most").agg(*plan.sums()))
+        joint = self._collect(examples.group_by(*plan.keys, *answers, "most").agg(*plan.masses.sums()))
         if (joint["most"] > 1).any():
             example = self._collect(examples.filter(ns.col("most") > 1).select("id").head(1)).item()
             raise pairing.repeated_id(plan, example)
@@ -222,13 +221,13 @@ def _stacked(engine: Engine, frames: Sequence[AnyFrame]) -> AnyFrame:
 def _scores(plan: Plan, rows: AnyFrame, scored: int) -> Any:
     """One column's scores in each cell, by value or by bin."""
     ns = plan.ns
-    rows = plan.counting(rows).filter(ns.col("gap").is_null())
+    rows = plan.masses.nonzero(rows).filter(ns.col("gap").is_null())
     keys = [*plan.score_keys, "scored"] if scored == TRUE_RANKS else plan.score_keys
     rows = rows if scored == TRUE_RANKS else rows.with_columns(score=ns.col(f"score_{scored}"))
     if not plan.settings.score_bins:
-        return rows.group_by(*keys, "score").agg(*plan.sums())
+        return rows.group_by(*keys, "score").agg(*plan.masses.sums())
     binned = with_bins(ns, rows).group_by(*keys, "bin")
-    return binned.agg(*plan.sums(), ns.col("score").min(), high=ns.col("score").max())
+    return binned.agg(*plan.masses.sums(), ns.col("score").min(), high=ns.col("score").max())
 
 
 def _check_same_rows(plan: Plan, cells: pl.DataFrame, scores: pl.DataFrame) -> None:
@@ -259,7 +258,7 @@ def _by_example(plan: Plan, rows: AnyFrame, models: int, with_scores: bool) -> t
         for name in carried:
             stem, _, scored = name.partition("_")
             spread["_".join(filter(None, (stem, str(at), scored)))] = ns.when(own).then(ns.col(name))
-    shared = [name for name in (*plan.keys, *plan.masses()) if name != "repeat"]
+    shared = [name for name in (*plan.keys, *plan.masses.columns()) if name != "repeat"]
     examples = (
         rows.filter(ns.col("gap").is_null())
         .select(*example, *shared, **spread, **seen)

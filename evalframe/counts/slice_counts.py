@@ -87,7 +87,7 @@ def general_query(engine: Engine, plan: Plan, rows: AnyFrame) -> AnyFrame:
         engine.sql(f"{one} * {_PAIR} + {other}") for one, other in combinations_with_replacement(numbers, 2)
     ]
     exploded = engine.explode(_in_few_buckets(plan, rows), "pair", pairs)
-    return exploded.group_by(*keys_of(plan), "pair").agg(*plan.sums())
+    return exploded.group_by(*keys_of(plan), "pair").agg(*plan.masses.sums())
 
 
 def unpacked(table: pl.DataFrame) -> pl.DataFrame:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from evalframe.counts.dispatch import count
 from evalframe.counts.raw import RawCounts
-from evalframe.diagnostics import file_scores, hints, labels, mixed_logs, scores, sequences
+from evalframe.diagnostics import file_scores, hints, labels, mixed_logs, named_columns, scores, sequences
 from evalframe.diagnostics.sampling import RowSample
 from evalframe.doubts import Doubt, resolved
 from evalframe.options import Request
@@ -17,7 +17,8 @@ def counted(log: Log, request: Request) -> RawCounts:
     """Count a log, and refuse it if its rows raise a doubt that the request does not allow."""
     counts = count(log, request)
     samples = [RowSample(probe, request, counts) for probe in log.probes] if counts.cells.height else []
-    found = [*counts.origin.doubts, *mixed_logs.doubts(samples, request, counts)]
+    named = {sample: [*named_columns.read(sample, request)] for sample in samples}
+    found = [*counts.origin.doubts, *mixed_logs.doubts(named, request, counts)]
     for sample in samples:
         found += [*sequences.doubts(sample), *file_scores.doubts(sample, request)]
     origin = replace(
@@ -25,7 +26,7 @@ def counted(log: Log, request: Request) -> RawCounts:
         doubts=resolved(found, request.allow),
         allowed=tuple(request.allow),
         hints=hints.of(samples, request),
-        constants={name: value for sample in samples for name, value in sample.constants.items()},
+        constants={each.name: each.constant for own in named.values() for each in own if each.constant},
     )
     return replace(counts, origin=origin)
 

@@ -3,8 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -14,8 +13,9 @@ from evalframe.counts.fast.codes import Array
 from evalframe.counts.raw import RawCounts, distinct, sizes
 from evalframe.diagnostics import training_rows
 from evalframe.diagnostics.model_paths import differ_in_a_word, with_model_field
+from evalframe.diagnostics.named_columns import NAME_SUFFIX, NamedColumn, is_model_name
 from evalframe.diagnostics.same_cases import Match, match
-from evalframe.diagnostics.sampling import UNREADABLE, RowSample, hashes
+from evalframe.diagnostics.sampling import RowSample, hashes
 from evalframe.doubts import Code, Doubt
 from evalframe.errors import argument, quoted, suggested
 from evalframe.options import AUTO, Request
@@ -24,15 +24,9 @@ from evalframe.schema.names import loose
 from evalframe.schema.spellings import stack
 from evalframe.sources.paths import LogFile
 
-_SUFFIX = "[-.]?(id|name|version|ver|type|variant|tag|key|path|uri|label|명|이름|버전)?"
-_MODEL = re.compile(
-    "[.]?(ml|ai|base|random|training)?(models?|modell?[oe]?|modèle|모델|モデル|模型|algo|algorithm|알고리즘|estimator"
-    f"|classifier|clf|backbone|llm|wflow|checkpoint|ckpt|epoch|seed){_SUFFIX}"
-)
-"""Loose names of a column whose values can only be models, or runs of one."""
 _MAYBE_MODEL = re.compile(
     "[.]?(method|approach|arch|architecture|network|system|engine|predictor|detector|learner|scorer|pipeline"
-    f"|workflow|config|variant|version|experiment|exp|run|trial|arm|candidate|step|prompt){_SUFFIX}"
+    f"|workflow|config|variant|version|experiment|exp|run|trial|arm|candidate|step|prompt){NAME_SUFFIX}"
 )
 """Those that may as well be a payment's method or an app's version, so that the rows must bear them out."""
 _OCCASION = re.compile(
@@ -40,20 +34,21 @@ _OCCASION = re.compile(
 )
 """Those under which one person has several cases."""
 _MANY_CELLS = 100_000
-_MOST_VALUES = 100_000
 _ROWS_A_MODEL = 5
 """With fewer rows for each value, a column such as `epoch` or `seed` describes single rows."""
 _GROUPS_TRIED, _VALUES_TRIED = 2, 3
 _FEWEST_CASES = 20
 
 
-def doubts(samples: Sequence[RowSample], request: Request, counts: RawCounts) -> Iterator[Doubt]:
+def doubts(
+    samples: Mapping[RowSample, Sequence[NamedColumn]], request: Request, counts: RawCounts
+) -> Iterator[Doubt]:
     if samples:
         yield from _of_keys(request, counts)
-    for sample in samples:
+    for sample, named in samples.items():
         check = _MixedLogCheck(sample, request, counts)
         yield from training_rows.of_file_names(sample.probe.files)
-        yield from check.of_named_columns()
+        yield from check.of_named_columns(named)
         yield from check.of_rows()
 
 
@@ -69,10 +64,7 @@ def _of_keys(request: Request, counts: RawCounts) -> Iterator[Doubt]:
         if may_be_split and training_rows.are_mixed(column, values := distinct(cells[key])):
             yield training_rows.of_column(column, values, request, name)
         elif (
-            name
-            and request.model is not None
-            and _MODEL.fullmatch(loose(column))
-            and _has_equal(counts, key, "truth")
+            name and request.model is not None and is_model_name(column) and _has_equal(counts, key, "truth")
         ):
             sign = f"Each {column!r} has as many cases of each class, so they look like models or runs."
             yield Doubt("pooled_models", (column,), f"{sign} {_as_runs(column, request, counts, name)}", name)
@@ -137,39 +129,16 @@ class _MixedLogCheck:
         # Named ids are checked one by one, a row with a count is no case, and a job's days may repeat cases.
         self._compares = sample.truth is not None and not (request.id or request.count or request.time)
 
-    def of_named_columns(self) -> Iterator[Doubt]:
-        """Columns whose names say what they hold are read whole."""
-        keys = list(self._sample.keys.values())
-        for at, column in self._roles.unused.items():
-            is_model = not self._may_pool and _MODEL.fullmatch(loose(column))
-            if is_model or training_rows.is_split(column):
-                values, rows = self._pooled_values(at, keys)
-                if training_rows.are_mixed(column, values):
-                    yield training_rows.of_column(column, values, self._request)
-                elif is_model and 1 < len(values) <= max(rows / _ROWS_A_MODEL, 2):
-                    sign = f"Column {column!r} holds {quoted(values, 4)}, which would be pooled as one model."
-                    yield Doubt(
-                        "pooled_models", (column,), f"{sign} {_as_runs(column, self._request, self._counts)}"
-                    )
-
-    def _pooled_values(self, at: int, keys: list[int]) -> tuple[list[object], int]:
-        """The most values that share their keys, and the rows that they have."""
-        names, name = [*dict.fromkeys(map(name_at, [*keys, at]))], name_at(at)
-        with suppress(*UNREADABLE):
-            parts = self._sample.probe.results(
-                sorted({*keys, at}),
-                lambda ns, rows: rows.group_by(names).agg(n=ns.len().cast(ns.Int64)).head(_MOST_VALUES),
-            )
-            text = pl.col(name).cast(pl.String).str.strip_chars()
-            table = stack([*parts]).filter(text != "", text != self._roles.header[at])
-            if table[name].n_unique() == 1:
-                self._sample.constants[self._roles.header[at]] = str(table[name][0])
-            groups = table.group_by(names[:-1] or pl.lit(0)).agg(
-                pl.col(name).unique().sort(), pl.col("n").sum()
-            )
-            for values, rows in groups.sort(pl.col(name).list.len(), "n").tail(1).select(name, "n").rows():
-                return values, rows
-        return [], 0
+    def of_named_columns(self, columns: Sequence[NamedColumn]) -> Iterator[Doubt]:
+        """Yield the doubts about the columns whose names say that they hold a model or a split."""
+        for column, is_model, values, rows, _ in columns:
+            if training_rows.are_mixed(column, values):
+                yield training_rows.of_column(column, values, self._request)
+            elif is_model and 1 < len(values) <= max(rows / _ROWS_A_MODEL, 2):
+                sign = f"Column {column!r} holds {quoted(values, 4)}, which would be pooled as one model."
+                yield Doubt(
+                    "pooled_models", (column,), f"{sign} {_as_runs(column, self._request, self._counts)}"
+                )
 
     def of_rows(self) -> Iterator[Doubt]:
         """Columns of any name are tried on samples. Repeated cases get the first explanation that fits."""
@@ -235,18 +204,14 @@ class _MixedLogCheck:
     def _of_column(self, table: pl.DataFrame, at: int, found: Match) -> list[Doubt]:
         column, values = self._roles.header[at], table[name_at(at)].drop_nulls().unique().sort()
         sign = f"Column {column!r} holds {quoted(values, 4)}, and each has the same cases."
-        code: Code = (
-            "repeated_cases" if found.is_copy and not _MODEL.fullmatch(loose(column)) else "pooled_models"
-        )
+        code: Code = "repeated_cases" if found.is_copy and not is_model_name(column) else "pooled_models"
         fixes = _as_runs(column, self._request, self._counts)
         return [] if self._may_pool else [Doubt(code, (column,), f"{sign} {fixes}")]
 
     def _of_key(self, role: str) -> list[Doubt]:
         column = self._roles.name(role)
         name = None if role == "fold" else self._counts.settings.by[int(role.partition("_")[2])]
-        if "cluster" in self._roles.positions or (
-            name and (self._may_pool or _MODEL.fullmatch(loose(column)))
-        ):
+        if "cluster" in self._roles.positions or (name and (self._may_pool or is_model_name(column))):
             return []
         sign = (
             f"Each {column!r} holds the same cases, so results that pool them would look surer than they are."
@@ -322,7 +287,7 @@ class _MixedLogCheck:
 
 
 def _is_suspect(column: str) -> bool:
-    return bool(_MAYBE_MODEL.fullmatch(loose(column)) or _MODEL.fullmatch(loose(column)))
+    return bool(_MAYBE_MODEL.fullmatch(loose(column)) or is_model_name(column))
 
 
 def _groups(values: Array, most: int) -> list[Array]:

@@ -54,8 +54,6 @@ class RowSample:
         self.answer = positions[answers[0]] if answers else None
         self.truth = positions.get("truth")
         self._head = cache(lambda *positions: probe.first_rows(positions, ROWS))
-        self.constants: dict[str, str] = {}
-        """The one value of each column that is named for a model or a split, once that has been read."""
 
     @cached_property
     def id(self) -> int | None:

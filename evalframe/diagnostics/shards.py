@@ -8,6 +8,7 @@ import polars as pl
 from evalframe.counts.raw import Origin, RawCounts
 from evalframe.counts.sketches import overlapping
 from evalframe.diagnostics import training_rows
+from evalframe.diagnostics.named_columns import most_pooled
 from evalframe.doubts import Doubt
 from evalframe.errors import argument, quoted
 from evalframe.schema.spellings import stack
@@ -45,15 +46,10 @@ def unlike(shards: Sequence[RawCounts]) -> Iterator[Doubt]:
         own = [each for each in shards if column in each.origin.constants]
         if len({each.origin.constants[column] for each in own}) > 1:
             keys = ["model", *own[0].settings.keys]
-            groups = stack(
-                [
-                    each.cells.select(*keys, value=pl.lit(each.origin.constants[column])).unique()
-                    for each in own
-                ]
-            )
-            values = max(
-                groups.group_by(keys).agg(pl.col("value").unique().sort())["value"].to_list(), key=len
-            )
+            groups = [
+                each.cells.select(*keys, "n", value=pl.lit(each.origin.constants[column])) for each in own
+            ]
+            values, _ = most_pooled(stack(groups), keys, "value")
             is_split = training_rows.is_split(column)
             if training_rows.are_mixed(column, values) if is_split else len(values) > 1:
                 yield Doubt(

@@ -8,7 +8,7 @@ from typing import Any
 
 from evalframe.errors import InputError, argument
 from evalframe.rows import sql
-from evalframe.rows.engines.protocol import AnyFrame, AnyType, Engine
+from evalframe.rows.engines.protocol import AnyExpr, AnyFrame, AnyType, Engine
 from evalframe.rows.nested import with_items
 from evalframe.schema.numbers import NO_VALUE
 from evalframe.schema.roles import Roles
@@ -51,6 +51,19 @@ def with_tags(engine: Engine, frame: AnyFrame, roles: Roles) -> AnyFrame:
             text = text.fill_null("") if roles.separator else text
         frame = frame.with_columns(ns.concat_str(ns.lit(LISTED), text).alias(role))
     return frame
+
+
+def of_booleans(ns: Any, flags: Sequence[AnyExpr]) -> AnyExpr:
+    """Encode a Boolean expression for each label as the text of a set of tags."""
+    numbers = (
+        ns.sum_horizontal(
+            *(flag.cast(ns.Int64) * (1 << at) for at, flag in enumerate(flags[start : start + BITS]))
+        )
+        for start in range(0, len(flags), BITS)
+    )
+    return ns.concat_str(
+        ns.lit(FLAGGED), ns.concat_str(*(each.cast(ns.String) for each in numbers), separator=",")
+    )
 
 
 def _flags_sql(columns: Sequence[tuple[str, AnyType]], size: str | None) -> str:

@@ -89,7 +89,7 @@ def model_of(columns: ModelColumns, schema: Mapping[str, pl.DataType]) -> pl.Exp
 
 
 def _counted(plan: Plan, columns: ModelColumns, frame: pl.LazyFrame) -> pl.LazyFrame:
-    rows: pl.LazyFrame = plan.counting(plan.rows(frame, columns)).filter(pl.col("gap").is_null())
+    rows: pl.LazyFrame = plan.masses.nonzero(plan.rows(frame, columns)).filter(pl.col("gap").is_null())
     return rows.select(*plan.example_keys, model=model_of(columns, plan.schema))
 
 

@@ -120,19 +120,19 @@ class _LocalCounter:
 
     def _counted(self, part: Part, frame: pl.LazyFrame, plan: Plan) -> Iterator[tuple[list[Step], float]]:
         """The steps of each piece, and its share of the part."""
-        settings = plan.settings
+        settings, has_few_values = plan.settings, plan.target.has_few_values
         wants_only_cells = len(plan.model_columns) == 1 and not (
             settings.score or plan.pairs_by_id or self._discretizers
         )
-        is_crowded = not _is_small(part) and (settings.multilabel or _is_crowded(plan, frame))
+        is_crowded = not _is_small(part) and (not has_few_values or _is_crowded(plan, frame))
         if wants_only_cells and (part.kind == "memory" or not is_crowded):
             size = pieces.STREAMED_ROWS
         else:
             size = pieces.rows_to_hold(len(plan.schema), is_crowded)
         # Sets of tags are mostly distinct text, which Polars groups faster than it can be numbered.
-        if wants_only_cells and (settings.multilabel or not is_crowded):
+        if wants_only_cells and not (has_few_values and is_crowded):
             return map(partial(self._streamed, plan, part), pieces_of(part, frame, size))
-        if part.kind == "columnar" and not settings.multilabel:
+        if part.kind == "columnar" and has_few_values:
             frame = _with_categories(frame, plan, pl.UInt32)
         return in_parallel(partial(self._numbered, plan), pieces_of(part, frame, size))
 
@@ -145,7 +145,7 @@ class _LocalCounter:
         rows = plan.rows(piece.rows, columns)
         if _is_small(part):
             cells = query(rows).collect(engine="in-memory")
-        elif part.kind != "columnar" or plan.settings.multilabel:
+        elif part.kind != "columnar" or not plan.target.has_few_values:
             cells = query(rows).collect()
         else:
             try:
@@ -171,7 +171,7 @@ class _LocalCounter:
         rows = plan.rows(frame, columns).drop(unwanted, strict=False).collect()
         if checks := plan.checks(columns):
             yield partial(check_values, plan, rows.select(checks))
-        rows = plan.counting(rows)
+        rows = plan.masses.nonzero(rows)
         cells = Numbering.of(rows, plan.cell_keys)
         yield partial(collector.add_cells, plan, columns, cells.totals(among(rows, *MASSES, IS_LISTED)))
         for scored, scores in self._scores(plan, columns, rows, cells):
@@ -199,7 +199,7 @@ class _LocalCounter:
                 TRUE_RANKS,
                 self._by_value(plan, cells.split_by(true_ranks["scored"]), true_ranks["score"], masses),
             )
-        if plan.settings.multilabel:
+        if "prediction" not in plan.score_keys:
             cells = cells.merged(cells.legend[*plan.score_keys, "gap"])
         if not (plan.settings.score_bins or self._tied or masses.width):
             # Mostly distinct scores are only split by cell here: sorting them later beats grouping on them.
@@ -215,7 +215,7 @@ class _LocalCounter:
     ) -> pl.DataFrame:
         if plan.settings.score_bins:
             return bins.counted(cells, scores, masses)
-        return cells.aggregate(masses.with_columns(scores), plan.sums(), ["score"])
+        return cells.aggregate(masses.with_columns(scores), plan.masses.sums(), ["score"])
 
 
 def _is_small(part: Part) -> bool:
@@ -230,9 +230,9 @@ def _is_crowded(plan: Plan, frame: pl.LazyFrame) -> bool:
         return False
     if max(peek["truth"].n_unique(), peek["prediction"].n_unique()) > _CROWDED_CELLS:
         # An id given as a label is refused here, before it fills the memory.
-        roles = {"truth": "truth", "prediction": columns.prediction}
-        names = {column: plan.roles.name(role) for column, role in roles.items() if role}
-        check_classes(rows.select("truth", "prediction").head(pieces.HELD_ROWS).collect(), names)
+        check_classes(
+            rows.select("truth", "prediction").head(pieces.HELD_ROWS).collect(), plan.label_names(columns)
+        )
     return True
 
 
