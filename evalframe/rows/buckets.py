@@ -65,11 +65,9 @@ def _number(engine: Engine, frame: AnyFrame, name: AnyExpr, dtype: AnyType) -> t
         return frame, name.cast(ns.Int64) % _PRIME
     text = engine.as_text(name, dtype)
     if dtype.is_float() or dtype.is_decimal():
-        value = name.cast(ns.Float64)
-        is_whole = (value.abs() < _WHOLE_FLOATS) & (value == value.floor())
-        text = (
-            ns.when(is_whole).then(engine.to_integer(name, dtype, pl.Int64()).cast(ns.String)).otherwise(text)
-        )
+        value, whole = name.cast(ns.Float64), engine.to_integer(name, dtype, pl.Int64())
+        is_whole = (value.abs() < _WHOLE_FLOATS) & (value == whole.cast(ns.Float64))
+        text = ns.when(is_whole).then(whole.cast(ns.String)).otherwise(text)
     if engine.is_local:
         return frame, text.map_batches(_numbers_of_batch, pl.Int64, is_elementwise=True)
     text, frame = ns.col("text"), frame.with_columns(text=text.str.strip_chars(" "))

@@ -58,14 +58,19 @@ def join_key(engine: Engine, dtype: AnyType, key_type: pl.DataType) -> AnyExpr:
     elif dtype.is_integer():
         key = engine.to_integer(column, dtype, key_type)
     elif dtype.is_numeric():
-        key = ns.when(column == column.floor()).then(engine.to_integer(column, dtype, key_type))
+        key = _if_whole(engine, column, dtype, key_type)
     else:
         # R writes 100000 as 1e+05.
         number = engine.to_float(text)
-        is_whole = (number.abs() < 2**53) & (number == number.floor())
-        exact = ns.when(is_whole).then(engine.to_integer(number, ns.Float64(), key_type))
+        exact = ns.when(number.abs() < 2**53).then(_if_whole(engine, number, ns.Float64(), key_type))
         key = ns.coalesce(engine.to_integer(text, ns.String(), key_type), exact)
     return key.alias(KEY)
+
+
+def _if_whole(engine: Engine, number: AnyExpr, dtype: AnyType, key_type: pl.DataType) -> AnyExpr:
+    # Not by its floor, which Spark refuses to take of infinity.
+    whole = engine.to_integer(number, dtype, key_type)
+    return engine.ns.when(whole == number).then(whole)
 
 
 def key_type_for(truths: list[pl.DataFrame], log_ids: IdKind) -> pl.DataType:

@@ -93,8 +93,12 @@ class DatabaseEngine(Engine):
         text = value.cast(nw.String)
         if dtype.is_float():
             # Spark would write 10000000 as 1.0E7.
-            whole = nw.when((value.abs() < 1e16) & (value == value.floor())).then(value).cast(nw.Int64)
-            return nw.coalesce(whole.cast(nw.String), nw.when(~value.is_nan()).then(text))
+            whole = nw.when(value.abs() < 1e16).then(value).cast(nw.Int64)
+            return (
+                nw.when(whole == value)
+                .then(whole.cast(nw.String))
+                .otherwise(nw.when(~value.is_nan()).then(text))
+            )
         if dtype == nw.Datetime and dtype.time_zone is None:
             zeros = nw.when(text.str.contains("[.]")).then(nw.lit("0" * 9)).otherwise(nw.lit("." + "0" * 9))
             return nw.concat_str(text, zeros).str.head(20 + _SECOND_DIGITS.get(dtype.time_unit, 3))

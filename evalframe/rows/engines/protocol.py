@@ -72,7 +72,7 @@ class Engine(Protocol):
         """Parse text as a 64-bit float, or give null. White space around it does not parse."""
 
     def to_integer(self, value: AnyExpr, dtype: AnyType, target: pl.DataType) -> AnyExpr:
-        """Cast digits or a whole number to Int64 or Int128, or give null if it is not one that fits."""
+        """Cast digits or a number to Int64 or Int128, or null if it does not fit. Fractions go either way."""
 
     # Native expressions, for `select_native` and `with_native`.
 
