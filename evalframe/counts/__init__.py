@@ -1,1 +1,1 @@
-"""Rows as additive `RawCounts`, in which labels keep their raw spellings."""
+"""Counts `Rows` into `RawCounts`, which add up across shards and keep labels in their raw spellings."""

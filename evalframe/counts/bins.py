@@ -1,4 +1,4 @@
-"""The fixed grid that `score_bins` counts scores on."""
+"""Defines the fixed grid that `score_bins` counts scores on, and reshapes tables of scores."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from evalframe.counts.fast.numbering import Numbering
 
 STEPS = 256
-"""Bins for each unit of logit."""
+"""The number of bins for each unit of logit."""
 _FINE_RANGE = 16.0
 _SIDE = 30_000
 _FEW_TIES = 5
@@ -43,7 +43,7 @@ def with_bins(ns: Any, rows: Any) -> Any:
 
 
 def bins_of(scores: pl.Series) -> pl.Series:
-    """`with_bins`, with a short way for probabilities that are not in the far tails."""
+    """Compute the bins of `with_bins`, with a fast path for probabilities that are not in the far tails."""
     import numpy as np
 
     values = scores.to_numpy()
@@ -61,7 +61,7 @@ def bins_of(scores: pl.Series) -> pl.Series:
 
 
 def counted(cells: "Numbering", scores: pl.Series, masses: pl.DataFrame) -> pl.DataFrame:
-    """A row for each bin of each cell, with the lowest `score` in it and the `high`est."""
+    """Count scores into a row for each bin of each cell, with its lowest `score` and its `high`est."""
     scores = scores.rechunk()
     return _with_extremes(cells.split_by(bins_of(scores)), masses, scores, scores)
 
@@ -79,7 +79,7 @@ def _with_extremes(
 
 
 def flatten(scores: pl.DataFrame) -> pl.DataFrame:
-    """One row for each score."""
+    """Expand a table of scores in lists into one row for each score."""
     lists = [name for name in SCORE_LISTS if name in scores.columns]
     ones = scores.filter(pl.col("n").is_null()).drop("n").explode([name for name in lists if name != "n"])
     counted = scores.filter(pl.col("n").is_not_null()).explode(lists)
@@ -87,13 +87,13 @@ def flatten(scores: pl.DataFrame) -> pl.DataFrame:
 
 
 def nest(flat: pl.DataFrame) -> pl.DataFrame:
-    """One row for each cell, with its scores in lists."""
+    """Gather a flat table of scores into one row for each cell, with its scores in lists."""
     lists = [name for name in SCORE_LISTS if name in flat.columns]
     return flat.drop("bin", strict=False).group_by(pl.exclude(lists)).agg(lists)
 
 
 def add_up_scores(flat: pl.DataFrame) -> pl.DataFrame:
-    """One row for each bin or, without bins, for each distinct score."""
+    """Add up a flat table of scores into one row for each bin or, without bins, each distinct score."""
     from evalframe.counts.fast.numbering import Numbering
 
     if "bin" not in flat:

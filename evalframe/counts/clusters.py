@@ -1,4 +1,4 @@
-"""Whether a cluster that was found by its name is used. Only the counts of the whole log can say."""
+"""Decides when counts keep their buckets of clusters: in a whole log, and in a merge of shards."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +18,7 @@ _LEAST_SIZE = 1.15
 
 
 def in_use(counts: RawCounts) -> RawCounts:
-    """The counts themselves, or without a found cluster that no rows share or that has too few values."""
+    """Return the counts, without a found cluster if no rows share one or it has too few values."""
     if not counts.origin.has_found_cluster:
         return counts
     n = pl.col("n").cast(pl.Float64)
@@ -39,7 +39,7 @@ def in_use(counts: RawCounts) -> RawCounts:
 
 
 def with_like_buckets(shards: Sequence[RawCounts]) -> Sequence[RawCounts]:
-    """Buckets that not all shards share are given up, unless they are those of a named cluster."""
+    """Drop buckets that the shards do not all share, or refuse the merge if their cluster was named."""
     columns = {shard.origin.column("cluster") if shard.settings.cluster else None for shard in shards}
     if any(shard.settings.cluster and not shard.origin.has_found_cluster for shard in shards):
         if None not in columns:
@@ -61,7 +61,7 @@ def with_like_buckets(shards: Sequence[RawCounts]) -> Sequence[RawCounts]:
 
 
 def _without_buckets(counts: RawCounts, *doubts: Doubt) -> RawCounts:
-    """Its tables are not yet added up again."""
+    """Drop the buckets from some counts, without adding up their tables again."""
     tables: dict[str, Any] = {
         name: table.drop("bucket", strict=False) for name, table in counts.tables.items()
     }

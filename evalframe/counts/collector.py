@@ -1,4 +1,4 @@
-"""Gathers what the queries return, piece by piece, and checks it on the way to `RawCounts`."""
+"""Gathers the results of the counting queries, piece by piece, into `RawCounts`."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -38,6 +38,8 @@ from evalframe.sources.exclusions import by_reason
 
 
 class Collector:
+    """Accumulates partial counts from any engine, sets aside rows that lack a value, and enforces limits."""
+
     def __init__(self, request: Request, discretizers: tuple[Discretizer, ...]) -> None:
         self.request, self._discretizers, self._slice_counts = request, discretizers, Pile()
         self._cells, self._dropped, self._joined = Pile(), Pile(), Pile(_add_up_listed)
@@ -49,9 +51,11 @@ class Collector:
 
     @property
     def pairs(self) -> bool:
+        """Whether the joint table of the models' answers is still being kept."""
         return self._joint is not None
 
     def add_cells(self, plan: Plan, columns: ModelColumns, cells: pl.DataFrame) -> None:
+        """Take some cells, and move the rows that lack a value into the dropped counts."""
         checks = [name for name in cells.columns if name.startswith(("refused_", "unwrapped_"))]
         if checks:
             check_values(plan, cells)
@@ -74,7 +78,7 @@ class Collector:
             raise plan.target.too_many_cells()
 
     def add_scores(self, plan: Plan, columns: ModelColumns, scored: int, table: pl.DataFrame) -> None:
-        """Take a column's scores: in lists for each cell, or a row for each value or bin."""
+        """Take one column's scores, either in a list for each cell or in a row for each value or bin."""
         table = self._whole(plan, columns, table)
         table = table if scored == TRUE_RANKS else table.with_columns(scored=pl.lit(scored, pl.Int32))
         if table.schema["score"] == pl.List:
@@ -90,6 +94,7 @@ class Collector:
             )
 
     def add_slice_counts(self, plan: Plan, columns: ModelColumns, table: pl.DataFrame) -> None:
+        """Take some counts of the explored slices."""
         self._slice_counts.add(self._whole(plan, columns, table).filter(pl.col("n") > 0))
         if (
             self._slice_counts.height > MAX_SLICE_COUNTS
@@ -98,14 +103,14 @@ class Collector:
             raise too_many_slice_counts()
 
     def _whole(self, plan: Plan, columns: ModelColumns, table: pl.DataFrame) -> pl.DataFrame:
-        """Without the rows that lack a value."""
+        """Tidy some counts, and leave out the rows that lack a value."""
         table = _tidy(table, columns)
         if (gap := _gaps(plan, columns, table)) is not None:
             table = table.filter(gap.is_null())
         return table.drop("gap", strict=False)
 
     def add_joint(self, plan: Plan, joint: pl.DataFrame) -> None:
-        """Of a piece that may have been counted before the pairs, or their scores, were given up."""
+        """Take part of the joint table, which may predate the giving up of the pairs or their scores."""
         if self._joint is None:
             return
         if not self.pairs_scores and score_columns(joint):
@@ -125,9 +130,11 @@ class Collector:
                 self._joint.add(capped)
 
     def drop_pairs(self) -> None:
+        """Give up the joint table, so that the models are compared unpaired."""
         self._joint = None
 
     def finish(self, plan: Plan, log: Log, untyped: Sequence[str], sketches: Mapping[str, str]) -> RawCounts:
+        """Check the whole log, and return its counts with their `Origin`."""
         sources, joined = log.sources, _by_listing(self._joined.total()) if self._joined else None
         if joined is not None:
             check_matches(plan, self.request, joined)
@@ -195,14 +202,14 @@ def _add_up_listed(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def _by_listing(table: pl.DataFrame) -> pl.DataFrame:
-    """Of the rows that lack nothing else."""
+    """Count the rows that lack no other value, by whether `truth_from` listed their id."""
     whole, listed = table.filter(pl.col("gap").is_null()).drop("gap"), pl.col(IS_LISTED).cast(pl.Int64)
     sides = {True: listed, False: pl.col("n") - listed}
     return add_up(pl.concat(whole.with_columns(n=n, listed=side) for side, n in sides.items()))
 
 
 def _tidy(table: pl.DataFrame, columns: ModelColumns | None) -> pl.DataFrame:
-    """Plain types, the same from every engine, and a model's name as text."""
+    """Cast counts to plain types that are the same from every engine, with the model's name as text."""
     changes = {}
     for name, dtype in table.schema.items():
         is_label = name.startswith(("truth", "prediction"))

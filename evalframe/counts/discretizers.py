@@ -1,4 +1,4 @@
-"""How `explore` divides a column: into its common values, or at round edges."""
+"""Divides each column of `explore` into slices: by its common values, or at round edges."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -18,9 +18,9 @@ from evalframe.schema.spellings import stack
 SAMPLE_ROWS = 100_000
 LONGEST_VALUE = 200
 MISSING, POOLED, FIRST = range(3)
-"""Codes. From `FIRST` on, there is one for each value or for each span between edges."""
+"""These are the codes of a column's slices. From `FIRST` on, each value or span between edges has one."""
 CODES = 1024
-"""A condition's number is its facet's times this, plus its code."""
+"""A condition's number is its discretizer's index times this, plus its code."""
 _FEW_NUMBERS = 12
 _MOST_VALUES = (250, 100, 50, 25, 12)
 _MOST_PAIRS = 200_000
@@ -30,25 +30,29 @@ _QUINTILES, _LEEWAY = (0.2, 0.4, 0.6, 0.8), 0.04
 
 @dataclass(frozen=True)
 class Discretizer:
+    """Maps one explored column to small codes, by a list of its `values` or by the `edges` of spans."""
+
     name: str
     operand: str
     """The SQL that a condition compares."""
     reading: str
-    """The same for counting, with `{}` for the column. It also reads a number from a file's text."""
+    """The SQL that counting compares, with `{}` for the column. It also reads numbers from text."""
     may_be_nan: bool
     values: tuple[Label, ...] = ()
     edges: tuple[Edge, ...] = ()
 
     @property
     def width(self) -> int:
+        """The number of codes, including those for missing and for pooled values."""
         return FIRST + (len(self.edges) + 1 if self.edges else len(self.values))
 
     @property
     def is_text(self) -> bool:
+        """Whether the column is compared as text with a list of values."""
         return not self.edges and self.reading == sql.TEXT
 
     def code_sql(self, column: str) -> str:
-        """For text, the value: `coded` turns that into a code, since engines escape text differently."""
+        """Write the SQL for a column's code. Text is left to `coded`, since engines escape it differently."""
         value = self.reading.format(column)
         if self.is_text:
             return value
@@ -61,7 +65,7 @@ class Discretizer:
         return f"CASE WHEN {lacks} THEN {MISSING} {' '.join(cases)} ELSE {last} END"
 
     def coded(self, ns: Any, column: Any) -> Any:
-        """Of the result of `code_sql`."""
+        """Turn the result of `code_sql` into the final code."""
         if self.is_text:
             codes = ns.lit(POOLED)
             if self.values:
@@ -74,7 +78,7 @@ class Discretizer:
 def discretizers_of(
     samples: Sequence[pl.DataFrame], request: Request, parts: Sequence[Rows]
 ) -> tuple[Discretizer, ...]:
-    """From a sample of the explored columns."""
+    """Choose a discretizer for each explored column, from samples of the parts' rows."""
     samples = [each.cast({pl.selectors.enum() | pl.selectors.categorical(): pl.String}) for each in samples]
     sample = stack([each for each in samples if each.height] or samples[:1])
     # A column whose type differs between the samples is now text.
@@ -140,7 +144,7 @@ def _quintiles(values: pl.Series) -> tuple[Edge, ...]:
 
 
 def _roundest(low: float, near: float, high: float) -> Edge:
-    """Above `low`, and at most `high`."""
+    """Find the roundest number near a value that is above `low` and at most `high`."""
     for power in count(math.floor(math.log10(max(abs(low), abs(high)))) + 1, -1):
         for digit, exponent in ((1, power), (5, power - 1)):
             if not (step := float(f"{digit}e{exponent}")) > 1e-15 * abs(near) + 1e-300:
@@ -157,7 +161,7 @@ def _roundest(low: float, near: float, high: float) -> Edge:
 def merged(
     shards: Sequence[tuple[tuple[Discretizer, ...], pl.DataFrame]],
 ) -> tuple[tuple[Discretizer, ...], list[pl.DataFrame]]:
-    """The facets of all shards, and their tiles recoded. A value that one shard pooled is pooled in all."""
+    """Unite the shards' discretizers, and recode their slice counts. What one pooled is pooled in all."""
     discretizers, renumbered = [], [dict[int, int]() for _ in shards]
     used = [set(table["first"].unique()) for _, table in shards]
     for at, versions in enumerate(zip(*(own for own, _ in shards), strict=True)):

@@ -1,4 +1,4 @@
-"""From an open log to `RawCounts`, on the engine that holds its rows."""
+"""Counts an open log, by Polars' fast paths or by the general queries."""
 
 from dataclasses import replace
 
@@ -14,7 +14,11 @@ from evalframe.rows.log import Log
 
 
 def count(log: Log, request: Request) -> RawCounts:
-    """Only the counts show whether class scores are logits, so such a log is counted twice."""
+    """Count a log into `RawCounts`.
+
+    Only the counts show whether class scores are logits, or whether a found cluster makes too many cells, so
+    such a log is counted twice.
+    """
     count_once = count_locally if log.engine.is_local else count_remotely
     try:
         counts = count_once(log, request)

@@ -1,4 +1,4 @@
-"""The most that a log may hold of each thing, and the errors that say so."""
+"""Sets the most that a log may hold of each thing, and words the errors that say so."""
 
 import polars as pl
 
@@ -12,6 +12,7 @@ MAX_SLICE_COUNTS = 20_000_000
 
 
 def too_many_classes(column: str, holds_fractions: bool) -> InputError:
+    """Return the error for a label column with so many values that it must be a score or an id."""
     cause = (
         f"scores; pass {suggested('score', column)} {suggested('prediction', None)}"
         if holds_fractions
@@ -28,6 +29,7 @@ class TooManyCellsError(InputError):
 
 
 def check_classes(table: pl.DataFrame, names: dict[str, str]) -> None:
+    """Refuse counts whose truth or prediction has too many values. `names` has the user's names."""
     for column in ("truth", "prediction"):
         if column in names and _has_too_many_values(table[column]):
             fractions = (is_fraction(key_of(label)) for label in table[column].head(20))
@@ -49,6 +51,7 @@ def too_many_cells(settings: Settings, values: str, fix: str) -> InputError:
 
 
 def too_many_slice_counts() -> InputError:
+    """Return the error for an `explore` that makes too many counts."""
     return TooManyCellsError(
         f"{argument('explore')} makes more than {MAX_SLICE_COUNTS:,} combinations of model, slice, labels "
         "and pair of values, the limit. Explore fewer columns, or move a wide one there from "
@@ -57,6 +60,7 @@ def too_many_slice_counts() -> InputError:
 
 
 def too_many_scores(limit: int) -> InputError:
+    """Return the error for a log with too many scores to keep exactly."""
     return TooManyCellsError(
         f"The log has more than {limit:,} scores to keep, the limit for exact results. "
         f"Count them on a grid with {suggested('score_bins', True)}."

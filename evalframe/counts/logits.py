@@ -1,4 +1,4 @@
-"""Class logits or margins, as the log-odds of their softmax.
+"""Turns class logits or margins into the log-odds of their softmax.
 
 A class's raw logit ranks its cases wrongly, since adding a constant to a row changes nothing. The log-odds
 rank as the softmax does, keep their digits near certainty, and are never taken for probabilities.
@@ -27,7 +27,7 @@ def has_other_than_probabilities(counts: RawCounts) -> bool:
 
 
 def models_with_logits(log: Log) -> list[str]:
-    """Scores that are never negative and have one sum, as votes and percentages do, are no logits."""
+    """List the models whose class scores are logits. Votes and percentages, with one sum, are not."""
 
     def extremes(ns: Any, frame: Any) -> Any:
         scores = [number(ns, role) for role in log.roles.numbered("score")]
@@ -55,6 +55,7 @@ def models_with_logits(log: Log) -> list[str]:
 
 
 def as_log_odds(log: Log, models: list[str]) -> Log:
+    """Replace the class scores of these models with the log-odds of their softmax."""
     roles = log.roles.numbered("score")
 
     def change(ns: Any, frame: Any) -> Any:

@@ -1,4 +1,4 @@
-"""What each row adds to its cell: a count and, in a weighted log, a weight and its square."""
+"""Computes what each row adds to its cell: a count and, in a weighted log, a weight and its square."""
 
 from collections.abc import Mapping
 from typing import Any

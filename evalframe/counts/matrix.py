@@ -1,4 +1,4 @@
-"""Confusion matrices as `RawCounts`."""
+"""Turns confusion matrices into `RawCounts`."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -15,12 +15,13 @@ from evalframe.options import Label
 from evalframe.schema.spellings import Key, key_of, stack
 
 _TOTALS = re.compile(r"All|(?i:(grand )?totals?|sum)|합계|총계")
-"""ALL is a leukaemia."""
+"""This matches the name of a row of totals. It leaves out ALL, which is a leukaemia."""
 
 
 def count_matrices(
     matrix: Any, rows: str, labels: Iterable[Label] | None, positive: Label | None
 ) -> RawCounts:
+    """Count one confusion matrix, or one for each model. `rows` says which side their rows are."""
     if rows not in ("truth", "prediction"):
         raise UsageError(
             f"{argument('rows', rows)} is not a choice. Say what the rows are: 'truth' or 'prediction'."
@@ -74,7 +75,7 @@ def _values(matrix: Any, model: str) -> list[list[Any]]:
 def _without_totals(
     values: list[list[Any]], down: list[Any], across: list[Any], declared: list[Label] | None, model: str
 ) -> tuple[list[Any], list[Any]]:
-    """A last row or column is the totals if it has such a name and adds up the others."""
+    """Drop the last label of an axis if it is named like a total and its line adds up the others."""
     if not (down and across) or {down[-1], across[-1]} <= set(declared or ()):
         return down, across
     row_adds, column_adds = (
@@ -98,7 +99,7 @@ def _without_totals(
 def _axes(
     matrix: Any, values: list[list[Any]], declared: list[Label] | None, model: str
 ) -> tuple[list[Any], list[Any]]:
-    """The labels down and across. A frame may bring its own, and a crosstab's need not be the same."""
+    """Find the labels down and across. A frame may bring its own, and a crosstab's two may differ."""
     across = [plain(label) for label in getattr(matrix, "columns", ())]
     down, indices = across, list(range(len(values)))
     if hasattr(matrix, "iloc"):

@@ -23,14 +23,14 @@ _ARGUMENTS = {
     "thresholds": "threshold",
     "prevalence": "at_prevalence",
 }
-"""Behind the settings that are not named for one."""
+"""The argument behind each setting that is not named for one."""
 
 
 _SKETCHES_KEPT = 100
 
 
 def merge(shards: Sequence[RawCounts]) -> RawCounts:
-    """The counts of the shards' logs, concatenated."""
+    """Add up the counts of some shards into the counts that their concatenated logs would have."""
     shards = with_like_buckets(shards)
     first = shards[0]
     for shard in shards:
@@ -112,7 +112,7 @@ def _merge_origins(shards: Sequence[RawCounts]) -> Origin:
 
 
 def split_by_last_slice(counts: RawCounts) -> dict[Any, RawCounts]:
-    """The counts for each value of the last slice, without that slice."""
+    """Split counts by the value of their last slice, which the results no longer have."""
     key = counts.settings.keys[-1]
     tables = {name: table for name, table in counts.tables.items() if key in table.columns}
     pieces: dict[str, Any] = {

@@ -1,4 +1,4 @@
-"""The joint table: what every model answered on the same example."""
+"""Finishes the joint table, which counts examples by what every model answered on them."""
 
 from collections.abc import Collection, Sequence
 
@@ -13,6 +13,7 @@ MAX_PAIRED_MODELS = 100
 
 
 def check_model_count(models: Collection[object]) -> None:
+    """Refuse more models than can be paired by id."""
     if len(models) > MAX_PAIRED_MODELS:
         raise InputError(
             f"The log has too many models: {argument('id')} pairs at most {MAX_PAIRED_MODELS}. Leave it out, "
@@ -21,6 +22,7 @@ def check_model_count(models: Collection[object]) -> None:
 
 
 def repeated_id(plan: Plan, example: object) -> InputError:
+    """Return the error for an id that one model answered more than once."""
     column = plan.roles.name("id")
     fix = f"Remove the duplicates, or tell them apart with {argument('model')} or {argument('repeat')}."
     if IS_LISTED in plan.schema:
@@ -31,7 +33,7 @@ def repeated_id(plan: Plan, example: object) -> InputError:
 
 
 def finished(joint: pl.DataFrame, plan: Plan, models: Sequence[str]) -> pl.DataFrame:
-    """The same paired rows with one truth, and without folds or slices on which the models disagree."""
+    """Give paired rows one truth and the models' names, and drop keys on which the models disagree."""
     flags = joint.select(pl.selectors.starts_with("differs_"))
     unshared = {flag.name.removeprefix("differs_") for flag in flags if flag.any()}
     # Where models disagree on a cluster that was only found, the first one's serves.

@@ -18,12 +18,14 @@ class Pile:
         self.height = 0
 
     def add(self, table: pl.DataFrame) -> None:
+        """Add one partial table."""
         self._tables.append(table)
         self.height += table.height
         if self.height > self._limit:
             self._limit = max(self._limit, 2 * self.total().height)
 
     def total(self) -> pl.DataFrame:
+        """Add up all the tables into one."""
         if len(self._tables) > 1:
             self._tables = [self._compact(stack(self._tables))]
             self.height = self._tables[0].height

@@ -1,4 +1,4 @@
-"""The queries that see rows. `ns` is Polars or narwhals, so every engine runs the same ones."""
+"""Builds the queries that see rows. `ns` is Polars or narwhals, so every engine runs the same ones."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,14 +17,17 @@ from evalframe.schema.spellings import fold_case, is_missing, key_of
 
 @dataclass(frozen=True)
 class ModelColumns:
-    """The columns of one model in a log with one each; otherwise, of all models."""
+    """The prediction and score roles of one model in a wide log, or of all models in a long one."""
 
     model: str | None
+    """The model's name, or None if the `model` column has it."""
     prediction: str | None
     scores: list[str]
 
 
 class Plan:
+    """The keys and expressions by which some `Rows` are counted, given their roles and their schema."""
+
     def __init__(self, ns: Any, request: Request, roles: Roles, schema: Mapping[str, AnyType]) -> None:
         self.ns, self.roles, self.schema = ns, roles, schema
         self.settings = Settings.of(request, roles)
@@ -46,7 +49,7 @@ class Plan:
             self.cell_keys.append("gap")
 
     def rows(self, frame: AnyFrame, columns: ModelColumns) -> AnyFrame:
-        """A lane's rows: the cell keys, `score_0` onwards, the masses, and any value that is refused."""
+        """Select what is counted: the cell keys, `score_0` onwards, the masses, and any invalid value."""
         ns = self.ns
         if self.settings.prediction == "top":
             frame = frame.with_columns(top=ns.max_horizontal(*(number(ns, role) for role in columns.scores)))
@@ -67,6 +70,7 @@ class Plan:
         return frame.select(*map(ns.col, kept), **selected)
 
     def cell_sums(self, columns: ModelColumns) -> list[AnyExpr]:
+        """Give the aggregates of a cell: its masses, its checks, and its rows that `truth_from` lists."""
         listed = [self.ns.col(IS_LISTED).sum()] if IS_LISTED in self.schema else []
         return [*self.masses.sums(), *self.checks(columns), *listed]
 
@@ -75,9 +79,9 @@ class Plan:
         return [*(self.ns.col(name).max() for name in self._refused(columns)), *self.masses.overflow_checks()]
 
     def with_true_ranks(self, rows: AnyFrame, truths: Sequence[Any]) -> AnyFrame | None:
-        """Add the `score` and `scored` of `TRUE_RANKS`, or give None if the log has none.
+        """Add the rank of the true class as the `score` and `scored` of `TRUE_RANKS`.
 
-        `truths` are the spellings of the truth.
+        It gives None for a log without class scores. `truths` are the spellings of the truth.
         """
         ns, settings = self.ns, self.settings
         if not self.target.has_class_scores:
@@ -108,7 +112,7 @@ class Plan:
         )
 
     def side_by_side(self, frame: AnyFrame, with_scores: bool) -> tuple[AnyFrame, list[str]]:
-        """Rows and keys of the joint table of a log with one column for each model."""
+        """Select the rows of the joint table of a wide log, and list the keys to group them by."""
         ns = self.ns
         selected = {}
         for at, columns in enumerate(self.model_columns):
@@ -129,7 +133,7 @@ class Plan:
         return self.masses.roles + columns.scores
 
     def _gap(self, columns: ModelColumns) -> AnyExpr:
-        """The first role, other than a label, that has no value in the row."""
+        """Give the position of the first role, other than a label, that has no value in the row."""
         ns = self.ns
         lacks = {role: number(ns, role).is_null() for role in self._numbers(columns)}
         if columns.prediction and "prediction" not in self.score_keys:

@@ -1,4 +1,4 @@
-"""`RawCounts`: the additive tables, with labels still in their raw spellings."""
+"""Defines `RawCounts`, the additive tables of a log, with labels still in their raw spellings."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -17,13 +17,13 @@ MASSES = ("n", "weight", "weight_sq")
 """What each table sums: rows and, in a weighted log, their weights and squared weights."""
 MAX_JOINT_ROWS = 5_000_000
 MAX_JOINT_SCORES = 20_000_000
-"""Examples times score columns; past it, scores are compared unpaired."""
+"""The most examples times score columns that are paired. Past it, scores are compared unpaired."""
 
 _WORTH_NUMBERING = 100_000
 
 
 TRUE_RANKS = -1
-"""In `scores`, stands for a column of how many classes are scored above the true one.
+"""In `scores`, this `scored` stands for the rank of the true class: how many are scored above it.
 
 Where several classes share the true one's score, `scored` is minus their number.
 """
@@ -32,7 +32,7 @@ SCORE_LISTS = ("score", "high", *MASSES)
 
 @dataclass(frozen=True)
 class Origin:
-    """Where the counts came from."""
+    """Where some counts came from, and what was noticed while they were read."""
 
     columns: dict[str, list[str]] = field(default_factory=dict)
     sources: tuple[str, ...] = ()
@@ -40,7 +40,7 @@ class Origin:
     files: int = 0
     hints: dict[str, str] = field(default_factory=dict)
     model_order: tuple[str, ...] = ()
-    """Set when each model had a column or matrix of its own."""
+    """The models in the user's order, when each had a column, source or matrix of its own."""
     untyped: tuple[str, ...] = ()
     """Keys that were read as text, and may really be numbers."""
     predates_clusters: bool = False
@@ -52,27 +52,28 @@ class Origin:
     paths: dict[str, list[str]] = field(default_factory=dict)
     """For each slice that lies inside a column: that column's name, and the fields that lead to it."""
     labels_name_columns: bool = False
-    """The `labels` are those of a matrix's columns or a vector's items, and so had to be in that order."""
+    """Whether the `labels` name a matrix's columns or a vector's items, and so had to be in that order."""
     logit_models: tuple[str, ...] = ()
-    """Those whose class scores were logits, and are kept as the log-odds of their softmax."""
+    """The models whose class scores were logits, and are kept as the log-odds of their softmax."""
     constants: dict[str, str] = field(default_factory=dict)
     """Unused columns such as `split` and `model_version` that have one value. A merge compares them."""
     truth_ids: int = 0
-    """How many `truth_from` lists."""
+    """The number of ids that `truth_from` lists."""
     has_found_cluster: bool = False
-    """The cluster was found by its name."""
+    """Whether the cluster was only found by its name."""
     has_shuffled_buckets: bool = False
-    """Its buckets were renumbered at random when it was saved, so they match no other evaluation's."""
+    """Whether the buckets were renumbered at random on saving, and so match no other evaluation's."""
     doubts: tuple[Doubt, ...] = ()
-    """Those that only the rows or a merge could raise."""
+    """The doubts that only the rows or a merge could raise."""
     allowed: tuple[str, ...] = ()
     exclusions: tuple[Exclusion, ...] = ()
     tokens: tuple[str, ...] = ()
-    """A random one for each evaluation in it, by which a merge knows one that it is given twice."""
+    """A random token for each evaluation in the counts, by which a merge knows one that it gets twice."""
     sketches: dict[str, list[str]] = field(default_factory=dict)
-    """For each model, one of its ids in each shard."""
+    """For each model, a sketch of its ids in each shard."""
 
     def column(self, role: str) -> str:
+        """Name the user's column or columns for a role."""
         return ", ".join(self.columns.get(role, [role]))
 
 
@@ -81,21 +82,23 @@ SOURCES_KEPT = 5
 
 @dataclass(frozen=True)
 class RawCounts:
+    """All that is kept of a log: tables of counts that add up across shards, before labels are encoded."""
+
     settings: Settings
     origin: Origin
     cells: pl.DataFrame
-    """`model`, the keys, `truth`, `prediction` and the masses."""
+    """The confusion counts: `model`, the keys, `truth`, `prediction` and the masses."""
     dropped: pl.DataFrame | None = None
-    """`model`, the keys, the `column` that had no value, the `truth` if it is known, and `n`."""
+    """The rows left out: `model`, the keys, the `column` that had no value, any `truth`, and `n`."""
     scores: pl.DataFrame | None = None
     """A cell's columns, the `scored` column's number, and lists: `score` and the masses of each.
 
     A null `n` means one row for each score. With bins, `score` and `high` are a bin's extremes.
     """
     joint: pl.DataFrame | None = None
-    """The keys that all models share, `truth`, each model's answers, and the masses."""
+    """The paired answers: the keys that all models share, `truth`, each model's answers, and the masses."""
     pairs_dropped: bool = False
-    """The joint table passed its cap."""
+    """Whether the joint table passed its limit, and was given up."""
     joined: pl.DataFrame | None = None
     """With `truth_from`: the slices, whether it `listed` the rows' ids, and `n`."""
     slice_counts: pl.DataFrame | None = None
@@ -106,45 +109,50 @@ class RawCounts:
 
     @cached_property
     def truths(self) -> list[Any]:
-        """The distinct spellings."""
+        """The distinct spellings of the truth."""
         return distinct(self.cells["truth"])
 
     @cached_property
     def predictions(self) -> list[Any]:
+        """The distinct spellings of the prediction."""
         return distinct(self.cells["prediction"])
 
     @property
     def tables(self) -> dict[str, pl.DataFrame]:
+        """The tables that these counts have, by the name of their field."""
         names = ("cells", "dropped", "scores", "joint", "joined", "slice_counts")
         return {name: table for name in names if (table := getattr(self, name)) is not None}
 
 
 def answer_column(model: str) -> str:
+    """Name the column of the joint table that holds a model's prediction."""
     return f"prediction:{model}"
 
 
 def score_column(model: str, scored: int) -> str:
+    """Name the column of the joint table that holds one of a model's scores."""
     return f"score{scored}:{model}"
 
 
 def score_columns(joint: pl.DataFrame) -> list[str]:
+    """List the score columns of a joint table."""
     return [name for name in joint.columns if name.startswith("score")]
 
 
 def among(table: pl.DataFrame, *names: str) -> pl.DataFrame:
-    """Those of these columns that the table has."""
+    """Select those of these columns that the table has."""
     return table.drop(name for name in table.columns if name not in names)
 
 
 def distinct(column: pl.Series) -> list[Any]:
-    """On a short column, Python finds the distinct values before Polars has planned its query."""
+    """List a column's distinct values. On a short one, Python is done before Polars has planned a query."""
     if len(column) > 1000 or column.dtype.is_float():
         return column.unique().to_list()
     return list(dict.fromkeys(column.to_list()))
 
 
 def sizes(cells: pl.DataFrame, *keys: str) -> dict[tuple[Any, ...], int]:
-    """The rows for each combination of some keys. Like `distinct`, it leaves a short table to Python."""
+    """Count the rows for each combination of some keys. As in `distinct`, Python does a short table."""
     if cells.height > 1000:
         cells = cells.group_by(keys).agg(pl.col("n").sum())
     found: dict[tuple[Any, ...], int] = defaultdict(int)
@@ -156,7 +164,7 @@ def sizes(cells: pl.DataFrame, *keys: str) -> dict[tuple[Any, ...], int]:
 
 
 def add_up(table: pl.DataFrame) -> pl.DataFrame:
-    """One row for each combination of everything but the masses."""
+    """Sum the masses, leaving one row for each combination of all other columns."""
     masses = [name for name in MASSES if name in table.columns]
     keys, sums = table.drop(masses).columns, [pl.col(name).sum() for name in masses]
     if table.height < _WORTH_NUMBERING:
@@ -167,12 +175,13 @@ def add_up(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def has_too_many_scores(joint: pl.DataFrame) -> bool:
+    """Whether a joint table is too large to keep its scores."""
     columns = len(score_columns(joint))
     return columns > 0 and (joint.height * columns > MAX_JOINT_SCORES or joint.height > MAX_JOINT_ROWS)
 
 
 def within_caps(joint: pl.DataFrame, settings: Settings) -> pl.DataFrame | None:
-    """Pairs give up their scores, then the buckets of their ids, before they are given up."""
+    """Shrink a joint table to its limits by dropping its scores and then its ids' buckets, or give None."""
     if has_too_many_scores(joint):
         joint = add_up(joint.drop(score_columns(joint)))
     if joint.height > MAX_JOINT_ROWS and "bucket" in joint.columns and not settings.cluster:

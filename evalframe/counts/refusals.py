@@ -1,4 +1,4 @@
-"""The checks that counted values are usable, and the errors that say how to mend them."""
+"""Checks that the counted values are usable, and words the errors that say how to mend them."""
 
 import re
 from collections.abc import Sequence
@@ -21,6 +21,7 @@ _VALID = {
 
 
 def check_values(plan: Plan, cells: pl.DataFrame) -> None:
+    """Refuse the log if the aggregates of `Plan.checks` show an invalid count, weight or score."""
     for column in cells.columns:
         role = column.removeprefix("refused_")
         if role != column and cells[column].count():
@@ -41,6 +42,7 @@ def check_values(plan: Plan, cells: pl.DataFrame) -> None:
 
 
 def check_matches(plan: Plan, request: Request, joined: pl.DataFrame) -> None:
+    """Refuse the log if `truth_from` lists none of its ids, or lacks some that nothing accounts for."""
     matched, unlisted = (int(joined.filter(listed=side)["n"].sum()) for side in (True, False))
     column = plan.roles.name("id")
     if unlisted and not matched and not request.is_piece:
@@ -58,6 +60,7 @@ def check_matches(plan: Plan, request: Request, joined: pl.DataFrame) -> None:
 
 
 def missing_values(plan: Plan, dropped: pl.DataFrame, sources: Sequence[str]) -> InputError:
+    """Return the error for rows that lack a value, with the ways to deal with them."""
     totals = dict(dropped.group_by("column").agg(pl.col("n").sum()).sort("column").rows())
     gaps = " and ".join(f"{name!r} in {n:,} {'row' if n == 1 else 'rows'}" for name, n in totals.items())
     where = sources[0] if len(sources) == 1 else "The log"

@@ -1,4 +1,7 @@
-"""Counting inside Spark or DuckDB. Only counts come back."""
+"""Counts a log with general queries inside its engine, such as Spark or DuckDB. Only counts come back.
+
+Polars runs the same queries in the tests, where they are the reference for its fast paths.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -26,11 +29,11 @@ from evalframe.schema.spellings import as_text, clean, mixed_columns, stack
 from evalframe.utils import progress
 
 MAX_REMOTE_SCORES = 5_000_000
-"""Distinct scores that may come back to the driver."""
+"""The most distinct scores that may come back to the driver."""
 
 
 class _TooLargeError(Exception):
-    """A result would have more rows than may come back."""
+    """A query's result has more rows than may come back from the engine."""
 
 
 class _Answers(NamedTuple):
@@ -77,6 +80,7 @@ class _RemoteCounter:
         self._plan: Plan
 
     def count(self, part: Part) -> None:
+        """Count one part, with a query for its cells, one for its slices and one for each score."""
         frame = with_codes(self._engine, part.frame, self._discretizers)
         self._plan = plan = Plan(self._engine.ns, self._request, part.roles, frame.collect_schema())
         for columns in plan.model_columns:
@@ -93,6 +97,7 @@ class _RemoteCounter:
                 self._hashes.append(self._least_hashes(frame, len(spelled)))
 
     def finish(self, log: Log, parts: Sequence[Part]) -> RawCounts:
+        """Pair the models, and return the counts."""
         plan, collector = self._plan, self._collector
         with_scores = collector.pairs_scores and self._scores_read <= MAX_JOINT_SCORES
         try:
@@ -219,7 +224,7 @@ def _stacked(engine: Engine, frames: Sequence[AnyFrame]) -> AnyFrame:
 
 
 def _scores(plan: Plan, rows: AnyFrame, scored: int) -> Any:
-    """One column's scores in each cell, by value or by bin."""
+    """Build the query that counts one column's scores in each cell, by value or by bin."""
     ns = plan.ns
     rows = plan.masses.nonzero(rows).filter(ns.col("gap").is_null())
     keys = [*plan.score_keys, "scored"] if scored == TRUE_RANKS else plan.score_keys
@@ -231,7 +236,7 @@ def _scores(plan: Plan, rows: AnyFrame, scored: int) -> Any:
 
 
 def _check_same_rows(plan: Plan, cells: pl.DataFrame, scores: pl.DataFrame) -> None:
-    """Each query runs the source anew, and a sample or a live table may give other rows to each."""
+    """Refuse a source that gave other rows to two queries, as a sample or a live table may."""
     keys, whole = plan.score_keys, cells.filter(pl.col("gap").is_null())
     both = pl.concat([whole.select(*keys, "n"), scores.select(*keys, -pl.col("n"))], how="vertical_relaxed")
     if add_up(both.drop("bucket", strict=False))["n"].ne(0).any():
@@ -242,7 +247,7 @@ def _check_same_rows(plan: Plan, cells: pl.DataFrame, scores: pl.DataFrame) -> N
 
 
 def _by_example(plan: Plan, rows: AnyFrame, models: int, with_scores: bool) -> tuple[Any, list[str]]:
-    """From rows with an `id`, one row for each example, and the names of its models' columns.
+    """Pivot rows with an `id` into one for each example, and list the columns of the models' answers.
 
     `most` is above 1 where an id repeats; `differs_<name>` marks values on which the models disagree.
     """

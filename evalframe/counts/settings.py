@@ -1,4 +1,4 @@
-"""What a log was counted by. It must agree between shards for their counts to add up."""
+"""Defines `Settings`, which must agree between shards for their counts to add up."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,13 +18,15 @@ MAX_BUCKETED_CELLS = 100_000_000
 
 @dataclass(frozen=True)
 class Settings:
+    """What a log was counted by: the roles that it has, and the arguments that change its counts."""
+
     fold: bool = False
     repeat: bool = False
     by: tuple[str, ...] = ()
     weight: bool = False
     id: bool = False
     prediction: Literal["logged", "cut", "top"] = "logged"
-    """Read from the log, made by cutting a score, or the class with the top score."""
+    """Whether the prediction is read from the log, made by cutting a score, or the top-scoring class."""
     score: Literal["single", "classes"] | None = None
     score_labels: tuple[str, ...] = ()
     threshold: float | None = None
@@ -34,22 +36,23 @@ class Settings:
     cluster: bool = False
     abstain: tuple[Label, ...] = ()
     missing: Literal["abstain"] | None = None
-    """Set when a blank prediction is an abstention."""
+    """This is set when a blank prediction is an abstention."""
     buckets: bool = False
-    """The tables have a `bucket`: of the cluster or, in a log with repeats and no cluster, of the id."""
+    """Whether the tables have a `bucket`: of the cluster or, with repeats and no cluster, of the id."""
     explore: tuple[str, ...] = ()
     multilabel: bool = False
     separator: str | None = None
     truth_flags: tuple[str, ...] = ()
-    """The tags, if each has a column of its own; `answer_flags` likewise."""
+    """The labels of the truth, if each has a 0/1 flag of its own. `answer_flags` are the prediction's."""
     answer_flags: tuple[str, ...] = ()
     thresholds: tuple[float, ...] = ()
-    """One for each of the `score_labels`, if they differ."""
+    """A threshold for each of the `score_labels`, if they differ."""
     prevalence: float | None = None
-    """The share of the positive class that the counts are reweighted to once they are settled."""
+    """The share of the positive class that the counts are reweighted to once their labels are encoded."""
 
     @classmethod
     def of(cls, request: Request, roles: Roles) -> "Settings":
+        """Derive the settings from a request and the roles that were found for it."""
         by_class = bool(roles.score_labels)
         multilabel = is_multilabel(request, roles)
         derived: Any = "top" if by_class and request.threshold is None and not multilabel else "cut"
@@ -90,17 +93,21 @@ class Settings:
 
     @property
     def slice_keys(self) -> list[str]:
+        """The names of the slice columns in the tables."""
         return [f"slice_{at}" for at in range(len(self.by))]
 
     @property
     def most_cells(self) -> int:
+        """The limit on the number of cells."""
         return MAX_BUCKETED_CELLS if self.buckets else MAX_CELLS
 
     @property
     def may_abstain(self) -> bool:
+        """Whether some predictions may count as abstentions."""
         return bool(self.abstain or self.missing)
 
     def is_abstention(self, prediction: object) -> bool:
+        """Whether this spelling of a prediction means that the model gave no answer."""
         is_blank = self.missing is not None and is_missing(prediction, self.labels or ())
         return is_blank or fold_case(key_of(prediction)) in self._abstain_keys
 
@@ -122,6 +129,6 @@ def _thresholds(request: Request, labels: Sequence[str], multilabel: bool) -> tu
 
 
 def plain(label: Any) -> Any:
-    """A NumPy scalar or other object as a value that JSON can hold."""
+    """Convert a NumPy scalar or other object to a value that JSON can hold."""
     label = label.item() if hasattr(label, "item") else label
     return label if isinstance(label, Label | None) else str(label)

@@ -1,4 +1,4 @@
-"""A saved evaluation renumbers its buckets in secret.
+"""Renumbers the buckets of a saved evaluation in secret.
 
 The bucket of a name is public arithmetic, and in a small log a bucket holds one person. Only whoever has the
 file's key, if it has one, can put the numbers back.
@@ -19,16 +19,20 @@ Tables = dict[str, pl.DataFrame]
 
 @dataclass(frozen=True)
 class Shuffle:
+    """A secret permutation of the buckets, which a key can reproduce from the public salt."""
+
     salt: bytes
     seed: bytes
 
     @classmethod
     def new(cls, key: str | None) -> "Shuffle":
+        """Draw a permutation. Without a key, nobody can undo it."""
         salt = os.urandom(16)
         return cls(salt, os.urandom(32) if key is None else _seed(key, salt))
 
     @classmethod
     def reopened(cls, public: dict[str, str], key: str, where: str) -> "Shuffle":
+        """Rebuild a saved file's permutation from its key, or refuse a wrong key."""
         salt = bytes.fromhex(public["salt"])
         if (shuffle := cls(salt, _seed(key, salt))).public != public:
             raise InputError(f"{where} was not saved with this {argument('key')}. Give its own, or none.")
@@ -36,17 +40,18 @@ class Shuffle:
 
     @property
     def public(self) -> dict[str, str]:
-        """What the file holds, so that a key can be checked."""
+        """The salt and a check value, which the file holds so that a key can be verified."""
         return {"salt": self.salt.hex(), "check": self._hash("check").hex()}
 
     def renumbered(self, tables: Tables) -> Tables:
-        """Sorted too, since the order of the rows would show the old numbers."""
+        """Permute the tables' buckets, and sort by them, since the row order would show the old numbers."""
         return {
             name: _with(table, self._order(name)).sort("bucket") if "bucket" in table else table
             for name, table in tables.items()
         }
 
     def restored(self, tables: Tables) -> Tables:
+        """Undo `renumbered`."""
         return {
             name: _with(table, self._order(name).arg_sort()) if "bucket" in table else table
             for name, table in tables.items()

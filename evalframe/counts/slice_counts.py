@@ -1,6 +1,7 @@
-"""Tiles: the cells again, for each value of each explored column and for each pair of such values.
+"""Counts the cells again, for each value of each explored column and for each pair of such values.
 
-A tile's `first` and `second` are the numbers of its two conditions; they are equal where there is one.
+In these slice counts, `first` and `second` are the numbers of a row's two conditions. They are equal where
+there is only one.
 """
 
 from collections.abc import Iterable, Sequence
@@ -17,12 +18,12 @@ from evalframe.counts.raw import MASSES, among
 from evalframe.rows.engines.protocol import AnyFrame, Engine
 
 BUCKETS = 64
-"""Tiles are many, so they keep fewer buckets than cells do."""
+"""Slice counts are many, so they keep fewer buckets than cells do."""
 _PAIR = 1 << 16
 
 
 def sampled(batches: Iterable[pl.DataFrame]) -> list[pl.DataFrame]:
-    """Rows from all over, in flat memory. Every row, if there are few."""
+    """Sample rows evenly from a stream of batches, in flat memory. A short stream is kept whole."""
     rng, kept, chance = np.random.default_rng(0), list[pl.DataFrame](), 1.0
     for batch in batches:
         if (rows := sum(map(len, kept)) + chance * batch.height) > 2 * SAMPLE_ROWS:
@@ -36,6 +37,7 @@ def sampled(batches: Iterable[pl.DataFrame]) -> list[pl.DataFrame]:
 
 
 def keys_of(plan: Plan) -> list[str]:
+    """List the keys of the slice counts, which are those of the cells without folds and repeats."""
     return [key for key in plan.cell_keys if key not in ("fold", "repeat")]
 
 
@@ -46,7 +48,7 @@ def _in_few_buckets(plan: Plan, rows: Any) -> Any:
 def count_locally(
     plan: Plan, rows: pl.DataFrame, numbering: Numbering, discretizers: Sequence[Discretizer]
 ) -> pl.DataFrame:
-    """An array with a slot for each tile of a pair of columns beats a group-by severalfold."""
+    """Count the slices of rows in memory, in an array for each pair of columns, which beats a group-by."""
     coarser = numbering.merged(_in_few_buckets(plan, numbering.legend[keys_of(plan)]))
     cells, cell = coarser.legend, coarser.numbers.astype(np.intp)
     codes = [rows[role].to_numpy() for role in plan.roles.numbered("explore")]
@@ -91,7 +93,7 @@ def general_query(engine: Engine, plan: Plan, rows: AnyFrame) -> AnyFrame:
 
 
 def unpacked(table: pl.DataFrame) -> pl.DataFrame:
-    """The result of `remote_query`."""
+    """Split the `pair` in the result of `general_query` into `first` and `second`."""
     pair = pl.col("pair").cast(pl.Int64)
     return table.with_columns(
         first=(pair // _PAIR).cast(pl.Int32), second=(pair % _PAIR).cast(pl.Int32)

@@ -1,4 +1,4 @@
-"""The tags in the texts that stand for sets, found without ever building cases times labels."""
+"""Decodes the texts that stand for sets of tags, without ever building a matrix of cases by labels."""
 
 import json
 import re
@@ -22,7 +22,7 @@ _ITEM = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^\s,\[\]{}()][^,\[\]{}()]*"""
 
 
 class Entries(NamedTuple):
-    """Row `rows[i]` of a column has the tag `words[tags[i]]`."""
+    """A sparse matrix of tags: row `rows[i]` of a column has the tag `words[tags[i]]`."""
 
     height: int
     rows: Any
@@ -31,6 +31,7 @@ class Entries(NamedTuple):
 
 
 def entries_of(texts: pl.Series, flags: Sequence[str], separator: str | None) -> Entries:
+    """Decode a column of sets. `flags` are the labels of the bits, in sets that were encoded from flags."""
     is_flagged = texts.str.starts_with(tags.FLAGGED).fill_null(False)
     bodies = texts.str.slice(1)
     rows, found, words = _of_lists(bodies.set(is_flagged, None) if flags else bodies, separator)
@@ -93,7 +94,7 @@ def _unquoted(word: str) -> str:
 
 
 def spelled_alike(truths: pl.Series, settings: Settings) -> list[str]:
-    """The same text for the same set."""
+    """Respell each truth so that equal sets of tags have equal texts."""
     entries = entries_of(truths, settings.truth_flags, settings.separator)
     found: list[set[str]] = [set() for _ in truths]
     words = [str(key_of(word)) for word in entries.words]

@@ -1,4 +1,4 @@
-"""What counting does differently for a log with one label per case and for a multilabel log.
+"""Decides what counting does differently for a single-label log and for a multilabel one.
 
 A set of tags is counted as one text, so most of counting is the same for both. The rest is here.
 """

@@ -1,1 +1,1 @@
-"""Doubts about a log, and hints for it. Nothing here changes a figure."""
+"""Looks for signs that a log would give a misleading figure. It raises doubts, and changes no figure."""

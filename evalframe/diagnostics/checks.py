@@ -1,4 +1,4 @@
-"""Where doubts are raised: on a log's rows while it is open, and on its counts once they are settled."""
+"""Runs the checks for doubts: on a log's rows while it is open, and on its counts once they are encoded."""
 
 from dataclasses import replace
 
@@ -32,13 +32,13 @@ def counted(log: Log, request: Request) -> RawCounts:
 
 
 def checked(counts: RawCounts) -> Tally:
-    """Settle counts, and refuse them if they raise a doubt that their origin does not allow."""
+    """Encode the labels of some counts, and refuse them if they raise a doubt that is not allowed."""
     tally = encode_labels(counts)
     return replace(tally, doubts=resolved(_doubts_of(tally), counts.origin.allowed))
 
 
 def reopened(counts: RawCounts) -> Tally:
-    """Settle stored counts. They always open, so any new doubt about them is only a finding."""
+    """Encode the labels of stored counts. They always open, so any new doubt about them is only a finding."""
     tally, stored = encode_labels(counts), counts.origin.doubts
     doubts = _doubts_of(tally)
     allowed = {*counts.origin.allowed, *(doubt.code for doubt in doubts if doubt not in stored)}

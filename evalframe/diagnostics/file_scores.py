@@ -1,4 +1,4 @@
-"""Signs that one model's score means one thing in one file and another in the next. Pooled, neither shows."""
+"""Detects a score that means one thing in one file and another in the next, which pooling would hide."""
 
 import math
 from collections.abc import Iterator
@@ -19,14 +19,17 @@ _MOST_PRIORS = 10
 
 
 class _Scores(NamedTuple):
+    """What the scores in the first rows of one file look like."""
+
     file: LogFile
     z: float
-    """Of their rank correlation with one class."""
+    """The z statistic of their rank correlation with one class."""
     outside: float
     """The share that lie outside 0 to 1."""
 
 
 def doubts(sample: RowSample, request: Request) -> Iterator[Doubt]:
+    """Yield a doubt for each file whose scores run against the first file's, or are on another scale."""
     if request.score is None or sample.roles.tagged or sample.roles.has_vectors:
         return
     found = [each for each in _of_each_file(sample) if abs(each.z) > _LEAST_Z]
@@ -41,7 +44,7 @@ def doubts(sample: RowSample, request: Request) -> Iterator[Doubt]:
 
 
 def _of_each_file(sample: RowSample) -> Iterator[_Scores]:
-    """For the first row's model and class. Sorted scores were cut into files by their size."""
+    """Describe each file's scores for the first row's model and class, unless they are sorted."""
     side = sample.roles.positions.get("prediction_0", sample.truth)
     model = name_at(sample.keys["model"]) if "model" in sample.keys else None
     if side is None or sample.answer is None:

@@ -1,4 +1,4 @@
-"""Unused columns that would add to the results. One is named only if its name and its rows both fit."""
+"""Finds unused columns that would add to the results. One is named only if its name and its rows fit."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,7 +15,7 @@ _ROWS = 200
 
 
 def of(samples: Sequence[RowSample], request: Request) -> dict[str, str]:
-    """The column for each argument."""
+    """Return the unused column that could be passed as `score`, and as `id`, where exactly one could."""
     found: dict[str, set[str | None]] = {}
     with suppress(*UNREADABLE):
         if samples and not request.wide_models:
@@ -25,7 +25,7 @@ def of(samples: Sequence[RowSample], request: Request) -> dict[str, str]:
 
 
 def _score(sample: RowSample, request: Request) -> str | None:
-    """The one column that is named after the positive class, or that the predictions are a cut of."""
+    """Find the one column that is named after the positive class, or that the predictions are a cut of."""
     roles = sample.roles
     named = [at for at, name in roles.unused.items() if is_called(name, "score")]
     if not named or roles.tagged or "prediction_0" not in roles.positions or sample.truth is None:
@@ -56,7 +56,7 @@ def _score(sample: RowSample, request: Request) -> str | None:
 
 
 def _id(samples: Sequence[RowSample]) -> str | None:
-    """Its first value must occur once for each of several models, with one truth."""
+    """Find an id column whose first value occurs once for each of several models, with one truth."""
     names = {
         None if each.id is None or each.truth is None else each.roles.header[each.id] for each in samples
     }

@@ -1,4 +1,4 @@
-"""Signs that a log pools what must be kept apart: models, copies of its cases, or training and test rows."""
+"""Detects a log that pools what must be kept apart: models, copies of cases, or training and test rows."""
 
 import math
 import re
@@ -28,11 +28,11 @@ _MAYBE_MODEL = re.compile(
     "[.]?(method|approach|arch|architecture|network|system|engine|predictor|detector|learner|scorer|pipeline"
     f"|workflow|config|variant|version|experiment|exp|run|trial|arm|candidate|step|prompt){NAME_SUFFIX}"
 )
-"""Those that may as well be a payment's method or an app's version, so that the rows must bear them out."""
+"""These names may as well be a payment's method or an app's version, so the rows must bear them out."""
 _OCCASION = re.compile(
     "(eye|ear|side|laterality|view|projection|visit|timepoint|slice|frame|lead|scan|day)(id|no|number|position|name)?"
 )
-"""Those under which one person has several cases."""
+"""These are the names of columns under which one person has several cases."""
 _MANY_CELLS = 100_000
 _ROWS_A_MODEL = 5
 """With fewer rows for each value, a column such as `epoch` or `seed` describes single rows."""
@@ -43,6 +43,7 @@ _FEWEST_CASES = 20
 def doubts(
     samples: Mapping[RowSample, Sequence[NamedColumn]], request: Request, counts: RawCounts
 ) -> Iterator[Doubt]:
+    """Run the mixed-log check on the counts, and on each source's sample and named columns."""
     if samples:
         yield from _of_keys(request, counts)
     for sample, named in samples.items():
@@ -53,7 +54,7 @@ def doubts(
 
 
 def _of_keys(request: Request, counts: RawCounts) -> Iterator[Doubt]:
-    """Folds, repeats and slices are counted, so their values are all known."""
+    """Check the folds, repeats and slices, whose values are all known from the counts."""
     cells, origin = counts.cells, counts.origin
     columns: dict[str, tuple[str, str | None]] = (
         {"fold": (origin.column("fold"), None)} if counts.settings.fold else {}
@@ -78,7 +79,7 @@ def _has_equal(counts: RawCounts, key: str, *within: str) -> bool:
     if cells.height > _MANY_CELLS:
         if len(ends := {cells[key].min(), cells[key].max()}) == 1:
             return False
-        # Two values mostly settle it, at a small part of the cost.
+        # Two values mostly decide it, at a small part of the cost.
         some = sizes(cells.filter(pl.col(key).is_in(ends)), "model", key)
         if len({(model, n) for (model, _), n in some.items()}) == 2 * cells["model"].n_unique():
             return False
@@ -93,7 +94,7 @@ def _has_equal(counts: RawCounts, key: str, *within: str) -> bool:
 
 
 def _of_repeats(counts: RawCounts) -> Iterator[Doubt]:
-    """A column that is only called `repeat`, as for repeat customers, splits the cases and repeats none."""
+    """Check that a column found as `repeat` does repeat the cases, as one of repeat customers does not."""
     rows, column = sizes(counts.cells, "model", "repeat"), counts.origin.column("repeat")
     most: dict[str, int] = {}
     for (model, _), n in rows.items():
@@ -111,7 +112,7 @@ def _of_repeats(counts: RawCounts) -> Iterator[Doubt]:
 
 
 def _as_runs(column: str, request: Request, counts: RawCounts, slice: str | None = None) -> str:
-    """The ways to keep a column's values apart."""
+    """Word the ways to keep a column's values apart."""
     ways = []
     if "model" not in counts.origin.columns and not request.wide_models:
         ways.append(f"If they are models, pass {suggested('model', column)}.")
@@ -123,6 +124,8 @@ def _as_runs(column: str, request: Request, counts: RawCounts, slice: str | None
 
 
 class _MixedLogCheck:
+    """The mixed-log check on one source."""
+
     def __init__(self, sample: RowSample, request: Request, counts: RawCounts) -> None:
         self._sample, self._request, self._counts = sample, request, counts
         self._roles, self._may_pool = sample.roles, request.model is None
@@ -141,7 +144,7 @@ class _MixedLogCheck:
                 )
 
     def of_rows(self) -> Iterator[Doubt]:
-        """Columns of any name are tried on samples. Repeated cases get the first explanation that fits."""
+        """Try columns of any name on samples of rows. Repeated cases get the first explanation that fits."""
         sample, header = self._sample, self._roles.header
         unused = sample.candidates([at for at, name in self._roles.unused.items() if _is_suspect(name)])
         keys = self._suspect_keys() if self._compares else {}
@@ -160,7 +163,7 @@ class _MixedLogCheck:
             yield from found if found is not None else self._of_ids() if has_repeated_ids else ()
 
     def _suspect_keys(self) -> dict[int, str]:
-        """The folds and slices that may each hold the same cases, by position."""
+        """Return the folds and slices that may each hold the same cases, by position."""
         sample = self._sample
         return {
             at: role
@@ -169,7 +172,7 @@ class _MixedLogCheck:
         }
 
     def _by_column(self, table: pl.DataFrame, keys: dict[int, str], unused: list[int]) -> list[Doubt] | None:
-        """None if no cases repeat. Empty if they do, and an argument has settled that."""
+        """Explain repeated cases by a column: None if none repeat, and empty if an argument allows it."""
         sample, header = self._sample, self._roles.header
         cases = sample.cases(table)
         runs, groups = (
@@ -237,7 +240,7 @@ class _MixedLogCheck:
         return suggested("cluster", column) if column else argument("cluster")
 
     def _by_file(self) -> list[Doubt] | None:
-        """As `_by_column`."""
+        """Explain repeated cases by the files that hold them, with a result as in `_by_column`."""
         sample, files = self._sample, self._sample.probe.files
         if len(heads := sample.of_files) < 2:
             return None
@@ -291,7 +294,7 @@ def _is_suspect(column: str) -> bool:
 
 
 def _groups(values: Array, most: int) -> list[Array]:
-    """The rows of each of the first few values."""
+    """List the row indices of each of the first few distinct values."""
     found, rest = list[Array](), np.arange(len(values))
     while len(rest) and len(found) < most:
         is_own = values[rest] == values[rest[0]]

@@ -1,4 +1,4 @@
-"""Files that hold a model each: whether their paths say so, and the path that would name the models."""
+"""Tells whether the paths of files say that each holds a model, and finds the path that names them."""
 
 import re
 from collections.abc import Sequence
@@ -9,11 +9,11 @@ from evalframe.errors import InputError
 from evalframe.sources.paths import LogFile, expand
 
 _NO_WORD = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|[0-9a-f]{16,}|\d+|(\.[a-z]\w*)+$")
-"""A unique name, a number or a suffix."""
+"""This matches a unique name, a number or a suffix."""
 
 
 def differ_in_a_word(one: LogFile, other: LogFile) -> bool:
-    """As those of two models do, and those of numbered shards, folds and days do not."""
+    """Whether two paths differ in a word, as two models' do and numbered shards' or days' do not."""
     ours, theirs = (_NO_WORD.sub("", _with_fields(file)) for file in (one, other))
     return ours != theirs
 
@@ -21,7 +21,7 @@ def differ_in_a_word(one: LogFile, other: LogFile) -> bool:
 def with_model_field(
     one: LogFile, other: LogFile, files: Sequence[LogFile], are_all_alike: bool
 ) -> str | None:
-    """A path with `{model}` at the one step where two files differ, if it matches exactly these files.
+    """Find a path with `{model}` at the one step where two files differ, that matches just these files.
 
     A file's name may hold a fold as well as a model, so it is the model's only if all hold the same cases.
     """
@@ -45,7 +45,7 @@ def with_model_field(
 
 
 def _with_fields(file: LogFile) -> str:
-    """Its path, with `{field}` for each step that is one."""
+    """Return a file's path, with `{field}` for each step that is one."""
     steps = file.path.split("/")
     for field, value in file.fields.items():
         for at in [at for at, step in enumerate(steps) if step == value][-1:]:

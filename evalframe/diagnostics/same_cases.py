@@ -1,4 +1,4 @@
-"""Whether two runs of rows are the same cases, beyond what chance or a study's design would explain."""
+"""Tests whether two runs of rows are the same cases, beyond what chance or a study's design explains."""
 
 import math
 from typing import NamedTuple
@@ -11,40 +11,43 @@ _MOST_COMPARED = 5000
 _LOG_ORDERS = math.log(1e5)
 """Two runs count as the same if they agree on one of at least this many orders of their truths."""
 _LEAST_SHARED = 0.1
-"""Of the shorter run's ids."""
+"""Runs are aligned by id if they share at least this much of the shorter one's ids."""
 _LONGEST_LAG = 16
 _SURPRISES_A_CLASH = 20
 """A few truths may differ, as when an answer key was mended between two models' runs."""
 
 
 class Cases(NamedTuple):
-    """Some rows in their order, as hashes."""
+    """Some rows in their order, with their truths, answers and ids as hashes."""
 
     truth: Array
     answer: Array
     ids: Array | None
     are_numbered: bool = False
-    """The ids are ascending integers, as row numbers are, so they name no case."""
+    """Whether the ids are ascending integers, as row numbers are, and so name no case."""
     is_designed: bool = False
-    """The truth follows a pattern in those numbers, which a subset of the rows need not show."""
+    """Whether the truth follows a pattern in those numbers, which a subset of the rows need not show."""
 
     def take(self, rows: Array | slice) -> "Cases":
+        """Select some of the rows."""
         ids = None if self.ids is None else self.ids[rows]
         return self._replace(truth=self.truth[rows], answer=self.answer[rows], ids=ids)
 
     def numbered(self, numbers: Array) -> "Cases":
-        """With ids that are these row numbers."""
+        """Mark the ids as row numbers, given those numbers."""
         firsts = np.unique(numbers, return_index=True)[1][:_MOST_COMPARED]
         return self._replace(are_numbered=True, is_designed=not _is_irregular(self.truth[firsts], 0))
 
 
 class Match(NamedTuple):
+    """The finding that two runs of rows are the same cases."""
+
     is_copy: bool
-    """The answers are the same too."""
+    """Whether the answers are the same too."""
 
 
 def match(one: Cases, other: Cases, is_suspect: bool) -> Match | None:
-    """Rows are aligned by id where they share ids, and otherwise by position.
+    """Return a `Match` if two runs are the same cases, aligned by id if they share ids or else by position.
 
     Truths that are sorted or alternate agree by design, so they count only with a second sign: ids that name
     cases, or a name that `is_suspect` over as many rows with other answers.
@@ -72,7 +75,7 @@ def match(one: Cases, other: Cases, is_suspect: bool) -> Match | None:
 
 
 def _is_irregular(truth: Array, clashes: int) -> bool:
-    """Whether another run could match this order, but for so many rows, by neither chance nor design."""
+    """Whether neither chance nor design would let another run match this order in all but `clashes` rows."""
     codes = _one_period(np.unique(truth, return_inverse=True)[1])
     surprises = _surprises(codes)
     # Each row that is out of the pattern makes two surprises.
@@ -81,7 +84,7 @@ def _is_irregular(truth: Array, clashes: int) -> bool:
 
 
 def _log_orders(sizes: Array | list[int]) -> float:
-    """The logarithm of the multinomial coefficient."""
+    """Return the logarithm of the multinomial coefficient."""
     return math.lgamma(sum(sizes) + 1) - sum(math.lgamma(size + 1) for size in sizes)
 
 
@@ -92,7 +95,7 @@ def _one_period(codes: Array) -> Array:
 
 
 def _surprises(codes: Array) -> int:
-    """The rows whose class has been seen, and is not that of the row so far back as best predicts it."""
+    """Count the rows whose class was seen before, but is not the one at the lag that predicts best."""
     classes, firsts = np.unique(codes, return_index=True)
     is_seen = np.ones(len(codes), bool)
     is_seen[firsts] = False

@@ -1,4 +1,4 @@
-"""A few thousand rows of a source, of any size, chosen so that cases which it holds twice are there twice."""
+"""Samples a few thousand rows of a source, so that cases which it holds twice are in the sample twice."""
 
 import re
 from collections import defaultdict
@@ -38,7 +38,7 @@ UNREADABLE = (InputError, *READ_ERRORS)
 
 
 class RowSample:
-    """Its columns are positions in the source's header, and tables name them with `name_at`."""
+    """Samples of one source's rows. Columns are positions in its header, named in tables by `name_at`."""
 
     def __init__(self, probe: Probe, request: Request, counts: RawCounts) -> None:
         self.probe, self.roles, self._counts = probe, probe.roles, counts
@@ -57,7 +57,7 @@ class RowSample:
 
     @cached_property
     def id(self) -> int | None:
-        """An unused column that is called like the id of a case. An unnamed index is the last choice."""
+        """The unused column that is named like the id of a case, if any. An unnamed index comes last."""
         named = [at for at, name in self.roles.unused.items() if _ID.fullmatch(loose(name))]
         unnamed = [at for at in named if re.fullmatch(r"(unnamed:\d)?", loose(self.roles.header[at]))]
         # Of an index with several levels, the last names the row.
@@ -65,10 +65,11 @@ class RowSample:
 
     @property
     def has_two_numbered_classes(self) -> bool:
+        """Whether every truth and prediction is 0 or 1."""
         return all(key_of(label) in (0, 1) for label in (*self._counts.truths, *self._counts.predictions))
 
     def candidates(self, first: Sequence[int]) -> list[int]:
-        """The unused columns with few values. Those in `first` come first, and then those of text."""
+        """List the unused columns with few values. Those in `first` come first, and then those of text."""
         unused = [*dict.fromkeys([*first, *self.roles.unused])][:_MOST_PEEKED]
         rows = self.probe.sample(_PEEK_ROWS) if (unused := [at for at in unused if at != self.id]) else []
         values = {at: [row[at] for row in rows if at < len(row)] for at in unused}
@@ -87,7 +88,7 @@ class RowSample:
         return few[:_MOST_CANDIDATES]
 
     def tables(self, columns: Sequence[int]) -> Iterator[pl.DataFrame]:
-        """Samples that also hold these columns: the first rows, and then what a longer source has beyond."""
+        """Yield samples that also hold these columns: the first rows, and then telling later ones."""
         positions = self._positions(columns)
         with suppress(*UNREADABLE):
             yield (head := self._head(*positions))
@@ -124,7 +125,7 @@ class RowSample:
     def _after_changes(
         self, head: pl.DataFrame, positions: list[int], columns: Sequence[int]
     ) -> Iterator[pl.DataFrame]:
-        """The first rows, with those that follow the first change in a column that is constant in them."""
+        """Yield the first rows together with those after the first change in a column constant in them."""
         constant = [at for at in columns if head[name_at(at)].n_unique() == 1 and head[name_at(at)].count()]
         last = self.probe.last_row(constant) if constant else None
         firsts = {name: str(head[name][0]) for name in map(name_at, constant)}
@@ -141,7 +142,7 @@ class RowSample:
 
     @cached_property
     def of_files(self) -> dict[int, pl.DataFrame]:
-        """The first rows of some files, by their place among all."""
+        """The first rows of some of the files, by each file's index."""
         files, found = self.probe.files, {}
         for at in _telling(files) if len(files) > 1 else ():
             with suppress(*UNREADABLE):
@@ -149,7 +150,7 @@ class RowSample:
         return {at: rows for at, rows in found.items() if rows.height}
 
     def cases(self, table: pl.DataFrame) -> Cases:
-        """Of the table's rows, which must have a truth."""
+        """Reduce a sample's rows, which must have a truth, to `Cases`."""
         truth, answer, ids = (hashes(table, [at]) for at in (self.truth, self.answer, self.id))
         if self.id is None:
             return Cases(truth, answer, None)
@@ -161,7 +162,7 @@ class RowSample:
 
 
 def hashes(table: pl.DataFrame, columns: Sequence[int | None]) -> Array:
-    """One for each row's values of some columns."""
+    """Hash each row's values in some columns."""
     names = list(dict.fromkeys(name_at(at) for at in columns if at is not None))
     return table[names].hash_rows().to_numpy() if names else np.zeros(table.height, np.uint64)
 
@@ -185,7 +186,7 @@ def _unlike(values: dict[str, str]) -> Query:
 
 
 def _telling(files: Sequence[LogFile]) -> list[int]:
-    """Of many files: the first few, those whose paths end as the first one's does, and some of one size."""
+    """Choose among many files: the first few, those with paths like the first's, and some of one size."""
     indices = list(range(len(files)))
     if len(files) <= _ALL_FILES:
         return indices

@@ -1,4 +1,4 @@
-"""Signs that lists of labels are batches of cases or the tokens of a sentence, and no sets of tags."""
+"""Detects lists of labels that are batches of cases or the tokens of a sentence, and not sets of tags."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,7 @@ _ROWS = 200
 
 
 def doubts(sample: RowSample) -> Iterator[Doubt]:
-    """Each true list is as long as its prediction, and many repeat a label."""
+    """Yield a doubt if each true list is as long as its prediction, and many repeat a label."""
     roles, sides = sample.roles, ("truth", "prediction_0")
     if not all(roles.tagged.get(side) == () and side in roles.positions for side in sides):
         return

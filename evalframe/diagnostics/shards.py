@@ -1,4 +1,4 @@
-"""Signs that shards cannot be merged: they hold the same cases, unlike rows, or unmatched clusters."""
+"""Detects shards that must not be merged: they hold the same cases, unlike rows, or unmatched clusters."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -15,6 +15,7 @@ from evalframe.schema.spellings import stack
 
 
 def doubts(shards: Sequence[RawCounts], merged: RawCounts) -> Iterator[Doubt]:
+    """Yield every doubt about merging these shards."""
     origins = [shard.origin for shard in shards]
     if max(Counter(token for origin in origins for token in origin.tokens).values(), default=0) > 1:
         refusal = "One evaluation is given twice, perhaps within an earlier merge. Give each once."
@@ -32,7 +33,7 @@ def doubts(shards: Sequence[RawCounts], merged: RawCounts) -> Iterator[Doubt]:
 
 
 def unlike(shards: Sequence[RawCounts]) -> Iterator[Doubt]:
-    """What would be a doubt about the whole log, though no shard holds both sides of it."""
+    """Yield what would be a doubt about the whole log, though no one shard holds both sides of it."""
     origins = [shard.origin for shard in shards]
     for model in dict.fromkeys(model for origin in origins for model in origin.logit_models):
         if any(model not in each.origin.logit_models and model in each.cells["model"] for each in shards):

@@ -1,4 +1,4 @@
-"""Signs that a log holds rows that its model was trained on, among those that test it."""
+"""Detects rows that a model was trained on, among those that test it."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -26,7 +26,10 @@ def is_split(column: str) -> bool:
 
 
 def are_mixed(column: str, values: Collection[object]) -> bool:
-    """Under any name, if all its values are parts of a split. Under a split's name, if one is training."""
+    """Whether a column holds both training rows and others.
+
+    Under a split's name, one value for training is enough. Under any other, all must be parts of a split.
+    """
     parts = [
         " ".join(words_of(str(value))) for value in islice(values, 100) if str(value or "").strip() != column
     ]
@@ -38,6 +41,7 @@ def are_mixed(column: str, values: Collection[object]) -> bool:
 
 
 def of_column(column: str, values: Iterable[object], request: Request, slice: str | None = None) -> Doubt:
+    """Return the doubt about a column that mixes training rows with others."""
     apart = (
         "read them apart, by that slice"
         if slice
@@ -53,7 +57,7 @@ def of_column(column: str, values: Iterable[object], request: Request, slice: st
 
 
 def of_file_names(files: Sequence[LogFile]) -> Iterator[Doubt]:
-    """A path's fields are columns, and are judged as such."""
+    """Yield a doubt if the files' names show both training and test rows. Fields are judged as columns."""
     start = commonprefix([file.path for file in files]).rfind("/") + 1
     sides: dict[bool, LogFile] = {}
     if not any("train" in file.path[start:].lower() or not file.path.isascii() for file in files):

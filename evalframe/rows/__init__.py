@@ -1,1 +1,1 @@
-"""A table as rows that can be counted: columns named by role, values tidied, and the truth joined."""
+"""Turns opened tables into `Rows`, by rules that are written once for every engine."""

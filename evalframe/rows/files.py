@@ -1,4 +1,4 @@
-"""Many files as few scans."""
+"""Groups many files into few scans, each of which becomes a `Part` of the log."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -29,13 +29,18 @@ _PART_FILES = 2000
 
 
 class FileParts:
+    """Makes the parts of a log from its files, and checks that all of them have the same roles."""
+
     def __init__(self, opener: Opener, request: Request, assign: Assign) -> None:
         self._opener, self._request, self._assign = opener, request, assign
         self._roles: dict[tuple[str, ...], Roles] = {}
         self._first: tuple[str, Roles] | None = None
 
     def hopeful(self, files: Sequence[LogFile]) -> list[Part]:
-        """Parquet files are taken to match the first of their batch: Polars refuses those that don't."""
+        """Group files into parts, taking Parquet files to match the first of their batch.
+
+        Polars refuses those that do not, and the part is then split.
+        """
         parts = []
         for batch in _batches(files):
             is_parquet = batch[0].format == "parquet" and not batch[0].is_packed
@@ -150,7 +155,7 @@ def _of_delta(file: LogFile) -> Iterator[Doubt]:
 
 
 def _refuse_shadowed(file: LogFile, columns: set[str]) -> None:
-    """A `{field}` and a column of one name may disagree; a Hive folder only repeats its column."""
+    """Refuse a `{field}` that has a column's name, since they may disagree. Hive's folders cannot."""
     for name in file.fields:
         if loose(name) in columns and f"{name}=" not in file.path:
             raise InputError(

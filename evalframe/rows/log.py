@@ -1,4 +1,4 @@
-"""What any source becomes: lazy frames whose columns carry the internal names of their roles."""
+"""Defines an open `Log`, and the parts in which its `Rows` are read."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -23,33 +23,35 @@ T = TypeVar("T")
 
 
 class ColumnReader(Protocol):
+    """A function that reads any of a source's own columns, whether or not they have a role."""
+
     def __call__(
         self, positions: list[int], count: int | None = None, file: LogFile | None = None
     ) -> AnyFrame:
-        """Any of a source's own columns, named by position: of one file if given, and cut by `at_end`."""
+        """Select columns by position, from one file if it is given, and cut them as `at_end` does."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Part(Rows):
-    """Rows that one scan reads."""
+    """The `Rows` that one scan reads, with what is needed to read them in pieces and to explain a failure."""
 
     where: str
     kind: TableKind
     size: float
-    """Its share of the work, in the unit of the log's `size`."""
+    """Its share of the work: the bytes of its files, or 1 for a table."""
     explain: Callable[[BaseException], InputError]
     sample: Head
     columns: ColumnReader
     height: int | None = None
-    """Known when a slice of the rows can be read without those before it."""
+    """The number of rows, if a slice of them can be read without those before it."""
     split: Callable[[], list["Part"]] | None = None
-    """Smaller parts with the same rows, to find the file at fault or one with other columns."""
+    """Makes smaller parts with the same rows, to find the file at fault or one with other columns."""
     unjoined: AnyFrame | None = None
     """The frame before `truth_from` was joined to it."""
     files: Sequence[LogFile] = ()
     doubts: Sequence[Doubt] = ()
     exclusions: Callable[[], Iterable[Exclusion]] = tuple
-    """Known only once the rows have been read."""
+    """Counts the rows that were left out, which is possible only once the part has been read."""
 
     def with_constant(self, role: str, name: str, value: str | None) -> "Part":
         """Add a role that the source lacks, with one value in every row. `name` is what messages call it."""
@@ -63,12 +65,12 @@ class Part(Rows):
         return replace(self, frame=frame, roles=self.roles.without_cluster())
 
     def changed(self, change: Callable[["Part"], "Part"]) -> "Part":
-        """The change applies to the parts that it splits into as well."""
+        """Apply a change to this part, and to any parts that it is later split into."""
         split = self.split
         return replace(change(self), split=split and (lambda: [each.changed(change) for each in split()]))
 
     def attempted(self, read: Callable[["Part"], Iterable[T]]) -> Iterator[T]:
-        """What `read` gives or, if that fails, what it gives for the smaller parts."""
+        """Yield what `read` gives for this part or, if that fails, for the smaller parts of its split."""
         try:
             # Nothing may be passed on from a part that could still be read again.
             yield from list(read(self)) if self.split else read(self)
@@ -110,23 +112,31 @@ class Log:
         return self.parts[0].roles
 
     def exclusions(self) -> list[Exclusion]:
+        """List all that was set aside, once the rows have been read."""
         return [*self.skipped, *(each for part in self.parts for each in part.exclusions())]
 
     def collect(self, query: Query) -> pl.DataFrame:
+        """Run a query on each part, and concatenate the results."""
         return stack([*self.attempted(lambda part: [part.collect(query)])])
 
     def mapped(self, change: Query) -> Self:
+        """Change each part's frame with a query."""
         return self.changed(lambda part: replace(part, frame=change(part.engine.ns, part.frame)))
 
     @property
     def size(self) -> float:
+        """The work of reading the whole log, in the unit of `Part.size`."""
         return sum(part.size for part in self.parts)
 
     def changed(self, change: Callable[[Part], Part]) -> Self:
+        """Apply a change to every part."""
         return replace(self, parts=[part.changed(change) for part in self.parts])
 
     def attempted(self, read: Callable[[Part], Iterable[T]]) -> Iterator[T]:
-        """`Part.attempted` for each. Only a part that is read, once split, shows how it holds its labels."""
+        """Run `Part.attempted` on each part, and check that all hold their labels in the same shape.
+
+        The check waits until now because only a part that is read, once split, shows its shape.
+        """
         done: list[Part] = []
 
         def checked(part: Part) -> Iterator[T]:
@@ -142,7 +152,7 @@ class Log:
 
 
 def check_same_roles(sources: Sequence[tuple[str, Roles]]) -> None:
-    """All need the same roles, but for a cluster: one that was only found may be absent from some."""
+    """Refuse sources that differ in their roles. A cluster that was only found may be absent from some."""
     first_where, first = sources[0]
     for where, roles in sources[1:]:
         ours, theirs = ({*each.positions, *each.borrowed} - {"cluster"} for each in (first, roles))
@@ -157,7 +167,7 @@ def check_same_roles(sources: Sequence[tuple[str, Roles]]) -> None:
 
 
 def check_same_shapes(sources: Sequence[tuple[str, Roles]]) -> None:
-    """One reading of the labels serves the whole log."""
+    """Refuse sources that differ in whether a role holds one label, a list of tags or flags."""
 
     def holding(where: str, roles: Roles, role: str) -> str:
         flags = roles.tagged.get(role)

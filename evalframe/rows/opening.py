@@ -1,4 +1,4 @@
-"""Any source, or one for each model, as a `Log`."""
+"""Opens any source, or one for each model, as a `Log` of finished `Rows`."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -54,6 +54,8 @@ def open_log(data: Any, request: Request, truths: Truths | None = None) -> Itera
 
 
 def open_truths(request: Request) -> Truths:
+    """Prepare the request's `truth_from`, which is read when it is first joined to a log."""
+
     @contextmanager
     def read(borrowed: dict[str, str]) -> Iterator[Log]:
         with _Session(request) as session:
@@ -68,7 +70,7 @@ def _is_path(data: object) -> bool:
 
 
 def _sources_by_model(data: Any, request: Request) -> dict[str, Any]:
-    """Empty unless `data` maps names to whole sources, and not to columns."""
+    """Return the source of each model if `data` maps names to whole sources, and otherwise nothing."""
 
     def is_source(value: Any) -> bool:
         is_list = isinstance(value, list | tuple) and len(value) > 0
@@ -120,6 +122,7 @@ class _Session(ExitStack):
         self._request, self._opener = request, self.enter_context(closing(Opener(request)))
 
     def open(self, data: Any, where: str, assign: Assign) -> Log:
+        """Open one source as a log whose parts are normalized, but not yet prepared."""
         items = data if isinstance(data, list | tuple) else [data]
         files, skipped = list[LogFile](), list[LogFile]()
         if items and all(map(_is_path, items)):

@@ -1,4 +1,4 @@
-"""The rules that make an opened log into finished `Rows`, in their order. Every engine goes through here."""
+"""Applies the rules that make an opened log into finished `Rows`, in one order for every engine."""
 
 from dataclasses import replace
 from functools import partial

@@ -1,4 +1,4 @@
-"""A look at any of a source's columns, whether or not they have a role, on any engine."""
+"""Reads any of a source's columns, whether or not they have a role, for the checks on its rows."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def name_at(position: int) -> str:
-    """What a probe calls a column."""
+    """Return the name that a probe gives the column at a position."""
     return f"c{position}"
 
 
@@ -89,7 +89,7 @@ def _comparable(engine: Engine, frame: AnyFrame, names: list[str]) -> AnyFrame:
 
 
 def _first(tables: Iterator[pl.DataFrame], count: int) -> pl.DataFrame:
-    """Later tables are not made once there are enough rows."""
+    """Concatenate tables up to so many rows. Later tables are not made once there are enough."""
     kept = []
     for table in tables:
         kept.append(table)

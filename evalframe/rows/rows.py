@@ -1,4 +1,4 @@
-"""`Rows`, the one form that a log takes before it is counted, whichever engine holds it."""
+"""Defines `Rows`, the one form that a log takes before it is counted, whichever engine holds it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""SQL about a user's column that means the same in Polars, DuckDB and Spark."""
+"""Writes SQL about a user's column that means the same in Polars, DuckDB and Spark."""
 
 import math
 from collections.abc import Sequence
@@ -25,16 +25,18 @@ _CLOCK = f"SUBSTR({TEXT}, 1, 8)"
 
 
 class Understood(NamedTuple):
+    """How SQL should read a column, and some of its values when they are read so."""
+
     operand: str
-    """For a table that was read with types."""
+    """The SQL for the column in a table that was read with types."""
     reading: str
-    """For the column as it is here, with `{}` in its place."""
+    """The SQL for the column as it is here, with `{}` in its place."""
     may_be_nan: bool
     values: pl.Series
 
 
 def understood(values: pl.Series, path: Sequence[str], is_untyped: bool, by_day: bool = True) -> Understood:
-    """What some values are to people: numbers, flags, days or text."""
+    """Decide whether some values are numbers, flags, days or text, and how SQL reads them as such."""
     reading, is_plain = _reading(values, is_untyped, by_day)
     read = values.to_frame("value").select(pl.sql_expr(reading.format("value"))).to_series()
     column = ".".join('"' + step.replace('"', '""') + '"' for step in path)
@@ -48,7 +50,7 @@ def understood(values: pl.Series, path: Sequence[str], is_untyped: bool, by_day:
 
 
 def _reading(values: pl.Series, is_untyped: bool, by_day: bool) -> tuple[str, bool]:
-    """And whether a typed table needs none."""
+    """Return the SQL that reads these values, and whether a table with types needs none."""
     dtype = values.dtype
     if dtype.is_integer() or dtype in (pl.Boolean, pl.Float64, pl.Duration):
         return PLAIN, True
@@ -83,7 +85,7 @@ def _reading(values: pl.Series, is_untyped: bool, by_day: bool) -> tuple[str, bo
 
 
 def _are_amounts(words: pl.Series, numbers: pl.Series, may_cut: bool) -> bool:
-    """Among a few values, two that are one number are names, as versions 3.1 and 3.10 are."""
+    """Whether words are amounts. Among a few, two that are one number are names, as 3.1 and 3.10 are."""
     if may_cut and numbers.n_unique() > _MANY_NUMBERS:
         return numbers.null_count() <= _STRAY_WORDS * len(words)
     is_exact = not numbers.has_nulls() and (numbers.is_infinite() | (numbers.abs() < 2**53)).all()
@@ -91,10 +93,12 @@ def _are_amounts(words: pl.Series, numbers: pl.Series, may_cut: bool) -> bool:
 
 
 def whole_if_can(value: Any) -> Any:
+    """Turn a float that is exactly a whole number into an int."""
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
 
 
 def literal(value: object) -> str:
+    """Spell a Python value as an SQL literal."""
     if isinstance(value, bool | int):
         return str(value).upper()
     if isinstance(value, datetime):

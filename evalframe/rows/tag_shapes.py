@@ -19,7 +19,7 @@ _SAMPLE_ROWS = 50
 
 
 def is_multilabel(request: Request, roles: Roles) -> bool:
-    """If so, all that was asked must suit such a log."""
+    """Whether a log is multilabel. If it is, refuse any part of the request that does not suit one."""
     if not (roles.tagged or request.separator or isinstance(request.truth, Mapping)):
         return False
     if request.abstentions or request.missing == "abstain":
@@ -55,7 +55,10 @@ def is_multilabel(request: Request, roles: Roles) -> bool:
 
 
 def recognised(roles: Roles, types: dict[str, AnyType], table: SourceTable) -> Roles:
-    """With the labels that hold lists as `tagged`. A source that `may_hide_lists` gives them as JSON text."""
+    """Mark the truth and the predictions that hold lists as `tagged`, by their types and first rows.
+
+    A source of text or of Python objects may have turned its lists into JSON, so there only the rows tell.
+    """
     for role in [*({"truth"} & roles.positions.keys()), *roles.numbered("prediction")]:
         kind = str(types[role])
         if roles.tagged.get(role):
@@ -85,7 +88,7 @@ def _check_flags(roles: Roles, role: str, sample: Head) -> None:
 
 
 def _with_lists(roles: Roles, role: str, lists: list[list[Any]], is_matrix: bool) -> Roles:
-    """Lists are tags, unless they are all 0 and 1 and as long as each other. Other lists stay refused."""
+    """Take lists for tags, or for flags if all are 0s and 1s of one length. Others stay unrecognised."""
     items = [each for own in lists for each in own if each is not None]
     if any(
         isinstance(each, list | dict) or (isinstance(each, float) and is_fraction(key_of(each)))

@@ -1,4 +1,4 @@
-"""A case's set of tags as one text, so that it is counted, joined and paired as any label is.
+"""Encodes a case's set of tags as one text, so that it is counted, joined and paired as any label is.
 
 The text is `LISTED` and the tags, or `FLAGGED` and the 0/1 columns as the bits of some numbers.
 """
@@ -16,12 +16,13 @@ from evalframe.schema.spellings import key_of
 
 LISTED, FLAGGED, BETWEEN = "\x02", "\x03", "\x1f"
 MISFIT = FLAGGED + "#"
-"""With its length, a vector that has too many flags or too few."""
+"""This marks a vector that has too many flags or too few, and is followed by its length."""
 BITS = 50
 _NO_FLAG = -(1 << 56)
-"""Makes a number negative, whatever its other bits."""
+"""This makes a number negative, whatever its other bits, and so marks a value that is not 0 or 1."""
 NO_WORDS, YES_WORDS = ("0", "0.0", "false", "no", "n"), ("1", "1.0", "true", "yes", "y")
 TELLING_ROWS = 8
+"""With fewer rows than this, lists of 0 and 1 could be tags as well as flags."""
 
 
 def with_tags(engine: Engine, frame: AnyFrame, roles: Roles) -> AnyFrame:
@@ -67,7 +68,7 @@ def of_booleans(ns: Any, flags: Sequence[AnyExpr]) -> AnyExpr:
 
 
 def _flags_sql(columns: Sequence[tuple[str, AnyType]], size: str | None) -> str:
-    """From columns and their types. Null if one is. `size` is the length of the vector that holds them."""
+    """Encode columns of flags as a set's text, or null if one is null. `size` is their vector's length."""
     numbers = (
         " + ".join(
             _bit(column, dtype, 1 << at) for at, (column, dtype) in enumerate(columns[start : start + BITS])
@@ -95,6 +96,7 @@ def _bit(column: str, dtype: Any, bit: int) -> str:
 
 
 def not_a_flag(fault: str) -> InputError:
+    """Return the error for a label's column that holds something other than 0 or 1."""
     return InputError(
         f"{fault}, and the column of a label must hold 0 or 1. Recode any mark for unsure; pass "
         f"probabilities as {argument('score')}."
@@ -102,12 +104,12 @@ def not_a_flag(fault: str) -> InputError:
 
 
 def default_of(label: object) -> str:
-    """A `truth_default`: 0 or false is no tag, and any other label is that one tag."""
+    """Encode a `truth_default` as a set: 0 or false is no tag, and any other label is that one tag."""
     return LISTED + ("" if key_of(label) == 0 else str(label))
 
 
 def in_words(text: str, separator: str | None) -> str:
-    """The same for the same set, in whatever order."""
+    """Spell an encoded list of tags so that the same set, in any order, gives the same text."""
     return ", ".join(
         sorted({each.strip() for each in text[1:].replace(separator or BETWEEN, BETWEEN).split(BETWEEN)})
     )

@@ -1,4 +1,4 @@
-"""Dates and times, in a column or a path, as the periods that they fall in."""
+"""Reads dates and times, in a column or a path, as the periods that they fall in."""
 
 import re
 from dataclasses import dataclass, replace
@@ -24,32 +24,37 @@ _NAMED_ZONE = r"(?i)\d ?[A-Z]{3,}"
 
 @dataclass(frozen=True)
 class Calendar:
+    """Divides time into days, weeks or months in one time zone. `format` says how dates are spelled."""
+
     every: Every = "day"
     timezone: str = "UTC"
     format: str | None = None
 
     def start(self, day: date) -> date:
-        """The first day of its period. Weeks start on Monday."""
+        """Return the first day of a day's period. Weeks start on Monday."""
         return day - timedelta({"day": 0, "week": day.weekday(), "month": day.day - 1}[self.every])
 
     def before(self, day: date, periods: int = 1) -> date:
+        """Return the first day of the period that is so many before this day's."""
         for _ in range(periods):
             day = self.start(day) - timedelta(1)
         return self.start(day)
 
     def after(self, day: date, periods: int = 1) -> date:
+        """Return the first day of the period that is so many after this day's."""
         for _ in range(periods):
             day = self.start(self.start(day) + timedelta({"day": 1, "week": 7, "month": 31}[self.every]))
         return self.start(day)
 
     def day_of(self, moment: datetime) -> date:
-        """By Polars' database of zones, as for the log's own times."""
+        """Return a moment's local date, by the same database of zones that the log's own times use."""
         if moment.tzinfo is None:
             return moment.date()
         day: date = pl.Series([moment.astimezone(UTC)]).dt.convert_time_zone(self.timezone).dt.date().item()
         return day
 
     def check(self) -> None:
+        """Refuse an unknown time zone, or a format that reads no whole date."""
         moments = [datetime(2024, 2, 13, 12, tzinfo=UTC), datetime(2031, 11, 28, 12, tzinfo=UTC)]
         try:
             if not re.fullmatch(r"[A-Za-z][\w/+-]*", self.timezone):
@@ -83,10 +88,11 @@ class Calendar:
             )
 
     def name(self, start: date) -> str:
+        """Name a period by its first day, as in 2026-03-10, 2026-W11 or 2026-03."""
         return start.strftime({"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}[self.every])
 
     def keys(self, column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
-        """The first day of each value's period, as text; or a mark and what could not be read."""
+        """Give the first day of each value's period as text, or a mark and the text that is unreadable."""
         if isinstance(dtype, pl.Datetime):
             day = (column.dt.convert_time_zone(self.timezone) if dtype.time_zone else column).dt.date()
         elif dtype == pl.Date:
@@ -122,6 +128,7 @@ class Calendar:
         return pl.when(has_zone).then(zoned).when(~text.str.contains(_NAMED_ZONE)).then(day)
 
     def period_of(self, key: str, where: str) -> date:
+        """Turn a key from `keys` into its period's first day, or refuse the date that was unreadable."""
         if key.startswith(_UNREAD):
             raise InputError(
                 f"{where} has the date "
@@ -132,7 +139,7 @@ class Calendar:
         return date.fromisoformat(key)
 
     def by_period(self, log: Log, role: str, only: date | None = None) -> Log:
-        """The log with each time in the `role` column replaced by its period."""
+        """Replace each time in the `role` column with its period, and keep `only` one if it is given."""
 
         def dated(part: Part) -> Part:
             frame = part.frame.with_columns(
@@ -149,7 +156,7 @@ class Calendar:
 
 
 def _zoned(text: pl.Expr) -> pl.Expr:
-    """The moments that text with an offset spells."""
+    """Parse text that has an offset from UTC into moments."""
     # Java names the zone after the offset, as does Go.
     text = text.str.replace(r"\[[\w/+-]+\]$", "").str.replace(r"([+-]\d{4}) [A-Z]+$", "$1")
     text = text.str.replace(r" ?(GMT|UTC)([+-])", "$2").str.replace(
@@ -162,7 +169,7 @@ def _zoned(text: pl.Expr) -> pl.Expr:
 
 
 def moments(times: pl.Series, where: str) -> pl.Series:
-    """Values that sort in time. Text holds numbers, or dates year first; in UTC, if it has no offset."""
+    """Convert times to values that sort in time. Text holds numbers, or dates year first, UTC by default."""
     if times.dtype.is_numeric() or times.dtype.is_temporal():
         return times.fill_nan(None) if times.dtype.is_float() else times
     times = times.cast(pl.String).str.strip_chars().replace("", None)

@@ -1,4 +1,4 @@
-"""`truth_from`: one row for each id, and its join to the log."""
+"""Reads `truth_from` into one row for each id, and joins it to the log."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -24,20 +24,24 @@ MAX_TRUTHS = 200_000_000
 _TIME_NAMES = re.compile(r"time|date|stamp|[ _](at|on|ts)$|^ts$", re.IGNORECASE)
 _IDS_CHECKED = 10_000
 IS_LISTED = "listed"
-"""In a joined log, whether `truth_from` lists the row's id."""
+"""In a joined log, this column says whether `truth_from` lists the row's id."""
 
 
 @dataclass(frozen=True)
 class Lookup:
+    """The truth table, ready to be joined to a log."""
+
     rows: pl.DataFrame
-    """`KEY`, the truth and the borrowed columns. A truth is never null, so a null one was not listed."""
+    """A row for each `KEY`, with the truth and the borrowed columns. Its truth is never null."""
     roles: Roles
     untyped: frozenset[str]
     default: Any
-    """In the type of the truth."""
+    """The `truth_default`, in the type of the truth."""
 
 
 class Truths:
+    """A request's `truth_from`. It is read once for each kind of log that it is joined to."""
+
     def __init__(
         self, read: Callable[[dict[str, str]], AbstractContextManager[Log]], request: Request
     ) -> None:
@@ -50,7 +54,7 @@ class Truths:
 
     @property
     def size(self) -> int:
-        """How many ids it lists."""
+        """The number of ids that the table lists."""
         return max((lookup.rows.height for lookup in self._lookups.values()), default=0)
 
     def joined_to(self, part: Part) -> Part:
@@ -74,7 +78,7 @@ class Truths:
         )
 
     def _lookup(self, roles: Roles, ids: IdKind) -> Lookup:
-        """For a log with these roles, whose ids have this type, of Polars or narwhals."""
+        """Return the table for a log with these roles and this kind of ids."""
         if (key := (*roles.borrowed.items(), ids, "cluster" in roles.positions)) not in self._lookups:
             try:
                 with self._read(roles.borrowed) as log:
@@ -190,7 +194,7 @@ def _clash(clashes: pl.DataFrame, role: str, roles: Roles, where: str) -> InputE
 
 
 def _with_default(rows: pl.DataFrame, default: Any) -> tuple[pl.DataFrame, Any]:
-    """The truths in a type that also holds the default, and a blank for an id that is listed without one."""
+    """Return the truths and the default in one type, with a blank for an id listed without a truth."""
     truth, key = rows["truth"], key_of(default)
     if not truth.null_count():
         if default is None:

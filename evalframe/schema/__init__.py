@@ -1,1 +1,1 @@
-"""Which column plays which role, and which spellings of a value mean the same."""
+"""Decides which column of a table plays which role, and which spellings are one value."""

@@ -1,4 +1,4 @@
-"""When columns cannot be matched to roles: the one call that their names and rows leave, or a question."""
+"""Words the advice for columns that cannot be matched to roles: the one call that fits, or a question."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -34,34 +34,35 @@ _WORDS = {
     },
 }
 _FILLER = {"y", "is", "label", "class", "positive", "pos", "oof"}
-"""Words of a name that say neither its role nor its class."""
+"""These words of a name say neither its role nor its class."""
 
 
 def is_called(name: str, role: str) -> bool:
-    """Whether a column's name has a word for the role."""
+    """Whether a column's name contains a usual word for the role."""
     return not _WORDS[role].isdisjoint(words_of(name))
 
 
 @dataclass(frozen=True, eq=False)
 class ColumnSample:
-    """A column, or a path into one, and its first values."""
+    """The name and first values of a column, or of a dotted path into one."""
 
     name: str
     values: list[Any]
 
     @cached_property
     def keys(self) -> Counter[Key]:
+        """How often each label occurs, ignoring spelling and case."""
         return Counter(fold_case(key_of(value)) for value in self.values if not is_missing(value))
 
     @cached_property
     def width(self) -> int:
-        """Of its vectors; 0 if it holds none."""
+        """The length of the column's vectors, or 0 if it holds none."""
         first = nested.opened(next((value for value in self.values if not is_missing(value)), None))
         return len(first) if isinstance(first, list) else 0
 
     @cached_property
     def scores(self) -> list[float]:
-        """Its values, if all are numbers and some are fractions."""
+        """The values as floats if all are numbers and some are fractions, and otherwise nothing."""
         keys = list(map(key_of, self.values))
         if any(map(is_fraction, keys)) and all(isinstance(key, int) or is_fraction(key) for key in keys):
             return [float(str(key).replace(",", ".")) for key in keys]
@@ -69,25 +70,30 @@ class ColumnSample:
 
     @property
     def holds_probabilities(self) -> bool:
+        """Whether the values are scores from 0 to 1."""
         return bool(self.scores) and min(self.scores) >= 0 and max(self.scores) <= 1
 
     def is_called(self, *roles: str) -> bool:
+        """Whether the column's name contains a usual word for one of these roles."""
         return any(is_called(self.name, role) for role in roles)
 
     @cached_property
     def subject(self) -> str:
-        """The words of its name, without those for a role: its class, its tag or its model."""
+        """The class, tag or model that the name mentions: its words, without those for a role."""
         return " ".join(word for word in words_of(self.name) if word not in _FILLER.union(*_WORDS.values()))
 
     def is_about(self, label: object) -> bool:
+        """Whether the column is named after this label."""
         return self.subject == " ".join(words_of(str(key_of(label))))
 
     def shares_labels_with(self, other: "ColumnSample") -> bool:
+        """Whether most of the values are labels that the other column has too."""
         shared = sum(n for key, n in self.keys.items() if key in other.keys)
         return not self.scores and shared > self.keys.total() / 2
 
 
 def columns_in(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[ColumnSample]:
+    """Split a table's first rows into a sample for each column, and for each path into a nested one."""
     values: dict[tuple[int, str], list[Any]] = {}
     for at, name in enumerate(header[:_MOST_COLUMNS]):
         cells = [row[at] for row in rows if at < len(row) and row[at] is not None]
@@ -99,7 +105,7 @@ def columns_in(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[Col
 
 
 def described(columns: list[ColumnSample], count: int) -> str:
-    """Each column with a few of its values. A first row that looks like the others is called no header."""
+    """List the columns with a few values each, and say so if the header looks like a row of data."""
     lines = []
     for each in columns[:_MOST_LISTED]:
         values = [
@@ -116,7 +122,10 @@ def described(columns: list[ColumnSample], count: int) -> str:
 
 
 def is_typo(given: str, name: str) -> bool:
-    """Whether letters were swapped, or one added or lost. Another letter or digit may be another model."""
+    """Whether two names differ by swapped letters, or by one more or fewer.
+
+    A changed letter or digit does not count, since it may name another model.
+    """
     ours, theirs = (Counter(each.casefold()) for each in (given, name))
     odd = [*(ours - theirs).elements(), *(theirs - ours).elements()]
     is_close = SequenceMatcher(None, given.casefold(), name.casefold()).ratio() >= 0.8
@@ -124,6 +133,7 @@ def is_typo(given: str, name: str) -> bool:
 
 
 def questions(lacking: Collection[str], is_joined: bool) -> str:
+    """Ask the user to name the columns of the roles that were not found."""
     elsewhere = (
         "" if is_joined else f" or, if another table holds them, name that with {argument('truth_from')}"
     )
@@ -138,7 +148,7 @@ def questions(lacking: Collection[str], is_joined: bool) -> str:
 def the_call(
     lacking: Collection[str], free: list[ColumnSample], known: dict[str, ColumnSample], positive: object
 ) -> str | None:
-    """The arguments that are lacking, if the columns' names say them and no other column could serve."""
+    """Suggest the missing arguments, if the columns' names say what they are and no others could serve."""
     truths = [each for each in free if each.is_called("truth") and not each.is_called("prediction", "score")]
     if len(truths) > 1 and len(lacking) == 2:
         return _for_tags(truths, [each for each in free if each.is_called("prediction", "score")])
@@ -174,7 +184,7 @@ def _for_tags(truths: list[ColumnSample], answers: list[ColumnSample]) -> str | 
 
 
 def _for_predictions(labels: list[ColumnSample], scores: list[ColumnSample]) -> str | None:
-    """Every column that holds the truth's labels must be called a prediction, and every score be of one."""
+    """Suggest `prediction`, if all columns of labels are named as one and every score belongs to one."""
     models = {each.subject for each in labels}
     if all(each.is_called("prediction") for each in labels) and all(
         each.subject in models for each in scores
@@ -185,7 +195,7 @@ def _for_predictions(labels: list[ColumnSample], scores: list[ColumnSample]) -> 
 
 
 def _for_scores(truth: ColumnSample, scores: list[ColumnSample], positive: object) -> str | None:
-    """One column of vectors, one score of the positive class, or a probability for each class."""
+    """Suggest `score` for one column of vectors, one positive class's score, or a probability per class."""
     if len(scores) > 1:
         return None if any(each.width for each in scores) else _for_classes(truth, scores)
     if not (scores and scores[0].is_called("score", "prediction")):
@@ -214,7 +224,7 @@ def _for_classes(truth: ColumnSample, scores: list[ColumnSample]) -> str | None:
 
 
 def for_positive(score: str, labels: Collection[Any]) -> str | None:
-    """The class of a score, if its column is named after one."""
+    """Suggest `positive`, if the score column is named after exactly one of the labels."""
     named = {key_of(label) for label in labels if words_of(str(key_of(label)))}
     named = {label for label in named if _ends_with(words_of(score), words_of(str(label)))}
     is_negated = {"not", "non", "no"}.intersection(words_of(score)).difference(
@@ -228,6 +238,6 @@ def _ends_with(words: list[str], end: list[str]) -> bool:
 
 
 def for_vectors(truth: ColumnSample | None, width: int) -> str | None:
-    """Classes that are numbered from 0 are the places in a vector. Any other order is the model's own."""
+    """Suggest `labels` for a vector of scores, if the classes are numbered from 0 and so are its indices."""
     is_numbered = truth and 0 in truth.keys and truth.keys.keys() <= set(range(width))
     return suggested("labels", list(range(width))) if is_numbered else None

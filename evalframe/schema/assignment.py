@@ -1,4 +1,4 @@
-"""Matching a header to the request."""
+"""Matches a table's header to the request, which gives each role its column."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,7 @@ _PATH_ROWS = 1000
 
 
 def assign(request: Request, header: Sequence[str], where: str, sample: Head) -> Roles:
-    """Match a log's header to the request."""
+    """Find the column of each role in a log's header, or refuse the log with advice."""
     columns, is_joined = _RoleMatcher(request, header, where, sample), request.truth_from is not None
     named = {role: name for role in ONE_COLUMN_ROLES if isinstance(name := getattr(request, role), str)}
     answers = [] if isinstance(request.prediction, Mapping) else names_in(request.prediction)
@@ -60,7 +60,7 @@ def assign(request: Request, header: Sequence[str], where: str, sample: Head) ->
 def assign_truths(
     request: Request, borrowed: dict[str, str], header: Sequence[str], where: str, sample: Head
 ) -> Roles:
-    """Match the header of `truth_from` to the request, and to what the log lacks."""
+    """Find the roles in the header of `truth_from`, including the `borrowed` ones that the log lacks."""
     columns = _RoleMatcher(request, header, where, sample)
     for role, name in {"id": request.id, "truth": request.truth, "time": request.truth_time}.items():
         if isinstance(name, str):
@@ -126,7 +126,7 @@ def _finds_repeat_in_fold(columns: "_RoleMatcher") -> bool:
 
 
 def _labels_of_vectors(request: Request, columns: "_RoleMatcher") -> tuple[str, ...]:
-    """Empty unless the one score column holds vectors."""
+    """Return the class of each item if the one score column holds vectors, and otherwise nothing."""
     roles = [role for role in columns.positions if role.startswith("score")]
     scores = {role: columns.column(columns.positions[role], rows=10) for role in roles}
     for role, column in scores.items():
@@ -154,7 +154,7 @@ def _labels_of_vectors(request: Request, columns: "_RoleMatcher") -> tuple[str, 
 
 
 class _RoleMatcher:
-    """A header, while its columns are being given their roles."""
+    """Holds a header while its columns are given their roles, one at a time."""
 
     def __init__(self, request: Request, header: Sequence[str], where: str, sample: Head) -> None:
         self._request, self._where, self._sample, self._width = request, where, sample, len(header)
@@ -170,6 +170,7 @@ class _RoleMatcher:
             self._loose.setdefault(loose(name), []).append(at)
 
     def roles(self, **others: Any) -> Roles:
+        """Return the finished `Roles`, with any other fields that are given."""
         labelled = [role for role in self.positions if role == "truth" or role.startswith("prediction_")]
         tagged = dict.fromkeys(labelled if self._request.separator else (), ()) | self._flagged
         declared = tuple(map(str, self._request.labels or ()))
@@ -186,7 +187,7 @@ class _RoleMatcher:
         )
 
     def take_flags(self, role: str, columns: object) -> None:
-        """The role itself stands at its first column."""
+        """Take a column for each label, if `columns` maps labels to columns. The role points to the first."""
         if isinstance(columns, Mapping):
             given_as = role.partition("_")[0]
             for at, name in enumerate(columns.values()):
@@ -195,7 +196,7 @@ class _RoleMatcher:
             self._flagged[role] = tuple(map(str, columns))
 
     def answers_that_are_truths(self) -> list[tuple[str, str]]:
-        """Each such column, and the argument that gave it."""
+        """List each truth column that is also a prediction or a score, with the argument that made it one."""
         truths = {at for role, at in self.positions.items() if role.startswith("truth")}
         return [
             (self.header[at], "score" if role.startswith("score") else "prediction")
@@ -214,6 +215,7 @@ class _RoleMatcher:
         given_as: str | None = None,
         also_lacking: str = "",
     ) -> None:
+        """Give a role the column or path of this name. With `may_borrow`, `truth_from` may supply it."""
         found = self._find(name) or self._find_path(name)
         if len(found) > 1:
             raise self.error(f"has {len(found)} columns called {name!r}. Rename all but one.")
@@ -259,7 +261,7 @@ class _RoleMatcher:
         return f"Did you mean {suggested(given_as, value)}?"
 
     def _find_path(self, name: str) -> list[int]:
-        """A dotted path gets a place at the end of the header."""
+        """Resolve a dotted path on the first rows, and give it a position at the end of the header."""
         parts = name.split(".")
         for count in range(len(parts) - 1, 0, -1):
             for at in [at for at in self._find(".".join(parts[:count])) if at < self._width][:1]:
@@ -279,9 +281,11 @@ class _RoleMatcher:
         return nested.found_at([row[at] for row in self._sample(rows) if at < len(row)], steps)
 
     def column(self, at: int, rows: int = advice.SAMPLE_ROWS) -> advice.ColumnSample:
+        """Sample the column or path at a position."""
         return advice.ColumnSample(self.header[at], self._values(self._paths.get(at, (at, ())), rows))
 
     def by_alias(self, role: str) -> list[int]:
+        """List the free columns that have a usual name for the role, from the first tier that has any."""
         taken = set(self.positions.values())
         tiers = (
             [at for name in tier for at in self._loose.get(name, ()) if at not in taken]
@@ -290,7 +294,7 @@ class _RoleMatcher:
         return sorted(next(filter(None, tiers), []))
 
     def seek_cluster(self) -> None:
-        """Of several in one tier the first by name is taken, so that the columns' order does not matter."""
+        """Take a column that is named like a cluster. Ties go by name, so column order does not matter."""
         taken = set(self.positions.values())
         free = sorted((name, own[0]) for name, own in self._loose.items() if own[0] not in taken)
         for tier in CLUSTERS if self._request.cluster is AUTO else ():
@@ -299,7 +303,7 @@ class _RoleMatcher:
                 return
 
     def seek(self, roles: list[str], needed: list[str]) -> None:
-        """Find roles by their usual names. One message covers all that stay in doubt."""
+        """Find roles by their usual names, and raise one error for all that are missing or ambiguous."""
         lacking, problems = [], []
         for role in roles:
             names = [self.header[at] for at in self.by_alias(role)]
@@ -340,6 +344,7 @@ class _RoleMatcher:
         return advice.columns_in(self.header[: self._width], self._sample(advice.SAMPLE_ROWS))
 
     def error(self, problem: str) -> InputError:
+        """Return an error that names the source and, unless values must stay private, lists its columns."""
         if is_discreet():
             # A file that lacks its header has a row in its place.
             return InputError(f"{self._where} {problem}")

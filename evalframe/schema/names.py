@@ -1,4 +1,4 @@
-"""What columns are usually called."""
+"""Lists the usual names of each role's column, and compares names loosely."""
 
 import re
 import unicodedata
@@ -35,7 +35,7 @@ CLUSTERS = (
 
 @lru_cache(maxsize=1 << 16)
 def loose(name: str) -> str:
-    """A column name without its case, spaces and underscores."""
+    """Reduce a column's name to what matters in a match, without case, spaces and underscores."""
     return "".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
 
 
@@ -43,22 +43,22 @@ TIERS = {role: [set(map(loose, tier.split())) for tier in tiers] for role, tiers
 
 
 def is_usual(name: str) -> bool:
-    """Whether a role is found by this name."""
+    """Whether a column of this name is given a role without being asked for."""
     return any(loose(name) in tier for tiers in TIERS.values() for tier in tiers)
 
 
 def words_of(name: str) -> list[str]:
-    """The words and numbers of a name, however it joins them."""
+    """Split a name into its lower-case words and numbers, however it joins them."""
     return _WORD.findall(_HUMP.sub(" ", name).casefold())
 
 
 def answer_names(request: Request) -> set[str]:
-    """Every loose name that the predictions or the scores may have."""
+    """Return every loose name that the predictions or the scores may have."""
     return TIERS["prediction"][0] | _headings([*columns_in(request.prediction), *request.score_columns])
 
 
 def known_names(request: Request) -> set[str]:
-    """Every loose name that marks a row as the header."""
+    """Return every loose name that marks a row as the header."""
     given = [
         name for role in (*ONE_COLUMN_ROLES, "prediction") for name in columns_in(getattr(request, role))
     ]
@@ -67,5 +67,5 @@ def known_names(request: Request) -> set[str]:
 
 
 def _headings(given: list[str]) -> set[str]:
-    """A name with a dot may be a path into the column before the dot."""
+    """Loosen some names. One with a dot may be a path, so the part before the dot counts too."""
     return {loose(part) for name in given for part in (name, name.split(".")[0])}

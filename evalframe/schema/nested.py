@@ -1,4 +1,4 @@
-"""Values inside a column: the fields of a struct or of JSON, and the items of a vector."""
+"""Follows dotted paths into sampled Python values. `rows.nested` does the same in queries."""
 
 import json
 import re
@@ -14,7 +14,7 @@ _SPARK_VECTOR = {"type", "size", "indices", "values"}
 
 
 def opened(value: Any) -> Any:
-    """JSON text as what it holds; a vector of Spark's as a list."""
+    """Parse JSON text, and turn a tuple or a Spark vector into a list. Other values stay as they are."""
     if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
         try:
             value = json.loads(value)
@@ -27,7 +27,7 @@ def opened(value: Any) -> Any:
 
 
 def as_json_text(value: Any) -> str | None:
-    """A value as Polars reads it from JSON Lines as text, with a nested one as JSON."""
+    """Spell a value as Polars does when it reads JSON Lines as text, with a nested one as JSON."""
     if isinstance(value, dict | list | tuple | bool):
         # Half of a surrogate pair, as in a model's cut-off answer, is no UTF-8.
         return json.dumps(value, ensure_ascii=False, default=str).encode(errors="replace").decode()
@@ -37,7 +37,7 @@ def as_json_text(value: Any) -> str | None:
 
 
 def at_path(value: Any, steps: Steps) -> Any:
-    """Raises LookupError where there is nothing."""
+    """Return what some steps lead to inside a value, or raise LookupError."""
     for step in steps:
         value = opened(value)
         if not (isinstance(value, Mapping) or (isinstance(value, list) and step.isdigit())):
@@ -47,7 +47,7 @@ def at_path(value: Any, steps: Steps) -> Any:
 
 
 def found_at(values: Sequence[Any], steps: Steps) -> list[Any]:
-    """Leaving out the values that have nothing there."""
+    """Return what some steps lead to in each value, leaving out those that have nothing there."""
     found = []
     for value in values:
         with suppress(LookupError):
@@ -56,7 +56,7 @@ def found_at(values: Sequence[Any], steps: Steps) -> list[Any]:
 
 
 def steps_into(value: Any, parts: Sequence[str]) -> Steps | None:
-    """The way that the parts of a dotted path spell. A key may hold dots itself."""
+    """Find the steps into a value that a dotted path's parts spell, given that a key may hold dots."""
     for count in range(len(parts), 0, -1):
         with suppress(LookupError):
             inner = at_path(value, (step := ".".join(parts[:count]),))
@@ -66,7 +66,7 @@ def steps_into(value: Any, parts: Sequence[str]) -> Steps | None:
 
 
 def leaves(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
-    """The dotted paths into a value, each with what it leads to."""
+    """Yield each dotted path into a value, with what it leads to."""
     inner = opened(value)
     if isinstance(inner, list) and 0 < len(inner) < _ITEMS_LISTED:
         inner = dict(enumerate(inner))

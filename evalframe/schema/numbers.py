@@ -1,4 +1,4 @@
-"""Weights, counts and scores that arrive as text."""
+"""Describes how numbers and missing values are spelled in text."""
 
 from collections.abc import Iterable
 

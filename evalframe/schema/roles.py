@@ -1,4 +1,4 @@
-"""Which column plays which role."""
+"""Defines `Roles`, the record of which column plays which role."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,10 +8,10 @@ from typing import Any
 from evalframe.schema import nested
 
 Head = Callable[[int], Sequence[Sequence[Any]]]
-"""Gives the first rows, up to so many."""
+"""A function that gives a source's first rows, up to so many."""
 
 REPEAT_IN_FOLD = r"^Fold[0-9]+[.]Rep([0-9]+)$"
-"""As caret names a resample."""
+"""This is how R's caret names a resample, with the repeat as its group."""
 FLAG_STEMS = {"truth": "truthflag", "prediction": "answerflag"}
 
 
@@ -27,29 +27,32 @@ class Roles:
     positions: dict[str, int]
     header: tuple[str, ...]
     paths: dict[int, tuple[int, nested.Steps]] = field(default_factory=dict)
-    """For each dotted path at the end of the header: its column, and the way into it."""
+    """For each dotted path at the end of the header, the position of its column and the steps into it."""
     score_labels: tuple[str, ...] = ()
     """The class of each score, when every class has one."""
     has_vectors: bool = False
-    """The scores are the items of one column."""
+    """Whether the scores are the items of one column."""
     has_repeat_in_fold: bool = False
     has_found_cluster: bool = False
-    """The cluster was found by its name, so it must never make the log fail."""
+    """Whether the cluster was only found by its name, and so must never make the log fail."""
     borrowed: dict[str, str] = field(default_factory=dict)
     """The columns that `truth_from` must supply, by role."""
     tagged: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    """The roles that hold sets of tags. If each tag has a column of flags, those tags."""
+    """The roles that hold sets of tags, each with its labels if it has a 0/1 flag for each."""
     separator: str | None = None
     declared: tuple[str, ...] = ()
     """The request's labels, which name the items of a vector of flags."""
 
     def flags_of(self, role: str) -> list[str]:
+        """List the roles of the 0/1 flags that make up the truth or a prediction, if it has any."""
         return self.numbered(FLAG_STEMS[role.partition("_")[0]]) if self.tagged.get(role) else []
 
     def name(self, role: str) -> str:
+        """Return the user's name for a role's column."""
         return self.header[self.positions[role]]
 
     def source(self, role: str) -> tuple[int, nested.Steps]:
+        """Return the position of the column that a role is read from, and the steps that lead into it."""
         return self.paths.get(self.positions[role], (self.positions[role], ()))
 
     def values_in(self, rows: Iterable[Sequence[Any]], role: str) -> list[Any]:
@@ -58,7 +61,7 @@ class Roles:
         return nested.found_at([row[at] for row in rows if at < len(row)], steps)
 
     def path_of(self, role: str) -> list[str]:
-        """Its column's name, and the fields that lead into it."""
+        """Return the name of the column that a role is read from, and then the steps into it."""
         at, steps = self.source(role)
         return [self.header[at], *steps]
 
@@ -69,24 +72,27 @@ class Roles:
 
     @cached_property
     def unused(self) -> dict[int, str]:
+        """The names of the columns that have no role, by position."""
         used = {*self.read, *self.paths}
         return {at: name for at, name in enumerate(self.header) if at not in used}
 
     @property
     def label_positions(self) -> list[int]:
-        """Of the truth and the predictions or, in a table with neither, of whatever is read."""
+        """The positions of the truth and the predictions or, if there are none, of every role."""
         labels = [at for role, at in self.positions.items() if role.startswith(("truth", "prediction"))]
         return labels or list(self.positions.values())
 
     def numbered(self, stem: str) -> list[str]:
+        """List the roles of one stem in order, such as `score_0` and `score_1`."""
         roles = (role for role in self.positions if role.startswith(stem + "_"))
         return sorted(roles, key=lambda role: int(role.partition("_")[2]))
 
     def with_column(self, role: str, name: str) -> "Roles":
-        """With a column that is not in the source."""
+        """Add a role whose column is not in the source."""
         return self.joined(Roles({role: 0}, (name,)))
 
     def joined(self, other: "Roles") -> "Roles":
+        """Add another table's roles, with its header after this one. A role that both have is this one's."""
         own = {role: at + len(self.header) for role, at in other.positions.items()}
         shift = len(self.header)
         paths = {at + shift: (base + shift, steps) for at, (base, steps) in other.paths.items()}
@@ -100,7 +106,7 @@ class Roles:
         )
 
     def names(self) -> dict[str, list[str]]:
-        """The columns in use, by the argument that names them."""
+        """Return the names of the columns in use, by the argument that names them."""
         stems = dict.fromkeys(role.partition("_")[0] for role in sorted(self.positions, key=_is_not_truth))
         found = {stem: [self.name(role) for role in self.numbered(stem) or [stem]] for stem in stems}
         for stem, flags in FLAG_STEMS.items():
@@ -112,6 +118,7 @@ class Roles:
         }
 
     def without_cluster(self) -> "Roles":
+        """Return the same roles without the cluster."""
         positions = {role: at for role, at in self.positions.items() if role != "cluster"}
         return replace(self, positions=positions, has_found_cluster=False)
 
@@ -121,4 +128,4 @@ def _is_not_truth(role: str) -> bool:
 
 
 Assign = Callable[[Sequence[str], str, Head], Roles]
-"""From a header, the name of its source and its first rows."""
+"""A function that finds the roles from a header, the name of its source and its first rows."""

@@ -1,4 +1,4 @@
-"""Which spellings of a label, a slice or an id are one value."""
+"""Decides which spellings of a label, a slice or a model are one value."""
 
 import re
 import unicodedata
@@ -21,7 +21,7 @@ Key = int | str
 
 
 def key_of(label: object) -> Key:
-    """`1`, `1.0`, `"1"` and `True` are 1; `"007"` stays text."""
+    """Return the key that identifies a label: `1`, `1.0`, `"1"` and `True` are 1, and `"007"` stays text."""
     if isinstance(label, int) or (isinstance(label, float) and label.is_integer()):
         return int(label)
     return _key_of_text(str(label))
@@ -39,19 +39,22 @@ def _key_of_text(spelled: str) -> Key:
 
 
 def clean(label: object) -> str:
+    """Spell a label as stripped text in Unicode's composed form."""
     return unicodedata.normalize("NFC", str(label)).replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
 def fold_case(key: Key) -> Key:
+    """Return a key that ignores case."""
     return key.casefold() if isinstance(key, str) else key
 
 
 def in_order(key: Key) -> tuple[bool, Key]:
-    """A sort key: numbers, then text."""
+    """Return a sort key that puts numbers before text."""
     return isinstance(key, str), key
 
 
 def is_missing(label: object, declared: Iterable[Label] = ()) -> bool:
+    """Whether a label is null, NaN or blank. The text "nan" is missing unless it is a declared label."""
     if isinstance(label, str):
         text = label.strip()
         return not text or (text in ("nan", "NaN") and text not in declared)
@@ -59,6 +62,7 @@ def is_missing(label: object, declared: Iterable[Label] = ()) -> bool:
 
 
 def is_fraction(key: Key) -> bool:
+    """Whether a key spells a number that is not whole, and so is more likely a score than a label."""
     return isinstance(key, str) and bool(_FRACTION.fullmatch(key))
 
 
@@ -96,7 +100,7 @@ def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 
 def may_repeat(rows: pl.DataFrame) -> bool:
-    """False only if no two rows are equal. Sorting narrow numbers beats a hash table severalfold."""
+    """Whether two rows could be equal; False is certain. Sorting beats a hash table severalfold here."""
     column = rows.to_series()
     if rows.width > 1 or column.dtype != pl.Int64 or column.has_nulls():
         column = rows.hash_rows()

@@ -1,1 +1,1 @@
-"""Any file, folder, store or frame in memory, as a `SourceTable`."""
+"""Opens anything that can hold a log, from a path to a data frame, as a `SourceTable`."""

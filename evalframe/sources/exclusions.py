@@ -1,4 +1,4 @@
-"""What a source holds that is not counted, and why. A report lists it under Inputs."""
+"""Records what a source holds that is not counted, and why. A report lists it under Inputs."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,20 +16,22 @@ Reason = Literal[
     "repeated_header",
     "no_id",
 ]
-"""Those up to `no_table` are of files, `sheet` is of a workbook's sheets, and the rest are of rows."""
+"""Why something was left out. Reasons up to `no_table` are for files, and those after `sheet` for rows."""
 _NAMES_KEPT = 4
 
 
 @dataclass(frozen=True)
 class Exclusion:
+    """A number of files, sheets or rows that were left out for one reason."""
+
     reason: Reason
     n: int
     names: tuple[str, ...] = ()
-    """Of the first few files or sheets."""
+    """The names of the first few files or sheets."""
 
 
 def by_reason(exclusions: Iterable[Exclusion]) -> tuple[Exclusion, ...]:
-    """One for each reason that applies, in a fixed order."""
+    """Add up exclusions into one for each reason that applies, in a fixed order."""
     totals: dict[Reason, Exclusion] = {}
     for each in exclusions:
         known = totals.get(each.reason, Exclusion(each.reason, 0))

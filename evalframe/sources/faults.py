@@ -1,4 +1,4 @@
-"""A library's complaint about a file, as its cause and fix."""
+"""Turns a library's error about a file into one that names the cause and the fix."""
 
 import json
 import lzma
@@ -28,6 +28,7 @@ READ_ERRORS = (
 
 
 def unreadable(where: str, error: BaseException, line: int | None = None) -> InputError:
+    """Return the `InputError` that explains why a source could not be read."""
     if stores.is_url(where) and (refused := stores.refusal(where, error)):
         return refused
     detail = stores.without_secrets(str(error)).strip().split("\n")[0][:200]
@@ -53,6 +54,7 @@ def unreadable(where: str, error: BaseException, line: int | None = None) -> Inp
 
 @contextmanager
 def reading(where: str, *also: type[BaseException]) -> Iterator[None]:
+    """Raise any error of reading, or of the types in `also`, as an `InputError` about `where`."""
     faults: tuple[type[BaseException], ...] = (*READ_ERRORS, *also)
     try:
         yield

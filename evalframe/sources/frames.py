@@ -1,4 +1,4 @@
-"""Data that is already in memory, as a `SourceTable`. Only the columns in use are converted."""
+"""Opens in-memory data as a `SourceTable`. Only the columns in use are converted."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,20 +17,23 @@ from evalframe.sources.table import SourceTable, by_position, of_frame
 from evalframe.utils.parallel import check_not_forked
 
 _UNKNOWN_UNITS = ("[s]", "[m]", "[h]")
-"""NumPy's, which Polars lacks."""
+"""These units of time exist in NumPy, and not in Polars."""
 
 
 def library_of(data: object) -> str:
+    """Name the package that an object's type comes from, without importing it."""
     return type(data).__module__.partition(".")[0].lstrip("_")
 
 
 def is_table(data: object) -> bool:
+    """Whether an object has named columns, as a data frame or a mapping does."""
     return (
         isinstance(data, pl.LazyFrame | Mapping) or hasattr(data, "column_names") or hasattr(data, "columns")
     )
 
 
 def open_frame(data: Any) -> SourceTable:
+    """Open a frame of Polars, pandas or Arrow, a structured array, a mapping of columns, or records."""
     if isinstance(data, pl.DataFrame):
         if pl.Object in data.dtypes:
             return _of_columns(data.columns, data.get_columns())
@@ -69,7 +72,7 @@ def open_frame(data: Any) -> SourceTable:
 
 
 def to_polars(data: Any) -> pl.DataFrame | pl.LazyFrame:
-    """Every column of an in-memory table."""
+    """Convert every column of an in-memory table to Polars."""
     check_not_forked()
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         return data
@@ -124,7 +127,7 @@ def _first_values(column: Any, count: int) -> list[Any]:
 
 
 def _plain(value: Any) -> Any:
-    """NumPy scalars, arrays and tensors as Python's own. pandas' own mark for no value becomes None."""
+    """Convert NumPy scalars, arrays and tensors to Python's own, and pandas' NA and NaT to None."""
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, set | frozenset):
@@ -146,7 +149,7 @@ def _is_column(values: Any) -> bool:
 
 
 def _misaligned(indexes: dict[str, Any]) -> Iterator[Doubt]:
-    """Series with one index in two orders, which pandas would pair by index. Any others pair by position."""
+    """Yield a doubt for two Series with one index in two orders, which pandas would pair by index."""
     for (first, index), (name, other) in combinations(indexes.items(), 2):
         if not other.equals(index) and other.nlevels == index.nlevels and other.isin(index).all():
             yield Doubt(
@@ -184,7 +187,7 @@ def _of_arrow(values: Any) -> pl.Series:
 
 
 def _of_array(array: Any) -> pl.Series:
-    """A matrix becomes a column of vectors."""
+    """Convert a NumPy array. A matrix becomes a column of vectors."""
     if array.dtype.kind in "mM" and str(array.dtype).endswith(_UNKNOWN_UNITS):
         array = array.astype(f"{array.dtype.kind}8[ms]")
     return pl.Series(array.ravel() if array.shape[1:] == (1,) else array, nan_to_null=True)

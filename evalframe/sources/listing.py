@@ -1,4 +1,4 @@
-"""Which of a path's files are read, and whether they stayed as they were meanwhile."""
+"""Chooses which of a path's files are read, and checks that they do not change meanwhile."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,11 +16,11 @@ from evalframe.sources.paths import LogFile, no_files
 _LOOKED_AT_BYTES = 1 << 20
 _ROTATED = re.compile(r"(?<=\.log)[-.][^/]*$", re.IGNORECASE)
 _NAME = re.compile(r"""(?:^|(?<=[,;\t|"']))[^,;\t|"'=]+(?=[,;\t|"']|$)|\w+(?==)""")
-"""In a line: a whole cell, a key in quotes, or a word before an equals sign."""
+"""This matches a whole cell, a key in quotes, or a word before an equals sign."""
 
 
 def sorted_out(files: Sequence[LogFile], request: Request) -> tuple[list[LogFile], list[LogFile]]:
-    """The files to read, and the skipped ones.
+    """Split files into those to read and those to skip.
 
     A .log file may be predictions or a program's messages. It is read if it, or an older file of its
     rotation, has a line that names a log's columns.
@@ -59,6 +59,7 @@ def _names_columns(file: LogFile, request: Request) -> bool:
 
 
 def exclusions_of(skipped: Iterable[LogFile]) -> list[Exclusion]:
+    """Return an exclusion for each skipped file."""
     return [Exclusion(file.skipped, 1, (file.name,)) for file in skipped if file.skipped]
 
 

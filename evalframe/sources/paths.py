@@ -1,4 +1,4 @@
-"""Files, folders, globs and paths with `{fields}`, here or in a store, as the files that they mean."""
+"""Expands files, folders, globs and paths with `{fields}`, on disk or in an object store, into files."""
 
 import fnmatch
 import glob
@@ -48,7 +48,7 @@ _PATTERN_PIECE = re.compile(r"(\{[^\W\d]\w*\}|\*\*/|\*|\?|\[[^\]/]+\])")
 
 
 class NoFilesError(InputError):
-    """Nothing is at the path."""
+    """No log file is at the path."""
 
 
 @dataclass(frozen=True)
@@ -63,12 +63,13 @@ class LogFile:
     skipped: Reason | None = None
     """Why it is not read, though a folder or a glob holds it."""
     is_named: bool = False
-    """The caller spelled out its name, or its suffix."""
+    """Whether the caller spelled out its name, or its suffix."""
     delta_table: str | None = None
-    """The Delta table that it is a mere file of."""
+    """The Delta table whose folder it is in, if it is read as a plain file."""
 
     @property
     def size(self) -> int:
+        """The size in bytes, as it was when first asked for."""
         return self.stored.size if self.stored else self._first_stat.st_size
 
     @cached_property
@@ -82,7 +83,7 @@ class LogFile:
         return _CONTENT(self._first_stat) != _CONTENT(self._stat(self.path))
 
     def version(self) -> str:
-        """Changes whenever the content does."""
+        """Return a text that changes whenever the content does."""
         if self.stored:
             return f"{self.stored.size} {self.stored.version}"
         stat = self._stat(f"{self.path}/{_DELTA_LOG}" if self.is_delta else self.path)
@@ -96,26 +97,31 @@ class LogFile:
 
     @property
     def name(self) -> str:
+        """The last part of the path."""
         return os.path.basename(self.path)  # noqa: PTH119
 
     @property
     def folder(self) -> str:
-        """With its last slash."""
+        """The path up to and including its last slash."""
         return self.path.removesuffix(self.name)
 
     @property
     def is_packed(self) -> bool:
+        """Whether the name ends in the suffix of a compression."""
         return bool(_PACKED.search(self.path))
 
     @cached_property
     def format(self) -> str | None:
-        """By its name alone."""
+        """The format that the name shows, if it is one that a suffix decides."""
         name = _PACKED.sub("", self.path).lower()
         return "delta" if self.is_delta else FORMATS.get(name[name.rfind(".") :])
 
 
 def expand(patterns: Iterable[PathLike]) -> list[LogFile]:
-    """Every file in a fixed order, the `skipped` ones too. Of several links to one, all but one are."""
+    """List the files of some patterns in a fixed order, including the `skipped` ones.
+
+    Of several links to one file, all but one are skipped.
+    """
     found: dict[tuple[str, str | None], dict[str, LogFile]] = {}
     real_folder = cache(os.path.realpath)
     for given in patterns:
@@ -136,7 +142,7 @@ def expand(patterns: Iterable[PathLike]) -> list[LogFile]:
 
 
 def _once(names: list[LogFile], real_path: str) -> list[LogFile]:
-    """Of the names of one file, the best is read: one that is not skipped, and is no link."""
+    """Skip all names of one file but the best, which is not skipped already and is not a link."""
     if len(names) == 1:
         return names
     best, *others = sorted(
@@ -146,13 +152,14 @@ def _once(names: list[LogFile], real_path: str) -> list[LogFile]:
 
 
 def no_files(pattern: str, skipped: list[LogFile]) -> NoFilesError:
+    """Return the error for a path with no log file, which mentions the files that were skipped."""
     place = "" if stores.is_url(pattern) else f", from {Path.cwd()}"
     others = f" To read one of {listing((file.name for file in skipped), 4)}, name it." if skipped else ""
     return NoFilesError(f"No log file found at {pattern}. Check the path{place}.{others}")
 
 
 def _real_path(file: LogFile, real_folder: Callable[[str], str]) -> str:
-    """Path is slow on many files."""
+    """Resolve links in a file's path. It avoids `Path`, which is slow on many files."""
     if file.stored:
         return file.path
     if os.path.islink(file.path):  # noqa: PTH114
@@ -210,7 +217,7 @@ def _matches(pattern: str) -> list[LogFile]:
 
 
 def _spells_suffix(pattern: str) -> bool:
-    """A pattern that spells out a suffix means its files, whatever they are usually."""
+    """Whether a pattern spells out a suffix, and so means its files even if they are usually skipped."""
     return bool(re.search(r"\.\w+\**$", pattern))
 
 
@@ -240,7 +247,7 @@ def _as_expression(pieces: list[str], literal_brackets: bool) -> str:
 
 
 def _files_at(path: str, fields: Fields, root: str, is_named: bool) -> list[LogFile]:
-    """`is_named` is for a file, and not for those in a folder."""
+    """List the file at a path, or all those in the folder there. `is_named` applies only to a file."""
     if not os.path.isdir(path):  # noqa: PTH112
         skipped = None if is_named else _why_skipped(path.rpartition("/")[2])
         return [LogFile(path, _partitions(path, root) | fields, skipped=skipped, is_named=is_named)]
@@ -329,7 +336,7 @@ def _objects_matching(
 
 
 def _partitions(path: str, root: str) -> Fields:
-    """Hive's `key=value` folders, from the last one that the caller spelled out."""
+    """Read Hive's `key=value` folders in a path, from the last one that the caller spelled out."""
     if "=" not in path:
         return {}
     folders = path.replace(os.sep, "/").split("/")[:-1]

@@ -1,4 +1,4 @@
-"""Object stores: listing, fetching, and failures told without their secrets."""
+"""Lists and fetches objects in S3, GCS and Azure, and reports failures without their secrets."""
 
 import os
 import re
@@ -25,16 +25,20 @@ _DENIED = re.compile(
 
 
 class Stored(NamedTuple):
+    """An object in a store, with a `version` that changes when its content does."""
+
     url: str
     size: int
     version: str
 
 
 def is_url(path: str) -> bool:
+    """Whether a path starts with a scheme, such as s3://."""
     return bool(_URL.match(path))
 
 
 def without_secrets(text: str) -> str:
+    """Hide the credentials of the environment, and those in URLs, in a text."""
     for name, value in os.environ.items():
         if _SECRET_NAMES.fullmatch(name) and len(value) > 7:
             text = text.replace(value, "…")
@@ -42,6 +46,7 @@ def without_secrets(text: str) -> str:
 
 
 def check_url(url: str) -> None:
+    """Refuse a URL of an unknown scheme, or one that holds credentials."""
     if url.partition("://")[0] not in _SCHEMES:
         raise InputError(
             f"Cannot read {without_secrets(url)}: a path is local, or starts with s3://, gs:// or az://. "
@@ -55,7 +60,7 @@ def check_url(url: str) -> None:
 
 
 def refusal(url: str, error: BaseException) -> InputError | None:
-    """The cause, if it is the store that refused. Its own words may quote a key, so they are not repeated."""
+    """Explain an error if it is the store's refusal. Its own words may quote a key, so they are left out."""
     if _NO_BUCKET.search(str(error)):
         return InputError(f"Cannot read {url}: there is no bucket {urlsplit(url).netloc!r}. Check its name.")
     if _DENIED.search(str(error)):
@@ -68,7 +73,7 @@ def refusal(url: str, error: BaseException) -> InputError | None:
 
 @contextmanager
 def _opened(url: str) -> Iterator[tuple[Any, str, str]]:
-    """The bucket's store, its own URL, and the key within it."""
+    """Yield the store of a URL's bucket, the bucket's own URL, and the key within it."""
     from obstore.store import from_url
 
     scheme, _, rest = url.partition("://")
@@ -92,7 +97,7 @@ def _opened(url: str) -> Iterator[tuple[Any, str, str]]:
 
 
 def _from_profile() -> dict[str, Any]:
-    """The credentials of boto3's profile, and its endpoint, which Polars will scan at."""
+    """Return the credentials of boto3's profile, and its endpoint, which Polars will scan at."""
     from boto3 import Session
     from obstore.auth.boto3 import Boto3CredentialProvider
 
@@ -104,7 +109,7 @@ def _from_profile() -> dict[str, Any]:
 
 
 def bytes_at(path: str, start: int, size: int) -> bytes:
-    """Part of an object, or of a file on disk."""
+    """Read part of an object, or of a file on disk."""
     if is_url(path):
         with _opened(path) as (store, _, key):
             return bytes(store.get_range(key, start=start, length=size))
@@ -114,7 +119,7 @@ def bytes_at(path: str, start: int, size: int) -> bytes:
 
 
 def objects_at(url: str) -> Iterator[Stored]:
-    """The object of that name or else, in no order, those under it."""
+    """Yield the object of that name or else, in no order, those under it."""
     with _opened(url) as (store, bucket, key):
         try:
             batches = (
@@ -130,5 +135,6 @@ def objects_at(url: str) -> Iterator[Stored]:
 
 
 def download(url: str, path: str) -> None:
+    """Copy an object to a file on disk."""
     with _opened(url) as (store, _, key), open(path, "wb") as file:  # noqa: PTH123
         file.writelines(store.get(key).stream())

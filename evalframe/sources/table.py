@@ -1,4 +1,4 @@
-"""What every kind of source becomes before its columns get their roles."""
+"""Defines `SourceTable`, which every kind of source becomes before its columns get their roles."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -19,6 +19,8 @@ TableKind = Literal["memory", "columnar", "text", "lazy", "remote"]
 
 @dataclass(frozen=True)
 class SourceTable:
+    """An opened source: its header, its first rows, and a way to scan some of its columns lazily."""
+
     header: Sequence[str]
     scan: Callable[[list[int], list[str]], pl.LazyFrame]
     """Given the positions needed and the files to read, a frame whose columns are named by position."""
@@ -27,33 +29,36 @@ class SourceTable:
     layout: Hashable = None
     """Files with one layout can be scanned together; None for a file that is read alone."""
     edges: Edges | None = None
-    """Set for tables of text, which people lay out by hand."""
+    """The first and last rows, for a table of text, which people may have laid out by hand."""
     path: str = ""
     """The file to scan, which may be a temporary copy."""
     can_seek: bool = False
-    """A slice of the rows can be read without those before it."""
+    """Whether a slice of the rows can be read without those before it."""
     locate_fault: Callable[[], int | None] = lambda: None
-    """The first line that cannot be read, if it can be found."""
+    """Finds the first line that cannot be read, if that is possible."""
     doubts: Callable[[Roles], Iterable[Doubt]] = lambda _: ()
     exclusions: Sequence[Exclusion] = ()
     ends: Callable[[list[int], int], pl.LazyFrame] | None = None
-    """Like `at_end` of a scan, for a table whose scan converts every row first."""
+    """Stands in for `at_end` of a scan, in a table whose scan converts every row first."""
 
 
 def at_end(frame: pl.LazyFrame, count: int | None) -> pl.LazyFrame:
-    """So many first rows, or last ones if the count is negative; all without one."""
+    """Keep so many first rows, or last ones if the count is negative, or all if it is None."""
     return frame if count is None else frame.head(count) if count > 0 else frame.tail(-count)
 
 
 def by_position(frame: pl.LazyFrame, positions: list[int]) -> pl.LazyFrame:
+    """Select some columns, and name each by its position."""
     return frame.select(pl.nth(at).alias(str(at)) for at in positions)
 
 
 def first_rows(frame: pl.LazyFrame, count: int) -> Sequence[Sequence[Any]]:
+    """Read a frame's first rows as Python values."""
     return frame.head(count).collect().rows()
 
 
 def of_frame(frame: pl.LazyFrame, kind: TableKind) -> SourceTable:
+    """Wrap a Polars lazy frame as a `SourceTable`."""
     return SourceTable(
         frame.collect_schema().names(),
         lambda positions, _: by_position(frame, positions),

@@ -1,1 +1,1 @@
-"""Counting on one machine, with Polars and NumPy."""
+"""Holds the fast paths for Polars. Each is tested to give the counts of the general queries."""

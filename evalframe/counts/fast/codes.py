@@ -1,4 +1,4 @@
-"""A column as small whole numbers, with a legend of what each stands for."""
+"""Encodes a column as small whole numbers, with a legend of what each stands for."""
 
 from typing import Any, NamedTuple
 
@@ -13,18 +13,21 @@ _ANY_SPAN = 1 << 12
 
 
 class Codes(NamedTuple):
+    """A dictionary-encoded column."""
+
     numbers: Array
-    """For each row, its place in the legend."""
+    """For each row, the index of its value in the legend."""
     legend: pl.DataFrame
-    """It may hold values that no row has. A Categorical becomes text."""
+    """The values, which may include some that no row has. A Categorical becomes text."""
 
 
 def narrow_type(count: int) -> np.dtype[Any]:
-    """One that holds the count itself too. Passes over rows cost what their bytes do."""
+    """Return the narrowest integer type that holds `count`, since a pass over rows costs its bytes."""
     return np.min_scalar_type(count) if count < 1 << 32 else np.dtype(np.int64)
 
 
 def codes_of(column: pl.Series) -> Codes:
+    """Encode a column by the fastest method that suits its type and its values."""
     if column.null_count() == len(column):
         numbers, values = np.zeros(len(column), np.uint8), pl.Series([None], dtype=column.dtype)
     elif column.dtype == pl.String:
@@ -36,7 +39,7 @@ def codes_of(column: pl.Series) -> Codes:
 
 
 def _by_offset(column: pl.Series) -> tuple[Array, pl.Series] | None:
-    """For integers that lie close together, and for what is stored as such."""
+    """Encode integers that lie close together, and types stored as such, by subtracting the least."""
     dtype = column.dtype
     is_coded = isinstance(dtype, pl.Categorical | pl.Enum)
     if not (is_coded or dtype.is_integer() or dtype == pl.Boolean):
@@ -57,7 +60,7 @@ def _by_offset(column: pl.Series) -> tuple[Array, pl.Series] | None:
 
 
 def _by_comparing(text: pl.Series) -> tuple[Array, pl.Series] | None:
-    """Comparing text with one value is ten times as fast as looking it up."""
+    """Encode text with few values by comparing it with each, which is ten times as fast as a lookup."""
     values = list(dict.fromkeys(text.gather_every(len(text) // _PEEK_ROWS + 1).to_list()))
     if len(values) > _FEW_TEXTS:
         return None

@@ -1,4 +1,4 @@
-"""Pairing by id on one machine. A row is kept as the key of its id and the number of its cell."""
+"""Pairs models by id on one machine. A row is kept as the key of its id and the number of its cell."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -23,15 +23,16 @@ _MOST_SHARES = 256
 
 
 class Answers(NamedTuple):
-    """Of one piece."""
+    """What the models answered in one piece of a log."""
 
     cells: pl.DataFrame
-    """The keys, truth and prediction."""
+    """The keys, the truth and the prediction of each cell."""
     rows: dict[str, pl.DataFrame]
     """For each model, the rows that count: their `key`, the number of their `cell`, masses and scores."""
 
 
 def answers_in(plan: Plan, columns: ModelColumns, rows: pl.DataFrame, numbering: Numbering) -> Answers:
+    """Reduce a piece's rows to what pairing needs, split by model."""
     cells = numbering.legend
     model = model_of(columns, cells.schema)
     owners = codes_of(cells.select(pl.when(pl.col("gap").is_null()).then(model)).to_series())
@@ -45,12 +46,15 @@ def answers_in(plan: Plan, columns: ModelColumns, rows: pl.DataFrame, numbering:
 
 
 class Examples:
+    """Keeps every model's answers until the log has been read, and then aligns them by id."""
+
     def __init__(self, ids: Ids, with_scores: bool) -> None:
         self._ids, self._with_scores, self._scores = ids, with_scores, 0
         self._pieces: list[Answers] = []
         self._models: set[str] = set()
 
     def keep(self, answers: Answers) -> None:
+        """Keep one piece's answers, and give up all scores once there are too many."""
         self._pieces.append(answers)
         self._models.update(answers.rows)
         pairing.check_model_count(self._models)
@@ -63,7 +67,7 @@ class Examples:
             self._with_scores = False
 
     def joint(self, plan: Plan, are_scores_tied: bool) -> pl.DataFrame | None:
-        """None unless there are several models."""
+        """Build the joint table, or give None unless there are several models."""
         if not (models := sorted(self._models)):
             return None
         cells = stack([piece.cells for piece in self._pieces])
@@ -110,7 +114,7 @@ class Examples:
         return in_parallel(lambda share: self._side_by_side(self._aligned(plan, share)), shares)
 
     def _aligned(self, plan: Plan, sides: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
-        """Each model's rows in one order, with nulls for an example that it lacks."""
+        """Put each model's rows in one order, with nulls for an example that it lacks."""
         keys = [side["key"].to_numpy() for side in sides]
         orders = list(map(np.argsort, keys))
         keys = list(map(np.take, keys, orders))
@@ -132,7 +136,7 @@ class Examples:
             raise OtherKeysError
 
     def _side_by_side(self, sides: Sequence[pl.DataFrame]) -> pl.DataFrame:
-        """Each model's `cell` and scores, the masses, and whether the models differ on those."""
+        """Join each model's `cell` and scores, with the masses and whether the models differ on them."""
         table = pl.DataFrame(
             column.alias(f"cell_{at}" if column.name == "cell" else column.name.replace("_", f"_{at}_"))
             for at, side in enumerate(sides)
@@ -148,7 +152,7 @@ class Examples:
 
 
 def _dealt(pieces: list[pl.DataFrame], count: int) -> list[pl.DataFrame]:
-    """One model's rows in shares by their key. It empties `pieces`, so that the rows are never held twice."""
+    """Partition one model's rows by their key. It empties `pieces`, so that rows are never held twice."""
 
     def taken() -> Iterator[pl.DataFrame]:
         while pieces:
@@ -166,7 +170,7 @@ def _dealt(pieces: list[pl.DataFrame], count: int) -> list[pl.DataFrame]:
 
 
 def _split(rows: pl.DataFrame, parts: Array) -> dict[int, pl.DataFrame]:
-    """The rows of each part, in their order."""
+    """Split rows by the number of their part, keeping their order."""
     if not (parts[1:] >= parts[:-1]).all():
         order = np.argsort(parts, kind="stable")
         rows, parts = rows.rechunk()[order], parts.take(order)
@@ -179,7 +183,7 @@ def _scores_in(rows: pl.DataFrame) -> list[str]:
 
 
 def _spelled_out(ways: pl.DataFrame, answers: pl.DataFrame, plan: Plan, models: int) -> pl.DataFrame:
-    """From the numbers of each model's cell to what `pairing.finished` takes."""
+    """Turn the numbers of each model's cell into the columns that `pairing.finished` takes."""
     cells = [ways[f"cell_{at}"] for at in range(models)]
     columns = {
         f"{name}_{at}": answers[name].gather(cell)

@@ -1,4 +1,4 @@
-"""Each example's id as one 64-bit key, and the check that no model answered an example twice."""
+"""Reduces each example's id to a 64-bit key, and checks that no model answered an example twice."""
 
 from collections.abc import Mapping
 
@@ -14,21 +14,21 @@ MAX_ROWS_WITH_IDS = 500_000_000
 
 
 class OtherKeysError(Exception):
-    """The keys do not tell the ids apart as their text would. The log must be read with another seed."""
+    """Two different ids got the same key, so the log must be read again with another seed."""
 
 
 class Ids:
-    """With a `seed` of 0, an integer is its own key, even as text. Any other id is hashed."""
+    """Makes and checks the keys of ids. With a `seed` of 0 an integer is its own key; others are hashed."""
 
     def __init__(self, seed: int) -> None:
         self._seed, self._rows = seed, 0
         self._watched: list[tuple[Plan, pl.LazyFrame]] = []
         self._keys: list[pl.DataFrame] = []
         self.sketches: dict[str, str] = {}
-        """Of each model's ids."""
+        """A sketch of each model's ids."""
 
     def with_keys(self, frame: pl.LazyFrame) -> pl.LazyFrame:
-        """Tidy the `id`, and add its `key`. Each repeat of an example has a key of its own."""
+        """Add the `key` of each row's tidy `id`. Each repeat of an example has a key of its own."""
         schema = frame.collect_schema()
         if "id" not in schema:
             return frame
@@ -49,6 +49,7 @@ class Ids:
         self._watched.append((plan, frame))
 
     def make_room(self, rows: int) -> None:
+        """Count more rows whose keys are held in memory, and refuse the log if they pass the limit."""
         self._rows += rows
         if self._rows > MAX_ROWS_WITH_IDS:
             raise InputError(
@@ -57,11 +58,12 @@ class Ids:
             )
 
     def keep(self, keys: pl.DataFrame) -> None:
-        """Of a log with one model, for `check_kept`."""
+        """Keep the keys of a log with one model, for `check_kept`."""
         self.make_room(keys.height)
         self._keys.append(keys)
 
     def check_kept(self, plan: Plan) -> None:
+        """Refuse the log if an id among the kept keys repeats, and sketch them."""
         if not self._keys:
             return
         if may_repeat(keys := pl.concat(self._keys)):
@@ -84,7 +86,7 @@ class Ids:
 
 
 def model_of(columns: ModelColumns, schema: Mapping[str, pl.DataType]) -> pl.Expr:
-    """As text, but not yet tidied."""
+    """Select the model's name as text, not yet stripped."""
     return pl.lit(columns.model) if columns.model else as_text("model", schema["model"])
 
 
@@ -98,6 +100,6 @@ def _hashed(text: pl.Expr, seed: int) -> pl.Expr:
 
 
 def _whole(text: pl.Expr, otherwise: pl.Expr) -> pl.Expr:
-    """The integer that the text spells as Polars would: 007 and +7 are other ids than 7."""
+    """Give the integer that a text spells in its plainest form, since 007 and +7 are other ids than 7."""
     is_plain = (text >= "1") | (text == "0") | text.is_between(pl.lit("-1"), pl.lit("-:"))
     return pl.when(is_plain).then(text.cast(pl.Int64, strict=False)).fill_null(otherwise)

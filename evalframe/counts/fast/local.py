@@ -1,7 +1,7 @@
-"""Counting with Polars, a piece at a time.
+"""Counts a log with Polars, a piece at a time.
 
 Where the cells are all that is wanted, and few, one streaming group-by counts them. Otherwise a piece is held
-in memory and its cells are numbered, and the scores, tiles and pairs all build on those numbers.
+in memory and its cells are numbered, and the scores, slice counts and pairs all build on those numbers.
 """
 
 from collections.abc import Callable, Iterator
@@ -34,7 +34,7 @@ _PEEK_ROWS = 20_000
 _CROWDED_CELLS = 4_000
 """Past about this many groups Polars' streaming group-by buffers rows."""
 _SAMPLED_ROWS = 1 << 19
-"""At a time. Another size would draw another sample, and so move the edges of explored slices."""
+"""The rows sampled from at a time. Another size would draw another sample, and move the slices' edges."""
 _SEEDS = 3
 _ONE_EACH = pl.lit(None, pl.List(pl.Int64))
 
@@ -43,6 +43,7 @@ Step = Callable[[], None]
 
 
 def count_locally(log: Log, request: Request) -> RawCounts:
+    """Count a log by Polars' fast paths. If two ids share a hash, it is read again with another seed."""
     discretizers = _survey(log, request) if request.explored else ()
     for seed in range(_SEEDS):
         counter = _LocalCounter(request, discretizers, Ids(seed))
@@ -70,6 +71,8 @@ def _survey(log: Log, request: Request) -> tuple[Discretizer, ...]:
 
 
 class _LocalCounter:
+    """Counts the parts of a log in one pass, choosing the fastest way for each."""
+
     def __init__(self, request: Request, discretizers: tuple[Discretizer, ...], ids: Ids) -> None:
         self._request, self._discretizers, self._ids = request, discretizers, ids
         self._collector = Collector(request, discretizers)
@@ -79,10 +82,12 @@ class _LocalCounter:
         self._plan: Plan
 
     def count(self, log: Log, advance: Callable[[float], None]) -> None:
+        """Count every part, and report progress through `advance`."""
         for step in log.attempted(partial(self._steps, advance=advance)):
             step()
 
     def finish(self, log: Log) -> RawCounts:
+        """Check the ids, pair the models, and return the counts."""
         plan = self._plan
         self._ids.check_kept(plan)
         if plan.pairs_by_id and (joint := self._examples.joint(plan, bool(self._tied))) is not None:
@@ -119,7 +124,7 @@ class _LocalCounter:
             self._tied = peek.n_unique() < _PEEK_ROWS / 10 if peek.height else None
 
     def _counted(self, part: Part, frame: pl.LazyFrame, plan: Plan) -> Iterator[tuple[list[Step], float]]:
-        """The steps of each piece, and its share of the part."""
+        """Yield the steps of each piece, with its share of the part."""
         settings, has_few_values = plan.settings, plan.target.has_few_values
         wants_only_cells = len(plan.model_columns) == 1 and not (
             settings.score or plan.pairs_by_id or self._discretizers
@@ -189,7 +194,7 @@ class _LocalCounter:
     def _scores(
         self, plan: Plan, columns: ModelColumns, rows: pl.DataFrame, cells: Numbering
     ) -> Iterator[tuple[int, pl.DataFrame]]:
-        """Each column's number, and its scores in each cell: by bin, by value, or in a list."""
+        """Yield each score column's number, and its scores in each cell: by bin, by value, or in a list."""
         if not columns.scores:
             return
         masses = among(rows, *MASSES)
@@ -237,7 +242,7 @@ def _is_crowded(plan: Plan, frame: pl.LazyFrame) -> bool:
 
 
 def _with_categories(rows: pl.LazyFrame, plan: Plan, code: type[pl.DataType]) -> pl.LazyFrame:
-    """Parquet holds text in dictionaries, which become Categorical almost for free."""
+    """Cast text keys to Categorical, which is almost free for Parquet's dictionary-encoded text."""
     keys = {*plan.cell_keys, *(columns.prediction for columns in plan.model_columns)}
     text = [name for name, dtype in rows.collect_schema().items() if name in keys and dtype == pl.String]
     return rows.with_columns(

@@ -1,4 +1,4 @@
-"""Grouping rows in memory. Each group gets a number, since arrays beat a hash table severalfold."""
+"""Groups rows in memory by giving each group a number, since arrays beat a hash table severalfold."""
 
 import math
 import operator
@@ -23,7 +23,7 @@ class Numbering:
     """The groups of some rows: a `legend` with the keys of each, their `sizes`, and each row's number."""
 
     def __init__(self, slots: Array, legends: Sequence[pl.DataFrame]) -> None:
-        """A slot stands for a row of each legend, as a number whose digits are their places."""
+        """Number the slots in use. A slot is a mixed-radix number with one digit for each legend's row."""
         self._slots, self._size = slots, math.prod(map(len, legends))
         self._is_dense = self._size <= SLOTS_A_ROW * len(slots) + _ANY_SLOTS
         if self._is_dense:
@@ -42,6 +42,7 @@ class Numbering:
 
     @classmethod
     def of(cls, rows: pl.DataFrame, keys: Sequence[str]) -> "Numbering":
+        """Group rows by some key columns."""
         return cls._crossing([codes_of(rows[key]) for key in keys], rows.height)
 
     @classmethod
@@ -59,6 +60,7 @@ class Numbering:
 
     @cached_property
     def numbers(self) -> Array:
+        """For each row, the number of its group, which is an index into `legend`."""
         if (count := len(self.sizes)) == self._size:
             return self._slots
         numbers = np.arange(count, dtype=narrow_type(count))
@@ -70,22 +72,23 @@ class Numbering:
         return indices
 
     def split_by(self, column: pl.Series) -> "Numbering":
+        """Split each group by the values of one more column."""
         return self._crossing([Codes(self.numbers, self.legend), codes_of(column)], len(column))
 
     def merged(self, keys: pl.DataFrame) -> "Numbering":
-        """Into fewer groups, given new keys for each of these."""
+        """Merge the groups into fewer, given a row of new keys for each of them."""
         fewer = self.of(keys, keys.columns)
         return Numbering(fewer.numbers[self.numbers], [fewer.legend])
 
     def totals(self, amounts: pl.DataFrame) -> pl.DataFrame:
-        """The legend, with the sum of each column. Without an `n`, a row counts once."""
+        """Return the legend with each group's sum of each column. Without an `n`, a row counts once."""
         sums = {"n": self.sizes}
         for column in amounts:
             sums[column.name] = self.reduced(np.add, column.fill_null(0).to_numpy(), 0)
         return self.legend.hstack(pl.DataFrame(sums))
 
     def reduced(self, operation: np.ufunc, values: Array, start: float) -> Array:
-        """For each group, such as the `np.minimum` of its values and infinity."""
+        """Reduce each group's values with a ufunc, such as `np.minimum` starting from infinity."""
         results = np.full(self._size if self._is_dense else len(self.sizes), start, values.dtype)
         with np.errstate(invalid="ignore"):
             for block, indices in _in_blocks(self._slots if self._is_dense else self.numbers):
@@ -93,14 +96,14 @@ class Numbering:
         return results[self._filled] if self._is_dense else results
 
     def aggregate(self, rows: pl.DataFrame, sums: Sequence[pl.Expr], by: Sequence[str] = ()) -> pl.DataFrame:
-        """Any Polars aggregates, for each group or for each of its values of some more columns."""
+        """Compute Polars aggregates for each group, or for each group and value of the columns `by`."""
         table = rows.lazy().with_columns(number=pl.Series(self.numbers)).group_by("number", *by).agg(sums)
         found = table.collect(engine="in-memory")
         return self.legend[found["number"]].hstack(found.drop("number"))
 
 
 def grouped(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
-    """The sums of all other columns for each combination of the keys, and `n` as in `totals`."""
+    """Sum all other columns for each combination of the keys, with `n` as in `Numbering.totals`."""
     amounts, floats = rows.drop(keys), [key for key in keys if rows.schema[key].is_float()]
     groups = Numbering.of(rows, [key for key in keys if key not in floats])
     if not floats:
@@ -111,14 +114,14 @@ def grouped(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
 
 
 def _in_blocks(numbers: Array) -> Iterator[tuple[slice, Array]]:
-    """NumPy indexes with wide integers, which are cheap to make only while they stay in the cache."""
+    """Yield numbers in blocks of NumPy's wide index type, which is cheap to make only within the cache."""
     for start in range(0, len(numbers), _BLOCK_ROWS):
         block = slice(start, start + _BLOCK_ROWS)
         yield block, numbers[block].astype(np.intp)
 
 
 def _order_of(slots: Array, size: int) -> Array:
-    """`argsort`. NumPy sorts values several times faster, so each takes its position along if that fits."""
+    """Compute `argsort` by sorting values with their position in the low bits, which is far faster."""
     bits = len(slots).bit_length()
     if size << bits >= _MOST_SLOTS:
         return np.argsort(slots)

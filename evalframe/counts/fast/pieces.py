@@ -1,4 +1,4 @@
-"""Cutting a part into pieces, so that memory does not follow the rows."""
+"""Cuts a part into pieces, so that memory does not grow with the number of rows."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,16 +9,18 @@ import polars as pl
 from evalframe.rows.log import Part
 
 STREAMED_ROWS = 1 << 25
-"""For a query that never holds them."""
+"""The rows in a piece, for a query that never holds them in memory."""
 HELD_ROWS = 1 << 20
 _SMALL_FILE_BYTES = 1 << 21
 _LARGE_FILE_BYTES = 1 << 30
 
 
 class Piece(NamedTuple):
+    """Some rows of a part that are counted together."""
+
     rows: pl.LazyFrame
     share: float
-    """Of the part, roughly."""
+    """Its rough share of the part, for the progress bar."""
 
 
 def is_small_text(part: Part) -> bool:
@@ -33,12 +35,12 @@ def loaded(part: Part) -> Part:
 
 
 def rows_to_hold(columns: int, is_crowded: bool) -> int:
-    """Fewer of a wide log. More where the cells are many, so that a piece is far longer than its counts."""
+    """Choose the rows in a piece that is held in memory: fewer if they are wide, more if cells are many."""
     return HELD_ROWS * (2 if is_crowded else 1) // min(columns // 16 + 1, 4)
 
 
 def pieces_of(part: Part, frame: pl.LazyFrame, size: int) -> Iterator[Piece]:
-    """Of about `size` rows of the part's `frame`. There is always one, if only for its types."""
+    """Cut a part's frame into pieces of about `size` rows. There is always one, if only for its types."""
     if part.height is not None and part.height > size:
         # Slices are read one at a time, where batches would be read far ahead.
         for start in range(0, part.height, size):

@@ -1,4 +1,4 @@
-"""The engines that can hold a log's rows, with one file for each behind the `Engine` protocol."""
+"""Chooses the engine that holds a log's rows. Each has one file, behind the `Engine` protocol."""
 
 from functools import cache
 

@@ -1,4 +1,4 @@
-"""The primitives that are the same for every SQL engine that narwhals drives.
+"""Implements the primitives that are the same for every SQL engine that narwhals drives.
 
 Each engine's own casts are more lenient than Polars', and each in another way: DuckDB reads 1_000 as a
 number, and Spark reads 1d. So text is cast only after a regular expression has accepted it.

@@ -1,4 +1,4 @@
-"""The engine for DuckDB relations."""
+"""Implements the engine for DuckDB relations."""
 
 from collections.abc import Sequence
 from typing import Any

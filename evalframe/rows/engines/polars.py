@@ -1,4 +1,4 @@
-"""The engine for files and in-memory tables. Its behaviour is the reference for the other engines."""
+"""Implements the engine for files and in-memory tables, which is the reference for the others."""
 
 import json
 from collections.abc import Mapping, Sequence

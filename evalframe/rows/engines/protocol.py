@@ -1,4 +1,4 @@
-"""The primitives that an engine supplies. No rule about logs belongs in an engine.
+"""Defines the primitives that an engine supplies. No rule about logs belongs in an engine.
 
 Rules and queries are written in the part of Polars' API that narwhals shares, through `Engine.ns`. An engine
 adds only what that API lacks, or does differently on each backend. Polars' result is the right one.

@@ -1,4 +1,4 @@
-"""The engine for Spark DataFrames."""
+"""Implements the engine for Spark DataFrames."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,1 +1,1 @@
-"""One reader for each file format."""
+"""Reads each file format as a `SourceTable`."""

@@ -1,4 +1,4 @@
-"""Delimited text: find the separator and the header, then let Polars read every field as text."""
+"""Opens CSV and similar text. It finds the separator and the header, and Polars reads each field as text."""
 
 import codecs
 import csv
@@ -22,7 +22,10 @@ _TAIL_BYTES = 1 << 14
 
 
 def open_delimited(path: str, where: str, known: set[str], rewrite: Callable[[], str] | None) -> SourceTable:
-    """`rewrite` copies the file with plain line ends, which is all that Polars reads."""
+    """Open a file of delimited text, whose header is the row with the most `known` names.
+
+    `rewrite` copies the file with plain line ends, which are all that Polars reads.
+    """
     head, tail = _ends(path)
     if rewrite and any("\r" in text.replace("\r\n", "").rstrip("\r") for text in (head, tail)):
         return open_delimited(rewrite(), where, known, None)
@@ -104,7 +107,7 @@ def _ends(path: str) -> tuple[str, str]:
 
 
 def _parse(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
-    """The rows, and the line on which each ends."""
+    """Split lines into rows, and give the line on which each row ends."""
     # The limit is the process's own, and logs of long texts pass its default.
     csv.field_size_limit(max(csv.field_size_limit(), _SAMPLE_BYTES))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -138,7 +141,7 @@ def _stops_short(tail: list[list[str]], head: list[list[str]]) -> bool:
 
 
 def _first_bad_line(path: str, separator: str, above: int, width: int) -> int | None:
-    """Where a file that Polars refused first has too many fields or an unclosed quote."""
+    """Find the first line with too many fields or an unclosed quote, in a file that Polars refused."""
     with Path(path).open(encoding="utf-8-sig", errors="replace", newline="") as file:
         reader, line = csv.reader(islice(file, above, above + 2_000_000), delimiter=separator, strict=True), 0
         try:

@@ -1,4 +1,4 @@
-"""Open one file of any format as a `SourceTable`."""
+"""Opens one file of any format as a `SourceTable`."""
 
 import codecs
 import os
@@ -34,10 +34,12 @@ class Opener:
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
 
     def close(self) -> None:
+        """Remove the temporary copies."""
         if self._scratch:
             self._scratch.cleanup()
 
     def open(self, file: LogFile) -> SourceTable:
+        """Open a file by what its first bytes show it to be, after fetching and unpacking it if need be."""
         with reading(file.path):
             if file.format == "delta":
                 return _delta(file.path)
@@ -98,7 +100,7 @@ class Opener:
             return self._copy(source, file.path, None)
 
     def _unpacked(self, path: str, where: str, packed_size: int) -> tuple[str, bytes, str | None]:
-        """A plain copy if it was compressed, its first bytes, and the kind that they show."""
+        """Return the path of an uncompressed copy, its first bytes, and the format that they show."""
         for _ in range(_MOST_PACKINGS + 1):
             kind = signatures.kind_of(start := signatures.first_bytes(path))
             if kind not in signatures.PACKINGS:
@@ -126,7 +128,7 @@ class Opener:
         return path
 
     def _as_utf8(self, path: str) -> str:
-        """With plain line ends, and no byte-order mark. For tags, also with no empty line."""
+        """Copy text as UTF-8 with plain line ends and no byte-order mark; for tags, without empty lines."""
         encoding = codecs.lookup(self._request.encoding).name
         with (
             Path(path).open(encoding="utf-8-sig" if encoding == "utf-8" else encoding) as source,
@@ -166,7 +168,7 @@ def _columnar(path: str, size: int, format: str, time: str | None) -> SourceTabl
 
 
 def _holds_moments(path: str, size: int, column: str) -> bool:
-    """Spark and Hive write moments in UTC as INT96, which cannot say so. Polars does not show that type."""
+    """Whether a Parquet column is INT96, in which Spark and Hive write UTC. Polars hides that type."""
     if {"ARROW:schema", "pandas"} & pl.read_parquet_metadata(path).keys():
         return False
     length = int.from_bytes(stores.bytes_at(path, size - 8, 4), "little")

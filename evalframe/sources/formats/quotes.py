@@ -1,4 +1,4 @@
-"""Two stray quotes make one field of all the rows between them, and the file is still valid CSV."""
+"""Detects two stray quotes, which make one field of all the rows between them in a valid CSV file."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -24,7 +24,7 @@ def doubts(
     head: Sequence[Sequence[str]],
     roles: Roles,
 ) -> Iterator[Doubt]:
-    """A row whose lines would each be a whole row, with labels where the labels stand."""
+    """Yield a doubt if a row's lines would each be a whole row, with labels in the label columns."""
     with suppress(*READ_ERRORS):
         for row in _spanning(scan(), separator) if _has_quoted_line_end(path, separator) else ():
             labels = [at for at in roles.label_positions if at < len(row)]
@@ -43,7 +43,7 @@ def doubts(
 
 
 def _has_quoted_line_end(path: str, separator: str) -> bool:
-    """Both tests are far quicker than reading the fields."""
+    """Whether a quoted field holds a line break. This is far quicker than reading the fields."""
     with Path(path).open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as text:
         if text.find(b'"') < 0:
             return False
@@ -53,7 +53,7 @@ def _has_quoted_line_end(path: str, separator: str) -> bool:
 
 
 def _spanning(frame: pl.LazyFrame, separator: str) -> list[tuple[str, ...]]:
-    """The rows with a field that has a row's worth of separators for each of its lines."""
+    """List the rows with a field that has a row's worth of separators for each of its lines."""
     width = len(frame.collect_schema())
     breaks = pl.all().str.count_matches(r"[\r\n]+")
     fits = (breaks > 0) & (pl.all().str.count_matches(separator, literal=True) == breaks * (width - 1))

@@ -1,4 +1,4 @@
-"""JSON Lines, and whole JSON documents. Every value is read as text, and a nested one as JSON."""
+"""Opens JSON Lines and whole JSON documents. Every value is read as text, and a nested one as JSON."""
 
 import glob
 import json
@@ -17,7 +17,7 @@ from evalframe.sources import limits
 from evalframe.sources.table import SourceTable
 
 MAX_CONTAINERS = 20_000_000
-"""Objects and lists in a document, which is read whole."""
+"""The most objects and lists in a document, which has to be read whole."""
 _FIRST_ROWS = 1000
 _PROBES = 50
 _ESCAPE = b"\\"
@@ -32,7 +32,7 @@ class Fraction(str):
 
 
 def has_lines(path: str) -> bool:
-    """Whether it starts with an object on one line, and has more lines after that."""
+    """Whether a file is JSON Lines: it starts with an object on one line, and has more lines."""
     with Path(path).open("rb") as file:
         lines = list(islice(filter(bytes.strip, iter(partial(file.readline, limits.MAX_LINE_BYTES), b"")), 2))
     return (
@@ -41,6 +41,7 @@ def has_lines(path: str) -> bool:
 
 
 def open_document(path: str, where: str, known: set[str]) -> SourceTable:
+    """Open a whole JSON document, in any layout that holds rows."""
     text = Path(path).read_text(encoding="utf-8")
     if not text.strip():
         raise InputError(f"{where} is empty. Export the log again, with its rows.")
@@ -53,7 +54,7 @@ def open_document(path: str, where: str, known: set[str]) -> SourceTable:
 
 
 def _rows_in(document: Any, where: str, known: set[str]) -> list[Any]:
-    """One row; rows under a key, or a key for each model; an object of columns; or a layout of pandas'."""
+    """Find the rows: one object, lists under a key or a key per model, columns, or a layout of pandas."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
     answers = known.difference(*(tier for role in ("model", "fold", "repeat") for tier in TIERS[role]))
@@ -100,7 +101,7 @@ def _rows_in(document: Any, where: str, known: set[str]) -> list[Any]:
 
 
 def open_lines(path: str, where: str, new_path: Callable[[], str]) -> SourceTable:
-    """Polars refuses Python's NaN, and garbles the escapes in a nested value. Such lines are rewritten."""
+    """Open JSON Lines. Lines with Python's NaN or nested escapes, which Polars misreads, are rewritten."""
     with Path(path).open("rb") as file:
         blocks = iter(lambda: file.read(1 << 22) + file.readline(), b"")
         marks = {mark for block in blocks for mark in _AWKWARD if mark in block}
@@ -130,7 +131,7 @@ def _parse(line: bytes, where: str) -> Any:
 
 
 def _sample(path: str) -> list[bytes]:
-    """The first rows and some from all through the file, since a key may appear late."""
+    """Read the first lines and some from all through the file, since a key may appear late."""
     with Path(path).open("rb") as file:
         lines = list(islice(filter(bytes.strip, file.readlines(limits.MAX_LINE_BYTES >> 2)), _FIRST_ROWS))
         start, size = sum(map(len, lines)), Path(path).stat().st_size
@@ -141,7 +142,7 @@ def _sample(path: str) -> list[bytes]:
 
 
 def _with_flat_rows(path: str, copied: str, where: str) -> str:
-    """A copy in which each awkward line holds only text and nulls."""
+    """Copy a file so that each line that Polars would misread holds only text and nulls."""
     with Path(path).open("rb") as lines, Path(copied).open("wb") as copy:
         for line in lines:
             if any(mark in line for mark in _AWKWARD) and isinstance(row := _parse(line, where), dict):

@@ -1,4 +1,4 @@
-"""Tables as people lay them out: a title above, blank rows, a repeated header, units and totals."""
+"""Handles tables as people lay them out, with a title, blank rows, a repeated header, units or totals."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -34,19 +34,20 @@ _NUMBER = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)?|true|false", re.IGNORECASE)
 
 
 def header_fit(row: TextRow, known: set[str]) -> tuple[int, int]:
-    """The header is the first row that names the most columns we know, and then spans the most."""
+    """Score a row as the header: first by the `known` names that it has, and then by its width."""
     named, filled = len(known.intersection(map(loose, row))), sum(bool(cell.strip()) for cell in row)
     # A title may be padded to the table's width, and a header may leave some of its cells blank.
     return named, len(row) if 2 * filled >= len(row) and filled > 1 else min(filled, 1)
 
 
 def find_header(rows: Sequence[TextRow], known: set[str]) -> int:
+    """Return the index of the first row that fits best as the header."""
     fits = [header_fit(row, known) for row in rows]
     return fits.index(max(fits))
 
 
 class Filler:
-    """The rows of a table of text that hold no data: blank ones, and repeats of the header."""
+    """Finds the rows of a table of text that hold no data: blank ones, and repeats of the header."""
 
     def __init__(self, frame: pl.LazyFrame, width: int, roles: Roles, edges: "Edges") -> None:
         self._is_seen = False
@@ -71,6 +72,7 @@ class Filler:
         self._vouching = (str(used[-1]), roles.header[used[-1]]) if used else None
 
     def removed(self) -> pl.LazyFrame:
+        """Return the table without those rows."""
         if not (self._tests and self._vouching):
             return self._frame
         # Polars skips the dear tests for a batch in which one column vouches for every row.
@@ -87,7 +89,7 @@ class Filler:
         return is_filler
 
     def exclusions(self) -> list[Exclusion]:
-        """Once the rows have been read. Only a table that has such rows is read again, to count them."""
+        """Count the removed rows, after the table has been read. It is read again only if it had any."""
         if not self._is_seen:
             return []
         counts = self._frame.select(test.sum().alias(name) for name, test in self._tests.items()).collect()
@@ -102,16 +104,17 @@ class Edges:
     head: Sequence[TextRow]
     tail: Sequence[TextRow]
     may_hide_merges: bool = False
-    """Of a workbook whose merged cells cannot be seen."""
+    """Whether the table is from a workbook whose merged cells cannot be seen."""
 
     @property
     def titles(self) -> Exclusion:
+        """The exclusion for the filled rows above the header."""
         return Exclusion("title", sum(bool("".join(row).strip()) for row in self.above))
 
     def witness(self, roles: Roles) -> list[int]:
-        """A column, if there is one, that shows a row like the header to be no data.
+        """Find a column, if there is one, which proves that a row equal to the header is not data.
 
-        Its name stands over numbers and is none, or else is a usual name or no label of many rows.
+        Its name is a word over a column of numbers, or else a usual name, or no label in many rows.
         """
         rows = [row for row in _tidy([*self.head, *self.tail], roles) if not _is_header(row, roles)]
         labels = roles.label_positions
@@ -126,6 +129,7 @@ class Edges:
         return []
 
     def doubts(self, roles: Roles, request: Request, where: str) -> Iterator[Doubt]:
+        """Yield doubts about a missing header, merged cells, and rows of units, totals or footers."""
         head, tail, name = _tidy(self.head, roles), _tidy(self.tail, roles), PurePath(where).name
         if not (head and tail):
             return
@@ -164,12 +168,12 @@ class Edges:
 
 
 def _width(rows: Sequence[TextRow], roles: Roles) -> int:
-    """Of the table itself: a header also has the fields of its path."""
+    """Return the width of the table itself, since the header also has the fields of its path."""
     return min(max(map(len, rows), default=0), len(roles.header))
 
 
 def _tidy(rows: Sequence[TextRow], roles: Roles) -> list[TextRow]:
-    """Those that are not blank, stripped, and as wide as the header."""
+    """Strip the rows that are not blank, and make them as wide as the header."""
     width = len(roles.header)
     return [
         [*map(str.strip, row[:width]), *[""] * (width - len(row))] for row in rows if any(map(str.strip, row))
@@ -225,7 +229,7 @@ def _is_totals(row: TextRow, rest: Sequence[TextRow], labels: list[int]) -> bool
 
 
 def _is_footer(row: TextRow, rest: Sequence[TextRow], labels: list[int]) -> bool:
-    """Among free-text answers any row has new labels, so the others must have few."""
+    """Whether a row looks like a footer. Any free-text row has new labels, so the rest must have few."""
     has_classes = len({other[at] for other in rest for at in labels}) <= len(rest) / 2
     return (
         has_classes and bool(_FOOTER.search(next(filter(None, row)))) and _has_new_labels(row, rest, labels)

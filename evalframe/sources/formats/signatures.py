@@ -1,4 +1,4 @@
-"""What a file is, by its first bytes."""
+"""Recognises a file's format by its first bytes, and unpacks compressed files."""
 
 import codecs
 import re
@@ -37,11 +37,13 @@ PACKINGS = ("gzip", "bz2", "lzma", "zstd", "zip")
 
 
 def first_bytes(path: str) -> bytes:
+    """Read enough of a file's start to recognise it."""
     with Path(path).open("rb") as file:
         return file.read(4096)
 
 
 def kind_of(start: bytes) -> str | None:
+    """Name the format or the compression that a file's first bytes show, if they show one."""
     return _first_match(_SIGNATURES, start)
 
 
@@ -50,7 +52,7 @@ def _first_match(signatures: dict[str, bytes], start: bytes) -> str | None:
 
 
 def check_text(start: bytes, encoding: str, where: str) -> None:
-    """Refuse what no encoding would make a log of."""
+    """Refuse a file that is not text in this encoding, and name what it is if that is known."""
     is_wide = codecs.lookup(encoding).name.startswith(("utf-16", "utf-32"))
     if not is_wide and (wide := _first_match(_WIDE_TEXT, start)):
         raise InputError(f"{where} is {wide.upper()} text. Read it with {suggested('encoding', wide)}.")
@@ -63,7 +65,7 @@ def check_text(start: bytes, encoding: str, where: str) -> None:
 
 
 def unpacked(path: str, packing: str) -> IO[bytes]:
-    """A zip archive must hold one file."""
+    """Open a compressed file for reading. A zip archive must hold exactly one file."""
     if packing == "zip":
         from zipfile import ZipFile
 
@@ -77,7 +79,7 @@ def unpacked(path: str, packing: str) -> IO[bytes]:
 
 
 def members(path: str) -> list[str]:
-    """The files in a zip archive, without those that macOS adds."""
+    """List the files in a zip archive, without those that macOS adds."""
     from zipfile import ZipFile
 
     with ZipFile(path) as archive:

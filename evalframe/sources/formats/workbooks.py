@@ -1,4 +1,4 @@
-"""Excel and OpenDocument workbooks, as tables of text."""
+"""Opens Excel and OpenDocument workbooks as tables of text."""
 
 import re
 import zipfile
@@ -29,6 +29,7 @@ Merge = tuple[int, int, int]
 
 
 def open_workbook(path: str, where: str, known: set[str], sheet: str | int | None) -> SourceTable:
+    """Open the chosen sheet of a workbook or, by default, the one sheet that looks like a log."""
     with reading(where, fastexcel.FastExcelError, ElementTree.ParseError):
         _check_size(path, where)
         book = fastexcel.read_excel(Path(path).read_bytes())
@@ -86,7 +87,7 @@ def _the_log(frames: dict[str, pl.DataFrame], known: set[str], where: str) -> st
 
 
 def _with_all_digits(text: pl.DataFrame, numbers: pl.DataFrame) -> pl.DataFrame:
-    """Read as text, a number is rounded to nine places."""
+    """Restore the digits of numbers, which are rounded to nine places when they are read as text."""
     columns = []
     for cells, exact in zip(text, numbers, strict=True):
         is_rounded = (cells.cast(pl.Float64, strict=False) != exact).fill_null(False)
@@ -95,7 +96,7 @@ def _with_all_digits(text: pl.DataFrame, numbers: pl.DataFrame) -> pl.DataFrame:
 
 
 def _unmerged(frame: pl.DataFrame, merges: list[Merge], first_column: int) -> pl.DataFrame:
-    """A cell that spans rows holds for each of them."""
+    """Copy the value of each merged cell into all the rows that it spans."""
     sources: dict[int, dict[int, int]] = {}
     for column, first, last in merges:
         if 0 <= column - first_column < frame.width:
@@ -120,7 +121,7 @@ def _check_size(path: str, where: str) -> None:
 
 
 def _survey(path: str, names: list[str], where: str) -> dict[str, list[Merge]]:
-    """The merged cells of an .xlsx file's sheets, which the reader hides. It checks their extent too."""
+    """Find the merged cells of an .xlsx file's sheets, which the reader hides, and check their extent."""
     if not zipfile.is_zipfile(path):
         return {}
     with zipfile.ZipFile(path) as archive:
