@@ -4,7 +4,7 @@ from typing import Any
 
 from evalframe.errors import InputError, argument
 from evalframe.rows import nested, numbers, tag_shapes, tags
-from evalframe.rows.engines.protocol import AnyExpr, AnyFrame, AnyType, Engine, Native
+from evalframe.rows.engines.protocol import AnyFrame, AnyType, Engine, Native
 from evalframe.schema.numbers import uses_decimal_comma
 from evalframe.schema.roles import REPEAT_IN_FOLD, Roles
 from evalframe.sources.table import SourceTable
@@ -37,16 +37,14 @@ def normalize(engine: Engine, frame: AnyFrame, roles: Roles, table: SourceTable)
         misfit = f"CASE WHEN size <> {len(scores)} THEN 'a vector of ' || CAST(size AS STRING) END"
         faults["unreadable_score_0"] = engine.sql(misfit)
 
-    columns, tidied = {}, dict[str, AnyExpr]()
+    ns, columns, tidied, decimal_commas = engine.ns, {}, {}, {}
     for role, source in sources.items():
         columns[role], dtype = _scalar(engine, engine.column(source), schema[source], role, roles)
-        ns, text = engine.ns, engine.ns.col(role).cast(engine.ns.String)
+        text = ns.col(role).cast(ns.String)
         if _is_numeric(role) and dtype in (ns.String, ns.Categorical, ns.Enum):
             # Only a sheet's own cells, and not the items of a vector, may have decimal commas.
             cells = roles.values_in(table.edges.head, role) if table.edges and source.isdigit() else []
-            tidied[role], fault = numbers.parse(engine, text, uses_decimal_comma(map(str, cells)))
-            name = f"unreadable_{role}"
-            tidied[name] = ns.coalesce(name, fault) if name in faults else fault
+            decimal_commas[role] = uses_decimal_comma(map(str, cells))
         elif dtype == ns.Binary and all(map(_is_text, roles.values_in(table.sample(_BINARY_ROWS), role))):
             columns[role] = engine.decode(columns[role])
         elif dtype == ns.Binary:
@@ -61,7 +59,8 @@ def normalize(engine: Engine, frame: AnyFrame, roles: Roles, table: SourceTable)
             )
             tidied[role] = digits.cast(ns.Int64)
     frame = engine.select_native(frame, columns | faults)
-    return frame.with_columns(**tidied) if tidied else frame, roles
+    frame = frame.with_columns(**tidied) if tidied else frame
+    return numbers.with_numbers(engine, frame, decimal_commas) if decimal_commas else frame, roles
 
 
 def _is_numeric(role: str) -> bool:

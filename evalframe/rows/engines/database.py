@@ -84,7 +84,8 @@ class DatabaseEngine(Engine):
         return nw.from_native(self._left_join(frame.to_native(), table, on))
 
     def strip(self, text: AnyExpr) -> AnyExpr:
-        return text.str.strip_chars(_WHITE_SPACE)
+        # DuckDB's TRIM with so many characters is eight times as slow.
+        return text.str.replace_all(rf"^[{_WHITE_SPACE}]+|[{_WHITE_SPACE}]+\z", "")
 
     def replace(self, text: AnyExpr, pattern: str, template: str) -> AnyExpr:
         return text.str.replace_all(pattern, template.replace("$", self.group_mark))
