@@ -68,9 +68,9 @@ def join_key(engine: Engine, dtype: AnyType, key_type: pl.DataType) -> AnyExpr:
 
 
 def _if_whole(engine: Engine, number: AnyExpr, dtype: AnyType, key_type: pl.DataType) -> AnyExpr:
-    # Not by its floor, which Spark refuses to take of infinity.
     whole = engine.to_integer(number, dtype, key_type)
-    return engine.ns.when(whole == number).then(whole)
+    # Spark takes no floor of infinity, and rounds a wide decimal to compare it with a wide integer.
+    return engine.ns.when(number % 1 == 0 if dtype.is_decimal() else whole == number).then(whole)
 
 
 def key_type_for(truths: list[pl.DataFrame], log_ids: IdKind) -> pl.DataType:
