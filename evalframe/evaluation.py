@@ -569,6 +569,7 @@ def merge(evaluations: Iterable[Evaluation], *, allow: str | Iterable[str] = ())
         evaluations: The evaluations to combine, all made with the same arguments.
         allow: The codes of doubts to accept, as in `evaluate`. Those that a shard allowed still hold.
     """
+    from evalframe.counts.merge import merge as merge_counts
     from evalframe.diagnostics import checks, shards
 
     check_not_forked()
@@ -576,7 +577,7 @@ def merge(evaluations: Iterable[Evaluation], *, allow: str | Iterable[str] = ())
     if not given or not all(isinstance(each, Evaluation) for each in given):
         raise UsageError("merge takes a list of one or more evaluations. Open saved ones with load.")
     counts = [each._tally.stored for each in given]
-    merged = raw.merge(counts)
+    merged = merge_counts(counts)
     doubts = resolved(shards.doubts(counts, merged), codes := codes_in(allow))
     shown = (doubt.code for each in given for doubt in each._tally.doubts if not doubt.refusal)
     origin = replace(

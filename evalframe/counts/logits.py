@@ -1,4 +1,4 @@
-"""Class logits or margins, as the log-odds of their softmax.
+"""Turns class logits or margins into the log-odds of their softmax.
 
 A class's raw logit ranks its cases wrongly, since adding a constant to a row changes nothing. The log-odds
 rank as the softmax does, keep their digits near certainty, and are never taken for probabilities.
@@ -8,9 +8,10 @@ from typing import Any
 
 import polars as pl
 
-from evalframe.counts.query import number
 from evalframe.counts.raw import RawCounts
-from evalframe.rows.log import AnyLog
+from evalframe.counts.targets import target_of
+from evalframe.rows.log import Log
+from evalframe.rows.numbers import number
 
 ROUNDING = 0.001
 """How far past 0 or 1 a probability may lie."""
@@ -19,14 +20,14 @@ _LARGEST = 1e300
 
 def has_other_than_probabilities(counts: RawCounts) -> bool:
     """Whether a log of one label a case has class scores, some of which lie outside 0 to 1."""
-    if counts.scores is None or counts.settings.score != "classes" or counts.settings.multilabel:
+    if counts.scores is None or not target_of(counts.settings).has_class_scores:
         return False
     scores = counts.scores["score"].filter(counts.scores["scored"] >= 0).explode()
     return not scores.is_between(-ROUNDING, 1 + ROUNDING).all()
 
 
-def models_with_logits(log: AnyLog) -> list[str]:
-    """Scores that are never negative and have one sum, as votes and percentages do, are no logits."""
+def models_with_logits(log: Log) -> list[str]:
+    """List the models whose class scores are logits. Votes and percentages, with one sum, are not."""
 
     def extremes(ns: Any, frame: Any) -> Any:
         scores = [number(ns, role) for role in log.roles.numbered("score")]
@@ -53,7 +54,8 @@ def models_with_logits(log: AnyLog) -> list[str]:
     return sorted(models.filter(are_logits)["model"].drop_nulls())
 
 
-def as_log_odds(log: AnyLog, models: list[str]) -> AnyLog:
+def as_log_odds(log: Log, models: list[str]) -> Log:
+    """Replace the class scores of these models with the log-odds of their softmax."""
     roles = log.roles.numbered("score")
 
     def change(ns: Any, frame: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Confusion matrices as `RawCounts`."""
+"""Turns confusion matrices into `RawCounts`."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from evalframe.counts.query import MAX_COUNT
+from evalframe.counts.masses import MAX_COUNT
 from evalframe.counts.raw import Origin, RawCounts
 from evalframe.counts.settings import Settings, plain
 from evalframe.errors import InputError, UsageError, argument
@@ -15,12 +15,13 @@ from evalframe.options import Label
 from evalframe.schema.spellings import Key, key_of, stack
 
 _TOTALS = re.compile(r"All|(?i:(grand )?totals?|sum)|합계|총계")
-"""ALL is a leukaemia."""
+"""This matches the name of a row of totals. It leaves out ALL, which is a leukaemia."""
 
 
 def count_matrices(
     matrix: Any, rows: str, labels: Iterable[Label] | None, positive: Label | None
 ) -> RawCounts:
+    """Count one confusion matrix, or one for each model. `rows` says which side their rows are."""
     if rows not in ("truth", "prediction"):
         raise UsageError(
             f"{argument('rows', rows)} is not a choice. Say what the rows are: 'truth' or 'prediction'."
@@ -74,7 +75,7 @@ def _values(matrix: Any, model: str) -> list[list[Any]]:
 def _without_totals(
     values: list[list[Any]], down: list[Any], across: list[Any], declared: list[Label] | None, model: str
 ) -> tuple[list[Any], list[Any]]:
-    """A last row or column is the totals if it has such a name and adds up the others."""
+    """Drop the last label of an axis if it is named like a total and its line adds up the others."""
     if not (down and across) or {down[-1], across[-1]} <= set(declared or ()):
         return down, across
     row_adds, column_adds = (
@@ -98,17 +99,17 @@ def _without_totals(
 def _axes(
     matrix: Any, values: list[list[Any]], declared: list[Label] | None, model: str
 ) -> tuple[list[Any], list[Any]]:
-    """The labels down and across. A frame may bring its own, and a crosstab's need not be the same."""
+    """Find the labels down and across. A frame may bring its own, and a crosstab's two may differ."""
     across = [plain(label) for label in getattr(matrix, "columns", ())]
-    down, places = across, list(range(len(values)))
+    down, indices = across, list(range(len(values)))
     if hasattr(matrix, "iloc"):
         down = [plain(label) for label in matrix.index]
         has_index, has_columns = (type(axis).__name__ != "RangeIndex" for axis in matrix.axes)
         if has_columns and (has_index or len(across) != len(down)):
             return down, across
-        if down == places or set(_keys(down)) != set(_keys(across)):
+        if down == indices or set(_keys(down)) != set(_keys(across)):
             # One axis only numbers the lines, so they are in the order of the other.
-            down = across = down if has_index and across == places else across
+            down = across = down if has_index and across == indices else across
         if has_columns:
             return down, across
     size = len(values)
@@ -126,9 +127,9 @@ def _axes(
     are_classes = (
         set(across) == set(_keys(declared)) if declared else all(isinstance(key, int) for key in across)
     )
-    if are_classes and len(set(across)) == size and not down == across == places:
+    if are_classes and len(set(across)) == size and not down == across == indices:
         return down, across
-    return declared or places, declared or places
+    return declared or indices, declared or indices
 
 
 def _keys(labels: Iterable[Label]) -> list[Key]:

@@ -1,4 +1,4 @@
-"""The joint table: what every model answered on the same example."""
+"""Finishes the joint table, which counts examples by what every model answered on them."""
 
 from collections.abc import Collection, Sequence
 
@@ -8,12 +8,12 @@ from evalframe.counts.query import Plan
 from evalframe.counts.raw import answer_column, score_column
 from evalframe.errors import InputError, argument, quoted, suggested
 from evalframe.rows.truth_join import IS_LISTED
-from evalframe.schema.spellings import is_missing, key_of
 
 MAX_PAIRED_MODELS = 100
 
 
 def check_model_count(models: Collection[object]) -> None:
+    """Refuse more models than can be paired by id."""
     if len(models) > MAX_PAIRED_MODELS:
         raise InputError(
             f"The log has too many models: {argument('id')} pairs at most {MAX_PAIRED_MODELS}. Leave it out, "
@@ -22,6 +22,7 @@ def check_model_count(models: Collection[object]) -> None:
 
 
 def repeated_id(plan: Plan, example: object) -> InputError:
+    """Return the error for an id that one model answered more than once."""
     column = plan.roles.name("id")
     fix = f"Remove the duplicates, or tell them apart with {argument('model')} or {argument('repeat')}."
     if IS_LISTED in plan.schema:
@@ -32,7 +33,7 @@ def repeated_id(plan: Plan, example: object) -> InputError:
 
 
 def finished(joint: pl.DataFrame, plan: Plan, models: Sequence[str]) -> pl.DataFrame:
-    """The same paired rows with one truth, and without folds or slices on which the models disagree."""
+    """Give paired rows one truth and the models' names, and drop keys on which the models disagree."""
     flags = joint.select(pl.selectors.starts_with("differs_"))
     unshared = {flag.name.removeprefix("differs_") for flag in flags if flag.any()}
     # Where models disagree on a cluster that was only found, the first one's serves.
@@ -49,15 +50,7 @@ def finished(joint: pl.DataFrame, plan: Plan, models: Sequence[str]) -> pl.DataF
 def _with_one_truth(joint: pl.DataFrame, plan: Plan, models: Sequence[str]) -> pl.DataFrame:
     """Check that the models agree on each example's truth, however each spells it."""
     truths = [f"truth_{at}" for at in range(len(models))]
-    spelled = pl.concat([joint[name] for name in truths]).unique().drop_nulls()
-    if plan.settings.multilabel:
-        keys = _one_spelling(joint.select(truths), spelled, plan)
-    else:
-        keys = {
-            label: str(key_of(label))
-            for label in spelled
-            if not is_missing(label, plan.settings.labels or ())
-        }
+    keys = plan.target.truth_keys(joint.select(truths))
     classes = [pl.col(name).replace_strict(keys, default=None, return_dtype=pl.String) for name in truths]
     clashes = joint.filter(pl.min_horizontal(classes) != pl.max_horizontal(classes))
     if clashes.height:
@@ -77,15 +70,6 @@ def _with_one_truth(joint: pl.DataFrame, plan: Plan, models: Sequence[str]) -> p
         *(pl.when(has).then(f"prediction_{at}").alias(f"prediction_{at}") for at, has in enumerate(known)),
         truth=pl.coalesce(pl.when(has).then(name) for has, name in zip(known, truths, strict=True)),
     ).drop(*truths, pl.selectors.starts_with("differs_"))
-
-
-def _one_spelling(truths: pl.DataFrame, spelled: pl.Series, plan: Plan) -> dict[str, str]:
-    """For sets of tags, which models may list in different orders."""
-    from evalframe.counts.tag_texts import spelled_alike
-
-    is_same = truths.select((pl.min_horizontal(pl.all()) == pl.max_horizontal(pl.all())).all()).item()
-    texts = spelled.filter(spelled != "")
-    return dict(zip(texts, texts if is_same else spelled_alike(texts, plan.settings), strict=True))
 
 
 def named(joint: pl.DataFrame, models: Sequence[str]) -> pl.DataFrame:

@@ -1,6 +1,7 @@
-"""Tiles: the cells again, for each value of each explored column and for each pair of such values.
+"""Counts the cells again, for each value of each explored column and for each pair of such values.
 
-A tile's `first` and `second` are the numbers of its two conditions; they are equal where there is one.
+In these slice counts, `first` and `second` are the numbers of a row's two conditions. They are equal where
+there is only one.
 """
 
 from collections.abc import Iterable, Sequence
@@ -14,15 +15,15 @@ from evalframe.counts.discretizers import CODES, LONGEST_VALUE, SAMPLE_ROWS, Dis
 from evalframe.counts.fast.numbering import SLOTS_A_ROW, Numbering
 from evalframe.counts.query import Plan
 from evalframe.counts.raw import MASSES, among
-from evalframe.schema.spellings import stack
+from evalframe.rows.engines.protocol import AnyFrame, Engine
 
 BUCKETS = 64
-"""Tiles are many, so they keep fewer buckets than cells do."""
+"""Slice counts are many, so they keep fewer buckets than cells do."""
 _PAIR = 1 << 16
 
 
 def sampled(batches: Iterable[pl.DataFrame]) -> list[pl.DataFrame]:
-    """Rows from all over, in flat memory. Every row, if there are few."""
+    """Sample rows evenly from a stream of batches, in flat memory. A short stream is kept whole."""
     rng, kept, chance = np.random.default_rng(0), list[pl.DataFrame](), 1.0
     for batch in batches:
         if (rows := sum(map(len, kept)) + chance * batch.height) > 2 * SAMPLE_ROWS:
@@ -35,17 +36,8 @@ def sampled(batches: Iterable[pl.DataFrame]) -> list[pl.DataFrame]:
     return kept
 
 
-def as_one(samples: Sequence[pl.DataFrame]) -> tuple[pl.DataFrame, set[str]]:
-    """With the columns whose types differed, which are now text."""
-    samples = [each.cast({pl.selectors.enum() | pl.selectors.categorical(): pl.String}) for each in samples]
-    sample = stack([each for each in samples if each.height] or samples[:1])
-    retyped = {
-        name for each in samples for name, dtype in each.schema.items() if dtype != sample.schema[name]
-    }
-    return sample, retyped
-
-
 def keys_of(plan: Plan) -> list[str]:
+    """List the keys of the slice counts, which are those of the cells without folds and repeats."""
     return [key for key in plan.cell_keys if key not in ("fold", "repeat")]
 
 
@@ -56,7 +48,7 @@ def _in_few_buckets(plan: Plan, rows: Any) -> Any:
 def count_locally(
     plan: Plan, rows: pl.DataFrame, numbering: Numbering, discretizers: Sequence[Discretizer]
 ) -> pl.DataFrame:
-    """An array with a slot for each tile of a pair of columns beats a group-by severalfold."""
+    """Count the slices of rows in memory, in an array for each pair of columns, which beats a group-by."""
     coarser = numbering.merged(_in_few_buckets(plan, numbering.legend[keys_of(plan)]))
     cells, cell = coarser.legend, coarser.numbers.astype(np.intp)
     codes = [rows[role].to_numpy() for role in plan.roles.numbered("explore")]
@@ -69,15 +61,15 @@ def count_locally(
             starts = (cell * discretizers[one].width + codes[one]) * widest
         np.add(starts, codes[other], out=slots)
         if cells.height * discretizers[one].width * widest <= SLOTS_A_ROW * rows.height:
-            places, sizes = slots, np.bincount(slots)
+            indices, sizes = slots, np.bincount(slots)
             found_slots = filled = np.flatnonzero(sizes)
         else:
-            found_slots, places, sizes = np.unique(slots, return_inverse=True, return_counts=True)
+            found_slots, indices, sizes = np.unique(slots, return_inverse=True, return_counts=True)
             filled = np.arange(len(found_slots))
         totals = {"n": sizes}
         for name, values in sums.items():
             totals[name] = np.zeros(len(sizes), values.dtype)
-            np.add.at(totals[name], places, values)
+            np.add.at(totals[name], indices, values)
         own_cell, first, second = np.unravel_index(
             found_slots, (cells.height or 1, discretizers[one].width, widest)
         )
@@ -89,21 +81,19 @@ def count_locally(
     return own.hstack(table.drop("cell").cast({"first": pl.Int32, "second": pl.Int32}))
 
 
-def remote_query(plan: Plan, rows: Any, spread: Any) -> Any:
-    """One scan, whatever the number of pairs. `spread` makes a row for each of some SQL values."""
-    numbers = [f"({role} + {at * CODES})" for at, role in enumerate(plan.roles.numbered("explore"))]
+def general_query(engine: Engine, plan: Plan, rows: AnyFrame) -> AnyFrame:
+    """Build the query for the slice counts on any engine. It is one scan, whatever the number of pairs."""
+    roles = plan.roles.numbered("explore")
+    numbers = [f"(CAST({role} AS BIGINT) + {at * CODES})" for at, role in enumerate(roles)]
     pairs = [
-        f"CAST({one} AS BIGINT) * {_PAIR} + {other}"
-        for one, other in combinations_with_replacement(numbers, 2)
+        engine.sql(f"{one} * {_PAIR} + {other}") for one, other in combinations_with_replacement(numbers, 2)
     ]
-    rows = rows.with_columns(plan.ns.col(plan.roles.numbered("explore")).cast(plan.ns.Int32))
-    return (
-        spread(_in_few_buckets(plan, rows), pairs, "pair").group_by(*keys_of(plan), "pair").agg(*plan.sums())
-    )
+    exploded = engine.explode(_in_few_buckets(plan, rows), "pair", pairs)
+    return exploded.group_by(*keys_of(plan), "pair").agg(*plan.masses.sums())
 
 
 def unpacked(table: pl.DataFrame) -> pl.DataFrame:
-    """The result of `remote_query`."""
+    """Split the `pair` in the result of `general_query` into `first` and `second`."""
     pair = pl.col("pair").cast(pl.Int64)
     return table.with_columns(
         first=(pair // _PAIR).cast(pl.Int32), second=(pair % _PAIR).cast(pl.Int32)

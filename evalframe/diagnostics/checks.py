@@ -1,23 +1,24 @@
-"""Where doubts are raised: on a log's rows while it is open, and on its counts once they are settled."""
+"""Runs the checks for doubts: on a log's rows while it is open, and on its counts once they are encoded."""
 
 from dataclasses import replace
 
 from evalframe.counts.dispatch import count
 from evalframe.counts.raw import RawCounts
-from evalframe.diagnostics import file_scores, hints, labels, mixed_logs, scores, sequences
+from evalframe.diagnostics import file_scores, hints, labels, mixed_logs, named_columns, scores, sequences
 from evalframe.diagnostics.sampling import RowSample
 from evalframe.doubts import Doubt, resolved
 from evalframe.options import Request
-from evalframe.rows.log import AnyLog
+from evalframe.rows.log import Log
 from evalframe.tasks.encode import encode_labels
 from evalframe.tasks.tally import Tally
 
 
-def counted(log: AnyLog, request: Request) -> RawCounts:
+def counted(log: Log, request: Request) -> RawCounts:
     """Count a log, and refuse it if its rows raise a doubt that the request does not allow."""
     counts = count(log, request)
     samples = [RowSample(probe, request, counts) for probe in log.probes] if counts.cells.height else []
-    found = [*counts.origin.doubts, *mixed_logs.doubts(samples, request, counts)]
+    named = {sample: [*named_columns.read(sample, request)] for sample in samples}
+    found = [*counts.origin.doubts, *mixed_logs.doubts(named, request, counts)]
     for sample in samples:
         found += [*sequences.doubts(sample), *file_scores.doubts(sample, request)]
     origin = replace(
@@ -25,19 +26,19 @@ def counted(log: AnyLog, request: Request) -> RawCounts:
         doubts=resolved(found, request.allow),
         allowed=tuple(request.allow),
         hints=hints.of(samples, request),
-        constants={name: value for sample in samples for name, value in sample.constants.items()},
+        constants={each.name: each.constant for own in named.values() for each in own if each.constant},
     )
     return replace(counts, origin=origin)
 
 
 def checked(counts: RawCounts) -> Tally:
-    """Settle counts, and refuse them if they raise a doubt that their origin does not allow."""
+    """Encode the labels of some counts, and refuse them if they raise a doubt that is not allowed."""
     tally = encode_labels(counts)
     return replace(tally, doubts=resolved(_doubts_of(tally), counts.origin.allowed))
 
 
 def reopened(counts: RawCounts) -> Tally:
-    """Settle stored counts. They always open, so any new doubt about them is only a finding."""
+    """Encode the labels of stored counts. They always open, so any new doubt about them is only a finding."""
     tally, stored = encode_labels(counts), counts.origin.doubts
     doubts = _doubts_of(tally)
     allowed = {*counts.origin.allowed, *(doubt.code for doubt in doubts if doubt not in stored)}

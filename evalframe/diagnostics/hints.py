@@ -1,4 +1,4 @@
-"""Unused columns that would add to the results. One is named only if its name and its rows both fit."""
+"""Finds unused columns that would add to the results. One is named only if its name and its rows fit."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,7 +8,6 @@ import polars as pl
 from evalframe.diagnostics.sampling import UNREADABLE, RowSample
 from evalframe.options import Request
 from evalframe.rows.probes import name_at
-from evalframe.schema import nested
 from evalframe.schema.advice import ColumnSample, is_called
 from evalframe.schema.spellings import fold_case, key_of, stack
 
@@ -16,7 +15,7 @@ _ROWS = 200
 
 
 def of(samples: Sequence[RowSample], request: Request) -> dict[str, str]:
-    """The column for each argument."""
+    """Return the unused column that could be passed as `score`, and as `id`, where exactly one could."""
     found: dict[str, set[str | None]] = {}
     with suppress(*UNREADABLE):
         if samples and not request.wide_models:
@@ -26,7 +25,7 @@ def of(samples: Sequence[RowSample], request: Request) -> dict[str, str]:
 
 
 def _score(sample: RowSample, request: Request) -> str | None:
-    """The one column that is named after the positive class, or that the predictions are a cut of."""
+    """Find the one column that is named after the positive class, or that the predictions are a cut of."""
     roles = sample.roles
     named = [at for at, name in roles.unused.items() if is_called(name, "score")]
     if not named or roles.tagged or "prediction_0" not in roles.positions or sample.truth is None:
@@ -35,8 +34,7 @@ def _score(sample: RowSample, request: Request) -> str | None:
     if "model" in roles.positions and rows:
         at = roles.source("model")[0]
         rows = [row for row in rows if row[at] == rows[0][at]]
-    at, steps = roles.source("prediction_0")
-    answers = [fold_case(key_of(each)) for each in nested.found_at([row[at] for row in rows], steps)]
+    answers = [fold_case(key_of(each)) for each in roles.values_in(rows, "prediction_0")]
     if (positive := request.positive) is None:
         if not sample.has_two_numbered_classes:
             return None
@@ -58,7 +56,7 @@ def _score(sample: RowSample, request: Request) -> str | None:
 
 
 def _id(samples: Sequence[RowSample]) -> str | None:
-    """Its first value must occur once for each of several models, with one truth."""
+    """Find an id column whose first value occurs once for each of several models, with one truth."""
     names = {
         None if each.id is None or each.truth is None else each.roles.header[each.id] for each in samples
     }

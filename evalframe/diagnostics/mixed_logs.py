@@ -1,10 +1,9 @@
-"""Signs that a log pools what must be kept apart: models, copies of its cases, or training and test rows."""
+"""Detects a log that pools what must be kept apart: models, copies of cases, or training and test rows."""
 
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -14,8 +13,9 @@ from evalframe.counts.fast.codes import Array
 from evalframe.counts.raw import RawCounts, distinct, sizes
 from evalframe.diagnostics import training_rows
 from evalframe.diagnostics.model_paths import differ_in_a_word, with_model_field
+from evalframe.diagnostics.named_columns import NAME_SUFFIX, NamedColumn, is_model_name
 from evalframe.diagnostics.same_cases import Match, match
-from evalframe.diagnostics.sampling import UNREADABLE, RowSample, hashes
+from evalframe.diagnostics.sampling import RowSample, hashes
 from evalframe.doubts import Code, Doubt
 from evalframe.errors import argument, quoted, suggested
 from evalframe.options import AUTO, Request
@@ -24,41 +24,37 @@ from evalframe.schema.names import loose
 from evalframe.schema.spellings import stack
 from evalframe.sources.paths import LogFile
 
-_SUFFIX = "[-.]?(id|name|version|ver|type|variant|tag|key|path|uri|label|명|이름|버전)?"
-_MODEL = re.compile(
-    "[.]?(ml|ai|base|random|training)?(models?|modell?[oe]?|modèle|모델|モデル|模型|algo|algorithm|알고리즘|estimator"
-    f"|classifier|clf|backbone|llm|wflow|checkpoint|ckpt|epoch|seed){_SUFFIX}"
-)
-"""Loose names of a column whose values can only be models, or runs of one."""
 _MAYBE_MODEL = re.compile(
     "[.]?(method|approach|arch|architecture|network|system|engine|predictor|detector|learner|scorer|pipeline"
-    f"|workflow|config|variant|version|experiment|exp|run|trial|arm|candidate|step|prompt){_SUFFIX}"
+    f"|workflow|config|variant|version|experiment|exp|run|trial|arm|candidate|step|prompt){NAME_SUFFIX}"
 )
-"""Those that may as well be a payment's method or an app's version, so that the rows must bear them out."""
+"""These names may as well be a payment's method or an app's version, so the rows must bear them out."""
 _OCCASION = re.compile(
     "(eye|ear|side|laterality|view|projection|visit|timepoint|slice|frame|lead|scan|day)(id|no|number|position|name)?"
 )
-"""Those under which one person has several cases."""
+"""These are the names of columns under which one person has several cases."""
 _MANY_CELLS = 100_000
-_MOST_VALUES = 100_000
 _ROWS_A_MODEL = 5
 """With fewer rows for each value, a column such as `epoch` or `seed` describes single rows."""
 _GROUPS_TRIED, _VALUES_TRIED = 2, 3
 _FEWEST_CASES = 20
 
 
-def doubts(samples: Sequence[RowSample], request: Request, counts: RawCounts) -> Iterator[Doubt]:
+def doubts(
+    samples: Mapping[RowSample, Sequence[NamedColumn]], request: Request, counts: RawCounts
+) -> Iterator[Doubt]:
+    """Run the mixed-log check on the counts, and on each source's sample and named columns."""
     if samples:
         yield from _of_keys(request, counts)
-    for sample in samples:
-        source = _Source(sample, request, counts)
+    for sample, named in samples.items():
+        check = _MixedLogCheck(sample, request, counts)
         yield from training_rows.of_file_names(sample.probe.files)
-        yield from source.of_named_columns()
-        yield from source.of_rows()
+        yield from check.of_named_columns(named)
+        yield from check.of_rows()
 
 
 def _of_keys(request: Request, counts: RawCounts) -> Iterator[Doubt]:
-    """Folds, repeats and slices are counted, so their values are all known."""
+    """Check the folds, repeats and slices, whose values are all known from the counts."""
     cells, origin = counts.cells, counts.origin
     columns: dict[str, tuple[str, str | None]] = (
         {"fold": (origin.column("fold"), None)} if counts.settings.fold else {}
@@ -69,10 +65,7 @@ def _of_keys(request: Request, counts: RawCounts) -> Iterator[Doubt]:
         if may_be_split and training_rows.are_mixed(column, values := distinct(cells[key])):
             yield training_rows.of_column(column, values, request, name)
         elif (
-            name
-            and request.model is not None
-            and _MODEL.fullmatch(loose(column))
-            and _has_equal(counts, key, "truth")
+            name and request.model is not None and is_model_name(column) and _has_equal(counts, key, "truth")
         ):
             sign = f"Each {column!r} has as many cases of each class, so they look like models or runs."
             yield Doubt("pooled_models", (column,), f"{sign} {_as_runs(column, request, counts, name)}", name)
@@ -86,7 +79,7 @@ def _has_equal(counts: RawCounts, key: str, *within: str) -> bool:
     if cells.height > _MANY_CELLS:
         if len(ends := {cells[key].min(), cells[key].max()}) == 1:
             return False
-        # Two values mostly settle it, at a small part of the cost.
+        # Two values mostly decide it, at a small part of the cost.
         some = sizes(cells.filter(pl.col(key).is_in(ends)), "model", key)
         if len({(model, n) for (model, _), n in some.items()}) == 2 * cells["model"].n_unique():
             return False
@@ -101,7 +94,7 @@ def _has_equal(counts: RawCounts, key: str, *within: str) -> bool:
 
 
 def _of_repeats(counts: RawCounts) -> Iterator[Doubt]:
-    """A column that is only called `repeat`, as for repeat customers, splits the cases and repeats none."""
+    """Check that a column found as `repeat` does repeat the cases, as one of repeat customers does not."""
     rows, column = sizes(counts.cells, "model", "repeat"), counts.origin.column("repeat")
     most: dict[str, int] = {}
     for (model, _), n in rows.items():
@@ -119,7 +112,7 @@ def _of_repeats(counts: RawCounts) -> Iterator[Doubt]:
 
 
 def _as_runs(column: str, request: Request, counts: RawCounts, slice: str | None = None) -> str:
-    """The ways to keep a column's values apart."""
+    """Word the ways to keep a column's values apart."""
     ways = []
     if "model" not in counts.origin.columns and not request.wide_models:
         ways.append(f"If they are models, pass {suggested('model', column)}.")
@@ -130,49 +123,28 @@ def _as_runs(column: str, request: Request, counts: RawCounts, slice: str | None
     return " ".join([*ways, "If only one of them counts, filter the others out."])
 
 
-class _Source:
+class _MixedLogCheck:
+    """The mixed-log check on one source."""
+
     def __init__(self, sample: RowSample, request: Request, counts: RawCounts) -> None:
         self._sample, self._request, self._counts = sample, request, counts
         self._roles, self._may_pool = sample.roles, request.model is None
         # Named ids are checked one by one, a row with a count is no case, and a job's days may repeat cases.
         self._compares = sample.truth is not None and not (request.id or request.count or request.time)
 
-    def of_named_columns(self) -> Iterator[Doubt]:
-        """Columns whose names say what they hold are read whole."""
-        keys = list(self._sample.keys.values())
-        for at, column in self._roles.unused.items():
-            is_model = not self._may_pool and _MODEL.fullmatch(loose(column))
-            if is_model or training_rows.is_split(column):
-                values, rows = self._pooled_values(at, keys)
-                if training_rows.are_mixed(column, values):
-                    yield training_rows.of_column(column, values, self._request)
-                elif is_model and 1 < len(values) <= max(rows / _ROWS_A_MODEL, 2):
-                    sign = f"Column {column!r} holds {quoted(values, 4)}, which would be pooled as one model."
-                    yield Doubt(
-                        "pooled_models", (column,), f"{sign} {_as_runs(column, self._request, self._counts)}"
-                    )
-
-    def _pooled_values(self, at: int, keys: list[int]) -> tuple[list[object], int]:
-        """The most values that share their keys, and the rows that they have."""
-        names, name = [*dict.fromkeys(map(name_at, [*keys, at]))], name_at(at)
-        with suppress(*UNREADABLE):
-            parts = self._sample.probe.results(
-                sorted({*keys, at}),
-                lambda ns, rows: rows.group_by(names).agg(n=ns.len().cast(ns.Int64)).head(_MOST_VALUES),
-            )
-            text = pl.col(name).cast(pl.String).str.strip_chars()
-            table = stack([*parts]).filter(text != "", text != self._roles.header[at])
-            if table[name].n_unique() == 1:
-                self._sample.constants[self._roles.header[at]] = str(table[name][0])
-            groups = table.group_by(names[:-1] or pl.lit(0)).agg(
-                pl.col(name).unique().sort(), pl.col("n").sum()
-            )
-            for values, rows in groups.sort(pl.col(name).list.len(), "n").tail(1).select(name, "n").rows():
-                return values, rows
-        return [], 0
+    def of_named_columns(self, columns: Sequence[NamedColumn]) -> Iterator[Doubt]:
+        """Yield the doubts about the columns whose names say that they hold a model or a split."""
+        for column, is_model, values, rows, _ in columns:
+            if training_rows.are_mixed(column, values):
+                yield training_rows.of_column(column, values, self._request)
+            elif is_model and 1 < len(values) <= max(rows / _ROWS_A_MODEL, 2):
+                sign = f"Column {column!r} holds {quoted(values, 4)}, which would be pooled as one model."
+                yield Doubt(
+                    "pooled_models", (column,), f"{sign} {_as_runs(column, self._request, self._counts)}"
+                )
 
     def of_rows(self) -> Iterator[Doubt]:
-        """Columns of any name are tried on samples. Repeated cases get the first explanation that fits."""
+        """Try columns of any name on samples of rows. Repeated cases get the first explanation that fits."""
         sample, header = self._sample, self._roles.header
         unused = sample.candidates([at for at, name in self._roles.unused.items() if _is_suspect(name)])
         keys = self._suspect_keys() if self._compares else {}
@@ -191,7 +163,7 @@ class _Source:
             yield from found if found is not None else self._of_ids() if has_repeated_ids else ()
 
     def _suspect_keys(self) -> dict[int, str]:
-        """The folds and slices that may each hold the same cases, by position."""
+        """Return the folds and slices that may each hold the same cases, by position."""
         sample = self._sample
         return {
             at: role
@@ -200,7 +172,7 @@ class _Source:
         }
 
     def _by_column(self, table: pl.DataFrame, keys: dict[int, str], unused: list[int]) -> list[Doubt] | None:
-        """None if no cases repeat. Empty if they do, and an argument has settled that."""
+        """Explain repeated cases by a column: None if none repeat, and empty if an argument allows it."""
         sample, header = self._sample, self._roles.header
         cases = sample.cases(table)
         runs, groups = (
@@ -235,18 +207,14 @@ class _Source:
     def _of_column(self, table: pl.DataFrame, at: int, found: Match) -> list[Doubt]:
         column, values = self._roles.header[at], table[name_at(at)].drop_nulls().unique().sort()
         sign = f"Column {column!r} holds {quoted(values, 4)}, and each has the same cases."
-        code: Code = (
-            "repeated_cases" if found.is_copy and not _MODEL.fullmatch(loose(column)) else "pooled_models"
-        )
+        code: Code = "repeated_cases" if found.is_copy and not is_model_name(column) else "pooled_models"
         fixes = _as_runs(column, self._request, self._counts)
         return [] if self._may_pool else [Doubt(code, (column,), f"{sign} {fixes}")]
 
     def _of_key(self, role: str) -> list[Doubt]:
         column = self._roles.name(role)
         name = None if role == "fold" else self._counts.settings.by[int(role.partition("_")[2])]
-        if "cluster" in self._roles.positions or (
-            name and (self._may_pool or _MODEL.fullmatch(loose(column)))
-        ):
+        if "cluster" in self._roles.positions or (name and (self._may_pool or is_model_name(column))):
             return []
         sign = (
             f"Each {column!r} holds the same cases, so results that pool them would look surer than they are."
@@ -272,17 +240,17 @@ class _Source:
         return suggested("cluster", column) if column else argument("cluster")
 
     def _by_file(self) -> list[Doubt] | None:
-        """As `_by_column`."""
+        """Explain repeated cases by the files that hold them, with a result as in `_by_column`."""
         sample, files = self._sample, self._sample.probe.files
         if len(heads := sample.of_files) < 2:
             return None
         table = stack([rows.with_columns(file=at) for at, rows in heads.items()])
-        cases, places, keys = (
+        cases, indices, keys = (
             sample.cases(table),
             table["file"].to_numpy(),
             hashes(table, [*sample.keys.values()]),
         )
-        rows = {at: np.flatnonzero((places == at) & (keys == keys[places == at][0])) for at in heads}
+        rows = {at: np.flatnonzero((indices == at) & (keys == keys[indices == at][0])) for at in heads}
         alike = {
             (one, other): found
             for one, other in combinations(heads, 2)
@@ -322,11 +290,11 @@ class _Source:
 
 
 def _is_suspect(column: str) -> bool:
-    return bool(_MAYBE_MODEL.fullmatch(loose(column)) or _MODEL.fullmatch(loose(column)))
+    return bool(_MAYBE_MODEL.fullmatch(loose(column)) or is_model_name(column))
 
 
 def _groups(values: Array, most: int) -> list[Array]:
-    """The rows of each of the first few values."""
+    """List the row indices of each of the first few distinct values."""
     found, rest = list[Array](), np.arange(len(values))
     while len(rest) and len(found) < most:
         is_own = values[rest] == values[rest[0]]

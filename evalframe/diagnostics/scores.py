@@ -24,6 +24,7 @@ _FEWEST_CASES = 10
 
 
 def doubts(tally: Tally) -> Iterator[Doubt]:
+    """Yield the doubts about a log's scores: their sum, their order, their direction and their bins."""
     if (ranges := tally.score_ranges) is None:
         return
     if tally.has_class_distribution:

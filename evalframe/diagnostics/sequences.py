@@ -1,24 +1,20 @@
-"""Signs that lists of labels are batches of cases or the tokens of a sentence, and no sets of tags."""
+"""Detects lists of labels that are batches of cases or the tokens of a sentence, and not sets of tags."""
 
 from collections.abc import Iterator
 
 from evalframe.diagnostics.sampling import RowSample
 from evalframe.doubts import Doubt
-from evalframe.schema import nested
 
 _ROWS = 200
 
 
 def doubts(sample: RowSample) -> Iterator[Doubt]:
-    """Each true list is as long as its prediction, and many repeat a label."""
+    """Yield a doubt if each true list is as long as its prediction, and many repeat a label."""
     roles, sides = sample.roles, ("truth", "prediction_0")
     if not all(roles.tagged.get(side) == () and side in roles.positions for side in sides):
         return
     rows = sample.probe.sample(_ROWS)
-    truths, answers = (
-        nested.found_at([row[at] for row in rows if at < len(row)], steps)
-        for at, steps in map(roles.source, sides)
-    )
+    truths, answers = (roles.values_in(rows, side) for side in sides)
     pairs = [
         pair
         for pair in zip(truths, answers, strict=False)

@@ -1,4 +1,4 @@
-"""Signs that shards cannot be merged: they hold the same cases, unlike rows, or unmatched clusters."""
+"""Detects shards that must not be merged: they hold the same cases, unlike rows, or unmatched clusters."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,12 +8,14 @@ import polars as pl
 from evalframe.counts.raw import Origin, RawCounts
 from evalframe.counts.sketches import overlapping
 from evalframe.diagnostics import training_rows
+from evalframe.diagnostics.named_columns import most_pooled
 from evalframe.doubts import Doubt
 from evalframe.errors import argument, quoted
 from evalframe.schema.spellings import stack
 
 
 def doubts(shards: Sequence[RawCounts], merged: RawCounts) -> Iterator[Doubt]:
+    """Yield every doubt about merging these shards."""
     origins = [shard.origin for shard in shards]
     if max(Counter(token for origin in origins for token in origin.tokens).values(), default=0) > 1:
         refusal = "One evaluation is given twice, perhaps within an earlier merge. Give each once."
@@ -31,7 +33,7 @@ def doubts(shards: Sequence[RawCounts], merged: RawCounts) -> Iterator[Doubt]:
 
 
 def unlike(shards: Sequence[RawCounts]) -> Iterator[Doubt]:
-    """What would be a doubt about the whole log, though no shard holds both sides of it."""
+    """Yield what would be a doubt about the whole log, though no one shard holds both sides of it."""
     origins = [shard.origin for shard in shards]
     for model in dict.fromkeys(model for origin in origins for model in origin.logit_models):
         if any(model not in each.origin.logit_models and model in each.cells["model"] for each in shards):
@@ -45,15 +47,10 @@ def unlike(shards: Sequence[RawCounts]) -> Iterator[Doubt]:
         own = [each for each in shards if column in each.origin.constants]
         if len({each.origin.constants[column] for each in own}) > 1:
             keys = ["model", *own[0].settings.keys]
-            groups = stack(
-                [
-                    each.cells.select(*keys, value=pl.lit(each.origin.constants[column])).unique()
-                    for each in own
-                ]
-            )
-            values = max(
-                groups.group_by(keys).agg(pl.col("value").unique().sort())["value"].to_list(), key=len
-            )
+            groups = [
+                each.cells.select(*keys, "n", value=pl.lit(each.origin.constants[column])) for each in own
+            ]
+            values, _ = most_pooled(stack(groups), keys, "value")
             is_split = training_rows.is_split(column)
             if training_rows.are_mixed(column, values) if is_split else len(values) > 1:
                 yield Doubt(

@@ -1,4 +1,4 @@
-"""Many files as few scans."""
+"""Groups many files into few scans, each of which becomes a `Part` of the log."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,8 +11,9 @@ import polars as pl
 from evalframe.doubts import Doubt
 from evalframe.errors import InputError
 from evalframe.options import Request
+from evalframe.rows.engines.polars import POLARS
 from evalframe.rows.log import Part, check_same_roles
-from evalframe.rows.normalize import in_roles
+from evalframe.rows.normalize import normalize
 from evalframe.rows.tags import TELLING_ROWS
 from evalframe.schema.names import loose
 from evalframe.schema.roles import Assign, Head, Roles
@@ -28,13 +29,18 @@ _PART_FILES = 2000
 
 
 class FileParts:
+    """Makes the parts of a log from its files, and checks that all of them have the same roles."""
+
     def __init__(self, opener: Opener, request: Request, assign: Assign) -> None:
         self._opener, self._request, self._assign = opener, request, assign
         self._roles: dict[tuple[str, ...], Roles] = {}
         self._first: tuple[str, Roles] | None = None
 
     def hopeful(self, files: Sequence[LogFile]) -> list[Part]:
-        """Parquet files are taken to match the first of their batch: Polars refuses those that don't."""
+        """Group files into parts, taking Parquet files to match the first of their batch.
+
+        Polars refuses those that do not, and the part is then split.
+        """
         parts = []
         for batch in _batches(files):
             is_parquet = batch[0].format == "parquet" and not batch[0].is_packed
@@ -97,10 +103,10 @@ class FileParts:
                 skipped.append(member.edges.titles)
         with reading(where):
             frame = scan(roles.read)
-            rows = frame.select(pl.len()).collect().item() if len(files) == 1 and table.can_seek else None
+            height = frame.select(pl.len()).collect().item() if len(files) == 1 and table.can_seek else None
             filler = Filler(frame, width, roles, table.edges) if table.edges else None
-            frame, roles = in_roles(
-                filler.removed() if filler else frame, roles, replace(table, sample=first_rows)
+            frame, roles = normalize(
+                POLARS, filler.removed() if filler else frame, roles, replace(table, sample=first_rows)
             )
 
         def split() -> list[Part]:
@@ -111,10 +117,11 @@ class FileParts:
             return [self._opened(members[:half]), self._opened(members[half:])]
 
         return Part(
-            where,
-            frame,
-            roles,
-            table.kind,
+            engine=POLARS,
+            frame=frame,
+            roles=roles,
+            where=where,
+            kind=table.kind,
             size=sum(file.size for file in files),
             explain=lambda error: unreadable(where, error, table.locate_fault()),
             sample=sample,
@@ -122,7 +129,7 @@ class FileParts:
             files=files,
             doubts=doubts,
             exclusions=lambda: [*skipped, *(filler.exclusions() if filler else ())],
-            rows=rows,
+            height=height,
             split=split if len(files) > 1 else None,
             untyped=frozenset(
                 role for role in roles.positions if table.kind == "text" or roles.source(role)[0] >= width
@@ -148,7 +155,7 @@ def _of_delta(file: LogFile) -> Iterator[Doubt]:
 
 
 def _refuse_shadowed(file: LogFile, columns: set[str]) -> None:
-    """A `{field}` and a column of one name may disagree; a Hive folder only repeats its column."""
+    """Refuse a `{field}` that has a column's name, since they may disagree. Hive's folders cannot."""
     for name in file.fields:
         if loose(name) in columns and f"{name}=" not in file.path:
             raise InputError(

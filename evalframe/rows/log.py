@@ -1,16 +1,17 @@
-"""What any source becomes: lazy frames whose columns carry the internal names of their roles."""
+"""Defines an open `Log`, and the parts in which its `Rows` are read."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any, Protocol, Self, TypeVar
+from typing import Protocol, Self, TypeVar
 
 import polars as pl
 
 from evalframe.doubts import Doubt
 from evalframe.errors import EvalframeError, InputError, suggested
-from evalframe.rows.probes import Probe, Query
+from evalframe.rows.engines.protocol import AnyFrame, Engine
+from evalframe.rows.probes import Probe
+from evalframe.rows.rows import Query, Rows
 from evalframe.schema.roles import FLAG_STEMS, Head, Roles
 from evalframe.schema.spellings import stack
 from evalframe.sources.exclusions import Exclusion
@@ -21,50 +22,55 @@ from evalframe.sources.table import TableKind
 T = TypeVar("T")
 
 
-class Columns(Protocol):
+class ColumnReader(Protocol):
+    """A function that reads any of a source's own columns, whether or not they have a role."""
+
     def __call__(
         self, positions: list[int], count: int | None = None, file: LogFile | None = None
-    ) -> pl.LazyFrame:
-        """Any of a source's own columns, named by position: of one file if given, and cut by `at_end`."""
+    ) -> AnyFrame:
+        """Select columns by position, from one file if it is given, and cut them as `at_end` does."""
 
 
-@dataclass(frozen=True)
-class Part:
-    """Rows that one scan reads."""
+@dataclass(frozen=True, kw_only=True)
+class Part(Rows):
+    """The `Rows` that one scan reads, with what is needed to read them in pieces and to explain a failure."""
 
     where: str
-    frame: pl.LazyFrame
-    roles: Roles
     kind: TableKind
     size: float
-    """Its share of the work, in the unit of the log's `size`."""
+    """Its share of the work: the bytes of its files, or 1 for a table."""
     explain: Callable[[BaseException], InputError]
     sample: Head
-    columns: Columns
-    rows: int | None = None
-    """Known when a slice of the rows can be read without those before it."""
+    columns: ColumnReader
+    height: int | None = None
+    """The number of rows, if a slice of them can be read without those before it."""
     split: Callable[[], list["Part"]] | None = None
-    """Smaller parts with the same rows, to find the file at fault or one with other columns."""
-    untyped: frozenset[str] = frozenset()
-    """Roles that are text only because their source has no types."""
-    unjoined: pl.LazyFrame | None = None
+    """Makes smaller parts with the same rows, to find the file at fault or one with other columns."""
+    unjoined: AnyFrame | None = None
     """The frame before `truth_from` was joined to it."""
     files: Sequence[LogFile] = ()
     doubts: Sequence[Doubt] = ()
     exclusions: Callable[[], Iterable[Exclusion]] = tuple
-    """Known only once the rows have been read."""
+    """Counts the rows that were left out, which is possible only once the part has been read."""
 
-    @property
-    def is_empty(self) -> bool:
-        return self.frame.head(1).collect().is_empty()
+    def with_constant(self, role: str, name: str, value: str | None) -> "Part":
+        """Add a role that the source lacks, with one value in every row. `name` is what messages call it."""
+        ns = self.engine.ns
+        frame = self.frame.with_columns(ns.lit(value, ns.String).alias(role))
+        return replace(self, frame=frame, roles=self.roles.with_column(role, name))
+
+    def without_cluster(self) -> "Part":
+        """Drop the cluster, and the buckets if there are any yet."""
+        frame = self.frame.drop("cluster", "bucket", strict=False)
+        return replace(self, frame=frame, roles=self.roles.without_cluster())
 
     def changed(self, change: Callable[["Part"], "Part"]) -> "Part":
-        """The change applies to the parts that it splits into as well."""
+        """Apply a change to this part, and to any parts that it is later split into."""
         split = self.split
         return replace(change(self), split=split and (lambda: [each.changed(change) for each in split()]))
 
     def attempted(self, read: Callable[["Part"], Iterable[T]]) -> Iterator[T]:
-        """What `read` gives or, if that fails, what it gives for the smaller parts."""
+        """Yield what `read` gives for this part or, if that fails, for the smaller parts of its split."""
         try:
             # Nothing may be passed on from a part that could still be read again.
             yield from list(read(self)) if self.split else read(self)
@@ -77,88 +83,60 @@ class Part:
                 yield from smaller.attempted(read)
 
 
-@dataclass(frozen=True, kw_only=True)
-class AnyLog(ABC):
-    """A log on any engine."""
+@dataclass(frozen=True)
+class Log:
+    """An open log: its rows, as parts that one engine holds, and what is known about their sources."""
 
+    parts: list[Part]
     sources: list[str] = field(default_factory=list)
     truth_sources: list[str] = field(default_factory=list)
     truth_ids: int = 0
+    """The number of ids that `truth_from` lists."""
     models: tuple[str, ...] = ()
-    """Set when each model has a source of its own."""
+    """The models' names, when each has a source of its own."""
     probes: Sequence[Probe] = ()
-    """One for each source."""
+    """A way to read any column, for each source."""
     doubts: Sequence[Doubt] = ()
-    """Those that opening it raised."""
+    """The doubts that opening the log raised."""
     skipped: Sequence[Exclusion] = ()
-    """What was set aside when it was opened."""
-    roles: Roles
+    """What was set aside when the log was opened."""
+
+    @property
+    def engine(self) -> Engine:
+        """The engine that holds the rows."""
+        return self.parts[0].engine
+
+    @property
+    def roles(self) -> Roles:
+        """The roles of the first part. All parts have the same ones, though maybe in other columns."""
+        return self.parts[0].roles
 
     def exclusions(self) -> list[Exclusion]:
-        """All that was set aside, once the rows have been read."""
-        return list(self.skipped)
-
-    @abstractmethod
-    def collect(self, query: Query) -> pl.DataFrame:
-        """The query's results on each part of the log, one after another."""
-
-    @abstractmethod
-    def mapped(self, change: Query) -> Self:
-        """With each frame changed."""
-
-    @abstractmethod
-    def without_cluster(self) -> Self: ...
-
-
-@dataclass(frozen=True)
-class RemoteLog(AnyLog):
-    frame: Any
-    """A narwhals frame of Spark or DuckDB."""
-    untyped: frozenset[str] = frozenset()
-
-    def collect(self, query: Query) -> pl.DataFrame:
-        table: pl.DataFrame = self.mapped(query).frame.collect(backend="polars").to_native()
-        return table
-
-    def mapped(self, change: Query) -> Self:
-        import narwhals
-
-        return replace(self, frame=change(narwhals, self.frame))
-
-    def without_cluster(self) -> Self:
-        return replace(self, frame=self.frame.drop("cluster"), roles=self.roles.without_cluster())
-
-
-@dataclass(frozen=True)
-class Log(AnyLog):
-    parts: list[Part]
-
-    def exclusions(self) -> list[Exclusion]:
+        """List all that was set aside, once the rows have been read."""
         return [*self.skipped, *(each for part in self.parts for each in part.exclusions())]
 
     def collect(self, query: Query) -> pl.DataFrame:
-        return stack([*self.attempted(lambda part: [query(pl, part.frame).collect()])])
+        """Run a query on each part, and concatenate the results."""
+        return stack([*self.attempted(lambda part: [part.collect(query)])])
 
     def mapped(self, change: Query) -> Self:
-        return self.changed(lambda part: replace(part, frame=change(pl, part.frame)))
-
-    def without_cluster(self) -> Self:
-        return self.changed(
-            lambda part: replace(
-                part, frame=part.frame.drop("cluster", strict=False), roles=part.roles.without_cluster()
-            )
-        )
+        """Change each part's frame with a query."""
+        return self.changed(lambda part: replace(part, frame=change(part.engine.ns, part.frame)))
 
     @property
     def size(self) -> float:
+        """The work of reading the whole log, in the unit of `Part.size`."""
         return sum(part.size for part in self.parts)
 
     def changed(self, change: Callable[[Part], Part]) -> Self:
-        parts = [part.changed(change) for part in self.parts]
-        return replace(self, parts=parts, roles=parts[0].roles)
+        """Apply a change to every part."""
+        return replace(self, parts=[part.changed(change) for part in self.parts])
 
     def attempted(self, read: Callable[[Part], Iterable[T]]) -> Iterator[T]:
-        """`Part.attempted` for each. Only a part that is read, once split, shows how it holds its labels."""
+        """Run `Part.attempted` on each part, and check that all hold their labels in the same shape.
+
+        The check waits until now because only a part that is read, once split, shows its shape.
+        """
         done: list[Part] = []
 
         def checked(part: Part) -> Iterator[T]:
@@ -174,12 +152,12 @@ class Log(AnyLog):
 
 
 def check_same_roles(sources: Sequence[tuple[str, Roles]]) -> None:
-    """All need the same roles, but for a cluster: one that was only found may be absent from some."""
-    first_place, first = sources[0]
-    for place, roles in sources[1:]:
+    """Refuse sources that differ in their roles. A cluster that was only found may be absent from some."""
+    first_where, first = sources[0]
+    for where, roles in sources[1:]:
         ours, theirs = ({*each.positions, *each.borrowed} - {"cluster"} for each in (first, roles))
         for role in sorted(ours ^ theirs):
-            has, lacks = (first_place, place) if role in ours else (place, first_place)
+            has, lacks = (first_where, where) if role in ours else (where, first_where)
             role = role.partition("_")[0]
             if role not in FLAG_STEMS.values():
                 raise InputError(
@@ -189,12 +167,12 @@ def check_same_roles(sources: Sequence[tuple[str, Roles]]) -> None:
 
 
 def check_same_shapes(sources: Sequence[tuple[str, Roles]]) -> None:
-    """One reading of the labels serves the whole log."""
+    """Refuse sources that differ in whether a role holds one label, a list of tags or flags."""
 
-    def holding(place: str, roles: Roles, role: str) -> str:
+    def holding(where: str, roles: Roles, role: str) -> str:
         flags = roles.tagged.get(role)
         shape = "one label" if flags is None else "a vector of flags" if flags else "a list of tags"
-        return f"{place} has {shape} in each row of {roles.name(role)!r}."
+        return f"{where} has {shape} in each row of {roles.name(role)!r}."
 
     for one, other in pairwise(sources):
         for role, _ in sorted(one[1].tagged.items() ^ other[1].tagged.items()):

@@ -1,12 +1,10 @@
-"""Values inside a column: the fields of a struct or of JSON, and the items of a vector."""
+"""Follows dotted paths into sampled Python values. `rows.nested` does the same in queries."""
 
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
-
-import polars as pl
 
 Steps = tuple[str, ...]
 _DEEPEST = 8
@@ -16,7 +14,7 @@ _SPARK_VECTOR = {"type", "size", "indices", "values"}
 
 
 def opened(value: Any) -> Any:
-    """JSON text as what it holds; a vector of Spark's as a list."""
+    """Parse JSON text, and turn a tuple or a Spark vector into a list. Other values stay as they are."""
     if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
         try:
             value = json.loads(value)
@@ -29,7 +27,7 @@ def opened(value: Any) -> Any:
 
 
 def as_json_text(value: Any) -> str | None:
-    """A value as Polars reads it from JSON Lines as text, with a nested one as JSON."""
+    """Spell a value as Polars does when it reads JSON Lines as text, with a nested one as JSON."""
     if isinstance(value, dict | list | tuple | bool):
         # Half of a surrogate pair, as in a model's cut-off answer, is no UTF-8.
         return json.dumps(value, ensure_ascii=False, default=str).encode(errors="replace").decode()
@@ -39,7 +37,7 @@ def as_json_text(value: Any) -> str | None:
 
 
 def at_path(value: Any, steps: Steps) -> Any:
-    """Raises LookupError where there is nothing."""
+    """Return what some steps lead to inside a value, or raise LookupError."""
     for step in steps:
         value = opened(value)
         if not (isinstance(value, Mapping) or (isinstance(value, list) and step.isdigit())):
@@ -49,7 +47,7 @@ def at_path(value: Any, steps: Steps) -> Any:
 
 
 def found_at(values: Sequence[Any], steps: Steps) -> list[Any]:
-    """Leaving out the values that have nothing there."""
+    """Return what some steps lead to in each value, leaving out those that have nothing there."""
     found = []
     for value in values:
         with suppress(LookupError):
@@ -58,7 +56,7 @@ def found_at(values: Sequence[Any], steps: Steps) -> list[Any]:
 
 
 def steps_into(value: Any, parts: Sequence[str]) -> Steps | None:
-    """The way that the parts of a dotted path spell. A key may hold dots itself."""
+    """Find the steps into a value that a dotted path's parts spell, given that a key may hold dots."""
     for count in range(len(parts), 0, -1):
         with suppress(LookupError):
             inner = at_path(value, (step := ".".join(parts[:count]),))
@@ -68,7 +66,7 @@ def steps_into(value: Any, parts: Sequence[str]) -> Steps | None:
 
 
 def leaves(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
-    """The dotted paths into a value, each with what it leads to."""
+    """Yield each dotted path into a value, with what it leads to."""
     inner = opened(value)
     if isinstance(inner, list) and 0 < len(inner) < _ITEMS_LISTED:
         inner = dict(enumerate(inner))
@@ -77,51 +75,3 @@ def leaves(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
             yield from leaves(f"{name}.{key}", item, depth + 1)
     else:
         yield name, value
-
-
-def follow(column: pl.Expr, dtype: Any, steps: Steps) -> pl.Expr:
-    for done, step in enumerate(steps):
-        if isinstance(dtype, pl.Struct):
-            # By position, since a name may read as a pattern.
-            at = next((at for at, field in enumerate(dtype.fields) if field.name == step), None)
-            if at is None:
-                raise pl.exceptions.StructFieldNotFoundError(f"it has no field {step!r}")
-            column, dtype = column.struct[at], dtype.fields[at].dtype
-        elif isinstance(dtype, pl.Map):
-            column, dtype = column.map.get(pl.lit(step).cast(dtype.key)), dtype.value
-        elif isinstance(dtype, pl.List | pl.Array):
-            column, dtype = (
-                column.cast(pl.List(dtype.inner)).list.get(int(step), null_on_oob=True),
-                dtype.inner,
-            )
-        else:
-            return _in_json(column.cast(pl.String), steps[done:])
-    return column
-
-
-def _in_json(text: pl.Expr, steps: Steps) -> pl.Expr:
-    """A step that is a number may be a place in a list, or a key."""
-    keys = [json.dumps(step, ensure_ascii=False) for step in steps]
-    places = [step if step.isdigit() else key for step, key in zip(steps, keys, strict=True)]
-    paths = dict.fromkeys("$" + "".join(f"[{each}]" for each in way) for way in (places, keys))
-    found = pl.coalesce(text.str.json_path_match(path) for path in paths)
-
-    def slowly(texts: pl.Series) -> pl.Series:
-        values = (next(iter(found_at([each], steps)), None) for each in texts.drop_nulls())
-        return texts.clone().scatter(
-            texts.is_not_null().arg_true(), pl.Series([*map(as_json_text, values)], dtype=pl.String)
-        )
-
-    # Polars finds nothing in JSON that it cannot parse, such as Python's with a bare NaN.
-    unparsed = pl.when(found.is_null()).then(text).map_batches(slowly, pl.String, is_elementwise=True)
-    return pl.when(found.is_not_null()).then(found).otherwise(unparsed)
-
-
-def as_list(column: pl.Expr, dtype: Any) -> pl.Expr:
-    """A column of vectors, however it holds them. From text, the items are text."""
-    if isinstance(dtype, pl.Struct):
-        return column.struct.field("values")
-    if isinstance(dtype, pl.List | pl.Array):
-        return column.cast(pl.List(dtype.inner))
-    text = column.cast(pl.String).str.strip_chars().replace("", None)
-    return text.str.extract_all(r'[^\[\]",\s]+')

@@ -1,10 +1,11 @@
-"""Which spellings of a label, a slice or an id are one value."""
+"""Decides which spellings of a label, a slice or a model are one value."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
+from typing import Any
 
 import polars as pl
 
@@ -20,7 +21,7 @@ Key = int | str
 
 
 def key_of(label: object) -> Key:
-    """`1`, `1.0`, `"1"` and `True` are 1; `"007"` stays text."""
+    """Return the key that identifies a label: `1`, `1.0`, `"1"` and `True` are 1, and `"007"` stays text."""
     if isinstance(label, int) or (isinstance(label, float) and label.is_integer()):
         return int(label)
     return _key_of_text(str(label))
@@ -38,19 +39,17 @@ def _key_of_text(spelled: str) -> Key:
 
 
 def clean(label: object) -> str:
+    """Spell a label as stripped text in Unicode's composed form."""
     return unicodedata.normalize("NFC", str(label)).replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
 def fold_case(key: Key) -> Key:
+    """Return a key that ignores case."""
     return key.casefold() if isinstance(key, str) else key
 
 
-def in_order(key: Key) -> tuple[bool, Key]:
-    """A sort key: numbers, then text."""
-    return isinstance(key, str), key
-
-
 def is_missing(label: object, declared: Iterable[Label] = ()) -> bool:
+    """Whether a label is null, NaN or blank. The text "nan" is missing unless it is a declared label."""
     if isinstance(label, str):
         text = label.strip()
         return not text or (text in ("nan", "NaN") and text not in declared)
@@ -58,41 +57,36 @@ def is_missing(label: object, declared: Iterable[Label] = ()) -> bool:
 
 
 def is_fraction(key: Key) -> bool:
+    """Whether a key spells a number that is not whole, and so is more likely a score than a label."""
     return isinstance(key, str) and bool(_FRACTION.fullmatch(key))
 
 
-def as_text(name: str, dtype: pl.DataType) -> pl.Expr:
-    """Text in which 1.0 and 1 agree."""
+def as_text(column: str | pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """Cast a column to text in which 1.0 and 1 agree, and NaN is null."""
+    value = pl.col(column) if isinstance(column, str) else column
     if dtype.is_float():
-        return pl.col(name).fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return pl.col(name).cast(pl.String)
+        return value.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return value.cast(pl.String)
 
 
-def tidy_id(text: pl.Expr) -> pl.Expr:
-    """Null if blank. An export from pandas writes 7 as 7.0 once its column has a gap."""
-    cell = text.str.strip_chars()
-    return (
-        pl.when(cell.str.ends_with(".0"))
-        .then(cell.str.replace(r"^(-?\d+)\.0$", "$1"))
-        .when(cell != "")
-        .then(cell)
-    )
+def mixed_columns(schemas: Iterable[Mapping[str, Any]]) -> list[str]:
+    """List the columns that must become text before tables of these schemas can be concatenated."""
+    types: dict[str, set[Any]] = {}
+    for schema in schemas:
+        for name, dtype in schema.items():
+            types.setdefault(name, set()).add(dtype)
+    return [
+        name
+        for name, kinds in types.items()
+        if len(kinds) > 1 and not all(kind.is_integer() or kind.is_nested() for kind in kinds)
+    ]
 
 
 def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """Concatenate tables whose labels and keys may have different types."""
     if len(frames) == 1:
         return frames[0]
-    types: dict[str, set[pl.DataType]] = {}
-    for frame in frames:
-        for name, dtype in frame.schema.items():
-            types.setdefault(name, set()).add(dtype)
-    mixed = [
-        name
-        for name, kinds in types.items()
-        if len(kinds) > 1 and not all(kind.is_integer() or kind.is_nested() for kind in kinds)
-    ]
-    if mixed:
+    if mixed := mixed_columns(frame.schema for frame in frames):
         frames = [
             frame.with_columns(as_text(name, frame.schema[name]) for name in mixed if name in frame.schema)
             for frame in frames
@@ -101,7 +95,7 @@ def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 
 def may_repeat(rows: pl.DataFrame) -> bool:
-    """False only if no two rows are equal. Sorting narrow numbers beats a hash table severalfold."""
+    """Whether two rows could be equal; False is certain. Sorting beats a hash table severalfold here."""
     column = rows.to_series()
     if rows.width > 1 or column.dtype != pl.Int64 or column.has_nulls():
         column = rows.hash_rows()

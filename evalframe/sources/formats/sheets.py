@@ -1,4 +1,4 @@
-"""Tables as people lay them out: a title above, blank rows, a repeated header, units and totals."""
+"""Handles tables as people lay them out, with a title, blank rows, a repeated header, units or totals."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ from evalframe.schema.numbers import NO_VALUE
 from evalframe.schema.roles import Roles
 from evalframe.sources.exclusions import Exclusion, Reason
 
-Fields = Sequence[str]
+TextRow = Sequence[str]
 
 SAMPLE_ROWS = 100
 """The header is within this many rows of the top."""
@@ -33,20 +33,21 @@ _UNIT = re.compile(r"\(.*\)|\[.*\]|<.*>|[-=:%]+")
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)?|true|false", re.IGNORECASE)
 
 
-def header_fit(row: Fields, known: set[str]) -> tuple[int, int]:
-    """The header is the first row that names the most columns we know, and then spans the most."""
+def header_fit(row: TextRow, known: set[str]) -> tuple[int, int]:
+    """Score a row as the header: first by the `known` names that it has, and then by its width."""
     named, filled = len(known.intersection(map(loose, row))), sum(bool(cell.strip()) for cell in row)
     # A title may be padded to the table's width, and a header may leave some of its cells blank.
     return named, len(row) if 2 * filled >= len(row) and filled > 1 else min(filled, 1)
 
 
-def find_header(rows: Sequence[Fields], known: set[str]) -> int:
+def find_header(rows: Sequence[TextRow], known: set[str]) -> int:
+    """Return the index of the first row that fits best as the header."""
     fits = [header_fit(row, known) for row in rows]
     return fits.index(max(fits))
 
 
 class Filler:
-    """The rows of a table of text that hold no data: blank ones, and repeats of the header."""
+    """Finds the rows of a table of text that hold no data: blank ones, and repeats of the header."""
 
     def __init__(self, frame: pl.LazyFrame, width: int, roles: Roles, edges: "Edges") -> None:
         self._is_seen = False
@@ -71,6 +72,7 @@ class Filler:
         self._vouching = (str(used[-1]), roles.header[used[-1]]) if used else None
 
     def removed(self) -> pl.LazyFrame:
+        """Return the table without those rows."""
         if not (self._tests and self._vouching):
             return self._frame
         # Polars skips the dear tests for a batch in which one column vouches for every row.
@@ -87,7 +89,7 @@ class Filler:
         return is_filler
 
     def exclusions(self) -> list[Exclusion]:
-        """Once the rows have been read. Only a table that has such rows is read again, to count them."""
+        """Count the removed rows, after the table has been read. It is read again only if it had any."""
         if not self._is_seen:
             return []
         counts = self._frame.select(test.sum().alias(name) for name, test in self._tests.items()).collect()
@@ -98,20 +100,21 @@ class Filler:
 class Edges:
     """The first and last rows of a table, where titles, units and totals sit."""
 
-    above: Sequence[Fields]
-    head: Sequence[Fields]
-    tail: Sequence[Fields]
+    above: Sequence[TextRow]
+    head: Sequence[TextRow]
+    tail: Sequence[TextRow]
     may_hide_merges: bool = False
-    """Of a workbook whose merged cells cannot be seen."""
+    """Whether the table is from a workbook whose merged cells cannot be seen."""
 
     @property
     def titles(self) -> Exclusion:
+        """The exclusion for the filled rows above the header."""
         return Exclusion("title", sum(bool("".join(row).strip()) for row in self.above))
 
     def witness(self, roles: Roles) -> list[int]:
-        """A column, if there is one, that shows a row like the header to be no data.
+        """Find a column, if there is one, which proves that a row equal to the header is not data.
 
-        Its name stands over numbers and is none, or else is a usual name or no label of many rows.
+        Its name is a word over a column of numbers, or else a usual name, or no label in many rows.
         """
         rows = [row for row in _tidy([*self.head, *self.tail], roles) if not _is_header(row, roles)]
         labels = roles.label_positions
@@ -126,6 +129,7 @@ class Edges:
         return []
 
     def doubts(self, roles: Roles, request: Request, where: str) -> Iterator[Doubt]:
+        """Yield doubts about a missing header, merged cells, and rows of units, totals or footers."""
         head, tail, name = _tidy(self.head, roles), _tidy(self.tail, roles), PurePath(where).name
         if not (head and tail):
             return
@@ -163,24 +167,24 @@ class Edges:
                 )
 
 
-def _width(rows: Sequence[Fields], roles: Roles) -> int:
-    """Of the table itself: a header also has the fields of its path."""
+def _width(rows: Sequence[TextRow], roles: Roles) -> int:
+    """Return the width of the table itself, since the header also has the fields of its path."""
     return min(max(map(len, rows), default=0), len(roles.header))
 
 
-def _tidy(rows: Sequence[Fields], roles: Roles) -> list[Fields]:
-    """Those that are not blank, stripped, and as wide as the header."""
+def _tidy(rows: Sequence[TextRow], roles: Roles) -> list[TextRow]:
+    """Strip the rows that are not blank, and make them as wide as the header."""
     width = len(roles.header)
     return [
         [*map(str.strip, row[:width]), *[""] * (width - len(row))] for row in rows if any(map(str.strip, row))
     ]
 
 
-def _is_header(row: Fields, roles: Roles) -> bool:
+def _is_header(row: TextRow, roles: Roles) -> bool:
     return all(row[at].removeprefix("\ufeff") == roles.header[at] for at in roles.label_positions)
 
 
-def _hidden_merges(roles: Roles, rows: Sequence[Fields], where: str) -> Iterator[Doubt]:
+def _hidden_merges(roles: Roles, rows: Sequence[TextRow], where: str) -> Iterator[Doubt]:
     for role, at in roles.positions.items():
         if role.startswith(("slice", "fold", "repeat")) and rows[0][at] and not all(row[at] for row in rows):
             yield Doubt(
@@ -191,21 +195,21 @@ def _hidden_merges(roles: Roles, rows: Sequence[Fields], where: str) -> Iterator
             )
 
 
-def _is_numeric(rows: Sequence[Fields], at: int) -> bool:
+def _is_numeric(rows: Sequence[TextRow], at: int) -> bool:
     cells = [row[at] for row in rows if row[at].lower() not in NO_VALUE]
     return bool(cells) and all(_NUMBER.fullmatch(cell) for cell in cells)
 
 
-def _breaks_numbers(row: Fields, rest: Sequence[Fields], at: int) -> bool:
+def _breaks_numbers(row: TextRow, rest: Sequence[TextRow], at: int) -> bool:
     return row[at].lower() not in NO_VALUE and not _NUMBER.fullmatch(row[at]) and _is_numeric(rest, at)
 
 
-def _has_new_labels(row: Fields, rest: Sequence[Fields], labels: list[int]) -> bool:
+def _has_new_labels(row: TextRow, rest: Sequence[TextRow], labels: list[int]) -> bool:
     seen = {other[at].casefold() for other in rest for at in labels} - {""}
     return all(row[at].casefold() not in seen for at in labels)
 
 
-def _is_units(row: Fields, rest: Sequence[Fields], labels: list[int]) -> bool:
+def _is_units(row: TextRow, rest: Sequence[TextRow], labels: list[int]) -> bool:
     filled = [at for at, cell in enumerate(row) if cell]
     if any(_NUMBER.fullmatch(row[at]) for at in filled) or not _has_new_labels(row, rest, labels):
         return False
@@ -213,7 +217,7 @@ def _is_units(row: Fields, rest: Sequence[Fields], labels: list[int]) -> bool:
     return marked or any(_breaks_numbers(row, rest, at) for at in filled)
 
 
-def _is_totals(row: Fields, rest: Sequence[Fields], labels: list[int]) -> bool:
+def _is_totals(row: TextRow, rest: Sequence[TextRow], labels: list[int]) -> bool:
     at = next(at for at, cell in enumerate(row) if cell)
     if not _TOTAL.fullmatch(row[at]):
         return False
@@ -224,8 +228,8 @@ def _is_totals(row: Fields, rest: Sequence[Fields], labels: list[int]) -> bool:
     return _is_numeric(data, at) or _has_new_labels(row, data or rest, labels)
 
 
-def _is_footer(row: Fields, rest: Sequence[Fields], labels: list[int]) -> bool:
-    """Among free-text answers any row has new labels, so the others must have few."""
+def _is_footer(row: TextRow, rest: Sequence[TextRow], labels: list[int]) -> bool:
+    """Whether a row looks like a footer. Any free-text row has new labels, so the rest must have few."""
     has_classes = len({other[at] for other in rest for at in labels}) <= len(rest) / 2
     return (
         has_classes and bool(_FOOTER.search(next(filter(None, row)))) and _has_new_labels(row, rest, labels)

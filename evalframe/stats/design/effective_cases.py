@@ -4,8 +4,8 @@ from typing import Any
 
 import polars as pl
 
-from evalframe.counts.buckets import BUCKETS
 from evalframe.counts.design import effective_size
+from evalframe.rows.buckets import BUCKETS
 from evalframe.tasks.tally import Tally
 
 _NEARLY_FULL = 0.95

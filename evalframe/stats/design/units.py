@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from evalframe.counts.buckets import BUCKETS
 from evalframe.counts.design import Design
 from evalframe.counts.fast.codes import Array
+from evalframe.rows.buckets import BUCKETS
 from evalframe.stats.design.effect import INDEPENDENT, DesignEffect, UnitSums, estimate_design_effect
 
 _MOST_UNITS = 1 << 20
