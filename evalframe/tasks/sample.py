@@ -13,6 +13,7 @@ from scipy import sparse
 from evalframe.counts.design import effective_size
 from evalframe.counts.fast.codes import Array
 from evalframe.counts.raw import MASSES, among
+from evalframe.tasks.canonical import CanonicalOrder, canonical_order
 from evalframe.tasks.tally import Tally
 
 
@@ -94,6 +95,17 @@ class Sample(ABC):
     @cached_property
     def _counts(self) -> list[Array]:
         return [counter(self.mass[None]) for counter in self.counters]
+
+    @cached_property
+    def order(self) -> CanonicalOrder:
+        """The order in which to deal random draws."""
+        outcomes = [counter.matrix.tocsr()[: 3 * len(self.codes)] for counter in self.counters]
+        return canonical_order(outcomes, [self.size, self.mass], self.codes == self.positive)
+
+    def oriented(self) -> tuple[Self, int]:
+        """Order a joint sample's two models by their counts alone. The sign is -1 if that swapped them."""
+        first, second = (np.sort(counts[0, :3].astype(np.float32)).tobytes() for counts in self._counts)
+        return (self, 1) if first >= second else (replace(self, answers=self.answers[::-1]), -1)
 
     def _by_chance(self, counts: Array, chances: Array) -> tuple[Array, Array, Array]:
         support = counts[:, 0] + counts[:, 2]

@@ -46,6 +46,9 @@ class Draws:
             np.maximum(self.bias_multiple, other.bias_multiple),
         )
 
+    def times(self, sign: int) -> "Draws":
+        return Draws(sign * self.estimate, sign * self.bootstrap, sign * self.posterior, self.bias_multiple)
+
     def _schemes(self, column: int) -> list[Array]:
         bootstrap, posterior = (
             draws[~np.isnan(draws[:, column]), column] for draws in (self.bootstrap, self.posterior)
@@ -135,12 +138,13 @@ def _resample(
             lambda model: values_of(sample, measures, counters[model](masses) + extra[model], each_class)
         )
 
-    cases = max(round(sample.size.sum()), 1)
+    size, place = sample.size[sample.order.cells], np.argsort(sample.order.cells)
+    cases = max(round(size.sum()), 1)
     bootstrap, posterior = [], []
     for draws in chunks_of_draws(sample):
-        resampled = rng.multinomial(cases, sample.size / sample.size.sum(), draws)
+        resampled = rng.multinomial(cases, size / size.sum(), draws)[:, place]
         bootstrap.append(evaluate(resampled * sample.unit, (0.0, 0.0)))
-        believed = rng.standard_gamma(sample.size, (draws, len(sample.size)))
+        believed = rng.standard_gamma(size, (draws, len(size)))[:, place]
         posterior.append(evaluate(believed * sample.unit, _prior(sample, draws, rng, is_of_one_class)))
     estimate = combined(lambda model: observed(sample, measures, model, each_class))
     return estimate, np.concatenate(bootstrap), np.concatenate(posterior)
@@ -171,24 +175,24 @@ def _prior(
     error, since a small class that has not met its heaviest errors looks better than it is. A measure of one
     class cannot drift with K, so it gets Jeffreys' half a case, even for a class that has none.
     """
-    classes, support = len(sample.codes), sample.support
+    classes, support, place = len(sample.codes), sample.support, np.argsort(sample.order.classes)
     weight = sample.by_class(sample.mass * sample.unit)
     usual = sample.mass @ sample.unit / (sample.mass.sum() or 1) if is_of_one_class else 0.0
     unit = np.divide(weight, support, out=np.full(classes, usual), where=support > 0)
     one, other = (
-        rng.standard_gamma(1 / (2 if is_of_one_class else classes), (2, draws, classes))
+        rng.standard_gamma(1 / (2 if is_of_one_class else classes), (2, draws, classes))[..., place]
         * unit
         * (classes > 1)
     )
     errors = sample.mass * np.any([answer != sample.truth for answer in sample.answers], axis=0)
     heavy = np.maximum(unit, errors @ sample.unit / (errors.sum() or 1)) * (support > 0) * (classes > 1)
     unseen = (
-        rng.standard_gamma(sample.unevenness / 3, (2, draws, classes)) * heavy
+        rng.standard_gamma(sample.unevenness / 3, (2, draws, classes))[..., place] * heavy
         if sample.unevenness
         else (0, 0)
     )
     # An error goes to one other class, chosen anew in each draw, which keeps the prior sparse.
-    source = (np.arange(classes) + rng.integers(1, max(classes, 2), (draws, 1))) % classes
+    source = sample.order.classes[(place + rng.integers(1, max(classes, 2), (draws, 1))) % classes]
     return sample.pseudo_counts(one, other + unseen[0], source), sample.pseudo_counts(
         other, one + unseen[1], source
     )

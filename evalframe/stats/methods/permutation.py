@@ -55,7 +55,7 @@ def _permutation_test(
     sample: Sample, measures: Sequence[Measure], stretch: Array, rng: np.random.Generator
 ) -> Array:
     first, second = sample.counters
-    differ = np.flatnonzero(sample.answers[0] != sample.answers[1])
+    differ = sample.order.cells[(sample.answers[0] != sample.answers[1])[sample.order.cells]]
     cases = _whole_cases(sample.size[differ])
     actual = abs(observed(sample, measures, 0) - observed(sample, measures, 1))
     gaps = []

@@ -90,8 +90,9 @@ class LabelStatistic(Statistic):
             return [None] * len(pairs)
         predictions = Predictions(both[0].tally, joint, [answer_column(each.model) for each in both])
         sample, effects = predictions.sample, [predictions.design_effect(each) for each in measures]
-        draws = resample(sample, measures, effects, level, seed)
-        p_values = permutation_test(sample, measures, effects, level, seed).tolist()
+        oriented, sign = sample.oriented()
+        draws = resample(oriented, measures, effects, level, seed).times(sign)
+        p_values = permutation_test(oriented, measures, effects, level, seed).tolist()
         sides = zip(*(observed(sample, measures, model).tolist() for model in (0, 1)), strict=True)
 
         tests = []
@@ -125,7 +126,8 @@ class LabelStatistic(Statistic):
             return Difference.lacking(Method.NO_PREDICTIONS)
         difference = (self.value or 0) - (other.value or 0)
         # The two sides need random streams of their own, which their names must not choose.
-        draws = self._draws(level, seed, difference >= 0).minus(other._draws(level, seed, difference < 0))
+        is_higher = (round(difference, 12), self.cases.n) >= (0, other.cases.n)
+        draws = self._draws(level, seed, is_higher).minus(other._draws(level, seed, not is_higher))
         return Difference(difference, *draws.interval(0, level), draws.p_value(0), Method.UNPAIRED_BOOTSTRAP)
 
     @memoized
