@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 import polars as pl
 
@@ -154,8 +155,7 @@ def _placeholders(tally: Tally, sides: _Sides) -> Iterator[Doubt]:
     if is_lone_word and not marks:
         marks = [key for key in words if key in sides.true and key not in sides.answered]
     if not words:
-        # One among its neighbours is a grade. But -1 beside 0 is the commonest mark of all.
-        marks = [key for key in _PLACEHOLDER_NUMBERS if key in every and not {key - 1, key + 1} & every - {0}]
+        marks = _numbers_apart([key for key in every if not isinstance(key, str)])
     for mark in sorted(marks, key=str) if len(every) > 2 else ():
         is_true, is_answer = mark in sides.true, fold_case(mark) in map(fold_case, sides.answered)
         if is_true and is_answer and mark != -100 and not is_lone_word:
@@ -173,6 +173,18 @@ def _placeholders(tally: Tally, sides: _Sides) -> Iterator[Doubt]:
             f"The label {mark!r} looks like a mark for a missing value or a row to ignore, and would count "
             f"as a class. {fix}; if it is a class, declare the classes with {argument('labels')}.",
         )
+
+
+def _numbers_apart(labels: Sequence[int]) -> list[Key]:
+    """The usual marks that lie far from the other numbers. One among them is a grade, or a class of many."""
+    marks, others = set(labels) & set(_PLACEHOLDER_NUMBERS), sorted(set(labels) - set(_PLACEHOLDER_NUMBERS))
+    near = 2 * max((high - low for low, high in pairwise(others)), default=1)
+    # But -1 beside 0 is the commonest mark of all.
+    return [
+        mark
+        for mark in marks
+        if (mark == -1 and -2 not in labels) or all(abs(mark - each) > near for each in others)
+    ]
 
 
 def _recoded(tally: Tally, sides: _Sides) -> list[Doubt]:

@@ -552,3 +552,9 @@ def test_a_text_of_several_lines_is_no_stray_quote(tmp_path):
     texts = ["Dear Kim, hello, \nbye", "a,b,c\nd,e,f", "1,2,3\n0"] * 10
     FIRST.head(30).with_columns(id=pl.Series(texts)).rename({"id": "text"}).write_csv(tmp_path / "log.csv")
     assert evaluate(tmp_path / "log.csv").summary()["n"].item() == 30
+
+
+@pytest.mark.parametrize("last", [255, 999])
+def test_the_last_class_of_a_long_tail_is_no_placeholder(last):
+    seen = [*range(last - 12), last - 10, last - 7, last - 3]
+    assert evaluate({"y_true": [*seen * 3, last], "y_pred": [*seen * 3, 0]}).labels[-1] == last
