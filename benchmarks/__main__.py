@@ -267,6 +267,14 @@ def growth() -> Iterator[Row]:
 
 
 @workload
+def sweep() -> Iterator[Row]:
+    results = race({models: partial(product.leaderboard, models) for models in (100, 1000)})
+    work = "A leaderboard of 1,000 paired models on 10,000 cases"
+    yield against(work, results[1000], "100 models", results[100], at_most=12)
+    yield memory("", results[1000], 2048)
+
+
+@workload
 def reports() -> Iterator[Row]:
     results = race({1000: partial(product.pdf, 1000, False), 4: partial(product.pdf, 4, True)})
     yield against("A PDF of 1,000 classes", results[1000], "4 classes with scores", results[4], at_most=2)

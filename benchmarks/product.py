@@ -70,6 +70,18 @@ def verdict(path: Path, **options: str | None) -> Prepared:
     return work, lambda evaluation: evaluation.summary()["macro_f1"].sum()
 
 
+def leaderboard(models: int, cases: int = 10_000) -> Prepared:
+    import numpy as np
+
+    from evalframe import evaluate
+
+    rng = np.random.default_rng(0)
+    truth = rng.binomial(1, 0.2, cases)
+    answers = {f"m{at}": truth ^ (rng.random(cases) > 0.85 - 0.05 * at / models) for at in range(models)}
+    log = pl.DataFrame(answers | {"y_true": truth})
+    return lambda: evaluate(log, prediction=list(answers)).leaderboard(), _nothing
+
+
 def refusal(path: Path) -> Prepared:
     from evalframe import InputError, evaluate
 

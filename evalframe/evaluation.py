@@ -272,6 +272,7 @@ class Evaluation:
         miss_cost: float | None = None,
         margin: float | None = None,
         tune: bool | None = None,
+        planned_cases: int | None = None,
     ) -> tuple["Finding", ...]:
         """Return what a reader of these metrics should know, such as class imbalance, most serious first.
 
@@ -279,7 +280,7 @@ class Evaluation:
         """
         from evalframe.decisions.results import findings_of
 
-        return findings_of(self._leaderboard(Criteria(rank_by, miss_cost, margin, tune)))
+        return findings_of(self._leaderboard(Criteria(rank_by, miss_cost, margin, tune, planned_cases)))
 
     def verdict(
         self,
@@ -288,6 +289,7 @@ class Evaluation:
         miss_cost: float | None = None,
         margin: float | None = None,
         tune: bool | None = None,
+        planned_cases: int | None = None,
     ) -> "Verdict":
         """Decide which model to use, and say how sure that choice is.
 
@@ -301,13 +303,43 @@ class Evaluation:
             tune: Whether a model's threshold may be tuned.
                 By default it may, unless `threshold` was given, a model abstains, or flagging all or nothing
                 would win the ranking metric.
+            planned_cases: The number of cases at which a growing log will stop.
+                With it, the error rates hold however often the log is judged on the way.
         """
         from evalframe.decisions.results import verdict_of
 
-        return verdict_of(self._leaderboard(Criteria(rank_by, miss_cost, margin, tune)))
+        return verdict_of(self._leaderboard(Criteria(rank_by, miss_cost, margin, tune, planned_cases)))
+
+    def leaderboard(
+        self,
+        *,
+        rank_by: str | None = None,
+        miss_cost: float | None = None,
+        margin: float | None = None,
+        tune: bool | None = None,
+        planned_cases: int | None = None,
+    ) -> pl.DataFrame:
+        """Return the models in the order that `verdict` ranks them, with its values, thresholds and tests.
+
+        The columns are `rank model threshold value lower upper difference p_adjusted contender`. `difference`
+        is the model minus the leader. The leader's confidence interval allows for its having been picked. The
+        arguments are those of `verdict`.
+        """
+        from evalframe.decisions.tables import leaderboard_table
+
+        return leaderboard_table(
+            self._leaderboard(Criteria(rank_by, miss_cost, margin, tune, planned_cases))
+        ).clone()
 
     def check(
-        self, candidate: str, baseline: str, *, metrics: Names = None, margin: float = 0.01, by: By = None
+        self,
+        candidate: str,
+        baseline: str,
+        *,
+        metrics: Names = None,
+        margin: float = 0.01,
+        by: By = None,
+        planned_cases: int | None = None,
     ) -> "Check":
         """Test whether a candidate model may replace its baseline, on the predictions as logged.
 
@@ -322,11 +354,13 @@ class Evaluation:
             metrics: The metrics to check. The default is the one that `verdict` ranks by.
             margin: The largest drop that does not matter, in each metric's own units.
             by: The slices to check as well. The default is those given to `evaluate`.
+            planned_cases: The number of cases at which a growing log will stop.
+                With it, the error rates hold however often the log is judged on the way.
         """
         from evalframe.decisions.release import check_release
         from evalframe.reporting.check import Check
 
-        return Check(check_release(self._apart([]), candidate, baseline, metrics, margin, by))
+        return Check(check_release(self._apart([]), candidate, baseline, metrics, margin, by, planned_cases))
 
     def weak_slices(self, *, limit: int = 10) -> pl.DataFrame:
         """Find the slices in which each model makes too many errors, among the columns of `explore` and `by`.
@@ -371,6 +405,7 @@ class Evaluation:
         tune: bool | None = None,
         language: Language = "en",
         names: Mapping[Any, str] | None = None,
+        planned_cases: int | None = None,
     ) -> "Report":
         """Build a report that compares the models and explains the verdict.
 
@@ -381,11 +416,14 @@ class Evaluation:
             title: The title, which is shown above the verdict.
             template: A Jinja file that extends `report.html.j2`.
             language: The report's language, English or Korean.
-            names: What to call some labels, such as `{1: "fraud"}`. They are for display only.
+            names: What to call some labels or models, such as `{1: "fraud"}`. They are for display only.
         """
         from evalframe.reporting.report import Report
 
-        criteria, locale = Criteria(rank_by, miss_cost, margin, tune), Locale(language, names or {})
+        criteria, locale = (
+            Criteria(rank_by, miss_cost, margin, tune, planned_cases),
+            Locale(language, names or {}),
+        )
         report = Report(self._leaderboard(criteria), title=title, template=template, locale=locale)
         if path is not None:
             report.save(path)

@@ -119,7 +119,7 @@ def _of_seeds() -> Evaluation:
     return repeated(np.random.default_rng(0), 5000, accuracies)
 
 
-MARKUP = ["<script>alert(1)</script>", '"><img src=x onerror=alert(1)>', "</svg></style>{{ 7*7 }} &amp;"]
+MARKUP = ["<script>alert(1)</script>", '"><img src=x onerror=alert(1)>', "</svg></style>{{7*7}} &amp;"]
 SCENES: dict[str, Scene] = {
     "example": _of_example("caravan", "buyer", title="Who will buy caravan insurance?", tune=False),
     "digits": _of_example("digits", "nine", title="Spotting the digit nine"),
@@ -141,6 +141,16 @@ SCENES: dict[str, Scene] = {
     "seeds": scene(_of_seeds),
     "30-models": _of_scores(
         {f"run {at}": 1.5 + at / 15 for at in range(30)}, 2000, ["web", "app", "shop"], ("fraud", "fine")
+    ),
+    "grid": _of_scores(
+        {
+            f"max_depth={depth}, learning_rate={rate}, subsample=0.8": 2 + depth / 20 + rate
+            for depth in range(2, 10)
+            for rate in (0.01, 0.03, 0.1, 0.3)
+        },
+        2000,
+        ["web", "app", "shop"],
+        ("fraud", "fine"),
     ),
     "2000-slices": _of_scores(
         {"new": 4, "old": 3.5}, 200_000, [f"shop {at}" for at in range(2000)], ("fraud", "fine")

@@ -41,11 +41,15 @@ SIGNATURES = {
     "Evaluation.best_threshold": "self, *, metric=None, miss_cost=None, min_recall=None, min_precision=None, "
     "min_specificity=None, max_flagged=None, level=None",
     "Evaluation.calibration": "self, *, by=None, bins=10",
-    "Evaluation.findings": "self, *, rank_by=None, miss_cost=None, margin=None, tune=None",
-    "Evaluation.verdict": "self, *, rank_by=None, miss_cost=None, margin=None, tune=None",
+    **{
+        f"Evaluation.{name}": "self, *, rank_by=None, miss_cost=None, margin=None, tune=None, "
+        "planned_cases=None"
+        for name in ("findings", "verdict", "leaderboard")
+    },
     "Evaluation.report": "self, path=None, *, title=None, rank_by=None, miss_cost=None, template=None, "
-    "margin=None, tune=None, language='en', names=None",
-    "Evaluation.check": "self, candidate, baseline, *, metrics=None, margin=0.01, by=None",
+    "margin=None, tune=None, language='en', names=None, planned_cases=None",
+    "Evaluation.check": "self, candidate, baseline, *, metrics=None, margin=0.01, by=None, "
+    "planned_cases=None",
     "Evaluation.weak_slices": "self, *, limit=10",
     "Evaluation.at_prevalence": "self, share",
     "Evaluation.gaps": "self, column, *, metrics=None, level=0.95",
@@ -56,7 +60,7 @@ SIGNATURES = {
 }
 FIELDS = {
     "Finding": "code severity model label group evidence message",
-    "Verdict": "kind model runner_up threshold message cases_needed",
+    "Verdict": "kind model runner_up threshold message cases_needed contenders",
     "JobResult": "job period status exit_code subject messages problems gates files delivery "
     "recipients corrected warnings",
 }
@@ -68,6 +72,7 @@ COLUMNS = {
     "fold_summary": "model metric mean std min max folds pooled",
     "intervals": "model metric estimate lower upper method",
     "compare": "model baseline metric difference lower upper p_value p_adjusted method n",
+    "leaderboard": "rank model threshold value lower upper difference p_adjusted contender",
     "thresholds": "model threshold tp fp fn tn precision recall fpr",
     "best_threshold": "model threshold tp fp fn tn held_out",
     "calibration": "model lower upper n mean_score positive_rate",
@@ -103,7 +108,7 @@ def test_fields_columns_and_codes():
         assert getattr(evaluation, table)().columns == columns.split()
     assert (evaluation.models, evaluation.labels, evaluation.positive) == (["m0", "m1"], [0, 1], 1)
     keys = "evalframe title text rank_by miss_cost positive approximate verdict findings "
-    keys += "summary per_class fold_summary margin tune cluster"
+    keys += "summary per_class fold_summary margin tune cluster planned_cases leaderboard"
     assert list(json.loads(evaluation.report().to_json())) == keys.split()
     assert set(RULES) == set(CODES.split())
     assert _EXIT_CODES == {"passed": 0, "failed": 1, "no_data": 3, "bad_data": 3, "error": 4, "locked": 75}

@@ -272,3 +272,10 @@ def test_training_rows_as_a_slice_get_a_table_and_no_verdict(run):
     scored().with_columns(split=pl.Series(["train", "test"] * 600)).write_csv("split.csv")
     code, out, _ = run("summary", "split.csv", "--by", "split")
     assert (code, "train" in out, "There is no verdict" in out) == (0, True, True)
+
+
+def test_the_leaderboard_prints_figures_as_figures_and_flags_as_words(run):
+    code, out, _ = run("leaderboard", "log.csv", "--id", "id")
+    top = evaluate("log.csv", id="id").leaderboard().row(0, named=True)
+    assert code == 0
+    assert re.search(rf"1 +{top['model']} +{top['value']:.4f} +{top['lower']:.4f} .* True", out)

@@ -10,10 +10,23 @@ from benchmarks.simulations import (
     releases,
     repeats,
     slices,
+    sweeps,
     verdicts,
 )
 
 TOPICS = [
     topic.claims
-    for topic in (intervals, verdicts, clusters, repeats, cutoffs, releases, slices, kinds, gates, doubts)
+    for topic in (
+        intervals,
+        verdicts,
+        sweeps,
+        clusters,
+        repeats,
+        cutoffs,
+        releases,
+        slices,
+        kinds,
+        gates,
+        doubts,
+    )
 ]

@@ -38,7 +38,27 @@ def misses_floor_in_clusters(rng):
     return special.ndtr(1 - special.logit(cut)) < 0.8
 
 
+def on_a_plateau(plateau, rng):
+    """The cut-off for a sure precision of 0.9, and its true precision, which levels off at high scores."""
+
+    def chance(score):
+        return plateau * special.expit(25 * (score - 0.4))
+
+    score = rng.random(5000)
+    evaluation = evaluate({"y_true": rng.binomial(1, chance(score)), "p": score}, score="p")
+    cut = evaluation.best_threshold(min_precision=0.9, level=0.95)["threshold"].item()
+    return (1, 1) if cut is None else (cut, chance(np.linspace(cut, 1, 2000)).mean())
+
+
 claims.seldom("The same for recall, with 20 rows a patient", misses_floor_in_clusters)
+claims.seldom(
+    "The same for precision, where it levels off at the floor / just under it",
+    lambda rng: [on_a_plateau(plateau, rng)[1] < 0.9 for plateau in (0.9, 0.89)],
+)
+claims.mostly(
+    "Where it levels off at 0.97, the cut-off finds nine tenths of what it could",
+    lambda rng: on_a_plateau(0.97, rng)[0] < 0.42,
+)
 
 
 def moves(rng, threshold, **criteria):

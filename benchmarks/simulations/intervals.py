@@ -2,11 +2,12 @@
 
 import json
 import math
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-from scipy import special
+from scipy import special, stats
+from sklearn import metrics as sk
 
 from benchmarks.simulations.claims import Claims
 from benchmarks.simulations.logs import covered, widths
@@ -126,3 +127,88 @@ def width_over_bootstrap(support, recall, rng):
 for support, recall in (([900, 100], 0.9), ([100] * 4, 0.8), ([2000, *[100] * 9], 0.9), ([100] * 30, 0.7)):
     name = f"Width over a percentile bootstrap's: {len(support)} classes, {sum(support):,} rows"
     claims.ratio(name, partial(width_over_bootstrap, support, recall), 1.15)
+
+
+def _bootstrap_width(metric, y_true, scores, rng):
+    """Of a percentile bootstrap, with scikit-learn's metric."""
+    draws = rng.integers(len(y_true), size=(300, len(y_true)))
+    return np.ptp(np.quantile([metric(y_true[rows], scores[rows]) for rows in draws], [0.025, 0.975]))
+
+
+def _logit_delong_width(y_true, scores):
+    ranks, sides = stats.rankdata(scores), (y_true == 1, y_true == 0)
+    above, below = ((ranks[side] - stats.rankdata(scores[side])) / (~side).sum() for side in sides)
+    auc, error = above.mean(), np.hypot(stats.sem(above), stats.sem(below))
+    return np.ptp(special.expit(special.logit(auc) + np.array([-1.96, 1.96]) * error / (auc * (1 - auc))))
+
+
+def width_of_scores(positives, separation, rng):
+    y_true = np.repeat([1, 0], [positives, 10 * positives])
+    scores = rng.normal(separation * y_true)
+    standard = (
+        _logit_delong_width(y_true, scores),
+        _bootstrap_width(sk.average_precision_score, y_true, scores, rng),
+    )
+    return (
+        widths(evaluate({"y_true": y_true, "s": scores}, score="s"), ["roc_auc", "average_precision"])
+        / standard
+    )
+
+
+for positives, separation in ((100, 1.5), (100, 3), (300, 3)):
+    name = "Width of ROC AUC over DeLong's on the logit / of average precision over a bootstrap's"
+    claims.ratio(
+        f"{name}: {positives} positives, {separation} sd apart",
+        partial(width_of_scores, positives, separation),
+        1.15,
+    )
+
+
+def width_of_losses(rng):
+    chance = special.expit(rng.normal(-3, 2, 1000))
+    y_true = rng.binomial(1, chance)
+    losses = -np.log(np.where(y_true, chance, 1 - chance)), (y_true - chance) ** 2
+    standard = [np.ptp(stats.t.interval(0.95, 999, scale=stats.sem(each))) for each in losses]
+    return widths(evaluate({"y_true": y_true, "p": chance}, score="p"), ["log_loss", "brier"]) / standard
+
+
+claims.ratio("Width over Student's: log loss / Brier score, 1,000 rows", width_of_losses, 1.15)
+
+AVERAGES = {"macro_roc_auc": sk.roc_auc_score, "macro_average_precision": sk.average_precision_score}
+
+
+def class_scores(rng, classes, cases):
+    one_hot = np.eye(classes)[rng.integers(classes, size=classes * cases)]
+    scores = special.softmax(rng.normal(1.5 * one_hot), axis=1)
+    return (
+        evaluate({"y_true": one_hot.argmax(1), "p": scores}, score="p", labels=range(classes)),
+        one_hot,
+        scores,
+    )
+
+
+@cache
+def true_averages(classes):
+    _, one_hot, scores = class_scores(np.random.default_rng(0), classes, 30_000)
+    return {name: metric(one_hot, scores) for name, metric in AVERAGES.items()}
+
+
+def holds_averages(classes, cases, rng):
+    return covered(class_scores(rng, classes, cases)[0], true_averages(classes))
+
+
+def width_of_averages(classes, rng):
+    evaluation, *log = class_scores(rng, classes, 120)
+    return widths(evaluation, list(AVERAGES)) / [
+        _bootstrap_width(each, *log, rng) for each in AVERAGES.values()
+    ]
+
+
+for classes, cases in ((3, 120), (10, 45), (10, 10)):
+    claims.covers(
+        f"macro ROC AUC / average precision, {classes} classes of {cases} cases",
+        partial(holds_averages, classes, cases),
+        logs=200,
+        quick=10,
+    )
+claims.ratio("Width of those over a bootstrap's: 3 classes of 120 cases", partial(width_of_averages, 3), 1.15)

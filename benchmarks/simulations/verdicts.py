@@ -152,3 +152,20 @@ claims.mostly(
 )
 for gap, words in ((0, "equal models"), (0.01, "a gap of half the margin")):
     claims.mostly(f"`cases_needed` settles {words}, without waste", partial(is_settled, gap))
+
+
+def alike_but_for_a_few(positives, rng):
+    """One model loses one positive in 45 outright, which takes 0.02 off a ROC AUC of 0.9."""
+    y_true = np.repeat([1, 0], [positives, 1000])
+    old = rng.normal(1.8124 * y_true)
+    log = {"y_true": y_true, "old": old, "new": np.where(y_true * rng.random(len(old)) > 44 / 45, -9, old)}
+    verdict = evaluate(log, score=["old", "new"]).verdict(rank_by="roc_auc", margin=0.02, tune=False)
+    return verdict.kind == "equivalent"
+
+
+claims.seldom(
+    "Scores a margin apart, on a few of 60 / 100 / 160 positives, are `equivalent`",
+    lambda rng: [alike_but_for_a_few(each, rng) for each in (60, 100, 160)],
+    logs=200,
+    quick=10,
+)

@@ -106,6 +106,14 @@ def summary(
 
 
 @app.command(cls=Command)
+@reads_a_log(Evaluation.verdict)
+def leaderboard(read: LogReader, criteria: dict[str, Any], format: FormatOption = "table") -> None:
+    """Print the models in order of rank, and which of them may be the best."""
+    evaluation = read()
+    _print_result(evaluation, evaluation.leaderboard(**criteria), format)
+
+
+@app.command(cls=Command)
 @reads_a_log()
 def check(
     read: LogReader,
@@ -123,6 +131,14 @@ def check(
             metavar="NUMBER", help="The largest drop that does not matter.", rich_help_panel=Panel.JUDGING
         ),
     ] = 0.01,
+    planned_cases: Annotated[
+        int | None,
+        typer.Option(
+            metavar="NUMBER",
+            help="The number of cases at which a growing log will stop.",
+            rich_help_panel=Panel.JUDGING,
+        ),
+    ] = None,
     format: Annotated[
         Literal["table", "markdown", "json"],
         typer.Option(help="How to print it.", rich_help_panel=Panel.OUTPUT),
@@ -130,7 +146,9 @@ def check(
 ) -> None:
     """Say whether a candidate may replace its baseline. Exits 0 for pass, 1 for fail and 3 for unsure."""
     evaluation = read()
-    found = evaluation.check(candidate, baseline, metrics=_names(metrics), margin=margin)
+    found = evaluation.check(
+        candidate, baseline, metrics=_names(metrics), margin=margin, planned_cases=planned_cases
+    )
     _print_hints(evaluation)
     print({"table": found.__repr__, "markdown": found.to_markdown, "json": found.to_json}[format]().rstrip())
     raise typer.Exit({"pass": 0, "fail": 1, "unsure": 3}[found.outcome])
@@ -207,7 +225,9 @@ def report(
     names: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="LABEL=NAME", help="What to call a label. Repeatable.", rich_help_panel=Panel.OUTPUT
+            metavar="LABEL=NAME",
+            help="What to call a label or a model. Repeatable.",
+            rich_help_panel=Panel.OUTPUT,
         ),
     ] = None,
 ) -> None:

@@ -37,6 +37,7 @@ _HELP_LAYOUT: dict[Panel, dict[str, str | None]] = {
         "miss_cost": "NUMBER",
         "margin": "NUMBER",
         "tune": None,
+        "planned_cases": "NUMBER",
         "allow": "CODE",
     },
     Panel.COLUMNS: dict.fromkeys(

@@ -74,7 +74,7 @@ def print_json(table: pl.DataFrame) -> None:
 
 
 def _formatted_column(column: pl.Series, is_key: bool) -> list[str]:
-    if is_key:
+    if is_key or not column.dtype.is_numeric():
         with telling_apart(column):
             return [
                 "" if value is None else shorten(value, 80 if column.name == "slice" else 40)
@@ -82,6 +82,8 @@ def _formatted_column(column: pl.Series, is_key: bool) -> list[str]:
             ]
     if column.name in ("n", "support", "tp", "fp", "fn", "tn", "errors", "expected"):
         return [formatted(value, "n") for value in column]
+    if column.name == "threshold":
+        return [formatted(value, "exact") if value is not None else "" for value in column]
     if column.name == "p_adjusted":
         return [formatted(value, "p") for value in column]
     places = 4 + extra_digits(column if column.len() <= _COMPARED_ROWS else (), "4")
@@ -91,7 +93,8 @@ def _formatted_column(column: pl.Series, is_key: bool) -> list[str]:
 def print_table(table: pl.DataFrame) -> None:
     """Print a table for people. One too wide for the terminal is transposed or split, never cut off."""
     console = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
-    keys = next(at for at, name in enumerate(table.columns) if name in ("n", "support", "difference"))
+    figures = ("n", "support", "threshold" if "contender" in table else "difference")
+    keys = next(at for at, name in enumerate(table.columns) if name in figures)
     columns = [
         [shorten(column.name), *_formatted_column(column, at < keys)]
         for at, column in enumerate(table.iter_columns())

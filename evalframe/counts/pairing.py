@@ -9,15 +9,15 @@ from evalframe.counts.raw import answer_column, score_column
 from evalframe.errors import InputError, argument, quoted, suggested
 from evalframe.rows.truth_join import IS_LISTED
 
-MAX_PAIRED_MODELS = 100
+MAX_PAIRED_MODELS = 1000
 
 
 def check_model_count(models: Collection[object]) -> None:
     """Refuse more models than can be paired by id."""
     if len(models) > MAX_PAIRED_MODELS:
         raise InputError(
-            f"The log has too many models: {argument('id')} pairs at most {MAX_PAIRED_MODELS}. Leave it out, "
-            "or keep fewer models."
+            f"The log has too many models: {argument('id')} pairs at most {MAX_PAIRED_MODELS:,}. "
+            "Leave it out, or keep fewer models."
         )
 
 

@@ -264,7 +264,7 @@ def better_threshold(leaderboard: Leaderboard) -> Iterator[Observation]:
 def weak_slice(leaderboard: Leaderboard) -> Iterator[Observation]:
     """A model makes significantly more errors in a slice than on the same classes elsewhere."""
     tally = leaderboard.logged
-    for weak in evidence_of(tally).weak_slices():
+    for weak in leaderboard.logged_evidence.weak_slices():
         kind, label = weaknesses.fault_of(tally, weak)
         repeats = profiles(tally)[weak.model].repeats
         words = {"slice": weaknesses.name_of(weak), "form": "all" if label is None else kind, "named": label}

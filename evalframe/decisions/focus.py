@@ -61,8 +61,12 @@ class Focus:
 
     def of_dummy(self, profile: Profile) -> Catch:
         """What always answering the commonest class, or no label, would catch."""
+        return self.of_constant(profile, profile.commonest.code)
+
+    def of_constant(self, profile: Profile, code: int | None) -> Catch:
+        """What always answering one class would catch."""
         cases, _, _, others = self.catch(profile)
-        flags_all = self.kind in ("class", "worst") and profile.commonest.code == self.code
+        flags_all = self.kind in ("class", "worst") and code == self.code
         return Catch(cases, cases * flags_all, others * flags_all, others)
 
 

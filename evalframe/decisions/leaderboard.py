@@ -12,15 +12,15 @@ from evalframe.language.phrase import Phrase
 from evalframe.metrics.curves import positive_code
 from evalframe.metrics.measures import Measure, cost_measure, for_groups, measure
 from evalframe.metrics.tables import by_model
-from evalframe.stats.answers import TOLERANCE
+from evalframe.stats.answers import TOLERANCE, Estimate, Skill
 from evalframe.stats.evidence import Confusion, Cutoff, Evidence, Goal, evidence_of, is_one_sided
+from evalframe.stats.sequential import Look
 from evalframe.tasks.tally import Tally
 from evalframe.tasks.task import Task
 
 Values = Mapping[str, float | None]
 MATERIAL_GAIN = 0.03
 """A cut-off moves only to close at least this share of the gap to a perfect result."""
-MOST_RIVALS = 30
 _LEAST_MARGIN = 1e-12
 
 
@@ -43,6 +43,8 @@ class Leaderboard:
     moved: dict[str, Cutoff]
     """The cut-offs that the ranking uses in place of the logged predictions."""
 
+    look: Look
+
     @property
     def task(self) -> Task:
         return self.logged.task
@@ -50,7 +52,24 @@ class Leaderboard:
     @cached_property
     def evidence(self) -> Evidence:
         """The evidence that the ranking rests on."""
-        return evidence_of(self.logged if self.measure.uses_scores else self.tally)
+        return evidence_of(self.logged if self.measure.uses_scores else self.tally, self.look)
+
+    @property
+    def logged_evidence(self) -> Evidence:
+        """The evidence about the predictions as they were logged."""
+        return evidence_of(self.logged, self.look)
+
+    def skill(self, model: str) -> Skill:
+        """A tuned cut-off can find skill in noise, so such a model is tested on its scores."""
+        of_scores = self.measure.uses_scores or model in self.moved or model in self.logged.unpredicted
+        return self.logged_evidence.skill(model, of_scores, self.measure.is_of_one_class)
+
+    @cached_property
+    def eligible(self) -> Values:
+        """The values of the models that may lead: those with skill or, if none has any, all."""
+        return {
+            model: value for model, value in self.values.items() if self.skill(model).is_shown
+        } or self.values
 
     @property
     def values(self) -> Values:
@@ -65,25 +84,41 @@ class Leaderboard:
     @property
     def is_on_shared_cases(self) -> bool:
         """Whether the leader and the runner-up are ranked on fewer cases than one of them has."""
-        return len(self.order) > 1 and self.shares_only_some((self.leader, self.order[1]))
+        return bool(self.rivals) and self.shares_only_some((self.leader, self.rivals[0]))
 
     @cached_property
     def order(self) -> list[str]:
-        """The models, best first. One that beats the leader on their shared examples takes its place."""
-        order = ranked(self.values, self.measure)
-        if len(tied := winners(self.values, self.measure)[: MOST_RIVALS + 1]) > 1:
-            order[: len(tied)] = sorted(tied, key=self._cases_of_each_class, reverse=True)
+        """The models, best first, with those that are not eligible last.
+
+        One that beats the leader on their shared examples takes its place.
+        """
+        order = ranked(self.eligible, self.measure)
+        if len(tied := winners(self.eligible, self.measure)) > 1:
+            order[: len(tied)] = sorted(tied, key=self._merits, reverse=True)
         leader = order[0]
-        for rival in order[1 : MOST_RIVALS + 1]:
+        for rival in order[1:]:
             if self.shares_only_some((leader, rival)):
                 test = self.evidence.lead((leader, rival), self.measure)
                 if test.sides and (test.value or 0) * self.measure.sign < -TOLERANCE:
                     leader = rival
-        return [leader, *(model for model in order if model != leader)]
+        return list(dict.fromkeys([leader, *order, *ranked(self.values, self.measure)]))
 
-    def _cases_of_each_class(self, model: str) -> list[float]:
-        """A sort key by which the best tested of tied models leads, whatever their names."""
-        return sorted(round(cases, 6) for cases in self.evidence.cases_by_class(model).values())
+    @property
+    def rivals(self) -> list[str]:
+        """The eligible models behind the leader."""
+        return self.order[1 : len(self.eligible)]
+
+    def estimate(self, of: Measure) -> Estimate:
+        """The leader's value of a measure, with an interval that allows for its having been picked."""
+        return self.evidence.leader_estimate([self.leader, *self.rivals], self.measure, of)
+
+    def _merits(self, model: str) -> tuple[list[float], list[tuple[float, ...]]]:
+        """A sort key by which the best tested of tied models leads, and then counts decide, and not names."""
+        counts = sorted(
+            (each.support, round(each.tp, 6), -round(each.fp, 6))
+            for each in profiles(self.tally)[model].classes
+        )
+        return sorted(round(cases, 6) for cases in self.evidence.cases_by_class(model).values()), [*counts]
 
     @property
     def leader(self) -> str:
@@ -118,7 +153,8 @@ class Leaderboard:
     @property
     def logged_leader(self) -> str | None:
         """The model that would lead if no cut-off moved, when that is another one."""
-        best = winners(by_model(self.logged, self.measure), self.measure)
+        logged = by_model(self.logged, self.measure)
+        best = winners({model: logged[model] for model in self.eligible}, self.measure)
         has_moved = self.moved and not self.logged.unpredicted
         return best[0] if has_moved and best and self.leader not in best else None
 
@@ -156,7 +192,7 @@ def on_true_classes(tally: Tally, by: Measure) -> Measure:
 def rank_models(tally: Tally, criteria: Criteria) -> Leaderboard:
     """Choose the ranking metric, and move the cut-offs that are clearly worth moving."""
     by, evidence = _ranking_measure(tally, criteria), evidence_of(tally)
-    tunes = _may_tune(evidence, by, criteria.tune)
+    look, tunes = Look.at(tally, tally.models, criteria.planned_cases), _may_tune(evidence, by, criteria.tune)
     goal = measure("macro_f1") if by.uses_scores or (is_one_sided(by) and not criteria.tune) else by
     cutoffs = evidence.cutoffs(Goal(goal)) if tunes or (tally.unpredicted and evidence.can_retune) else {}
     better = {
@@ -168,7 +204,9 @@ def rank_models(tally: Tally, criteria: Criteria) -> Leaderboard:
     moved = {
         model: cutoff for model, cutoff in cutoffs.items() if model in tally.unpredicted or model in applied
     }
-    return Leaderboard(criteria, by, tally, evidence.at_cutoffs(moved).tally, goal, tunes, better, moved)
+    return Leaderboard(
+        criteria, by, tally, evidence.at_cutoffs(moved).tally, goal, tunes, better, moved, look
+    )
 
 
 def _ranking_measure(tally: Tally, criteria: Criteria) -> Measure:

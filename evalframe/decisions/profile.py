@@ -10,6 +10,8 @@ from evalframe.metrics.tables import cell_table
 from evalframe.tasks.tally import NO_ANSWER, Tally
 from evalframe.utils.cache import memoized
 
+_ROUNDED = pl.selectors.float().round_sig_figs(12)
+"""The last digits of a sum of weights depend on its order, and must break no tie between classes."""
 _INVENTED_SHARE = 0.02
 IMBALANCE_RATIO = 3
 """A log is imbalanced when its commonest class is more than this many times its rarest."""
@@ -132,7 +134,7 @@ def profiles(tally: Tally) -> dict[str, Profile]:
         tally.cells.filter(prediction=NO_ANSWER).group_by("model", "truth").agg(pl.col(tally.mass).sum())
     )
     silent = {(model, truth): mass for model, truth, mass in abstentions.iter_rows()}
-    for (model,), rows in table.partition_by("model", as_dict=True).items():
+    for (model,), rows in table.with_columns(_ROUNDED).partition_by("model", as_dict=True).items():
         every = [
             ClassCounts(*row)._replace(abstained=silent.get((model, row[0]), 0))
             for row in rows.select("label", "n", "support", "tp", "fp").iter_rows()
@@ -154,4 +156,4 @@ def confusions(tally: Tally, model: str) -> pl.DataFrame:
         pl.col("model") == model, pl.col("truth") != pl.col("prediction")
     )
     errors = errors.select("truth", "prediction", mass=tally.mass).filter(pl.col("mass") > 0)
-    return errors.sort("mass", descending=True, maintain_order=True)
+    return errors.with_columns(_ROUNDED).sort("mass", descending=True, maintain_order=True)

@@ -7,6 +7,7 @@ from functools import partial
 from numbers import Real
 from typing import Literal
 
+from evalframe.decisions.criteria import check_planned_cases
 from evalframe.decisions.leaderboard import check_margin, usual_metric
 from evalframe.errors import InputError, UsageError, argument, listing, suggested
 from evalframe.metrics.measures import Measure, Names, for_groups
@@ -14,6 +15,7 @@ from evalframe.metrics.ranking import Group
 from evalframe.metrics.tables import metric_table, require_model
 from evalframe.stats.answers import ALPHA, SLIGHT, TOLERANCE, Difference, SampleSize
 from evalframe.stats.evidence import Confound, evidence_of, significant_among
+from evalframe.stats.sequential import Look
 from evalframe.tasks.tally import By, Tally
 from evalframe.utils import progress
 
@@ -46,6 +48,7 @@ class Release:
     whole: list[MetricChange]
     slices: list[MetricChange]
     confound: Confound | None
+    look: Look
 
     @property
     def outcome(self) -> CheckOutcome:
@@ -59,7 +62,7 @@ class Release:
         if self.outcome != "unsure" or self.confound or not self.margin:
             return None
         sample_size = partial(
-            evidence_of(self.tally).sample_size_to_pass,
+            evidence_of(self.tally, self.look).sample_size_to_pass,
             self.pair[0],
             margin=self.margin,
             tests=len(self.whole),
@@ -69,14 +72,24 @@ class Release:
 
 
 def check_release(
-    tally: Tally, candidate: object, baseline: object, metrics: Names, margin: float, by: By
+    tally: Tally,
+    candidate: object,
+    baseline: object,
+    metrics: Names,
+    margin: float,
+    by: By,
+    planned_cases: int | None,
 ) -> Release:
     """Test the candidate on the whole log and in each slice. A confound leaves every outcome unsure."""
     pair = require_model(tally, candidate, "candidate"), require_model(tally, baseline, "baseline")
     if pair[0] == pair[1]:
         raise UsageError(f"{pair[0]!r} is both the candidate and the baseline. Name two models.")
-    measures = _measures(tally, pair, metrics, margin)
-    evidence, keys = evidence_of(tally), {key: name for key, name in tally.keys(by).items() if key != "model"}
+    check_planned_cases(planned_cases)
+    measures, look = _measures(tally, pair, metrics, margin), Look.at(tally, pair, planned_cases)
+    evidence, keys = (
+        evidence_of(tally, look),
+        {key: name for key, name in tally.keys(by).items() if key != "model"},
+    )
     whole = [MetricChange((), *each) for each in zip(measures, evidence.changes(pair, measures), strict=True)]
     slices = []
     groups = metric_table(tally.only(pair), ["model", *keys], []).drop("model", "n").unique()
@@ -91,7 +104,7 @@ def check_release(
     )
     if not (confound := next(filter(None, confounds), None)):
         whole, slices = _judged(whole, margin, ALPHA), _judged(slices, margin, ALPHA / 2)
-    return Release(tally, pair, margin, keys, whole, slices, confound)
+    return Release(tally, pair, margin, keys, whole, slices, confound, look)
 
 
 def _measures(tally: Tally, pair: tuple[str, str], metrics: Names, margin: float) -> list[Measure]:

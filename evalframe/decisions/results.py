@@ -53,6 +53,9 @@ class Verdict:
     cases_needed: int | None = None
     """For `too_close`: about how many cases in all would settle it to within the margin."""
 
+    contenders: tuple[str, ...] = ()
+    """The models that may be the best: the leader, and every rival that it is not shown to beat."""
+
     def __str__(self) -> str:
         return self.message
 
@@ -81,8 +84,9 @@ def verdict_of(leaderboard: Leaderboard) -> Verdict:
     return Verdict(
         found.kind,
         leaderboard.leader,
-        leaderboard.order[1] if found.pairwise_tests else None,
+        next(iter(leaderboard.order[1:]), None),
         found.cutoff.threshold if found.cutoff else None,
         " ".join([headline + say("stop"), *sentences]),
         found.sample_size.cases if found.sample_size else None,
+        tuple(found.contenders),
     )

@@ -5,14 +5,17 @@ from typing import Any
 import polars as pl
 
 from evalframe.decisions import weaknesses
+from evalframe.decisions.leaderboard import Leaderboard
 from evalframe.decisions.release import Release
 from evalframe.decisions.results import wording_of
+from evalframe.decisions.verdict import judge
 from evalframe.errors import InputError, UsageError, argument
 from evalframe.language import say
 from evalframe.metrics.measures import Measure, Names, for_groups
 from evalframe.metrics.presenting import presented
 from evalframe.stats.evidence import evidence_of
 from evalframe.tasks.tally import Tally
+from evalframe.utils.cache import memoized
 
 
 def weak_slices(tally: Tally, limit: int) -> pl.DataFrame:
@@ -97,3 +100,38 @@ def changes(release: Release) -> pl.DataFrame:
         "outcome": pl.String,
     }
     return presented(tally, release.keys, pl.DataFrame(rows, schema, orient="row"))
+
+
+@memoized
+def leaderboard_table(leaderboard: Leaderboard) -> pl.DataFrame:
+    """Build the table of `Evaluation.leaderboard`."""
+    judgement, by, leader = judge(leaderboard), leaderboard.measure, leaderboard.leader
+    intervals, tests = (
+        leaderboard.evidence.intervals([by]),
+        {each.rival: each for each in judgement.pairwise_tests},
+    )
+    contenders, rows = set(judgement.contenders), []
+    for rank, model in enumerate(leaderboard.order, 1):
+        estimate = leaderboard.estimate(by) if model == leader else intervals[(model,), by.name]
+        cutoff, pairwise = leaderboard.moved.get(model), tests.get(model)
+        values = estimate.value, leaderboard.values[leader]
+        difference = None if values[0] is None or values[1] is None else values[0] - values[1]
+        if pairwise and pairwise.test.sides and pairwise.test.value is not None:
+            difference = 0 - pairwise.test.value
+        threshold = cutoff.threshold if cutoff else None
+        rows.append(
+            (
+                rank,
+                model,
+                threshold,
+                estimate.value,
+                *estimate.bounds,
+                difference,
+                pairwise and pairwise.p_adjusted,
+                model in contenders,
+            )
+        )
+    figures = dict.fromkeys(("threshold", "value", "lower", "upper", "difference", "p_adjusted"), pl.Float64)
+    return pl.DataFrame(
+        rows, {"rank": pl.Int64, "model": pl.String, **figures, "contender": pl.Boolean}, orient="row"
+    )

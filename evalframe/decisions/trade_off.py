@@ -2,7 +2,10 @@
 
 from typing import Literal, NamedTuple
 
-from evalframe.decisions.focus import Catch
+from evalframe.decisions.focus import Catch, Focus, focus_of
+from evalframe.decisions.leaderboard import Leaderboard
+from evalframe.decisions.profile import profiles
+from evalframe.stats.answers import TOLERANCE, Constant
 
 _FAR_APART = 0.15
 """A gap in recall this large makes a close call a choice between two kinds of error."""
@@ -32,3 +35,28 @@ def is_trade_off(ours: Catch, theirs: Catch) -> bool:
     recall = ours.caught / (ours.cases or 1) - theirs.caught / (theirs.cases or 1)
     alarms = ours.false_alarms / (ours.others or 1) - theirs.false_alarms / (theirs.others or 1)
     return abs(recall) > _FAR_APART and recall * alarms > 0
+
+
+class BetterConstant(NamedTuple):
+    """A constant answer that beats a model on the ranking metric."""
+
+    constant: Constant
+    pays: BreakEven | None
+    """The price of a miss at which the model is the cheaper all the same."""
+
+
+def better_constant(leaderboard: Leaderboard) -> BetterConstant | None:
+    """Find the constant answer, if there is one, that the leader trails."""
+    tally, by, leader = leaderboard.tally, leaderboard.measure, leaderboard.leader
+    constant, value = leaderboard.evidence.best_constant(leader, by), leaderboard.values[leader]
+    if constant is None or value is None or by.sign * (constant.value - value) <= TOLERANCE:
+        return None
+    profile = profiles(tally)[leader]
+    focus = focus_of(tally, profile)
+    if by.is_of_one_class and tally.positive_code is not None:
+        focus = Focus("class", tally.positive_code, [])
+    if by.uses_scores or focus.kind == "worst" or (focus.kind == "rare" and constant.code != focus.code):
+        return BetterConstant(constant, None)
+    return BetterConstant(
+        constant, break_even(focus.catch(profile), focus.of_constant(profile, constant.code))
+    )

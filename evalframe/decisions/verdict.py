@@ -1,15 +1,17 @@
 """The verdict: which model to use, and how sure that is."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from operator import itemgetter
 from typing import Any, Literal
 
 from evalframe.decisions.leaderboard import Leaderboard
-from evalframe.decisions.pairwise import PairwiseTest, against_rivals
+from evalframe.decisions.pairwise import PairwiseTest, against_rivals, beats_the_unskilled
 from evalframe.decisions.profile import profiles
+from evalframe.decisions.trade_off import BetterConstant, better_constant
 from evalframe.language.phrase import Phrase
-from evalframe.metrics.measures import measure
-from evalframe.stats.answers import TOLERANCE, SampleSize, Skill
+from evalframe.stats.answers import TOLERANCE, SampleSize
 from evalframe.stats.evidence import Cutoff
 from evalframe.utils.cache import memoized
 
@@ -22,7 +24,10 @@ _MANY_DROPPED = 0.02
 RELATIVE_MARGIN = 0.05
 """The default margin of a cost or a loss, which has no natural scale, as a share of the leader's value."""
 
-Kind = Literal["best", "too_close", "no_skill", "too_few", "only_model", "not_comparable", "equivalent"]
+_NO_RESULT = ("too_few", "no_skill", "not_comparable")
+Kind = Literal[
+    "best", "probably_best", "too_close", "no_skill", "too_few", "only_model", "not_comparable", "equivalent"
+]
 
 
 @dataclass(frozen=True)
@@ -39,11 +44,17 @@ class Judgement:
     """The leader's new cut-off, if it should move."""
     pairwise_tests: list[PairwiseTest] = field(default_factory=list)
     cutoff_notes: list[Phrase] = field(default_factory=list)
-    unbeaten_dummy: Skill | None = None
-    """The test that a `no_skill` leader failed, which may be on another metric than the ranking one."""
+    contenders: list[str] = field(default_factory=list)
+    """The leader, and every rival that it is not shown to beat."""
+    better_constant: BetterConstant | None = None
 
     leads_by_abstaining: bool = False
     """Whether the leader is ahead only because its abstentions are no false alarms."""
+
+    @property
+    def recommends(self) -> bool:
+        """Whether it says to use the leader."""
+        return self.kind in ("best", "probably_best", "only_model") and not self.advice
 
 
 @memoized
@@ -66,14 +77,48 @@ class _Judge:
             None if leaderboard.criteria.tune is False else leaderboard.moved.get(leaderboard.leader)
         )
         self._pairwise_tests = against_rivals(leaderboard)
+        unbeaten = (each.rival for each in self._pairwise_tests if not each.won or each.unconfirmed)
+        self._contenders = [self._leader, *unbeaten]
 
     def judgement(self) -> Judgement:
-        found = self._too_few() or self._not_comparable() or self._of_skill() or self._of_rivals()
-        return replace(
+        found = self._not_comparable() or self._of_skill() or self._of_rivals()
+        # A test that is won has allowed for its clusters, however few. It still needs the rows.
+        is_won = bool(self._pairwise_tests) and found.kind in ("best", "probably_best", "equivalent")
+        if not is_won or self._too_few(partial(self._evidence.cases, by_cluster=False)):
+            found = self._too_few(self._evidence.usable_cases) or found
+        tests, constant = self._pairwise_tests, better_constant(self._leaderboard)
+        found = replace(
             found,
             cutoff=self._cutoff,
-            pairwise_tests=self._pairwise_tests,
+            pairwise_tests=tests,
             cutoff_notes=self._cutoff_notes(found.kind),
+            contenders=self._contenders,
+            better_constant=constant,
+            reasons=found.reasons + self._look_note(),
+        )
+        return self._beside_constant(found, constant) if constant and found.kind not in _NO_RESULT else found
+
+    def _look_note(self) -> list[Phrase]:
+        look = self._leaderboard.look
+        return [self._phrase("planned", cases=look.cases, planned=look.planned)] if look.planned else []
+
+    def _beside_constant(self, found: Judgement, better: BetterConstant) -> Judgement:
+        """Say at what price of a miss the leader pays. At a given price, the constant answer is cheaper."""
+        leaderboard, (code, value) = self._leaderboard, better.constant
+        rule = Phrase(
+            "verdict.guess.score" if self._by.uses_scores else "verdict.guess.constant",
+            label=None if code is None else leaderboard.tally.label(code),
+        )
+        reasons = [self._phrase("constant.trails", rule=rule, guess=leaderboard.scaled(value))]
+        if pays := better.pays:
+            reasons.append(self._phrase(f"constant.pays.{pays.kind}", cost=pays.cost))
+        if (price := leaderboard.criteria.miss_cost) is None:
+            return replace(found, reasons=found.reasons + reasons)
+        headline, advice = (
+            self._phrase(key, rule=rule, price=price) for key in ("constant.cheaper", "constant.advice")
+        )
+        return replace(
+            found, headline=headline, reasons=reasons + found.reasons, advice=[advice], cutoff_notes=[]
         )
 
     def _phrase(self, key: str, pairwise: PairwiseTest | None = None, **values: Any) -> Phrase:
@@ -86,7 +131,12 @@ class _Judge:
             words["rival"] = pairwise.rival
             words["own"], words["remark"] = leaderboard.remarks(self._leader, pairwise.rival)
             if pairwise.test.sides and leaderboard.shares_only_some((self._leader, pairwise.rival)):
-                sides, words["scope"] = list(pairwise.test.sides), Phrase("verdict.shared", n=pairwise.test.n)
+                sides, words["scope"] = (
+                    list(pairwise.test.sides),
+                    Phrase(
+                        "verdict.shared", n=round(self._evidence.cases_tested(self._leader, pairwise.test))
+                    ),
+                )
         words["value"], words["rival_value"] = map(leaderboard.scaled, sides)
         return Phrase(f"verdict.{key}", **words | values)
 
@@ -96,7 +146,7 @@ class _Judge:
         move = "set" if not cutoff.logged else "lowered" if cutoff.is_lower else "raised"
         return self._phrase(f"{key}.cutoff", pairwise, cut=cutoff.short, move=Phrase(f"cutoff.{move}"))
 
-    def _too_few(self) -> Judgement | None:
+    def _too_few(self, count: Callable[[str, list[int]], float]) -> Judgement | None:
         tally = self._leaderboard.tally
         classes = sorted(profiles(tally)[self._leader].classes, key=lambda each: -each.n)
         # Classes of one size may differ in independent cases, and their names must not choose among them.
@@ -104,14 +154,12 @@ class _Judge:
         rests = (
             [each.code for each in classes if each.code != code] for code in tally.task.trivial_answers(tied)
         )
-        cases, rest = min(
-            ((self._evidence.cases(self._leader, own), own) for own in rests), key=itemgetter(0)
-        )
+        cases, rest = min(((count(self._leader, own), own) for own in rests), key=itemgetter(0))
         which = Phrase("verdict.too_few.of_rest")
         if rest and tally.task.is_binary(len(classes)):
             which = Phrase("verdict.too_few.of_class", label=tally.label(rest[0]))
         code = tally.positive_code if self._by.is_of_one_class else None
-        if code is not None and (positives := self._evidence.cases(self._leader, [code])) < cases:
+        if code is not None and (positives := count(self._leader, [code])) < cases:
             cases, which = positives, Phrase("verdict.too_few.of_class", label=tally.positive)
         if round(cases) >= FEWEST_CASES and self._leaderboard.values[self._leader] is not None:
             return None
@@ -127,7 +175,7 @@ class _Judge:
     def _not_comparable(self) -> Judgement | None:
         pairwise = next((pairwise for pairwise in self._pairwise_tests if pairwise.confound), None)
         if not pairwise or not (confound := pairwise.confound):
-            return None
+            return self._in_a_cycle()
         label = None if confound.code is None else self._leaderboard.tally.label(confound.code)
         key, (share, rival_share) = f"not_comparable.{confound.kind}", confound.shares
         reason = self._phrase(key, pairwise, share=share, rival_share=rival_share, label=label)
@@ -138,44 +186,33 @@ class _Judge:
             [self._phrase(f"{key}.advice")],
         )
 
+    def _in_a_cycle(self) -> Judgement | None:
+        """Where each pair of models shares other cases, even the leader can be beaten."""
+        if not (lost := next((each for each in self._pairwise_tests if each.lost), None)):
+            return None
+        headline, reason = (self._phrase(key, lost) for key in ("not_comparable", "not_comparable.cycle"))
+        return Judgement("not_comparable", headline, [reason], [self._phrase("not_comparable.cycle.advice")])
+
     def _of_skill(self) -> Judgement | None:
         """The verdict if the leader lacks skill or rivals. With both, the pairwise tests decide."""
-        skill = self._skill_of(self._leader)
+        leaderboard = self._leaderboard
+        skill, others = leaderboard.skill(self._leader), leaderboard.order[1:]
         if skill.is_shown and self._pairwise_tests:
             return None
-        if skill.is_shown:
+        words: dict[str, Any] = {"metric": skill.measure.title, "value": skill.value, "guess": skill.dummy}
+        if not skill.is_shown:
+            form = "unproven" if skill.is_ahead else "behind"
+            headline = self._phrase("no_skill.many" if others else f"no_skill.{form}")
             return Judgement(
-                "only_model", self._recommending("only_model"), self._against_dummy(skill, "ahead")
+                "no_skill",
+                headline,
+                [self._phrase(f"skill.{form}", **words)],
+                [self._phrase(f"no_skill.{form}.advice")],
             )
-        form, who = "unproven" if skill.is_ahead else "behind", "many" if self._pairwise_tests else "one"
-        able = next(
-            (pairwise for pairwise in self._pairwise_tests if self._skill_of(pairwise.rival).is_shown), None
-        )
-        who = "leader" if able and not skill.is_ahead else who
-        advice = [
-            self._phrase(f"no_skill.{form}.advice"),
-            *([self._phrase("no_skill.rival", able)] if able else []),
-        ]
-        metric = self._leaderboard.title if skill.measure is self._by else skill.measure.title
-        headline = self._phrase(f"no_skill.{form}.{who}", metric=metric)
-        return Judgement("no_skill", headline, self._against_dummy(skill, form), advice, unbeaten_dummy=skill)
-
-    def _skill_of(self, model: str) -> Skill:
-        """A rival counts as able if its answers are, even where its scores are badly calibrated."""
-        by, tally = self._by, self._leaderboard.logged
-        if model != self._leader and by.uses_scores and model not in tally.unpredicted:
-            by = measure(tally.task.skill_metric())
-        return self._evidence.skill(model, by, is_tuned=model in self._leaderboard.moved)
-
-    def _against_dummy(self, skill: Skill, form: str) -> list[Phrase]:
-        leaderboard = self._leaderboard
-        rule = Phrase("verdict.guess.score" if skill.measure.uses_scores else "verdict.guess.random")
-        if skill.constant is not None:
-            rule = Phrase("verdict.guess.constant", label=leaderboard.tally.label(skill.constant))
-        if skill.measure is self._by:
-            return [self._phrase(f"skill.{form}", rule=rule, guess=leaderboard.scaled(skill.dummy))]
-        other: dict[str, Any] = {"metric": skill.measure.title, "value": skill.value, "guess": skill.dummy}
-        return [self._phrase("skill.other_metric"), self._phrase(f"skill.{form}", rule=rule, **other)]
+        reasons = [self._phrase("skill.ahead" if skill.is_ahead else "skill.some_classes", **words)]
+        reasons += [self._phrase("skill.alone", n=len(others))] if others else []
+        kind: Kind = "best" if beats_the_unskilled(leaderboard) else "only_model"
+        return Judgement(kind, self._recommending(kind), reasons)
 
     def _of_rivals(self) -> Judgement:
         unbeaten = [pairwise for pairwise in self._pairwise_tests if not pairwise.won]
@@ -224,21 +261,38 @@ class _Judge:
                 else "noise"
             )
         reasons = [self._phrase(form, pairwise)]
-        if len(unbeaten) > 1:
-            reasons.append(self._phrase("also_close", n=len(unbeaten) - 1))
+        if others := [each.rival for each in unbeaten[1:]]:
+            reasons.append(
+                self._phrase(
+                    "also_close", models=others, n=len(self._contenders), all=len(self._leaderboard.order)
+                )
+            )
         if pairwise.test.heavy_weights:
             reasons.append(self._phrase("heavy_weights"))
         reasons += self._abstention_caveat(unbeaten)
-        sample_size, (either, *more) = self._what_would_settle(unbeaten)
-        advice = [self._for_now(pairwise) or either, *self._at_cutoffs([pairwise]), *more]
+        sample_size, advice = self._what_would_settle(unbeaten)
+        advice[1:1] = self._at_cutoffs([pairwise])
         return Judgement("too_close", self._phrase("too_close", pairwise), reasons, advice, sample_size)
 
-    def _for_now(self, pairwise: PairwiseTest) -> Phrase | None:
-        """Recommend a leader that won every fold, since a test on a few folds can miss even a large lead."""
-        if pairwise.test.method.pairing != "folds":
-            return None
-        won, folds = self._evidence.folds_won((self._leader, pairwise.rival), self._by)
-        return self._phrase("settle.every_fold", folds=folds) if won == folds else None
+    def _for_now(self, pairwise_tests: list[PairwiseTest]) -> Phrase:
+        """Name the better bet, and how far it could be behind or ahead of any of these rivals."""
+        first, sign = pairwise_tests[0], self._by.sign
+        if first.test.method.pairing == "folds":
+            # A test on a few folds can miss even a large lead.
+            won, folds = self._evidence.folds_won((self._leader, first.rival), self._by)
+            if won == folds:
+                return self._phrase("settle.every_fold", folds=folds)
+        tests = [each.both_tuned or each.test for each in pairwise_tests]
+        ends = [
+            sign * (self._leaderboard.scaled(end) or 0)
+            for test in tests
+            for end in test.bounds
+            if end is not None
+        ]
+        if not ends:
+            return self._phrase("settle.bet")
+        form = "tie" if abs(first.test.value or 0) < TOLERANCE else "behind" if min(ends) < 0 else "level"
+        return self._phrase(f"settle.bet.{form}", behind=max(-min(ends), 0), ahead=max(ends))
 
     def _what_would_settle(
         self, pairwise_tests: list[PairwiseTest]
@@ -256,7 +310,7 @@ class _Judge:
             if (sample_size := self._evidence.sample_size_to_settle(self._leader, test, margin))
         ]
         if not found:
-            return None, [self._phrase("settle.either"), self._phrase("settle.untested")]
+            return None, [self._for_now(pairwise_tests), self._phrase("settle.untested")]
         sample_size = SampleSize.of_all(found)
         words: dict[str, Any] = {
             "metric": by.title,
@@ -267,8 +321,8 @@ class _Judge:
         if self._margin is None and all(test.is_within(margin) for test in tests):
             return sample_size, [self._phrase("settle.settled", **words)]
         advice = [
-            self._phrase(f"settle.{key}", **words)
-            for key in ("either", "repeats" if sample_size.repeats else "cases")
+            self._for_now(pairwise_tests),
+            self._phrase("settle.repeats" if sample_size.repeats else "settle.cases", **words),
         ]
         if sample_size.for_lead < sample_size.cases / 2:
             advice.append(self._phrase("settle.lead", cases=sample_size.for_lead))
@@ -285,12 +339,11 @@ class _Judge:
             reasons.append(self._phrase("tiny", lead=abs(ours - theirs)))
         if doubt := next((pairwise for pairwise in self._pairwise_tests if pairwise.unconfirmed), None):
             reasons.append(self._phrase("unconfirmed", doubt))
+        kind: Kind = "probably_best" if doubt else "best"
         is_silent = bool(self._abstention_caveat(self._pairwise_tests))
-        headline = (
-            self._phrase("if_silent") if is_silent else self._recommending("probably" if doubt else "best")
-        )
+        headline = self._phrase("if_silent") if is_silent else self._recommending(kind)
         return Judgement(
-            "best", headline, reasons + self._caveats(self._pairwise_tests), leads_by_abstaining=is_silent
+            kind, headline, reasons + self._caveats(self._pairwise_tests), leads_by_abstaining=is_silent
         )
 
     def _caveats(self, pairwise_tests: list[PairwiseTest]) -> list[Phrase]:
@@ -321,7 +374,7 @@ class _Judge:
 
     def _cutoff_notes(self, kind: Kind) -> list[Phrase]:
         leaderboard, notes = self._leaderboard, []
-        if kind in ("too_few", "no_skill", "not_comparable") or leaderboard.criteria.tune is False:
+        if kind in _NO_RESULT or leaderboard.criteria.tune is False:
             return []
         if other := leaderboard.logged_leader:
             notes.append(self._phrase("logged_leader", model=other))

@@ -7,7 +7,8 @@ Fields take these format specs:
     edge            a number in full, or a day
     label, class    a class: quoted, or bare      quoted, short     any other text, cut to length
     model, Model    a model, mid-sentence or first                  text, Text: first letter lowered, raised
-    labels or, labels and, quoted or, quoted and, Models and, words and, and    a list, with the rest counted
+    labels or, labels and, quoted or, quoted and, Models and, models or, words and, and
+                    a list, with the rest counted
     list            all of a list
     case|cases      one word or the other, by the field's number or length
 
@@ -130,14 +131,15 @@ _COLUMNS = {
     "limit": "Limit",
     "baseline": "Baseline",
     "outcome": "Outcome",
+    "contender": "May be best",
+    "full_name": "Name in the log",
 }
 
 _VERDICTS = {
     "too_few": "Too few cases to judge",
     "too_few.none": "The log lacks a second class, or the class of interest, so it cannot show skill.",
-    "too_few.few.row": "The result of {model:model} rests on {cases:n} {cases:case|cases}, and "
-    "a verdict needs "
-    "at least {least}.",
+    "too_few.few.row": "The result of {model:model} rests on {cases:n} {cases:case|cases}, and a verdict "
+    "needs at least {least}.",
     "too_few.undefined": "The {metric} is undefined on these cases.",
     "too_few.few.cluster": "The result rests on the rows of about {cases:n} {cases:cluster|clusters}, and a "
     "verdict needs at least {least}.",
@@ -159,27 +161,37 @@ _VERDICTS = {
     "not_comparable.size": "The metric is a total, and {model:model} has {share:n} cases where "
     "{rival:model} has {rival_share:n}.",
     "not_comparable.size.advice": "Score both on the same cases, or divide the metric by tp + fp + fn + tn.",
-    "no_skill.behind.one": "{model:Model} does no better than a guess on {metric}",
-    "no_skill.behind.many": "No model does better than a guess on {metric}",
-    "no_skill.behind.leader": "The leading model does no better than a guess on {metric}",
-    "no_skill.rival": "{rival:Model} does beat a guess, though it trails on {metric}. Rank by another "
-    "metric.",
+    "not_comparable.cycle": "Each pair of models shares other cases, and the pairs disagree on the order: "
+    "{rival:model} beats {model:model}{scope}.",
+    "not_comparable.cycle.advice": "Score all the models on the same cases.",
+    "no_skill.behind": "{model:Model} does no better than a guess",
+    "no_skill.unproven": "{model:Model} is not shown to do better than a guess",
+    "no_skill.many": "No model is shown to do better than a guess",
     "no_skill.behind.advice": "Do not ship {model:model}. Check that the log's columns are the right ones, "
     "and that its cut-off suits the classes.",
     "no_skill.unproven.advice": "Do not ship {model:model} on this evidence: test it on more cases.",
     "dropped": "{share:%} of the rows were left out for a missing value. If a model skipped its hard cases, "
     "that could explain the gap.",
-    "no_skill.unproven.one": "{model:Model} is not shown to do better than a guess on {metric}",
-    "no_skill.unproven.many": "The leading model is not shown to do better than a guess on {metric}",
     "guess.constant": "always answering {label:label}",
-    "guess.random": "answering at random",
-    "guess.random@multilabel": "the best rule that ignores the input",
+    "guess.constant@multilabel": "never tagging anything",
     "guess.score": "giving every case one score",
-    "skill.behind": "The {metric} of {model:model}{own} is {value:v}; {rule} gets {guess:v}.",
-    "skill.unproven": "The {metric} of {model:model}{own} is {value:v}, and {rule} gets {guess:v}: a gap "
-    "that could be chance.",
-    "skill.ahead": "Its {metric}{own} is {value:v}, against {guess:v} for {rule}.",
-    "skill.other_metric": "{metric:Text} is {value:v}, which alone cannot show skill.",
+    "skill.behind": "The {metric} of {model:model} is {value:v}, and any guess gets {guess:v}.",
+    "skill.unproven": "The {metric} of {model:model} is {value:v}, and any guess gets {guess:v}: a gap that "
+    "could be chance.",
+    "skill.ahead": "Its {metric} is {value:v}, against {guess:v} for any guess: more than luck would "
+    "explain.",
+    "skill.some_classes": "It finds some classes more often than luck would explain.",
+    "skill.alone": "The other {n:model is|models are} not shown to do better than a guess.",
+    "constant.trails": "On {metric}, {rule} does better: {guess:v}, against {value:v} for "
+    "{model:model}{own}.",
+    "constant.pays.more": "The model pays if a miss costs more than {cost:2} false alarms.",
+    "constant.pays.less": "The model pays if a miss costs less than {cost:2} false alarms.",
+    "constant.pays.always": "The model pays whatever a miss costs.",
+    "constant.cheaper": "{rule:Text} is cheaper than {model:model}",
+    "constant.advice": "While a miss costs {price:exact} false {price:alarm|alarms}, leave {model:model} "
+    "out of use, or check that price.",
+    "planned": "The log has {cases:n} of {planned:n} planned cases, and the tests allow for judging it on "
+    "the way.",
     "only_model": "{model:Model} does better than a guess",
     "only_model.cutoff": "Use {model:model} with its cut-off {move} {cut:exact}",
     "shared": " on the {n:n} cases that they share",
@@ -199,10 +211,17 @@ _VERDICTS = {
     "{rival:model}{remark}, but this log allows no test of the gap.",
     "by_cutoff": "{model:Model}{own} leads on {metric}, {value:v} against {rival_value:v}{remark}{scope}, "
     "but if the cut-off of {rival:model} is tuned too, the gap could be chance.",
-    "also_close": "{n:n} more {n:model is|models are} within chance of {model:model} too.",
+    "also_close": "{model:Model} is not shown to beat {models:models or} either: {n:n} of the {all:n} "
+    "models may be the best.",
     "heavy_weights": "Each negative stands for many, so one that the sample missed could move {metric} a "
     "long way.",
-    "settle.either": "Either will do for now.",
+    "settle.bet": "{model:Model} is the better bet for now.",
+    "settle.bet.behind": "{model:Model} is the better bet for now: on {metric} it could be up to {ahead:2} "
+    "ahead, or {behind:2} behind.",
+    "settle.bet.level": "{model:Model} is the better bet for now: on {metric} it could be up to {ahead:2} "
+    "ahead.",
+    "settle.bet.tie": "{model:Model} is as good a bet as any for now: on {metric} it could be up to "
+    "{ahead:2} ahead, or {behind:2} behind.",
     "settle.every_fold": "Prefer {model:model} for now: it won all {folds:n} folds, though so few cannot "
     "prove its lead.",
     "at_cutoffs": "That holds for {models:words and}.",
@@ -225,8 +244,8 @@ _VERDICTS = {
     "best": "Use {model:model}",
     "best.cutoff": "Use {model:model}, with its cut-off {move} {cut:exact}",
     "if_silent": "Use {model:model}, if no answer is better than a wrong one",
-    "probably": "Use {model:model}: it is probably the best",
-    "probably.cutoff": "Use {model:model}, with its cut-off {move} {cut:exact}: it is probably the best",
+    "probably_best": "Use {model:model}: it is probably the best",
+    "probably_best.cutoff": "Use {model:model}, with its cut-off {move} {cut:exact}: it is probably the best",
     "lead": "The {metric} of {model:model}{own} is {value:v}, against {rival_value:v} for "
     "{rival:model}{remark}{scope}: more than luck would explain.",
     "unconfirmed": "But its lead over {rival:model} varies too much between folds to be sure that it would "
@@ -369,8 +388,8 @@ _FRONT = {
     "reweighted": "The cases are reweighted to a prevalence of {share:%}, and every range rests on the real "
     "counts.",
     "steps": "Of all its errors, {near:n} {near:is|are} one grade off and {far:n} {far:is|are} further.",
-    "weakest.silent@multilabel": "{model:Model} is weakest on {label:label}: it finds "
-    "{caught:n} of {cases:n}.",
+    "weakest.silent@multilabel": "{model:Model} is weakest on {label:label}: it finds {caught:n} of "
+    "{cases:n}.",
     "weighted": "Counts below are sums of weights.",
     "catches": "{model:Model} catches {caught:n} of {cases:n}, with {false_alarms:n} false "
     "{false_alarms:alarm|alarms}",
@@ -405,6 +424,9 @@ _FRONT = {
     "range": "The true {rate} of {model:model}{remark} could be {span}.",
     "range.few": "With only {cases:n} {cases:case|cases}, the true {rate} of {model:model}{remark} could be "
     "{span}.",
+    "range.picked": "Allowing for its being picked as the best of {models:n}, the true {rate} of "
+    "{model:model}{remark} could be {span}.",
+    "full_name": "{model:Model} is short for {name}.",
     "rate.catch": "catch rate",
     "rate.accuracy": "accuracy",
     "cost": "One miss counts as {cost:exact} false {cost:alarm|alarms}.",
@@ -436,7 +458,6 @@ _FRONT = {
     "chart.classes@multilabel": "The labels that {model:model} finds least often",
     "table.tags": "Caught, missed and false alarms count tags, over all labels.",
     "table": "The models side by side",
-    "table.random": "Answering at random reaches {guess:v} on {metric}.",
     "table.one": "The model beside a guess",
     "table.class": "Caught, missed and false alarms are for {label:label}.",
     "table.shared": "Each row is of all that model's cases. The ranking rests on the {n:n} that "
@@ -518,8 +539,7 @@ _SECTIONS = {
     "cases",
     "lead.heading.equivalent": "Any gap between {model:model} and {rival:model} is under {margin:exact}",
     "lead.heading.too_few": "There are too few cases to tell {model:model} from {rival:model}",
-    "lead.heading.no_skill": "Any lead of {model:model} means little, since it is not shown to beat a guess "
-    "on {metric}",
+    "lead.heading.no_skill": "Any lead of {model:model} means little, since it is not shown to beat a guess",
     "lead.not_comparable": "No test allows for the models' cases being unlike, so a small p-value proves "
     "nothing here.",
     "lead.by_cutoff": "If the cut-off of {rival:model} is tuned too, the gap could be chance.",
@@ -542,6 +562,19 @@ _SECTIONS = {
     "lead.methods": "Lines are 95% intervals; the p-value decides. Tests: {methods}. A test on cases asks "
     "whether the lead would hold on new cases; one on folds, which compares their means, also after "
     "retraining.",
+    "leaderboard.topic": "Leaderboard",
+    "leaderboard.topic.names": "Names",
+    "leaderboard.heading.names": "This report uses short names for the models",
+    "leaderboard.heading.open": "{n:n} of the {all:n} models may be the best",
+    "leaderboard.heading.clear": "{model:Model} is the only one of {all:n} models that may be the best",
+    "leaderboard.heading.unjudged": "The order of these {all:n} models shows little",
+    "leaderboard.table": "The models in order of {metric}",
+    "leaderboard.contender": "Yes",
+    "leaderboard.beaten": "No",
+    "leaderboard.unskilled": "No skill shown",
+    "leaderboard.picked": "The leader's, {low:v} to {high:v}, allows for its having been picked.",
+    "leaderboard.more": "These may be the best too: {models:list}.",
+    "leaderboard.key": "Full names",
     "metrics.topic": "Metrics",
     "metrics.heading.many": "{model:Model} is first on {won:n} of {all:n} metrics{when}",
     "metrics.heading.apart": "Each model's figures are of its own cases",
@@ -553,13 +586,13 @@ _SECTIONS = {
     "metrics.table.classes@multilabel": "Over all labels",
     "metrics.table.class": "For {label:label}",
     "metrics.note": "Under each figure is its 95% interval.",
+    "metrics.unpicked": "These do not allow for the leader's having been picked.",
     "metrics.seeds": "It allows for how much the repeats differ.",
     "metrics.heavy_weights": "That of average precision reaches far down, since each negative stands for "
     "many, and one that the sample missed could rank first.",
     "metrics.seen_classes": "An average over classes is of those in the log; rarer ones may be absent.",
     "metrics.bold": "The best is bold.",
     "metrics.chosen": "A model that logged only scores is shown at the cut-off chosen for it.",
-    "metrics.field": "The field, by {metric}",
     "folds.topic": "Folds",
     "folds.heading": "The {metric} of {model:model}{remark} runs from {low:v} to {high:v} over {folds:n} "
     "folds",
@@ -584,8 +617,8 @@ _SECTIONS = {
     "{cases:n}, and most often gives no answer for the rest",
     "classes.heading.perfect": "{model:Model} makes no error on these cases",
     "classes.topic.labels": "Labels",
-    "classes.heading.silent@multilabel": "{model:Model} is weakest on {label:label}: it finds "
-    "{caught:n} of {cases:n}",
+    "classes.heading.silent@multilabel": "{model:Model} is weakest on {label:label}: it finds {caught:n} of "
+    "{cases:n}",
     "classes.heading.all_found": "{model:Model} finds every tag of these cases",
     "classes.table": "Each class for {model:model}{remark}, worst first",
     "classes.table@multilabel": "Each label for {model:model}, worst first",

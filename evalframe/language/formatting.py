@@ -14,7 +14,7 @@ from typing import Any
 from evalframe.language.locale import current, shown
 from evalframe.language.particles import PARTICLES, particle_after
 from evalframe.language.phrase import FallbackPhrase, Phrase
-from evalframe.language.shortening import NAME_WIDTH, shorten
+from evalframe.language.shortening import shorten
 
 _renamed: ContextVar[Mapping[str, str]] = ContextVar("renamed", default=MappingProxyType({}))
 _LISTED = 3
@@ -144,14 +144,11 @@ def _quoted(value: object) -> str:
 
 
 def _model(name: str, start: bool = False) -> str:
+    name = current().models.get(name, name)
     if name == "model" or name.isdigit():
         key = "the_model" if name == "model" else "numbered_model"
         return say(f"{key}.start" if start else key, name=shorten(name))
     return shorten(name)
-
-
-def _name(model: str, width: int = NAME_WIDTH) -> str:
-    return _model(model, start=True) if model == "model" or model.isdigit() else shorten(model, width)
 
 
 def _series(items: Sequence[object], word: str, each: Any) -> str:
@@ -187,8 +184,7 @@ _SPECS: dict[str, Any] = {
     "class": lambda label: shorten(shown(label)),
     "quoted": _quoted,
     "short": shorten,
-    "name": _name,
-    "narrow": partial(_name, width=24),
+    "name": partial(_model, start=True),
     "model": _model,
     "Model": partial(_model, start=True),
     "Text": lambda text: text[:1].upper() + text[1:],
@@ -200,6 +196,7 @@ _SPECS: dict[str, Any] = {
     "list": lambda items: say("list").join(items),
     "words and": partial(_series, word="and", each=str),
     "Models and": lambda names: _series([_model(names[0], start=True), *map(_model, names[1:])], "and", str),
+    "models or": partial(_series, word="or", each=_model),
     "and": partial(_series, word="and", each=shorten),
 }
 

@@ -203,14 +203,15 @@ _COLUMNS = {
     "limit": "기준",
     "baseline": "기준선",
     "outcome": "결과",
+    "contender": "최선 가능",
+    "full_name": "로그의 이름",
 }
 
 _VERDICTS = {
     "too_few": "사례가 너무 적어 판단할 수 없습니다",
     "too_few.none": "로그에 클래스가 하나뿐이거나 관심 클래스가 없어 성능을 확인할 수 없습니다.",
-    "too_few.few.row": "{model:model}의 결과는 사례 {cases:n}건에 기대고 있는데, "
-    "판정하려면 적어도 {least}건이 "
-    "필요합니다.",
+    "too_few.few.row": "{model:model}의 결과는 사례 {cases:n}건에 기대고 있는데, 판정하려면 적어도 "
+    "{least}건이 필요합니다.",
     "too_few.undefined": "이 사례들에서는 {metric}{이} 정의되지 않습니다.",
     "too_few.few.cluster": "이 결과는 약 {cases:n}개 군집의 행에 기대고 있는데, 판정하려면 적어도 "
     "{least}개가 필요합니다.",
@@ -233,27 +234,35 @@ _VERDICTS = {
     "not_comparable.size": "이 지표는 합계인데, 사례가 {model:model}{은} {share:n}건, {rival:model}{은} "
     "{rival_share:n}건입니다.",
     "not_comparable.size.advice": "두 모델을 같은 사례로 평가하거나, 지표를 tp + fp + fn + tn으로 나누세요.",
-    "no_skill.behind.one": "{model:Model}{은} {metric}에서 단순 추측보다 낫지 않습니다",
-    "no_skill.behind.many": "{metric}에서 단순 추측보다 나은 모델이 없습니다",
-    "no_skill.behind.leader": "1위 모델도 {metric}에서 단순 추측보다 낫지 않습니다",
-    "no_skill.rival": "{rival:Model}{은} {metric}에서는 뒤지지만 단순 추측보다는 낫습니다. 다른 지표로 "
-    "순위를 매겨 보세요.",
+    "not_comparable.cycle": "모델 쌍마다 공통 사례가 달라 순위가 서로 어긋납니다. {rival:Model}{이} "
+    "{model:model}보다 낫습니다{scope}.",
+    "not_comparable.cycle.advice": "모든 모델을 같은 사례로 평가하세요.",
+    "no_skill.behind": "{model:Model}{은} 단순 추측보다 낫지 않습니다",
+    "no_skill.unproven": "{model:Model}{이} 단순 추측보다 낫다는 근거가 부족합니다",
+    "no_skill.many": "단순 추측보다 낫다고 확인된 모델이 없습니다",
     "no_skill.behind.advice": "{model:model}{을} 배포하지 마세요. 로그의 열을 제대로 골랐는지, 임계값이 "
     "클래스 비율에 맞는지 확인하세요.",
     "no_skill.unproven.advice": "이 근거만으로는 {model:model}{을} 배포하지 말고, 더 많은 사례로 평가하세요.",
     "dropped": "결측값 때문에 행의 {share:%}를 제외했습니다. 어느 모델이 어려운 사례를 건너뛰었다면 그 "
     "때문에 차이가 났을 수 있습니다.",
-    "no_skill.unproven.one": "{model:Model}{이} {metric} 기준으로 단순 추측보다 낫다는 근거가 부족합니다",
-    "no_skill.unproven.many": "1위 모델이 {metric} 기준으로 단순 추측보다 낫다는 근거가 부족합니다",
     "guess.constant": "늘 {label:label}{로} 답할 때",
-    "guess.random": "무작위로 답할 때",
-    "guess.random@multilabel": "입력을 보지 않는 최선의 규칙을 쓸 때",
+    "guess.constant@multilabel": "태그를 전혀 붙이지 않을 때",
     "guess.score": "모든 사례에 같은 점수를 줄 때",
-    "skill.behind": "{model:model}{own}의 {metric}{은} {value:v}이고, {rule}는 {guess:v}입니다.",
-    "skill.unproven": "{model:model}{own}의 {metric}{은} {value:v}이고 {rule}는 {guess:v}{로}, 이 차이는 "
+    "skill.behind": "{model:model}의 {metric}{은} {value:v}이고, 단순 추측은 {guess:v}입니다.",
+    "skill.unproven": "{model:model}의 {metric}{은} {value:v}이고 단순 추측은 {guess:v}{로}, 이 차이는 "
     "우연일 수 있습니다.",
-    "skill.ahead": "{metric}{이} {value:v}{own}{로}, {rule}의 {guess:v}보다 좋습니다.",
-    "skill.other_metric": "{metric}{은} {value:v}입니다. 다만 이 값만으로는 성능을 알 수 없습니다.",
+    "skill.ahead": "{metric}{이} {value:v}{로} 단순 추측의 {guess:v}보다 높으며, 우연으로 보기 어렵습니다.",
+    "skill.some_classes": "일부 클래스는 우연으로 보기 어려울 만큼 잘 찾습니다.",
+    "skill.alone": "다른 모델은 단순 추측보다 낫다는 근거가 부족합니다.",
+    "constant.trails": "{metric}{은} {rule}가 {guess:v}{로}, {model:model}{own}의 {value:v}보다 좋습니다.",
+    "constant.pays.more": "미탐 1건의 비용이 오탐 {cost:2}건보다 크다면 모델을 쓰는 편이 낫습니다.",
+    "constant.pays.less": "미탐 1건의 비용이 오탐 {cost:2}건보다 작다면 모델을 쓰는 편이 낫습니다.",
+    "constant.pays.always": "미탐 비용이 얼마든 모델을 쓰는 편이 낫습니다.",
+    "constant.cheaper": "{model:model}보다 {rule}의 비용이 더 적습니다",
+    "constant.advice": "미탐 1건의 비용이 오탐 {price:exact}건이라면 {model:model}{을} 도입하지 말고, 그 "
+    "비용이 맞는지 확인하세요.",
+    "planned": "계획한 {planned:n}건 중 {cases:n}건이 모였으며, 중간에 여러 번 판정하는 것을 검정에 "
+    "반영했습니다.",
     "only_model": "{model:Model}{은} 단순 추측보다 낫습니다",
     "only_model.cutoff": "{model:model}의 임계값을 {cut:exact}{로} {move} 사용하세요",
     "shared": "(공통 사례 {n:n}건 기준)",
@@ -272,10 +281,17 @@ _VERDICTS = {
     "{rival_value:v}{로} 앞서지만, 이 로그로는 그 차이를 검정할 수 없습니다.",
     "by_cutoff": "{metric}에서 {model:model}{own}{이} {value:v} 대 {rival_value:v}{remark}{로} "
     "앞서지만{scope}, {rival:model}의 임계값도 조정하면 이 차이는 우연일 수 있습니다.",
-    "also_close": "그 밖의 모델 {n:n}개도 {model:model}{와}의 차이가 우연일 수 있습니다.",
+    "also_close": "{model:Model}{이} {models:models or}보다 낫다는 근거도 부족해, 모델 {all:n}개 중 "
+    "{n:n}개가 최선일 수 있습니다.",
     "heavy_weights": "음성 사례 하나가 여러 건을 대표하므로, 표본에서 빠진 한 건이 {metric}{을} 크게 바꿀 "
     "수 있습니다.",
-    "settle.either": "지금은 어느 쪽을 써도 됩니다.",
+    "settle.bet": "지금은 {model:model}{이} 더 나은 선택입니다.",
+    "settle.bet.behind": "지금은 {model:model}{이} 더 나은 선택입니다. {metric}에서 최대 {ahead:2} 앞설 "
+    "수도, {behind:2} 뒤질 수도 있습니다.",
+    "settle.bet.level": "지금은 {model:model}{이} 더 나은 선택입니다. {metric}에서 최대 {ahead:2} 앞설 수 "
+    "있습니다.",
+    "settle.bet.tie": "지금은 {model:model}도 어느 모델 못지않은 선택입니다. {metric}에서 최대 "
+    "{ahead:2} 앞설 수도, {behind:2} 뒤질 수도 있습니다.",
     "settle.every_fold": "폴드가 적어 단정할 수는 없지만, {folds:n}개 폴드에서 모두 앞선 {model:model}{을} "
     "우선 사용하세요.",
     "at_cutoffs": "단, {models:words and} 기준입니다.",
@@ -298,8 +314,8 @@ _VERDICTS = {
     "best": "{model:model}{을} 권장합니다",
     "best.cutoff": "임계값을 {cut:exact}{로} {move} {model:model}{을} 사용하세요",
     "if_silent": "무응답이 오답보다 낫다면 {model:model}{을} 권장합니다",
-    "probably": "최선으로 보이는 {model:model}{을} 권장합니다",
-    "probably.cutoff": "임계값을 {cut:exact}{로} {move}, 최선으로 보이는 {model:model}{을} 사용하세요",
+    "probably_best": "최선으로 보이는 {model:model}{을} 권장합니다",
+    "probably_best.cutoff": "임계값을 {cut:exact}{로} {move}, 최선으로 보이는 {model:model}{을} 사용하세요",
     "lead": "{model:model}{own}의 {metric}{은} {value:v}{로}, {rival:model}{remark}의 {rival_value:v}보다 "
     "좋습니다{scope}. 우연으로 보기 어려운 차이입니다.",
     "unconfirmed": "다만 {rival:model}{와}의 차이가 폴드마다 크게 달라, 다시 학습해도 앞설지는 확실하지 "
@@ -464,6 +480,9 @@ _FRONT = {
     "range": "{model:model}{remark}의 실제 {rate}{은} {span} 사이로 추정됩니다.",
     "range.few": "해당 사례가 {cases:n}건뿐이어서, {model:model}{remark}의 실제 {rate}{은} {span} 사이로 "
     "추정됩니다.",
+    "range.picked": "{models:n}개 중 1위로 뽑힌 점을 감안하면, {model:model}{remark}의 실제 {rate}{은} "
+    "{span} 사이로 추정됩니다.",
+    "full_name": "{model:Model}의 원래 이름은 {name}입니다.",
     "rate.catch": "탐지율",
     "rate.accuracy": "정확도",
     "cost": "미탐 1건을 오탐 {cost:exact}건과 같게 봅니다.",
@@ -496,7 +515,6 @@ _FRONT = {
     "chart.classes@multilabel": "{model:model}{이} 가장 못 찾는 레이블",
     "table.tags": "탐지, 미탐, 오탐은 모든 레이블의 태그 수를 합한 것입니다.",
     "table": "모델별 결과",
-    "table.random": "무작위로 답해도 {metric}{은} {guess:v}입니다.",
     "table.one": "모델과 단순 추측 비교",
     "table.class": "탐지, 미탐, 오탐은 {label:label} 기준입니다.",
     "table.shared": "각 행은 그 모델의 모든 사례 기준입니다. 순위는 {model:model}{와} {rival:model}의 공통 "
@@ -582,8 +600,8 @@ _SECTIONS = {
     "lead.heading.equivalent": "{model:model}{와} {rival:model}의 차이는 있더라도 {margin:exact}보다 "
     "작습니다",
     "lead.heading.too_few": "사례가 너무 적어 {model:model}{와} {rival:model}{을} 가릴 수 없습니다",
-    "lead.heading.no_skill": "{model:model}{이} {metric} 기준으로 단순 추측보다 낫다는 근거가 부족해, "
-    "앞선다 해도 큰 의미가 없습니다",
+    "lead.heading.no_skill": "{model:model}{이} 단순 추측보다 낫다는 근거가 부족해, 앞선다 해도 큰 의미가 "
+    "없습니다",
     "lead.not_comparable": "모델마다 사례가 다른 것을 보정하는 검정은 없으므로, 여기서는 p값이 작아도 "
     "근거가 되지 못합니다.",
     "lead.by_cutoff": "{rival:model}의 임계값도 조정하면 이 차이는 우연일 수 있습니다.",
@@ -606,6 +624,19 @@ _SECTIONS = {
     "lead.adjusted": "홀름 {p:p}",
     "lead.methods": "선은 95% 신뢰구간이며, 판정은 p값으로 합니다. 사용한 검정: {methods}. 사례 검정은 새 "
     "사례에서도 앞설지를, 폴드 검정은 폴드 평균을 비교해 다시 학습해도 앞설지를 따집니다.",
+    "leaderboard.topic": "순위표",
+    "leaderboard.topic.names": "이름",
+    "leaderboard.heading.names": "이 보고서는 모델 이름을 줄여 씁니다",
+    "leaderboard.heading.open": "모델 {all:n}개 중 {n:n}개가 최선일 수 있습니다",
+    "leaderboard.heading.clear": "모델 {all:n}개 중 최선일 수 있는 것은 {model:model}뿐입니다",
+    "leaderboard.heading.unjudged": "모델 {all:n}개의 순위는 큰 의미가 없습니다",
+    "leaderboard.table": "{metric} 순으로 본 모델",
+    "leaderboard.contender": "예",
+    "leaderboard.beaten": "아니요",
+    "leaderboard.unskilled": "성능 미확인",
+    "leaderboard.picked": "1위의 구간({low:v}~{high:v})은 1위로 뽑힌 점을 감안한 것입니다.",
+    "leaderboard.more": "다음 모델도 최선일 수 있습니다: {models:list}.",
+    "leaderboard.key": "전체 이름",
     "metrics.topic": "지표",
     "metrics.heading.many": "{model:Model}{이} 지표 {all:n}개 중 {won:n}개에서 1위입니다{when}",
     "metrics.heading.apart": "각 모델의 수치는 저마다 다른 사례에서 나왔습니다",
@@ -618,6 +649,7 @@ _SECTIONS = {
     "metrics.table.classes@multilabel": "전체 레이블",
     "metrics.table.class": "{label:label} 기준",
     "metrics.note": "수치 아래는 95% 신뢰구간입니다.",
+    "metrics.unpicked": "이 구간들은 1위로 뽑힌 점을 감안하지 않았습니다.",
     "metrics.seeds": "반복 간 차이도 반영했습니다.",
     "metrics.heavy_weights": "음성 사례 하나가 여러 건을 대표하고 표본에서 빠진 한 건이 맨 위에 올 수도 "
     "있어, 평균 정밀도의 구간은 아래쪽으로 넓습니다.",
@@ -625,7 +657,6 @@ _SECTIONS = {
     "있습니다.",
     "metrics.bold": "가장 좋은 값은 굵게 표시했습니다.",
     "metrics.chosen": "점수만 기록한 모델에는 별도로 정한 임계값을 적용했습니다.",
-    "metrics.field": "{metric} 순위",
     "folds.topic": "교차 검증",
     "folds.heading": "{model:model}{remark}의 {metric}{은} 폴드 {folds:n}개에서 {low:v}\u00a0~ {high:v} "
     "사이입니다",
@@ -649,9 +680,8 @@ _SECTIONS = {
     "{caught:n}건을 찾고, 놓칠 때는 답하지 않는 경우가 가장 많습니다",
     "classes.heading.perfect": "{model:Model}{은} 이 사례들에서 하나도 틀리지 않습니다",
     "classes.topic.labels": "레이블",
-    "classes.heading.silent@multilabel": "{model:Model}{은} {label:label}에 가장 약해, {cases:n}건 "
-    "중 {caught:n}건을 "
-    "찾습니다",
+    "classes.heading.silent@multilabel": "{model:Model}{은} {label:label}에 가장 약해, {cases:n}건 중 "
+    "{caught:n}건을 찾습니다",
     "classes.heading.all_found": "{model:Model}{은} 이 사례들의 태그를 모두 찾습니다",
     "classes.table": "{model:model}{remark}의 클래스별 결과, 약한 순",
     "classes.table@multilabel": "{model:model}의 레이블별 결과, 약한 순",

@@ -22,6 +22,8 @@ class Locale:
     names: Mapping[Any, str] = field(default_factory=dict)
     """The names to show in place of labels."""
 
+    models: Mapping[str, str] = field(default_factory=dict)
+    """The names to show in place of those of models."""
     task: str = ""
     """A sentence whose key ends in `@` and this name replaces the one without that ending."""
 
@@ -30,7 +32,7 @@ class Locale:
             raise UsageError(f"{argument('language', self.language)} must be {' or '.join(MODULES)}.")
         given = list(self.names.values()) if isinstance(self.names, Mapping) else [None]
         if not all(isinstance(name, str) and name.strip() for name in given):
-            raise UsageError(f"{argument('names')} must give each label some text, as in 1=fraud.")
+            raise UsageError(f"{argument('names')} must give each label or model some text, as in 1=fraud.")
         object.__setattr__(self, "names", {str(label): name for label, name in self.names.items()})
 
     @property

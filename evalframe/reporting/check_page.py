@@ -128,6 +128,8 @@ class CheckPage:
         tally = self._release.tally
         if any(each.test.method.pairing in ("folds", "unpaired") for each in self._release.whole):
             yield say("verdict.unpaired")
+        if (look := self._release.look).planned:
+            yield say("verdict.planned", cases=look.cases, planned=look.planned)
         yield from map(say, tally.design.notes("clusters"))
         yield from (say(each.phrase) for each in doubts(tally))
         if tally.dropped is not None:

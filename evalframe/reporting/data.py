@@ -5,6 +5,7 @@ import math
 from dataclasses import asdict
 from typing import Any
 
+from evalframe.decisions.tables import leaderboard_table
 from evalframe.metrics import tables
 from evalframe.reporting.subject import Subject
 from evalframe.version import __version__
@@ -42,4 +43,6 @@ def report_data(subject: Subject, title: str, text: str) -> dict[str, Any]:
         "margin": leaderboard.criteria.margin,
         "tune": leaderboard.criteria.tune,
         "cluster": tally.design.cluster,
+        "planned_cases": leaderboard.criteria.planned_cases,
+        "leaderboard": leaderboard_table(leaderboard).to_dicts(),
     }

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from evalframe.counts.fast.codes import Array
-from evalframe.language.shortening import shorten, width_of
+from evalframe.language.shortening import width_of
 from evalframe.reporting.blocks import Dot, Path, Plot, Text
 from evalframe.reporting.scales import Scale
 
@@ -101,7 +101,7 @@ class Canvas:
         placed = []
         for at, line in enumerate(lines):
             if line.label:
-                text = shorten(line.label, 22)
+                text = line.label
                 others = np.concatenate([np.full((1, 2), -99.0), *traces[:at], *traces[at + 1 :]])
                 (x, y), box = self._best_spot(traces[at], others, width_of(text) * _LETTER, taken)
                 taken.append(box)

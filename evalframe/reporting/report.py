@@ -21,6 +21,7 @@ from evalframe.reporting.sections import (
     front,
     label_cutoffs,
     lead,
+    leaderboard,
     method,
     metrics,
     prevalence,
@@ -37,6 +38,7 @@ _SECTIONS = (
     accuracy.section,
     tagging.section,
     prevalence.section,
+    leaderboard.section,
     lead.section,
     metrics.section,
     folds.section,
@@ -61,7 +63,7 @@ class Report:
 
     def __init__(
         self,
-        leaderboard: Leaderboard,
+        ranking: Leaderboard,
         *,
         title: str | None = None,
         template: PathLike | None = None,
@@ -69,13 +71,16 @@ class Report:
         history: Sequence[Section] = (),
         locale: Locale | None = None,
     ) -> None:
-        tally = leaderboard.logged
-        locale, unused = naming.for_labels(locale or Locale(), tally)
+        tally = ranking.logged
+        locale, unused = naming.named(locale or Locale(), tally)
         # One period of a job may well lack a class.
         if unused and not banner:
-            warn(f"{argument('names')} has {listing(unused)}, and the labels are {quoted(tally.classes)}.")
+            warn(
+                f"{argument('names')} has {listing(unused)}, which is no model, and the labels are "
+                f"{quoted(tally.classes)}."
+            )
         with progress.task("Judging"):
-            self._subject = Subject(leaderboard, locale)
+            self._subject = Subject(ranking, locale)
         self._template = None if template is None else Path(template).expanduser()
         self._inputs, self._banner, self._history = tally.raw.inputs, banner, history
         self._wording, self._verdict = self._subject.wording, self._subject.verdict
@@ -111,7 +116,7 @@ class Report:
         """Return the verdict, the findings and the tables of default metrics as JSON, unrounded.
 
         The keys are `evalframe title text rank_by miss_cost positive approximate verdict findings summary
-        per_class fold_summary margin tune cluster`.
+        per_class fold_summary margin tune cluster planned_cases leaderboard`.
         """
         return self._json
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
+from typing import NamedTuple
 
 from evalframe.counts.design import Design
 from evalframe.language.phrase import Phrase
@@ -106,6 +107,14 @@ class Difference:
         """Whether the interval contains a value."""
         return self.lower is not None and self.upper is not None and self.lower <= gap <= self.upper
 
+    def scaled(self, factor: float, by: Measure) -> "Difference":
+        """Multiply the interval's half-widths, as far as the measure's range allows."""
+        if self.value is None or self.lower is None or self.upper is None:
+            return self
+        lower, upper = (self.value + factor * (end - self.value) for end in (self.lower, self.upper))
+        widest = by.metric.range[1] - by.metric.range[0]
+        return replace(self, lower=max(lower, -widest), upper=min(upper, widest))
+
     def is_within(self, margin: float) -> bool:
         """Whether the whole interval lies inside the margin, which shows equivalence."""
         return (
@@ -165,17 +174,22 @@ def method_of(answer: Estimate | Difference, design: Design) -> Phrase:
 
 @dataclass(frozen=True)
 class Skill:
-    """A test of a model against the best dummy classifier."""
+    """A test of whether a model's output goes with the truth, with a figure that illustrates it."""
 
     measure: Measure
-    """The metric of the test: the ranking one, unless that alone cannot show skill."""
     value: float
     dummy: float
-    """The dummy classifier's value."""
-    constant: int | None
-    """The class that the dummy classifier always answers. None if it answers at random, or gives scores."""
+    """The measure's value for any classifier that ignores its input."""
     is_shown: bool
 
     @property
     def is_ahead(self) -> bool:
-        return self.measure.sign * (self.value - self.dummy) > TOLERANCE
+        return self.value - self.dummy > TOLERANCE
+
+
+class Constant(NamedTuple):
+    """A classifier that always gives one answer, and its value of some measure."""
+
+    code: int | None
+    """The class. None for giving no label, or one score for every case."""
+    value: float

@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from evalframe.counts.raw import answer_column
 from evalframe.metrics.measures import Measure
 from evalframe.metrics.ranking import Group
+from evalframe.stats import unseen
 from evalframe.stats.answers import Difference, Method
 from evalframe.stats.design.repeat_variance import Gaps, of_one_repeat, with_repeat_variance
 from evalframe.stats.folds import FoldTests
-from evalframe.stats.groups import groups_of, partition
+from evalframe.stats.groups import groups_of, joint_rows, partition
 from evalframe.stats.statistics.choice import statistic_of
 from evalframe.stats.statistics.statistic import PairedTest, Statistic
 from evalframe.tasks.tally import Tally
@@ -25,8 +25,6 @@ Statistics = tuple[Statistic, Statistic]
 ENOUGH_PAIRS = 100
 """Models are paired if they share this many rows, or half of those of the smaller one."""
 _ENOUGH_OF_A_CLASS = 5
-_UNSEEN_CHANGES = 1.5
-"""Pseudo-counts against a change. Fitted to make a bound on a few changed answers as sure as an exact one."""
 
 
 class Comparer:
@@ -68,7 +66,7 @@ class Comparer:
             elif test.lower is None or test.upper is None or not measure.has_interval:
                 test = replace(test, value=ours - theirs)
             else:
-                step = _UNSEEN_CHANGES * max(self._step(each, test) for each in both)
+                step = unseen.CHANGED_CASES * max(self._step(each, test) for each in both)
                 widest = measure.metric.range[1] - measure.metric.range[0]
                 lower, upper = max(test.lower - step, -widest), min(test.upper + step, widest)
                 test = replace(test, value=ours - theirs, lower=lower, upper=upper)
@@ -86,15 +84,11 @@ class Comparer:
     @property
     def shares_slices(self) -> bool:
         """Whether an example is in the same slice for every model, as it is not in a band of confidence."""
-        return self._tally.joint is None or set(self._slices) <= set(self._tally.joint.columns)
+        return self._tally.joint is None or all(key in self._tally.joint for key in self._slices)
 
     def shared(self, pair: Pair, group: Group = ()) -> pl.DataFrame | None:
         """The joint rows that both models answered, or None if there are none."""
-        joint, answers = self._joints.get(group), [answer_column(model) for model in pair]
-        if joint is None or not set(answers) <= set(joint.columns):
-            return None
-        joint = joint.drop_nulls(answers)
-        return joint if joint[self._tally.mass].sum() else None
+        return joint_rows(self._tally, pair, self._joints[group]) if group in self._joints else None
 
     def _is_enough(self, joint: pl.DataFrame, pair: Pair, group: Group) -> bool:
         """Whether the shared examples can speak for both models: in number, in repeats and in classes."""

@@ -80,7 +80,7 @@ def _uneven_drops(
     gone, stayed = (np.array([tally.by_class(rows, "n") for rows in tables]) for tables in (dropped, kept))
     rates = gone / np.maximum(gone + stayed, 1)
     first, second = (
-        statistic_of(groups[model,], by).price_of_misses(skipped) if skipped.any() else 0
+        statistic_of(groups[model,], by).bias_from_dropped_rows(skipped) if skipped.any() else 0
         for model, skipped in zip(pair, rates - rates.min(axis=0), strict=True)
     )
     if overturns(first - second):

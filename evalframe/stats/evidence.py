@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -11,18 +12,30 @@ from evalframe.metrics.measures import Measure
 from evalframe.metrics.ranking import Group
 from evalframe.schema.spellings import key_of
 from evalframe.stats import periods, sample_size
-from evalframe.stats.answers import ALPHA, LEVEL, TOLERANCE, Difference, Estimate, Method, SampleSize, Skill
+from evalframe.stats.answers import (
+    ALPHA,
+    LEVEL,
+    TOLERANCE,
+    Constant,
+    Difference,
+    Estimate,
+    Method,
+    SampleSize,
+    Skill,
+)
 from evalframe.stats.compare import Comparer, Pair
 from evalframe.stats.confounds import Confound, find_confound
 from evalframe.stats.design.effective_cases import count_cases
-from evalframe.stats.groups import Groups, ModelCases, cases_of, groups_of
-from evalframe.stats.hit_rates import hit_rates
+from evalframe.stats.groups import Groups, ModelCases, cases_of, groups_of, joint_rows
+from evalframe.stats.hit_rates import hit_influence, hit_rates
 from evalframe.stats.intervals import estimate_of, find_intervals, is_beyond
 from evalframe.stats.label_shift import gain_from_mix, shares_like
 from evalframe.stats.methods.multiplicity import holm
 from evalframe.stats.methods.normal import check_level
 from evalframe.stats.no_skill import find_skill, is_one_sided
 from evalframe.stats.periods import Reading, is_unusual_count
+from evalframe.stats.selection import Estimand, after_selection
+from evalframe.stats.sequential import Look
 from evalframe.stats.slices import search
 from evalframe.stats.slices.conditions import Condition
 from evalframe.stats.slices.gaps import Gap, gap
@@ -33,7 +46,9 @@ from evalframe.stats.thresholds import retuning
 from evalframe.stats.thresholds.cutoffs import Cutoff, choose_cutoffs
 from evalframe.stats.thresholds.goals import Confusion, Floor, Goal
 from evalframe.tasks.tally import Tally
+from evalframe.utils import progress
 from evalframe.utils.cache import memoized
+from evalframe.utils.parallel import in_parallel
 
 __all__ = [
     "Condition",
@@ -43,6 +58,7 @@ __all__ = [
     "Evidence",
     "Floor",
     "Goal",
+    "Look",
     "Reading",
     "Subset",
     "WeakSlice",
@@ -65,10 +81,14 @@ class Subset(NamedTuple):
     value: Any = None
 
 
+def evidence_of(tally: Tally, look: Look | None = None) -> "Evidence":
+    """The one `Evidence` of a tally at a look, which keeps its answers."""
+    return _evidence_of(tally, look or Look())
+
+
 @memoized
-def evidence_of(tally: Tally) -> "Evidence":
-    """The one `Evidence` of a tally, which keeps its answers."""
-    return Evidence(tally)
+def _evidence_of(tally: Tally, look: Look) -> "Evidence":
+    return Evidence(tally, look)
 
 
 def significant_among(tests: Sequence[Difference], suspects: Sequence[bool], alpha: float) -> list[bool]:
@@ -82,12 +102,12 @@ def significant_among(tests: Sequence[Difference], suspects: Sequence[bool], alp
 class Evidence:
     """Answers statistical questions about a tally, allowing for its design, pairing and dropped rows."""
 
-    def __init__(self, tally: Tally) -> None:
-        self.tally = tally
+    def __init__(self, tally: Tally, look: Look) -> None:
+        self.tally, self.look = tally, look
 
     def only(self, models: Collection[str]) -> "Evidence":
         """The evidence about some of the models."""
-        return evidence_of(self.tally.only(models))
+        return evidence_of(self.tally.only(models), self.look)
 
     def _statistic(self, model: str, by: Measure) -> Statistic:
         return statistic_of(cases_of(self.tally, model), by)
@@ -97,33 +117,36 @@ class Evidence:
 
     # How many independent cases is this?
 
-    def cases(self, model: str, classes: Collection[int] | None = None) -> float:
+    def cases(self, model: str, classes: Collection[int] | None = None, by_cluster: bool = True) -> float:
         """The effective number of a model's cases of these true classes, or of all."""
         rows = self._cells(model)
         wanted = (
             True if classes is None else pl.Series(self.tally.task.holds(rows["truth"].to_numpy(), classes))
         )
-        return count_cases(self.tally, rows, pl.lit(wanted)).get(True, 0)
+        return count_cases(self.tally, rows, pl.lit(wanted), by_cluster).get(True, 0)
+
+    def usable_cases(self, model: str, classes: Collection[int]) -> float:
+        """Like `cases`, but a cluster counts as more than one if its rows are shown to err independently."""
+        clusters, rows = self.cases(model, classes), self.cases(model, classes, by_cluster=False)
+        if rows == clusters or model in self.tally.unpredicted:
+            return clusters
+        effect = self.hit_rates(model, classes)[None][1].design_effect
+        return max(clusters, rows * effect.repeats / effect.at(LEVEL))
 
     def cases_by_class(self, model: str) -> dict[int, float]:
         """The effective number of a model's cases of each true class."""
         rows = self.tally.task.of_classes(self._cells(model), range(len(self.tally.classes)))
         return count_cases(self.tally, rows, pl.col("truth"))
 
+    @memoized
     def shared_rows(self, pair: Pair) -> int | None:
         """The number of rows that both models answered, or None if the log pairs no examples."""
-        joint, answers = self.tally.joint, [answer_column(model) for model in pair]
-        if joint is None:
-            return None
-        return (
-            int(joint.select("n", *answers).drop_nulls()["n"].sum())
-            if set(answers) <= set(joint.columns)
-            else 0
-        )
+        rows = joint_rows(self.tally, pair)
+        return None if self.tally.joint is None else 0 if rows is None else int(rows["n"].sum())
 
     def fixed_and_broken(self, pair: Pair) -> tuple[int, int] | None:
         """The shared rows that only the first model gets right, and those that only the second does."""
-        joint = self.comparer([]).shared(pair)
+        joint = joint_rows(self.tally, pair)
         if joint is None or self.tally.unpredicted.intersection(pair):
             return None
         first, second = (joint[answer_column(model)] == joint["truth"] for model in pair)
@@ -150,6 +173,8 @@ class Evidence:
         self, model: str, test: Difference, level: float, half_width: float
     ) -> SampleSize | None:
         repeats = self.tally.design.repeats_in(self._cells(model))
+        # A new plan would end at the size that is found, where a look costs least.
+        half_width /= math.sqrt(self.look.fraction)
         return sample_size.to_narrow(test, level, half_width, self.cases_tested(model, test), repeats)
 
     # What is this value's confidence interval?
@@ -195,7 +220,33 @@ class Evidence:
         self, model: str, classes: Collection[int] | None, key: str | None = None
     ) -> dict[Any, tuple[float, Estimate]]:
         """The rows, and the share that is right, for each value of a slice's key or else under None."""
-        return hit_rates(cases_of(self.tally, model), classes, key)
+        return hit_rates(cases_of(self.tally, model), classes, key, LEVEL)
+
+    @memoized
+    def leader_estimate(self, models: Sequence[str], by: Measure, of: Measure) -> Estimate:
+        """The interval `of` some measure for the first model, which was the best of these `by` another."""
+        alone = cases_of(self.tally.only(models[:1]), models[0])
+        estimand = Estimand(partial(estimate_of, alone, of), self._statistic(models[0], of).influence_on)
+        return self._after_selection(estimand, models, by)
+
+    def leader_hit_rate(
+        self, models: Sequence[str], by: Measure, classes: Collection[int] | None
+    ) -> Estimate | None:
+        """The same for the share of its cases of some classes, or of all, that it gets right."""
+        cases = cases_of(self.tally, models[0])
+        if not self.hit_rates(models[0], classes):
+            return None
+        estimand = Estimand(
+            lambda level: hit_rates(cases, classes, None, level)[None][1],
+            partial(hit_influence, cases, classes),
+        )
+        return self._after_selection(estimand, models, by)
+
+    def _after_selection(self, estimand: Estimand, models: Sequence[str], by: Measure) -> Estimate:
+        own = estimate_of(cases_of(self.tally.only(models[:1]), models[0]), by, LEVEL)
+        return after_selection(
+            estimand, [self._statistic(model, by) for model in models], own, self.look.widening(LEVEL)
+        )
 
     # Does this differ from that?
 
@@ -208,22 +259,28 @@ class Evidence:
     @memoized
     def lead(self, pair: Pair, by: Measure) -> Difference:
         """The first model minus the second, by the best test that the log allows."""
-        return self.comparer([by]).tests(pair)[0]
+        return self.look.adjusted(self.comparer([by]).tests(pair)[0], by, LEVEL)
 
     def leads(self, pairs: Sequence[Pair], by: Measure) -> list[tuple[Difference, float | None]]:
         """The `lead` of each pair, and its p-value after Holm's adjustment over all of them."""
-        tests = [self.lead(pair, by) for pair in pairs]
+        tests = []
+        with progress.task("Comparing", len(pairs)) as advance:
+            for test in in_parallel(lambda pair: self.lead(pair, by), pairs):
+                tests.append(test)
+                advance(1)
         return list(zip(tests, holm([test.p_value for test in tests]), strict=True))
 
     def changes(
         self, pair: Pair, measures: Sequence[Measure], slices: Sequence[str] = (), group: Group = ()
     ) -> list[Difference]:
         """Like `lead`, but with both `sides`, and with bounds that are each one-sided at `LEVEL`."""
-        return self.comparer(measures, slices, _ONE_SIDED).changes(pair, group)
+        tests = self.comparer(measures, slices, _ONE_SIDED).changes(pair, group)
+        return [self.look.adjusted(*each, _ONE_SIDED) for each in zip(tests, measures, strict=True)]
 
     def lead_on_folds(self, pair: Pair, by: Measure) -> Difference | None:
         """The test on cross-validation folds, if the log has them."""
-        return self.comparer([by]).on_folds(pair)
+        test = self.comparer([by]).on_folds(pair)
+        return test and self.look.adjusted(test, by, LEVEL)
 
     def folds_won(self, pair: Pair, by: Measure) -> tuple[int, int]:
         """The number of folds in which the first model is ahead, and that in which both have a value."""
@@ -248,9 +305,19 @@ class Evidence:
         lead = (test.value or 0) * by.sign
         return gain * by.sign >= lead > TOLERANCE or (lead > 0 and test.is_overturned_by(gain))
 
-    def skill(self, model: str, by: Measure, is_tuned: bool = False) -> Skill:
-        """Test a model against the best dummy classifier."""
-        return find_skill(cases_of(self.tally, model), by, is_tuned)
+    @memoized
+    def skill(self, model: str, of_scores: bool, of_one_class: bool = False) -> Skill:
+        """Test a model's predictions or scores for skill, with Bonferroni's correction over the models."""
+        return find_skill(
+            cases_of(self.tally, model),
+            of_scores,
+            of_one_class,
+            self.look.alpha(ALPHA / len(self.tally.models)),
+        )
+
+    def best_constant(self, model: str, by: Measure) -> Constant | None:
+        """The constant answer that does best on a model's cases."""
+        return self._statistic(model, by).best_constant()
 
     def majority_value(self, model: str, by: Measure) -> float | None:
         """The value of always giving the commonest answer, or one score, on a model's cases."""
@@ -295,7 +362,11 @@ class Evidence:
     @memoized
     def weak_slices(self, most: int = _MOST_WEAK_SLICES) -> list[WeakSlice]:
         """Up to so many weak slices of each model, the strongest first."""
-        return search.weak_slices(self.tally, most)
+        found = (
+            each._replace(p_adjusted=self.look.p_value(each.p_adjusted))
+            for each in search.weak_slices(self.tally, most)
+        )
+        return [each for each in found if each.p_adjusted < ALPHA]
 
     def gaps(self, model: str, key: str, measures: Sequence[Measure], level: float = LEVEL) -> list[Gap]:
         """For each measure, the gap between the lowest and the highest of a slice's groups."""
@@ -315,7 +386,7 @@ class Evidence:
 
     def at_cutoffs(self, moved: Mapping[str, Cutoff]) -> "Evidence":
         """The evidence if some models predicted at these cut-offs."""
-        return evidence_of(retuning.retuned(self.tally, moved))
+        return evidence_of(retuning.retuned(self.tally, moved), self.look)
 
     def gains_by_moving(self, model: str, cutoff: Cutoff, by: Measure) -> bool:
         """Whether a cut-off's gain is beyond noise: one standard error if held out, and otherwise two."""

@@ -8,6 +8,7 @@ import polars as pl
 
 from evalframe.counts import bins
 from evalframe.counts.design import Design
+from evalframe.counts.raw import answer_column
 from evalframe.metrics.measures import Measure
 from evalframe.metrics.ranking import Group, Ranking, rankings
 from evalframe.metrics.tables import metric_table
@@ -120,3 +121,27 @@ def _groups_of(tally: Tally, slices: tuple[str, ...]) -> Groups:
 def cases_of(tally: Tally, model: str) -> ModelCases:
     """All of one model's cases."""
     return groups_of(tally)[model,]
+
+
+def joint_rows(tally: Tally, models: Sequence[str], joint: pl.DataFrame | None = None) -> pl.DataFrame | None:
+    """The rows of the joint table, or of a part of it, that all these models answered, if there are any.
+
+    Other models' columns are left out, since a sweep has thousands.
+    """
+    joint, (shared, own) = tally.joint if joint is None else joint, _joint_columns(tally)
+    if joint is None or not all(answer_column(model) in own.get(model, ()) for model in models):
+        return None
+    rows = pl.DataFrame(
+        [joint[name] for name in (*shared, *(name for model in models for name in own[model]))]
+    )
+    rows = rows.drop_nulls([answer_column(model) for model in models])
+    return rows if rows[tally.mass].sum() else None
+
+
+@memoized
+def _joint_columns(tally: Tally) -> tuple[list[str], dict[str, list[str]]]:
+    """The joint table's columns that all models share, and each model's own."""
+    own: dict[str, list[str]] = {}
+    for name in () if tally.joint is None else tally.joint.columns:
+        own.setdefault(name.partition(":")[2], []).append(name)
+    return own.pop("", []), own

@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalframe.stats.answers import LEVEL, Estimate, Method
+from evalframe.counts.fast.codes import Array
+from evalframe.counts.raw import answer_column
+from evalframe.stats.answers import Estimate, Method
 from evalframe.stats.design.effect import INDEPENDENT
-from evalframe.stats.design.units import design_effect_of_share
+from evalframe.stats.design.units import Influence, SamplingUnits, design_effect_of_share
 from evalframe.stats.groups import ModelCases, partition
 from evalframe.stats.intervals import bounded
 from evalframe.stats.methods.binomial import wilson
 
 
 def hit_rates(
-    cases: ModelCases, classes: Collection[int] | None, key: str | None
+    cases: ModelCases, classes: Collection[int] | None, key: str | None, level: float
 ) -> dict[Any, tuple[float, Estimate]]:
     """For each value of `key`, or under None: the rows of one repeat, and the share that is right.
 
@@ -34,12 +36,21 @@ def hit_rates(
             design_effect_of_share(design, own, own["truth"].to_numpy() == own["prediction"].to_numpy())
             for own in (parts[part,] for part in table["part"])
         ]
-    sizes = table["size"].to_numpy() / np.array([each.at(LEVEL) for each in effects])
-    bounds = (each.tolist() for each in wilson(table["rate"].to_numpy(), sizes, LEVEL))
+    sizes = table["size"].to_numpy() / np.array([each.at(level) for each in effects])
+    bounds = (each.tolist() for each in wilson(table["rate"].to_numpy(), sizes, level))
     return {
         part: (
             n / effect.repeats,
-            bounded(Estimate(rate, lower, upper, Method.WILSON, effect), LEVEL, (0, 1)),
+            bounded(Estimate(rate, lower, upper, Method.WILSON, effect), level, (0, 1)),
         )
         for (part, n, rate, _), lower, upper, effect in zip(table.iter_rows(), *bounds, effects, strict=True)
     }
+
+
+def hit_influence(cases: ModelCases, classes: Collection[int] | None, joint: pl.DataFrame) -> Array:
+    """The influence of each of some rows of the joint table on the share that is right."""
+    truth, answer = joint["truth"].to_numpy(), joint[answer_column(cases.model)].to_numpy()
+    among = np.full(len(truth), True) if classes is None else cases.tally.task.holds(truth, classes)
+    return Influence.of_share(
+        SamplingUnits(cases.design, joint), truth == answer, among.astype(np.intp), among
+    ).values

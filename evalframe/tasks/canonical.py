@@ -27,7 +27,7 @@ def canonical_order(
     """Sort by colour refinement: each cell is hashed with its classes, and each class with its cells.
 
     `outcomes` has, for each model, the matrix from cells to every class's tp, fp and fn. `amounts` are the
-    cells' sizes and masses. Which class is the positive one only breaks ties.
+    cells' sizes and shares. Which class is the positive one only breaks ties.
     """
     links = sparse.vstack(outcomes, format="csr").astype(np.uint64)
     roles = np.arange(links.shape[0] // len(is_positive), dtype=np.uint64)[:, None]

@@ -24,7 +24,7 @@ class Cells(TypedDict):
     size: Array
     positive: int | None
     n: int
-    unevenness: float
+    weighting_loss: float
     has_fixed_mix: bool
 
 
@@ -56,10 +56,10 @@ class Sample(ABC):
     """Each model's prediction in each cell."""
     mass: Array
     size: Array
-    """Each cell's effective sample size: less than its rows under unequal weights, or once thinned."""
+    """Each cell's effective sample size: less than its rows under unequal weights, or in clusters."""
     positive: int | None
     n: int
-    unevenness: float = 0
+    weighting_loss: float = 0
     """The share of the rows that unequal weights make redundant."""
     has_fixed_mix: bool = False
     """Whether the positive class's share was set, and not sampled."""
@@ -69,7 +69,7 @@ class Sample(ABC):
     dummy: Array | None = None
     """If set, every metric is a lead over the dummy classifier that answers each class with these chances."""
 
-    def thinned(self, design_effect: float) -> Self:
+    def at_effective_size(self, design_effect: float) -> Self:
         """Keep the shares, and divide the sample size by a design effect (Rao and Scott, 1992)."""
         return self if design_effect == 1 else replace(self, size=self.size / design_effect)
 
@@ -82,6 +82,12 @@ class Sample(ABC):
     def support(self) -> Array:
         """The mass of each true class."""
         return self.by_class(self.mass)
+
+    @property
+    def is_mirrored(self) -> bool:
+        """Whether one class's misses are the other's false alarms, so that both have one 2 by 2 table."""
+        fp, fn = self._counts[0][0, 1:3]
+        return len(fp) == 2 and bool(np.allclose(fp, fn[::-1]))
 
     @cached_property
     def counters(self) -> list[Counter]:
@@ -100,7 +106,9 @@ class Sample(ABC):
     def order(self) -> CanonicalOrder:
         """The order in which to deal random draws."""
         outcomes = [counter.matrix.tocsr()[: 3 * len(self.codes)] for counter in self.counters]
-        return canonical_order(outcomes, [self.size, self.mass], self.codes == self.positive)
+        return canonical_order(
+            outcomes, [self.size, self.mass / (self.mass.sum() or 1)], self.codes == self.positive
+        )
 
     def oriented(self) -> tuple[Self, int]:
         """Order a joint sample's two models by their counts alone. The sign is -1 if that swapped them."""
@@ -136,19 +144,15 @@ class Sample(ABC):
         """The counts of extra cases of each class. Each class is the answer to its `source`'s wrong ones."""
 
     @abstractmethod
-    def dummy_classifiers(self) -> Array:
-        """A row of chances for each classifier that ignores its input and might be the best such.
+    def constants(self) -> dict[int | None, Array]:
+        """The constant answers worth comparing with, the commonest first, as the chance of each class.
 
-        The first always gives the commonest answer.
+        The key is the code of the class, or None for the answer that gives no label.
         """
 
     @abstractmethod
     def dummy_counts(self, counts: Array, chances: Array) -> Array:
         """The expected counts of a dummy classifier on the same cases. Either may have a row a draw."""
-
-    def constant_of(self, chances: Array) -> int | None:
-        """The code of the class that a dummy classifier always answers, if there is one."""
-        return None
 
     @abstractmethod
     def shifted_counts(self, factors: Array, others: Array) -> Array:
@@ -172,19 +176,19 @@ def sample_of(tally: Tally, rows: pl.DataFrame, answers: Sequence[str]) -> Sampl
     labels, design = ["truth", *answers], tally.design
     table = among(rows, *labels, *MASSES).group_by(labels).sum().sort(labels)
     mass, squares = (table[name].to_numpy().astype(float) for name in (design.mass, design.mass_sq))
-    size, n, unevenness = mass, int(table["n"].sum()), 0.0
+    size, n, weighting_loss = mass, int(table["n"].sum()), 0.0
     if design.is_weighted and mass.any():
         # Sums of floats differ in their last digits from run to run, which would change seeded draws.
         size = effective_size(mass, np.where(mass > 0, squares, 1)).astype(np.float32).astype(float)
         # Weights that only set a prevalence hide no heavy case.
         if design.has_weights:
-            unevenness = max(round(1 - effective_size(mass.sum(), squares.sum()) / n, 9), 0)
+            weighting_loss = max(round(1 - effective_size(mass.sum(), squares.sum()) / n, 9), 0)
     cells = Cells(
         mass=mass,
         size=size,
         positive=tally.positive_code,
         n=n,
-        unevenness=unevenness,
+        weighting_loss=weighting_loss,
         has_fixed_mix=design.prevalence is not None,
     )
     return tally.task.sample(tally, table.select(labels).to_numpy().T, cells)

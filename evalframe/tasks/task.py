@@ -62,6 +62,8 @@ class Task(ABC):
     """The few that a printed evaluation shows."""
     customary_metric: ClassVar[str]
     """The metric that people quote unasked, and that imbalance flatters."""
+    skill_metric: ClassVar[str]
+    """A metric of predictions that is the same for every dummy classifier."""
     totals: ClassVar[Totals]
 
     @property
@@ -72,10 +74,6 @@ class Task(ABC):
     @abstractmethod
     def is_binary(self, classes: int) -> bool:
         """Whether, with so many classes in play, the misses of one are the false alarms of the other."""
-
-    @abstractmethod
-    def skill_metric(self, of_one_class: bool = False) -> str:
-        """A metric of predictions on which no dummy classifier beats chance."""
 
     @abstractmethod
     def trivial_answers(self, commonest: Sequence[int]) -> Sequence[int | None]:

@@ -102,7 +102,7 @@ def test_a_lead_that_one_fold_carries_is_only_probable():
         "b": np.where(np.arange(1000) < 60, 1 - truth, truth),
     }
     verdict = evaluate(log, prediction=["a", "b"]).verdict()
-    assert verdict.kind == "best"
+    assert verdict.kind == "probably_best"
     assert "probably" in verdict.message
     assert "between folds" in verdict.message
 

@@ -99,10 +99,10 @@ def test_a_lead_is_shown_at_5_percent(p_range, kind):
     assert field([won], lost).verdict(rank_by="accuracy").kind == kind
 
 
-@pytest.mark.parametrize(("allows_for", "kind"), [(29, "too_close"), (30, "best")])
-def test_the_adjustment_is_for_the_nearest_30_rivals(allows_for, kind):
+@pytest.mark.parametrize(("allows_for", "kind"), [(39, "too_close"), (40, "best")])
+def test_the_adjustment_is_for_every_rival(allows_for, kind):
     won, lost = split_with_p(0.05 / (allows_for + 1), 0.05 / allows_for)
-    assert field([won] * 31, lost).verdict(rank_by="accuracy").kind == kind
+    assert field([won] * 40, lost).verdict(rank_by="accuracy").kind == kind
 
 
 @pytest.mark.parametrize(("positives", "kind"), [(9, "too_few"), (10, "only_model")])

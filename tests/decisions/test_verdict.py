@@ -22,13 +22,13 @@ def of_matrices(**matrices):
 def test_a_coin_flip_beats_the_majority_guess_and_has_no_skill():
     verdict = of_matrices(coin=[[700, 700], [300, 300]]).verdict()
     assert verdict.kind == "no_skill"
-    assert "answering at random" in verdict.message
+    assert "any guess gets 0.500" in verdict.message
 
 
 def test_flagging_everything_has_no_skill_whatever_its_recall():
     verdict = of_matrices(all=[[5, 895], [0, 100]]).verdict(rank_by="recall")
     assert verdict.kind == "no_skill"
-    assert "alone cannot show skill" in verdict.message
+    assert "balanced accuracy of all is 0.503" in verdict.message
 
 
 def test_unlike_class_mixes_are_not_comparable():
@@ -202,7 +202,7 @@ def test_folds_that_hide_the_pooled_gap_are_not_trusted():
     score = rng.normal(1.5 * truth)
     log = stacked(a={"y": truth, "fold": fold, "p": score}, b={"y": truth, "fold": fold, "p": score + fold})
     verdict = evaluate(log, score="p").verdict(rank_by="roc_auc", margin=0.01)
-    assert (verdict.kind, verdict.model) == ("best", "a")
+    assert (verdict.kind, verdict.model) == ("probably_best", "a")
 
 
 def test_repeats_of_the_same_folds_prove_no_more_than_one():
@@ -254,12 +254,6 @@ def test_shared_examples_of_one_class_do_not_decide():
     sound = {"id": case + 9999 * truth, "y": truth, "pred": answers(rng, truth, 0.93)}
     verdict = evaluate(stacked(timid=timid, sound=sound), id="id").verdict()
     assert (verdict.kind, verdict.model) == ("best", "sound")
-
-
-def test_a_rival_with_skill_is_named():
-    verdict = of_matrices(all=[[0, 700], [0, 300]], good=[[665, 35], [15, 285]]).verdict(rank_by="recall")
-    assert verdict.kind == "no_skill"
-    assert re.match("The leading model does no better.*good does beat a guess", verdict.message)
 
 
 def test_an_unpaired_lead_says_how_much_was_dropped():

@@ -84,7 +84,9 @@ def test_particles_fit_the_word_before_them(word, expected):
     assert " ".join(particle_after(word, name) for name in PARTICLES) == expected
 
 
-@pytest.mark.parametrize("name", [name for name in scenes.SCENES if not name.startswith(("long", "markup"))])
+@pytest.mark.parametrize(
+    "name", [name for name in scenes.SCENES if not name.startswith(("long", "markup", "grid"))]
+)
 def test_no_english_is_left_in_a_korean_report(scene, name):
     report = scene(name, "ko")
     tally = report._subject.tally

@@ -15,12 +15,13 @@ from tests.support.logs import binary, scored
 from tests.support.reports import words
 
 STEPS = {
-    "best": (
+    "best": ("balanced", r"Put cnn into use as it is\."),
+    "probably_best": (
         "example",
         r"Put logistic_balanced into use as it is\. .* for about 31 in 100\.",
     ),
     "only_model": ("one-model", "If these errors are acceptable, use the model"),
-    "too_close": ("seeds", r"Either will do for now\. .*[Aa]bout [\d,]+ "),
+    "too_close": ("seeds", r"new is the better bet for now: .* ahead, or .* behind\. .*[Aa]bout [\d,]+ "),
     "equivalent": ("equivalent", "Choose on cost or speed"),
     "too_few": ("one-row", "Label at least 10 more cases"),
     "no_skill": ("coin-flip", "Do not ship coin"),
@@ -73,7 +74,10 @@ def test_the_most_accurate_model_is_so_as_logged(scene):
 
 def test_a_close_call_that_trades_misses_for_false_alarms_is_no_toss_up(scene):
     assert "Next step: One catches far more and pays in false alarms" in scene("worked-imbalanced").to_text()
-    assert re.search(r"\d+ more models are within chance of run 29 too", scene("30-models").to_text())
+    assert re.search(
+        r"run 29 is not shown to beat run \d+, .* \d+ of the 30 models may be the best",
+        scene("30-models").to_text(),
+    )
 
 
 def test_a_model_that_wins_each_of_a_few_folds_is_preferred_for_now():
@@ -93,12 +97,12 @@ def test_a_leader_on_shared_cases_is_shown_to_lead_there():
     rival = binary(75, 25, 50, 250).with_row_index("id")
     text = evaluate({"a": own, "b": rival}, id="id").report(rank_by="accuracy").to_text()
     assert "rests on the 400 that a and b share, where accuracy is 0.962 against 0.812" in text
-    assert "if a miss costs" not in text
+    assert "beats b if a miss costs" not in text
 
 
 def test_the_guess_that_wins_is_in_the_table():
     text = evaluate(binary(80, 20, 50, 450)).report(miss_cost=100).to_text()
-    assert "does no better than a guess on total cost" in text
+    assert "Always answering “1” is cheaper than the model" in text
     assert re.search(r"Always “1” +100 +0 +500 +16\.7% +500\n", text)
 
 
@@ -120,7 +124,7 @@ def test_the_next_step_counts_what_is_flagged_and_what_is_lacking():
 @pytest.mark.parametrize(
     ("matrices", "heading"),
     [
-        ([[[90, 0], [1, 3]], [[80, 10], [4, 0]]], "too few cases to tell"),
+        ([[[90, 0], [1, 3]], [[87, 3], [1, 3]]], "too few cases to tell"),
         ([[[500, 500], [510, 490]], [[300, 700], [800, 200]]], "not shown to beat a guess"),
     ],
 )
@@ -173,11 +177,46 @@ def test_figures_are_named_for_what_they_show(scene):
     assert "<title>ROC curve</title>" in figures["roc"]
 
 
-def test_the_table_names_a_random_guess_that_the_leader_does_not_beat(scene):
-    assert "Answering at random reaches 0.500 on macro F1." in words(scene("coin-flip"))
-
-
-def test_the_lead_names_the_metric_on_which_a_guess_was_not_beaten():
+def test_a_model_without_skill_is_set_beside_a_guess_on_one_metric_whatever_ranks_it():
     matrices = {"a": [[100, 900], [100, 900]], "b": [[500, 500], [500, 500]]}
-    report = from_matrix(matrices, rows="truth", positive=1).report(rank_by="recall")
-    assert "not shown to beat a guess on balanced accuracy" in words(report)
+    text = from_matrix(matrices, rows="truth", positive=1).report(rank_by="recall").to_text()
+    assert "The balanced accuracy of a is 0.500, and any guess gets 0.500" in text
+
+
+def test_a_grid_point_has_one_short_name_and_a_key_to_its_full_one(scene):
+    report = scene("grid")
+    depth, rate = re.findall(r"[\d.]+", report.verdict.model)[:2]
+    assert f"md={depth} lr={rate} is short for {report.verdict.model}." in report.to_text()
+    assert report.to_text().count("max_depth") == 1
+    assert "subsample" not in "".join(report.figures().values())
+    assert f"{len(report.verdict.contenders)} of the 32 models may be the best" in words(report)
+
+
+def test_names_renames_a_model_in_the_report_alone():
+    report = evaluate(scored(skills=(3.0, 1.0)), id="id").report(names={"m0": "Champion"})
+    assert "Use Champion" in report.to_text()
+    assert "m0" not in report.to_text()
+    assert report.verdict.model == "m0"
+
+
+@pytest.mark.parametrize(
+    ("models", "names", "shown"),
+    [
+        (
+            ("a", "b"),
+            {"a": "Champion: boosting, depth=4", "b": "Challenger: a neural network, depth=9"},
+            "Champion: boosting, depth=4",
+        ),
+        (("llama3:8b", "mistral:7b-instruct-v0.2-q4_K_M"), {}, "llama3:8b"),
+        (("prompt=step by step, temperature=0", "prompt=be brief, temperature=0"), {}, "p=step by step"),
+        (
+            ("mlp(layer_sizes=(100, 50), alpha=0.01)", "mlp(layer_sizes=(9,), alpha=1)"),
+            {},
+            "mlp ls=(100, 50) a=0.01",
+        ),
+        ((str({"svc__C": 1, "svc__kernel": "rbf"}), str({"svc__C": 1, "svc__kernel": "poly"})), {}, "k=rbf"),
+    ],
+)
+def test_only_settings_are_abbreviated_and_each_value_stays_whole(models, names, shown):
+    matrices = dict(zip(models, ([[90, 10], [10, 90]], [[70, 30], [30, 70]]), strict=True))
+    assert f"Use {shown}\n" in from_matrix(matrices, rows="truth").report(names=names).to_text()

@@ -24,16 +24,18 @@ def bounds(evaluation, metric):
     return evaluation.intervals(metrics=metric).select("lower", "upper").row(0)
 
 
-def test_roc_auc_has_delongs_interval():
+def test_roc_auc_has_wilsons_interval_on_the_trials_that_delongs_variance_implies():
     order = (SCORES[TRUTH, None] > SCORES[~TRUTH]) * 1.0
-    error = math.sqrt(sum(stats.sem(order.mean(axis=axis)) ** 2 for axis in (0, 1)))
-    expected = stats.norm.interval(0.95, order.mean(), error)
+    auc, variance = order.mean(), sum(stats.sem(order.mean(axis=axis)) ** 2 for axis in (0, 1))
+    trials = auc * (1 - auc) / variance * (stats.norm.ppf(0.975) / stats.t.ppf(0.975, TRUTH.sum() - 1)) ** 2
+    expected = proportion_confint(auc * trials, trials, method="wilson")
     assert bounds(evaluate(ONE, score="score"), "roc_auc") == pytest.approx(expected)
 
 
-def test_a_perfect_ranking_has_wilsons_on_twice_the_rarer_class():
-    evaluation = evaluate({"y_true": [0] * 90 + [1] * 10, "s": range(100)}, score="s")
-    assert bounds(evaluation, "roc_auc") == pytest.approx(proportion_confint(20, 20, method="wilson"))
+def test_ten_positives_in_perfect_order_leave_room_for_a_model_that_would_often_give_that():
+    """At an AUC of 0.95, about one binormal sample of this size in a hundred has no pair out of order."""
+    lower, upper = bounds(evaluate({"y_true": [0] * 90 + [1] * 10, "s": range(100)}, score="s"), "roc_auc")
+    assert (0.8 < lower < 0.95, upper) == (True, 1)
 
 
 @pytest.mark.parametrize("metric", ["log_loss", "brier"])
@@ -97,7 +99,7 @@ def test_copies_of_a_case_with_class_scores_prove_no_more_than_the_case(metric):
 def test_models_that_agree_on_every_case_may_still_differ():
     twins = pl.concat([ONE, ONE.with_columns(model=pl.lit("m1"))])
     evaluation = evaluate(twins, score="score", id="id")
-    half_width = 0.5 * math.log(20) / TRUTH.sum()
+    half_width = math.log(20) / TRUTH.sum()
     assert evaluation.compare(metrics="roc_auc")["lower", "upper"].row(0) == pytest.approx(
         (-half_width, half_width)
     )

@@ -104,7 +104,7 @@ def test_copies_make_a_cutoffs_floor_no_surer(floor):
     log, options = scored(skills=(2.5,)), {"score": "score", "fold": None}
     once, often, naive = (
         evaluate(rows, cluster=cluster, **options)
-        .best_threshold(**{floor: 0.9}, level=0.95)["threshold"]
+        .best_threshold(**{floor: 0.8 if floor == "min_precision" else 0.9}, level=0.95)["threshold"]
         .item()
         for rows, cluster in ((log, None), (copied(log), "patient"), (copied(log), None))
     )

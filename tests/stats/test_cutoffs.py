@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy import stats
 from sklearn.metrics import f1_score, precision_score, recall_score
 from statsmodels.stats.proportion import proportion_confint
 
@@ -24,10 +25,6 @@ MERITS = [
     (
         {"min_specificity": 0.9, "level": 0.95},
         lambda y, p: np.sum(y & p) if surely(np.sum(~y & ~p), np.sum(~y)) >= 0.9 else -np.inf,
-    ),
-    (
-        {"min_precision": 0.6, "level": 0.95},
-        lambda y, p: np.sum(y & p) if surely(np.sum(y & p), np.sum(p)) >= 0.6 else -np.inf,
     ),
     ({"min_precision": 0.7}, lambda y, p: np.sum(y & p) if precision_score(y, p) >= 0.7 else -np.inf),
 ]
@@ -60,6 +57,19 @@ def test_without_folds_the_best_is_found_and_marked_optimistic(goal, merit):
     truth, scores = columns(LOG)
     assert merit(truth, scores >= cut) == pytest.approx(merit(truth, scores >= best_by_search(LOG, merit)))
     assert (counts, held_out) == (counts_at(LOG, cut).tolist(), False)
+
+
+def test_a_sure_floor_on_precision_is_met_with_room_for_the_search_and_little_more():
+    _, cut, tp, fp, *_ = (
+        evaluate(LOG, score="score", fold=None).best_threshold(min_precision=0.6, level=0.95).row(0)
+    )
+    truth, scores = columns(LOG)
+    p_values = {
+        each: stats.binom.sf(truth[scores >= each].sum() - 1, (scores >= each).sum(), 0.6) for each in scores
+    }
+    assert (tp, fp) == (truth[scores >= cut].sum(), (~truth[scores >= cut]).sum())
+    assert p_values[cut] <= 0.05 / 10
+    assert tp >= 0.9 * max(truth[scores >= each].sum() for each, p in p_values.items() if p <= 0.05 / 20)
 
 
 def test_with_folds_each_is_cut_where_the_others_suggest():
@@ -134,3 +144,9 @@ def test_a_quoted_cutoff_is_the_shortest_that_flags_the_same_cases(negative, pos
 def test_a_cutoff_at_which_the_metric_is_undefined_is_never_the_best():
     row = evaluate(LOG, score="score", fold=None).best_threshold(metric="lr_positive").row(0, named=True)
     assert min(row["tp"], row["fp"]) > 0
+
+
+def test_a_sure_floor_on_precision_takes_no_false_alarms_for_nothing():
+    log = {"y_true": [1] * 300 + [0] * 700, "s": [*np.linspace(0.9, 1, 300), *np.linspace(0, 0.1, 700)]}
+    tp, fp = evaluate(log, score="s").best_threshold(min_precision=0.5, level=0.95)["tp", "fp"].row(0)
+    assert (tp, fp <= 1) == (300, True)

@@ -73,7 +73,9 @@ def test_nothing_is_computed_twice(monkeypatch, options):
 
     count(ranking, "_rankings", lambda scores, keys: tuple(keys))
     count(evidence, "choose_cutoffs", lambda tally, goal: goal)
-    count(labels, "resample", lambda sample, measures, *rest, **_: (id(sample), *measures, rest[-1]))
+    count(
+        labels, "resample", lambda sample, measures, *rest, **_: (id(sample), *measures, *rest[1:2], rest[-1])
+    )
     count(compare.Comparer, "tests", lambda own, *pair: (id(own._tally), *own._measures, *pair))
     count(html, "render", lambda name: name)
     count(pdf, "to_pdf", lambda page: None)

@@ -79,3 +79,19 @@ def test_ten_billion_cases():
 def test_a_level_in_percent_is_refused():
     with pytest.raises(InputError, match="between 0 and 1"):
         evaluate(scored()).intervals(level=95)
+
+
+@pytest.mark.parametrize(("classes", "cluster"), [(2, "g"), (6, None), (6, "g")])
+def test_an_interval_does_not_depend_on_which_other_metrics_are_asked_for(classes, cluster):
+    rng, group = np.random.default_rng(0), np.repeat(np.arange(60), 10)
+    shares = 1 / np.arange(1, classes + 1) ** 2
+    truth = rng.choice(classes, 60, p=shares / shares.sum())[group]
+    is_right = rng.random(600) < rng.beta(4, 1, 60)[group]
+    log = {"y_true": truth, "y_pred": np.where(is_right, truth, rng.integers(classes, size=600)), "g": group}
+    metrics = ["macro_f1", "mcc", "kappa", "f1"]
+
+    def bounds(metrics):
+        table = evaluate(log, cluster=cluster, positive=1).intervals(metrics=metrics)
+        return table.select("lower", "upper").to_numpy()
+
+    assert bounds(metrics) == pytest.approx(np.vstack([bounds(each) for each in metrics]), abs=1e-9)

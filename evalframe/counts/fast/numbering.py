@@ -1,11 +1,8 @@
 """Groups rows in memory by giving each group a number, since arrays beat a hash table severalfold."""
 
 import math
-import operator
-from bisect import bisect
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate
 
 import numpy as np
 import polars as pl
@@ -47,11 +44,12 @@ class Numbering:
 
     @classmethod
     def _crossing(cls, keys: Sequence[Codes], height: int) -> "Numbering":
-        sizes = list(accumulate((each.legend.height for each in keys), operator.mul, initial=1))
-        if (fit := bisect(sizes, _MOST_SLOTS) - 1) < len(keys):
-            first = cls._crossing(keys[:fit], height)
-            return cls._crossing([Codes(first.numbers, first.legend), *keys[fit:]], height)
-        slots = np.zeros(height, narrow_type(sizes[-1]))
+        if (size := math.prod(each.legend.height for each in keys)) >= _MOST_SLOTS:
+            halves = (
+                cls._crossing(half, height) for half in (keys[: len(keys) // 2], keys[len(keys) // 2 :])
+            )
+            return cls._crossing([Codes(half.numbers, half.legend) for half in halves], height)
+        slots = np.zeros(height, narrow_type(size))
         for numbers, legend in keys:
             if legend.height > 1:
                 slots *= legend.height

@@ -90,7 +90,7 @@ def _each_fold(
     headings = [
         Column(formatted(each.title, "Text"))
         if alone
-        else Column(formatted(model, "narrow") + formatted(remarks[model], ""), color=subject.color(model))
+        else Column(formatted(model, "name") + formatted(remarks[model], ""), color=subject.color(model))
         for model, each in series
     ]
     moved = say("folds.moved") if subject.leaderboard.moved else ""

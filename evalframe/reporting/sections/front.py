@@ -5,12 +5,15 @@ from evalframe.decisions.focus import DOMINANT_SHARE, all_but_commonest
 from evalframe.decisions.profile import confusions, profiles
 from evalframe.decisions.trade_off import break_even
 from evalframe.language import say
+from evalframe.language.locale import current
+from evalframe.language.shortening import shorten
 from evalframe.metrics.measures import measure
 from evalframe.reporting.blocks import Front, Paragraph
 from evalframe.reporting.sections import front_figures, prevalence, tagging
 from evalframe.reporting.sections.next_step import next_step
 from evalframe.reporting.subject import Entry, Subject, remarks, sentences, share_span
-from evalframe.stats.evidence import Subset
+from evalframe.stats.answers import Estimate
+from evalframe.stats.evidence import evidence_of
 from evalframe.tasks.single_label.task import SingleLabel
 from evalframe.tasks.task import DISTANCES, only_for
 
@@ -23,6 +26,7 @@ _WARNINGS = (
     "labels_look_alike",
 )
 _MOST_WARNINGS = 3
+_LONGEST_NAME = 100
 
 
 def front_page(subject: Subject, is_alarmed: bool) -> Front:
@@ -33,7 +37,9 @@ def front_page(subject: Subject, is_alarmed: bool) -> Front:
         "accuracy" if subject.accuracy_misleads else "fair": _accuracy(subject),
         "prevalence": prevalence.warning(subject),
         "confidence": sentences(*map(say, subject.judgement.reasons), _plausible_range(subject)),
-        "assumptions": sentences(_ranking(subject), _break_even(subject), _cutoff_risk(subject)),
+        "assumptions": sentences(
+            _ranking(subject), _break_even(subject), _cutoff_risk(subject), _full_name(subject)
+        ),
         "weak": _weak_slice(subject),
     }
     paragraphs = [Paragraph(text, say(f"front.lead.{name}")) for name, text in points.items() if text]
@@ -62,7 +68,7 @@ def _headline(subject: Subject) -> str:
 
 def _describes_alone(subject: Subject) -> bool:
     """With one model there is nothing to choose, so the headline says what the model does."""
-    return subject.judgement.kind == "only_model" and not subject.leader.cutoff
+    return len(subject.order) == 1 and subject.judgement.recommends and not subject.leader.cutoff
 
 
 def _scope(subject: Subject) -> str:
@@ -105,7 +111,7 @@ def _consequence(subject: Subject) -> str:
         return sentences(_right_answers(subject), weakest_class(leader, "front.weakest"))
     own = focus.catch(leader.profile)
     # A headline that recommends the leader has already named its cut-off.
-    words = leader.words | ({"remark": ""} if subject.judgement.kind in ("best", "only_model") else {})
+    words = leader.words | ({"remark": ""} if subject.judgement.recommends else {})
     parts = [say("front.catches.about" if leader.cutoff else "front.catches", **words, **own.words)]
     if _describes_alone(subject) and own.caught and focus.kind != "rare":
         parts = [say("front.errors", right=own.caught / (own.caught + own.false_alarms), **own.words)]
@@ -219,22 +225,31 @@ def _price_of_leader(subject: Subject) -> str:
 
 
 def _plausible_range(subject: Subject) -> str:
-    leader, focus = subject.leader, subject.focus
-    classes = focus.codes(leader.profile)
+    """What to expect of the leader on new cases."""
+    leader, focus, leaderboard = subject.leader, subject.focus, subject.leaderboard
+    field, classes = [leader.model, *leaderboard.rivals], focus.codes(leader.profile)
+    evidence, form = evidence_of(leader.tally, leaderboard.look), "range"
     if focus.kind == "tags":
-        span = share_span(leader.evidence.estimate(Subset(leader.model), measure("micro_recall")))
-        return say("front.range", **leader.words, rate=say("front.rate.catch"), span=span) if span else ""
-    found = leader.evidence.hit_rates(leader.model, classes)
-    if not found:
+        found: Estimate | None = evidence.leader_estimate(field, leaderboard.measure, measure("micro_recall"))
+    else:
+        found = evidence.leader_hit_rate(field, leaderboard.measure, classes)
+    if not (span := found and share_span(found)):
         return ""
-    cases = round(leader.evidence.cases(leader.model, classes))
-    return say(
-        "front.range.few" if cases < _FEW_CASES and leader.tally.design.unit == "row" else "front.range",
-        cases=cases,
-        **leader.words,
-        rate=say("front.rate.accuracy" if focus.kind == "worst" else "front.rate.catch"),
-        span=share_span(found[None][1]),
-    )
+    cases = round(evidence.cases(leader.model, classes))
+    if len(field) > 2:
+        form = "range.picked"
+    elif cases < _FEW_CASES and focus.kind != "tags" and leader.tally.design.unit == "row":
+        form = "range.few"
+    rate = say("front.rate.accuracy" if focus.kind == "worst" else "front.rate.catch")
+    return say(f"front.{form}", cases=cases, models=len(subject.order), rate=rate, span=span, **leader.words)
+
+
+def _full_name(subject: Subject) -> str:
+    """Page 1 is often read without the key to the short names."""
+    model, locale = subject.leader.model, current()
+    if model in locale.names or locale.models.get(model, model) == model:
+        return ""
+    return say("front.full_name", model=model, name=shorten(model, _LONGEST_NAME))
 
 
 def _ranking(subject: Subject) -> str:
@@ -249,7 +264,11 @@ def _ranking(subject: Subject) -> str:
 def _break_even(subject: Subject) -> str:
     if subject.leaderboard.criteria.miss_cost or subject.focus.kind == "worst" or len(subject.order) < 2:
         return ""
-    if subject.judgement.kind in ("not_comparable", "equivalent") or subject.leaderboard.is_on_shared_cases:
+    if (
+        subject.judgement.kind in ("not_comparable", "equivalent")
+        or not subject.leaderboard.rivals
+        or subject.leaderboard.is_on_shared_cases
+    ):
         return ""
     leader, rival = subject.leader, subject.most_accurate
     if rival.model == leader.model:

@@ -19,8 +19,6 @@ from evalframe.reporting.subject import (
     sentences,
     share_span,
 )
-from evalframe.tasks.single_label.task import SingleLabel
-from evalframe.tasks.task import only_for
 
 _MOST_MODELS = 5
 _MOST_CLASSES = 5
@@ -146,28 +144,28 @@ def _lines(subject: Subject) -> list[_Line]:
 
 
 def _flagging_all(subject: Subject) -> list[_Line]:
-    """A row for flagging every case, if that is the dummy classifier which the leader fails to beat."""
-    leaderboard, focus, profile = subject.leaderboard, subject.focus, subject.leader.profile
-    skill = subject.judgement.unbeaten_dummy
-    if skill is None or focus.kind != "class" or focus.code == profile.commonest.code:
+    """A row for flagging every case, if that beats the leader, as it can when a miss costs much."""
+    focus, profile, better = subject.focus, subject.leader.profile, subject.judgement.better_constant
+    if (
+        not better
+        or focus.kind != "class"
+        or not better.constant.code == focus.code != profile.commonest.code
+    ):
         return []
-    if skill.measure is not leaderboard.measure or skill.constant != focus.code:
-        return []
-    cases, _, _, others = focus.catch(profile)
-    name = Cell(say("front.always", label=focus.labels[0]), color=GREY)
-    catch = Catch(cases, cases, others, others)
-    return [_Line(name, None, catch, cases / profile.total, leaderboard.scaled(skill.dummy), "muted")]
-
-
-@only_for(SingleLabel)
-def _random_dummy(subject: Subject) -> str:
-    """A note on a random dummy classifier that the leader fails to beat, since that has no row."""
-    leaderboard, skill = subject.leaderboard, subject.judgement.unbeaten_dummy
-    if skill is None or leaderboard.measure.uses_scores:
-        return ""
-    if skill.measure is not leaderboard.measure or skill.constant is not None:
-        return ""
-    return say("front.table.random", metric=leaderboard.title, guess=leaderboard.scaled(skill.dummy))
+    name, catch = (
+        Cell(say("front.always", label=focus.labels[0]), color=GREY),
+        focus.of_constant(profile, focus.code),
+    )
+    return [
+        _Line(
+            name,
+            None,
+            catch,
+            catch.cases / profile.total,
+            subject.leaderboard.scaled(better.constant.value),
+            "muted",
+        )
+    ]
 
 
 def _on_shared_cases(subject: Subject) -> str:
@@ -180,7 +178,7 @@ def _on_shared_cases(subject: Subject) -> str:
         "model": leaderboard.leader,
         "rival": pairwise.rival,
         "metric": leaderboard.title,
-        "n": pairwise.test.n,
+        "n": round(leaderboard.evidence.cases_tested(leaderboard.leader, pairwise.test)),
     }
     return say("front.table.shared", value=value, rival_value=rival_value, **words)
 
@@ -219,7 +217,6 @@ def table(subject: Subject) -> Table:
     note = sentences(
         "" if focus.kind == "worst" else say(f"front.table.{focus.kind}", **words),
         _on_shared_cases(subject),
-        _random_dummy(subject),
         say("cutoff.held_out") if any(cutoff.held_out for cutoff in leaderboard.moved.values()) else "",
         left_out(len(subject.order), len(subject.shown(_MOST_MODELS)), "models"),
     )

@@ -37,8 +37,6 @@ def section(subject: Subject) -> Section | None:
         say("lead.not_comparable") if blocked else "",
         say("lead.seeds") if decisive.test.repeat_variances else "",
     )
-    if guess := subject.judgement.unbeaten_dummy:
-        words["metric"] = guess.measure.title
     return Section(
         say("lead.topic"), say(f"lead.heading.{form}", **words), [Paragraph(text), _tests(subject, shown)]
     )
@@ -85,7 +83,8 @@ def _tests(subject: Subject, pairwise_tests: list[PairwiseTest]) -> Table:
     headings += columns("against", "difference", "p")[1:]
     methods = say("list").join(dict.fromkeys(say(method_of(test, subject.tally.design)) for _, test in tests))
     note = sentences(
-        say("lead.methods", methods=methods), left_out(len(subject.order) - 1, len(pairwise_tests), "models")
+        say("lead.methods", methods=methods),
+        left_out(len(subject.leaderboard.rivals), len(pairwise_tests), "models"),
     )
     return Table(
         say("lead.chart", metric=subject.leaderboard.measure.title, **subject.leader.words),

@@ -1,18 +1,16 @@
-"""Every default metric with its interval, and the whole field when it is large."""
+"""Every default metric with its confidence interval."""
 
 from evalframe.decisions.leaderboard import winners
 from evalframe.language import formatted, say
-from evalframe.metrics.measures import for_groups, measure
+from evalframe.metrics.measures import for_groups
 from evalframe.metrics.tables import by_model
 from evalframe.reporting.blocks import Block, Cell, Column, Row, Section, Table
-from evalframe.reporting.scales import Scale
 from evalframe.reporting.sections.accuracy import rewards
-from evalframe.reporting.subject import Subject, cells, columns, left_out, sentences
+from evalframe.reporting.subject import Subject, columns, left_out, sentences
 from evalframe.stats.answers import Estimate
 from evalframe.stats.evidence import evidence_of
 
 _MOST_COLUMNS = 4
-_MOST_RANKED = 15
 _CLINICAL = ("npv", "lr_positive", "lr_negative", "youden")
 _LEFT_OUT = ("majority_accuracy", "macro_recall")
 """One is about the log, not a model; the other all but repeats balanced accuracy."""
@@ -50,7 +48,7 @@ def section(subject: Subject) -> Section:
     headings = [
         *columns("metric"),
         *([Column(say("column.rewards"), "words")] if alone else []),
-        *(Column(formatted(model, "narrow"), color=subject.color(model)) for model in models),
+        *(Column(formatted(model, "name"), color=subject.color(model)) for model in models),
     ]
     moved = bool(subject.leaderboard.moved)
     note = sentences(
@@ -60,6 +58,7 @@ def section(subject: Subject) -> Section:
         say("metrics.seen_classes")
         if len(subject.leader.profile.classes) > 2 and subject.found("few_examples")
         else "",
+        say("metrics.unpicked") if len(subject.leaderboard.rivals) > 1 else "",
         say("metrics.bold") if len(models) > 1 else "",
         say("metrics.chosen" if subject.tally.unpredicted else "as_logged") if moved else "",
         left_out(len(subject.order), len(models), "models"),
@@ -74,8 +73,6 @@ def section(subject: Subject) -> Section:
         for scope, part in rows.items()
         if part
     ]
-    if len(subject.order) > _MOST_COLUMNS:
-        blocks.append(_field(subject))
     own = found[(subject.leader.model,), by.name]
     form = "many" if len(subject.order) > 1 else "one" if own.lower is not None else "bare"
     form = "apart" if subject.judgement.kind == "not_comparable" else form
@@ -83,24 +80,3 @@ def section(subject: Subject) -> Section:
     words |= {"when": say("metrics.when_logged") if moved and not subject.tally.unpredicted else ""}
     heading = say(f"metrics.heading.{form}", model=subject.leader.model, won=won, all=len(measures), **words)
     return Section(say("metrics.topic"), heading, blocks)
-
-
-def _field(subject: Subject) -> Table:
-    leaderboard, models = subject.leaderboard, subject.shown(_MOST_RANKED)
-    by = leaderboard.measure
-    found = leaderboard.evidence.only(models).intervals([by])
-    estimates = {model: found[(model,), by.name] for model in models}
-    scale = Scale.around(value for each in estimates.values() for value in (each.value, *each.bounds))
-    rows, among = [], [each.value for each in estimates.values()]
-    for model, estimate in estimates.items():
-        entry = subject.as_ranked(model)
-        figures = [*cells("v", [estimate.value], among), *cells("%", [entry.profile.accuracy])]
-        rows.append(Row([entry.cell, scale.dots(entry.color, estimate.value, estimate.bounds), *figures]))
-    headings = [
-        *columns("model"),
-        scale.column(),
-        Column(formatted(by.title, "Text")),
-        Column(formatted(measure("accuracy").for_task(subject.task.name).title, "Text")),
-    ]
-    note = sentences(say("chart.lines"), left_out(len(subject.order), len(models), "models"))
-    return Table(say("metrics.field", metric=by.title), headings, rows, note, "field")

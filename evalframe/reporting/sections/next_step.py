@@ -11,13 +11,9 @@ def next_step(subject: Subject, is_alarmed: bool) -> Paragraph:
     judgement = subject.judgement
     if is_alarmed:
         steps = [say("next.alarmed")]
-    elif judgement.kind in ("best", "only_model"):
+    elif judgement.recommends:
         steps = [_use(subject), _weak_slice(subject) or _weak_class(subject)]
-        steps += (
-            [say("next.retrained")]
-            if any(pairwise.unconfirmed for pairwise in judgement.pairwise_tests)
-            else []
-        )
+        steps += [say("next.retrained")] if judgement.kind == "probably_best" else []
     else:
         steps = list(map(say, judgement.advice))
         steps[:1] = [say("next.trade")] if _is_a_trade(subject) else steps[:1]
@@ -31,7 +27,10 @@ def _use(subject: Subject) -> str:
         # Good scores may be cut where they catch nothing.
         better = (each.message for each in subject.found("better_threshold") if each.model == leader)
         return sentences(say("next.scores", model=leader, metric=leaderboard.title), *better)
-    cutoff, kind = judgement.cutoff, judgement.kind
+    cutoff, kind = (
+        judgement.cutoff,
+        "only_model" if judgement.kind == "only_model" or judgement.better_constant else "best",
+    )
     key = f"{kind}.cutoff" if cutoff else "silence" if judgement.leads_by_abstaining else kind
     return sentences(say(f"next.{key}", model=leader, cut=cutoff and cutoff.short), _workload(subject))
 

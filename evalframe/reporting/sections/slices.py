@@ -36,7 +36,9 @@ def section(subject: Subject) -> Section | None:
     tally, leader = subject.tally, subject.leader.model
     if not (tally.settings.by or tally.settings.explore):
         return None
-    weak = sorted(evidence_of(tally).weak_slices(), key=lambda each: subject.order.index(each.model))
+    weak = sorted(
+        subject.leaderboard.logged_evidence.weak_slices(), key=lambda each: subject.order.index(each.model)
+    )
     weakest = weak[0] if weak else None
     names = dict(zip(tally.settings.slice_keys, tally.settings.by, strict=True))
     keys = sorted(names, key=lambda key: not (weakest and names[key] in weaknesses.group_of(weakest)))
@@ -69,7 +71,7 @@ def _findings(subject: Subject, weak: list[WeakSlice]) -> Table:
         fault = say("slices.errors" if label is None else f"slices.{kind}", label=label)
         row = [
             Cell(say(weaknesses.name_of(each)), where),
-            Cell(fault, formatted(each.model, "narrow") if len(subject.order) > 1 else ""),
+            Cell(fault, formatted(each.model, "name") if len(subject.order) > 1 else ""),
             Cell(formatted(each.errors, "n"), say("slices.among", cases=each.cases)),
             *cells("2", [each.expected]),
         ]

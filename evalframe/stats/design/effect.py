@@ -89,7 +89,7 @@ def estimate_design_effect(sums: UnitSums, has_clusters: bool) -> DesignEffect:
         ceiling = _cluster_size(most.sum(axis=1), sums.max_influence_sq)
         found = _of_buckets(by_bucket, most.sum(axis=1), sums.influence_sq, floor, ceiling)
     elif buckets > 1:
-        # Against the same buckets a repeat at a time, copies of one repeat give exactly their number.
+        # With this baseline, identical repeats have a design effect equal to their number.
         found = _of_buckets(by_bucket, most.sum(axis=1), float(np.sum(within**2)), floor, repeats)
     if repeats == 1:
         return found
@@ -124,10 +124,12 @@ def _of_buckets(
     ceiling, leverage = max(ceiling, total / independent), max_influence / max_influence.sum()
     # Bell and McCaffrey (2002): a bucket draws the estimate towards itself, hiding part of its influence.
     estimate = float(np.sum(squares / np.maximum(1 - leverage, 1e-9))) / independent
-    informative = 1 / float(np.sum((squares / total) ** 2))
-    # Where a few buckets hold all the errors, they cannot show how far errors go together.
-    estimate *= max(ceiling / estimate, 1) ** (1 / (1 + informative) ** 2)
-    df = max(min(1 / float(leverage @ leverage) - 1, 3 * informative), 1)
+    effective_buckets = 1 / float(np.sum((squares / total) ** 2))
+    # A few buckets that hold all the errors cannot show their correlation, so shrink towards the ceiling.
+    # The exponent is our own, and rests on the coverage rows of benchmarks/simulations/clusters.py.
+    estimate *= max(ceiling / estimate, 1) ** (1 / (1 + effective_buckets) ** 2)
+    # Satterthwaite's df, from the leverages and from the influences, where 3 is the normal's kurtosis.
+    df = max(min(1 / float(leverage @ leverage) - 1, 3 * effective_buckets), 1)
     return DesignEffect(estimate, df, ceiling)
 
 

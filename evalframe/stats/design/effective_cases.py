@@ -11,17 +11,17 @@ from evalframe.tasks.tally import Tally
 _NEARLY_FULL = 0.95
 
 
-def count_cases(tally: Tally, rows: pl.DataFrame, part: pl.Expr) -> dict[Any, float]:
+def count_cases(tally: Tally, rows: pl.DataFrame, part: pl.Expr, by_cluster: bool = True) -> dict[Any, float]:
     """Count the cases in each `part` of one model's rows.
 
-    Weights leave Kish's effective size. The repeats of an example are one case, and so is a cluster.
+    Weights leave Kish's effective size. An example's repeats are one case, as is a cluster if `by_cluster`.
     """
     design, rows = tally.design, rows.with_columns(part=part)
     # Weights that differ between classes cost no class any of its cases.
     by_class = rows.group_by("part", tally.task.stratum(pl.col("truth")).alias("stratum"))
     table = by_class.agg(cases=design.effective_rows / design.repeats_in(rows))
     table = table.group_by("part").agg(pl.col("cases").sum())
-    if design.cluster:
+    if design.cluster and by_cluster:
         buckets = (
             rows.group_by("part", "bucket").agg(pl.col("n").sum()).group_by("part").agg(most=_clusters())
         )

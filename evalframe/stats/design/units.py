@@ -41,6 +41,13 @@ class SamplingUnits:
         """Sum a value of each case in each unit."""
         return np.bincount(self.unit, values * self.mass, self.count)
 
+    def covariance(self, first: Array, second: Array) -> float:
+        """The covariance of two statistics with these influences, from the buckets' totals, if any."""
+        if self._shape[0] == 1:
+            return float((first * second) @ self.mass_sq)
+        one, other = (self.totals(each).reshape(self._shape).sum(axis=1) for each in (first, second))
+        return float(one @ other)
+
     def design_effect(
         self, influence: Array, influence_sq: float, most: Array, most_sq: float
     ) -> DesignEffect:
@@ -72,6 +79,13 @@ class Influence(NamedTuple):
     def variance(self) -> float:
         """The statistic's variance if the rows are independent."""
         return float(self.values**2 @ self.units.mass_sq)
+
+    @property
+    def effective_cases(self) -> float:
+        """How many rows carry the variance: Kish's effective size of their shares in it."""
+        shares = self.values**2 * self.units.mass_sq
+        squares = float(np.sum(shares**2 / np.maximum(self.units.rows["n"].to_numpy(), 1)))
+        return self.variance**2 / squares if squares else 0
 
     def design_effect(self) -> DesignEffect:
         units, most_sq = self.units, float(self.max**2 @ self.units.mass_sq)

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from evalframe.stats.methods.normal import two_sided, z_of
+from evalframe.stats.methods.normal import t_of, two_sided, z_of
+
+_SHORT_TAIL = 30
 
 
 def upper_tail(hits: Any, misses: Any, chance: Any) -> Any:
@@ -21,6 +23,20 @@ def wilson(share: Any, trials: Any, level: float) -> tuple[Any, Any]:
     centre, half_width = share + shrinkage / 2, np.sqrt(shrinkage * share * (1 - share) + shrinkage**2 / 4)
     lower, upper = (centre - half_width) / (1 + shrinkage), (centre + half_width) / (1 + shrinkage)
     return np.clip(lower, 0, share), np.clip(upper, share, 1)
+
+
+def korn_graubard(
+    share: float, variance: float, df: float, most: float, level: float
+) -> tuple[float, float, float]:
+    """Wilson's interval on the trials that a share's variance implies (Korn and Graubard, 1998).
+
+    Those are reduced by (z / t)² and limited to `most`. Returns the bounds and the trials.
+    """
+    trials = most
+    if variance > 1e-30 and 0 < share < 1:
+        trials = min(share * (1 - share) / variance * (z_of(level) / t_of(level, df)) ** 2, most)
+    lower, upper = wilson(min(share, 1.0), trials, level)
+    return float(lower), float(upper), trials
 
 
 def clopper_pearson(hits: Any, trials: Any, level: float) -> tuple[Any, Any]:
@@ -49,3 +65,25 @@ def fisher(hits: Sequence[float], trials: Sequence[float]) -> float:
         spread = math.sqrt(share * (1 - share) * (1 / trials[0] + 1 / trials[1]))
         return two_sided((hits[0] / trials[0] - hits[1] / trials[1]) / spread if spread else 0.0)
     return float(stats.fisher_exact(table).pvalue)
+
+
+def fisher_greater(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    """The one-sided mid-p value of Fisher's test that a flag goes with the truth, for arrays of counts.
+
+    A short hypergeometric tail is summed. A long one is that of a binomial on the smallest margin, with the
+    finite population correction.
+    """
+    total, margins = tp + fp + fn + tn, np.array([tp + fn, tp + fp, tn + fp, tn + fn])
+    smallest, trials = margins.argmin(axis=0), margins.min(axis=0)
+    with np.errstate(all="ignore"):
+        chance, scale = np.choose(smallest ^ 1, margins) / total, total / (total - trials)
+        hits = np.where(smallest < 2, tp, tn) * scale
+        binomial = sum(upper_tail(hits + step, trials * scale - hits - step, chance) for step in (0, 1)) / 2
+
+        logs = special.gammaln(np.array([*margins, total, tp, fp, fn, tn]) + 1)
+        step = np.arange(_SHORT_TAIL)[:, None]
+        ratios = (fp - step).clip(0) * (fn - step).clip(0) / (tp + step + 1) / (tn + step + 1)
+        summed = np.exp(logs[:4].sum(axis=0) - logs[4:].sum(axis=0)) * (
+            0.5 + ratios.cumprod(axis=0).sum(axis=0)
+        )
+    return np.where(tp * tn > fp * fn, np.where(np.minimum(fp, fn) < _SHORT_TAIL, summed, binomial), 1)

@@ -2,7 +2,7 @@
 
 The percentile bootstrap (Efron, 1979) cannot draw an error that it has not seen, and covers 60% of the time
 with ten rare cases. A Dirichlet posterior (Rubin, 1981) with a light prior can, but drifts with many classes.
-The interval is the union of both, and of the bootstrap with its bias reflected.
+The interval is the union of both, and of the bias-corrected bootstrap.
 """
 
 import math
@@ -15,15 +15,10 @@ from scipy.special import ndtr, ndtri
 from evalframe.counts.fast.codes import Array
 from evalframe.metrics.draws import observed, values_of
 from evalframe.metrics.measures import Measure
+from evalframe.stats import unseen
 from evalframe.stats.design.effect import DesignEffect
-from evalframe.stats.methods.resampling import chunks_of_draws, thinning
+from evalframe.stats.methods.resampling import chunks_of_draws, divisors_and_stretches
 from evalframe.tasks.sample import Sample
-
-_RARE_CASES = 2.5
-
-
-_UNSEEN_BIAS = 6
-"""Fitted to simulated long tails of 50 to 1,000 classes, so that macro averages keep their coverage."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +29,7 @@ class Draws:
     bootstrap: Array
     posterior: Array
     bias_multiple: Array
-    """The estimate's own bias may be this many times the bias that resampling shows. -1 reflects none."""
+    """The estimate's own bias may be this many times the bias that resampling shows. -1 corrects none."""
 
     def minus(self, other: "Draws") -> "Draws":
         """The draws of the difference from an independent sample."""
@@ -53,10 +48,10 @@ class Draws:
         bootstrap, posterior = (
             draws[~np.isnan(draws[:, column]), column] for draws in (self.bootstrap, self.posterior)
         )
-        # Resampling repeats the estimate's own bias, so the truth may lie as far on the other side.
+        # The draws are biased from the estimate as it is from the truth, so both biases are taken off.
         bias = bootstrap.mean() - self.estimate[column] if len(bootstrap) else 0
-        unbiased = bootstrap - (1 + self.bias_multiple[column]) * bias
-        return [draws for draws in (bootstrap, unbiased, posterior) if len(draws)]
+        bias_corrected = bootstrap - (1 + self.bias_multiple[column]) * bias
+        return [draws for draws in (bootstrap, bias_corrected, posterior) if len(draws)]
 
     def interval(self, column: int, level: float) -> tuple[float, float]:
         """The union of the percentile intervals of the three schemes."""
@@ -64,6 +59,7 @@ class Draws:
         bounds = [np.full(2, self.estimate[column])]
         for draws in self._schemes(column):
             bounds.append(np.quantile(draws, tails))
+            # Too few draws in a tail make its quantile noisy, so normal bounds join the union.
             if len(draws) * tails[0] < 20:
                 bounds.append(draws.mean() + ndtri(tails) * draws.std())
         return float(np.min(bounds)), float(np.max(bounds))
@@ -76,6 +72,7 @@ class Draws:
         for draws in self._schemes(column):
             crossing = int(np.count_nonzero(draws * sign <= 1e-12))
             tail = (crossing + 1) / (len(draws) + 1)
+            # A count of under five draws is too coarse, and the normal tail refines it.
             if crossing < 5 and draws.std() > 0:
                 normal = float(ndtr(-sign * draws.mean() / draws.std()))
                 tail = max(crossing / len(draws), min(tail, normal))
@@ -95,31 +92,39 @@ def resample(
 
     There is a column and a design effect for each measure or, with `each_class`, for each class and measure.
     """
-    divisors, stretches = thinning(design_effects, level)
+    divisors, stretches = divisors_and_stretches(design_effects, level)
     parts, columns = [], []
-    for divisor in np.unique(divisors):
-        wanted = (divisors == divisor).reshape(-1, len(measures))
+    # Only measures that are drawn alike share draws, so that none depends on which others were asked for.
+    kinds = np.resize([_kind_of_draw(sample, each) for each in measures], len(divisors))
+    for divisor, kind in np.unique([divisors, kinds], axis=1).T:
+        wanted = ((divisors == divisor) & (kinds == kind)).reshape(-1, len(measures))
         needed = wanted.any(axis=0)
         own = [each for each, is_needed in zip(measures, needed, strict=True) if is_needed]
-        drawn = _resample(sample.thinned(divisor), own, np.random.default_rng(seed), each_class)
+        drawn = _resample(sample.at_effective_size(divisor), own, np.random.default_rng(seed), each_class)
         parts.append([values[..., wanted[:, needed].ravel()] for values in drawn])
         columns.append(np.flatnonzero(wanted))
     order = np.argsort(np.concatenate(columns))
     estimate, *schemes = (np.concatenate(values, axis=-1)[..., order] for values in zip(*parts, strict=True))
     bootstrap, posterior = (draws + (draws - estimate) * (stretches - 1) for draws in schemes)
-    # What divides by a few false alarms has a long tail, which pulls the mean of its draws and is no bias.
+    # A ratio with a few false positives below the line is skewed, so the mean of its draws shows no bias.
     is_skewed = [
         each.metric.range == (0, math.inf) or (sample.has_fixed_mix and each.is_of_one_class)
         for each in measures
     ]
-    multiple = 1 if each_class else _bias_multiple(sample, divisors.max())
-    return Draws(estimate, bootstrap, posterior, np.resize(np.where(is_skewed, -1, multiple), len(estimate)))
+    multiples = 1 if each_class else [_bias_multiple(sample, each) for each in divisors]
+    return Draws(estimate, bootstrap, posterior, np.resize(np.where(is_skewed, -1, multiples), len(estimate)))
+
+
+def _kind_of_draw(sample: Sample, measure: Measure) -> int:
+    """A number that two measures share if `_resample` gives them the same prior and the same totals."""
+    has_own_prior = measure.is_of_one_class and not (len(sample.codes) == 2 and sample.support.all())
+    return has_own_prior + 2 * measure.metric.is_total
 
 
 def _bias_multiple(sample: Sample, effect: float) -> float:
-    """A class of a case or two is about as biased as it can be, so resampling shows little of its bias."""
+    """The estimate's bias over the bootstrap's, which underestimates it in classes of a case or two."""
     cases = sample.by_class(sample.size) / effect
-    return 1 + _UNSEEN_BIAS * float(np.mean(cases < _RARE_CASES))
+    return 1 + unseen.TINY_CLASS_BIAS * float(np.mean(cases < unseen.TINY_CLASS))
 
 
 def _resample(
@@ -144,8 +149,8 @@ def _resample(
     for draws in chunks_of_draws(sample):
         resampled = rng.multinomial(cases, size / size.sum(), draws)[:, place]
         bootstrap.append(evaluate(resampled * sample.unit, (0.0, 0.0)))
-        believed = rng.standard_gamma(size, (draws, len(size)))[:, place]
-        posterior.append(evaluate(believed * sample.unit, _prior(sample, draws, rng, is_of_one_class)))
+        weights = rng.standard_gamma(size, (draws, len(size)))[:, place]
+        posterior.append(evaluate(weights * sample.unit, _prior(sample, draws, rng, is_of_one_class)))
     estimate = combined(lambda model: observed(sample, measures, model, each_class))
     return estimate, np.concatenate(bootstrap), np.concatenate(posterior)
 
@@ -180,19 +185,22 @@ def _prior(
     usual = sample.mass @ sample.unit / (sample.mass.sum() or 1) if is_of_one_class else 0.0
     unit = np.divide(weight, support, out=np.full(classes, usual), where=support > 0)
     one, other = (
-        rng.standard_gamma(1 / (2 if is_of_one_class else classes), (2, draws, classes))[..., place]
+        rng.standard_gamma(unseen.PRIOR_CASES / (2 if is_of_one_class else classes), (2, draws, classes))[
+            ..., place
+        ]
         * unit
         * (classes > 1)
     )
     errors = sample.mass * np.any([answer != sample.truth for answer in sample.answers], axis=0)
     heavy = np.maximum(unit, errors @ sample.unit / (errors.sum() or 1)) * (support > 0) * (classes > 1)
-    unseen = (
-        rng.standard_gamma(sample.unevenness / 3, (2, draws, classes))[..., place] * heavy
-        if sample.unevenness
+    heavy_errors = (
+        rng.standard_gamma(sample.weighting_loss * unseen.HEAVY_ERRORS, (2, draws, classes))[..., place]
+        * heavy
+        if sample.weighting_loss
         else (0, 0)
     )
     # An error goes to one other class, chosen anew in each draw, which keeps the prior sparse.
     source = sample.order.classes[(place + rng.integers(1, max(classes, 2), (draws, 1))) % classes]
-    return sample.pseudo_counts(one, other + unseen[0], source), sample.pseudo_counts(
-        other, one + unseen[1], source
+    return sample.pseudo_counts(one, other + heavy_errors[0], source), sample.pseudo_counts(
+        other, one + heavy_errors[1], source
     )

@@ -34,6 +34,8 @@ def gradient(sample: Sample, measure: Measure, model: int) -> Array:
     sizes[is_empty] = sizes.max() or 1
     pool = np.arange(len(sizes))
     if len(sizes) > _MOST_CLASSES:
+        # Classes within a quarter of a log unit in size share a slope. Their steps are at most 0, which
+        # leaves 1 for the positive class and 2 for the empty ones.
         steps = np.where(is_empty, 2, np.round(np.log(sizes / sizes.max()) * 4).clip(-60))
         pool = np.unique(np.where(sample.codes == sample.positive, 1, steps), return_inverse=True)[1]
     members = (pool == np.arange(pool.max() + 1)[:, None]) * sizes * _NUDGE

@@ -13,7 +13,7 @@ from evalframe.metrics.draws import observed, values_of
 from evalframe.metrics.measures import Measure
 from evalframe.stats.design.effect import DesignEffect
 from evalframe.stats.methods.influence import cell_influences
-from evalframe.stats.methods.resampling import DRAWS, chunks_of_draws, thinning
+from evalframe.stats.methods.resampling import DRAWS, chunks_of_draws, divisors_and_stretches
 from evalframe.tasks.sample import Sample
 
 
@@ -25,14 +25,14 @@ def permutation_test(
     seed: int,
 ) -> Array:
     """The two-sided p-value of the gap between a joint sample's two models, for each measure."""
-    divisors, stretches = thinning(design_effects, level)
+    divisors, stretches = divisors_and_stretches(design_effects, level)
     p_values = np.ones(len(measures))
     for divisor in np.unique(divisors):
-        at, thinned = np.flatnonzero(divisors == divisor), sample.thinned(divisor)
+        at, effective = np.flatnonzero(divisors == divisor), sample.at_effective_size(divisor)
         own = [measures[each] for each in at.tolist()]
         if divisor > 1:
-            stretches[at] *= [_lost_to_rounding(thinned, each) for each in own]
-        p_values[at] = _permutation_test(thinned, own, stretches[at], np.random.default_rng(seed))
+            stretches[at] *= [_lost_to_rounding(effective, each) for each in own]
+        p_values[at] = _permutation_test(effective, own, stretches[at], np.random.default_rng(seed))
     return p_values
 
 
@@ -42,8 +42,8 @@ def _whole_cases(size: Array) -> Array:
 
 
 def _lost_to_rounding(sample: Sample, measure: Measure) -> float:
-    """The stretch that makes up for thinned cells of under one case, which vary more than swapping them whole
-    shows.
+    """The stretch that makes up for cells of under one effective case, which vary more than swapping them
+    whole    shows.
     """
     differ = (sample.answers[0] != sample.answers[1]) & (sample.size > 0)
     squares = (cell_influences(sample, measure, sample.truth, sample.answers)[0] * sample.mass)[differ] ** 2

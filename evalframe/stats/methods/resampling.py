@@ -1,6 +1,4 @@
-"""What the bootstrap and the permutation test share: the number of draws, and thinning by the
-design effect.
-"""
+"""What the bootstrap and the permutation test share: the number of draws, and the effective sample size."""
 
 from collections.abc import Iterator, Sequence
 
@@ -13,7 +11,7 @@ from evalframe.tasks.sample import Sample
 DRAWS = 2000
 _FEWEST_DRAWS = 200
 _WORK = 2_000_000
-"""The most cells times draws. Past it there are fewer draws, and their tails are taken as normal."""
+"""The most cells times draws. Past it there are fewer draws, down to `_FEWEST_DRAWS`."""
 _CHUNK = 1_000_000
 
 
@@ -25,7 +23,7 @@ def chunks_of_draws(sample: Sample, most: int = DRAWS) -> Iterator[int]:
         yield min(step, draws - start)
 
 
-def thinning(design_effects: Sequence[DesignEffect], level: float) -> tuple[Array, Array]:
+def divisors_and_stretches(design_effects: Sequence[DesignEffect], level: float) -> tuple[Array, Array]:
     """For each design effect, what to divide the sample size by, and how far to stretch the draws for the
     rest.
 

@@ -2,22 +2,20 @@
 
 import math
 
+import numpy as np
 from scipy import special
 
 from evalframe.counts.fast.codes import Array
 from evalframe.metrics.ranking import Ranking
 from evalframe.metrics.ranking_formulas import average_precision
+from evalframe.stats import unseen
 from evalframe.stats.answers import Estimate, Method
-from evalframe.stats.methods.binomial import wilson
-from evalframe.stats.statistics.linearized import UNSEEN_CASES
+from evalframe.stats.methods.binomial import korn_graubard
 from evalframe.stats.statistics.one_vs_rest import ClassError, OneVsRest, unbiased
-
-_HEAVIER = 2
-"""Negatives count as heavy when one weighs more than this many positives, as after downsampling them."""
 
 
 class AveragePrecision(OneVsRest):
-    """Wilson's interval, on the positives or on as many fewer trials as the variance implies."""
+    """A score interval on the variance of its influence function."""
 
     paired_method = Method.PAIRED_INFLUENCE
 
@@ -25,21 +23,25 @@ class AveragePrecision(OneVsRest):
         return unbiased(average_precision_influence(ranking, scores, positive), ranking, positive)
 
     def _bounds(self, error: ClassError, ranking: Ranking, level: float) -> Estimate:
-        value, trials = error.value, error.positives
-        if error.variance > 1e-30 and 0 < value < 1:
-            trials = min(trials, value * (1 - value) / error.variance)
-        lower, upper = wilson(min(value, 1.0), trials, level)
+        value, most = error.value, unseen.most_trials(unseen.AVERAGE_PRECISION_TRIALS, error.positives)
+        lower, upper, _ = korn_graubard(value, error.variance, max(error.positives - 1, 1), most, level)
         drop = self._unseen_drop(ranking, level)
         lower = value - math.hypot(value - lower, drop)
         return Estimate(value, lower, float(upper), Method.EFFECTIVE_POSITIVES, heavy_weights=drop > 0)
 
+    def _bias(self, ranking: Ranking) -> float:
+        """Each positive counts itself in its own precision. This is what leaving it out would take off."""
+        positives, flagged = ranking.positives, ranking.tp + ranking.fp
+        others = np.maximum(flagged - positives.unit, positives.unit)
+        return positives.sum(positives.unit * ranking.fp / flagged / others) / positives.total
+
     def _unseen_drop(self, ranking: Ranking, level: float) -> float:
         """What heavy negatives would cost at the top of the ranking, where a thin sample may show none."""
         positives, negatives = ranking.positives, ranking.negatives
-        extra = negatives.unit - _HEAVIER * positives.unit
+        extra = negatives.unit - unseen.HEAVY * positives.unit
         if extra <= 0 or not negatives.total:
             return 0
-        weight = extra * float(special.gammaincinv(UNSEEN_CASES, (1 + level) / 2))
+        weight = extra * float(special.gammaincinv(unseen.HEAVY_NEGATIVES, (1 + level) / 2))
         tp, fp = ranking.tp, ranking.fp
         return positives.sum(tp / (tp + fp) - tp / (tp + fp + weight)) / positives.total
 

@@ -13,7 +13,7 @@ from evalframe.counts.raw import answer_column
 from evalframe.metrics.draws import observed, values_of
 from evalframe.metrics.measures import Measure
 from evalframe.metrics.ranking import Group
-from evalframe.stats.answers import TOLERANCE, Difference, Estimate, Method, Skill
+from evalframe.stats.answers import TOLERANCE, Constant, Difference, Estimate, Method
 from evalframe.stats.design.effect import INDEPENDENT, DesignEffect
 from evalframe.stats.design.units import Influence, design_effect_of
 from evalframe.stats.groups import Groups, ModelCases
@@ -107,7 +107,7 @@ class LabelStatistic(Statistic):
                     Method.MCNEMAR,
                     mcnemar(sizes[first & ~second].sum(), sizes[second & ~first].sum()),
                 )
-            if sample.unevenness:
+            if sample.weighting_loss:
                 # No permutation can show a heavy case that the sample lacks.
                 p_value = max(p_value, draws.p_value(at))
             if bounds[0] == bounds[1] and len(sample.codes) < 2:
@@ -135,36 +135,49 @@ class LabelStatistic(Statistic):
         return resample(self._sample, [self.measure], [self._design_effect()], level, [seed, int(is_higher)])
 
     def dummy_value(self) -> float | None:
-        (value,) = self._of_dummies(self._sample.dummy_classifiers()[0])
-        return None if np.isnan(value) or not self._sample.mass.any() else float(value)
+        commonest = next(iter(self._sample.constants()))
+        return self._of_constants().get(commonest)
 
-    def against_dummy(self, level: float) -> Skill:
-        """Bootstrap the lead over the dummy classifier that does best on these cases."""
-        sample, by, dummies = self._sample, self.measure, self._sample.dummy_classifiers()
-        values = self._of_dummies(dummies)
-        best = int(np.argmax(np.nan_to_num(by.sign * values, nan=-np.inf).round(12)))
-        lead = replace(sample, dummy=dummies[best])
+    def best_constant(self) -> Constant | None:
+        constants = (Constant(*each) for each in self._of_constants().items())
+        return max(constants, key=lambda each: round(self.measure.sign * each.value, 12), default=None)
+
+    @memoized
+    def _of_constants(self) -> dict[int | None, float]:
+        sample, constants = self._sample, self._sample.constants()
+        counts = sample.dummy_counts(sample.counts(), np.array(list(constants.values())))
+        values = values_of(sample, [self.measure], counts)[:, 0].tolist()
+        return {
+            code: value
+            for code, value in zip(constants, values, strict=True)
+            if sample.mass.any() and not math.isnan(value)
+        }
+
+    def beats_dummy(self, level: float) -> bool:
+        """Bootstrap the lead over the commonest constant answer, two-sided."""
+        by, lead = self.measure, replace(self._sample, dummy=next(iter(self._sample.constants().values())))
+        if not (lead.mass.any() and by.sign * observed(lead, [by])[0] > TOLERANCE):
+            return False
         effect = self.cases.predictions.design_effect(by, lead)
-        draws = resample(lead, [by], [effect], level, seed=0)
-        is_shown = (
-            by.sign * draws.estimate[0] > TOLERANCE
-            and effect.corrected_p(draws.p_value(0), level) < 1 - level
-        )
-        value, constant = float(observed(sample, [by])[0]), sample.constant_of(dummies[best])
-        return Skill(by, value, float(values[best]), constant, bool(is_shown))
+        return effect.corrected_p(resample(lead, [by], [effect], level, seed=0).p_value(0), level) < 1 - level
 
-    def _of_dummies(self, chances: Array) -> Array:
-        sample = self._sample
-        return values_of(sample, [self.measure], sample.dummy_counts(sample.counts(), chances))[:, 0]
+    def influence_on(self, joint: pl.DataFrame) -> Array | None:
+        if not self.cases.has_predictions:
+            return None
+        return (
+            Predictions(self.cases.tally, joint, [answer_column(self.cases.model)])
+            .influence(self.measure)
+            .values
+        )
 
     def gain_from_shift(self, factors: Array, others: Array) -> float:
         sample = self._sample
         return -self._lead_over(sample.shifted_counts(factors[sample.codes], others[sample.codes]))
 
-    def price_of_misses(self, skipped: Array) -> float:
+    def bias_from_dropped_rows(self, skipped: Array) -> float:
         sample = self._sample
         counts, share = sample.counts(), skipped[sample.codes].clip(0, 1 - 1e-9)
-        # A miss also adds to the first of the sums: a step from the truth, or a case that is not exact.
+        # A miss adds to row 2, the false negatives, and to any row 3: distances, or inexact sets of tags.
         counts[0, 2:4] += sample.support * share / (1 - share)
         return self._lead_over(counts)
 

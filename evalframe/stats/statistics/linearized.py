@@ -13,16 +13,14 @@ from evalframe.counts.design import Design
 from evalframe.counts.fast.codes import Array
 from evalframe.counts.raw import MASSES, among, score_column
 from evalframe.metrics.ranking import Ranking, Side
-from evalframe.stats.answers import Difference, Method
+from evalframe.stats import unseen
+from evalframe.stats.answers import LEVEL, Difference, Method
 from evalframe.stats.design.units import Influence, SamplingUnits, design_effect_of
 from evalframe.stats.methods.normal import t_of, t_test
 from evalframe.stats.statistics.scores import ScoreStatistic
 from evalframe.stats.statistics.statistic import PairedTest
 from evalframe.tasks.tally import Tally
 from evalframe.utils.cache import memoized
-
-UNSEEN_CASES = 0.5
-"""Jeffreys' pseudo-count, for a kind of case that the sample does not hold."""
 
 
 @dataclass(frozen=True)
@@ -117,10 +115,12 @@ class Linearized(ScoreStatistic):
 
         lower, upper, p_value = t_test(difference, (down, up), df, level)
         if not first.unseen_variance:
-            # Models that agree on every case seen may still differ on the next few.
-            unseen = UNSEEN_CASES * -math.log(1 - level) * effect / max(first.cases, 1)
-            unseen *= self._unseen_step(first.value, second.value)
-            lower, upper = min(lower, difference - unseen), max(upper, difference + unseen)
+            # The rule of three (Hanley and Lippman-Hand, 1983) fades as more cases carry the difference.
+            weight = min(unseen.FEW_DISAGREEMENTS * effect / max(gap.effective_cases, 1), 1) ** 2
+            allowance = weight * -math.log(1 - level) * effect / max(first.cases, 1)
+            allowance *= self._unseen_step(first.value, second.value)
+            lower = difference - math.hypot(difference - lower, allowance)
+            upper = difference + math.hypot(upper - difference, allowance)
         test = Difference(
             difference,
             lower,
@@ -132,6 +132,10 @@ class Linearized(ScoreStatistic):
             heavy_weights=first.unseen_drop > 0,
         )
         return PairedTest(test, design_effect)
+
+    def influence_on(self, joint: pl.DataFrame) -> Array | None:
+        found = self._on(joint, LEVEL) if score_column(self.cases.model, 0) in joint.columns else None
+        return found.influence if found else None
 
     def _on(self, joint: pl.DataFrame, level: float) -> Linearization | None:
         whole = self.cases.tally.joint

@@ -1,7 +1,6 @@
 """Log loss and the Brier score, which are means over cases: Student's t on the scale of logarithms."""
 
 import math
-from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
@@ -40,17 +39,13 @@ class MeanLoss(OneVsRest):
     def _interval(self, value: float, level: float) -> Estimate:
         if not self._spans_classes:
             return super()._interval(value, level)
-        half_width, design_effect = self._half_width_of(self._of_cases(), level)
-        return _log_interval(value, half_width, design_effect)
-
-    def _is_clear_of(self, dummy: float, level: float) -> bool:
-        """A paired t-test of each case's loss, against that of scoring every class with its prevalence."""
-        if not (self._spans_classes or self.cases.tally.settings.score == "single"):
-            return True
-        priors = {
-            code: each.per_case(each.positives.total) or 0.0 for code, each in self.cases.rankings.items()
-        }
-        return dummy - (self.value or 0) > self._half_width_of(self._of_cases(priors), level)[0]
+        influence, sizes = self._of_cases(), [each.positives.size for each in self.cases.rankings.values()]
+        design_effect = influence.design_effect()
+        # The degrees of freedom are the cases outside the commonest class, which carry the loss.
+        effect, cases = design_effect.at(level), sum(sizes) - max(sizes)
+        return _log_interval(
+            value, self._half_width(effect * influence.variance, cases / effect, level), design_effect
+        )
 
     def _linearize(self, examples: JointScores, level: float) -> Linearization | None:
         if not self._spans_classes:
@@ -69,37 +64,18 @@ class MeanLoss(OneVsRest):
     def _half_width(self, variance: float, cases: float, level: float) -> float:
         return t_of(level, self._df(cases)) * math.sqrt(variance)
 
-    def _half_width_of(self, influence: Influence, level: float) -> tuple[float, DesignEffect]:
-        """The degrees of freedom are the cases outside the commonest class, which carry the loss."""
-        rankings, design_effect = list(self.cases.rankings.values()), influence.design_effect()
-        sizes, effect = [side.size for side, _ in rankings[0].sides], design_effect.at(level)
-        cases = (
-            min(sizes) if len(rankings) == 1 else sum(sizes) - max(each.positives.size for each in rankings)
-        )
-        return self._half_width(effect * influence.variance, cases / effect, level), design_effect
-
-    def _of_cases(self, rival: Mapping[int, float] | None = None) -> Influence:
-        """The influence of each case on the loss, or on its gap to always giving the `rival` scores.
+    def _of_cases(self) -> Influence:
+        """The influence of each case on the loss of a distribution over the classes.
 
         The counts keep each class's scores apart. So only the true class's score is used, and the rest of
         the probability is taken to lie on one other class, which is the worst case.
         """
         cases, loss_of_classes = self.cases, self.metric.loss_of_classes
         assert loss_of_classes
-        if len(codes := list(cases.rankings)) == 1:
-            rows = cases.score_rows(codes[0])
-        else:
-            rows = pl.concat(cases.score_rows(code).filter(truth=code) for code in codes)
-        is_true, units = (rows["truth"] == rows["scored"]).to_numpy(), SamplingUnits(cases.design, rows)
-
-        def losses(scores: pl.Series) -> Array:
-            chance = np.where(is_true, scores.to_numpy(), 1 - scores.to_numpy())
-            spread = np.column_stack([chance, 1 - chance, 0 * chance][: max(len(codes), 2)])
-            return loss_of_classes(spread, np.arange(spread.shape[1]) == 0)
-
-        loss = losses(rows["score"])
-        if rival is not None:
-            loss = loss - losses(rows["scored"].replace_strict(rival, return_dtype=pl.Float64))
+        rows = pl.concat(cases.score_rows(code).filter(truth=code) for code in cases.rankings)
+        units, chance = SamplingUnits(cases.design, rows), rows["score"].to_numpy()
+        spread = np.column_stack([chance, 1 - chance, 0 * chance][: max(len(cases.rankings), 2)])
+        loss = loss_of_classes(spread, np.arange(spread.shape[1]) == 0)
         most = np.full(rows.height, 1 / units.mass.sum())
         return Influence(units, (loss - loss @ units.mass / units.mass.sum()) * most, most)
 

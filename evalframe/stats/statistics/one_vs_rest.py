@@ -11,10 +11,14 @@ import polars as pl
 from evalframe.counts.fast.codes import Array
 from evalframe.metrics.ranking import Ranking
 from evalframe.metrics.scores import class_shares
+from evalframe.stats import unseen
 from evalframe.stats.answers import Estimate, Method
 from evalframe.stats.design.effect import RepeatVariance
 from evalframe.stats.design.units import Influence, SamplingUnits, design_effect_of
-from evalframe.stats.statistics.linearized import UNSEEN_CASES, JointScores, Linearization, Linearized
+from evalframe.stats.statistics.linearized import JointScores, Linearization, Linearized
+
+_UNBIASED_CASES = 30
+"""With fewer cases in a class, its interval is too skewed to be added to others in squares."""
 
 
 class ClassError(NamedTuple):
@@ -42,10 +46,15 @@ class OneVsRest(Linearized):
         """`Linearization.unseen_drop` for one class."""
         return 0
 
+    def _bias(self, ranking: Ranking) -> float:
+        """How far one class's estimate runs high. Unlike noise, that does not average out over classes."""
+        return 0
+
     def _unseen_variance(self, shares: list[float], sizes: list[float]) -> float:
         """`Linearization.unseen_variance` for an average with these shares of classes of these sizes."""
         return sum(
-            (UNSEEN_CASES * share / max(size, 1)) ** 2 for share, size in zip(shares, sizes, strict=True)
+            (unseen.TINY_CLASS_CASES * share / max(size, 1)) ** 2
+            for share, size in zip(shares, sizes, strict=True)
         )
 
     @property
@@ -90,12 +99,14 @@ class OneVsRest(Linearized):
         parts = [(share, self.class_estimate(code, level)) for code, share in self._shares.items()]
         if not self.measure.average:
             return parts[0][1]
-        # The counts do not say how the classes' errors correlate, so assume that they do so perfectly.
+        # The average of the bounds holds however the classes' errors correlate, and whatever their bias.
         lower, upper = (sum(share * (part.bounds[end] or 0) for share, part in parts) for end in (0, 1))
-        if self.cases.tally.task.one_vs_rest:
-            down, up = self._half_widths_of_labels(parts, level)
-            lower, upper = max(value - down, lower), min(value + up, upper)
         effect = max((part.design_effect for _, part in parts), key=lambda each: each.at(level))
+        scarcest = min(self.cases.rankings[code].positives.size for code in self._shares) / effect.at(level)
+        if self.cases.tally.task.one_vs_rest or scarcest >= _UNBIASED_CASES:
+            down, up = self._joint_half_widths(parts, level)
+            down += sum(share * self._bias(self.cases.rankings[code]) for code, share in self._shares.items())
+            lower, upper = max(value - down, lower), min(value + up, upper)
         spread = sum(
             share * math.sqrt(each.variance) for share, part in parts for each in part.repeat_variances
         )
@@ -105,29 +116,23 @@ class OneVsRest(Linearized):
         is_heavy = any(part.heavy_weights for _, part in parts)
         return Estimate(value, min(lower, value), max(upper, value), Method.CLASS_AVERAGE, effect, is_heavy)
 
-    def _half_widths_of_labels(
-        self, parts: list[tuple[float, Estimate]], level: float
-    ) -> tuple[float, float]:
-        """Labels err together only within a case or a cluster, which bounds how far their errors add up.
+    def _joint_half_widths(self, parts: list[tuple[float, Estimate]], level: float) -> tuple[float, float]:
+        """Classes err together only within a case or a cluster, which bounds how far their errors add up.
 
-        The labels' half-widths are added as if independent, and inflated by that bound.
+        The classes' half-widths are added as if independent, and inflated by that bound.
         """
-        design, each_label = self.cases.design, self.influences()
-        rows = pl.concat(each.units.rows.drop("score") for each in each_label)
-        values, most = (np.concatenate([each[at] for each in each_label]) for at in (1, 2))
+        design, each_class = self.cases.design, self.influences()
+        rows = pl.concat(each.units.rows.drop("score") for each in each_class)
+        values, most = (np.concatenate([each[at] for each in each_class]) for at in (1, 2))
         stacked = Influence(SamplingUnits(design, rows), values, most)
         if design.cluster:
             together = stacked.design_effect().at(level) * stacked.variance
             alone = sum(
                 part.design_effect.at(level) * each.variance
-                for (_, part), each in zip(parts, each_label, strict=True)
+                for (_, part), each in zip(parts, each_class, strict=True)
             )
         else:
-            # Cauchy and Schwarz's bound, among the cases that have one set of labels.
-            squares = rows.select("set", "scored", square=values**2 * stacked.units.mass_sq)
-            norms = squares.group_by("set", "scored").agg(pl.col("square").sum().sqrt())
-            together = float((norms.group_by("set").agg(pl.col("square").sum())["square"] ** 2).sum())
-            alone = stacked.variance
+            together, alone = _most_variance(stacked), stacked.variance
         factor = math.sqrt(max(together / alone, 1)) if alone else math.inf
         down, up = (
             math.hypot(*(share * ((part.bounds[end] or 0) - (part.value or 0)) for share, part in parts))
@@ -147,8 +152,26 @@ class OneVsRest(Linearized):
             total += share * self._on_rows(rankings[code], examples.scores[code], examples.is_true[code])
         drop = sum(share * self._unseen_drop(rankings[code], level) for code, share in shares.items())
         sizes = [rankings[code].positives.size for code in shares]
-        unseen = self._unseen_variance(list(shares.values()), sizes) if self.measure.average else 0
-        return Linearization(value, total[0], total[1], min(sizes), drop, unseen)
+        variance = self._unseen_variance(list(shares.values()), sizes) if self.measure.average else 0
+        return Linearization(value, total[0], total[1], min(sizes), drop, variance)
+
+
+def _most_variance(stacked: Influence) -> float:
+    """Bound the variance of the sum of each case's influences, one for each scored class.
+
+    The counts do not say which scores are of one case, but they do say which confusion cell each is in. So
+    the cells' means add up exactly, and Cauchy and Schwarz's inequality bounds what varies within a cell.
+    """
+    rows, value, weight = stacked.units.rows, pl.col("value"), pl.col("weight")
+    cell = ["set"] if "set" in rows else ["truth", "prediction"]
+    table = rows.select(*cell, "scored", value=stacked.values, weight=stacked.units.mass_sq)
+    mean = (value * weight).sum() / weight.sum()
+    by_class = table.group_by(*cell, "scored").agg(
+        between=mean * weight.sum().sqrt(),
+        within=((value**2 * weight).sum() - mean**2 * weight.sum()).clip(0).sqrt(),
+    )
+    by_cell = by_class.group_by(cell).agg(pl.col("between", "within").sum() ** 2)
+    return float((by_cell["between"] + by_cell["within"]).sum())
 
 
 def unbiased(influence: Array, ranking: Ranking, positive: bool) -> Array:

@@ -5,17 +5,14 @@ import math
 from evalframe.counts.fast.codes import Array
 from evalframe.metrics.ranking import Ranking
 from evalframe.metrics.ranking_formulas import roc_auc
+from evalframe.stats import unseen
 from evalframe.stats.answers import Estimate, Method
-from evalframe.stats.methods.binomial import wilson
-from evalframe.stats.methods.normal import z_of
+from evalframe.stats.methods.binomial import korn_graubard
 from evalframe.stats.statistics.one_vs_rest import ClassError, OneVsRest, unbiased
-
-_ENOUGH_MISRANKED = 5
-"""In simulations, DeLong's interval is too narrow when fewer cases than this are out of order."""
 
 
 class RocAuc(OneVsRest):
-    """A normal interval from DeLong's variance, widened to Wilson's when very few cases are misranked."""
+    """A score interval on DeLong's variance, which unlike a normal one keeps its level near 1."""
 
     paired_method = Method.PAIRED_DELONG
 
@@ -26,12 +23,11 @@ class RocAuc(OneVsRest):
         return math.inf
 
     def _bounds(self, error: ClassError, ranking: Ranking, level: float) -> Estimate:
-        value, half_width = error.value, z_of(level) * math.sqrt(error.variance)
-        lower, upper = max(value - half_width, 0.0), min(value + half_width, 1.0)
-        if error.rarer * min(value, 1 - value) >= _ENOUGH_MISRANKED:
-            return Estimate(value, lower, upper, Method.DELONG)
-        low, high = wilson(value, 2 * error.rarer, level)
-        return Estimate(value, min(lower, float(low)), max(upper, float(high)), Method.DELONG_WIDENED)
+        most = unseen.most_trials(unseen.ROC_AUC_TRIALS, error.rarer)
+        lower, upper, trials = korn_graubard(
+            error.value, error.variance, max(error.rarer - 1, 1), most, level
+        )
+        return Estimate(error.value, lower, upper, Method.DELONG if trials < most else Method.DELONG_WIDENED)
 
 
 def roc_auc_influence(ranking: Ranking, scores: Array, positive: bool) -> Array:

@@ -11,7 +11,7 @@ from evalframe.metrics.kinds import ScoreMetric
 from evalframe.metrics.measures import Measure
 from evalframe.metrics.ranking import Group, Ranking, Side, on_each
 from evalframe.metrics.scores import score_value
-from evalframe.stats.answers import TOLERANCE, Difference, Estimate, Method, Skill
+from evalframe.stats.answers import Difference, Estimate, Method
 from evalframe.stats.design.effect import DesignEffect
 from evalframe.stats.design.units import Influence
 from evalframe.stats.groups import Groups
@@ -95,18 +95,6 @@ class ScoreStatistic(Statistic):
     def dummy_value(self) -> float | None:
         return self.value_on({code: _at_its_prior(each) for code, each in self.cases.rankings.items()})
 
-    def against_dummy(self, level: float) -> Skill | None:
-        value, dummy = self.value, self.dummy_value()
-        # Calibration error has no statistic, and a dummy classifier is perfectly calibrated.
-        if value is None or dummy is None or self.metric.statistic is None:
-            return None
-        is_ahead = self.measure.sign * (value - dummy) > TOLERANCE
-        return Skill(self.measure, value, dummy, None, is_ahead and self._is_clear_of(dummy, level))
-
-    def _is_clear_of(self, dummy: float, level: float) -> bool:
-        """Whether a lead over the dummy classifier is beyond noise, as far as this metric can tell."""
-        return bool(self.measure.average) or (self.estimate(level).lower or 0) > dummy
-
     def gain_from_shift(self, factors: Array, others: Array) -> float:
         shifted = {}
         for code, each in self.cases.rankings.items():
@@ -114,7 +102,7 @@ class ScoreStatistic(Statistic):
             shifted[code] = Ranking(each.positives.scaled(own), each.negatives.scaled(rest))
         return (self.value_on(shifted) or 0) - (self.value or 0)
 
-    def price_of_misses(self, skipped: Array) -> float:
+    def bias_from_dropped_rows(self, skipped: Array) -> float:
         """A dropped case has no score, so it is taken to be ranked wrongly against every other."""
         return self.measure.sign * float(skipped.sum()) / max(len(skipped) - 1, 1)
 

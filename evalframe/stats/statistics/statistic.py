@@ -11,7 +11,7 @@ import polars as pl
 from evalframe.counts.fast.codes import Array
 from evalframe.metrics.measures import Measure
 from evalframe.metrics.ranking import Group
-from evalframe.stats.answers import Difference, Estimate, Method, Skill
+from evalframe.stats.answers import Constant, Difference, Estimate, Method
 from evalframe.stats.design.effect import DesignEffect
 from evalframe.stats.design.units import Influence
 from evalframe.stats.groups import Groups, ModelCases
@@ -85,16 +85,20 @@ class Statistic(ABC):
     def dummy_value(self) -> float | None:
         """The value of the simplest dummy classifier: one constant answer, or one score for every case."""
 
-    @abstractmethod
-    def against_dummy(self, level: float) -> Skill | None:
-        """Test against the best dummy classifier. None if this metric cannot show skill."""
+    def best_constant(self) -> Constant | None:
+        """The constant answer that does best on this measure, if any has a value."""
+        return None if (value := self.dummy_value()) is None else Constant(None, value)
+
+    def influence_on(self, joint: pl.DataFrame) -> Array | None:
+        """The influence of each of some rows of the joint table that the model answered, if it has any."""
+        return None
 
     @abstractmethod
     def gain_from_shift(self, factors: Array, others: Array) -> float:
         """The change under label shift: each class's cases times `factors`, and its rest times `others`."""
 
     @abstractmethod
-    def price_of_misses(self, skipped: Array) -> float:
+    def bias_from_dropped_rows(self, skipped: Array) -> float:
         """The value, less what it would be if these shares of each class, which were dropped, were misses."""
 
     def gain_from_abstaining(self) -> float:

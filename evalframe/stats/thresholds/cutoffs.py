@@ -16,7 +16,7 @@ from evalframe.metrics.outcomes import class_table
 from evalframe.metrics.ranking import Group, Ranking, Side, pooled, rankings
 from evalframe.metrics.tables import fold_keys
 from evalframe.stats.design.units import design_effect_of_share
-from evalframe.stats.thresholds.goals import HITS_AND_MISSES, Confusion, Goal
+from evalframe.stats.thresholds.goals import HITS_AND_MISSES, Confusion, Floor, Goal
 from evalframe.tasks.tally import Tally
 from evalframe.utils.cache import memoized
 
@@ -26,6 +26,8 @@ log.
 """
 _RUN = 128
 """Very many cut-offs are first judged in runs of this length."""
+_MOST_STARTS, _STEPS = 20, 50
+"""A sure floor on precision is tested from up to so many cut-offs, with so many finer steps between two."""
 _NOTHING = Ranking(Side(np.empty(0), {}), Side(np.empty(0), {}))
 _ROUNDING = 0.005
 """A rounder cut-off may flag this share more cases, where the quoted counts are estimates anyway."""
@@ -59,8 +61,11 @@ class Cutoff:
 
 def _best(goal: Goal, whole: Ranking, held_out: Sequence[Ranking] = ()) -> list[float | None]:
     """The best cut-off for `whole` or, given its folds, for all that each fold leaves."""
-    cuts = whole.positives.scores[whole.positives.is_first][::-1]
     choices = [_Choice(goal, whole, fold) for fold in held_out or [_NOTHING]]
+    if goal.floor and goal.floor.level and not goal.floor.is_monotone:
+        every = whole.thresholds()
+        return [each.certified(every, goal.floor, goal.floor.level) for each in choices]
+    cuts = whole.positives.scores[whole.positives.is_first][::-1]
     return [each.best(each.promising(cuts)) for each in choices]
 
 
@@ -84,6 +89,30 @@ class _Choice:
         merit[:-1][is_pointless] = -np.inf
         best = merit.max()
         return float(cuts[np.argmax(merit >= best - 1e-14)]) if best > -np.inf else None
+
+    def certified(self, cuts: Array, floor: Floor, level: float) -> float | None:
+        """Of the cut-offs shown to meet a floor by Learn then Test, the highest that catches the most.
+
+        Testing every cut-off at the full level would find one that passes by luck. So a few starts share the
+        level, by Bonferroni, and from each the cut-off is lowered only for as long as it keeps passing.
+        """
+        (positives, negatives), (tp, fp) = self._totals, self._counts(cuts)
+        # The candidates are chosen by how much they flag, which does not depend on which cases are positive.
+        most = min(positives / floor.least, positives + negatives)
+        count = int(np.clip(most / floor.fewest_trials(level), 1, _MOST_STARTS))
+        fewest = min(floor.fewest_trials(1 - (1 - level) / count), most)
+        flagged = np.linspace(fewest, most, count * _STEPS + 1) * (1 - 1e-12)
+        places = np.searchsorted(tp + fp, flagged).clip(max=len(cuts) - 1)
+        starts, places = np.unique(places[:-1:_STEPS]), np.unique(places)
+        tp, fp = tp[places], fp[places]
+        surer = replace(floor, level=1 - (1 - level) / len(starts))
+        is_met = surer.is_met(tp, fp, positives - tp, negatives - fp) & (tp > 0)
+        last_start, last_failure = (
+            np.maximum.accumulate(np.where(each, np.arange(len(places)), -1))
+            for each in (np.isin(places, starts), ~is_met)
+        )
+        is_shown = last_start > last_failure
+        return float(cuts[places[np.argmax(tp * is_shown)]]) if is_shown.any() else None
 
     def promising(self, cuts: Array) -> Array:
         """Branch and bound: drop each run of cut-offs that would lose even with the catches of its end and

@@ -1,5 +1,6 @@
 """What a cut-off is chosen for."""
 
+import math
 from dataclasses import dataclass
 from numbers import Real
 from typing import Literal, NamedTuple
@@ -47,6 +48,15 @@ class Floor:
     """If set, the rate's one-sided bound must reach the floor, and not only its estimate."""
     units: tuple[float, float] = (1, 1)
     """What one independent positive, and one negative, adds to the counts."""
+
+    @property
+    def is_monotone(self) -> bool:
+        """Whether the true rate moves one way with the cut-off, so that testing each needs no correction."""
+        return self.rate != "precision"
+
+    def fewest_trials(self, level: float) -> float:
+        """The least mass of trials that meets the floor at a level, if all of them are hits."""
+        return self.units[0] * math.log(1 - level) / math.log(self.least) if self.least < 1 else math.inf
 
     def is_met(self, tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
         """For arrays of counts, whether each meets the floor."""

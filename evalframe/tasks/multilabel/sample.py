@@ -13,8 +13,6 @@ from evalframe.tasks.multilabel.task import MultiLabel
 from evalframe.tasks.sample import Cells, Counter, Sample
 from evalframe.tasks.task import OF_CASES
 
-_MOST_RULES = 60
-
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TagSample(Sample):
@@ -68,12 +66,8 @@ class TagSample(Sample):
         planes = (*self._by_chance(counts, chances), counts[:, 3], counts[:, 5], counts[:, 5])
         return np.stack(np.broadcast_arrays(*planes), axis=1)
 
-    def dummy_classifiers(self) -> Array:
-        """They name no label, the commonest few or all; the last has the model's own rates."""
-        places = np.argsort(np.argsort(-self.support, kind="stable"))
-        sizes = np.unique(np.geomspace(1, len(places), _MOST_RULES).round())
-        own = self.counts()[0, :2].sum(axis=0) / (self.mass.sum() or 1)
-        return np.array([places < size for size in (0, *sizes)] + [own], float)
+    def constants(self) -> dict[int | None, Array]:
+        return {None: np.zeros(len(self.codes))}
 
     def shifted_counts(self, factors: Array, others: Array) -> Array:
         counts = self.counts()

@@ -31,6 +31,7 @@ class MultiLabel(Task):
     default_metrics = ("accuracy", "hamming_loss", "micro_f1", "macro_f1", "weighted_f1")
     brief_metrics = default_metrics[:4]
     customary_metric = "hamming_loss"
+    skill_metric = "macro_youden"
     totals = Totals(
         n=pl.col("rows").sum(),
         total=_CASES,
@@ -46,9 +47,6 @@ class MultiLabel(Task):
 
     def is_binary(self, classes: int) -> bool:
         return False
-
-    def skill_metric(self, of_one_class: bool = False) -> str:
-        return "youden" if of_one_class else "macro_youden"
 
     def trivial_answers(self, commonest: Sequence[int]) -> Sequence[int | None]:
         return [None]

@@ -15,8 +15,6 @@ from evalframe.tasks.task import DISTANCES
 
 _ABSTAINED = -1
 """A sample's number for an abstention."""
-_POWERS = (-1, 0, 0.5, 1, 1.25, 1.5, 2, 3, 5)
-"""Random dummy classifiers answer each class in proportion to its share, raised to one of these."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -91,17 +89,10 @@ class ClassSample(Sample):
         apart = [taken * each for each in self._distances(source, np.arange(len(self.codes)))]
         return np.stack([right, taken * (0.5 if self.may_abstain else 1), wrong, *apart], axis=1)
 
-    def dummy_classifiers(self) -> Array:
-        support, own, numbers = self.support, self.counts()[0, :2].sum(axis=0), np.arange(len(self.codes))
-        constants = [int(support.argmax()), *np.flatnonzero(self.codes == self.positive).tolist()]
-        rules = [(numbers == number) * 1.0 for number in constants]
-        shares = np.where(support > 0, support / (support.max() or 1), 1)
-        rules += [shares**power * (support > 0) for power in _POWERS] + ([own] if own.any() else [])
-        if np.count_nonzero(support) == 2:
-            first, second = (numbers == number for number in np.flatnonzero(support).tolist())
-            rules += [chance * first + (1 - chance) * second for chance in np.linspace(0, 1, 51)]
-        chances: Array = np.array(rules) / np.maximum(np.sum(rules, axis=1, keepdims=True), 1e-300)
-        return chances
+    def constants(self) -> dict[int | None, Array]:
+        commonest = np.argsort(-self.support, kind="stable")[:2].tolist()
+        numbers = [*commonest, *np.flatnonzero(self.codes == self.positive).tolist()]
+        return {int(self.codes[at]): (self.codes == self.codes[at]) * 1.0 for at in numbers}
 
     def dummy_counts(self, counts: Array, chances: Array) -> Array:
         numbers = np.arange(len(self.codes))
@@ -110,9 +101,6 @@ class ClassSample(Sample):
             for each in self._distances(numbers[:, None], numbers)
         ]
         return np.stack([*self._by_chance(counts, chances), *apart], axis=1)
-
-    def constant_of(self, chances: Array) -> int | None:
-        return int(self.codes[chances.argmax()]) if chances.max() == 1 else None
 
     def shifted_counts(self, factors: Array, others: Array) -> Array:
         return self.counters[0]((self.mass * factors[self.truth])[None])

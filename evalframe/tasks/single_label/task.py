@@ -29,6 +29,7 @@ class SingleLabel(Task):
     )
     brief_metrics = ("accuracy", "majority_accuracy", "balanced_accuracy", "macro_f1")
     customary_metric = "accuracy"
+    skill_metric = "balanced_accuracy"
     totals = Totals(
         n=pl.col("n").sum(),
         total=_SUPPORT.sum(),
@@ -40,9 +41,6 @@ class SingleLabel(Task):
 
     def is_binary(self, classes: int) -> bool:
         return classes <= 2
-
-    def skill_metric(self, of_one_class: bool = False) -> str:
-        return "balanced_accuracy"
 
     def trivial_answers(self, commonest: Sequence[int]) -> Sequence[int | None]:
         return commonest
