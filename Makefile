@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all lint gallery bench simulate mutate wheel-check floor-check
+.PHONY: demo test test-all lint gallery bench simulate beside-ppi mutate wheel-check floor-check
 
 demo: .venv/has-sklearn
 	sh scripts/system-packages.sh
@@ -43,6 +43,11 @@ bench: .venv/has-bench
 
 simulate: .venv/has-bench
 	$(BIN)/python -m benchmarks.simulations $(ONLY)
+
+# ppi-python installs a package called `tests`, so it is kept out of .venv.
+beside-ppi: .venv/has-bench
+	$(BIN)/python -m pip install --quiet --upgrade --target build/ppi ppi-python
+	PYTHONPATH=build/ppi $(BIN)/python -m benchmarks.simulations.beside_ppi
 
 mutate: .venv/has-dev
 	sh scripts/system-packages.sh test

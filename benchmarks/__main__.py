@@ -275,6 +275,27 @@ def sweep() -> Iterator[Row]:
 
 
 @workload
+def few_labels() -> Iterator[Row]:
+    logs = {"estimate": data.partly_labelled(10 * M), "raise": data.scores(10 * M)}
+    for work, options in (
+        ("A verdict on 10M rows with ids, of which 1% are labelled", {"id": "id"}),
+        ("The same, with scores", {"id": "id", "score": "score"}),
+        ("The same, with neither", {}),
+    ):
+        results = race(
+            {each: partial(product.verdict, path, missing=each, **options) for each, path in logs.items()},
+            agree=False,
+        )
+        yield against(work, results["estimate"], "all labelled", results["raise"], at_most=1.5)
+    paths = {count: data.copies(logs["raise"], count) for count in (10, 1)}
+    results = race({count: partial(product.audit, path) for count, path in paths.items()}, agree=False)
+    yield flat("`plan_audit` on 100M Parquet rows", results[10], "10M rows", results[1])
+    results = race({name: partial(product.audit, paths[1], name) for name in ("polars", "duckdb", "spark")})
+    yield against("The same on 10M rows, in DuckDB", results["duckdb"], "Polars", results["polars"])
+    yield against("The same in Spark", results["spark"], "Polars", results["polars"])
+
+
+@workload
 def reports() -> Iterator[Row]:
     results = race({1000: partial(product.pdf, 1000, False), 4: partial(product.pdf, 4, True)})
     yield against("A PDF of 1,000 classes", results[1000], "4 classes with scores", results[4], at_most=2)

@@ -51,6 +51,15 @@ def scores(rows: int) -> Path:
     return path
 
 
+def partly_labelled(rows: int) -> Path:
+    """`scores`, with the truth of one example in a hundred."""
+    path = FOLDER / f"partly-labelled-{rows}.parquet"
+    if not path.exists():
+        is_known = pl.col("id").hash() % 100 == 0
+        _write(pl.read_parquet(scores(rows)).with_columns(pl.when(is_known).then("y_true")), path)
+    return path
+
+
 def paired(rows: int, is_shuffled: bool, text: bool) -> Path:
     """`scores`, shuffled or a model at a time. Each model then lists the ids in one order, not sorted."""
     path = FOLDER / f"paired-{rows}-{is_shuffled}-{text}.parquet"

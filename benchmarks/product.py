@@ -70,6 +70,20 @@ def verdict(path: Path, **options: str | None) -> Prepared:
     return work, lambda evaluation: evaluation.summary()["macro_f1"].sum()
 
 
+def audit(path: Path, engine: str = "polars") -> Prepared:
+    from benchmarks.score_metrics import in_spark
+    from evalframe import plan_audit
+
+    log: object = path
+    if engine == "duckdb":
+        import duckdb
+
+        log = duckdb.read_parquet(f"{path}/*.parquet")
+    elif engine == "spark":
+        log = in_spark(path)
+    return lambda: plan_audit(log, 1000, score="score", model=None), lambda todo: todo["weight"].sum()
+
+
 def leaderboard(models: int, cases: int = 10_000) -> Prepared:
     import numpy as np
 

@@ -34,7 +34,7 @@ def on_a_grid(path: Path) -> Prepared:
     ), _mean
 
 
-def _in_spark(path: Path):
+def in_spark(path: Path):
     from pyspark.sql import SparkSession
 
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", SPARK_LOCAL_HOSTNAME="localhost")
@@ -49,14 +49,14 @@ def _in_spark(path: Path):
 def on_spark(path: Path, **options: object) -> Prepared:
     from evalframe import evaluate
 
-    log = _in_spark(path)
+    log = in_spark(path)
     return lambda: evaluate(log, **options).summary(by="fold"), lambda table: table["macro_f1"].mean()
 
 
 def bare_bins_on_spark(path: Path) -> Prepared:
     from pyspark.sql.functions import expr
 
-    cells = _in_spark(path).groupBy(*CELL, expr("floor(256 * ln(score / (1 - score)))"))
+    cells = in_spark(path).groupBy(*CELL, expr("floor(256 * ln(score / (1 - score)))"))
     return lambda: cells.agg(*map(expr, ("count(*)", "min(score)", "max(score)"))).toArrow(), lambda _: None
 
 

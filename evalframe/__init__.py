@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from evalframe.audit.plan import plan_audit
 from evalframe.cross_validation import cross_predict
 from evalframe.errors import (
     DeliveryError,
@@ -47,6 +48,7 @@ __all__ = [
     "from_matrix",
     "load",
     "merge",
+    "plan_audit",
     "run_job",
     "send_report",
     "split",

@@ -33,6 +33,11 @@ Code = Literal[
     "overlapping_shards",
     "unmatched_clusters",
     "unused_clusters",
+    "selective_labels",
+    "default_after_review",
+    "unpaired_labels",
+    "labels_follow_scores",
+    "uneven_weights",
 ]
 CODES: tuple[Code, ...] = get_args(Code)
 

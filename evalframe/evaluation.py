@@ -10,7 +10,7 @@ import polars as pl
 from evalframe.counts import raw
 from evalframe.decisions.criteria import Criteria
 from evalframe.doubts import codes_in, refusal_of, resolved
-from evalframe.errors import UsageError, public_errors
+from evalframe.errors import InputError, UsageError, public_errors
 from evalframe.language.locale import Language, Locale
 from evalframe.metrics import tables
 from evalframe.metrics.measures import Names, measure
@@ -52,6 +52,18 @@ class Evaluation:
                 raise refusal_of(doubt, tally.raw.origin.allowed)
         return tally
 
+    def _counted(self, by: By) -> Tally:
+        """The same, for a result that has no way to show what strata without labels leave unknown."""
+        tally = self._apart(by)
+        if strata := tally.design.unlabelled_strata:
+            from evalframe.decisions.verdict import labels_needed
+            from evalframe.language import say
+
+            raise InputError(
+                " ".join([*map(say, labels_needed(strata)), "Until then, `intervals` gives bounds."])
+            )
+        return tally
+
     def _leaderboard(self, criteria: Criteria) -> "Leaderboard":
         check_not_forked()
         # A metric that is defined again keeps its name, so its definition is part of the key.
@@ -87,7 +99,7 @@ class Evaluation:
     def summary(self, *, by: By = None, metrics: Names = None) -> pl.DataFrame:
         """Return a row for each model and slice, with its number of rows, `n`, and its metrics.
 
-        Folds are pooled.
+        Folds are pooled. If the missing truth is estimated, `labelled` counts the rows that have one.
 
         Args:
             by: The slices to keep apart. The default is those given to `evaluate`, and `[]` pools them.
@@ -104,7 +116,7 @@ class Evaluation:
             by: The slices to keep apart. The default is those given to `evaluate`, and `[]` pools them.
             metrics: A metric's name or a list of them, in place of the defaults.
         """
-        return tables.per_class(self._apart(by), by, metrics)
+        return tables.per_class(self._counted(by), by, metrics)
 
     def confusion(self, *, by: By = None) -> pl.DataFrame:
         """Return the confusion matrices in long form, with a row for each cell that is not empty.
@@ -114,7 +126,7 @@ class Evaluation:
         Args:
             by: The slices to keep apart. The default is those given to `evaluate`, and `[]` pools them.
         """
-        return tables.confusion(self._apart(by), by)
+        return tables.confusion(self._counted(by), by)
 
     def matrix(self, model: str | None = None) -> pl.DataFrame:
         """Return one model's confusion matrix, with true classes as rows and predicted ones as columns.
@@ -122,7 +134,7 @@ class Evaluation:
         Args:
             model: The model's name, which may be left out if the log has only one.
         """
-        return tables.matrix(self._apart([]), model)
+        return tables.matrix(self._counted([]), model)
 
     def fold_summary(self, *, by: By = None, metrics: Names = None) -> pl.DataFrame:
         """Return how each metric varies over the cross-validation folds.
@@ -134,7 +146,7 @@ class Evaluation:
             by: The slices to keep apart. The default is those given to `evaluate`, and `[]` pools them.
             metrics: A metric's name or a list of them, in place of the defaults.
         """
-        return tables.fold_summary(self._apart(by), by, metrics)
+        return tables.fold_summary(self._counted(by), by, metrics)
 
     def intervals(
         self,
@@ -159,7 +171,9 @@ class Evaluation:
         """
         from evalframe.stats.tables import intervals
 
-        return intervals(self._apart(by), by, metrics, level, per_class, seed)
+        return intervals(
+            (self._counted if per_class else self._apart)(by), by, metrics, level, per_class, seed
+        )
 
     def compare(
         self,
@@ -200,7 +214,7 @@ class Evaluation:
         """
         from evalframe.metrics.curves import for_each_label, thresholds
 
-        return for_each_label(self._apart(by), lambda tally: thresholds(tally, by), self._tally.keys(by))
+        return for_each_label(self._counted(by), lambda tally: thresholds(tally, by), self._tally.keys(by))
 
     def best_threshold(
         self,
@@ -239,7 +253,7 @@ class Evaluation:
             "min_specificity": min_specificity,
         }
         goal = goal_of(metric, miss_cost, level, **floors, max_flagged=max_flagged).on(self._tally)
-        return for_each_label(self._apart([]), lambda tally: best_threshold(tally, goal), ["model"])
+        return for_each_label(self._counted([]), lambda tally: best_threshold(tally, goal), ["model"])
 
     def calibration(self, *, by: By = None, bins: int = 10) -> pl.DataFrame:
         """Return the reliability curve: the `mean_score` and the `positive_rate` in each bin of scores.
@@ -251,7 +265,7 @@ class Evaluation:
         from evalframe.metrics.curves import calibration, for_each_label
 
         return for_each_label(
-            self._apart(by), lambda tally: calibration(tally, by, bins), self._tally.keys(by)
+            self._counted(by), lambda tally: calibration(tally, by, bins), self._tally.keys(by)
         )
 
     def at_prevalence(self, share: float) -> "Evaluation":
@@ -263,7 +277,7 @@ class Evaluation:
         Args:
             share: The share of the cases that are positive, between 0 and 1.
         """
-        return Evaluation(at_prevalence(self._apart(None), share))
+        return Evaluation(at_prevalence(self._counted(None), share))
 
     def findings(
         self,
@@ -375,7 +389,7 @@ class Evaluation:
         """
         from evalframe.decisions.tables import weak_slices
 
-        return weak_slices(self._apart([]), limit)
+        return weak_slices(self._counted([]), limit)
 
     def gaps(self, column: str, *, metrics: Names = None, level: float = 0.95) -> pl.DataFrame:
         """Return the gap in each metric between the highest and the lowest group of a slice column.
@@ -391,7 +405,7 @@ class Evaluation:
         """
         from evalframe.decisions.tables import gaps
 
-        return gaps(self._apart(column), column, metrics, level)
+        return gaps(self._counted(column), column, metrics, level)
 
     def report(
         self,
@@ -432,7 +446,7 @@ class Evaluation:
     def save(self, path: PathLike, *, key: str | None = None) -> None:
         """Save the counts to a file, for `load` and `merge`. The file is not anonymous.
 
-        It holds the labels, the values of the columns of `by` and `explore`, the first few paths of the log
+        It holds the labels, the values of `by`, `strata` and `explore`, the first few paths of the log
         and, without `score_bins`, every score. If the models are paired, each example's truth, answers and
         exact scores lie side by side. It holds no `id` or `cluster`, unless that is one of those columns.
 
@@ -476,6 +490,7 @@ def evaluate(
     weight: str | None = None,
     count: str | None = None,
     cluster: str | Auto | None = AUTO,
+    strata: str | Sequence[str] = (),
     # Labels and missing values
     positive: Label | None = None,
     labels: Iterable[Label] | None = None,
@@ -523,10 +538,13 @@ def evaluate(
         count: The column that says how many identical rows each row stands for.
         cluster: The column of patients, users or documents that rows share, or None.
             Confidence intervals and tests allow for it. It is found by name when left out.
+        strata: The columns within whose values the labelled rows are a random sample.
+            Give `weight` too if the log has only those rows, and otherwise estimate the missing truth.
         positive: The positive class. It is inferred only for Boolean or 0/1 labels.
         labels: The classes, in the order for results. Any other label is an error.
         missing: Whether a row that lacks a value is an error or is dropped.
             With abstain, a blank prediction means that the model gave no answer.
+            With estimate, rows without a truth stay, and the labelled rows of their stratum stand for them.
         abstain: The predictions that mean no answer. Each counts as a miss of its true class.
         separator: The text between the tags of a multilabel log, such as the bar in cat|dog.
         score: The column of the positive class's scores, or of vectors in the order of `labels`.

@@ -16,7 +16,7 @@ from evalframe.errors import UsageError, argument, listing, suggested
 Label = bool | int | float | str
 Edge = int | float | str
 """A bin edge is a number, or a day written as 2026-03-01."""
-Missing = Literal["raise", "drop", "abstain"]
+Missing = Literal["raise", "drop", "abstain", "estimate"]
 ONE_COLUMN_ROLES = ("truth", "model", "fold", "repeat", "id", "weight", "count", "cluster")
 MAX_EXPLORED = 50
 MAX_EDGES = 100
@@ -38,7 +38,7 @@ AUTO = Auto.AUTO
 class Request:
     """A request holds the keywords of `evaluate`, which documents them, and refuses any that conflict.
 
-    The last four fields are set only by jobs.
+    The last five fields are set only by jobs and by `plan_audit`.
     """
 
     truth: str | Mapping[Any, str] | Auto = AUTO
@@ -50,6 +50,7 @@ class Request:
     weight: str | None = None
     count: str | None = None
     cluster: str | Auto | None = AUTO
+    strata: str | Sequence[str] = ()
     positive: Label | None = None
     labels: Iterable[Label] | None = None
     missing: Missing = "raise"
@@ -75,6 +76,8 @@ class Request:
     """Rows that lack a value are counted as dropped, for a job to judge when their truth is due."""
     has_truth: bool = True
     """When false, only predictions are counted, because the true labels are not yet due."""
+    keeps_columns: bool = False
+    """The rows carry all of the source's own columns, beside those that have a role."""
 
     def __post_init__(self) -> None:
         self._check_names()
@@ -95,6 +98,12 @@ class Request:
         self._check_abstentions()
         self._check_join()
         self._check_explored()
+        if self.strata and self.has_truth and not (self.weight or self.estimates):
+            raise UsageError(
+                f"{argument('strata')} needs to know how many rows each label stands for. If the log has "
+                f"only the labelled rows, add {argument('weight')}. If it has all rows, add "
+                f"{suggested('missing', 'estimate')}."
+            )
         if self.separator is not None and not (isinstance(self.separator, str) and self.separator):
             raise UsageError(
                 f"{argument('separator')} takes the text between two tags, such as | or a comma."
@@ -119,14 +128,14 @@ class Request:
                 role == "truth" and isinstance(value, Mapping)
             ):
                 raise UsageError(f"{argument(role)} takes one column name, not {type(value).__name__}.")
-        for role in ("truth", "prediction", "score", "by"):
+        for role in ("truth", "prediction", "score", "by", "strata"):
             value = getattr(self, role)
             if isinstance(value, str | Auto | None):
                 continue
             names = list(value.values()) if isinstance(value, Mapping) else value
             if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
                 raise UsageError(f"{argument(role)} takes a column name or a list of them, not values.")
-            if (role != "by" and not names) or len(set(names)) < len(names):
+            if (role not in ("by", "strata") and not names) or len(set(names)) < len(names):
                 raise UsageError(f"{argument(role, value)} must name each column once.")
 
     def _check_abstentions(self) -> None:
@@ -152,6 +161,11 @@ class Request:
                     f"{argument(name)} is about {argument('truth_from')}. Give that, or leave it out."
                 )
         default = self.truth_default
+        if default is not None and self.estimates:
+            raise UsageError(
+                f"{argument('truth_default')} takes the truth of unlisted rows as known, and "
+                f"{argument('missing', 'estimate')} as unknown. Give one of them."
+            )
         if default is not None and (
             default != default or not str(default).strip() or isinstance(default, list)
         ):
@@ -186,6 +200,11 @@ class Request:
     def may_drop(self) -> bool:
         """Whether a row that lacks a value is dropped instead of refused."""
         return self.missing == "drop" or self.defers_missing
+
+    @property
+    def estimates(self) -> bool:
+        """Whether rows without a truth stay, to be estimated from the labelled rows of their stratum."""
+        return self.missing == "estimate"
 
     @property
     def pairs_by_id(self) -> bool:

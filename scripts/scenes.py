@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.simulations import kinds, slices
+from benchmarks.simulations import few_labels, kinds, slices
 from benchmarks.simulations.clusters import visits
 from benchmarks.simulations.intervals import sampled
 from benchmarks.simulations.repeats import repeated
@@ -138,6 +138,16 @@ SCENES: dict[str, Scene] = {
     "equivalent": _of_matrices(0.02, new=[[88_100, 1900], [2000, 8000]], old=[[88_000, 2000], [2020, 7980]]),
     "not-comparable": _of_matrices(lab=[[2660, 140], [360, 840]], field=[[3686, 194], [36, 84]]),
     "sampled-negatives": scene(lambda: sampled(np.random.default_rng(0), 300, 100, new=3.2, old=3)),
+    "review-queue": scene(
+        lambda: few_labels.old_and_new(np.random.default_rng(0), 0.85),
+        names={1: "fraud", 0: "fine", "a": "new", "b": "old"},
+    ),
+    "no-audit": scene(
+        lambda: few_labels.old_and_new(np.random.default_rng(0), 0.85, 0),
+        names={1: "fraud", 0: "fine", "a": "new", "b": "old"},
+    ),
+    "planned-audit": scene(lambda: few_labels.planned(np.random.default_rng(0))[2]),
+    "judge": scene(lambda: few_labels.judged(np.random.default_rng(0), 0.95, 0.8)[2]),
     "seeds": scene(_of_seeds),
     "30-models": _of_scores(
         {f"run {at}": 1.5 + at / 15 for at in range(30)}, 2000, ["web", "app", "shop"], ("fraud", "fine")

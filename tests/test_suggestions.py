@@ -60,6 +60,14 @@ def accuracy(log, *by):
     return sorted(accuracy_score(each["y_true"], each["y_pred"]) for each in groups)
 
 
+def estimated(log):
+    return [sum(accuracy(each.drop_nulls())[0] * len(each) for each in log.partition_by("y_pred")) / len(log)]
+
+
+HALF = ONE.with_columns(y_true=pl.when(pl.int_range(pl.len()) < 50).then("y_true"))
+QUEUE = pl.DataFrame(
+    {"y_pred": [1] * 40 + [0] * 400, "y_true": [1, 0] * 20 + [1] + [0] * 19 + [None] * 380}
+).with_row_index("id")
 EACH, POOLED, ITS = accuracy(LONG, "model"), accuracy(LONG), accuracy(ONE)
 SPLIT = ONE.with_columns(split=pl.Series(["train", "test"] * 50))
 REPEATS = ONE.with_columns(repeat=pl.col("id") < 20)
@@ -133,7 +141,20 @@ LOGS = {
     "training rows": (SPLIT, {}, accuracy(SPLIT, "split")),
     "no repeats": (REPEATS, {}, ITS, ITS),
     "the same cases in each fold": (TWICE, {}, ITS, ITS),
-    "truth that has not come": (ONE, {"truth_from": ONE.head(50), "id": "id"}, accuracy(ONE.head(50))),
+    "truth that has not come": (
+        ONE,
+        {"truth_from": ONE.head(50), "id": "id"},
+        estimated(HALF),
+        accuracy(ONE.head(50)),
+    ),
+    "blank truths": (HALF, {}, estimated(HALF), accuracy(ONE.head(50))),
+    "a dropped queue": (QUEUE, {"missing": "drop"}, estimated(QUEUE)),
+    "a table of reviews": (
+        QUEUE.drop("y_true"),
+        {"truth_from": QUEUE.drop_nulls(), "id": "id", "truth_default": 0},
+        estimated(QUEUE),
+    ),
+    "strata alone": (QUEUE, {"strata": "y_pred"}, estimated(QUEUE)),
     "two truths for an id": (
         ONE,
         {"truth_from": TRUTHS, "id": "id", "truth_default": 0},
@@ -209,6 +230,7 @@ CALLS = {
     "shards on unequal edges": lambda _, explore=("region", "score"): evalframe.merge(
         evaluate(part, explore=explore) for part in ONE.sort("score").iter_slices(50)
     ),
+    "an audit of two models": lambda _, **options: evalframe.plan_audit(LONG, 20, **options),
     "a text pipeline": lambda _, **options: cross_predict(
         make_pipeline(CountVectorizer(), MultinomialNB()), TEXTS, target="y", **options
     ),

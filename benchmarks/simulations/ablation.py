@@ -25,13 +25,14 @@ ALLOWANCES = {
 def main(names: list[str]) -> None:
     warnings.simplefilter("ignore")
     claims = {claim.name: claim for topic in TOPICS for claim in topic.all}
-    print("| taken out | simulation | result | target |\n| --- | --- | --- | --- |")
+    print("| taken out | simulation | logs | result | target |\n| --- | --- | --- | --- | --- |")
     for name in names:
         off, claim = ALLOWANCES[name][0], claims[ALLOWANCES[name][1]]
+        logs = claim.logs * (4 if name == "AVERAGE_PRECISION_TRIALS" else 1)  # It misses by little.
         with mock.patch.object(unseen, name, off):
-            result = claim.run(claim.logs)
+            result = claim.run(logs)
         target = claim.target if result.holds else f"{claim.target} **missed**"
-        print(f"| `{name}` | {claim.name} | {result} | {target} |", flush=True)
+        print(f"| `{name}` | {claim.name} | {logs:,} | {result} | {target} |", flush=True)
 
 
 if __name__ == "__main__":

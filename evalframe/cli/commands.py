@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, NoReturn
 import polars as pl
 import typer
 
+from evalframe.audit.plan import plan_audit
 from evalframe.cli import output
 from evalframe.cli.options import Command, Panel, Program, reads_a_log
 from evalframe.errors import EvalframeError, InputError, UsageError, argument, argument_syntax
@@ -60,11 +61,11 @@ def _print_result(
     tally = evaluation._tally
     if tally.raw.dropped is not None:
         _print_stderr(f"Note: {tally.raw.dropped['n'].sum():,} rows with a missing value were left out.")
-    if tally.raw.joined is not None or tally.doubts:
-        from evalframe.decisions.findings import doubts, joined_truth
+    if tally.raw.joined is not None or tally.doubts or tally.unweighted:
+        from evalframe.decisions.findings import doubts, estimated_truth, joined_truth
         from evalframe.language import say
 
-        for each in (*joined_truth(tally), *doubts(tally)):
+        for each in (*joined_truth(tally), *estimated_truth(tally), *doubts(tally)):
             _print_stderr(f"Note: {say(each.phrase)}")
     {"table": for_people, "csv": output.print_csv, "json": output.print_json}[format](table)
 
@@ -250,6 +251,40 @@ def report(
         made.save(path)
         _print_stderr(f"Wrote {path}")
     print(made.verdict)
+
+
+@app.command(cls=Command)
+@reads_a_log(reader=plan_audit)
+def audit(
+    plan: Callable[[int], pl.DataFrame],
+    rows: Annotated[
+        int,
+        typer.Option(metavar="NUMBER", help="How many cases can be labelled.", rich_help_panel=Panel.JUDGING),
+    ],
+    path: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A new .csv or .parquet file. The default is to print CSV.",
+            rich_help_panel=Panel.OUTPUT,
+        ),
+    ] = None,
+) -> None:
+    """Choose the rows that are the most worth labelling."""
+    if path is None:
+        output.print_csv(plan(rows))
+        return
+    if (suffix := (path := atomic.output_path(path)).suffix.lower()) not in (".csv", ".parquet"):
+        raise UsageError(f"Cannot tell the format of {path}. End its name with .csv or .parquet.")
+    if path.exists():
+        raise UsageError(f"{path} already exists, and may hold labels. Give another name.")
+    todo = plan(rows)
+    atomic.write(path, output.as_csv(todo).encode() if suffix == ".csv" else output.as_parquet(todo))
+    _print_stderr(
+        f"Wrote {path}. Add the truth, then try: evalframe summary {path} --weight weight --strata stratum"
+    )
 
 
 @app.command(cls=Command)

@@ -39,9 +39,11 @@ _HELP_LAYOUT: dict[Panel, dict[str, str | None]] = {
         "tune": None,
         "planned_cases": "NUMBER",
         "allow": "CODE",
+        "seed": "NUMBER",
     },
     Panel.COLUMNS: dict.fromkeys(
-        ("truth", "prediction", "model", "fold", "repeat", "id", "weight", "count", "cluster"), "COLUMN"
+        ("truth", "prediction", "model", "fold", "repeat", "id", "weight", "count", "cluster", "strata"),
+        "COLUMN",
     ),
     Panel.LABELS: {
         "positive": "LABEL",
@@ -103,19 +105,21 @@ def _placeholder(parameter: Any, ctx: Any) -> str | None:
     return parameter.metavar or "|".join(parameter.type_descriptor.choices or ["TEXT"])
 
 
-def reads_a_log(*methods: Callable[..., Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Give a command a DATA argument, and a flag for each keyword of `evaluate` and of `methods`.
+def reads_a_log(
+    *methods: Callable[..., Any], reader: Callable[..., Any] = evaluate
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command a DATA argument, and a flag for each keyword of `reader` and of `methods`.
 
-    The command's first parameter receives a function that evaluates the log. For each of `methods`, one more
+    The command's first parameter receives `reader`, bound to the log. For each of `methods`, one more
     receives a dictionary of the keywords that were given.
     """
-    groups = [keywords_of(function) for function in (*methods, evaluate)]
+    groups = [keywords_of(function) for function in (*methods, reader)]
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @wraps(command)
         def run(data: list[str], **values: Any) -> None:
             *others, arguments = (_take(group, values) for group in groups)
-            command(lambda: evaluate(_sources(data), **arguments), *others, **values)
+            command(lambda *more: reader(_sources(data), *more, **arguments), *others, **values)
 
         own = list(inspect.signature(command).parameters.values())[len(groups) :]
         parameters = [

@@ -14,13 +14,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from evalframe.errors import RenderError
+from evalframe.errors import RenderError, UsageError
 from evalframe.language import formatted, say
 from evalframe.language.formatting import extra_digits
 from evalframe.language.shortening import shorten, telling_apart, width_of
 from evalframe.reporting.data import to_json
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")  # noqa: RUF001 - spreadsheets read the wide forms too
+_NUMBER = re.compile(r"-[0-9]*[.]?[0-9]+(e[+-]?[0-9]+)?", re.IGNORECASE)
 _PIPED_WIDTH = 160
 _GAP = 3
 _COMPARED_ROWS = 10
@@ -55,17 +56,33 @@ def strict_stdout() -> Iterator[None]:
 
 def _escape_formula(text: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running text as a formula."""
-    return "'" + text if _FORMULA.match(text) else text
+    return "'" + text if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
-def print_csv(table: pl.DataFrame) -> None:
-    """Print a table as CSV in which no cell can run as a spreadsheet formula."""
+def as_csv(table: pl.DataFrame) -> str:
+    """Write a table as CSV in which no cell can run as a spreadsheet formula."""
+    for name in (
+        name for name, dtype in table.schema.items() if dtype.is_nested() or dtype in (pl.Binary, pl.Duration)
+    ):
+        raise UsageError(f"CSV cannot hold the column {name!r}. Write a .parquet file, with --output.")
+    table = table.cast({pl.selectors.enum() | pl.selectors.categorical(): pl.String})
     text = [column for column in table.iter_columns() if column.dtype == pl.String]
     safe = table.with_columns(
         column.replace({each: _escape_formula(each) for each in column.unique().drop_nulls()})
         for column in text
     )
-    sys.stdout.write(safe.rename(_escape_formula).write_csv())
+    return safe.rename(_escape_formula).write_csv()
+
+
+def as_parquet(table: pl.DataFrame) -> bytes:
+    """Write a table as Parquet."""
+    table.write_parquet(content := io.BytesIO())
+    return content.getvalue()
+
+
+def print_csv(table: pl.DataFrame) -> None:
+    """Print a table as `as_csv` writes it."""
+    sys.stdout.write(as_csv(table))
 
 
 def print_json(table: pl.DataFrame) -> None:

@@ -17,16 +17,23 @@ _LEAST_SIZE = 1.15
 """Kish's mean size of a row's cluster. Where no two rows share one, its estimate is 1, give or take 0.045."""
 
 
+def cluster_size(cells: pl.DataFrame) -> float:
+    """Estimate Kish's mean size of a row's cluster, from how unevenly some cells fill their buckets."""
+    if "bucket" not in cells.columns or cells.is_empty():
+        return 1
+    n = pl.col("n").cast(pl.Float64)
+    buckets = cells.group_by("model", "bucket").agg(n.sum())
+    spread = (n**2).sum() - n.sum() ** 2 / BUCKETS
+    models = buckets.group_by("model").agg(spread=spread / (1 - 1 / BUCKETS), n=n.sum())
+    return max(float(models.select(pl.col("spread").sum() / n.sum()).item()), 1)
+
+
 def in_use(counts: RawCounts) -> RawCounts:
     """Return the counts, without a found cluster if no rows share one or it has too few values."""
     if not counts.origin.has_found_cluster:
         return counts
-    n = pl.col("n").cast(pl.Float64)
-    buckets = counts.cells.group_by("model", "bucket").agg(n.sum())
-    spread = (n**2).sum() - n.sum() ** 2 / BUCKETS
-    models = buckets.group_by("model").agg(spread=spread / (1 - 1 / BUCKETS), n=n.sum())
-    are_shared = models.select(pl.col("spread").sum() / n.sum()).item() > _LEAST_SIZE
-    if (clusters := buckets["bucket"].n_unique()) >= FEWEST_CLUSTERS and are_shared:
+    are_shared = cluster_size(counts.cells) > _LEAST_SIZE
+    if (clusters := counts.cells["bucket"].n_unique()) >= FEWEST_CLUSTERS and are_shared:
         return counts
     unused = (
         [Doubt("unused_clusters", (counts.origin.column("cluster"),))] if are_shared and clusters > 1 else []

@@ -64,12 +64,16 @@ class Collector:
         if plan.masses.has_counts:
             cells = cells.filter(pl.col("n") > 0)
         if IS_LISTED in cells.columns:
-            self._joined.add(cells[*plan.settings.slice_keys, "gap", "n", IS_LISTED])
+            is_by_cell = self.request.truth_default is not None and plan.target.has_few_values
+            cell = ("model", "truth", "prediction") if is_by_cell else ()
+            self._joined.add(cells[*plan.settings.slice_keys, *cell, "gap", "n", IS_LISTED])
             cells = cells.drop(IS_LISTED)
         if (gap := _gaps(plan, columns, cells)) is not None:
             lacking = cells.with_columns(column=gap).drop_nulls("column")
+            other_gap = _gaps(plan, columns, lacking, needs_truth=False)
+            answer = pl.when(True if other_gap is None else other_gap.is_null()).then("prediction")
             keys = [key for key in plan.keys if key != "bucket"]
-            self._dropped.add(add_up(lacking.select("model", *keys, "column", "truth", "n")))
+            self._dropped.add(add_up(lacking.select("model", *keys, "column", "truth", answer, "n")))
             cells = cells.filter(gap.is_null())
         self._cells.add(cells.drop("gap") if "gap" in cells.columns else cells)
         if self._cells.height > plan.target.most_values:
@@ -177,10 +181,12 @@ class Collector:
         )
 
 
-def _gaps(plan: Plan, columns: ModelColumns, table: pl.DataFrame) -> pl.Expr | None:
+def _gaps(plan: Plan, columns: ModelColumns, table: pl.DataFrame, needs_truth: bool = True) -> pl.Expr | None:
     """Name the first column with no value in each row of some counts, or give None if no row lacks one."""
     names = {column: name for column, name in plan.label_names(columns).items() if column in table.columns}
     blanks = {column: plan.target.blanks(table, column, names) for column in names}
+    if plan.settings.estimates or not needs_truth:
+        blanks.pop("truth", None)
     if not columns.model:
         names["model"] = plan.roles.name("model")
         blanks["model"] = [each for each in spellings_in(table["model"]) if not each.strip()]
@@ -217,7 +223,7 @@ def _tidy(table: pl.DataFrame, columns: ModelColumns | None) -> pl.DataFrame:
             changes[name] = as_text(name, dtype)
         elif is_label and (dtype.is_temporal() or dtype.is_decimal() or dtype == pl.Float32):
             changes[name] = pl.col(name).cast(pl.String)
-        elif dtype.is_float() and name.startswith(("fold", "repeat", "slice")):
+        elif dtype.is_float() and name.startswith(("fold", "repeat", "strata", "slice")):
             changes[name] = pl.col(name).fill_nan(None)
         elif name == "n" and dtype not in (pl.Int64, pl.List):
             changes[name] = pl.col(name).cast(pl.Int64)

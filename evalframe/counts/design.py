@@ -1,7 +1,8 @@
 """`Design`: how a log's rows were sampled, which decides how much they count and how much they prove."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
@@ -9,6 +10,8 @@ from evalframe.counts.raw import RawCounts
 from evalframe.language.phrase import Phrase
 
 Note = Literal["clusters", "reweighted", "weighted"]
+ENOUGH_LABELS = 20
+"""Cochran's (1977) size for a post-stratum. With fewer labels, its own variance is too poorly known."""
 
 
 def effective_size(total: Any, squares: Any) -> Any:
@@ -16,9 +19,22 @@ def effective_size(total: Any, squares: Any) -> Any:
     return total**2 / squares
 
 
+class Stratum(NamedTuple):
+    """Rows among which the labelled ones are a random sample."""
+
+    name: Phrase
+    rows: float
+    """Its rows in the whole log or, if the log has only the labelled ones, their weight."""
+    labelled: int
+    size: float
+    """The number of rows from which its share of the log is known."""
+    answers: Mapping[str, frozenset[int]]
+    """The codes that each model may answer in it, whether or not a labelled row shows them."""
+
+
 @dataclass(frozen=True)
 class Design:
-    """The weights, clusters and repeats of a log. `stats.design` estimates what they cost in precision."""
+    """The weights, strata, clusters and repeats of a log. `stats.design` estimates what they cost in precision."""
 
     has_weights: bool = False
     """Whether the log has sampling weights of its own."""
@@ -29,17 +45,42 @@ class Design:
     has_repeats: bool = False
     has_buckets: bool = False
     """Whether tables have a `bucket`: a hash of the cluster or, with repeats alone, of the id."""
+    strata: tuple[Stratum, ...] = ()
+    """If rows were not all as likely to be labelled, the strata that the tables' `stratum` numbers."""
+    counts_rows: bool = False
+    """Whether a weight is the number of the log's rows that a labelled one stands for."""
+    odds_shift: float = 1
+    """The factor by which `prevalence` multiplies the weight of a positive, over that of a negative."""
 
     @classmethod
-    def of(cls, counts: RawCounts) -> "Design":
+    def of(cls, counts: RawCounts, strata: tuple[Stratum, ...] = (), odds_shift: float = 1) -> "Design":
         settings = counts.settings
         cluster = counts.origin.column("cluster") if settings.cluster else None
-        return cls(settings.weight, settings.prevalence, cluster, settings.repeat, settings.buckets)
+        counts_rows = (
+            bool(strata and (settings.strata if settings.weight else settings.estimates))
+            and not (settings.prevalence or (settings.weight and settings.estimates))
+            and all(each.rows > each.labelled - 1e-6 for each in strata)
+        )
+        return cls(
+            settings.weight,
+            settings.prevalence,
+            cluster,
+            settings.repeat,
+            settings.buckets,
+            strata,
+            counts_rows,
+            odds_shift,
+        )
 
     @property
     def is_weighted(self) -> bool:
         """Whether tables have the columns `weight` and `weight_sq`."""
-        return self.has_weights or self.prevalence is not None
+        return self.has_weights or self.prevalence is not None or bool(self.strata)
+
+    @property
+    def unlabelled_strata(self) -> list[Stratum]:
+        """The strata that have no label at all, the largest first."""
+        return sorted((each for each in self.strata if not each.labelled), key=lambda each: -each.rows)
 
     @property
     def is_independent(self) -> bool:
@@ -49,7 +90,7 @@ class Design:
     @property
     def unit(self) -> Literal["row", "weight", "cluster"]:
         """What limits the number of independent cases in one repeat."""
-        return "cluster" if self.cluster else "weight" if self.is_weighted else "row"
+        return "cluster" if self.cluster else "weight" if self.is_weighted and not self.strata else "row"
 
     @property
     def is_simple(self) -> bool:
@@ -95,11 +136,13 @@ class Design:
         notes = {
             "clusters": self.cluster and Phrase("front.clusters", column=self.cluster),
             "reweighted": self.prevalence and Phrase("front.reweighted", share=self.prevalence),
-            "weighted": self.is_weighted and Phrase("front.weighted"),
+            "weighted": self.is_weighted
+            and Phrase("front.estimated" if self.counts_rows else "front.weighted"),
         }
         return [note for topic in topics or notes if isinstance(note := notes[topic], Phrase)]
 
     @property
     def sampling_advice(self) -> list[Phrase]:
         """What to add when a reader is told to collect more cases."""
-        return [Phrase("verdict.settle.clusters")] if self.cluster else []
+        advice = {"verdict.settle.clusters": self.cluster, "verdict.settle.strata": self.strata}
+        return [Phrase(key) for key, applies in advice.items() if applies]

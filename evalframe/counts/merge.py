@@ -22,6 +22,7 @@ _ARGUMENTS = {
     "answer_flags": "prediction",
     "thresholds": "threshold",
     "prevalence": "at_prevalence",
+    "estimates": "missing",
 }
 """The argument behind each setting that is not named for one."""
 

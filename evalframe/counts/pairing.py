@@ -66,8 +66,9 @@ def _with_one_truth(joint: pl.DataFrame, plan: Plan, models: Sequence[str]) -> p
             "model."
         )
     known = [key.is_not_null() for key in classes]
+    dropped = [] if plan.settings.estimates else enumerate(known)
     return joint.with_columns(
-        *(pl.when(has).then(f"prediction_{at}").alias(f"prediction_{at}") for at, has in enumerate(known)),
+        *(pl.when(has).then(f"prediction_{at}").alias(f"prediction_{at}") for at, has in dropped),
         truth=pl.coalesce(pl.when(has).then(name) for has, name in zip(known, truths, strict=True)),
     ).drop(*truths, pl.selectors.starts_with("differs_"))
 

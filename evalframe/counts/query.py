@@ -53,7 +53,7 @@ class Plan:
         ns = self.ns
         if self.settings.prediction == "top":
             frame = frame.with_columns(top=ns.max_horizontal(*(number(ns, role) for role in columns.scores)))
-        selected = {"prediction": self._prediction(columns)}
+        selected = {"prediction": self.answer(columns)}
         if "gap" in self.cell_keys:
             selected["gap"] = self._gap(columns)
         selected |= {f"score_{at}": number(ns, role) for at, role in enumerate(columns.scores)}
@@ -61,7 +61,7 @@ class Plan:
         if IS_LISTED in self.schema:
             listed = ns.col(IS_LISTED).cast(ns.Int64)
             selected[IS_LISTED] = listed * selected["n"] if "n" in selected else listed
-        selected |= self._refused(columns)
+        selected |= self.refused(columns)
         kept = [
             name
             for name in (*self.cell_keys, "id", "key", *self.roles.numbered("explore"))
@@ -76,7 +76,7 @@ class Plan:
 
     def checks(self, columns: ModelColumns) -> list[AnyExpr]:
         """Give the aggregates from which `refusals.check_values` tells whether any number is invalid."""
-        return [*(self.ns.col(name).max() for name in self._refused(columns)), *self.masses.overflow_checks()]
+        return [*(self.ns.col(name).max() for name in self.refused(columns)), *self.masses.overflow_checks()]
 
     def with_true_ranks(self, rows: AnyFrame, truths: Sequence[Any]) -> AnyFrame | None:
         """Add the rank of the true class as the `score` and `scored` of `TRUE_RANKS`.
@@ -116,11 +116,15 @@ class Plan:
         ns = self.ns
         selected = {}
         for at, columns in enumerate(self.model_columns):
-            answer = self._prediction(columns)
+            answer = self.answer(columns)
             whole = self._gap(columns).is_null() if "gap" in self.cell_keys else None
             selected[f"prediction_{at}"] = answer if whole is None else ns.when(whole).then(answer)
             if with_scores:
-                selected[f"score_{at}_0"] = number(ns, columns.scores[0])
+                # Unlabelled rows need no paired scores, and without them they add up.
+                score = number(ns, columns.scores[0])
+                selected[f"score_{at}_0"] = (
+                    ns.when(~ns.col("truth").is_null()).then(score) if self.settings.estimates else score
+                )
         keys = [*self.keys, "truth"]
         return frame.select(*keys, **selected, **self.masses.columns()), [*keys, *selected]
 
@@ -148,7 +152,7 @@ class Plan:
             *(ns.when(lack).then(ns.lit(position[role], ns.Int32)) for role, lack in lacks.items())
         )
 
-    def _refused(self, columns: ModelColumns) -> dict[str, AnyExpr]:
+    def refused(self, columns: ModelColumns) -> dict[str, AnyExpr]:
         """Give a `refused_<role>` for each number that could be invalid, which holds such values as text."""
         refused = {}
         for role in self._numbers(columns):
@@ -158,7 +162,8 @@ class Plan:
                 refused[f"refused_{role}"] = self.ns.coalesce(*faults)
         return refused
 
-    def _prediction(self, columns: ModelColumns) -> AnyExpr:
+    def answer(self, columns: ModelColumns) -> AnyExpr:
+        """Give a model's prediction. One from class scores needs their maximum in a column `top`."""
         ns = self.ns
         if not columns.prediction:
             return self.target.predicted(ns, columns.scores, self.schema)

@@ -11,6 +11,7 @@ from evalframe.counts.discretizers import Discretizer
 from evalframe.counts.settings import Settings
 from evalframe.doubts import Doubt
 from evalframe.options import Label
+from evalframe.schema.spellings import is_missing
 from evalframe.sources.exclusions import Exclusion
 
 MASSES = ("n", "weight", "weight_sq")
@@ -86,7 +87,10 @@ class RawCounts:
     cells: pl.DataFrame
     """The confusion counts: `model`, the keys, `truth`, `prediction` and the masses."""
     dropped: pl.DataFrame | None = None
-    """The rows left out: `model`, the keys, the `column` that had no value, any `truth`, and `n`."""
+    """The rows left out: `model`, the keys, the `column` that had no value, any `truth`, and `n`.
+
+    A row that lacks only its truth has its `prediction`.
+    """
     scores: pl.DataFrame | None = None
     """A cell's columns, the `scored` column's number, and lists: `score` and the masses of each.
 
@@ -97,7 +101,10 @@ class RawCounts:
     pairs_dropped: bool = False
     """Whether the joint table passed its limit, and was given up."""
     joined: pl.DataFrame | None = None
-    """With `truth_from`: the slices, whether it `listed` the rows' ids, and `n`."""
+    """With `truth_from`: the slices, whether it `listed` the rows' ids, and `n`.
+
+    With a `truth_default`, also `model`, `truth` and `prediction`.
+    """
     slice_counts: pl.DataFrame | None = None
     """With `explore`: the cells without their folds and repeats, for each `first` and `second` condition."""
     discretizers: tuple[Discretizer, ...] = ()
@@ -107,7 +114,10 @@ class RawCounts:
     @cached_property
     def truths(self) -> list[Any]:
         """The distinct spellings of the truth."""
-        return distinct(self.cells["truth"])
+        found, settings = distinct(self.cells["truth"]), self.settings
+        return [
+            each for each in found if not (settings.estimates and is_missing(each, settings.labels or ()))
+        ]
 
     @cached_property
     def predictions(self) -> list[Any]:

@@ -50,11 +50,12 @@ def check_matches(plan: Plan, request: Request, joined: pl.DataFrame) -> None:
             f"No id of the log is in {argument('truth_from')}. Check that {column!r} names the same things "
             "in both, in the same spelling, and that they cover the same period."
         )
-    if unlisted and request.truth_default is None and not request.may_drop:
+    if unlisted and request.truth_default is None and not (request.may_drop or request.estimates):
         raise InputError(
             f"{unlisted:,} of {matched + unlisted:,} predictions have no truth: {argument('truth_from')} "
-            f"does not list their {column!r}. If their truth is not known yet, leave them out with "
-            f"{suggested('missing', 'drop')}. If it lists only the positive cases, name the other class with "
+            f"does not list their {column!r}. If only some rows were labelled, estimate the rest with "
+            f"{suggested('missing', 'estimate')}. If their truth is not known yet, leave them out with "
+            f"{argument('missing', 'drop')}. If it lists only the positive cases, name the other class with "
             f"{argument('truth_default')}."
         )
 
@@ -65,7 +66,16 @@ def missing_values(plan: Plan, dropped: pl.DataFrame, sources: Sequence[str]) ->
     gaps = " and ".join(f"{name!r} in {n:,} {'row' if n == 1 else 'rows'}" for name, n in totals.items())
     where = sources[0] if len(sources) == 1 else "The log"
     fix = f"Fill them in, or leave those rows out with {suggested('missing', 'drop')}."
-    if (
+    if plan.settings.estimates:
+        fix = "Only a truth can be estimated. Fill these in, or remove their rows."
+    elif totals.keys() == {plan.roles.name("truth")} and not (
+        plan.settings.multilabel or plan.settings.missing
+    ):
+        fix = (
+            f"If only some rows were labelled, estimate the rest with {suggested('missing', 'estimate')}. "
+            f"Otherwise fill them in, or leave those rows out with {argument('missing', 'drop')}."
+        )
+    elif (
         totals.keys() <= set(map(plan.roles.name, plan.roles.numbered("prediction")))
         and not plan.settings.score
     ):

@@ -49,6 +49,9 @@ class Settings:
     """A threshold for each of the `score_labels`, if they differ."""
     prevalence: float | None = None
     """The share of the positive class that the counts are reweighted to once their labels are encoded."""
+    strata: tuple[str, ...] = ()
+    estimates: bool = False
+    """Whether the tables keep the rows that have no truth."""
 
     @classmethod
     def of(cls, request: Request, roles: Roles) -> "Settings":
@@ -81,6 +84,8 @@ class Settings:
             truth_flags=roles.tagged.get("truth", ()),
             answer_flags=answer_flags if multilabel else (),
             thresholds=_thresholds(request, roles.score_labels, multilabel),
+            strata=tuple(names_in(request.strata)),
+            estimates=request.estimates,
         )
 
     @property
@@ -89,7 +94,17 @@ class Settings:
         roles = [role for role in ("fold", "repeat") if getattr(self, role)]
         if self.buckets:
             roles.append("bucket")
-        return roles + self.slice_keys
+        return roles + self.strata_keys + self.slice_keys
+
+    @property
+    def strata_keys(self) -> list[str]:
+        """The names of the columns of `strata` in the tables."""
+        return [f"strata_{at}" for at in range(len(self.strata))]
+
+    @property
+    def key_names(self) -> dict[str, str]:
+        """The user's name for each column of strata and of slices in the tables."""
+        return dict(zip(self.strata_keys + self.slice_keys, self.strata + self.by, strict=True))
 
     @property
     def slice_keys(self) -> list[str]:

@@ -51,9 +51,11 @@ def rule(function: Rule) -> Rule:
 
 def observe(leaderboard: Leaderboard) -> list[Observation]:
     """Run every rule, and sort the findings with the most serious first."""
+    # While a stratum has no label, the counts are not those of the log.
+    rules = RULES.values() if leaderboard.logged.unlabelled is None else (truth_estimated, truth_joined)
     found = [
         *doubts(leaderboard.logged),
-        *(observation for each in RULES.values() for observation in each(leaderboard) or ()),
+        *(observation for each in rules for observation in each(leaderboard) or ()),
     ]
     return sorted(found, key=lambda each: get_args(Severity).index(each.severity))
 
@@ -329,7 +331,9 @@ def few_examples(leaderboard: Leaderboard) -> Iterator[Observation]:
     if few:
         cases, code = few[0]
         words: dict[str, Any] = {"form": "one" if len(few) == 1 else "many", "least": FEW_CASES}
-        words["kind"] = "" if tally.design.is_simple else Phrase("independent")
+        words["kind"] = (
+            "" if tally.design.is_simple else Phrase("labelled" if tally.design.strata else "independent")
+        )
         yield _observed(
             "few_examples", "warning", label=tally.label(code), words=words, n=round(cases), classes=len(few)
         )
@@ -365,6 +369,23 @@ def metrics_disagree(leaderboard: Leaderboard) -> Iterator[Observation]:
 
 
 @rule
+def truth_estimated(leaderboard: Leaderboard) -> Iterator[Observation]:
+    """Only some rows have a truth, and they stand for the rest."""
+    return estimated_truth(leaderboard.logged)
+
+
+def estimated_truth(tally: Tally) -> Iterator[Observation]:
+    """The `truth_estimated` finding of a tally, for callers that rank no models."""
+    if tally.unweighted:
+        models = 1 if tally.joint is not None else len(tally.models)
+        rows = round(sum(each.rows for each in tally.strata) / models)
+        labelled = round(sum(each.labelled for each in tally.strata) / models)
+        unknown = sum(each.rows for each in tally.design.unlabelled_strata) // models
+        words = {"form": "partly" if unknown else "all"}
+        yield _observed("truth_estimated", "info", words=words, rows=rows, labelled=labelled, unknown=unknown)
+
+
+@rule
 def truth_joined(leaderboard: Leaderboard) -> Iterator[Observation]:
     """The truth came from another table, which listed so many of the ids."""
     return joined_truth(leaderboard.logged)
@@ -380,7 +401,7 @@ def joined_truth(tally: Tally) -> Iterator[Observation]:
         words = {
             "form": ("untagged" if tally.task.means_no_label(default) else "defaulted")
             if defaulted
-            else "unmatched"
+            else ("estimated" if tally.unweighted else "unmatched")
             if unlisted
             else "all",
             "n": matched + unlisted,

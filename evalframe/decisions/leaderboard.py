@@ -13,8 +13,7 @@ from evalframe.metrics.curves import positive_code
 from evalframe.metrics.measures import Measure, cost_measure, for_groups, measure
 from evalframe.metrics.tables import by_model
 from evalframe.stats.answers import TOLERANCE, Estimate, Skill
-from evalframe.stats.evidence import Confusion, Cutoff, Evidence, Goal, evidence_of, is_one_sided
-from evalframe.stats.sequential import Look
+from evalframe.stats.evidence import Confusion, Cutoff, Evidence, Goal, Look, evidence_of, is_one_sided
 from evalframe.tasks.tally import Tally
 from evalframe.tasks.task import Task
 
@@ -263,6 +262,8 @@ def check_margin(by: Measure, margin: float) -> None:
 
 def _may_tune(evidence: Evidence, by: Measure, tune: bool | None) -> bool:
     tally = evidence.tally
+    if tally.unlabelled is not None:
+        return False
     if tune is None:
         # A cut-off answers every case, so it would overrule an abstention.
         abstains = any(each.abstained for profile in profiles(tally).values() for each in profile.classes)

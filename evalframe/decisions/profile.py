@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from evalframe.metrics.outcomes import class_table
-from evalframe.metrics.tables import cell_table
+from evalframe.metrics.tables import cell_table, group_sizes
 from evalframe.tasks.tally import NO_ANSWER, Tally
 from evalframe.utils.cache import memoized
 
@@ -43,6 +43,8 @@ class Profile:
     by_code: dict[int, ClassCounts]
     """All its classes, with those that are only predicted."""
     n: int
+    rows: int
+    """All its rows, of which `n` have a truth."""
     total: float
     correct: float
     repeats: int
@@ -133,6 +135,7 @@ def profiles(tally: Tally) -> dict[str, Profile]:
     abstentions = (
         tally.cells.filter(prediction=NO_ANSWER).group_by("model", "truth").agg(pl.col(tally.mass).sum())
     )
+    sizes = dict(group_sizes(tally, ["model"]).iter_rows()) if tally.unweighted else {}
     silent = {(model, truth): mass for model, truth, mass in abstentions.iter_rows()}
     for (model,), rows in table.with_columns(_ROUNDED).partition_by("model", as_dict=True).items():
         every = [
@@ -144,6 +147,7 @@ def profiles(tally: Tally) -> dict[str, Profile]:
             str(model),
             sorted(true, key=lambda each: (-each.support, each.code)),
             {each.code: each for each in every},
+            rows=sizes.get(model) or round(totals[model]["total" if tally.design.counts_rows else "n"]),
             repeats=round(tally.design.repeats_in(cells[model,])),
             **totals[model],
         )

@@ -14,8 +14,7 @@ from evalframe.metrics.measures import Measure, Names, for_groups
 from evalframe.metrics.ranking import Group
 from evalframe.metrics.tables import metric_table, require_model
 from evalframe.stats.answers import ALPHA, SLIGHT, TOLERANCE, Difference, SampleSize
-from evalframe.stats.evidence import Confound, evidence_of, significant_among
-from evalframe.stats.sequential import Look
+from evalframe.stats.evidence import Confound, Look, evidence_of, significant_among
 from evalframe.tasks.tally import By, Tally
 from evalframe.utils import progress
 

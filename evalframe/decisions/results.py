@@ -62,7 +62,10 @@ class Verdict:
 
 def wording_of(tally: Tally, locale: Locale | None = None) -> Wording:
     """How to word sentences about a log, in the current locale unless another is given."""
-    return Wording(replace(locale or current(), task=tally.task.name), tally.names)
+    return Wording(
+        replace(locale or current(), task=tally.task.name, rounds_counts=tally.design.counts_rows),
+        tally.names,
+    )
 
 
 def findings_of(leaderboard: Leaderboard) -> tuple[Finding, ...]:

@@ -6,6 +6,7 @@ from functools import partial
 from operator import itemgetter
 from typing import Any, Literal
 
+from evalframe.counts.design import Stratum
 from evalframe.decisions.leaderboard import Leaderboard
 from evalframe.decisions.pairwise import PairwiseTest, against_rivals, beats_the_unskilled
 from evalframe.decisions.profile import profiles
@@ -60,7 +61,18 @@ class Judgement:
 @memoized
 def judge(leaderboard: Leaderboard) -> Judgement:
     """Decide what a leaderboard shows."""
-    return _Judge(leaderboard).judgement()
+    if not (strata := leaderboard.logged.design.unlabelled_strata):
+        return _Judge(leaderboard).judgement()
+    reason, advice = labels_needed(strata)
+    return Judgement(
+        "too_few", Phrase("verdict.unlabelled"), [reason], [advice], contenders=leaderboard.order
+    )
+
+
+def labels_needed(strata: list[Stratum]) -> tuple[Phrase, Phrase]:
+    """Say which strata have no label, and what to do about that."""
+    words = {"rows": sum(each.rows for each in strata), "where": [each.name for each in strata]}
+    return Phrase("verdict.unlabelled.reason", **words), Phrase("verdict.unlabelled.advice", n=len(strata))
 
 
 class _Judge:

@@ -4,7 +4,16 @@ from dataclasses import replace
 
 from evalframe.counts.dispatch import count
 from evalframe.counts.raw import RawCounts
-from evalframe.diagnostics import file_scores, hints, labels, mixed_logs, named_columns, scores, sequences
+from evalframe.diagnostics import (
+    file_scores,
+    hints,
+    labelling,
+    labels,
+    mixed_logs,
+    named_columns,
+    scores,
+    sequences,
+)
 from evalframe.diagnostics.sampling import RowSample
 from evalframe.doubts import Doubt, resolved
 from evalframe.options import Request
@@ -46,4 +55,10 @@ def reopened(counts: RawCounts) -> Tally:
 
 
 def _doubts_of(tally: Tally) -> list[Doubt]:
-    return [*tally.raw.origin.doubts, *labels.doubts(tally), *scores.doubts(tally)]
+    return [
+        *tally.raw.origin.doubts,
+        *tally.doubts,
+        *labels.doubts(tally),
+        *scores.doubts(tally),
+        *labelling.doubts(tally),
+    ]

@@ -288,9 +288,7 @@ def _merged_codes(sides: _Sides) -> Iterator[Doubt]:
 
 def _of_keys(tally: Tally) -> Iterator[Doubt]:
     settings, origin = tally.settings, tally.raw.origin
-    names = {key: origin.column(key) for key in settings.keys} | dict(
-        zip(settings.slice_keys, settings.by, strict=True)
-    )
+    names = {key: origin.column(key) for key in settings.keys} | settings.key_names
     for key in (key for key in names if tally.bucketed_cells[key].dtype == pl.String):
         values = sorted(tally.bucketed_cells[key].unique().drop_nulls())
         for family in look_alikes(list(map(key_of, values)))[:1]:

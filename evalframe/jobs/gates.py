@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any
 
 from evalframe.decisions.profile import profiles
+from evalframe.decisions.verdict import labels_needed
 from evalframe.decisions.weaknesses import slice_name
 from evalframe.errors import InputError, listing, quoted
 from evalframe.jobs.config import Gate
@@ -99,9 +100,9 @@ class _GateChecker:
                 "judged."
             )
         if (found := self._unjudged(Subset(model))) is None:
-            raise InputError(
-                f"The gated {gate.metric} of {model!r} is undefined in this period, so it cannot pass."
-            )
+            strata = tally.design.unlabelled_strata
+            problem = f"The gated {gate.metric} of {model!r} is undefined in this period, so it cannot pass."
+            raise InputError(" ".join([problem, *map(say, labels_needed(strata) if strata else ())]))
         found = self._against_past(found, Subset(model), NIGHTLY_ALPHA)
         return replace(found, result=_limit_broken(gate, found.value) or found.result)
 

@@ -349,6 +349,8 @@ def _metric_inputs(counts: RawCounts) -> tuple[object, ...]:
         own.threshold,
         own.abstain,
         own.missing,
+        own.estimates,
+        own.strata,
         origin.truth_default,
         counts.joined is None,
     )

@@ -9,7 +9,7 @@ Fields take these format specs:
     model, Model    a model, mid-sentence or first                  text, Text: first letter lowered, raised
     labels or, labels and, quoted or, quoted and, Models and, models or, words and, and
                     a list, with the rest counted
-    list            all of a list
+    list            all of a list                 clauses, strata   a stratum's conditions; some strata
     case|cases      one word or the other, by the field's number or length
 
 `{metric.recall}` is the title of that metric, which a report may rename. No two different figures of one spec
@@ -51,6 +51,7 @@ _WORDS = {
     "average.true_classes": "{title} (true classes)",
     "no_answer": "(no answer)",
     "independent": "independent ",
+    "labelled": "labelled ",
     "total_cost": "total cost",
     "all_classes": "All classes",
     "other_classes": "{n:n} other classes",
@@ -62,6 +63,19 @@ _WORDS = {
     "slice.from": "{name:short} ≥ {low:edge}",
     "slice.between": "{low:edge} ≤ {name:short} < {high:edge}",
     "slice.all_of": "{names:words and}",
+    "stratum.all": "all cases",
+    "stratum.all_of": "{conditions:clauses}",
+    "stratum.agree": "the models agree",
+    "stratum.disagree": "the models disagree",
+    "stratum.model": "the model is {model:model}",
+    "stratum.value": "{name:short} is {values:quoted or}",
+    "stratum.blank": "{name:short} is blank",
+    "stratum.value_or_blank": "{name:short} is blank or {values:quoted or}",
+    "stratum.answer": "{model:model} answers {labels:labels or}",
+    "stratum.silent": "{model:model} gives no answer",
+    "stratum.answer_or_silent": "{model:model} answers nothing or {labels:labels or}",
+    "stratum.and": " and ",
+    "stratum.or": "{most}, or where {last}",
     "title.one": "Model evaluation",
     "title.many": "Model comparison",
     "chart.axis": "Axis from {low} to {high}",
@@ -75,6 +89,7 @@ _WORDS = {
     "left_out.classes@multilabel": "{n:n} more {n:label is|labels are} not shown.",
     "left_out.confusions": "{n:n} more {n:kind|kinds} of error {n:is|are} not shown.",
     "left_out.folds": "{n:n} more {n:fold counts|folds count} in the last three rows.",
+    "left_out.strata": "{n:n} smaller {n:group is|groups are} not shown.",
     "left_out.slices": "{n:n} more {n:slice is|slices are} not shown.",
     "left_out.slicings": "{n:n} more slicing {n:column is|columns are} tested but not drawn.",
 }
@@ -121,6 +136,9 @@ _COLUMNS = {
     "share": "Share",
     "share_caught": "Share caught",
     "weakest": "Weakest class",
+    "stratum": "Cases where",
+    "labelled": "Labelled",
+    "stands_for": "Each label stands for",
     "slice": "Slice",
     "std": "Standard deviation",
     "taken_for": "Taken for",
@@ -150,6 +168,10 @@ _VERDICTS = {
     "too_few.of_class": "of {label:label}",
     "too_few.of_rest": "outside the commonest class",
     "too_few.of_rest@multilabel": "with a tag",
+    "unlabelled": "Some kinds of case have no label, so there is no verdict yet",
+    "unlabelled.reason": "None of the {rows:n} cases where {where:strata} has a label.",
+    "unlabelled.advice": "Label a random sample of {n:them|each kind}, and judge again. If a few hundred "
+    "show no error, their rate of errors is under about 1%.",
     "not_comparable": "This log cannot compare {model:model} with {rival:model}",
     "not_comparable.mix": "They were tested on different cases: {label:label} is {share:%} of those of "
     "{model:model} and {rival_share:%} of those of {rival:model}. That alone can open a gap.",
@@ -213,7 +235,7 @@ _VERDICTS = {
     "but if the cut-off of {rival:model} is tuned too, the gap could be chance.",
     "also_close": "{model:Model} is not shown to beat {models:models or} either: {n:n} of the {all:n} "
     "models may be the best.",
-    "heavy_weights": "Each negative stands for many, so one that the sample missed could move {metric} a "
+    "heavy_weights": "Some cases stand for many, so one that the sample missed could move {metric} a "
     "long way.",
     "settle.bet": "{model:Model} is the better bet for now.",
     "settle.bet.behind": "{model:Model} is the better bet for now: on {metric} it could be up to {ahead:2} "
@@ -233,6 +255,7 @@ _VERDICTS = {
     "that matters.",
     "settle.lead": "If the lead is as large as it looks, about {cases:n} would show it.",
     "settle.clusters": "The new cases must come from new clusters.",
+    "settle.strata": "That counts labelled cases, drawn as these were.",
     "settle.ids": "Fewer may do if an id pairs the models' cases.",
     "settle.untested": "Rank by another metric, or compare the models over folds.",
     "tiny": "The lead is real but tiny: {lead:2}.",
@@ -277,6 +300,12 @@ _FINDINGS = {
     "predictions. The other {defaulted:n} {defaulted:is|are} taken to be {label:label}.",
     "truth_joined.unmatched": "The truth comes from another table, which lists {matched:n} of {n:n} "
     "predictions. The other {unmatched:n} {unmatched:is|are} left out.",
+    "truth_joined.estimated": "The truth comes from another table, which lists {matched:n} of {n:n} "
+    "predictions.",
+    "truth_estimated.all": "{labelled:n} of {rows:n} cases have a label, and the figures are estimates for "
+    "all.",
+    "truth_estimated.partly": "{labelled:n} of {rows:n} cases have a label, and none of those can stand "
+    "for {unknown:n} of the others.",
     "different_test_sets.size": "{model:Model} was scored on {n:n} {n:case|cases} and {other:model} on "
     "{other_n:n}, so part of any gap may come from the cases.",
     "different_test_sets.mix": "{model:Model} and {other:model} were scored on different mixes of classes, "
@@ -331,6 +360,16 @@ _FINDINGS = {
     "log. If one is in several parts, these figures look surer than they are.",
     "unused_clusters": "Rows that share a {names:quoted and} are taken to be independent, so these figures "
     "may look surer than they are. Pass it as “cluster” to allow for that.",
+    "selective_labels": "Cases without a {names:quoted and} were left out, though which have one depends "
+    "on a model's answer, so these figures may be far off.",
+    "default_after_review": "Cases that nobody reviewed are given a default {names:quoted and}, which "
+    "hides misses and favours the model whose alarms were reviewed.",
+    "unpaired_labels": "Which cases have a label may depend on another model's answer, and some figures "
+    "cannot allow for that.",
+    "labels_follow_scores": "The labelled cases seem to have been picked by {names:quoted and}, and are "
+    "taken for a random sample, so these figures may be far off.",
+    "uneven_weights": "{names:quoted and} varies among cases that were sampled alike, and is used as it "
+    "stands.",
     "better_threshold.held_out": "With its cut-off at {cut:exact}, {model:model} would catch about {tp:n} "
     "with {fp:n} false {fp:alarm|alarms}, against {logged_tp:n} with {logged_fp:n} as logged.",
     "better_threshold.optimistic": "With its cut-off at {cut:exact}, {model:model} would catch {tp:n} with "
@@ -365,6 +404,7 @@ _FRONT = {
     "lead.next": "Next step",
     "lead.warnings": "Take care",
     "alone": "{model:Model} catches {caught:n} of {cases:n} {labels:labels or} cases",
+    "alone.estimated": "{model:Model} catches an estimated {caught:n} of {cases:n} {labels:labels or} cases",
     "alone.classes": "{model:Model} gets {accuracy:0%} right, and is weakest on {labels:labels or}",
     "alone.tags": "{model:Model} finds {caught:n} of {cases:n} tags",
     "alone.perfect": "{model:Model} gets all {total:n} cases right",
@@ -379,6 +419,7 @@ _FRONT = {
     "scope.different": "{models:n} models, each with its own {n:n} {unit}",
     "mix.share": "{cases:n} ({share:%}) {cases:is|are} {labels:labels or}",
     "mix.weighted": "{share:%} of the weight is on {labels:labels or}",
+    "mix.estimated": "about {cases:n} ({share:%}) are {labels:labels or}",
     "mix.tags": "they carry {cases:n} {cases:tag|tags} of {classes:n} {classes:label|labels}",
     "mix.classes": "there {classes:is|are} {classes:n} {classes:class|classes}",
     "repeats": "Each case was scored in {repeats:n} repeats, and counts cover them all.",
@@ -391,6 +432,12 @@ _FRONT = {
     "weakest.silent@multilabel": "{model:Model} is weakest on {label:label}: it finds {caught:n} of "
     "{cases:n}.",
     "weighted": "Counts below are sums of weights.",
+    "labelled": "Only {n:n} cases have a label.",
+    "estimated": "Counts below are estimates for the whole log.",
+    "random_labels": "Among cases of one kind, those to label are taken to have been picked at random.",
+    "unknown": "Any of them could be right or wrong, so a figure that depends on them has only a range.",
+    "chart.bounds": "What the labels show so far",
+    "chart.bounds.note": "Lines are 95% intervals, for any truth of the cases without a label.",
     "catches": "{model:Model} catches {caught:n} of {cases:n}, with {false_alarms:n} false "
     "{false_alarms:alarm|alarms}",
     "catches.about": "{model:Model}{remark} catches about {caught:n} of {cases:n}, with about "
@@ -470,6 +517,7 @@ _FRONT = {
 
 _NEXT = {
     "best": "Put {model:model} into use as it is.",
+    "label": "To narrow the ranges, label more of the cases where {where}, picked at random.",
     "best.cutoff": "Set the cut-off of {model:model} to {cut:exact}, and put it into use.",
     "only_model": "If these errors are acceptable, use {model:model} as it is.",
     "only_model.cutoff": "Set the cut-off of {model:model} to {cut:exact}, and use it if these errors are "
@@ -588,8 +636,8 @@ _SECTIONS = {
     "metrics.note": "Under each figure is its 95% interval.",
     "metrics.unpicked": "These do not allow for the leader's having been picked.",
     "metrics.seeds": "It allows for how much the repeats differ.",
-    "metrics.heavy_weights": "That of average precision reaches far down, since each negative stands for "
-    "many, and one that the sample missed could rank first.",
+    "metrics.heavy_weights": "Some are wide, since a case may stand for many, and one that the sample "
+    "missed could be ranked badly.",
     "metrics.seen_classes": "An average over classes is of those in the log; rarer ones may be absent.",
     "metrics.bold": "The best is bold.",
     "metrics.chosen": "A model that logged only scores is shown at the cut-off chosen for it.",
@@ -707,6 +755,17 @@ _SECTIONS = {
     "slices.recall": "Share of {label:label} found",
     "slices.chart": "{measure:Text} by {name:short}, for {model:model}",
     "slices.overall": "The black mark is the figure for all slices, {value:%}.",
+    "strata.topic": "Which cases have a label",
+    "strata.heading.even": "Each label stands for about as many cases as any other",
+    "strata.heading.uneven": "One label stands for {least:n} to {most:n} cases",
+    "strata.text": "The cases fall into groups, or strata, and the labelled cases of each stand for all of "
+    "it. Where a label stands for many, a few errors weigh a lot, and the ranges allow for some that no "
+    "label happened to show.",
+    "strata.table": "The labels in each group",
+    "method.heading.inputs": "What this report rests on",
+    "method.intervals.strata": "Intervals of counted metrics resample each stratum, with one more case "
+    "where it would matter most (Fay and Feuer). Those of scores come from their influence functions, and "
+    "allow for such cases too.",
     "method.topic": "Method",
     "method.heading": "Every figure follows from the counts",
     "method.formulas": "The formulas, with the numbers of {model:model}{remark}",
@@ -784,6 +843,8 @@ _CHECK = {
     "outcome.fail": "Fail",
     "outcome.unsure": "Unsure",
     "examples": "Of {n:n} paired {n:example|examples}, {model:model} fixes {fixed:n} and breaks {broken:n}.",
+    "examples.labelled": "Of the {n:n} labelled {n:example|examples}, {model:model} fixes {fixed:n} and "
+    "breaks {broken:n}, but each counts for the rows that it stands for.",
     "partly": "The models do not share all their examples: {model:model} has {n:n} and {rival:model} has "
     "{rival_n:n}.",
     "worse": "Slices that got worse",
@@ -802,6 +863,8 @@ _CHECK = {
 _METHODS = {
     "wilson": "Wilson",
     "resampled": "bootstrap and Dirichlet, on the cells",
+    "stratified": "bootstrap and Dirichlet, within strata",
+    "any_truth": "bounds for any truth of the strata without labels",
     "delong": "DeLong",
     "delong_widened": "DeLong, widened for few misranked cases",
     "effective_positives": "Wilson, on the effective positives",
@@ -809,6 +872,7 @@ _METHODS = {
     "class_average": "average of the classes' intervals (conservative)",
     "paired.mcnemar": "McNemar's exact test on paired examples",
     "paired.swap": "swap test on paired examples",
+    "paired.stratified": "bootstrap of paired examples, within strata",
     "paired.delong": "DeLong's test on paired examples",
     "paired.influence": "influence t-test on paired examples",
     "paired.loss": "t-test on paired examples",
@@ -819,13 +883,14 @@ _METHODS = {
     "none.undefined": "none: the metric is undefined",
     "none.undefined_for_one": "none: undefined for one of the models",
     "none.no_predictions": "none: no predictions",
+    "none.no_labels": "none: a stratum has no label",
     "none.one_class": "none: only one class occurs",
     "none.no_interval": "none: this metric has no interval",
     "none.folds_only": "none: this metric is tested only across folds",
     "allowing": "{method}, allowing for {noises:words and}",
     "allowing.clusters": "clusters",
     "allowing.seeds": "differences between repeats",
-    "allowing.heavy_weights": "an unseen heavy negative",
+    "allowing.heavy_weights": "an unseen heavy case",
 }
 
 _JOBS = {

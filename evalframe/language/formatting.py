@@ -92,7 +92,8 @@ def formatted(value: Any, spec: str, among: Iterable[float | None] = ()) -> str:
 
 def count(value: float) -> str:
     """Format a count as a whole number or, for a small weighted sum, to three significant digits."""
-    return f"{value:,.0f}" if value >= 100 or abs(value - round(value)) < 1e-12 else significant(value)
+    is_whole = value >= 100 or abs(value - round(value)) < 1e-12 or current().rounds_counts
+    return f"{value:,.0f}" if is_whole else significant(value)
 
 
 def compact(value: float) -> str:
@@ -194,6 +195,8 @@ _SPECS: dict[str, Any] = {
     "quoted or": partial(_series, word="or", each=_quoted),
     "quoted and": partial(_series, word="and", each=_quoted),
     "list": lambda items: say("list").join(items),
+    "clauses": lambda items: say("stratum.and").join(items),
+    "strata": partial(_series, word="stratum.or", each=str),
     "words and": partial(_series, word="and", each=str),
     "Models and": lambda names: _series([_model(names[0], start=True), *map(_model, names[1:])], "and", str),
     "models or": partial(_series, word="or", each=_model),

@@ -36,6 +36,7 @@ _WORDS = {
     "average.true_classes": "{title}(실제 클래스만)",
     "no_answer": "(무응답)",
     "independent": "독립 ",
+    "labelled": "레이블이 붙은 ",
     "total_cost": "총비용",
     "all_classes": "전체 클래스",
     "other_classes": "그 밖의 클래스 {n:n}개",
@@ -47,6 +48,19 @@ _WORDS = {
     "slice.from": "{name:short} ≥ {low:edge}",
     "slice.between": "{low:edge} ≤ {name:short} < {high:edge}",
     "slice.all_of": "{names:list}",
+    "stratum.all": "모든 사례",
+    "stratum.all_of": "{conditions:clauses}",
+    "stratum.agree": "모델들의 답이 같음",
+    "stratum.disagree": "모델들의 답이 다름",
+    "stratum.model": "모델이 {model:model}",
+    "stratum.value": "{name:short}{이} {values:quoted or}",
+    "stratum.blank": "{name:short}{이} 비어 있음",
+    "stratum.value_or_blank": "{name:short}{이} 빈 값 또는 {values:quoted or}",
+    "stratum.answer": "{model:model}의 답이 {labels:labels or}",
+    "stratum.silent": "{model:model}의 답이 없음",
+    "stratum.answer_or_silent": "{model:model}의 답이 없거나 {labels:labels or}",
+    "stratum.and": ", ",
+    "stratum.or": "{most}; 또는 {last}",
     "title.one": "모델 평가",
     "title.many": "모델 비교",
     "chart.axis": "{low}부터 {high}까지의 축",
@@ -60,6 +74,7 @@ _WORDS = {
     "left_out.classes@multilabel": "레이블 {n:n}개는 생략했습니다.",
     "left_out.confusions": "그 밖의 오류 유형 {n:n}가지는 생략했습니다.",
     "left_out.folds": "생략한 폴드 {n:n}개도 마지막 세 행에 반영했습니다.",
+    "left_out.strata": "더 작은 집단 {n:n}개는 생략했습니다.",
     "left_out.slices": "세그먼트 {n:n}개는 생략했습니다.",
     "left_out.slicings": "그 밖의 열 {n:n}개는 검정만 하고 그리지 않았습니다.",
 }
@@ -193,6 +208,9 @@ _COLUMNS = {
     "share": "비율",
     "share_caught": "탐지율",
     "weakest": "가장 약한 클래스",
+    "stratum": "집단",
+    "labelled": "레이블 수",
+    "stands_for": "레이블당 사례 수",
     "slice": "세그먼트",
     "std": "표준편차",
     "taken_for": "예측",
@@ -222,6 +240,10 @@ _VERDICTS = {
     "too_few.of_class": "{label:label}",
     "too_few.of_rest": "가장 흔한 클래스가 아닌",
     "too_few.of_rest@multilabel": "태그가 있는",
+    "unlabelled": "레이블이 전혀 없는 집단이 있어 아직 판정할 수 없습니다",
+    "unlabelled.reason": "다음에 해당하는 {rows:n}건에는 레이블이 하나도 없습니다: {where:strata}.",
+    "unlabelled.advice": "해당 집단에서 무작위로 뽑아 레이블을 붙인 뒤 다시 판정하세요. 수백 건에서 오류가 "
+    "없으면 오류율은 약 1% 미만입니다.",
     "not_comparable": "이 로그로는 {model:model}{와} {rival:model}{을} 비교할 수 없습니다",
     "not_comparable.mix": "두 모델은 서로 다른 사례로 평가되었습니다. {label:label}의 비율이 "
     "{model:model}에서는 {share:%}, {rival:model}에서는 {rival_share:%}입니다. 이것만으로도 차이가 생길 수 "
@@ -283,7 +305,7 @@ _VERDICTS = {
     "앞서지만{scope}, {rival:model}의 임계값도 조정하면 이 차이는 우연일 수 있습니다.",
     "also_close": "{model:Model}{이} {models:models or}보다 낫다는 근거도 부족해, 모델 {all:n}개 중 "
     "{n:n}개가 최선일 수 있습니다.",
-    "heavy_weights": "음성 사례 하나가 여러 건을 대표하므로, 표본에서 빠진 한 건이 {metric}{을} 크게 바꿀 "
+    "heavy_weights": "사례 하나가 여러 건을 대표하므로, 표본에서 빠진 한 건이 {metric}{을} 크게 바꿀 "
     "수 있습니다.",
     "settle.bet": "지금은 {model:model}{이} 더 나은 선택입니다.",
     "settle.bet.behind": "지금은 {model:model}{이} 더 나은 선택입니다. {metric}에서 최대 {ahead:2} 앞설 "
@@ -304,6 +326,7 @@ _VERDICTS = {
     "어느 쪽을 써도 됩니다.",
     "settle.lead": "차이가 지금 보이는 만큼 크다면 {cases:n}건쯤으로도 확인됩니다.",
     "settle.clusters": "새 사례는 새로운 군집에서 모아야 합니다.",
+    "settle.strata": "이는 지금과 같은 방식으로 뽑아 레이블을 붙인 사례의 수입니다.",
     "settle.ids": "모델들의 사례를 짝지을 id가 있으면 필요한 사례가 줄어들 수 있습니다.",
     "settle.untested": "다른 지표로 순위를 매기거나, 교차 검증으로 모델을 비교하세요.",
     "tiny": "차이는 분명하지만 {lead:2}{로} 아주 작습니다.",
@@ -345,6 +368,11 @@ _FINDINGS = {
     "테이블에 있습니다. 나머지 {defaulted:n}건은 {label:label}{로} 보았습니다.",
     "truth_joined.unmatched": "정답은 별도 테이블에서 가져왔으며, 예측 {n:n}건 중 {matched:n}건이 그 "
     "테이블에 있습니다. 나머지 {unmatched:n}건은 제외했습니다.",
+    "truth_joined.estimated": "정답은 별도 테이블에서 가져왔으며, 예측 {n:n}건 중 {matched:n}건이 그 "
+    "테이블에 있습니다.",
+    "truth_estimated.all": "{rows:n}건 중 {labelled:n}건에 레이블이 있으며, 수치는 전체에 대한 추정치입니다.",
+    "truth_estimated.partly": "{rows:n}건 중 {labelled:n}건에 레이블이 있으며, 나머지 가운데 "
+    "{unknown:n}건은 이들로 추정할 수 없습니다.",
     "different_test_sets.size": "{model:Model}{은} {n:n}건, {other:model}{은} {other_n:n}건으로 평가되어, "
     "차이의 일부는 사례가 달라서 생겼을 수 있습니다.",
     "different_test_sets.mix": "{model:Model}{와} {other:model}{은} 클래스 구성이 다른 사례로 평가되어, "
@@ -387,6 +415,15 @@ _FINDINGS = {
     "여러 로그에 있다면 수치가 실제보다 확실해 보입니다.",
     "unused_clusters": "{names:quoted and}{이} 같은 행을 서로 독립이라고 보아, 수치가 실제보다 확실해 보일 "
     "수 있습니다. ‘cluster’로 지정하면 이를 반영합니다.",
+    "selective_labels": "{names:quoted and}{이} 없는 사례를 제외했지만 그 유무가 모델의 답에 따라 달라, "
+    "수치가 크게 틀릴 수 있습니다.",
+    "default_after_review": "검토하지 않은 사례의 {names:quoted and}에 기본값을 넣어, 놓친 사례가 가려지고 "
+    "경보를 검토받은 모델이 유리해집니다.",
+    "unpaired_labels": "레이블 유무가 다른 모델의 답에 따라 달라질 수 있는데, 일부 수치는 이를 반영하지 "
+    "못합니다.",
+    "labels_follow_scores": "{names:quoted and}에 따라 고른 것으로 보이는 사례를 무작위 표본으로 보아, "
+    "수치가 크게 틀릴 수 있습니다.",
+    "uneven_weights": "같은 방식으로 뽑은 사례끼리 {names:quoted and}{이} 다르지만 그대로 사용했습니다.",
     "better_threshold.held_out": "임계값을 {cut:exact}{로} 두면 {model:model}{은} 약 {tp:n}건을 탐지하고 "
     "오탐은 {fp:n}건입니다. 기존 임계값에서는 탐지 {logged_tp:n}건, 오탐 {logged_fp:n}건입니다.",
     "better_threshold.optimistic": "임계값을 {cut:exact}{로} 두면 {model:model}{은} {tp:n}건을 탐지하고 "
@@ -421,6 +458,8 @@ _FRONT = {
     "lead.next": "다음 할 일",
     "lead.warnings": "주의",
     "alone": "{model:Model}{은} {labels:labels or} 사례 {cases:n}건 중 {caught:n}건을 탐지합니다",
+    "alone.estimated": "{model:Model}{은} {labels:labels or} 사례 {cases:n}건 중 {caught:n}건을 탐지하는 "
+    "것으로 추정됩니다",
     "alone.classes": "{model:Model}{은} {accuracy:0%}를 맞히며, {labels:labels or}에 가장 약합니다",
     "alone.tags": "{model:Model}{은} 태그 {cases:n}개 중 {caught:n}개를 찾습니다",
     "alone.perfect": "{model:Model}{은} {total:n}건을 모두 맞힙니다",
@@ -435,6 +474,7 @@ _FRONT = {
     "scope.different": "모델 {models:n}개, 서로 다른 {unit} {n:n}건씩",
     "mix.share": "그중 {cases:n}건({share:%})이 {labels:labels or}입니다",
     "mix.weighted": "가중치 기준으로 {labels:labels or}의 비율은 {share:%}입니다",
+    "mix.estimated": "그중 약 {cases:n}건({share:%})이 {labels:labels or}입니다",
     "mix.tags": "레이블 {classes:n}종의 태그가 {cases:n}개 붙어 있습니다",
     "mix.classes": "클래스는 {classes:n}개입니다",
     "repeats": "사례마다 {repeats:n}번 반복해 평가했으며, 건수는 이를 모두 합한 것입니다.",
@@ -445,6 +485,13 @@ _FRONT = {
     "weakest.silent@multilabel": "{model:Model}{은} {label:label}에 가장 약해, {cases:n}건 중 "
     "{caught:n}건을 찾습니다.",
     "weighted": "아래의 건수는 가중치의 합입니다.",
+    "labelled": "레이블이 있는 사례는 {n:n}건뿐입니다.",
+    "estimated": "아래의 건수는 전체 로그에 대한 추정치입니다.",
+    "random_labels": "같은 종류의 사례 안에서는 레이블을 붙일 사례를 무작위로 뽑았다고 가정합니다.",
+    "unknown": "이 사례들은 맞았을 수도 틀렸을 수도 있으므로, 이들에 좌우되는 수치는 범위로만 알 수 "
+    "있습니다.",
+    "chart.bounds": "지금까지의 레이블로 알 수 있는 것",
+    "chart.bounds.note": "선은 레이블이 없는 사례의 정답이 무엇이든 성립하는 95% 구간입니다.",
     "catches": "{model:Model}{은} {cases:n}건 중 {caught:n}건을 탐지하고, 오탐은 {false_alarms:n}건입니다",
     "catches.about": "{model:Model}{remark}{은} {cases:n}건 중 약 {caught:n}건을 탐지하고, 오탐은 약 "
     "{false_alarms:n}건입니다",
@@ -527,6 +574,7 @@ _FRONT = {
 
 _NEXT = {
     "best": "{model:model}{을} 지금 그대로 도입하세요.",
+    "label": "범위를 좁히려면 다음 사례에서 무작위로 더 뽑아 레이블을 붙이세요: {where}.",
     "best.cutoff": "{model:model}의 임계값을 {cut:exact}{로} 설정해 도입하세요.",
     "only_model": "이 정도 오류를 감수할 수 있다면 {model:model}{을} 그대로 사용하세요.",
     "only_model.cutoff": "{model:model}의 임계값을 {cut:exact}{로} 설정하고, 이 정도 오류를 감수할 수 "
@@ -651,8 +699,8 @@ _SECTIONS = {
     "metrics.note": "수치 아래는 95% 신뢰구간입니다.",
     "metrics.unpicked": "이 구간들은 1위로 뽑힌 점을 감안하지 않았습니다.",
     "metrics.seeds": "반복 간 차이도 반영했습니다.",
-    "metrics.heavy_weights": "음성 사례 하나가 여러 건을 대표하고 표본에서 빠진 한 건이 맨 위에 올 수도 "
-    "있어, 평균 정밀도의 구간은 아래쪽으로 넓습니다.",
+    "metrics.heavy_weights": "사례 하나가 여러 건을 대표하고 표본에서 빠진 한 건의 순위가 크게 틀릴 수 "
+    "있어, 일부 구간이 넓습니다.",
     "metrics.seen_classes": "클래스 평균은 로그에 있는 클래스만의 평균이며, 더 드문 클래스는 빠져 있을 수 "
     "있습니다.",
     "metrics.bold": "가장 좋은 값은 굵게 표시했습니다.",
@@ -772,6 +820,16 @@ _SECTIONS = {
     "slices.recall": "{label:label} 탐지율",
     "slices.chart": "{name:short}별 {measure}({model:model})",
     "slices.overall": "검은 선은 전체 값인 {value:%}입니다.",
+    "strata.topic": "레이블이 있는 사례",
+    "strata.heading.even": "레이블마다 대표하는 사례 수가 비슷합니다",
+    "strata.heading.uneven": "레이블 하나가 {least:n}\u00a0~ {most:n}건을 대표합니다",
+    "strata.text": "사례를 여러 집단(층)으로 나누고, 각 집단에서 레이블이 있는 사례가 그 집단 전체를 "
+    "대표합니다. 레이블 하나가 많은 사례를 대표하는 곳에서는 오류 몇 건의 영향이 크므로, 범위에는 표본에 "
+    "우연히 빠진 오류도 반영했습니다.",
+    "strata.table": "집단별 레이블",
+    "method.heading.inputs": "이 보고서의 근거",
+    "method.intervals.strata": "건수 지표의 구간은 층마다 재표집하되 영향이 가장 큰 곳에 사례 하나를 더해 "
+    "구합니다(Fay–Feuer). 점수 지표의 구간은 영향 함수로 구하며, 이런 사례도 반영합니다.",
     "method.topic": "방법",
     "method.heading": "모든 수치는 건수에서 나옵니다",
     "method.formulas": "{model:model}{remark}의 수치를 넣은 계산식",
@@ -848,6 +906,8 @@ _CHECK = {
     "outcome.unsure": "불확실",
     "examples": "짝지은 사례 {n:n}건 가운데 {model:model}{은} {fixed:n}건을 바로잡고 {broken:n}건을 새로 "
     "틀립니다.",
+    "examples.labelled": "레이블이 있는 사례 {n:n}건 가운데 {model:model}{은} {fixed:n}건을 바로잡고 "
+    "{broken:n}건을 새로 틀립니다. 다만 각 사례는 대표하는 행의 수만큼 반영됩니다.",
     "partly": "두 모델의 사례가 다 겹치지는 않습니다. {model:model}{은} {n:n}건, {rival:model}{은} "
     "{rival_n:n}건입니다.",
     "worse": "나빠진 세그먼트",
@@ -866,6 +926,8 @@ _CHECK = {
 _METHODS = {
     "wilson": "윌슨",
     "resampled": "건수에 대한 부트스트랩과 디리클레",
+    "stratified": "층별 부트스트랩과 디리클레",
+    "any_truth": "레이블이 없는 층의 모든 가능한 정답에 대한 한계",
     "delong": "드롱",
     "delong_widened": "드롱(순서가 뒤바뀐 사례가 적어 넓힘)",
     "effective_positives": "유효 양성 수에 대한 윌슨",
@@ -873,6 +935,7 @@ _METHODS = {
     "class_average": "클래스별 구간의 평균(보수적)",
     "paired.mcnemar": "대응 표본 맥니마 정확 검정",
     "paired.swap": "대응 표본 순열 검정",
+    "paired.stratified": "대응 표본의 층별 부트스트랩",
     "paired.delong": "대응 표본 드롱 검정",
     "paired.influence": "대응 표본 영향 함수 t 검정",
     "paired.loss": "대응 표본 t 검정",
@@ -883,13 +946,14 @@ _METHODS = {
     "none.undefined": "없음(지표가 정의되지 않음)",
     "none.undefined_for_one": "없음(한 모델에서 정의되지 않음)",
     "none.no_predictions": "없음(예측이 없음)",
+    "none.no_labels": "없음(레이블이 없는 층이 있음)",
     "none.one_class": "없음(클래스가 하나뿐임)",
     "none.no_interval": "없음(구간이 없는 지표)",
     "none.folds_only": "없음(폴드로만 검정하는 지표)",
     "allowing": "{method}({noises:words and} 반영)",
     "allowing.clusters": "군집",
     "allowing.seeds": "반복 간 차이",
-    "allowing.heavy_weights": "표본에서 빠진 큰 가중치의 음성 사례",
+    "allowing.heavy_weights": "표본에서 빠진 큰 가중치의 사례",
 }
 
 _JOBS = {

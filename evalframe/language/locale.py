@@ -26,6 +26,8 @@ class Locale:
     """The names to show in place of those of models."""
     task: str = ""
     """A sentence whose key ends in `@` and this name replaces the one without that ending."""
+    rounds_counts: bool = False
+    """Whether counts are estimates of numbers of cases, which are shown whole."""
 
     def __post_init__(self) -> None:
         if self.language not in list(MODULES):

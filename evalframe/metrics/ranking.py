@@ -66,6 +66,15 @@ class Side:
         weight = np.ones(len(self.scores)) if self.mass is None else self.mass
         return Side(self.scores, {"weight": weight * factor})
 
+    def with_case(self, score: float, weight: float) -> "Side":
+        """Add one case to a weighted side."""
+        at = np.searchsorted(self.scores, score)
+        masses = {"n": 1, "weight": weight, "weight_sq": weight**2}
+        return Side(
+            np.insert(self.scores, at, score),
+            {name: np.insert(own, at, masses[name]) for name, own in self.masses.items()},
+        )
+
     def sum(self, values: Array) -> float:
         """The weighted sum of a value for each score."""
         return float(np.sum(values if self.mass is None else values * self.mass.astype(float), dtype=float))

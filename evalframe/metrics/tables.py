@@ -9,6 +9,7 @@ from evalframe.errors import InputError, UsageError, argument, listing, nearest
 from evalframe.metrics.measures import Measure, Names, for_classes, for_groups
 from evalframe.metrics.outcomes import NAN_AS_NULL, class_table, label_metrics, ready
 from evalframe.metrics.presenting import presented
+from evalframe.metrics.unlabelled import possible_values
 from evalframe.options import names_in
 from evalframe.tasks.tally import NO_ANSWER, By, Tally
 from evalframe.utils.cache import memoized
@@ -26,7 +27,18 @@ def metric_table(tally: Tally, keys: Sequence[str], measures: Sequence[Measure])
         table = table.hstack(score_metrics(tally, keys, scored))[
             [*keys, "n", *(each.name for each in measures)]
         ]
+    for each in measures if tally.unlabelled is not None else ():
+        possible = possible_values(tally, keys, each)
+        is_known = [group not in possible or possible[group].is_known for group in table.select(keys).rows()]
+        table = table.with_columns(pl.when(pl.Series(is_known, dtype=pl.Boolean)).then(each.name))
     return table
+
+
+def group_sizes(tally: Tally, keys: Sequence[str]) -> pl.DataFrame:
+    """A sorted row for each group, even one without a label: its internal keys, and its rows as `n`."""
+    if not tally.unweighted:
+        return metric_table(tally, keys, [])
+    return tally.unweighted.cells.group_by(keys).agg(pl.col("n").sum()).sort(keys, nulls_last=True)
 
 
 @memoized
@@ -58,9 +70,13 @@ def _without(names: Names, always_there: Sequence[str]) -> Names:
 def summary(tally: Tally, by: By, metrics: Names) -> pl.DataFrame:
     """Build the table of `Evaluation.summary`."""
     keys = tally.keys(by)
-    return presented(
-        tally, keys, metric_table(tally, list(keys), for_groups(tally, _without(metrics, ["n"])))
-    )
+    table = metric_table(tally, list(keys), for_groups(tally, _without(metrics, ["n", "labelled"])))
+    if tally.unweighted:
+        table = group_sizes(tally, list(keys)).join(
+            table.rename({"n": "labelled"}), list(keys), "left", nulls_equal=True, maintain_order="left"
+        )
+        table = table.with_columns(pl.col("labelled").fill_null(0))
+    return presented(tally, keys, table)
 
 
 def per_class(tally: Tally, by: By, metrics: Names) -> pl.DataFrame:

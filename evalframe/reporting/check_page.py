@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from evalframe.decisions.findings import doubts
+from evalframe.decisions.findings import doubts, estimated_truth
 from evalframe.decisions.profile import profiles
 from evalframe.decisions.release import MetricChange, Release
 from evalframe.decisions.results import wording_of
+from evalframe.decisions.verdict import labels_needed
 from evalframe.decisions.weaknesses import slice_name
 from evalframe.language.formatting import formatted, say
 from evalframe.reporting.blocks import Cell, Column, Paragraph, Row, Table
@@ -61,7 +62,13 @@ class CheckPage:
         shared = evidence_of(release.tally).shared_rows(release.pair)
         sizes = [profiles(release.tally)[model].n for model in release.pair]
         fixed, broken = self._answers or (None, None)
-        counts = say("check.examples", **self._words, n=shared, fixed=fixed, broken=broken)
+        counts = say(
+            "check.examples.labelled" if release.tally.strata else "check.examples",
+            **self._words,
+            n=shared,
+            fixed=fixed,
+            broken=broken,
+        )
         partly = say("check.partly", **self._words, n=sizes[0], rival_n=sizes[1])
         return sentences(counts if self._answers else "", partly if shared and shared < max(sizes) else "")
 
@@ -107,6 +114,8 @@ class CheckPage:
         release = self._release
         if release.confound:
             yield say(f"verdict.not_comparable.{release.confound.kind}.advice")
+        elif release.outcome == "unsure" and (strata := release.tally.design.unlabelled_strata):
+            yield sentences(*map(say, labels_needed(strata)))
         elif sample_size := release.sample_size:
             cases = evidence_of(release.tally).cases_tested(release.pair[0], release.whole[0].test)
             words = {
@@ -131,7 +140,7 @@ class CheckPage:
         if (look := self._release.look).planned:
             yield say("verdict.planned", cases=look.cases, planned=look.planned)
         yield from map(say, tally.design.notes("clusters"))
-        yield from (say(each.phrase) for each in doubts(tally))
+        yield from (say(each.phrase) for each in (*estimated_truth(tally), *doubts(tally)))
         if tally.dropped is not None:
             yield say(
                 "check.dropped", n=tally.dropped.filter(pl.col("model").is_in(self._release.pair))["n"].sum()

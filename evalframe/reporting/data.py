@@ -27,6 +27,7 @@ def _finite(value: Any) -> Any:
 def report_data(subject: Subject, title: str, text: str) -> dict[str, Any]:
     """Gather the content of `Report.to_json`."""
     tally, leaderboard = subject.tally, subject.leaderboard
+    has_counts = tally.unlabelled is None
     return {
         "evalframe": __version__,
         "title": title,
@@ -38,8 +39,10 @@ def report_data(subject: Subject, title: str, text: str) -> dict[str, Any]:
         "verdict": asdict(subject.verdict),
         "findings": [asdict(finding) for finding in subject.findings],
         "summary": tables.summary(tally, [], None).to_dicts(),
-        "per_class": tables.per_class(tally, [], None).to_dicts(),
-        "fold_summary": tables.fold_summary(tally, [], None).to_dicts() if tally.settings.fold else [],
+        "per_class": tables.per_class(tally, [], None).to_dicts() if has_counts else [],
+        "fold_summary": tables.fold_summary(tally, [], None).to_dicts()
+        if tally.settings.fold and has_counts
+        else [],
         "margin": leaderboard.criteria.margin,
         "tune": leaderboard.criteria.tune,
         "cluster": tally.design.cluster,

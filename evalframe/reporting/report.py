@@ -26,6 +26,7 @@ from evalframe.reporting.sections import (
     metrics,
     prevalence,
     slices,
+    strata,
     tagging,
 )
 from evalframe.reporting.subject import Subject
@@ -47,6 +48,7 @@ _SECTIONS = (
     cutoff.section,
     label_cutoffs.section,
     slices.section,
+    strata.section,
     method.section,
 )
 
@@ -164,7 +166,8 @@ class Report:
     @cached_property
     def _sections(self) -> list[Section]:
         with progress.task("Writing the report"), self._wording.activated():
-            return [*self._history, *filter(None, (section(self._subject) for section in _SECTIONS))]
+            sections = _SECTIONS if self._subject.tally.unlabelled is None else [method.inputs_alone]
+            return [*self._history, *filter(None, (section(self._subject) for section in sections))]
 
     @cached_property
     def _html(self) -> str:

@@ -58,7 +58,8 @@ def normalize(engine: Engine, frame: AnyFrame, roles: Roles, table: SourceTable)
                 engine.replace(fold, REPEAT_IN_FOLD, "$1")
             )
             tidied[role] = digits.cast(ns.Int64)
-    frame = engine.select_native(frame, columns | faults)
+    kept = {f"kept_{at}": engine.column(str(at)) for at in range(roles.kept)}
+    frame = engine.select_native(frame, columns | faults | kept)
     frame = frame.with_columns(**tidied) if tidied else frame
     return numbers.with_numbers(engine, frame, decimal_commas) if decimal_commas else frame, roles
 

@@ -21,7 +21,8 @@ class Rows:
 
     - `unreadable_<role>`, the text that should have been a number and is not;
     - `listed`, whether `truth_from` lists the row's id;
-    - `bucket`, the bucket of the row's cluster.
+    - `bucket`, the bucket of the row's cluster;
+    - `kept_0` onwards, the source's own columns.
     """
 
     engine: Engine

@@ -27,6 +27,11 @@ def is_multilabel(request: Request, roles: Roles) -> bool:
             "In a multilabel log, no answer is an empty list of tags. Write it so, and leave out "
             f"{argument('abstain' if request.abstentions else 'missing')}."
         )
+    if request.strata or request.estimates:
+        raise UsageError(
+            f"{argument('strata') if request.strata else argument('missing', 'estimate')} needs one label in "
+            "each row, and this log is multilabel. Evaluate each tag as a log of its own."
+        )
     if request.score is not None and not roles.score_labels:
         raise UsageError(
             f"A multilabel log needs a score for each label. Give {argument('score')} a mapping of label to "

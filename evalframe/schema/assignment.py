@@ -27,8 +27,10 @@ def assign(request: Request, header: Sequence[str], where: str, sample: Head) ->
     if is_joined or not request.has_truth:
         named.pop("truth", None)
         sought = [role for role in sought if role != "truth"]
+    # An estimate needs every column on the unlabelled rows too.
+    may_borrow = is_joined and not request.estimates
     for role, name in named.items():
-        columns.take(role, name, may_borrow=is_joined and role != "id")
+        columns.take(role, name, may_borrow=may_borrow and role != "id")
     columns.take_flags("prediction_0", request.prediction)
     if not is_joined and request.has_truth:
         columns.take_flags("truth", request.truth)
@@ -42,9 +44,11 @@ def assign(request: Request, header: Sequence[str], where: str, sample: Head) ->
         if name in ("fold", "repeat") and name in columns.positions:
             columns.positions[f"slice_{at}"] = columns.positions[name]
         else:
-            columns.take(f"slice_{at}", name, may_borrow=is_joined)
+            columns.take(f"slice_{at}", name, may_borrow=may_borrow)
+    for at, name in enumerate(names_in(request.strata)):
+        columns.take(f"strata_{at}", name, may_borrow=may_borrow)
     for at, name in enumerate(request.explored):
-        columns.take(f"explore_{at}", name, may_borrow=is_joined)
+        columns.take(f"explore_{at}", name, may_borrow=may_borrow)
         _check_explorable(columns, f"explore_{at}")
     if request.time is not None:
         columns.take(f"slice_{len(request.slices)}", request.time, given_as="column")
@@ -53,7 +57,10 @@ def assign(request: Request, header: Sequence[str], where: str, sample: Head) ->
     columns.positions |= {f"score_{at}": columns.positions["score_0"] for at in range(len(vectors))}
     labels = vectors or (tuple(map(str, request.score)) if isinstance(request.score, Mapping) else ())
     return columns.roles(
-        score_labels=labels, has_vectors=bool(vectors), has_repeat_in_fold=has_repeat_in_fold
+        score_labels=labels,
+        has_vectors=bool(vectors),
+        has_repeat_in_fold=has_repeat_in_fold,
+        kept=len(header) * request.keeps_columns,
     )
 
 

@@ -19,9 +19,8 @@ FLAG_STEMS = {"truth": "truthflag", "prediction": "answerflag"}
 class Roles:
     """The position of each column in use, under the internal name that it will have.
 
-    The names are those of `ONE_COLUMN_ROLES`, and the numbered `prediction_0`, `score_0`, `slice_0` and
-    `explore_0`.
-    Users' names never reach a query, where some are patterns.
+    The names are those of `ONE_COLUMN_ROLES`, and the numbered `prediction_0`, `score_0`, `strata_0`,
+    `slice_0` and `explore_0`. Users' names never reach a query, where some are patterns.
     """
 
     positions: dict[str, int]
@@ -42,6 +41,8 @@ class Roles:
     separator: str | None = None
     declared: tuple[str, ...] = ()
     """The request's labels, which name the items of a vector of flags."""
+    kept: int = 0
+    """So many columns, which are all or none of the source's, are passed on unchanged as `kept_0` onwards."""
 
     def flags_of(self, role: str) -> list[str]:
         """List the roles of the 0/1 flags that make up the truth or a prediction, if it has any."""
@@ -68,7 +69,7 @@ class Roles:
     @cached_property
     def read(self) -> list[int]:
         """The positions of the columns to read."""
-        return sorted({self.source(role)[0] for role in self.positions})
+        return sorted({*range(self.kept), *(self.source(role)[0] for role in self.positions)})
 
     @cached_property
     def unused(self) -> dict[int, str]:

@@ -9,11 +9,13 @@ import polars as pl
 
 from evalframe.metrics.measures import Measure
 from evalframe.metrics.ranking import Group
+from evalframe.metrics.unlabelled import possible_values
 from evalframe.stats import unseen
 from evalframe.stats.answers import Difference, Method
 from evalframe.stats.design.repeat_variance import Gaps, of_one_repeat, with_repeat_variance
 from evalframe.stats.folds import FoldTests
 from evalframe.stats.groups import groups_of, joint_rows, partition
+from evalframe.stats.methods.normal import two_sided, z_of
 from evalframe.stats.statistics.choice import statistic_of
 from evalframe.stats.statistics.statistic import PairedTest, Statistic
 from evalframe.tasks.tally import Tally
@@ -43,13 +45,35 @@ class Comparer:
         joint = None if method == "folds" else self.shared(pair, group)
         if joint is not None and (method == "examples" or self._is_enough(joint, pair, group)):
             paired = self._paired(statistics, joint)
-        return [
+        tests = (
             paired.get(both)
             or (self._folds.test_of_pooled(*both) if method == "auto" else None)
             or (self._folds.test(*both) if method == "folds" else None)
             or self._unpaired(*both)
             for both in statistics
-        ]
+        )
+        return list(map(self._for_any_truth, tests, statistics))
+
+    def _for_any_truth(self, test: Difference, both: Statistics) -> Difference:
+        """Widen a test by all that the strata without labels could do to either model's value."""
+        by = both[0].measure
+        possible = possible_values(self._tally, self._groups.keys, by)
+        ours, theirs = (
+            possible[each.cases.group].shifts if each.cases.group in possible else (0, 0) for each in both
+        )
+        if not any(ours + theirs):
+            return test
+        if (
+            any(each.value is None for each in both)
+            or test.value is None
+            or test.lower is None
+            or test.upper is None
+        ):
+            return Difference.lacking(Method.NO_LABELS)
+        lower, upper = test.lower - ours[0] - theirs[1], test.upper + ours[1] + theirs[0]
+        half_width = test.value - lower if test.value > 0 else upper - test.value
+        p_value = two_sided(z_of(self._level) * test.value / half_width) if half_width else 1
+        return replace(test, lower=lower, upper=upper, p_value=max(p_value, test.p_value or 0))
 
     def changes(self, pair: Pair, group: Group) -> list[Difference]:
         """`tests` for non-inferiority: with both `sides`, and bounds that hold however few cases differ."""

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import polars as pl
 
+from evalframe.counts.design import Stratum
 from evalframe.counts.raw import answer_column
 from evalframe.metrics.measures import Measure
 from evalframe.metrics.ranking import Group
@@ -26,6 +28,7 @@ from evalframe.stats.answers import (
 from evalframe.stats.compare import Comparer, Pair
 from evalframe.stats.confounds import Confound, find_confound
 from evalframe.stats.design.effective_cases import count_cases
+from evalframe.stats.design.next_labels import most_informative
 from evalframe.stats.groups import Groups, ModelCases, cases_of, groups_of, joint_rows
 from evalframe.stats.hit_rates import hit_influence, hit_rates
 from evalframe.stats.intervals import estimate_of, find_intervals, is_beyond
@@ -177,6 +180,10 @@ class Evidence:
         half_width /= math.sqrt(self.look.fraction)
         return sample_size.to_narrow(test, level, half_width, self.cases_tested(model, test), repeats)
 
+    def stratum_to_label(self, model: str, by: Measure) -> Stratum | None:
+        """The stratum, if any has room, in which one more label would narrow a label metric most."""
+        return most_informative(cases_of(self.tally, model), by)
+
     # What is this value's confidence interval?
 
     def intervals(
@@ -194,7 +201,8 @@ class Evidence:
         """The values that a slice takes in a model's rows."""
         if name not in self.tally.settings.by:
             return []
-        return sorted((value for own, value in self._by(name).cells if own == model), key=str)
+        cells = evidence_of(self.tally.all_rows)._by(name).cells
+        return sorted((value for own, value in cells if own == model), key=str)
 
     def _by(self, name: str) -> Groups:
         return groups_of(self.tally, list(self.tally.keys([name]))[1:])
@@ -205,11 +213,12 @@ class Evidence:
         found = [
             each for each in self.values_of(subset.model, subset.name) if key_of(each) == key_of(subset.value)
         ]
-        return self._by(subset.name)[subset.model, found[0]] if found else None
+        groups = self._by(subset.name)
+        return groups[subset.model, found[0]] if found and (subset.model, found[0]) in groups.cells else None
 
     def estimate(self, subset: Subset, by: Measure | None) -> Estimate:
         """A subset's value and interval. Without a measure, the value is its number of rows."""
-        cases = self._locate(subset)
+        cases = (self if by else evidence_of(self.tally.all_rows))._locate(subset)
         if by is None:
             return Estimate.lacking(Method.NO_INTERVAL, cases.n if cases else 0)
         if cases is None or (by.uses_scores and self.tally.scores is None):
@@ -308,12 +317,9 @@ class Evidence:
     @memoized
     def skill(self, model: str, of_scores: bool, of_one_class: bool = False) -> Skill:
         """Test a model's predictions or scores for skill, with Bonferroni's correction over the models."""
-        return find_skill(
-            cases_of(self.tally, model),
-            of_scores,
-            of_one_class,
-            self.look.alpha(ALPHA / len(self.tally.models)),
-        )
+        alpha = self.look.alpha(ALPHA / len(self.tally.models))
+        found = find_skill(cases_of(self.tally, model), of_scores, of_one_class, alpha)
+        return found if self.tally.unlabelled is None else replace(found, is_shown=False)
 
     def best_constant(self, model: str, by: Measure) -> Constant | None:
         """The constant answer that does best on a model's cases."""

@@ -8,6 +8,7 @@ import polars as pl
 
 from evalframe.counts import bins
 from evalframe.counts.design import Design
+from evalframe.counts.fast.codes import Array
 from evalframe.counts.raw import answer_column
 from evalframe.metrics.measures import Measure
 from evalframe.metrics.ranking import Group, Ranking, rankings
@@ -102,6 +103,29 @@ class ModelCases:
     def score_rows(self, code: int) -> pl.DataFrame:
         """A row for each score of one class that has any mass, with its bucket, fold and repeat."""
         return bins.flatten(self._scores_by_class()[code,]).filter(pl.col(self.design.mass) > 0)
+
+    @memoized
+    def sampled_alike(self, code: int) -> tuple[Array, Array, Array]:
+        """For each answer in each stratum: the weights of a positive and of a negative, and the median and
+        the highest score of one class.
+        """
+        shift, score = self.design.odds_shift, pl.col("score")
+        weight = pl.col("weight") / pl.when(pl.col("truth").eq_missing(self.tally.positive_code)).then(
+            shift
+        ).otherwise(1)
+        unit = (weight**2 / pl.col("weight") ** 2 * pl.col("weight_sq")).sum() / weight.sum()
+        table = (
+            self.score_rows(code)
+            .group_by("stratum", "prediction")
+            .agg(unit=unit, middle=score.median(), top=score.max())
+        )
+        table = table.sort("unit", "middle", "top")
+        factors = [shift, 1] if code == self.tally.positive_code else [1, shift]
+        return (
+            table["unit"].to_numpy()[:, None] * factors,
+            table["middle"].to_numpy(),
+            table["top"].to_numpy(),
+        )
 
     @memoized
     def _scores_by_class(self) -> dict[Group, pl.DataFrame]:

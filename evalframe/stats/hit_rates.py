@@ -8,12 +8,16 @@ import polars as pl
 
 from evalframe.counts.fast.codes import Array
 from evalframe.counts.raw import answer_column
+from evalframe.metrics.measures import measure
 from evalframe.stats.answers import Estimate, Method
 from evalframe.stats.design.effect import INDEPENDENT
 from evalframe.stats.design.units import Influence, SamplingUnits, design_effect_of_share
 from evalframe.stats.groups import ModelCases, partition
 from evalframe.stats.intervals import bounded
 from evalframe.stats.methods.binomial import wilson
+from evalframe.stats.methods.bootstrap import resample
+from evalframe.stats.methods.stratified import against_rest
+from evalframe.tasks.sample import sample_of
 
 
 def hit_rates(
@@ -23,8 +27,8 @@ def hit_rates(
 
     Only cases of the true `classes` count, if any are given. The interval is Wilson's, on the effective size.
     """
-    design, rows = cases.design, cases.cells.with_columns(part=pl.col(key) if key else pl.lit(None, pl.Int8))
-    rows = rows if classes is None else cases.tally.task.of_classes(rows, classes)
+    design, cells = cases.design, cases.cells.with_columns(part=pl.col(key) if key else pl.lit(None, pl.Int8))
+    rows = cells if classes is None else cases.tally.task.of_classes(cells, classes)
     mass = pl.col(design.mass)
     right = (mass * (pl.col("truth") == pl.col("prediction"))).sum() / mass.sum()
     table = rows.group_by("part").agg(pl.col("n").sum(), rate=right.clip(0, 1), size=design.effective_rows)
@@ -37,7 +41,14 @@ def hit_rates(
             for own in (parts[part,] for part in table["part"])
         ]
     sizes = table["size"].to_numpy() / np.array([each.at(level) for each in effects])
-    bounds = (each.tolist() for each in wilson(table["rate"].to_numpy(), sizes, level))
+    bounds = [each.tolist() for each in wilson(table["rate"].to_numpy(), sizes, level)]
+    if design.strata:
+        parts = partition(cells, ["part"])
+        for at, part in enumerate(table["part"]):
+            sample = against_rest(sample_of(cases.tally, parts[part,], ["prediction"]), classes)
+            bounds[0][at], bounds[1][at] = resample(
+                sample, [measure("recall")], effects[at : at + 1], level, 0
+            ).interval(0, level)
     return {
         part: (
             n / effect.repeats,

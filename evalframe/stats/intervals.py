@@ -7,6 +7,7 @@ import numpy as np
 
 from evalframe.metrics.measures import Measure
 from evalframe.metrics.tables import class_metric_table, metric_table
+from evalframe.metrics.unlabelled import Possible, possible_values
 from evalframe.stats.answers import Estimate, Method
 from evalframe.stats.design import repeat_variance
 from evalframe.stats.groups import Groups, ModelCases
@@ -31,10 +32,32 @@ def find_intervals(
     table = (class_metric_table if per_class else metric_table)(tally, keys, measures)
     rows = table.select([*keys, "label"] if per_class else keys).rows()
     for each in measures:
-        for row, value in zip(rows, table[each.name], strict=True):
+        possible = possible_values(tally, keys, each)
+        values = dict(zip(rows, table[each.name], strict=True)) | {
+            row: own.value for row, own in possible.items()
+        }
+        for row, value in values.items():
             estimate = found.get((row, each.name), Estimate.lacking(Method.NO_PREDICTIONS))
-            found[row, each.name] = bounded(replace(estimate, value=value), level, each.metric.range)
+            estimate = bounded(replace(estimate, value=value), level, each.metric.range)
+            found[row, each.name] = (
+                _for_any_truth(estimate, possible[row], each) if row in possible else estimate
+            )
     return found
+
+
+def _for_any_truth(estimate: Estimate, possible: Possible, by: Measure) -> Estimate:
+    """Move each bound as far as the strata without labels could move the value."""
+    low, high = by.metric.range
+    if estimate.value is None or estimate.lower is None or estimate.upper is None:
+        return Estimate(estimate.value if possible.is_known else None, low, high, Method.ANY_TRUTH)
+    down, up = possible.shifts
+    return replace(
+        estimate,
+        value=estimate.value if possible.is_known else None,
+        lower=max(estimate.lower - down, low),
+        upper=min(estimate.upper + up, high),
+        method=Method.ANY_TRUTH if down or up else estimate.method,
+    )
 
 
 def estimate_of(cases: ModelCases, measure: Measure, level: float) -> Estimate:

@@ -58,8 +58,11 @@ def _classes_with_skill(cases: ModelCases, alpha: float) -> list[int]:
     """The classes that pass Fisher's test against the rest, on effective counts."""
     sample, level = cases.predictions.sample, 1 - alpha
     (tp, fp, fn), squares = sample.counts()[0, :3], sample.mass * sample.unit
-    masses = np.array([tp + fn, sample.mass.sum() - tp - fn])
     of_class = sample.by_class(squares)
+    if sample.strata:
+        # It was the answers that were sampled, so they take the place of the classes.
+        fp, fn, of_class = fn, fp, sample.counters[0](squares[None])[0, :2].sum(axis=0)
+    masses = np.array([tp + fn, sample.mass.sum() - tp - fn])
     with np.errstate(divide="ignore", invalid="ignore"):
         # The class and the rest each keep their rate of flags, on their own effective size.
         scale = np.nan_to_num(

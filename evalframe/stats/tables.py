@@ -10,8 +10,8 @@ from evalframe.language import say
 from evalframe.metrics.measures import Names, for_classes, for_groups
 from evalframe.metrics.outcomes import class_table
 from evalframe.metrics.presenting import presented
-from evalframe.metrics.tables import fold_keys, metric_table, require_model
-from evalframe.stats.answers import method_of
+from evalframe.metrics.tables import fold_keys, group_sizes, metric_table, require_model
+from evalframe.stats.answers import Estimate, Method, method_of
 from evalframe.stats.evidence import evidence_of
 from evalframe.stats.methods.multiplicity import holm
 from evalframe.stats.methods.normal import check_level
@@ -36,9 +36,12 @@ def intervals(tally: Tally, by: By, metrics: Names, level: float, per_class: boo
     rows = (
         class_table(tally, list(keys))[*keys, "label"]
         if per_class
-        else metric_table(tally, list(keys), []).drop("n")
+        else group_sizes(tally, list(keys)).drop("n")
     )
-    estimates = [(each.name, found[group, each.name]) for group in rows.iter_rows() for each in measures]
+    lacking = Estimate.lacking(Method.UNDEFINED)
+    estimates = [
+        (each.name, found.get((group, each.name), lacking)) for group in rows.iter_rows() for each in measures
+    ]
     values = [
         (name, each.value, *each.bounds, say(method_of(each, tally.design))) for name, each in estimates
     ]

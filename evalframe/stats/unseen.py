@@ -23,7 +23,7 @@ TINY_CLASS_CASES = 0.5
 """Each class adds the variance of so many cases to a paired average of ranking metrics: Jeffreys' again."""
 HEAVY_NEGATIVES, HEAVY = 0.5, 2
 """So many negatives may lie unseen at the top of a ranking, if each weighs more than so many positives."""
-ROC_AUC_TRIALS, AVERAGE_PRECISION_TRIALS = 0.6, 0.3
+ROC_AUC_TRIALS, AVERAGE_PRECISION_TRIALS = 0.8, 0.3
 """Factors for `most_trials`, fitted to binormal scores on 10 to 300 positives."""
 
 

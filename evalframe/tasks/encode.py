@@ -15,16 +15,31 @@ from evalframe.tasks.tally import Tally
 
 def encode_labels(counts: RawCounts) -> Tally:
     """Decide the task and the classes of some counts, and rewrite their tables in codes."""
+    settings = counts.settings
+    if settings.prevalence is not None:
+        return at_prevalence(
+            encode_labels(replace(counts, settings=replace(settings, prevalence=None))), settings.prevalence
+        )
+    if settings.estimates and counts.cells.height and not counts.truths:
+        raise InputError(
+            f"No row has a truth in {counts.origin.column('truth')!r}, so there is nothing to estimate from. "
+            "Label some: plan_audit, or `evalframe audit`, chooses which."
+        )
+    tally = _encoded(counts)
+    if not (settings.estimates or settings.weight) or settings.multilabel:
+        return tally
+    from evalframe.tasks.strata import estimate, given
+
+    return estimate.reweighted(tally) if settings.estimates else given.with_strata(tally)
+
+
+def _encoded(counts: RawCounts) -> Tally:
     settings, cells = counts.settings, counts.cells
     if cells.is_empty():
         where = counts.origin.sources[0] if counts.origin.files == 1 else "The log"
         cause = "Every row has a missing value" if counts.dropped is not None else "It needs one at least"
         raise InputError(
             f"{where} has no rows to evaluate. {cause}: check the export or the filter that made it."
-        )
-    if settings.prevalence is not None:
-        return at_prevalence(
-            encode_labels(replace(counts, settings=replace(settings, prevalence=None))), settings.prevalence
         )
     used = clusters.in_use(counts)
     tally = _encoding_of(settings).encode(used)
@@ -33,7 +48,7 @@ def encode_labels(counts: RawCounts) -> Tally:
 
 def encode_predictions(counts: RawCounts, wanted: Sequence[Label | None]) -> Tally:
     """Encode counts that have no truth, for metrics that ignore it. The `wanted` classes are always there."""
-    return encode_labels(_encoding_of(counts.settings).with_stand_in_truth(counts, wanted))
+    return _encoded(_encoding_of(counts.settings).with_stand_in_truth(counts, wanted))
 
 
 class _Encoding(Protocol):

@@ -5,17 +5,13 @@ from collections.abc import Callable
 
 import polars as pl
 
-from evalframe.counts.raw import RawCounts, distinct
+from evalframe.counts.raw import RawCounts, among, distinct
 from evalframe.options import Label
 from evalframe.schema.spellings import clean, is_missing, key_of
 from evalframe.tasks import keys
 from evalframe.tasks.labels import Classes
 from evalframe.tasks.tally import NO_ANSWER, Tally
 from evalframe.tasks.task import Task
-
-
-def _whole_examples(joint: pl.DataFrame) -> pl.DataFrame:
-    return joint.drop_nulls(pl.selectors.by_name("truth", "bucket", require_all=False))
 
 
 class Encoder:
@@ -49,7 +45,10 @@ class Encoder:
         self, task: Task, positive: Label | None, positive_code: int | None, **known: list[object]
     ) -> Tally:
         """Encode the tables of counts. `known` has the distinct spellings of columns, where at hand."""
-        counts = self._counts
+        counts, joined = self._counts, self._counts.joined
+        needed = pl.selectors.by_name(
+            "bucket", *(() if self._settings.estimates else ["truth"]), require_all=False
+        )
         return Tally(
             counts,
             task,
@@ -58,13 +57,19 @@ class Encoder:
             self.code(counts.cells, **known),
             positive,
             positive_code,
-            joint=None if counts.joint is None else _whole_examples(self.code(counts.joint)),
+            joint=None if counts.joint is None else self.code(counts.joint).drop_nulls(needed),
             look_alikes=tuple(self._classes.look_alikes),
-            dropped=None
-            if counts.dropped is None
-            else self.code(counts.dropped["model", "truth", "n"]).drop_nulls("model"),
+            dropped=None if counts.dropped is None else self._cells(counts.dropped),
+            defaulted=self._cells(joined.filter(pl.col("n") > 0, listed=False))
+            if joined is not None and "model" in joined
+            else None,
             slice_counts=None if counts.slice_counts is None else self.code(counts.slice_counts),
         )
+
+    def _cells(self, table: pl.DataFrame) -> pl.DataFrame:
+        """Encode the cells of some rows that were set aside. Sets of tags are known only of counted rows."""
+        labels = ["truth"] if self._sets else ["truth", "prediction"]
+        return self.code(among(table, "model", *labels, "n")).drop_nulls("model")
 
     def code(self, table: pl.DataFrame, **known: list[object]) -> pl.DataFrame:
         """Encode one table."""

@@ -45,6 +45,7 @@ def at_prevalence(tally: Tally, share: float) -> Tally:
         bucketed_cells=reweighted(tally.bucketed_cells, of_model),
         scores=scores,
         ranked={},
+        odds_shift=tally.odds_shift * share / (1 - share) * (1 / max(shares.values()) - 1),
         true_ranks=true_ranks,
         joint=None if tally.joint is None else reweighted(tally.joint, own),
         slice_counts=None if tally.slice_counts is None else reweighted(tally.slice_counts, of_model),

@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from evalframe.counts.design import effective_size
+from evalframe.counts.design import ENOUGH_LABELS, effective_size
 from evalframe.counts.fast.codes import Array
 from evalframe.counts.raw import MASSES, among
 from evalframe.tasks.canonical import CanonicalOrder, canonical_order
-from evalframe.tasks.tally import Tally
+from evalframe.tasks.tally import NO_ANSWER, Tally
 
 
 class Cells(TypedDict):
@@ -40,6 +40,20 @@ class Counter:
         return counts.reshape(len(masses), -1, self.classes)
 
 
+@dataclass(frozen=True, eq=False)
+class Strata:
+    """The strata of a sample's cells, numbered from 0."""
+
+    of_cell: Array
+    sizes: Array
+    """The number of rows from which each stratum's mass is known, or 0 if that is not relied on."""
+    answers: tuple[Array, ...]
+    """For each model, whether each stratum may hold each of its answers. An abstention is the last."""
+    rate: float
+    """The highest rate at which any of them was labelled."""
+    odds_shift: float
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Sample(ABC):
     """The cells of one model, or the joint cells of two.
@@ -60,7 +74,7 @@ class Sample(ABC):
     positive: int | None
     n: int
     weighting_loss: float = 0
-    """The share of the rows that unequal weights make redundant."""
+    """The share of the rows that unequal weights within a class make redundant."""
     has_fixed_mix: bool = False
     """Whether the positive class's share was set, and not sampled."""
     sums: tuple[str, ...] = ()
@@ -68,6 +82,7 @@ class Sample(ABC):
     """The position of each class, if the `sums` are of distances."""
     dummy: Array | None = None
     """If set, every metric is a lead over the dummy classifier that answers each class with these chances."""
+    strata: Strata | None = None
 
     def at_effective_size(self, design_effect: float) -> Self:
         """Keep the shares, and divide the sample size by a design effect (Rao and Scott, 1992)."""
@@ -106,14 +121,18 @@ class Sample(ABC):
     def order(self) -> CanonicalOrder:
         """The order in which to deal random draws."""
         outcomes = [counter.matrix.tocsr()[: 3 * len(self.codes)] for counter in self.counters]
-        return canonical_order(
-            outcomes, [self.size, self.mass / (self.mass.sum() or 1)], self.codes == self.positive
-        )
+        amounts = [self.size, self.mass / (self.mass.sum() or 1)]
+        if self.strata:
+            amounts.append(np.bincount(self.strata.of_cell, amounts[1])[self.strata.of_cell])
+        return canonical_order(outcomes, amounts, self.codes == self.positive)
 
     def oriented(self) -> tuple[Self, int]:
         """Order a joint sample's two models by their counts alone. The sign is -1 if that swapped them."""
         first, second = (np.sort(counts[0, :3].astype(np.float32)).tobytes() for counts in self._counts)
-        return (self, 1) if first >= second else (replace(self, answers=self.answers[::-1]), -1)
+        strata = self.strata and replace(self.strata, answers=self.strata.answers[::-1])
+        return (
+            (self, 1) if first >= second else (replace(self, answers=self.answers[::-1], strata=strata), -1)
+        )
 
     def _by_chance(self, counts: Array, chances: Array) -> tuple[Array, Array, Array]:
         support = counts[:, 0] + counts[:, 2]
@@ -174,7 +193,8 @@ class Sample(ABC):
 def sample_of(tally: Tally, rows: pl.DataFrame, answers: Sequence[str]) -> Sample:
     """Add up some rows of a tally by their truth and their columns of `answers`."""
     labels, design = ["truth", *answers], tally.design
-    table = among(rows, *labels, *MASSES).group_by(labels).sum().sort(labels)
+    keys = [*labels, "stratum"] if design.strata else labels
+    table = among(rows, *keys, *MASSES).group_by(keys).sum().sort(keys)
     mass, squares = (table[name].to_numpy().astype(float) for name in (design.mass, design.mass_sq))
     size, n, weighting_loss = mass, int(table["n"].sum()), 0.0
     if design.is_weighted and mass.any():
@@ -182,7 +202,8 @@ def sample_of(tally: Tally, rows: pl.DataFrame, answers: Sequence[str]) -> Sampl
         size = effective_size(mass, np.where(mass > 0, squares, 1)).astype(np.float32).astype(float)
         # Weights that only set a prevalence hide no heavy case.
         if design.has_weights:
-            weighting_loss = max(round(1 - effective_size(mass.sum(), squares.sum()) / n, 9), 0)
+            sizes = table.group_by(tally.task.stratum(pl.col("truth"))).agg(size=design.effective_rows)
+            weighting_loss = max(round(1 - float(sizes["size"].sum()) / n, 9), 0)
     cells = Cells(
         mass=mass,
         size=size,
@@ -191,4 +212,31 @@ def sample_of(tally: Tally, rows: pl.DataFrame, answers: Sequence[str]) -> Sampl
         weighting_loss=weighting_loss,
         has_fixed_mix=design.prevalence is not None,
     )
-    return tally.task.sample(tally, table.select(labels).to_numpy().T, cells)
+    sample = tally.task.sample(tally, table.select(labels).to_numpy().T, cells)
+    if not design.strata:
+        return sample
+    models = [name.partition(":")[2] or rows["model"][0] for name in answers]
+    return replace(sample, strata=_strata_of(tally, table, sample.codes, models))
+
+
+def _strata_of(tally: Tally, cells: pl.DataFrame, codes: Array, models: Sequence[str]) -> Strata:
+    design = tally.design
+    numbers, of_cell = np.unique(cells["stratum"].fill_null(-1).to_numpy(), return_inverse=True)
+    place = {code: at for at, code in enumerate([*codes.tolist(), NO_ANSWER])}
+    sizes, answers, rate = (
+        np.zeros(len(numbers)),
+        np.zeros((len(models), len(numbers), len(place)), bool),
+        0.0,
+    )
+    for at, labelled in enumerate(np.bincount(of_cell, cells["n"].to_numpy())):
+        if numbers[at] < 0:
+            answers[:, at, :-1], rate = True, 1
+            continue
+        stratum = design.strata[numbers[at]]
+        # A stratum's size says little of a part of it, and nothing of how it varies between clusters.
+        is_known = labelled == stratum.labelled >= ENOUGH_LABELS and design.is_independent
+        sizes[at] = stratum.size if is_known and stratum.size > labelled * (1 + 1e-9) else 0
+        rate = max(rate, stratum.labelled / max(stratum.size, stratum.labelled))
+        for own, model in zip(answers, models, strict=True):
+            own[at, [place[code] for code in stratum.answers.get(model, ()) if code in place]] = True
+    return Strata(of_cell, sizes, tuple(answers), rate, design.odds_shift)

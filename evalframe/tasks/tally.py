@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from evalframe.counts.design import Design
+from evalframe.counts.design import Design, Stratum
 from evalframe.counts.raw import RawCounts, add_up
 from evalframe.counts.settings import Settings
 from evalframe.doubts import Doubt
@@ -56,7 +56,15 @@ class Tally:
     """Models with scores but no cut-off. Their predictions are null."""
     look_alikes: tuple[list[str], ...] = ()
     dropped: pl.DataFrame | None = None
-    """`model truth n` of the rows that were left out; the truth is null where it is unknown."""
+    """`model truth prediction n` of the rows that were left out, as in `RawCounts`."""
+    defaulted: pl.DataFrame | None = None
+    """`model truth prediction n` of the rows whose truth is the `truth_default`, for want of another."""
+    strata: tuple[Stratum, ...] = ()
+    odds_shift: float = 1
+    unweighted: "Tally | None" = None
+    """If the other tables weigh the labelled rows to stand for all, the tally in which all rows still are."""
+    unlabelled: pl.DataFrame | None = None
+    """The cells of the strata that have no label, for which no other row can stand."""
     slice_counts: pl.DataFrame | None = None
     left_out: tuple[str, ...] = ()
     """Labels in the truth that are not judged, since the predictions have no column for them."""
@@ -93,7 +101,12 @@ class Tally:
 
     @cached_property
     def design(self) -> Design:
-        return Design.of(self.raw)
+        return Design.of(self.raw, self.strata, self.odds_shift)
+
+    @property
+    def all_rows(self) -> "Tally":
+        """The tally that counts every row of the log. An unlabelled one has a null truth."""
+        return self.unweighted or self
 
     @property
     def stored(self) -> RawCounts:
@@ -161,7 +174,7 @@ class Tally:
     @cached_property
     def names(self) -> list[object]:
         """The names of the models, the classes and the slices."""
-        columns = [self.classes, *(self.cells[key].unique() for key in self.settings.slice_keys)]
+        columns = [self.classes, *(self.all_rows.cells[key].unique() for key in self.settings.slice_keys)]
         return [
             *self.models,
             *(name for column in columns if column.dtype == pl.String for name in column.sort()),
@@ -178,7 +191,7 @@ class Tally:
 
     @memoized
     def _only(self, models: frozenset[str]) -> "Tally":
-        names = ("bucketed_cells", "scores", "true_ranks", "slice_counts")
+        names = ("bucketed_cells", "scores", "true_ranks", "slice_counts", "unlabelled")
         tables = {name: table for name in names if (table := getattr(self, name)) is not None}
         return replace(self, **{name: table.filter(is_among(models)) for name, table in tables.items()})
 

@@ -9,7 +9,7 @@ from evalframe.language.locale import current
 from evalframe.language.shortening import shorten
 from evalframe.metrics.measures import measure
 from evalframe.reporting.blocks import Front, Paragraph
-from evalframe.reporting.sections import front_figures, prevalence, tagging
+from evalframe.reporting.sections import front_figures, prevalence, strata, tagging
 from evalframe.reporting.sections.next_step import next_step
 from evalframe.reporting.subject import Entry, Subject, remarks, sentences, share_span
 from evalframe.stats.answers import Estimate
@@ -31,6 +31,8 @@ _LONGEST_NAME = 100
 
 def front_page(subject: Subject, is_alarmed: bool) -> Front:
     """Write page 1. `is_alarmed` says that a job's gates or checks of the data did not pass."""
+    if subject.tally.unlabelled is not None:
+        return strata.front_page_without_counts(subject, is_alarmed)
     points = {
         "consequence": sentences(_consequence(subject), _steps_off(subject), _abstentions(subject)),
         "hamming": tagging.lesson(subject),
@@ -38,7 +40,11 @@ def front_page(subject: Subject, is_alarmed: bool) -> Front:
         "prevalence": prevalence.warning(subject),
         "confidence": sentences(*map(say, subject.judgement.reasons), _plausible_range(subject)),
         "assumptions": sentences(
-            _ranking(subject), _break_even(subject), _cutoff_risk(subject), _full_name(subject)
+            _ranking(subject),
+            _break_even(subject),
+            strata.assumption(subject),
+            _cutoff_risk(subject),
+            _full_name(subject),
         ),
         "weak": _weak_slice(subject),
     }
@@ -63,6 +69,8 @@ def _headline(subject: Subject) -> str:
         return say(subject.judgement.headline)
     form = {"worst": ".classes" if profile.accuracy < 1 else ".perfect", "tags": ".tags"}.get(focus.kind, "")
     words = {"labels": focus.labels, "accuracy": profile.accuracy, "total": profile.total}
+    if profile.n < profile.rows:
+        form = {"": ".estimated", ".perfect": ".classes"}.get(form, form)
     return say(f"front.alone{form}", model=profile.model, **words, **focus.catch(profile).words)
 
 
@@ -72,22 +80,22 @@ def _describes_alone(subject: Subject) -> bool:
 
 
 def _scope(subject: Subject) -> str:
-    tally, profile, focus = subject.tally, subject.leader.profile, subject.focus
-    sizes = [each.n for each in profiles(tally).values()]
+    tally, profile, focus, design = subject.tally, subject.leader.profile, subject.focus, subject.tally.design
+    sizes = [each.rows for each in profiles(tally).values()]
     if len(sizes) == 1:
         form = "one"
     elif subject.found("different_test_sets"):
         form = "sizes" if min(sizes) < max(sizes) else "different"
     else:
         form = "each" if tally.joint is None else "same"
-    unit = say("front.predictions" if profile.repeats > 1 else "front.cases", n=profile.n)
+    unit = say("front.predictions" if profile.repeats > 1 else "front.cases", n=profile.rows)
     models = say(
-        f"front.scope.{form}", models=len(sizes), n=profile.n, low=min(sizes), high=max(sizes), unit=unit
+        f"front.scope.{form}", models=len(sizes), n=profile.rows, low=min(sizes), high=max(sizes), unit=unit
     )
     cases = focus.catch(profile).cases
     words = {"cases": cases, "share": cases / (profile.total or 1), "labels": focus.labels}
     mix = {"worst": "classes", "tags": "tags"}.get(
-        focus.kind, "weighted" if tally.design.is_weighted else "share"
+        focus.kind, "estimated" if design.counts_rows else "weighted" if design.is_weighted else "share"
     )
     return sentences(
         say(
@@ -101,7 +109,8 @@ def _scope(subject: Subject) -> str:
             ),
         ),
         say("front.repeats", repeats=profile.repeats) if profile.repeats > 1 else "",
-        *map(say, tally.design.notes()),
+        strata.labelled(subject),
+        *map(say, design.notes()),
     )
 
 
@@ -112,7 +121,13 @@ def _consequence(subject: Subject) -> str:
     own = focus.catch(leader.profile)
     # A headline that recommends the leader has already named its cut-off.
     words = leader.words | ({"remark": ""} if subject.judgement.recommends else {})
-    parts = [say("front.catches.about" if leader.cutoff else "front.catches", **words, **own.words)]
+    parts = [
+        say(
+            "front.catches.about" if leader.cutoff or strata.labelled(subject) else "front.catches",
+            **words,
+            **own.words,
+        )
+    ]
     if _describes_alone(subject) and own.caught and focus.kind != "rare":
         parts = [say("front.errors", right=own.caught / (own.caught + own.false_alarms), **own.words)]
     for rival in map(subject.as_ranked, subject.order[1:2]):
@@ -238,7 +253,12 @@ def _plausible_range(subject: Subject) -> str:
     cases = round(evidence.cases(leader.model, classes))
     if len(field) > 2:
         form = "range.picked"
-    elif cases < _FEW_CASES and focus.kind != "tags" and leader.tally.design.unit == "row":
+    elif (
+        cases < _FEW_CASES
+        and focus.kind != "tags"
+        and leader.tally.design.unit == "row"
+        and not leader.tally.strata
+    ):
         form = "range.few"
     rate = say("front.rate.accuracy" if focus.kind == "worst" else "front.rate.catch")
     return say(f"front.{form}", cases=cases, models=len(subject.order), rate=rate, span=span, **leader.words)

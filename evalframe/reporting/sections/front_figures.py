@@ -57,7 +57,9 @@ def chart(subject: Subject) -> Table:
     """Choose and draw page 1's chart."""
     if subject.focus.kind in ("worst", "tags") or len(subject.leader.profile.classes) < 2:
         return _class_chart(subject.leader)
-    return accuracy_chart(subject, "front") if subject.accuracy_misleads else _range_chart(subject)
+    # Bars would hide how rough an estimate from few labels is.
+    is_exact = subject.accuracy_misleads and not subject.tally.strata
+    return accuracy_chart(subject, "front") if is_exact else _range_chart(subject)
 
 
 def accuracy_chart(subject: Subject, name: str) -> Table:

@@ -27,8 +27,14 @@ _COSTLY_EFFECT = 1.2
 def section(subject: Subject) -> Section:
     """Work each formula through, and list the inputs."""
     blocks = [_formulas(subject), _inputs(subject)]
-    notes = [Paragraph(say(f"method.{name}"), style="note") for name in ("intervals", "undefined")]
+    names = "intervals.strata" if subject.tally.strata else "intervals", "undefined"
+    notes = [Paragraph(say(f"method.{name}"), style="note") for name in names]
     return Section(say("method.topic"), say("method.heading"), [*blocks, *notes])
+
+
+def inputs_alone(subject: Subject) -> Section:
+    """List the inputs of a log that has no counts to work through."""
+    return Section(say("method.topic"), say("method.heading.inputs"), [_inputs(subject)])
 
 
 def _terms(values: Sequence[float | None]) -> str:
@@ -152,16 +158,22 @@ def _inputs(subject: Subject) -> Table:
         source = files[0] if origin.files == 1 else say("method.source.files", n=origin.files, first=files[0])
     used = [say("method.role", role=role, names=names) for role, names in origin.columns.items()]
     dropped = [finding.message for finding in subject.found("rows_dropped")]
+    dropped = dropped or ([] if tally.unweighted else [say("method.none_dropped")])
     facts = {
         "source": source,
         "columns": say("list").join(used),
         "rows": " ".join(
-            [say("method.counted", n=int(tally.cells["n"].sum())), *(dropped or [say("method.none_dropped")])]
+            [
+                say("method.counted", n=int(tally.all_rows.cells["n"].sum())),
+                *dropped,
+            ]
         ),
         "excluded": " ".join(
             say(f"method.excluded.{each.reason}", n=each.n, names=_some(each)) for each in origin.exclusions
         ),
-        "truth": _joined_truth(subject),
+        "truth": sentences(
+            _joined_truth(subject), *(each.message for each in subject.found("truth_estimated"))
+        ),
         "clusters": _clusters(subject),
         "abstentions": _abstentions(settings),
         "prevalence": sentences(*map(say, tally.design.notes("reweighted"))),

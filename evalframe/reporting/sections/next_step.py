@@ -3,6 +3,7 @@
 from evalframe.decisions.trade_off import is_trade_off
 from evalframe.language import say
 from evalframe.reporting.blocks import Paragraph
+from evalframe.reporting.sections.strata import what_to_label
 from evalframe.reporting.subject import Subject, sentences
 
 
@@ -18,7 +19,7 @@ def next_step(subject: Subject, is_alarmed: bool) -> Paragraph:
         steps = list(map(say, judgement.advice))
         steps[:1] = [say("next.trade")] if _is_a_trade(subject) else steps[:1]
         steps += [_weak_slice(subject)] if judgement.kind in ("too_close", "equivalent") else []
-    return Paragraph(sentences(*steps), say("front.lead.next"))
+    return Paragraph(sentences(*steps, what_to_label(subject)), say("front.lead.next"))
 
 
 def _use(subject: Subject) -> str:

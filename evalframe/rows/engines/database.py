@@ -83,6 +83,9 @@ class DatabaseEngine(Engine):
         )
         return nw.from_native(self._left_join(frame.to_native(), table, on))
 
+    def with_row_index(self, frame: AnyFrame, name: str) -> AnyFrame:
+        return self.with_native(frame, {name: self.row_number("")})
+
     def strip(self, text: AnyExpr) -> AnyExpr:
         # DuckDB's TRIM with so many characters is eight times as slow.
         return text.str.replace_all(rf"^[{_WHITE_SPACE}]+|[{_WHITE_SPACE}]+\z", "")

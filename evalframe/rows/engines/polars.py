@@ -47,6 +47,9 @@ class PolarsEngine(Engine):
     def sample(self, frame: pl.LazyFrame, share: float) -> pl.LazyFrame:
         return frame.filter(pl.int_range(pl.len()).hash() < share * 2.0**64)
 
+    def with_row_index(self, frame: pl.LazyFrame, name: str) -> pl.LazyFrame:
+        return frame.with_row_index(name)
+
     def strip(self, text: pl.Expr) -> pl.Expr:
         return text.str.strip_chars()
 
@@ -123,7 +126,7 @@ class PolarsEngine(Engine):
         return text.map_batches(partial(bytes_modulo, modulus=modulus), pl.Int64, is_elementwise=True)
 
     def hash(self, values: Sequence[pl.Expr]) -> pl.Expr:
-        return (pl.struct(values).hash() // 2).cast(pl.Int64)
+        return (pl.struct(each.alias(str(at)) for at, each in enumerate(values)).hash() // 2).cast(pl.Int64)
 
     def row_number(self, any_column: pl.Expr) -> pl.Expr:
         # A true row index would make each slice of a file read all the rows before it.

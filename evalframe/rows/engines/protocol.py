@@ -57,6 +57,9 @@ class Engine(Protocol):
     def sample(self, frame: AnyFrame, share: float) -> AnyFrame:
         """Keep about this share of the rows, at random with a fixed seed."""
 
+    def with_row_index(self, frame: AnyFrame, name: str) -> AnyFrame:
+        """Add a number that differs in every row."""
+
     # Expressions of `ns`.
 
     def strip(self, text: AnyExpr) -> AnyExpr:

@@ -19,7 +19,9 @@ def count_cases(tally: Tally, rows: pl.DataFrame, part: pl.Expr, by_cluster: boo
     design, rows = tally.design, rows.with_columns(part=part)
     # Weights that differ between classes cost no class any of its cases.
     by_class = rows.group_by("part", tally.task.stratum(pl.col("truth")).alias("stratum"))
-    table = by_class.agg(cases=design.effective_rows / design.repeats_in(rows))
+    # One heavy case would leave a stratified sample with next to none, and its tests allow for those anyway.
+    cases = pl.col("n").sum() if design.strata else design.effective_rows
+    table = by_class.agg(cases=cases / design.repeats_in(rows))
     table = table.group_by("part").agg(pl.col("cases").sum())
     if design.cluster and by_cluster:
         buckets = (

@@ -18,6 +18,7 @@ from evalframe.metrics.measures import Measure
 from evalframe.stats import unseen
 from evalframe.stats.design.effect import DesignEffect
 from evalframe.stats.methods.resampling import chunks_of_draws, divisors_and_stretches
+from evalframe.stats.methods.stratified import StratifiedDraws, against_rest
 from evalframe.tasks.sample import Sample
 
 
@@ -92,10 +93,20 @@ def resample(
 
     There is a column and a design effect for each measure or, with `each_class`, for each class and measure.
     """
+    if each_class and sample.strata:
+        effects = np.array(design_effects).reshape(-1, len(measures))
+        found = [
+            resample(against_rest(sample, [code]), measures, list(own), level, seed)
+            for code, own in zip(sample.codes, effects, strict=True)
+        ]
+        return Draws(*map(np.hstack, zip(*(vars(each).values() for each in found), strict=True)))
     divisors, stretches = divisors_and_stretches(design_effects, level)
     parts, columns = [], []
     # Only measures that are drawn alike share draws, so that none depends on which others were asked for.
-    kinds = np.resize([_kind_of_draw(sample, each) for each in measures], len(divisors))
+    kinds = np.resize(
+        [at if sample.strata else _kind_of_draw(sample, each) for at, each in enumerate(measures)],
+        len(divisors),
+    )
     for divisor, kind in np.unique([divisors, kinds], axis=1).T:
         wanted = ((divisors == divisor) & (kinds == kind)).reshape(-1, len(measures))
         needed = wanted.any(axis=0)
@@ -108,7 +119,9 @@ def resample(
     bootstrap, posterior = (draws + (draws - estimate) * (stretches - 1) for draws in schemes)
     # A ratio with a few false positives below the line is skewed, so the mean of its draws shows no bias.
     is_skewed = [
-        each.metric.range == (0, math.inf) or (sample.has_fixed_mix and each.is_of_one_class)
+        each.metric.range == (0, math.inf)
+        or (sample.has_fixed_mix and each.is_of_one_class)
+        or _needs_no_bootstrap(sample, each)
         for each in measures
     ]
     multiples = 1 if each_class else [_bias_multiple(sample, each) for each in divisors]
@@ -121,6 +134,13 @@ def _kind_of_draw(sample: Sample, measure: Measure) -> int:
     return has_own_prior + 2 * measure.metric.is_total
 
 
+def _needs_no_bootstrap(sample: Sample, measure: Measure) -> bool:
+    """Whether a stratified sample's posterior serves alone. Only averages of many classes make it drift."""
+    return (
+        bool(sample.strata) and len(sample.answers) == 1 and not (measure.average and len(sample.codes) > 2)
+    )
+
+
 def _bias_multiple(sample: Sample, effect: float) -> float:
     """The estimate's bias over the bootstrap's, which underestimates it in classes of a case or two."""
     cases = sample.by_class(sample.size) / effect
@@ -130,8 +150,9 @@ def _bias_multiple(sample: Sample, effect: float) -> float:
 def _resample(
     sample: Sample, measures: Sequence[Measure], rng: np.random.Generator, each_class: bool
 ) -> tuple[Array, Array, Array]:
+    stratified = sample.strata and StratifiedDraws(sample, sample.strata, measures[0])
+    seen, sample = sample, stratified.sample if stratified else sample
     counters = sample.counters
-    is_of_one_class = all(each.is_of_one_class for each in measures)
     is_total = any(each.metric.is_total for each in measures)
 
     def combined(values: Callable[[int], Array]) -> Array:
@@ -143,16 +164,27 @@ def _resample(
             lambda model: values_of(sample, measures, counters[model](masses) + extra[model], each_class)
         )
 
-    size, place = sample.size[sample.order.cells], np.argsort(sample.order.cells)
-    cases = max(round(size.sum()), 1)
     bootstrap, posterior = [], []
     for draws in chunks_of_draws(sample):
-        resampled = rng.multinomial(cases, size / size.sum(), draws)[:, place]
-        bootstrap.append(evaluate(resampled * sample.unit, (0.0, 0.0)))
-        weights = rng.standard_gamma(size, (draws, len(size)))[:, place]
-        posterior.append(evaluate(weights * sample.unit, _prior(sample, draws, rng, is_of_one_class)))
-    estimate = combined(lambda model: observed(sample, measures, model, each_class))
+        resampled, weights = stratified.masses(draws, rng) if stratified else _masses(sample, draws, rng)
+        is_of_one_class = all(each.is_of_one_class for each in measures)
+        posterior.append(
+            evaluate(weights, (0.0, 0.0) if stratified else _prior(sample, draws, rng, is_of_one_class))
+        )
+        bootstrap.append(
+            posterior[-1] if _needs_no_bootstrap(seen, measures[0]) else evaluate(resampled, (0.0, 0.0))
+        )
+    estimate = combined(lambda model: observed(seen, measures, model, each_class))
     return estimate, np.concatenate(bootstrap), np.concatenate(posterior)
+
+
+def _masses(sample: Sample, draws: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Draw the masses of an unstratified sample's cells, by the bootstrap and by the Bayesian bootstrap."""
+    size, place = sample.size[sample.order.cells], np.argsort(sample.order.cells)
+    resampled = rng.multinomial(max(round(size.sum()), 1), size / size.sum(), draws)
+    return resampled[:, place] * sample.unit, rng.standard_gamma(size, (draws, len(size)))[
+        :, place
+    ] * sample.unit
 
 
 def _at_fixed_totals(sample: Sample, masses: Array) -> Array:

@@ -80,7 +80,9 @@ def of_discretizer(discretizer: Discretizer, used: Collection[int]) -> Iterator[
 def of_slice(tally: Tally, key: str) -> tuple[list[Condition], pl.Expr]:
     """The conditions of a column of `by`, and an expression for the position among them of each cell's."""
     at, origin = tally.settings.slice_keys.index(key), tally.raw.origin
-    spelled = pl.DataFrame({"raw": tally.raw.cells[key], "value": tally.bucketed_cells[key]}).unique()
+    spelled = pl.DataFrame(
+        {"raw": tally.raw.cells[key], "value": tally.all_rows.bucketed_cells[key]}
+    ).unique()
     spelled = spelled.sort("value", "raw", nulls_last=True)
     path = origin.paths.get(key) or origin.columns["by"][at : at + 1]
     found = sql.understood(spelled["raw"], path, key in origin.untyped, by_day=False)

@@ -1,7 +1,5 @@
 """Average precision, by its influence function."""
 
-import math
-
 import numpy as np
 from scipy import special
 
@@ -25,9 +23,7 @@ class AveragePrecision(OneVsRest):
     def _bounds(self, error: ClassError, ranking: Ranking, level: float) -> Estimate:
         value, most = error.value, unseen.most_trials(unseen.AVERAGE_PRECISION_TRIALS, error.positives)
         lower, upper, _ = korn_graubard(value, error.variance, max(error.positives - 1, 1), most, level)
-        drop = self._unseen_drop(ranking, level)
-        lower = value - math.hypot(value - lower, drop)
-        return Estimate(value, lower, float(upper), Method.EFFECTIVE_POSITIVES, heavy_weights=drop > 0)
+        return Estimate(value, lower, upper, Method.EFFECTIVE_POSITIVES)
 
     def _bias(self, ranking: Ranking) -> float:
         """Each positive counts itself in its own precision. This is what leaving it out would take off."""
@@ -35,8 +31,10 @@ class AveragePrecision(OneVsRest):
         others = np.maximum(flagged - positives.unit, positives.unit)
         return positives.sum(positives.unit * ranking.fp / flagged / others) / positives.total
 
-    def _unseen_drop(self, ranking: Ranking, level: float) -> float:
+    def _unseen_drop(self, ranking: Ranking, code: int, level: float) -> float:
         """What heavy negatives would cost at the top of the ranking, where a thin sample may show none."""
+        if self.cases.design.strata:
+            return super()._unseen_drop(ranking, code, level)
         positives, negatives = ranking.positives, ranking.negatives
         extra = negatives.unit - unseen.HEAVY * positives.unit
         if extra <= 0 or not negatives.total:

@@ -67,8 +67,9 @@ class LabelStatistic(Statistic):
             effects = [known[name][row] for row, name in wanted]
             # Each group starts from the seed, so its interval depends on its own rows alone.
             draws = resample(sample, measures, effects, level, seed, per_class)
+            method = Method.STRATIFIED if sample.strata else Method.RESAMPLED
             return {
-                key: Estimate(None, *draws.interval(at, level), Method.RESAMPLED, effects[at])
+                key: Estimate(None, *draws.interval(at, level), method, effects[at])
                 for at, key in enumerate(wanted)
             }
 
@@ -92,14 +93,22 @@ class LabelStatistic(Statistic):
         sample, effects = predictions.sample, [predictions.design_effect(each) for each in measures]
         oriented, sign = sample.oriented()
         draws = resample(oriented, measures, effects, level, seed).times(sign)
-        p_values = permutation_test(oriented, measures, effects, level, seed).tolist()
+        # Answers cannot be swapped between strata that they define.
+        p_values = (
+            [*map(draws.p_value, range(len(measures)))]
+            if sample.strata
+            else permutation_test(oriented, measures, effects, level, seed).tolist()
+        )
         sides = zip(*(observed(sample, measures, model).tolist() for model in (0, 1)), strict=True)
 
         tests = []
         for at, (each, effect, p_value, values) in enumerate(
             zip(measures, effects, p_values, sides, strict=True)
         ):
-            method, bounds = Method.PERMUTATION, draws.interval(at, level)
+            method, bounds = (
+                Method.PAIRED_STRATIFIED if sample.strata else Method.PERMUTATION,
+                draws.interval(at, level),
+            )
             if each.is_share_correct and not both[0].design.is_weighted:
                 first, second = (answer == sample.truth for answer in sample.answers)
                 sizes = sample.size / effect.at(level)
@@ -107,7 +116,9 @@ class LabelStatistic(Statistic):
                     Method.MCNEMAR,
                     mcnemar(sizes[first & ~second].sum(), sizes[second & ~first].sum()),
                 )
-            if sample.weighting_loss:
+            if sample.weighting_loss or (
+                both[0].design.has_weights and len(np.unique(sample.unit.astype(np.float32))) > 1
+            ):
                 # No permutation can show a heavy case that the sample lacks.
                 p_value = max(p_value, draws.p_value(at))
             if bounds[0] == bounds[1] and len(sample.codes) < 2:

@@ -33,7 +33,7 @@ class Linearization:
     cases: float
     """The effective size of the scarcest class that the value rests on."""
     unseen_drop: float = 0
-    """How far one heavy case that the sample lacks could lower the value."""
+    """How far one heavy case that the sample lacks could worsen the value."""
     unseen_variance: float = 0
     """What tiny classes add to an average: they show no variance of their own, and have their full share."""
 
@@ -107,7 +107,10 @@ class Linearized(ScoreStatistic):
         design_effect = design_effect_of(design, lambda: gap)
         effect, difference = design_effect.at(level), first.value - second.value
         error, df = math.sqrt(effect * (gap.variance + first.unseen_variance)), self._df(first.cases / effect)
-        down, up = (math.hypot(error, each.unseen_drop / t_of(level, df)) for each in (first, second))
+        down, up = (
+            math.hypot(error, each.unseen_drop / t_of(level, df))
+            for each in (first, second)[:: self.measure.sign]
+        )
         if abs(difference) < 1e-12 and error < 1e-12:
             difference = down = up = 0.0
         elif error < 1e-12 or (first.cases < 2 and not self.measure.average):

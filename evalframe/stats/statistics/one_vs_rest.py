@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -42,9 +42,25 @@ class OneVsRest(Linearized):
     def _bounds(self, error: ClassError, ranking: Ranking, level: float) -> Estimate:
         """The confidence interval of one class."""
 
-    def _unseen_drop(self, ranking: Ranking, level: float) -> float:
-        """`Linearization.unseen_drop` for one class."""
-        return 0
+    def _unseen_drop(self, ranking: Ranking, code: int, level: float) -> float:
+        """`Linearization.unseen_drop` for one class.
+
+        A heavy stratum that shows no positive may have three, at a middling score. One that shows no
+        negative may have as many, at its highest.
+        """
+        if not self.cases.design.strata:
+            return 0
+        units, *places = self.cases.sampled_alike(code)
+        drop, value = 0.0, self.metric.value(ranking) or 0
+        for (side, positive), scores in zip(ranking.sides, places, strict=True):
+            masses = -math.log(1 - level) * (units[:, 1 - positive] - side.unit).clip(0)
+            if not (side.total and masses.any()):
+                continue
+            at = np.argmin(self.measure.sign * masses * self.influence(ranking, scores, positive))
+            more = side.with_case(scores[at], masses[at])
+            changed = self.metric.value(replace(ranking, **{"positives" if positive else "negatives": more}))
+            drop = max(drop, self.measure.sign * (value - (changed or 0)))
+        return drop
 
     def _bias(self, ranking: Ranking) -> float:
         """How far one class's estimate runs high. Unlike noise, that does not average out over classes."""
@@ -93,7 +109,12 @@ class OneVsRest(Linearized):
         )
         sizes = [side.size / effect for side, _ in ranking.sides]
         error = ClassError(value, effect * variance, sizes[0], min(sizes))
-        return replace(self._bounds(error, ranking, level), design_effect=design_effect)
+        found = replace(self._bounds(error, ranking, level), design_effect=design_effect)
+        if not (drop := self._unseen_drop(ranking, code, level)):
+            return found
+        sign, end = self.measure.sign, "lower" if self.measure.sign > 0 else "upper"
+        worst: Any = value - sign * math.hypot(value - getattr(found, end), drop)
+        return replace(found, heavy_weights=True, **{end: worst})
 
     def _interval(self, value: float, level: float) -> Estimate:
         parts = [(share, self.class_estimate(code, level)) for code, share in self._shares.items()]
@@ -150,7 +171,7 @@ class OneVsRest(Linearized):
         )
         for code, share in shares.items():
             total += share * self._on_rows(rankings[code], examples.scores[code], examples.is_true[code])
-        drop = sum(share * self._unseen_drop(rankings[code], level) for code, share in shares.items())
+        drop = sum(share * self._unseen_drop(rankings[code], code, level) for code, share in shares.items())
         sizes = [rankings[code].positives.size for code in shares]
         variance = self._unseen_variance(list(shares.values()), sizes) if self.measure.average else 0
         return Linearization(value, total[0], total[1], min(sizes), drop, variance)

@@ -16,6 +16,7 @@ from evalframe.metrics.outcomes import class_table
 from evalframe.metrics.ranking import Group, Ranking, Side, pooled, rankings
 from evalframe.metrics.tables import fold_keys
 from evalframe.stats.design.units import design_effect_of_share
+from evalframe.stats.groups import cases_of
 from evalframe.stats.thresholds.goals import HITS_AND_MISSES, Confusion, Floor, Goal
 from evalframe.tasks.tally import Tally
 from evalframe.utils.cache import memoized
@@ -265,7 +266,12 @@ def _in_independent_cases(
         hit, miss = (np.isin(outcome, names) for names in HITS_AND_MISSES[floor.rate])
         design_effect = design_effect_of_share(tally.design, rows.filter(hit | miss), hit[hit | miss])
         effect = design_effect.at(2 * floor.level - 1 or 0.5)
-    return Goal(floor=replace(floor, units=(effect * whole.positives.unit, effect * whole.negatives.unit)))
+    units = [whole.positives.unit, whole.negatives.unit] * 2
+    if tally.design.strata and near is not None and tally.positive_code is not None:
+        # A case on either side of the cut-off may be of the heaviest stratum that reaches there.
+        weights, _, tops = cases_of(tally, model).sampled_alike(tally.positive_code)
+        units = [*weights[tops >= min(near, tops.max())].max(axis=0), *weights.max(axis=0)]
+    return Goal(floor=replace(floor, units=Confusion(*(effect * each for each in units))))
 
 
 def _unsure(goal: Goal) -> Goal:

@@ -38,6 +38,9 @@ class Confusion(NamedTuple):
     tn: float
 
 
+_ONES = Confusion(1, 1, 1, 1)
+
+
 @dataclass(frozen=True)
 class Floor:
     """The least value that a rate may have."""
@@ -46,8 +49,8 @@ class Floor:
     least: float
     level: float | None = None
     """If set, the rate's one-sided bound must reach the floor, and not only its estimate."""
-    units: tuple[float, float] = (1, 1)
-    """What one independent positive, and one negative, adds to the counts."""
+    units: Confusion = _ONES
+    """What one independent case adds to each count."""
 
     @property
     def is_monotone(self) -> bool:
@@ -56,7 +59,7 @@ class Floor:
 
     def fewest_trials(self, level: float) -> float:
         """The least mass of trials that meets the floor at a level, if all of them are hits."""
-        return self.units[0] * math.log(1 - level) / math.log(self.least) if self.least < 1 else math.inf
+        return self.units.tp * math.log(1 - level) / math.log(self.least) if self.least < 1 else math.inf
 
     def is_met(self, tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
         """For arrays of counts, whether each meets the floor."""
@@ -68,9 +71,7 @@ class Floor:
         if self.level is None:
             return met
         # Clopper and Pearson's bound, where a hit and a miss may weigh differently.
-        hit, miss = (
-            max(self.units[name in ("fp", "tn")] for name in names) for names in HITS_AND_MISSES[self.rate]
-        )
+        hit, miss = (max(getattr(self.units, name) for name in names) for names in HITS_AND_MISSES[self.rate])
         least = self.least * miss / (self.least * miss + (1 - self.least) * hit)
         met[met] = upper_tail(hits[met] / hit, misses[met] / miss, least) <= 1 - self.level
         return met

@@ -10,6 +10,8 @@ from evalframe.counts.raw import add_up, answer_column, score_column
 from evalframe.metrics.measures import Measure
 from evalframe.metrics.tables import fold_keys
 from evalframe.stats.groups import cases_of
+from evalframe.stats.methods.bootstrap import resample
+from evalframe.stats.methods.normal import two_sided
 from evalframe.stats.predictions import Predictions
 from evalframe.stats.thresholds.cutoffs import Cutoff, recut, with_cuts
 from evalframe.stats.thresholds.goals import Goal
@@ -74,9 +76,12 @@ def gains_beyond_noise(tally: Tally, by: Measure, model: str, cutoff: Cutoff, st
     error = standard_errors * math.sqrt(
         sum(unit * gain**2 / abs(moved) for gain, moved, unit in steps if moved)
     )
-    if tally.design.is_independent or after - before <= error:
+    if (tally.design.is_independent and not tally.design.strata) or after - before <= error:
         return after - before > error
-    both = recut(tally, model, cutoff.by_fold).with_columns(tuned=_answer(tally, pl.col("flagged")))
-    return after - before > error * math.sqrt(
-        Predictions(tally, both, ("tuned", "prediction")).design_effect(by).at()
-    )
+    rows = recut(tally, model, cutoff.by_fold).with_columns(tuned=_answer(tally, pl.col("flagged")))
+    both = Predictions(tally, rows, ("tuned", "prediction"))
+    if not both.sample.strata:
+        return after - before > error * math.sqrt(both.design_effect(by).at())
+    # The cases that change sides may weigh far more than the class's usual one.
+    alpha = two_sided(standard_errors)
+    return resample(both.sample, [by], [both.design_effect(by)], 1 - alpha, 0).p_value(0) < alpha

@@ -88,7 +88,7 @@ def _is_ordered(counts: RawCounts, names: pl.Series) -> bool:
 
 def _check_vocabulary(tally: Tally) -> None:
     """Refuse predictions in another vocabulary than the truth, which would silently score zero."""
-    true = tally.cells["truth"].unique().sort()
+    true = tally.cells["truth"].unique().drop_nulls().sort()
     answered = tally.cells.filter(pl.col("prediction") != NO_ANSWER).group_by("model")
     for model, codes in answered.agg(pl.col("prediction").unique().sort()).sort("model").rows():
         if set(true).isdisjoint(codes):

@@ -1,0 +1,1 @@
+"""Choosing which rows of an unlabelled log are worth a label."""

@@ -1,0 +1,1 @@
+"""Strata: which rows the labelled ones stand for, when not all were as likely to be labelled."""
