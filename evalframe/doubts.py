@@ -38,6 +38,7 @@ Code = Literal[
     "unpaired_labels",
     "labels_follow_scores",
     "uneven_weights",
+    "unused_weights",
 ]
 CODES: tuple[Code, ...] = get_args(Code)
 

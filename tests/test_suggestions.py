@@ -68,6 +68,7 @@ HALF = ONE.with_columns(y_true=pl.when(pl.int_range(pl.len()) < 50).then("y_true
 QUEUE = pl.DataFrame(
     {"y_pred": [1] * 40 + [0] * 400, "y_true": [1, 0] * 20 + [1] + [0] * 19 + [None] * 380}
 ).with_row_index("id")
+AUDIT = QUEUE.drop_nulls().with_columns(stratum="y_pred", weight=20 - 19 * pl.col("y_pred"))
 EACH, POOLED, ITS = accuracy(LONG, "model"), accuracy(LONG), accuracy(ONE)
 SPLIT = ONE.with_columns(split=pl.Series(["train", "test"] * 50))
 REPEATS = ONE.with_columns(repeat=pl.col("id") < 20)
@@ -152,6 +153,12 @@ LOGS = {
     "a table of reviews": (
         QUEUE.drop("y_true"),
         {"truth_from": QUEUE.drop_nulls(), "id": "id", "truth_default": 0},
+        estimated(QUEUE),
+    ),
+    "an audit": (AUDIT, {}, estimated(QUEUE)),
+    "an audit in another table": (
+        QUEUE.drop("y_true"),
+        {"truth_from": AUDIT, "id": "id", "missing": "estimate"},
         estimated(QUEUE),
     ),
     "strata alone": (QUEUE, {"strata": "y_pred"}, estimated(QUEUE)),

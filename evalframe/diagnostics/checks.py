@@ -28,6 +28,7 @@ def counted(log: Log, request: Request) -> RawCounts:
     samples = [RowSample(probe, request, counts) for probe in log.probes] if counts.cells.height else []
     named = {sample: [*named_columns.read(sample, request)] for sample in samples}
     found = [*counts.origin.doubts, *mixed_logs.doubts(named, request, counts)]
+    found += labelling.unused_weights(log.roles, request)
     for sample in samples:
         found += [*sequences.doubts(sample), *file_scores.doubts(sample, request)]
     origin = replace(

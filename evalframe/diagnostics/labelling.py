@@ -12,6 +12,8 @@ from evalframe.counts.design import effective_size
 from evalframe.counts.raw import among
 from evalframe.doubts import Doubt
 from evalframe.errors import argument, suggested
+from evalframe.options import Request
+from evalframe.schema.roles import Roles
 from evalframe.tasks.strata.rates import log_likelihood_ratio
 from evalframe.tasks.tally import NO_ANSWER, Tally
 
@@ -32,6 +34,20 @@ def doubts(tally: Tally) -> Iterator[Doubt]:
         yield from _of_defaulted(tally, tally.defaulted.drop_nulls())
     if tally.unweighted and tally.scores is not None:
         yield from _of_scores(tally)
+
+
+def unused_weights(roles: Roles, request: Request) -> Iterator[Doubt]:
+    """Yield a doubt if a log has the two columns that `plan_audit` adds, and its weights are not used."""
+    if request.weight is None and request.has_truth and {"stratum", "weight"} <= set(roles.header):
+        fix = f"{suggested('weight', 'weight')} {suggested('strata', 'stratum')}"
+        if request.truth_from is not None:
+            fix += f" {suggested('missing', 'drop')}"
+        yield Doubt(
+            "unused_weights",
+            ("weight",),
+            "The columns 'stratum' and 'weight' show a sample that favours some rows, so its metrics are not "
+            f"those of the whole log. Weigh them with {fix}.",
+        )
 
 
 class _Uneven(NamedTuple):

@@ -370,6 +370,8 @@ _FINDINGS = {
     "taken for a random sample, so these figures may be far off.",
     "uneven_weights": "{names:quoted and} varies among cases that were sampled alike, and is used as it "
     "stands.",
+    "unused_weights": "The cases look like a sample that favours some, and {names:quoted and} is not used, "
+    "so these figures may be far off.",
     "better_threshold.held_out": "With its cut-off at {cut:exact}, {model:model} would catch about {tp:n} "
     "with {fp:n} false {fp:alarm|alarms}, against {logged_tp:n} with {logged_fp:n} as logged.",
     "better_threshold.optimistic": "With its cut-off at {cut:exact}, {model:model} would catch {tp:n} with "

@@ -424,6 +424,8 @@ _FINDINGS = {
     "labels_follow_scores": "{names:quoted and}에 따라 고른 것으로 보이는 사례를 무작위 표본으로 보아, "
     "수치가 크게 틀릴 수 있습니다.",
     "uneven_weights": "같은 방식으로 뽑은 사례끼리 {names:quoted and}{이} 다르지만 그대로 사용했습니다.",
+    "unused_weights": "일부 사례를 더 많이 뽑은 표본으로 보이는데 {names:quoted and}{을} 쓰지 않아, 수치가 "
+    "크게 틀릴 수 있습니다.",
     "better_threshold.held_out": "임계값을 {cut:exact}{로} 두면 {model:model}{은} 약 {tp:n}건을 탐지하고 "
     "오탐은 {fp:n}건입니다. 기존 임계값에서는 탐지 {logged_tp:n}건, 오탐 {logged_fp:n}건입니다.",
     "better_threshold.optimistic": "임계값을 {cut:exact}{로} 두면 {model:model}{은} {tp:n}건을 탐지하고 "

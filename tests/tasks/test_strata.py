@@ -281,6 +281,11 @@ DOUBTS = {
         NEAR_THE_THRESHOLD,
         {"prediction": "old", "score": "p_old", "missing": "estimate"},
     ),
+    "an audit without its weights": (
+        "unused_weights",
+        weighted(LOG, "old").with_columns(weight="w", stratum="old"),
+        {"prediction": "old"},
+    ),
     "two weights in a stratum": (
         "uneven_weights",
         weighted(LOG, "old"),
