@@ -17,9 +17,12 @@ from tests.support.logs import scored
 
 SIGNATURES = {
     "evaluate": "data, *, truth=AUTO, prediction=AUTO, model=AUTO, fold=AUTO, repeat=AUTO, id=None, "
-    "weight=None, count=None, cluster=AUTO, positive=None, labels=None, missing='raise', abstain=(), "
+    "weight=None, count=None, cluster=AUTO, strata=(), positive=None, labels=None, missing='raise', "
+    "abstain=(), "
     "separator=None, score=None, threshold=None, score_bins=False, by=(), explore=(), truth_from=None, "
     "truth_default=None, truth_time=None, encoding='utf-8', sheet=None, allow=()",
+    "plan_audit": "data, rows, *, prediction=AUTO, model=AUTO, id=None, strata=(), by=(), positive=None, "
+    "labels=None, score=None, threshold=None, encoding='utf-8', sheet=None, allow=(), seed=0",
     "from_matrix": "matrix, *, rows, labels=None, positive=None",
     "define_metric": "name, expression, *, higher_is_better=True",
     "merge": "evaluations, *, allow=()",
@@ -80,7 +83,8 @@ COLUMNS = {
 CODES = (
     "imbalanced no_better_than_majority class_never_found accuracy_misranks metrics_disagree "
     "different_test_sets few_examples fold_missing_class rows_dropped labels_look_alike weak_slice "
-    "better_threshold answers_outside_classes truth_joined no_better_than_no_tags tags_left_out tags_invented"
+    "better_threshold answers_outside_classes truth_joined no_better_than_no_tags tags_left_out "
+    "tags_invented truth_estimated"
 )
 
 

@@ -91,7 +91,7 @@ def test_forest_wins_digits_once_its_cutoff_is_right(reference_logs):
     options = {"positive": "eight", "id": "sample_id", "score": "y_score"}
     evaluation = evalframe.evaluate(reference_logs / "digits_cv.csv", **options)
     verdict = evaluation.verdict(miss_cost=10)
-    assert (verdict.kind, verdict.model) == ("best", "forest")
+    assert (verdict.kind, verdict.model) == ("probably_best", "forest")
     assert verdict.threshold == pytest.approx(0.11, abs=0.005)
     best = evaluation.best_threshold(miss_cost=10)
     assert best.filter(model="forest").select("tp", "fp", "held_out").row(0) == (55, 53, True)

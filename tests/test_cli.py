@@ -85,7 +85,7 @@ def test_help_groups_the_flags_by_purpose(run):
     assert list(panels) == ["Arguments", "Options", *Panel]
     assert panels["Options"] == "help"
     assert panels[Panel.JUDGING].startswith("metrics rank-by miss-cost margin tune")
-    assert panels[Panel.COLUMNS] == "truth prediction model fold repeat id weight count cluster"
+    assert panels[Panel.COLUMNS] == "truth prediction model fold repeat id weight count cluster strata"
     assert panels[Panel.SCORES] == "score threshold score-bins"
     assert re.search(r"--format +table\|csv\|json ", text)
     assert re.search(r"--score-bins +Count ", text)
@@ -118,7 +118,7 @@ def test_exit_codes(run, arguments, code, message):
 
 
 def test_an_internal_error_exits_5(run, monkeypatch):
-    monkeypatch.setattr("evalframe.cli.options.evaluate", lambda *_: 1 / 0)
+    monkeypatch.setattr("evalframe.cli.options._sources", lambda *_: 1 / 0)
     assert run("summary", "log.csv")[0] == 5
 
 

@@ -17,7 +17,7 @@ from evalframe.jobs.ledger import settings_fingerprint
 from evalframe.options import Request
 from evalframe.utils.signatures import keywords_of
 
-JOBS_OWN = ("time", "is_piece", "defers_missing", "has_truth")
+INTERNAL = ("time", "is_piece", "defers_missing", "has_truth", "keeps_columns")
 EVERY_KEY = {
     "allow": ["training_rows"],
     "sheet": "first",
@@ -35,6 +35,7 @@ EVERY_KEY = {
     "missing": "drop",
     "labels": ["no", "yes"],
     "positive": "yes",
+    "strata": ["queue", "judge"],
     **{role: role[0:2] for role in ("cluster", "count", "weight", "id", "repeat", "fold", "model")},
     "prediction": "p",
     "truth": "y",
@@ -48,7 +49,7 @@ def described(keywords):
 @pytest.mark.parametrize(("function", "owner"), [(evaluate, Request), (Evaluation.verdict, Criteria)])
 def test_a_dataclass_has_the_keywords_types_and_defaults(function, owner):
     fields = [(each.name, each.type, each.default) for each in dataclasses.fields(owner)]
-    assert described(keywords_of(function)) == [each for each in fields if each[0] not in JOBS_OWN]
+    assert described(keywords_of(function)) == [each for each in fields if each[0] not in INTERNAL]
 
 
 @pytest.mark.parametrize("method", [Evaluation.findings, Evaluation.report])
@@ -69,23 +70,22 @@ def test_each_keyword_has_a_description_a_flag_and_a_job_key(function, table):
         assert table.model_fields[keyword.name].default == unset
 
 
-@pytest.fixture
-def job(tmp_path):
+def job_of(tmp_path, given):
     with argument_syntax("toml"):
-        keys = "\n".join(argument(*each) for each in EVERY_KEY.items())
+        keys = "\n".join(argument(*each) for each in given.items())
     (path := tmp_path / "job.toml").write_text(
         f'version = 1\nname = "j"\n[input]\ndata = "a.csv"\n{keys}\n[period]\ncolumn = "t"\nevery = "week"'
     )
     return read_job(path)
 
 
-def test_python_flags_and_job_keys_make_the_same_request(job, monkeypatch):
+def test_python_flags_and_job_keys_make_the_same_request(tmp_path, monkeypatch):
     def note(request):
         requests.append(request)
         sys.exit()
 
     assert EVERY_KEY.keys() == {each.name for each in keywords_of(evaluate)}
-    requests = [job.input.request]
+    requests = [job_of(tmp_path, EVERY_KEY).input.request]
     monkeypatch.setattr("evalframe.evaluation.Request", lambda **given: note(Request(**given)))
     with argument_syntax("flag"):
         flags = shlex.split(" ".join(argument(*each) for each in EVERY_KEY.items()))
@@ -95,8 +95,9 @@ def test_python_flags_and_job_keys_make_the_same_request(job, monkeypatch):
     assert requests == [Request(**EVERY_KEY)] * 3
 
 
-def test_a_job_has_the_fingerprint_that_released_ledgers_hold(job):
+def test_a_job_has_the_fingerprint_that_released_ledgers_hold(tmp_path):
     """Commit 341dc73 gives this value. Any other would recount every file of a stored ledger."""
+    job = job_of(tmp_path, {name: value for name, value in EVERY_KEY.items() if name != "strata"})
     assert settings_fingerprint(job) == "854ebc8e19687b8a7f68f615ee7c3a09"
 
 

@@ -61,10 +61,6 @@ class _Cases:
     def __init__(self, log: Log, request: Request, seed: int) -> None:
         self._log, self._request, self._seed, self._engine = log, request, seed, log.engine
         plan = self._plan(log.parts[0])
-        if plan.settings.multilabel:
-            raise UsageError(
-                "An audit needs one label in each row, and this log is multilabel. Plan it for one tag."
-            )
         self.is_confidence = plan.settings.score == "classes"
         self._is_cut = plan.settings.prediction == "cut"
         self._strata, self._models = plan.settings.strata_keys, list(request.wide_models) or [""]

@@ -27,10 +27,10 @@ def is_multilabel(request: Request, roles: Roles) -> bool:
             "In a multilabel log, no answer is an empty list of tags. Write it so, and leave out "
             f"{argument('abstain' if request.abstentions else 'missing')}."
         )
-    if request.strata or request.estimates:
+    if request.strata or request.estimates or request.keeps_columns:
         raise UsageError(
-            f"{argument('strata') if request.strata else argument('missing', 'estimate')} needs one label in "
-            "each row, and this log is multilabel. Evaluate each tag as a log of its own."
+            "Audits, strata and estimates need one label in each row, and this log is multilabel. Take each "
+            "tag as a log of its own."
         )
     if request.score is not None and not roles.score_labels:
         raise UsageError(

@@ -26,7 +26,7 @@ def encode_labels(counts: RawCounts) -> Tally:
             "Label some: plan_audit, or `evalframe audit`, chooses which."
         )
     tally = _encoded(counts)
-    if not (settings.estimates or settings.weight) or settings.multilabel:
+    if not (settings.estimates or settings.weight) or tally.task.one_vs_rest:
         return tally
     from evalframe.tasks.strata import estimate, given
 

@@ -60,11 +60,14 @@ class Encoder:
             joint=None if counts.joint is None else self.code(counts.joint).drop_nulls(needed),
             look_alikes=tuple(self._classes.look_alikes),
             dropped=None if counts.dropped is None else self._cells(counts.dropped),
-            defaulted=self._cells(joined.filter(pl.col("n") > 0, listed=False))
-            if joined is not None and "model" in joined
-            else None,
+            defaulted=None if joined is None else self._defaulted(joined),
             slice_counts=None if counts.slice_counts is None else self.code(counts.slice_counts),
         )
+
+    def _defaulted(self, joined: pl.DataFrame) -> pl.DataFrame | None:
+        """The cells that got the default truth, unless some shard did not count those."""
+        rows = joined.filter(pl.col("n") > 0, listed=False)
+        return self._cells(rows) if "model" in rows and not rows["model"].has_nulls() else None
 
     def _cells(self, table: pl.DataFrame) -> pl.DataFrame:
         """Encode the cells of some rows that were set aside. Sets of tags are known only of counted rows."""

@@ -24,12 +24,18 @@ def bounds(evaluation, metric):
     return evaluation.intervals(metrics=metric).select("lower", "upper").row(0)
 
 
-def test_roc_auc_has_wilsons_interval_on_the_trials_that_delongs_variance_implies():
-    order = (SCORES[TRUTH, None] > SCORES[~TRUTH]) * 1.0
+@pytest.mark.parametrize("lift", [0, 0.3])
+def test_roc_auc_has_delongs_interval_or_near_1_wilsons_on_the_trials_that_it_implies(lift):
+    scores = SCORES + lift * TRUTH
+    order = (scores[TRUTH, None] > scores[~TRUTH]) * 1.0
     auc, variance = order.mean(), sum(stats.sem(order.mean(axis=axis)) ** 2 for axis in (0, 1))
     trials = auc * (1 - auc) / variance * (stats.norm.ppf(0.975) / stats.t.ppf(0.975, TRUTH.sum() - 1)) ** 2
-    expected = proportion_confint(auc * trials, trials, method="wilson")
-    assert bounds(evaluate(ONE, score="score"), "roc_auc") == pytest.approx(expected)
+    expected = (
+        proportion_confint(auc * trials, trials, method="wilson")
+        if lift
+        else stats.norm.interval(0.95, auc, variance**0.5)
+    )
+    assert bounds(evaluate({"y_true": TRUTH, "s": scores}, score="s"), "roc_auc") == pytest.approx(expected)
 
 
 def test_ten_positives_in_perfect_order_leave_room_for_a_model_that_would_often_give_that():

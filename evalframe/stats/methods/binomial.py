@@ -25,18 +25,16 @@ def wilson(share: Any, trials: Any, level: float) -> tuple[Any, Any]:
     return np.clip(lower, 0, share), np.clip(upper, share, 1)
 
 
-def korn_graubard(
-    share: float, variance: float, df: float, most: float, level: float
-) -> tuple[float, float, float]:
+def korn_graubard(share: float, variance: float, df: float, most: float, level: float) -> tuple[float, float]:
     """Wilson's interval on the trials that a share's variance implies (Korn and Graubard, 1998).
 
-    Those are reduced by (z / t)² and limited to `most`. Returns the bounds and the trials.
+    Those are reduced by (z / t)² and limited to `most`.
     """
     trials = most
     if variance > 1e-30 and 0 < share < 1:
         trials = min(share * (1 - share) / variance * (z_of(level) / t_of(level, df)) ** 2, most)
     lower, upper = wilson(min(share, 1.0), trials, level)
-    return float(lower), float(upper), trials
+    return float(lower), float(upper)
 
 
 def clopper_pearson(hits: Any, trials: Any, level: float) -> tuple[Any, Any]:

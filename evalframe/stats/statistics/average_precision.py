@@ -22,7 +22,7 @@ class AveragePrecision(OneVsRest):
 
     def _bounds(self, error: ClassError, ranking: Ranking, level: float) -> Estimate:
         value, most = error.value, unseen.most_trials(unseen.AVERAGE_PRECISION_TRIALS, error.positives)
-        lower, upper, _ = korn_graubard(value, error.variance, max(error.positives - 1, 1), most, level)
+        lower, upper = korn_graubard(value, error.variance, max(error.positives - 1, 1), most, level)
         return Estimate(value, lower, upper, Method.EFFECTIVE_POSITIVES)
 
     def _bias(self, ranking: Ranking) -> float:

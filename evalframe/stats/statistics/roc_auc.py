@@ -8,11 +8,15 @@ from evalframe.metrics.ranking_formulas import roc_auc
 from evalframe.stats import unseen
 from evalframe.stats.answers import Estimate, Method
 from evalframe.stats.methods.binomial import korn_graubard
+from evalframe.stats.methods.normal import z_of
 from evalframe.stats.statistics.one_vs_rest import ClassError, OneVsRest, unbiased
+
+_ENOUGH_MISRANKED = 5
+"""The usual limit of the normal approximation."""
 
 
 class RocAuc(OneVsRest):
-    """A score interval on DeLong's variance, which unlike a normal one keeps its level near 1."""
+    """DeLong's normal interval or, near 0 and 1 where that is too narrow, Wilson's on its variance."""
 
     paired_method = Method.PAIRED_DELONG
 
@@ -23,11 +27,12 @@ class RocAuc(OneVsRest):
         return math.inf
 
     def _bounds(self, error: ClassError, ranking: Ranking, level: float) -> Estimate:
+        value, half_width = error.value, z_of(level) * math.sqrt(error.variance)
+        if error.rarer * min(value, 1 - value) >= _ENOUGH_MISRANKED:
+            return Estimate(value, max(value - half_width, 0), min(value + half_width, 1), Method.DELONG)
         most = unseen.most_trials(unseen.ROC_AUC_TRIALS, error.rarer)
-        lower, upper, trials = korn_graubard(
-            error.value, error.variance, max(error.rarer - 1, 1), most, level
-        )
-        return Estimate(error.value, lower, upper, Method.DELONG if trials < most else Method.DELONG_WIDENED)
+        bounds = korn_graubard(value, error.variance, max(error.rarer - 1, 1), most, level)
+        return Estimate(value, *bounds, Method.DELONG_WIDENED)
 
 
 def roc_auc_influence(ranking: Ranking, scores: Array, positive: bool) -> Array:
