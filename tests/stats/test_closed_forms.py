@@ -24,7 +24,7 @@ def bounds(evaluation, metric):
     return evaluation.intervals(metrics=metric).select("lower", "upper").row(0)
 
 
-@pytest.mark.parametrize("lift", [0, 0.3])
+@pytest.mark.parametrize("lift", [0, 0.17])
 def test_roc_auc_has_delongs_interval_or_near_1_wilsons_on_the_trials_that_it_implies(lift):
     scores = SCORES + lift * TRUTH
     order = (scores[TRUTH, None] > scores[~TRUTH]) * 1.0

@@ -10,7 +10,7 @@ from evalframe.stats.groups import ModelCases
 def most_informative(cases: ModelCases, by: Measure) -> Stratum | None:
     """Of the strata that have unlabelled rows, the one with the most variance for each of its labels.
 
-    That is Neyman's rule for the next label. Each stratum is given two more errors, which it may not have met.
+    That is Neyman's rule. Each stratum is given two more errors, which it may not have met.
     """
     influence, value, weight = cases.predictions.influence(by), pl.col("value"), pl.col("weight")
     rows = cases.cells.with_columns(value=influence.values, most=influence.max)
