@@ -39,6 +39,7 @@ Code = Literal[
     "labels_follow_scores",
     "uneven_weights",
     "unused_weights",
+    "weighted_twice",
 ]
 CODES: tuple[Code, ...] = get_args(Code)
 

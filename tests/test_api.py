@@ -21,8 +21,9 @@ SIGNATURES = {
     "abstain=(), "
     "separator=None, score=None, threshold=None, score_bins=False, by=(), explore=(), truth_from=None, "
     "truth_default=None, truth_time=None, encoding='utf-8', sheet=None, allow=()",
-    "plan_audit": "data, rows, *, prediction=AUTO, model=AUTO, id=None, strata=(), by=(), positive=None, "
-    "labels=None, score=None, threshold=None, encoding='utf-8', sheet=None, allow=(), seed=0",
+    "plan_audit": "data, rows, *, prediction=AUTO, model=AUTO, repeat=AUTO, id=None, strata=(), by=(), "
+    "positive=None, labels=None, score=None, threshold=None, encoding='utf-8', sheet=None, allow=(), "
+    "seed=0",
     "from_matrix": "matrix, *, rows, labels=None, positive=None",
     "define_metric": "name, expression, *, higher_is_better=True",
     "merge": "evaluations, *, allow=()",

@@ -161,6 +161,11 @@ LOGS = {
         {"truth_from": AUDIT, "id": "id", "missing": "estimate"},
         estimated(QUEUE),
     ),
+    "weights that are rates": (
+        QUEUE.with_columns(w=20 - 19 * pl.col("y_pred")),
+        {"weight": "w", "missing": "estimate"},
+        estimated(QUEUE),
+    ),
     "strata alone": (QUEUE, {"strata": "y_pred"}, estimated(QUEUE)),
     "two truths for an id": (
         ONE,

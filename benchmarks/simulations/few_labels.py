@@ -104,6 +104,21 @@ claims.covers(
 )
 
 
+def of_disagreements(rng):
+    truth = rng.integers(0, 40, 20_000)
+    said = {name: np.where(rng.random(20_000) < 0.8, truth, rng.integers(0, 40, 20_000)) for name in "ab"}
+    evaluation = reviewed(rng, {"y_true": truth, **said}, said["a"] != said["b"], 0.03, prediction=["a", "b"])
+    return covered_by_first(evaluation, dict.fromkeys(("accuracy", "balanced_accuracy", "macro_f1"), 0.805))
+
+
+claims.covers(
+    "accuracy / balanced accuracy / macro F1, 40 classes, with every disagreement labelled",
+    of_disagreements,
+    logs=100,
+    quick=3,
+)
+
+
 def on_random_labels(rng):
     truth = rng.integers(0, 10, 10_000)
     said = {
@@ -234,6 +249,30 @@ claims.covers(
     quick=4,
 )
 claims.ratio("Width of F1 from those labels, over that from 4,000 random ones", plan_over_random, 1)
+
+
+def planned_for_a_long_tail(rng):
+    shares = 1 / np.arange(1, 41)
+    truth = rng.choice(40, 20_000, p=shares / shares.sum())
+    said = {
+        name: np.where(rng.random(20_000) < right, truth, rng.integers(0, 40, 20_000))
+        for name, right in zip("abc", (0.88, 0.8, 0.7), strict=True)
+    }
+    log, options = {"y_true": truth, **said}, {"prediction": list(said)}
+    todo = plan_audit(log, 800, seed=int(rng.integers(1 << 30)), **options)
+    found = evaluate(todo, weight="weight", strata="stratum", **options).intervals(
+        metrics="balanced_accuracy"
+    )
+    whole = evaluate(log, **options).summary(metrics="balanced_accuracy")["balanced_accuracy"]
+    return ((found["lower"] <= whole) & (whole <= found["upper"])).to_numpy()
+
+
+claims.covers(
+    "balanced accuracy of three models, from 800 planned labels of a long tail of 40 classes",
+    planned_for_a_long_tail,
+    logs=100,
+    quick=3,
+)
 
 
 # A judge

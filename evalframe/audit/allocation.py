@@ -11,7 +11,9 @@ _GROWTH = 5
 _RARE = 2.5
 """An error among rare answers moves F1 about this much more than one among the commonest."""
 _DISPUTED = 2
-_LEAST_LABELS = 2
+_LEAST_LABELS, _FEWEST_EACH = 2, 10
+"""The labels that a stratum gets at least, and that the groups must get on average."""
+_MOST_KEPT = 20
 _N = pl.col("n")
 
 
@@ -26,8 +28,14 @@ def allocated(cells: pl.DataFrame, budget: int, is_confidence: bool) -> pl.DataF
     alike = _N.sum().over("answers")
     rarity = (alike.max() / alike).sqrt().clip(1, _RARE)
     need = pl.when("disputed").then(rarity * _DISPUTED).otherwise(rarity)
+    # A pool is many groups, and gets the labels of as many of the smallest that could be kept.
+    pieces = (
+        pl.when("is_pooled")
+        .then((_N.sum().over("group") * _MOST_KEPT / _N.sum()).clip(1).sqrt())
+        .otherwise(1)
+    )
     strata = (
-        cells.with_columns(need=need)
+        cells.with_columns(need=need * pieces)
         .group_by("stratum")
         .agg(pl.col("need").min(), rows=_N.sum())
         .sort("stratum")
@@ -38,18 +46,17 @@ def allocated(cells: pl.DataFrame, budget: int, is_confidence: bool) -> pl.DataF
 
 
 def _pooled(cells: pl.DataFrame, budget: int) -> pl.DataFrame:
-    """Keep as many of the largest groups as the labels allow, and pool the rest."""
-    groups = cells.group_by("group").agg(_N.sum()).sort("n", "group", descending=True)["group"]
-    most = budget // (2 * _LEAST_LABELS)
-    if len(groups) <= max(most, 1):
-        return cells
+    """If there are more groups than the labels can serve, keep the large ones and pool the rest."""
+    if cells["group"].n_unique() <= max(budget // _FEWEST_EACH, 1):
+        return cells.with_columns(is_pooled=False)
+    can_split = budget >= 2 * _FEWEST_EACH
+    is_pooled = _N.sum().over("group") * min(_MOST_KEPT, budget // _FEWEST_EACH - 2) < _N.sum()
     rest = (
-        pl.when(pl.col("disputed") & (most > 1))
+        pl.when(pl.col("disputed") & can_split)
         .then(pl.lit("other disagreements"))
         .otherwise(pl.lit("others"))
     )
-    is_kept = pl.col("group").is_in(groups.head(min(max(most - 2, 0), budget // ENOUGH_LABELS)).to_list())
-    return cells.with_columns(group=pl.when(is_kept).then("group").otherwise(rest))
+    return cells.with_columns(group=pl.when(is_pooled).then(rest).otherwise("group"), is_pooled=is_pooled)
 
 
 def _with_bands(cells: pl.DataFrame, is_confidence: bool, budget: int) -> pl.DataFrame:

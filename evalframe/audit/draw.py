@@ -14,6 +14,7 @@ import polars as pl
 from evalframe.audit.allocation import allocated
 from evalframe.counts.bins import with_bins
 from evalframe.counts.query import Plan
+from evalframe.counts.raw import among
 from evalframe.counts.refusals import check_values
 from evalframe.errors import InputError, UsageError, argument, suggested
 from evalframe.options import Request, names_in
@@ -74,6 +75,7 @@ class _Cases:
                 f"The log has several models, which must get the same cases. Name the column that identifies "
                 f"a case with {argument('id')}, or take each row as a case with {suggested('model', None)}."
             )
+        self._has_models, self._is_long = self._is_long, self._is_long or {"repeat", "id"} <= set(plan.schema)
         self._answers = [f"answer_{at}" for at in range(min(len(self._models), _MOST_MODELS))]
         self._keys = [*self._strata, *self._answers, "differs", "bin"]
 
@@ -135,7 +137,7 @@ class _Cases:
         return stack([*self._collected(chosen)]).select("cell", "random", pl.selectors.starts_with("="))
 
     def rows_of(self, cases: pl.DataFrame) -> pl.DataFrame:
-        """The log's rows of some cases. A long log has one for each model."""
+        """The log's rows of some cases. A long log has one for each model and repeat."""
         if not self._is_long:
             return cases
         engine, wanted = self._engine, cases.select("random", is_wanted=True)
@@ -144,10 +146,9 @@ class _Cases:
             rows = engine.left_join(self._rows(part, 0), wanted, "random").filter(engine.ns.col("is_wanted"))
             return [_named(part, engine.collect(rows))]
 
-        rows = (
-            stack([*self._log.attempted(fetched)])
-            .sort("model")
-            .select("random", pl.selectors.starts_with("="))
+        rows = stack([*self._log.attempted(fetched)])
+        rows = rows.sort(among(rows, "model", "repeat").columns).select(
+            "random", pl.selectors.starts_with("=")
         )
         return rows.join(cases, "random", maintain_order="left")
 
@@ -197,6 +198,8 @@ class _Cases:
         model, answer = ns.col("model").cast(ns.String), ns.col("answer_0")
         answers = {
             f"answer_{at}": ns.when(model == ns.lit(name)).then(answer)
+            if self._has_models
+            else ns.col(f"answer_{at}")
             for at, name in enumerate(self._models)
         }
         rows = self._engine.concat([each.select("random", *shared, **answers) for each in sides])

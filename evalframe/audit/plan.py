@@ -19,6 +19,7 @@ def plan_audit(
     *,
     prediction: str | Sequence[str] | Auto | None = AUTO,
     model: str | Auto | None = AUTO,
+    repeat: str | Auto | None = AUTO,
     id: str | None = None,
     strata: str | Sequence[str] = (),
     by: str | Sequence[str] = (),
@@ -42,7 +43,8 @@ def plan_audit(
         rows: How many cases can be labelled. A log with no more than that is returned whole.
         prediction: The column of predicted labels, or a list with one for each model.
         model: The column that names each row's model, or None. Every model's row of a case is returned.
-        id: The column that identifies a case across models.
+        repeat: The column of training seeds or sampled answers, or None. It is found by name when left out.
+        id: The column that identifies a case across models and repeats.
         strata: Other columns that may go with the truth, such as an automatic judge's answer.
         by: The columns of slices, each of which should get labels.
         positive: The positive class, whose score is cut by `threshold`.
@@ -79,7 +81,7 @@ def plan_audit(
         sheet=sheet,
         allow=allow,
         fold=None,
-        repeat=None,
+        repeat=repeat,
         cluster=None,
         has_truth=False,
         keeps_columns=True,

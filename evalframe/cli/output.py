@@ -21,7 +21,7 @@ from evalframe.language.shortening import shorten, telling_apart, width_of
 from evalframe.reporting.data import to_json
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")  # noqa: RUF001 - spreadsheets read the wide forms too
-_NUMBER = re.compile(r"-[0-9]*[.]?[0-9]+(e[+-]?[0-9]+)?", re.IGNORECASE)
+_HARMLESS = re.compile(r"[+-]+|-[0-9]*[.]?[0-9]+(e[+-]?[0-9]+)?", re.IGNORECASE)
 _PIPED_WIDTH = 160
 _GAP = 3
 _COMPARED_ROWS = 10
@@ -56,7 +56,7 @@ def strict_stdout() -> Iterator[None]:
 
 def _escape_formula(text: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running text as a formula."""
-    return "'" + text if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+    return "'" + text if _FORMULA.match(text) and not _HARMLESS.fullmatch(text) else text
 
 
 def as_csv(table: pl.DataFrame) -> str:

@@ -34,7 +34,7 @@ class Stratum(NamedTuple):
 
 @dataclass(frozen=True)
 class Design:
-    """The weights, strata, clusters and repeats of a log. `stats.design` estimates what they cost in precision."""
+    """The weights, strata, clusters and repeats of a log. `stats.design` estimates what they cost."""
 
     has_weights: bool = False
     """Whether the log has sampling weights of its own."""

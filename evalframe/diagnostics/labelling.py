@@ -21,6 +21,8 @@ _ALPHA = 1e-3
 """Chernoff's bound is cautious, so that honest logs are refused far less often than this."""
 _MATERIAL_RATE, _MATERIAL_SHARE = 1.05, 1.25
 """The least ratio that matters: of two rates of labelling, and of two shares of the rows."""
+_NOISE = 4
+"""In standard errors."""
 _TAILS = (0.002, 0.01, 0.05, 0.2, 0.5)
 _MOST_SCORES, _MOST_ANSWERS = 200_000, 10
 _N = pl.col("n").sum()
@@ -32,6 +34,8 @@ def doubts(tally: Tally) -> Iterator[Doubt]:
         yield from _of_dropped(tally, tally.dropped.drop_nulls("prediction"))
     if tally.defaulted is not None:
         yield from _of_defaulted(tally, tally.defaulted.drop_nulls())
+    if tally.unweighted and tally.design.has_weights:
+        yield from _of_own_weights(tally)
     if tally.unweighted and tally.scores is not None:
         yield from _of_scores(tally)
 
@@ -65,7 +69,7 @@ class _Uneven(NamedTuple):
 
 
 def _most_uneven(tally: Tally, labelled: pl.DataFrame, unlabelled: pl.DataFrame) -> _Uneven | None:
-    """The answer whose rate of labelling differs the most plainly, if any does materially and beyond noise."""
+    """The answer whose rate of labelling differs most plainly, if any does materially and beyond noise."""
     sides = (
         rows.select("model", "prediction", "n", labelled=pl.col("n") * at)
         for at, rows in enumerate((unlabelled, labelled))
@@ -89,8 +93,39 @@ def _most_uneven(tally: Tally, labelled: pl.DataFrame, unlabelled: pl.DataFrame)
     return max(found)[2] if found else None
 
 
+def _weights_undo(tally: Tally, labelled: pl.DataFrame, unlabelled: pl.DataFrame) -> bool:
+    """Whether the labelled rows' own weights give each answer the share that it has of all the rows."""
+    if not tally.design.has_weights:
+        return False
+    both = pl.concat([labelled, unlabelled["model", "prediction", "n"]], how="diagonal").drop_nulls(
+        "prediction"
+    )
+    table = both.group_by("model", "prediction").agg(_N, pl.col("weight", "weight_sq").sum())
+    size, stands_for = effective_size(pl.col("weight"), pl.col("weight_sq")), pl.col("weight") / pl.col("n")
+    usual = (pl.col("weight").sum() / _N).over("model")
+    errors = table.select(
+        error=(stands_for / usual).log().abs() - _NOISE * (cluster_size(tally.bucketed_cells) / size).sqrt()
+    )
+    return bool((errors["error"].fill_nan(None) < math.log(_MATERIAL_RATE)).all())
+
+
+def _of_own_weights(tally: Tally) -> Iterator[Doubt]:
+    labelled, unlabelled = (
+        tally.all_rows.cells.filter(pl.col("truth").is_null() == side) for side in (False, True)
+    )
+    if _most_uneven(tally, labelled, unlabelled) and _weights_undo(tally, labelled, unlabelled):
+        weight = tally.raw.origin.column("weight")
+        yield Doubt(
+            "weighted_twice",
+            (weight,),
+            f"Column {weight!r} already makes the labelled rows stand for the rest, and an estimate would "
+            f"weigh them again. Leave out the rest with {suggested('missing', 'drop')}.",
+        )
+
+
 def _of_dropped(tally: Tally, unlabelled: pl.DataFrame) -> Iterator[Doubt]:
-    if unlabelled.height and (uneven := _most_uneven(tally, tally.cells, unlabelled)):
+    uneven = _most_uneven(tally, tally.cells, unlabelled) if unlabelled.height else None
+    if uneven and not _weights_undo(tally, tally.cells, unlabelled):
         yield Doubt(
             "selective_labels",
             (tally.raw.origin.column("truth"),),
@@ -124,7 +159,8 @@ def _of_defaulted(tally: Tally, defaulted: pl.DataFrame) -> Iterator[Doubt]:
             (tally.raw.origin.column("truth"),),
             f"{argument('truth_from')} has a truth for {uneven.words(tally)}, and some are "
             f"{tally.label(default)!r}. So it looks like a table of reviews, which says nothing of the other "
-            f"rows. Estimate those with {suggested('truth_default', None)} {suggested('missing', 'estimate')}.",
+            "rows. Estimate those with "
+            f"{suggested('truth_default', None)} {suggested('missing', 'estimate')}.",
         )
 
 

@@ -163,10 +163,12 @@ def _counts(tally: Tally, model: str, check: GateResult | None) -> list[str]:
         counts = [say("job.key.right", right=profile.correct, cases=profile.total)]
     else:
         counts = [say("job.key.caught", **focus.catch(profile).words)]
-    if model in tally.unpredicted:
-        counts = [say("job.key.cases", cases=profile.n)]
+    if model in tally.unpredicted or tally.unlabelled is not None:
+        counts = [say("job.key.cases", cases=profile.rows)]
+    elif profile.n < profile.rows:
+        counts = [say("job.key.estimated", counts=counts[0])]
     if check and check.failed:
-        if check.metric != "recall":
+        if check.metric != "recall" or tally.unlabelled is not None:
             counts.insert(0, _value(check))
         elif check.baseline is not None:
             cases = profile.of(code_of(tally, check.label) or 0).support

@@ -372,6 +372,8 @@ _FINDINGS = {
     "stands.",
     "unused_weights": "The cases look like a sample that favours some, and {names:quoted and} is not used, "
     "so these figures may be far off.",
+    "weighted_twice": "{names:quoted and} seems to allow already for the cases without a label, and they "
+    "are allowed for again, so these figures may be far off.",
     "better_threshold.held_out": "With its cut-off at {cut:exact}, {model:model} would catch about {tp:n} "
     "with {fp:n} false {fp:alarm|alarms}, against {logged_tp:n} with {logged_fp:n} as logged.",
     "better_threshold.optimistic": "With its cut-off at {cut:exact}, {model:model} would catch {tp:n} with "
@@ -909,6 +911,7 @@ _JOBS = {
     "key.caught": "caught {caught:n} of {cases:n}",
     "key.right": "{right:n} of {cases:n} right",
     "key.cases": "{cases:n} {cases:case|cases}",
+    "key.estimated": "{counts} (estimated)",
     "key.value": "{metric} {value:v}",
     "key.was": ", was {value:v}",
     "key.value.rows": "{metric} {value:n}",

@@ -426,6 +426,8 @@ _FINDINGS = {
     "uneven_weights": "같은 방식으로 뽑은 사례끼리 {names:quoted and}{이} 다르지만 그대로 사용했습니다.",
     "unused_weights": "일부 사례를 더 많이 뽑은 표본으로 보이는데 {names:quoted and}{을} 쓰지 않아, 수치가 "
     "크게 틀릴 수 있습니다.",
+    "weighted_twice": "{names:quoted and}{이} 레이블이 없는 사례를 이미 반영한 것으로 보이는데 한 번 더 "
+    "반영해, 수치가 크게 틀릴 수 있습니다.",
     "better_threshold.held_out": "임계값을 {cut:exact}{로} 두면 {model:model}{은} 약 {tp:n}건을 탐지하고 "
     "오탐은 {fp:n}건입니다. 기존 임계값에서는 탐지 {logged_tp:n}건, 오탐 {logged_fp:n}건입니다.",
     "better_threshold.optimistic": "임계값을 {cut:exact}{로} 두면 {model:model}{은} {tp:n}건을 탐지하고 "
@@ -972,6 +974,7 @@ _JOBS = {
     "key.caught": "{cases:n}건 중 {caught:n}건 탐지",
     "key.right": "{cases:n}건 중 {right:n}건 정답",
     "key.cases": "사례 {cases:n}건",
+    "key.estimated": "{counts}(추정)",
     "key.value": "{metric} {value:v}",
     "key.was": "(이전 {value:v})",
     "key.value.rows": "{metric} {value:n}",

@@ -62,6 +62,11 @@ def test_disagreements_get_more_labels_in_a_wide_log_and_in_a_long_one():
         assert sorted(todo.filter(model="new")["weight"]) == sorted(wide["weight"])
 
 
+def test_every_repeat_of_a_case_comes_back():
+    todo = plan_audit(long(LOG).rename({"model": "repeat"}), 100, id="id")
+    assert todo.group_by("id").len()["len"].to_list() == [2] * 100
+
+
 def test_columns_of_any_name_and_type_come_back():
     log = LOG.with_columns(
         pl.struct("region").alias("random"),
@@ -114,7 +119,7 @@ def test_the_command_writes_a_safe_file_from_several_and_replaces_none(tmp_path,
         return stop.value.code
 
     (tmp_path / "logs").mkdir()
-    log = LOG.with_columns(note=pl.lit("=1+1"), change=-pl.col("id") - 1)
+    log = LOG.with_columns(note=pl.lit("=1+1"), sign=pl.lit("+"), change=-pl.col("id") - 1)
     for at, part in enumerate(log.iter_slices(2000)):
         part.select(part.columns[:: (-1) ** at]).write_csv(tmp_path / "logs" / f"{at}.csv")
     path = str(tmp_path / "todo.csv")

@@ -33,6 +33,14 @@ def test_a_night_without_its_audit_cannot_pass(site, inbox):
     assert "answers “0”" in site.judge(1).messages[0] + " ".join(site.judge(1).problems)
 
 
+def test_a_subject_counts_no_catches_while_misses_are_unknown(site, inbox):
+    site.configure(inputs=INPUTS, gate='metric = "precision"\nmin = 0.5')
+    site.write(1, queue(audit=0))
+    site.write(2, queue())
+    assert site.judge(1).subject.endswith(": 6,000 cases")
+    assert site.judge(2).subject.endswith("(estimated)")
+
+
 def test_a_fall_in_the_estimate_is_caught(site, inbox):
     site.configure(inputs=INPUTS, gate='metric = "recall"\nmax_drop = 0.1')
     for number in range(1, 10):

@@ -267,6 +267,7 @@ def test_prices_are_not_taken_for_rates_of_sampling():
 NEAR_THE_THRESHOLD = fully_labelled().with_columns(
     pl.when((pl.col("p_old") > 0.3) | (pl.col("chance") < 0.05)).then("y_true"), band=pl.col("p_old") > 0.3
 )
+WITH_RATES = LOG.with_columns(w=10 - 9 * pl.col("old"))
 DOUBTS = {
     "a queue that is dropped": ("selective_labels", LOG, {"prediction": "old", "missing": "drop"}),
     "one by another model": ("selective_labels", long(LOG), {"missing": "drop"}),
@@ -274,6 +275,26 @@ DOUBTS = {
     "the same, with a new model": ("default_after_review", UNAUDITED, {"prediction": ["new", "old"]}),
     "reviews with an audit": ("default_after_review", LOG, {"prediction": "old"}),
     "models without ids": ("unpaired_labels", long(LOG).drop("id"), {"missing": "estimate"}),
+    "repeats": (
+        "unpaired_labels",
+        long(LOG).rename({"model": "seed"}),
+        {"id": "id", "repeat": "seed", "missing": "estimate"},
+    ),
+    "cases that the old model lacks": (
+        "unpaired_labels",
+        long(LOG).head(9000),
+        {"id": "id", "missing": "estimate"},
+    ),
+    "a queue by a raw score": (
+        "selective_labels",
+        LOG.select("y_true", s=pl.col("p_old") * 900 + 100),
+        {"score": "s", "missing": "drop"},
+    ),
+    "weights that are rates already": (
+        "weighted_twice",
+        WITH_RATES,
+        {"prediction": "old", "weight": "w", "missing": "estimate"},
+    ),
     "binned scores": ("unpaired_labels", LOG, WIDE | {"score_bins": True}),
     "explored slices": ("unpaired_labels", LOG, WIDE | {"explore": "region"}),
     "a queue by score": (
@@ -312,6 +333,24 @@ def test_naming_how_rows_were_chosen_settles_those_doubts():
         LOG.with_columns(queued="old"), **WIDE, score_bins=True, explore="region", strata="queued"
     )
     assert figures(explored) == pytest.approx(RIGHT, abs=0.003)
+
+
+def test_unlabelled_rows_may_be_dropped_if_the_weights_undo_it():
+    rows, evaluation = (
+        WITH_RATES.drop_nulls(),
+        evaluate(WITH_RATES, prediction="old", weight="w", missing="drop"),
+    )
+    assert evaluation.summary(metrics="recall")["recall"].item() == pytest.approx(oracle(rows, "old")[1])
+    with pytest.raises(InputError, match="selective_labels"):
+        evaluate(WITH_RATES.with_columns(w=pl.col("id") % 7), prediction="old", weight="w", missing="drop")
+
+
+def test_models_on_traffic_of_their_own_each_have_their_own_queue():
+    log = long(queue().with_columns(new="old", p_new="p_old")).filter(
+        (pl.col("id") % 2 == 0) == (pl.col("model") == "old")
+    )
+    right = [oracle(weighted(LOG.filter(pl.col("id") % 2 == side), "old"), "old") for side in (1, 0)]
+    assert figures(evaluate(log, id="id", score="p", missing="estimate")) == pytest.approx(np.array(right))
 
 
 def test_chargebacks_serve_even_beside_reviews():

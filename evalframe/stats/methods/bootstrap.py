@@ -135,10 +135,9 @@ def _kind_of_draw(sample: Sample, measure: Measure) -> int:
 
 
 def _needs_no_bootstrap(sample: Sample, measure: Measure) -> bool:
-    """Whether a stratified sample's posterior serves alone. Only averages of many classes make it drift."""
-    return (
-        bool(sample.strata) and len(sample.answers) == 1 and not (measure.average and len(sample.codes) > 2)
-    )
+    """Whether a stratified sample's posterior serves alone. Ratios within many classes make it drift."""
+    is_simple = len(sample.codes) <= 2 or measure.is_of_one_class or measure.is_proportion
+    return bool(sample.strata) and len(sample.answers) == 1 and is_simple
 
 
 def _bias_multiple(sample: Sample, effect: float) -> float:

@@ -10,10 +10,9 @@ from evalframe.counts import bins
 from evalframe.counts.clusters import cluster_size
 from evalframe.counts.design import Stratum, effective_size
 from evalframe.counts.raw import MASSES, add_up, among, answer_column, score_column, score_columns
-from evalframe.doubts import Doubt
-from evalframe.errors import argument
 from evalframe.tasks.strata.given import answers_by_stratum
 from evalframe.tasks.strata.names import AGREE, name_of
+from evalframe.tasks.strata.pairing import unpaired_labels
 from evalframe.tasks.strata.tree import Node, Tree
 from evalframe.tasks.tally import Tally, is_among
 
@@ -63,7 +62,7 @@ def reweighted(tally: Tally) -> Tally:
         unlabelled=unlabelled if unlabelled.height else None,
         score_ranges=None if tally.score_ranges is None else tally.score_ranges.filter(_IS_LABELLED),
         ranked={},
-        doubts=_unpaired(tally, strata.uneven, ["id"] if joint is None else [*rough]),
+        doubts=unpaired_labels(tally, None if joint is None else examples, strata.uneven, rough),
         **tables,  # type: ignore[arg-type]
     )
 
@@ -214,28 +213,3 @@ def _like(tally: Tally, table: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFram
         weight=pl.col(design.mass) * pl.col("factor"), weight_sq=pl.col(design.mass_sq) * pl.col("factor_sq")
     ).drop("answer", "factor", "factor_sq")
     return bins.nest(rows) if is_nested else rows
-
-
-def _unpaired(tally: Tally, uneven: frozenset[str], lacking: list[str]) -> tuple[Doubt, ...]:
-    """A doubt if labels may be due to another model's answer, and something is not paired with that."""
-    # With a joint table that was set aside, the models share their labels and not all of their strata.
-    is_unshared = tally.joint is not None and lacking == ["id"]
-    causes = [name for name in uneven if is_unshared or name not in tally.settings.key_names]
-    if len(tally.models) < 2 or not (lacking and causes):
-        return ()
-    fix = f"Add a column that says why each row was labelled, and name it with {argument('strata')}."
-    if lacking != ["id"]:
-        cause = (
-            f"the slices of {argument('explore')}"
-            if "slice_counts" in lacking
-            else "binned or very many scores"
-        )
-        problem = f"{cause} are counted for one model at a time. {fix}"
-    elif is_unshared:
-        problem = f"a column of {argument('by')} or {argument('strata')} differs between them. Leave it out."
-    elif tally.raw.pairs_dropped:
-        problem = f"the log is too large to pair them. {fix}"
-    else:
-        problem = f"their rows are not paired. If they share their cases, pair them with {argument('id')}."
-    refusal = f"Which rows have a truth depends on what the models answered, and {problem}"
-    return (Doubt("unpaired_labels", tally.models, refusal),)
