@@ -12,8 +12,8 @@ from evalframe import InputError, evaluate, plan_audit
 
 claims = Claims(
     "Few labels",
-    "In a queue, 2% of 20,000 cases are positive. Every flagged case has its truth, and a share of the rest is "
-    "audited. With two models, only the flags of the second are reviewed. Three figures are for recall / "
+    "In a queue, 2% of 20,000 cases are positive. Every flagged case has its truth, and a share of the rest "
+    "is audited. With two models, only the flags of the second are reviewed. Three figures are for recall / "
     "precision / F1, unless the row names others.",
 )
 SCORED = ["roc_auc", "average_precision", "log_loss"]

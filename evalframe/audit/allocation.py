@@ -56,6 +56,8 @@ def _pooled(cells: pl.DataFrame, budget: int) -> pl.DataFrame:
         .then(pl.lit("other disagreements"))
         .otherwise(pl.lit("others"))
     )
+    if 2 * cells["answers"].n_unique() * _FEWEST_EACH <= budget - _MOST_KEPT * _LEAST_LABELS:
+        rest = pl.format("{}, others", "answers")
     return cells.with_columns(group=pl.when(is_pooled).then(rest).otherwise("group"), is_pooled=is_pooled)
 
 

@@ -164,7 +164,7 @@ class _Cases:
         )
 
     def _rows(self, part: Part, number_of_part: int) -> AnyFrame:
-        """Add each model's answer as text, the highest score, and a random number that rows of an id share."""
+        """Add each model's answer as text, the top score, and a random number that rows of an id share."""
         engine, ns, plan, frame = self._engine, self._engine.ns, self._plan(part), part.frame
         if self._is_long:
             frame = frame.with_columns(random=engine.as_text(ns.col("id"), plan.schema["id"]))

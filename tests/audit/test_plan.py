@@ -62,6 +62,11 @@ def test_disagreements_get_more_labels_in_a_wide_log_and_in_a_long_one():
         assert sorted(todo.filter(model="new")["weight"]) == sorted(wide["weight"])
 
 
+def test_too_many_slices_are_pooled_within_each_answer():
+    todo = plan_audit(LOG.with_columns(shop=pl.col("id") % 500), 300, prediction="old", by="shop")
+    assert sorted(todo["stratum"].unique()) == ["0, others", "1, others"]
+
+
 def test_every_repeat_of_a_case_comes_back():
     todo = plan_audit(long(LOG).rename({"model": "repeat"}), 100, id="id")
     assert todo.group_by("id").len()["len"].to_list() == [2] * 100

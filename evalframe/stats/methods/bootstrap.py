@@ -6,7 +6,7 @@ The interval is the union of both, and of the bias-corrected bootstrap.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -149,41 +149,69 @@ def _bias_multiple(sample: Sample, effect: float) -> float:
 def _resample(
     sample: Sample, measures: Sequence[Measure], rng: np.random.Generator, each_class: bool
 ) -> tuple[Array, Array, Array]:
-    stratified = sample.strata and StratifiedDraws(sample, sample.strata, measures[0])
-    seen, sample = sample, stratified.sample if stratified else sample
-    counters = sample.counters
-    is_total = any(each.metric.is_total for each in measures)
-
-    def combined(values: Callable[[int], Array]) -> Array:
-        return values(0) - values(1) if len(counters) == 2 else values(0)
-
-    def evaluate(masses: Array, extra: Sequence[Array | float]) -> Array:
-        masses = _at_fixed_totals(sample, masses) if sample.has_fixed_mix or is_total else masses
-        return combined(
-            lambda model: values_of(sample, measures, counters[model](masses) + extra[model], each_class)
-        )
-
-    bootstrap, posterior = [], []
-    for draws in chunks_of_draws(sample):
-        resampled, weights = stratified.masses(draws, rng) if stratified else _masses(sample, draws, rng)
-        is_of_one_class = all(each.is_of_one_class for each in measures)
-        posterior.append(
-            evaluate(weights, (0.0, 0.0) if stratified else _prior(sample, draws, rng, is_of_one_class))
-        )
-        bootstrap.append(
-            posterior[-1] if _needs_no_bootstrap(seen, measures[0]) else evaluate(resampled, (0.0, 0.0))
-        )
-    estimate = combined(lambda model: observed(seen, measures, model, each_class))
-    return estimate, np.concatenate(bootstrap), np.concatenate(posterior)
+    """The estimates, the bootstrap draws and the posterior draws of measures that are drawn alike."""
+    drawn = (
+        _stratified_draws(StratifiedDraws(sample, sample.strata, measures[0]), measures[0], rng)
+        if sample.strata
+        else _simple_draws(sample, measures, rng, each_class)
+    )
+    bootstrap, posterior = map(np.concatenate, zip(*drawn, strict=True))
+    return (
+        _combined(sample, lambda model: observed(sample, measures, model, each_class)),
+        bootstrap,
+        posterior,
+    )
 
 
-def _masses(sample: Sample, draws: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Draw the masses of an unstratified sample's cells, by the bootstrap and by the Bayesian bootstrap."""
+def _simple_draws(
+    sample: Sample, measures: Sequence[Measure], rng: np.random.Generator, each_class: bool
+) -> Iterator[tuple[Array, Array]]:
     size, place = sample.size[sample.order.cells], np.argsort(sample.order.cells)
-    resampled = rng.multinomial(max(round(size.sum()), 1), size / size.sum(), draws)
-    return resampled[:, place] * sample.unit, rng.standard_gamma(size, (draws, len(size)))[
-        :, place
-    ] * sample.unit
+    cases, is_of_one_class = max(round(size.sum()), 1), all(each.is_of_one_class for each in measures)
+    for draws in chunks_of_draws(sample):
+        resampled = rng.multinomial(cases, size / size.sum(), draws)[:, place]
+        weights = rng.standard_gamma(size, (draws, len(size)))[:, place]
+        prior = _prior(sample, draws, rng, is_of_one_class)
+        yield (
+            _values(sample, measures, resampled * sample.unit, each_class),
+            _values(sample, measures, weights * sample.unit, each_class, prior),
+        )
+
+
+def _stratified_draws(
+    stratified: StratifiedDraws, measure: Measure, rng: np.random.Generator
+) -> Iterator[tuple[Array, Array]]:
+    sample = stratified.sample
+    for draws in chunks_of_draws(sample):
+        resampled, weights = stratified.masses(draws, rng)
+        posterior = _values(sample, [measure], weights)
+        yield (
+            posterior
+            if _needs_no_bootstrap(stratified.seen, measure)
+            else _values(sample, [measure], resampled),
+            posterior,
+        )
+
+
+def _values(
+    sample: Sample,
+    measures: Sequence[Measure],
+    masses: Array,
+    each_class: bool = False,
+    prior: Sequence[Array | float] = (0.0, 0.0),
+) -> Array:
+    """The measures on each draw of the cells' masses, with each model's pseudo-counts added."""
+    if sample.has_fixed_mix or any(each.metric.is_total for each in measures):
+        masses = _at_fixed_totals(sample, masses)
+    return _combined(
+        sample,
+        lambda model: values_of(sample, measures, sample.counters[model](masses) + prior[model], each_class),
+    )
+
+
+def _combined(sample: Sample, values: Callable[[int], Array]) -> Array:
+    """One model's values, or the first's lead over the second."""
+    return values(0) - values(1) if len(sample.answers) == 2 else values(0)
 
 
 def _at_fixed_totals(sample: Sample, masses: Array) -> Array:

@@ -25,7 +25,7 @@ class StratifiedDraws:
     """Draws masses for `sample`, which is the given one with two more cells for the unseen cases."""
 
     def __init__(self, sample: Sample, strata: Strata, measure: Measure) -> None:
-        self._seen, self._strata = sample, strata
+        self.seen, self._strata = sample, strata
         # Rows were sampled before any reweighting to a prevalence.
         self._shift = np.where(sample.codes == sample.positive, strata.odds_shift, 1)
         self._mass, self._unit = (each / self._shift[sample.truth] for each in (sample.mass, sample.unit))
@@ -42,8 +42,8 @@ class StratifiedDraws:
 
     def masses(self, draws: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Draw from the Poisson bootstrap and from the posterior, with a row for each draw."""
-        order, strata = self._seen.order.cells, self._strata
-        size, place = self._seen.size[order], np.argsort(order)
+        order, strata = self.seen.order.cells, self._strata
+        size, place = self.seen.size[order], np.argsort(order)
         counts = (
             rng.poisson(size, (draws, len(size)))[:, place],
             rng.standard_gamma(size, (draws, len(size)))[:, place],
@@ -74,7 +74,7 @@ class StratifiedDraws:
 
     def _unseen_cases(self, measure: Measure) -> list[Array]:
         """The strata, weights, truths and answers of the two cases that would move a metric the most."""
-        sample, strata = self._seen, self._strata
+        sample, strata = self.seen, self._strata
         units = [
             self._units(answer, possible)
             for answer, possible in zip(sample.answers, strata.answers, strict=True)
@@ -118,7 +118,7 @@ class StratifiedDraws:
 
     def _candidates(self, heaviest: Array) -> Array:
         """The classes among which to look, in an order that does not depend on their names."""
-        sample, classes = self._seen, self._seen.order.classes
+        sample, classes = self.seen, self.seen.order.classes
         ranks = [
             np.argsort(np.argsort(each[classes].astype(np.float32), kind="stable"))
             for each in (sample.support, -heaviest[:-1])
