@@ -51,6 +51,8 @@ class OneVsRest(Linearized):
         if not self.cases.design.strata:
             return 0
         units, *places = self.cases.sampled_alike(code)
+        # In a clustered log, what is unseen is a whole cluster.
+        units = units * design_effect_of(self.cases.design, lambda: self._of_class(code)).at(level)
         drop, value = 0.0, self.metric.value(ranking) or 0
         for (side, positive), scores in zip(ranking.sides, places, strict=True):
             masses = -math.log(1 - level) * (units[:, 1 - positive] - side.unit).clip(0)
