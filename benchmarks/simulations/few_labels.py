@@ -300,6 +300,21 @@ claims.covers(
 )
 
 
+def small_strata_cover(rng):
+    right, site = rng.binomial(1, 0.7, 20_000), rng.integers(0, 8, 20_000)
+    log = {
+        "y_pred": (said := rng.integers(0, 2, 20_000)),
+        "y_true": np.where(right, said, 1 - said),
+        "site": site,
+    }
+    return covered(
+        reviewed(rng, log, np.arange(20_000) < 100, 0, strata="site"), {"accuracy": 0.7, "f1": 0.7}
+    )
+
+
+claims.covers("accuracy / F1 from 100 labels in 16 strata", small_strata_cover, quick=10)
+
+
 # Decisions
 
 

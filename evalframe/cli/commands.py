@@ -283,7 +283,7 @@ def audit(
     todo = plan(rows)
     atomic.write(path, output.as_csv(todo).encode() if suffix == ".csv" else output.as_parquet(todo))
     _print_stderr(
-        f"Wrote {path}. Add the truth. Then read it as you did the log, with --weight weight --strata stratum."
+        f"Wrote {path}. Add the truth, and read it like the log, with --weight weight --strata stratum."
     )
 
 

@@ -10,11 +10,14 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from evalframe.counts.design import ENOUGH_LABELS, effective_size
+from evalframe.counts.design import effective_size
 from evalframe.counts.fast.codes import Array
 from evalframe.counts.raw import MASSES, among
 from evalframe.tasks.canonical import CanonicalOrder, canonical_order
 from evalframe.tasks.tally import NO_ANSWER, Tally
+
+_FEWEST_LABELS = 5
+"""With fewer labels, a stratum is resampled as if its size were unknown."""
 
 
 class Cells(TypedDict):
@@ -234,7 +237,7 @@ def _strata_of(tally: Tally, cells: pl.DataFrame, codes: Array, models: Sequence
             continue
         stratum = design.strata[numbers[at]]
         # A stratum's size says little of a part of it, and nothing of how it varies between clusters.
-        is_known = labelled == stratum.labelled >= ENOUGH_LABELS and design.is_independent
+        is_known = labelled == stratum.labelled >= _FEWEST_LABELS and design.is_independent
         sizes[at] = stratum.size if is_known and stratum.size > labelled * (1 + 1e-9) else 0
         rate = max(rate, stratum.labelled / max(stratum.size, stratum.labelled))
         for own, model in zip(answers, models, strict=True):

@@ -2,8 +2,8 @@
 
 Each stratum is resampled on its own, and then scaled to its share of the log, which is known from more rows
 than were labelled. A heavy stratum may show none of the cases that matter. So, as in Fay and Kim's (2017)
-mid-p form of Fay and Feuer's (1997) interval, each posterior draw has one more case: in half of them the one
-that would lower the metric most, and in the rest the one that would raise it most.
+mid-p form of Fay and Feuer's (1997) interval, half of the posterior draws have one more case where it
+would lower the metric most, and half have one where it would raise it most.
 """
 
 from collections.abc import Collection
@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from evalframe.counts.design import effective_size
+from evalframe.counts.design import ENOUGH_LABELS, effective_size
 from evalframe.counts.fast.codes import Array
 from evalframe.metrics.measures import Measure
 from evalframe.stats.methods.influence import cell_influences
@@ -44,11 +44,14 @@ class StratifiedDraws:
         """Draw from the Poisson bootstrap and from the posterior, with a row for each draw."""
         order, strata = self.seen.order.cells, self._strata
         size, place = self.seen.size[order], np.argsort(order)
+        # A small stratum's posterior varies too little once it is scaled, so it gives up one case.
+        labels = np.bincount(strata.of_cell, self.seen.size).clip(2)
+        kept = np.where((strata.sizes > 0) & (labels < ENOUGH_LABELS), 1 - 1 / labels, 1)[strata.of_cell]
         counts = (
             rng.poisson(size, (draws, len(size)))[:, place],
-            rng.standard_gamma(size, (draws, len(size)))[:, place],
+            rng.standard_gamma(size * kept[order], (draws, len(size)))[:, place] / kept,
         )
-        unseen = np.eye(2)[np.arange(draws) % 2] * rng.standard_exponential((draws, 1)) * self._unseen_units
+        unseen = rng.integers(0, 2, (draws, 2)) * rng.standard_exponential((draws, 2)) * self._unseen_units
         # Strata are dealt their draws in the order of their cells, so that their names change nothing.
         dealt = np.argsort(np.unique(strata.of_cell[order], return_index=True)[1])
         sizes = np.maximum(strata.sizes[dealt], 1)
@@ -69,6 +72,9 @@ class StratifiedDraws:
         factors = np.divide(
             totals, drawn, out=np.ones(drawn.shape), where=(drawn > 0) & (self._strata.sizes > 0)
         )
+        # A draw that leaves such a stratum empty says nothing of it.
+        is_empty = ((drawn == 0) & (self._strata.sizes > 0))[:, of_cell]
+        masses = np.where(is_empty, np.append(self._mass, [0, 0]), masses)
         scaled: Array = masses * factors[:, of_cell] * self._shift[self.sample.truth]
         return scaled
 
