@@ -102,7 +102,7 @@ class Numbering:
 
 def grouped(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     """Sum all other columns for each combination of the keys, with `n` as in `Numbering.totals`."""
-    amounts, floats = rows.drop(keys), [key for key in keys if rows.schema[key].is_float()]
+    amounts, floats = rows.drop(keys), [key for key in keys if rows[key].dtype.is_float()]
     groups = Numbering.of(rows, [key for key in keys if key not in floats])
     if not floats:
         return groups.totals(amounts)
