@@ -140,11 +140,11 @@ SCENES: dict[str, Scene] = {
     "sampled-negatives": scene(lambda: sampled(np.random.default_rng(0), 300, 100, new=3.2, old=3)),
     "review-queue": scene(
         lambda: few_labels.old_and_new(np.random.default_rng(0), 0.85),
-        names={1: "fraud", 0: "fine", "a": "new", "b": "old"},
+        names={1: "fraud", 0: "fine"},
     ),
     "no-audit": scene(
         lambda: few_labels.old_and_new(np.random.default_rng(0), 0.85, 0),
-        names={1: "fraud", 0: "fine", "a": "new", "b": "old"},
+        names={1: "fraud", 0: "fine"},
     ),
     "planned-audit": scene(lambda: few_labels.planned(np.random.default_rng(0))[2]),
     "judge": scene(lambda: few_labels.judged(np.random.default_rng(0), 0.95, 0.8)[2]),

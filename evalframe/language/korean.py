@@ -833,7 +833,7 @@ _SECTIONS = {
     "strata.table": "집단별 레이블",
     "method.heading.inputs": "이 보고서의 근거",
     "method.intervals.strata": "건수 지표의 구간은 층마다 재표집하되 영향이 가장 큰 곳에 사례 하나를 더해 "
-    "구합니다(Fay–Feuer). 점수 지표의 구간은 영향 함수로 구하며, 이런 사례도 반영합니다.",
+    "구합니다. 점수 지표의 구간은 영향 함수로 구하며, 이런 사례도 반영합니다.",
     "method.topic": "방법",
     "method.heading": "모든 수치는 건수에서 나옵니다",
     "method.formulas": "{model:model}{remark}의 수치를 넣은 계산식",

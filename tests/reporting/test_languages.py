@@ -24,7 +24,7 @@ TRANSLATIONS = [module for module in MODULES.values() if module != "english"]
 UNTRANSLATED = (
     r"score|truth|prediction|model|fold|id|by|cluster|weight|count|repeat|explore|ROC|AUC|SQL|ln|tp|fp|fn|tn"
 )
-UNTRANSLATED += r"|AP|missing|abstain|evalframe|Polars|Python|AND|OR|IS|NOT|NULL"
+UNTRANSLATED += r"|AP|strata|missing|abstain|evalframe|Polars|Python|AND|OR|IS|NOT|NULL"
 
 
 def fields(sentence):
@@ -94,6 +94,10 @@ def test_no_english_is_left_in_a_korean_report(scene, name):
     own += [value for discretizer in tally.raw.discretizers for value in discretizer.values] + list(
         tally.raw.origin.hints.values()
     )
+    own += [
+        *report._wording.locale.names.values(),
+        *(tally.raw.cells[key].unique().to_list() for key in tally.settings.strata_keys),
+    ]
     allowed = set(re.findall("[A-Za-z]+", " ".join(map(str, own))))
     left = set(re.findall("[A-Za-z]{2,}", words(report))) - allowed
     assert {word for word in left if not re.fullmatch(UNTRANSLATED, word)} == set()

@@ -4,7 +4,6 @@ from evalframe.decisions.tables import leaderboard_table
 from evalframe.language.formatting import formatted, say
 from evalframe.language.locale import current
 from evalframe.language.shortening import shorten
-from evalframe.metrics.measures import measure
 from evalframe.reporting.blocks import Block, Cell, Column, Paragraph, Row, Section, Table
 from evalframe.reporting.scales import Scale
 from evalframe.reporting.subject import Subject, cells, columns, left_out, sentences
@@ -57,7 +56,6 @@ def _ranking(subject: Subject, models: list[str]) -> Table:
             entry.cell,
             scale.dots(entry.color, own["value"], (own["lower"], own["upper"])),
             *cells("v", [own["value"]], among),
-            *cells("%", [entry.profile.accuracy]),
             Cell(say(f"leaderboard.{standing}")),
         ]
         rows.append(Row(row, "strong" if own["rank"] == 1 else "plain" if own["contender"] else "muted"))
@@ -66,7 +64,6 @@ def _ranking(subject: Subject, models: list[str]) -> Table:
         *columns("model"),
         scale.column(),
         Column(formatted(by.title, "Text")),
-        Column(formatted(measure("accuracy").for_task(subject.task.name).title, "Text")),
         Column(say("column.contender"), "words"),
     ]
     first = ranked[leaderboard.leader]
