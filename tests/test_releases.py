@@ -7,6 +7,7 @@ import sqlite3
 from contextlib import closing
 from unittest.mock import Mock
 
+import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
@@ -47,7 +48,7 @@ def test_a_ledger_carries_on_and_repeats_no_email(release, logs, tmp_path, monke
     """It holds three nights, each of them mailed."""
     monkeypatch.setattr("evalframe.reporting.pdf.to_pdf", lambda page: b"%PDF")
     write_nightly_logs(tmp_path)
-    fourth = (tmp_path / "logs/2026-03-01.csv").read_text().rstrip().rpartition("\n")[0]
+    fourth = pl.read_csv(tmp_path / "logs/2026-03-01.csv").with_columns(pl.col("case") + 10**6)
     (tmp_path / "out").mkdir()
     with closing(sqlite3.connect(shutil.copy(RELEASES / release / "ledger.sqlite", tmp_path / "out"))) as db:
         for path, stamp in db.execute("SELECT path, stamp FROM files").fetchall():
@@ -60,12 +61,12 @@ def test_a_ledger_carries_on_and_repeats_no_email(release, logs, tmp_path, monke
         db.commit()
     with mail_server() as inbox:
         job = write_job(tmp_path, inbox.port)
-        with monkeypatch.context() as patch:
-            if logs == "untouched":
-                patch.setattr("evalframe.jobs.ledger.Ledger.add_file", Mock(side_effect=AssertionError))
-            result = run_job(job, as_of="2026-03-04")
+        result = run_job(job, as_of="2026-03-04")
         assert (result.status, result.corrected, inbox.subjects) == ("passed", [], [])
-        (tmp_path / "logs/2026-03-04.csv").write_text(fourth)
+        with monkeypatch.context() as patch:
+            patch.setattr("evalframe.jobs.ledger.Ledger.add_file", Mock(side_effect=AssertionError))
+            assert run_job(job, as_of="2026-03-04").gates == result.gates
+        fourth.write_csv(tmp_path / "logs/2026-03-04.csv")
         result = run_job(job, as_of="2026-03-05")
     assert [subject.partition(":")[0] for subject in inbox.subjects] == ["[OK] fraud 2026-03-04"]
     assert [gate["baseline"] is not None for gate in result.gates] == [True, True]

@@ -8,6 +8,7 @@ from benchmarks.simulations import (
     gates,
     intervals,
     kinds,
+    nights,
     releases,
     repeats,
     slices,
@@ -29,6 +30,7 @@ TOPICS = [
         slices,
         kinds,
         gates,
+        nights,
         doubts,
     )
 ]

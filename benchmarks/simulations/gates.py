@@ -10,7 +10,7 @@ from benchmarks.simulations.clusters import visits
 from evalframe import evaluate, from_matrix
 from evalframe.jobs import gates
 from evalframe.jobs.config import Gate
-from evalframe.jobs.track import baseline_of
+from evalframe.jobs.past import RECENT
 
 claims = Claims(
     "Gates",
@@ -21,9 +21,8 @@ DROP, NIGHTS, SETTLED = Gate(metric="recall", max_drop=0.05), 60, 35
 
 
 def fails(gate, tonight, healthy):
-    return any(
-        each.failed for each in gates.check(gate, tonight, gates.PastPeriods(baseline_of(healthy))).checks
-    )
+    past = gates.PastPeriods([*map(gates.Reference, healthy[-RECENT:])], is_rolling=True)
+    return gates.check(gate, tonight, past).has_failed
 
 
 def failures(nights, gate=DROP):

@@ -1,7 +1,6 @@
 """Read a job's TOML file, and validate it against one pydantic model for each of its tables."""
 
 import math
-import os
 import re
 import tomllib
 from collections.abc import Callable
@@ -25,7 +24,7 @@ from pydantic import (
 from evalframe.decisions.criteria import Criteria
 from evalframe.errors import UsageError, nearest
 from evalframe.evaluation import Evaluation, evaluate
-from evalframe.jobs.smtp import Security, Server, login_name, parse_address
+from evalframe.jobs.smtp import Security, parse_address
 from evalframe.language.locale import Language, Locale
 from evalframe.language.shortening import shorten
 from evalframe.metrics.defined import define_metric
@@ -38,6 +37,8 @@ from evalframe.utils.atomic import local_path
 from evalframe.utils.signatures import keywords_of
 
 FORMAT = 1
+When = Literal["always", "change", "failure"]
+WebhookKind = Literal["slack", "teams", "json"]
 Strings = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 Day = Annotated[
     date, BeforeValidator(lambda value: date.fromisoformat(value) if isinstance(value, str) else value)
@@ -197,6 +198,11 @@ class ReportOptions(_VerdictKeys):  # type: ignore[misc, valid-type]
 
     @model_validator(mode="after")
     def _is_valid(self) -> Self:
+        if is_url(self.folder):
+            raise UsageError(
+                "`folder` needs a lock and SQLite, which an object store lacks. Name a local folder, and "
+                "copy it to the store after the run."
+            )
         local_path(self.folder)
         Criteria(**_given(self, _VerdictKeys))
         Locale(self.language, self.names)
@@ -216,7 +222,7 @@ class EmailOptions(_TomlTable):
     sender: str
     to: Strings = Field(min_length=1)
     alerts_to: Strings = []
-    when: Literal["always", "change", "failure"] = "always"
+    when: When = "always"
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -226,6 +232,23 @@ class EmailOptions(_TomlTable):
             raise UsageError("`token_env` takes the place of `password_env`. Give one of them.")
         if bool(self.username) != bool(self.password_env) and not self.token_env:
             raise UsageError("`username` and `password_env` go together. Give both, or neither.")
+        return self
+
+
+class WebhookOptions(_TomlTable):
+    """A [[webhook]] table names the variable that holds a webhook's URL, and says when to post to it."""
+
+    kind: WebhookKind
+    url_env: str
+    when: When = "always"
+
+    @model_validator(mode="after")
+    def _holds_no_url(self) -> Self:
+        if not (self.url_env.isascii() and self.url_env.isidentifier()):
+            raise UsageError(
+                "`url_env` is the name of an environment variable, such as SLACK_WEBHOOK. The URL is a "
+                "secret, so set that variable to it."
+            )
         return self
 
 
@@ -240,6 +263,7 @@ class Job(_TomlTable):
     gate: list[Gate] = []
     report: ReportOptions = ReportOptions()
     email: EmailOptions | None = None
+    webhook: list[WebhookOptions] = []
     _path: Path
 
     @property
@@ -257,6 +281,12 @@ class Job(_TomlTable):
         slices = self.input.request.slices.values()
         for name in (name for gate in self.gate for name in gate.by if name not in slices):
             raise UsageError(f"A gate judges each {name!r}, which is no slice. Add it to `by` under [input].")
+        return self
+
+    @model_validator(mode="after")
+    def _webhooks_differ(self) -> Self:
+        if len({each.url_env for each in self.webhook}) < len(self.webhook):
+            raise UsageError("Two webhooks have the same `url_env`. Give each its own, or delete one.")
         return self
 
     @property
@@ -287,23 +317,6 @@ class Job(_TomlTable):
         """Return the path of a period's output, which is in the report folder whatever the job is called."""
         stem = re.sub(r"[^\w-]+", "-", shorten(self.name, 60)).strip("-") or "report"
         return self.folder / f"{stem}-{self.calendar.name(period)}{suffix}"
-
-    def server(self) -> Server:
-        """Return the mail server's settings, with the password or token read from the environment."""
-        email = self.email
-        assert email
-        key = "token_env" if email.token_env else "password_env"
-        secret = os.environ.get(variable) if (variable := getattr(email, key)) else None
-        if variable and not secret:
-            # The value is not repeated, in case it is the secret itself.
-            raise UsageError(
-                f"The environment variable that `{key}` names is not set. Set it to the "
-                f"{key.removesuffix('_env')}."
-            )
-        password, token = (None, secret and secret.strip()) if email.token_env else (secret, None)
-        username = login_name(email.username, email.sender, token)
-        ca_file = self.resolve(email.ca_file) if email.ca_file else None
-        return Server(email.host, email.port, email.security, username, password, ca_file, token)
 
 
 def read_job(path: Path) -> Job:
@@ -353,6 +366,8 @@ def _explain(mistake: Any) -> tuple[str, str]:
         )
     plain = {"missing": "this key is required.", "model_type": "this must be a table of keys."}
     plain["list_type"] = (
-        f"write each {key} under [[{key}]]." if key in ("gate", "metric") else "this must be a list."
+        f"write each {key} under [[{key}]]."
+        if key in ("gate", "metric", "webhook")
+        else "this must be a list."
     )
     return key, plain.get(mistake["type"], mistake["msg"].removeprefix("Value error, "))

@@ -1,10 +1,10 @@
 """Check a period against a gate: a floor, a ceiling, or a change that is both large and significant."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 from evalframe.decisions.profile import profiles
 from evalframe.decisions.verdict import labels_needed
@@ -16,23 +16,41 @@ from evalframe.language import say
 from evalframe.metrics.measures import Measure, for_groups
 from evalframe.schema.spellings import clean, fold_case, key_of
 from evalframe.stats.answers import ALPHA
-from evalframe.stats.evidence import Reading, Subset, evidence_of
+from evalframe.stats.evidence import Reading, Subset, evidence_of, last_step
 from evalframe.tasks.tally import Tally
 
 NIGHTLY_ALPHA = 0.01
 """A change is tested every period, so its significance level is stricter than a single test's."""
 ENOUGH_CASES, ENOUGH_EXPECTED = 10, 30
 """A slice is large if it has, or at the model's prevalence should have, this many of the gated class."""
+BASELINE_PERIODS = 28
+BASELINE_GAP = 7
+"""A rolling baseline omits this many recent periods, once it can spare them."""
 _TOLERANCE = 1e-12
+
+
+class Reference(NamedTuple):
+    """This is an earlier period's tally, with the factor that brings its rows to the judged period's."""
+
+    tally: Tally
+    scale: float = 1
 
 
 @dataclass(frozen=True)
 class PastPeriods:
     """A gate compares a period with these earlier ones, which are listed oldest first."""
 
-    baseline: Sequence[Tally] = ()
-    neighbours: Sequence[Tally] = ()
+    periods: Sequence[Reference] = ()
+    is_rolling: bool = False
+    """Whether the baseline is chosen from them by `rolling_baseline`. Otherwise it is all of them."""
+    neighbours: Sequence[Reference] = ()
     """Recent periods, which show how much periods vary when the baseline is a single date."""
+
+
+def rolling_baseline(readings: Sequence[Reading], by: Measure, limit: float) -> Sequence[Reading]:
+    """Choose a baseline that neither a slow decline nor the time before an upgrade can lower."""
+    readings = readings[last_step(readings, by, limit, BASELINE_GAP) :]
+    return readings[: max(len(readings) - BASELINE_GAP, BASELINE_GAP)][-BASELINE_PERIODS:]
 
 
 @dataclass
@@ -47,6 +65,11 @@ class GateResults:
     new: int = 0
     """The number of slices that have no baseline yet."""
     warnings: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether the gate failed for some model or slice."""
+        return any(each.failed for each in self.checks)
 
 
 def check(gate: Gate, tally: Tally, past: PastPeriods) -> GateResults:
@@ -108,7 +131,7 @@ class _GateChecker:
 
     def slices(self) -> Iterator[Subset]:
         """Yield the slices to check. For `n`, they include any that has stopped logging."""
-        tallies = [self._tally, *(self._past.baseline[-1:] if self._measure is None else ())]
+        tallies = [self._tally, *(each.tally for each in self._past.periods[-1:] if self._measure is None)]
         for model in self.models:
             for name in self._gate.by:
                 seen = {
@@ -179,11 +202,13 @@ class _GateChecker:
         gate, measure = self._gate, self._measure
         if not gate.looks_back:
             return found
-        baseline, names = self._readings(self._past.baseline, subset)
+        baseline, names = self._readings(self._past.periods, subset)
         if not baseline:
             return replace(found, result="no_baseline")
         neighbours, _ = self._readings(self._past.neighbours, subset)
         limit = gate.max_drop or (gate.max_change or 0) * abs(baseline[-1].value)
+        if measure and self._past.is_rolling:
+            baseline = rolling_baseline(baseline, measure, max(limit, _TOLERANCE))
         if (change := self._evidence.change(subset, measure, baseline, limit, neighbours)) is None:
             return replace(found, result="no_baseline")
         gap, sign = found.value - change.baseline, measure.sign if measure else 1
@@ -203,12 +228,13 @@ class _GateChecker:
             baseline_model=next((name for name in reversed(names) if name != subset.model), None),
         )
 
-    def _readings(self, tallies: Sequence[Tally], subset: Subset) -> tuple[list[Reading], list[str]]:
+    def _readings(self, past: Sequence[Reference], subset: Subset) -> tuple[Sequence[Reading], list[str]]:
         """Return the metric in each earlier period, and the name of the model that gave it."""
         readings, names = [], []
         # While both ran, the old model is still the one to match.
-        lineage = [*filter(None, (self._predecessor(tally, subset.model) for tally in tallies)), subset.model]
-        for tally in tallies:
+        replaced = (predecessor(subset.model, self._tally.models, each.tally.models) for each in past)
+        lineage = [*filter(None, replaced if self._gate.model in (None, "") else ()), subset.model]
+        for tally, scale in past:
             if (model := next((name for name in lineage if name in tally.models), None)) is None:
                 continue
             if self._label is not None and key_of(tally.positive) != key_of(self._label):
@@ -217,19 +243,15 @@ class _GateChecker:
                 tally = tally.about(code)
             like = (self._evidence, subset) if self._gate.needs_truth else None
             if reading := evidence_of(tally).reading(subset._replace(model=model), self._measure, like):
-                readings.append(reading)
+                readings.append(reading if self._measure else reading._replace(value=reading.value * scale))
                 names.append(model)
         return readings, names
 
-    def _predecessor(self, earlier: Tally, model: str) -> str | None:
-        """Return the model that this one replaced, if exactly one name went and one came."""
-        if model in earlier.models:
-            return None
-        gone, new = (
-            set(one.models) - set(other.models)
-            for one, other in ((earlier, self._tally), (self._tally, earlier))
-        )
-        return gone.pop() if len(gone) == len(new) == 1 and self._gate.model in (None, "") else None
+
+def predecessor(model: str, models: Collection[str], earlier: Collection[str]) -> str | None:
+    """Return the earlier model that one of today's replaced, if exactly one name went and one came."""
+    gone, new = set(earlier) - set(models), set(models) - set(earlier)
+    return gone.pop() if len(gone) == 1 and new == {model} else None
 
 
 def _plain(value: object) -> object:

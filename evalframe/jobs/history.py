@@ -15,6 +15,8 @@ from evalframe.language import say
 from evalframe.tasks.tally import Tally
 
 _WORST_FIRST = ("failed", "bad_data", "no_data", "passed")
+_KEPT = 0.95
+"""The share of a period's rows that must still be there when its truth is due."""
 
 
 class History:
@@ -87,6 +89,14 @@ class History:
         """Mark a period as bad data, for a problem that was found while its report was being made."""
         self._amend(start, status="bad_data", problems=[problem])
 
+    def record(self, ledger: Ledger) -> None:
+        """Write the outcomes that changed, and drop the counts that nothing needs. The caller commits."""
+        for track in self.tracks:
+            for start, outcome in track.outcomes.items():
+                if outcome != track.recorded.get(start):
+                    ledger.set_outcome(track.name, start, outcome)
+        ledger.forget_all_but({path for track in self.tracks for path in track.intake.paths})
+
     def _amend(self, start: date, **changes: object) -> None:
         self._due.outcomes[start] = replace(self._due.outcomes[start], **changes)  # type: ignore[arg-type]
         self.outcomes = self._combined([track.outcomes for track in self.tracks])
@@ -125,6 +135,9 @@ class History:
             elif old.status == "no_data" and early and early.announced and early.lacks_data:
                 old = _unjudged(old, "gap", say("job.gap", period=calendar.name(start)))
                 old = replace(old, is_unproven=True)
+            elif early and 0 < old.rows < _KEPT * early.rows:
+                lost = say("job.lost", period=calendar.name(start), rows=old.rows, before=early.rows)
+                old = replace(old, warnings={"volume": lost} | old.warnings)
             combined[start] = self._with_fresh(old, fresh[later], later) if later in fresh else old
         return combined
 

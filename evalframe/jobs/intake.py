@@ -7,7 +7,8 @@ import hashlib
 import os
 from bisect import insort
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property, partial
@@ -22,14 +23,16 @@ from evalframe.diagnostics import shards
 from evalframe.diagnostics.checks import counted
 from evalframe.errors import InputError, argument
 from evalframe.jobs.config import Job
+from evalframe.jobs.data_profile import DataProfile, profiles_of
+from evalframe.jobs.digests import digest
 from evalframe.jobs.ledger import NAME, FileRecord, Ledger, fingerprint, settings_fingerprint
-from evalframe.jobs.retention import digest
 from evalframe.language import say
 from evalframe.options import Request, names_in
 from evalframe.rows.log import Log
 from evalframe.rows.opening import open_log, open_truths
 from evalframe.rows.probes import name_at
 from evalframe.rows.times import Calendar
+from evalframe.rows.truth_join import IS_LISTED
 from evalframe.schema.names import loose
 from evalframe.schema.spellings import stack
 from evalframe.sources import paths
@@ -80,6 +83,11 @@ def _distinct(columns: list[pl.Expr], _: object, rows: pl.LazyFrame) -> pl.LazyF
     return rows.select(columns).unique()
 
 
+def _listed_by(period: pl.Expr, _: object, rows: pl.LazyFrame) -> pl.LazyFrame:
+    listed = pl.col(IS_LISTED) * (pl.col("count").fill_null(0) if "count" in rows.collect_schema() else 1)
+    return rows.with_columns(period=period).group_by("period").agg(listed.cast(pl.Int64).sum())
+
+
 @dataclass
 class Batch:
     """A batch is the files of one period, with the keys of their counts in the ledger."""
@@ -88,8 +96,10 @@ class Batch:
     """The files are keyed by a fingerprint of their content, so that a copy counts once."""
     keys: list[str] = field(default_factory=list)
     """The ledger's keys for the counts of the files, sorted."""
-    rewritten: set[str] = field(default_factory=set)
-    """The keys that they had when they were last counted, if those have changed."""
+    rewritten: dict[str, str] = field(default_factory=dict)
+    """For each key that this run gave to a known file, the key that the file had before."""
+    undated: dict[str, FileRecord] = field(default_factory=dict)
+    """The files that have rows without a date, by name."""
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -100,12 +110,17 @@ class Intake:
     def __init__(
         self, job: Job, ledger: Ledger, target: date, wanted: Callable[[date], bool], has_truth: bool
     ) -> None:
-        self._job, self._ledger, self._target = job, ledger, target
+        self._job, self._ledger, self.target, self.has_truth = job, ledger, target, has_truth
         defers_missing = bool(job.lag or job.request.truth_from)
         # An upgrade puts two versions of a model in one period, which gets a note.
         allow = [*job.request.allow, "pooled_models"]
         self._request = replace(job.request, defers_missing=defers_missing, has_truth=has_truth, allow=allow)
         self._truths = open_truths(self._request)
+        patterns = names_in(job.input.request.truth_from) if has_truth else ()
+        self._truth_sources = {
+            pattern: open_truths(replace(self._request, truth_from=job.source(pattern)))
+            for pattern in (patterns if len(patterns) > 1 else ())
+        }
         self._prefix = "" if has_truth else "predictions of "
         self._oldest = job.calendar.before(target, WINDOW - 1)
         self.settings = settings_fingerprint(job)
@@ -139,24 +154,35 @@ class Intake:
                 )
         ledger.commit()
 
-    def counts(self, keys: list[str], start: date) -> RawCounts:
+    def counts(self, keys: Sequence[str], start: date) -> RawCounts:
         """Load the counts with these keys from the ledger, and merge them into one period's."""
-        period = start.isoformat() if self._job.period else _WHOLE
-        return self._merged([self._ledger.counts(key, period) for key in keys], start)
+        return self._merged([self._ledger.counts(key, self._stored_as(start)) for key in keys], start)
+
+    def profile(self, keys: Sequence[str], start: date) -> DataProfile:
+        """Load the profiles with these keys from the ledger, and merge them into one period's."""
+        return DataProfile.merged([self._ledger.profile(key, self._stored_as(start)) for key in keys])
+
+    def _stored_as(self, start: date) -> str:
+        return start.isoformat() if self._job.period else _WHOLE
+
+    def skipped(self, start: date) -> list[LogFile]:
+        """List the files in a period's folders that were not read."""
+        folders = {file.folder for file in self.batches[start].files.values()}
+        return [file for folder in sorted(folders) for file in self._skipped[folder]]
 
     def paired_counts(self, start: date) -> RawCounts:
         """Count a period's files again, together, as pairs and the bin edges of `explore` need."""
         files = list(self.batches[start].files.values())
-        counts = self._count(files, self._request, start)
+        with self._opened(files, self._request) as (log, request):
+            counts = self._count(log, request, start, only=start)
         if not counts:
             return self.counts(self.batches[start].keys, start)
         return self._merged(list(counts.values()), start)
 
     def _merged(self, pieces: list[RawCounts], start: date) -> RawCounts:
         """Merge counts, adding what was skipped in the period's folders and the doubts allowed today."""
-        counts, folders = merge(pieces), {file.folder for file in self.batches[start].files.values()}
-        skipped = exclusions_of(file for folder in sorted(folders) for file in self._skipped[folder])
-        exclusions = by_reason([*counts.origin.exclusions, *skipped])
+        counts = merge(pieces)
+        exclusions = by_reason([*counts.origin.exclusions, *exclusions_of(self.skipped(start))])
         doubts = (*counts.origin.doubts, *shards.unlike(pieces))
         origin = replace(
             counts.origin, exclusions=exclusions, doubts=doubts, allowed=tuple(self._request.allow)
@@ -184,13 +210,14 @@ class Intake:
                             replace(file, fields=file.fields | {"model": model}) if model else file
                         )
                 except paths.NoFilesError:
-                    self.batches[self._target].notes.append(say("job.no_match", pattern=pattern))
+                    self.batches[self.target].notes.append(say("job.no_match", pattern=pattern))
                 except InputError as error:
                     self.unplaced.append(str(error))
         return [file for file in found.values() if not self._is_output(file.path)]
 
     def _is_output(self, path: str) -> bool:
-        own = path.endswith((".eml", "status.json", NAME, f"{NAME}-journal"))
+        posts = (f".{each.url_env}.json" for each in self._job.webhook)
+        own = path.endswith((".eml", "status.json", NAME, f"{NAME}-journal", *posts))
         return own and Path(path).parent.resolve() == self._job.folder.resolve()
 
     def _time_field(self, file: LogFile) -> str | None:
@@ -217,13 +244,16 @@ class Intake:
 
     def _counted(self, file: LogFile, known: FileRecord | None, start: date | None) -> FileRecord:
         stamp = self._stamp(file)
-        if known and known.stamp.startswith(stamp):
+        is_unchanged = known is not None and known.stamp.startswith(stamp)
+        if known and is_unchanged:
             is_settled = all(period < self._oldest.isoformat() for period in known.periods)
             if is_settled or known.stamp == stamp + self._truth_version:
                 return known
         truth_version = self._truth_version
         checksum = file.version() if file.stored or file.is_delta else _checksum(file.path)
-        counts = self._count([file], replace(self._request, is_piece=True, explore=()), None, start)
+        with self._opened([file], replace(self._request, is_piece=True, explore=())) as (log, request):
+            counts = self._count(log, request, start)
+            profiles = self._profiles(log, request, file, start, known if is_unchanged else None)
         if self._stamp(file) != stamp:
             raise InputError(f"{file.path} changed while it was read. Run again when it is complete.")
         undated = int(lacking.cells["n"].sum()) if (lacking := counts.pop(None, None)) else 0
@@ -235,59 +265,84 @@ class Intake:
         # The same rows under another model's name are not a copy.
         used = {name for each in counts.values() for names in each.origin.columns.values() for name in names}
         fields = sorted((name, value) for name, value in file.fields.items() if name in used)
-        pieces = {str(period): each for period, each in counts.items()}
-        keys = {period: self._key(each, period, known) for period, each in sorted(pieces.items())}
+        pieces = {
+            period: (each, profiles.get(period, DataProfile())) for period, each in counts.items() if period
+        }
+        keys = {
+            period: fingerprint(self._prefix + self.settings, digest(each), profile.to_json())
+            for period, (each, profile) in sorted(pieces.items())
+        }
         entry = FileRecord(stamp + truth_version, fingerprint(self.settings, checksum, fields), keys, undated)
         self._ledger.add_file(self._prefix + self._name(file), entry, pieces)
         return entry
 
-    def _key(self, counts: RawCounts, period: str, known: FileRecord | None) -> str:
-        """Return the ledger's key for some counts. Unchanged counts keep theirs, even if the hash changed."""
-        own = digest(counts)
-        key = fingerprint(self._prefix + self.settings, own)
-        old = known.periods.get(period, key) if known and known.stamp.startswith(self.settings) else key
-        return old if old != key and digest(self._ledger.counts(old, period)) == own else key
+    @contextmanager
+    def _opened(self, files: list[LogFile], request: Request) -> Iterator[tuple[Log, Request]]:
+        """Open some files. If their paths give no date, the request that comes back has a `time`."""
+        period = self._job.period
+        if period and not self._time_field(files[0]):
+            request = replace(request, time=period.column)
+        elif period and loose(period.column) not in map(loose, request.slices):
+            files = [
+                replace(file, fields={k: v for k, v in file.fields.items() if k != self._time_field(file)})
+                for file in files
+            ]
+        with open_log(files, request, self._truths) as log:
+            yield log, request
 
     def _count(
-        self, files: list[LogFile], request: Request, only: date | None, start: date | None = None
+        self, log: Log, request: Request, start: date | None, only: date | None = None
     ) -> dict[str | None, RawCounts]:
-        """Count some files, and return their counts by period."""
-        period, calendar = self._job.period, self._job.calendar
-        if period is None or self._time_field(files[0]):
-            if period and loose(period.column) not in map(loose, request.slices):
-                files = [
-                    replace(
-                        file, fields={k: v for k, v in file.fields.items() if k != self._time_field(file)}
-                    )
-                    for file in files
-                ]
-            with open_log(files, request, self._truths) as log:
-                counts = counted(log, request)
+        """Count a log by period. `start` is the period that its paths name."""
+        if request.time is None:
+            counts = counted(log, request)
             has_rows = counts.cells.height or counts.dropped is not None
-            return {start.isoformat() if start else _WHOLE: counts} if has_rows else {}
-        request = replace(request, time=period.column)
-        with open_log(files, request, self._truths) as log:
-            counts = counted(calendar.by_period(log, f"slice_{len(request.slices)}", only), request)
-            pieces = _with_own_doubts(
-                split_by_last_slice(counts), log, calendar, f"slice_{len(request.slices)}"
-            )
+            return {self._stored_as(start or self.target): counts} if has_rows else {}
+        calendar, time = self._job.calendar, f"slice_{len(request.slices)}"
+        counts = counted(calendar.by_period(log, time, only), request)
+        pieces = _with_own_doubts(split_by_last_slice(counts), log, calendar, time)
         return {
-            key and calendar.period_of(key, files[0].path).isoformat(): each for key, each in pieces.items()
+            key and calendar.period_of(key, log.sources[0]).isoformat(): each for key, each in pieces.items()
         }
 
+    def _profiles(
+        self, log: Log, request: Request, file: LogFile, start: date | None, known: FileRecord | None
+    ) -> dict[str, DataProfile]:
+        """Profile a file by period. Late truth recounts a `known` one nightly, but not its rows."""
+        period, calendar, own = self._job.period, self._job.calendar, self._stored_as(start or self.target)
+        stored = known.periods.items() if known else ()
+        profiles = {each: self._ledger.profile(key, each) for each, key in stored}
+        if not any(each.hasher for each in profiles.values()):
+            path_time = file.fields[name] if (name := self._time_field(file)) else None
+            found = profiles_of(log, calendar, period.column if period else None, path_time)
+            profiles = {
+                each.isoformat() if each else own: profile
+                for each, profile in found.items()
+                if each or not request.time
+            }
+        listed: dict[str, dict[str, int]] = defaultdict(dict)
+        for name, truths in self._truth_sources.items():
+            key = pl.col(time := f"slice_{len(request.slices)}") if request.time else pl.lit(own)
+            joined = log.changed(truths.joined_alone)
+            joined = calendar.by_period(joined, time) if request.time else joined
+            for each, rows in joined.collect(partial(_listed_by, key)).iter_rows():
+                listed[each][name] = listed[each].get(name, 0) + rows
+        return {each: replace(profile, listed=listed[each]) for each, profile in profiles.items()}
+
     def _place(self, file: LogFile, entry: FileRecord, old: FileRecord | None) -> None:
-        for period, key in old.periods.items() if old and old is not entry else ():
-            self.batches[self._start(period)].rewritten.add(key)
         for period, key in entry.periods.items():
             batch = self.batches[start := self._start(period)]
-            if start <= self._target:
+            if start <= self.target:
                 self.newest = max(start, self.newest or start)
             if (first := batch.files.setdefault(entry.identity, file)) is not file:
                 batch.notes.append(say("job.duplicate", copy=self._name(file), first=self._name(first)))
                 continue
             insort(batch.keys, key)
+            if old and old.periods.get(period, key) != key:
+                batch.rewritten[key] = old.periods[period]
             if entry.undated:
+                batch.undated[self._name(file)] = entry
                 batch.notes.append(say("job.undated", file=self._name(file), n=entry.undated))
 
     def _start(self, period: str) -> date:
-        return self._target if period == _WHOLE else date.fromisoformat(period)
+        return self.target if period == _WHOLE else date.fromisoformat(period)

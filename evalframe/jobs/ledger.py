@@ -1,4 +1,4 @@
-"""The ledger is a job's SQLite database of its files' counts, its periods' outcomes and its emails.
+"""The ledger is a job's SQLite database of its files' counts, its periods' outcomes and its messages.
 
 Older formats are migrated as they are read, so no other module needs to know of them.
 """
@@ -7,30 +7,33 @@ import hashlib
 import json
 import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
-from dataclasses import asdict, astuple, dataclass, replace
+from contextlib import closing, contextmanager, suppress
+from dataclasses import asdict, astuple, replace
 from datetime import date
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from evalframe.counts import storage
 from evalframe.counts.raw import RawCounts
 from evalframe.errors import RenderError, UsageError
 from evalframe.jobs.config import Job
-from evalframe.jobs.mail import EmailContent
+from evalframe.jobs.data_profile import DataProfile
+from evalframe.jobs.delivery import Content, Message, RecipientStatus, RecipientStatuses
 from evalframe.jobs.outcome import GateResult, PeriodOutcome
-from evalframe.jobs.smtp import RecipientStatus, RecipientStatuses
 
-FORMAT = 3
+FORMAT = 4
 NAME = "ledger.sqlite"
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE owner (name TEXT, file TEXT);
 CREATE TABLE files (path TEXT PRIMARY KEY, stamp TEXT, identity TEXT, periods TEXT, undated INTEGER);
-CREATE TABLE counts (identity TEXT, period TEXT, content BLOB, PRIMARY KEY (identity, period));
+CREATE TABLE counts (identity TEXT, period TEXT, content BLOB, profile TEXT, PRIMARY KEY (identity, period));
 CREATE TABLE periods (every TEXT, start TEXT, outcome TEXT, PRIMARY KEY (every, start));
-CREATE TABLE messages (id TEXT PRIMARY KEY, period TEXT, topic TEXT, audience TEXT);
+CREATE TABLE messages (id TEXT PRIMARY KEY, period TEXT, topic TEXT, audience TEXT, channel TEXT);
 CREATE TABLE outbox (id TEXT PRIMARY KEY, subject TEXT, text TEXT, html TEXT, pdf BLOB, filename TEXT);
-CREATE TABLE deliveries (id TEXT, address TEXT, state TEXT, detail TEXT, PRIMARY KEY (id, address));
+CREATE TABLE deliveries (
+    id TEXT, address TEXT, state TEXT, detail TEXT, retry_at REAL, PRIMARY KEY (id, address)
+);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
@@ -70,17 +73,6 @@ class FileRecord(NamedTuple):
     """The number of rows that had no date."""
 
 
-@dataclass(frozen=True)
-class Message:
-    """The ledger keeps this record of each email, whether or not it has been sent."""
-
-    id: str
-    period: str
-    topic: str
-    """What it says about the period. A period gets a new message only when this changes."""
-    audience: str
-
-
 @contextmanager
 def _parsing() -> Iterator[None]:
     """Report a value that does not parse as damage. SQLite has no checksums that would find it sooner."""
@@ -118,14 +110,17 @@ class Ledger:
                 for path, stamp, identity, periods, n in rows
             }
 
-    def add_file(self, path: str, file: FileRecord, counts: Mapping[str, RawCounts]) -> None:
-        """Record a file with its counts for each period. Counts already stored under a key are kept."""
+    def add_file(
+        self, path: str, file: FileRecord, counts: Mapping[str, tuple[RawCounts, DataProfile]]
+    ) -> None:
+        """Record a file with its counts and profile for each period, unless their key is stored already."""
         row = (path, file.stamp, file.identity, json.dumps(file.periods), file.undated)
         self._db.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?)", row)
-        for period, each in counts.items():
+        for period, (own, profile) in counts.items():
             key, query = file.periods[period], "SELECT 1 FROM counts WHERE identity = ? AND period = ?"
             if not self._db.execute(query, (key, period)).fetchone():
-                self._db.execute("INSERT INTO counts VALUES (?, ?, ?)", (key, period, storage.to_bytes(each)))
+                stored = key, period, storage.to_bytes(own), profile.to_json()
+                self._db.execute("INSERT INTO counts VALUES (?, ?, ?, ?)", stored)
 
     def counts(self, key: str, period: str) -> RawCounts:
         """Load the counts that are stored under a key for one period."""
@@ -135,6 +130,12 @@ class Ledger:
                 self._db.execute(query, (key, period)).fetchone()[0], "a table of counts"
             )
 
+    def profile(self, key: str, period: str) -> DataProfile:
+        """Load the profile of the rows that were counted under a key."""
+        query = "SELECT profile FROM counts WHERE identity = ? AND period = ?"
+        with _parsing():
+            return DataProfile.from_json(self._db.execute(query, (key, period)).fetchone()[0])
+
     def forget_all_but(self, paths: set[str]) -> None:
         """Drop the rows of files that are gone, and counts that no file or period refers to."""
         files = self.files()
@@ -143,7 +144,9 @@ class Ledger:
         for (text,) in self._db.execute("SELECT outcome FROM periods"):
             with _parsing():
                 outcome = json.loads(text)
-                kept.update(*(each["files"] for each in (outcome, *outcome.get("runs", ()))))
+                kept.update(
+                    outcome.get("held", ()), *(each["files"] for each in (outcome, *outcome.get("runs", ())))
+                )
         stored = {key for (key,) in self._db.execute("SELECT identity FROM counts")}
         self._db.executemany("DELETE FROM counts WHERE identity = ?", ((each,) for each in stored - kept))
 
@@ -158,36 +161,36 @@ class Ledger:
         row = (track, start.isoformat(), json.dumps(asdict(outcome)))
         self._db.execute("REPLACE INTO periods VALUES (?, ?, ?)", row)
 
-    def messages(self, period: str) -> list[Message]:
-        """Return the emails about a period, oldest first."""
-        return [
-            Message(*row)
-            for row in self._db.execute("SELECT * FROM messages WHERE period = ? ORDER BY rowid", (period,))
-        ]
+    def messages(self, channel: str) -> list[Message]:
+        """Return all that a channel was given to send, oldest first."""
+        rows = self._db.execute("SELECT * FROM messages WHERE channel = ? ORDER BY rowid", (channel,))
+        return [Message(*row) for row in rows]
 
-    def post(self, message: Message, email: EmailContent) -> None:
-        """Record an email, and put its content in the outbox."""
-        self._db.execute("INSERT OR IGNORE INTO messages VALUES (?, ?, ?, ?)", astuple(message))
-        self._db.execute("REPLACE INTO outbox VALUES (?, ?, ?, ?, ?, ?)", (message.id, *astuple(email)))
+    def post(self, message: Message, content: Content) -> None:
+        """Record a message, and put its content in the outbox."""
+        self._db.execute("INSERT OR IGNORE INTO messages VALUES (?, ?, ?, ?, ?)", astuple(message))
+        self._db.execute("REPLACE INTO outbox VALUES (?, ?, ?, ?, ?, ?)", (message.id, *astuple(content)))
 
-    def outbox(self) -> list[tuple[Message, EmailContent]]:
-        """Return the emails that are still to be sent, oldest first."""
-        rows = self._db.execute("SELECT * FROM messages JOIN outbox USING (id) ORDER BY messages.rowid")
-        return [(Message(*row[:4]), EmailContent(*row[4:])) for row in rows]
+    def outbox(self, channel: str) -> list[tuple[Message, Content]]:
+        """Return the messages that a channel has still to send, oldest first."""
+        query = "SELECT * FROM messages JOIN outbox USING (id) WHERE channel = ? ORDER BY messages.rowid"
+        return [(Message(*row[:5]), Content(*row[5:])) for row in self._db.execute(query, (channel,))]
 
     def close_message(self, message: Message) -> None:
-        """Take an email out of the outbox. Its record stays, so that it is not sent again."""
+        """Take a message out of the outbox. Its record stays, so that it is not sent again."""
         self._db.execute("DELETE FROM outbox WHERE id = ?", (message.id,))
 
     def statuses(self, message: Message) -> RecipientStatuses:
-        """Return the delivery status of an email for each recipient that has been tried."""
-        rows = self._db.execute("SELECT address, state, detail FROM deliveries WHERE id = ?", (message.id,))
+        """Return the delivery status of a message for each recipient that has been tried."""
+        rows = self._db.execute(
+            "SELECT address, state, detail, retry_at FROM deliveries WHERE id = ?", (message.id,)
+        )
         return {address: RecipientStatus(*status) for address, *status in rows}
 
     def set_statuses(self, message: Message, statuses: RecipientStatuses) -> None:
         """Record delivery statuses, and commit at once so that a kill cannot lose them."""
         rows = ((message.id, address, *status) for address, status in statuses.items())
-        self._db.executemany("REPLACE INTO deliveries VALUES (?, ?, ?, ?)", rows)
+        self._db.executemany("REPLACE INTO deliveries VALUES (?, ?, ?, ?, ?)", rows)
         self.commit()
 
 
@@ -196,6 +199,7 @@ def open_ledger(job: Job, as_copy: bool = False) -> Iterator[Ledger]:
     """Open a job's ledger, creating or migrating it as needed. With `as_copy`, no change is kept."""
     path = job.folder / NAME
     try:
+        _keep_private(path)
         with closing(sqlite3.connect(path)) as connection, closing(sqlite3.connect("")) as copy:
             (version,) = connection.execute("PRAGMA user_version").fetchone()
             if version > FORMAT:
@@ -210,7 +214,8 @@ def open_ledger(job: Job, as_copy: bool = False) -> Iterator[Ledger]:
             if version in _MIGRATIONS:
                 connection.execute("BEGIN")
                 with _parsing():
-                    _MIGRATIONS[version](connection)
+                    for migrate in (each for old, each in _MIGRATIONS.items() if old >= version):
+                        migrate(connection)
                 connection.execute(f"PRAGMA user_version = {FORMAT}")
                 connection.commit()
             _check_owner(connection, job)
@@ -222,6 +227,12 @@ def open_ledger(job: Job, as_copy: bool = False) -> Iterator[Ledger]:
         ) from error
 
 
+def _keep_private(path: Path) -> None:
+    """Let only its owner read the ledger. If that fails, SQLite's error follows, or the file is another's."""
+    with suppress(OSError):
+        path.chmod(0o600) if path.exists() else path.touch(0o600)
+
+
 def _from_format_1(connection: sqlite3.Connection) -> None:
     """Give each file a key for each period. In format 1, its identity was the key in all of them."""
     rows = connection.execute("SELECT path, identity, periods FROM files").fetchall()
@@ -231,8 +242,16 @@ def _from_format_1(connection: sqlite3.Connection) -> None:
     connection.executemany("UPDATE files SET periods = ? WHERE path = ?", keys)
 
 
-_MIGRATIONS = {1: _from_format_1}
-"""Each brings a ledger from a released format to the current one. No release wrote format 2."""
+def _from_format_3(connection: sqlite3.Connection) -> None:
+    """Add profiles, channels and times to retry. A changed stamp has each recent file profiled once."""
+    connection.execute("ALTER TABLE counts ADD COLUMN profile TEXT DEFAULT '{}'")
+    connection.execute("ALTER TABLE messages ADD COLUMN channel TEXT DEFAULT 'email'")
+    connection.execute("ALTER TABLE deliveries ADD COLUMN retry_at REAL DEFAULT 0")
+    connection.execute("UPDATE files SET stamp = stamp || ' without a profile'")
+
+
+_MIGRATIONS = {1: _from_format_1, 3: _from_format_3}
+"""Each brings a ledger from a released format to the next. No release wrote format 2."""
 
 
 def _check_owner(connection: sqlite3.Connection, job: Job) -> None:

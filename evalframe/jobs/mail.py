@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from email import policy
 from email.header import Header
 from email.message import EmailMessage
@@ -10,7 +9,8 @@ from email.utils import formatdate, make_msgid
 from pathlib import Path
 
 from evalframe.errors import DeliveryError, UsageError, argument
-from evalframe.jobs.smtp import RecipientStatuses, Security, Server, login_name, parse_address
+from evalframe.jobs.delivery import Content, failures
+from evalframe.jobs.smtp import Security, Server, login_name, parse_address
 from evalframe.language.shortening import shorten
 from evalframe.options import names_in
 from evalframe.reporting.report import Report
@@ -18,39 +18,30 @@ from evalframe.reporting.report import Report
 _SUBJECT_WIDTH = 200
 
 
-@dataclass(frozen=True)
-class EmailContent:
-    """This is what an email says, apart from who sends and receives it."""
+def email_of(report: Report, subject: str, filename: str = "report.pdf") -> Content:
+    """Build an email with a report's first page as its body, and the whole PDF attached."""
+    return Content(subject, report.to_text(), report._first_page("email.html.j2"), report.to_pdf(), filename)
 
-    subject: str
-    text: str
-    html: str
-    pdf: bytes | None = None
-    filename: str = "report.pdf"
 
-    @classmethod
-    def of(cls, report: Report, subject: str, filename: str = "report.pdf") -> "EmailContent":
-        """Build an email with a report's first page as its body, and the whole PDF attached."""
-        return cls(subject, report.to_text(), report._first_page("email.html.j2"), report.to_pdf(), filename)
-
-    def to_bytes(self, sender: str, to: Sequence[str], message_id: str) -> bytes:
-        """Serialize the email as a MIME message that is ready for SMTP."""
-        message = EmailMessage(policy.SMTP.clone(cte_type="7bit"))
-        message["From"] = parse_address(sender)
-        message["To"] = [parse_address(address) for address in to]
-        message["Date"] = formatdate(localtime=True)
-        message["Message-ID"] = message_id
-        message["Auto-Submitted"] = "auto-generated"
-        message.set_content(self.text)
-        message.add_alternative(self.html, subtype="html")
-        if self.pdf:
-            message.add_attachment(self.pdf, "application", "pdf", filename=self.filename)
-        # A reader would decode "=?...?=", and what comes out may hold a line break.
-        subject = shorten(self.subject, _SUBJECT_WIDTH).replace("=?", "= ?").strip()
-        if not subject.isascii():
-            # The message's own folding can change the spaces in a subject of mixed scripts.
-            subject = Header(subject, "utf-8", 76, "Subject").encode(linesep="\r\n")
-        return f"Subject: {subject}\r\n".encode() + message.as_bytes()
+def to_bytes(content: Content, sender: str, to: Sequence[str], message_id: str) -> bytes:
+    """Serialize an email as a MIME message that is ready for SMTP."""
+    message = EmailMessage(policy.SMTP.clone(cte_type="7bit"))
+    message["From"] = parse_address(sender)
+    message["To"] = [parse_address(address) for address in to]
+    message["Date"] = formatdate(localtime=True)
+    message["Message-ID"] = message_id
+    message["Auto-Submitted"] = "auto-generated"
+    message.set_content(content.text)
+    if content.html:
+        message.add_alternative(content.html, subtype="html")
+    if content.pdf:
+        message.add_attachment(content.pdf, "application", "pdf", filename=content.filename)
+    # A reader would decode "=?...?=", and what comes out may hold a line break.
+    subject = shorten(content.subject, _SUBJECT_WIDTH).replace("=?", "= ?").strip()
+    if not subject.isascii():
+        # The message's own folding can change the spaces in a subject of mixed scripts.
+        subject = Header(subject, "utf-8", 76, "Subject").encode(linesep="\r\n")
+    return f"Subject: {subject}\r\n".encode() + message.as_bytes()
 
 
 def new_message_id(sender: str) -> str:
@@ -61,15 +52,6 @@ def new_message_id(sender: str) -> str:
 def mailboxes(addresses: Sequence[str]) -> list[str]:
     """Return the bare addresses, without display names or duplicates."""
     return list(dict.fromkeys(parse_address(address).addr_spec for address in addresses))
-
-
-def failures(statuses: RecipientStatuses) -> list[str]:
-    """Return a sentence for each reason why some recipients did not get an email."""
-    reasons: dict[str, list[str]] = {}
-    for address, status in statuses.items():
-        if status.state != "sent":
-            reasons.setdefault(status.detail, []).append(address)
-    return [f"Delivery to {', '.join(addresses)} failed: {reason}." for reason, addresses in reasons.items()]
 
 
 def send_report(
@@ -113,8 +95,8 @@ def send_report(
         host, port, security, username, password, None if ca_file is None else Path(ca_file), token
     )
     (origin,), recipients = mailboxes([sender]), mailboxes(addresses)
-    email = EmailContent.of(report, subject or f"{report.title}: {report.headline}")
-    statuses = server.send(origin, recipients, email.to_bytes(sender, addresses, new_message_id(sender)))
+    email = email_of(report, subject or f"{report.title}: {report.headline}")
+    statuses = server.send(origin, recipients, to_bytes(email, sender, addresses, new_message_id(sender)))
     if problems := failures(statuses):
         if reached := [address for address, status in statuses.items() if status.state == "sent"]:
             problems.append(f"It did reach {', '.join(reached)}.")

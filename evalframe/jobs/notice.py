@@ -1,15 +1,18 @@
 """Compose what a run says about a period: the subject line, the banner and the report."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date
+from typing import Any
 
 from evalframe.decisions.focus import focus_of
 from evalframe.decisions.leaderboard import Leaderboard, rank_models
 from evalframe.decisions.profile import profiles
 from evalframe.jobs import trend
+from evalframe.jobs.delivery import Content
 from evalframe.jobs.gates import code_of
 from evalframe.jobs.history import History
-from evalframe.jobs.mail import EmailContent
+from evalframe.jobs.mail import email_of
 from evalframe.jobs.outcome import GateResult, PeriodOutcome
 from evalframe.language import formatted, say
 from evalframe.language.shortening import shorten, telling_apart
@@ -22,6 +25,8 @@ from evalframe.tasks.tally import Tally
 _MOST_LINES = 3
 _LINE_WIDTH = 400
 _KEY_WIDTH = 120
+_MAY_LAST = {"time", "volume", "source", "slice", "class", "truth"}
+"""These kinds of warning come from a comparison with what is usual."""
 
 
 @dataclass(frozen=True)
@@ -33,26 +38,37 @@ class Notice:
     banner: Banner
     report: Report | None = None
     """It is None when the period has no usable data."""
+    filename: str = ""
+    """The name of the report's PDF."""
+    gate_lines: Sequence[str] = ()
+    facts: dict[str, Any] = field(default_factory=dict)
+    """The job, the period, its status, its warnings and its gates, for a program to read."""
 
-    def email(self, filename: str) -> EmailContent:
-        """Build the notice's email. `filename` names the attached PDF, if there is a report."""
+    def email(self) -> Content:
+        """Build the notice's email."""
         if self.report:
-            return EmailContent.of(self.report, self.subject, filename)
+            return email_of(self.report, self.subject, self.filename)
         page = html.render("email.html.j2", title=self.title, banner=self.banner, front=None)
-        return EmailContent(self.subject, f"{self.title}\n\n{text.banner_text(self.banner)}\n", page)
+        return Content(self.subject, f"{self.title}\n\n{text.banner_text(self.banner)}\n", page)
 
 
 def notice(history: History, start: date, corrects: str | None, remarks: list[str]) -> Notice:
-    """Compose a period's notice. `corrects` is the status that an earlier email gave it, if that differs."""
+    """Compose a period's notice. `corrects` is the status that an earlier message gave it, if another."""
     job, outcome, before = history.job, history.outcomes[start], history.previous(start)
     period, tally = job.calendar.name(start), None if outcome.lacks_data else history.tally(start)
-    leaderboard = rank_models(tally, job.report.criteria) if tally else None
+    # Gates judge the predictions as logged, so the report of a failure counts no others.
+    criteria = replace(job.report.criteria, tune=False) if outcome.failures else job.report.criteria
+    leaderboard = rank_models(tally, criteria) if tally else None
     was_bad = before is not None and before.status != "passed"
     recovered = outcome.status == "passed" and was_bad and not outcome.is_unproven
     with telling_apart(check.model for check in outcome.checks):
         lines = [say("job.corrects", status=say(f"job.word.{corrects}"))] if corrects else []
         lines += [say("job.recovered")] if recovered else []
-        lines += _lines(outcome, remarks)
+        lines += _lines(outcome, start, bool(job.period), remarks)
+        gate_lines = trend.gate_lines(outcome.checks)
+        gates = (
+            trend.gates_table(outcome.checks, leaderboard.order) if leaderboard and outcome.failures else None
+        )
         key = _subject_summary(history, outcome, leaderboard)
 
     word = say(f"job.word.{outcome.subject_status}")
@@ -64,25 +80,35 @@ def notice(history: History, start: date, corrects: str | None, remarks: list[st
     }
     tags = [say(f"job.tag.{tag}", periods=outcome.missed) for tag, holds in flags.items() if holds]
     subject = say("job.subject", word=word, name=job.name, period=period, key=say("list").join([*tags, key]))
-    banner = Banner(word, lines, alarming=outcome.subject_status != "passed", headline=formatted(key, "Text"))
-    if leaderboard is None:
-        return Notice(subject, title, banner)
-    options = job.report
-    report = Report(
-        leaderboard,
-        title=title,
-        template=job.resolve(options.template) if options.template else None,
-        banner=banner,
-        history=trend.section(history, start, leaderboard.order),
-        locale=options.locale,
-    )
-    return Notice(subject, title, banner, report)
+    banner = Banner(word, lines, outcome.subject_status != "passed", formatted(key, "Text"), gates)
+    facts: dict[str, Any] = {
+        "job": job.name,
+        "period": period,
+        "status": outcome.status,
+        "warnings": [*outcome.warnings.values()],
+    }
+    facts["gates"] = [check.to_dict() for check in sorted(outcome.checks, key=lambda check: not check.failed)]
+    options, report = job.report, None
+    if leaderboard:
+        report = Report(
+            leaderboard,
+            title=title,
+            template=job.resolve(options.template) if options.template else None,
+            banner=banner,
+            history=trend.section(history, start, leaderboard.order),
+            locale=options.locale,
+        )
+    return Notice(subject, title, banner, report, job.output(start, ".pdf").name, gate_lines, facts)
 
 
-def _lines(outcome: PeriodOutcome, remarks: list[str]) -> list[str]:
+def _lines(outcome: PeriodOutcome, start: date, has_periods: bool, remarks: list[str]) -> list[str]:
     lines = _first_lines([problem.split("\n")[0] for problem in outcome.problems])
     lines += _first_lines([_sentence(check) for check in outcome.checks if check.failed])
     lines += _first_lines(list(outcome.warnings.values()))
+    if has_periods and _MAY_LAST.intersection(outcome.warning_kinds):
+        lines.append(say("job.lasting", day=start.isoformat()))
+    if outcome.remains:
+        lines.append(say("job.remains"))
     if outcome.status == "passed" and (outcome.checks or not outcome.warnings):
         lines.append(say("job.passed" if outcome.checks else "job.no_gates"))
     if outcome.missed:
@@ -135,7 +161,7 @@ def _subject_summary(history: History, outcome: PeriodOutcome, leaderboard: Lead
         assert leaderboard
         model = check.model if check else leaderboard.leader
         counts = _counts(leaderboard.logged, model, check)
-    kinds = [kind.split()[0] for kind in outcome.warnings if not kind.startswith("no_baseline")]
+    kinds = [kind for kind in outcome.warning_kinds if kind != "no_baseline"]
     if kinds and not failed:
         counts.insert(0, say(f"job.key.{kinds[0]}"))
     models = {each.model for each in outcome.checks} | set(tally.models if tally else ())

@@ -3,13 +3,20 @@
 The ledger stores them as JSON, so the names of their fields are part of its format.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from evalframe.options import Label
 
 PeriodStatus = Literal["passed", "failed", "no_data", "bad_data"]
 GateStatus = Literal["passed", "within_noise", "no_baseline", "below_min", "above_max", "dropped", "changed"]
+Warnings = Iterator[tuple[str, str]]
+"""Each warning is a key, whose first word is its kind, and a sentence."""
+
+_NOT_OWN = {"unchanged", "repeated", "misdated"}
+_NOT_WHOLE = {"time", "volume", "source", "slice", "class", "truth", "dropped", "skipped", *_NOT_OWN}
+"""The kinds of warning that are about a period's data. Any other is about what could be judged on it."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,10 @@ class GateResult:
     """The model that this one replaced, if the baseline is that model's."""
     period: str | None = None
     """The period that was judged, if it is not the run's own, as happens under a lag."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the result as `status.json` has it."""
+        return asdict(self) | {"passed": not self.failed}
 
     @property
     def failed(self) -> bool:
@@ -69,7 +80,7 @@ class PeriodOutcome:
     announced: bool = False
     """Whether this period has been the target of a run, and not only caught up on."""
     warnings: dict[str, str] = field(default_factory=dict)
-    """The reasons why not everything could be checked, keyed by kind."""
+    """What the period did not show. The first word of each key is the warning's kind."""
     contents: list[str] = field(default_factory=list)
     """Fingerprints of the files themselves."""
     is_unproven: bool = False
@@ -80,6 +91,25 @@ class PeriodOutcome:
     """That day's earlier runs, if the job has no periods."""
     remains: list[str] = field(default_factory=list)
     """The keys of files that have lost rows, for which `files` keeps the whole."""
+    held: list[str] = field(default_factory=list)
+    """While `files` are no evidence, the keys of the last counts that were."""
+    rows: int = 0
+    """The number of rows that were counted, or 0 if it is unknown."""
+
+    @property
+    def warning_kinds(self) -> list[str]:
+        """The kind of each warning."""
+        return [key.split()[0] for key in self.warnings]
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the period's data was all there, and its own. Only such periods say what is usual."""
+        return not self.lacks_data and _NOT_WHOLE.isdisjoint(self.warning_kinds)
+
+    @property
+    def evidence(self) -> list[str]:
+        """The keys of the last counts that were judged as the period's own. No deletion takes them away."""
+        return self.files if not self.lacks_data and _NOT_OWN.isdisjoint(self.warning_kinds) else self.held
 
     @property
     def lacks_data(self) -> bool:

@@ -9,13 +9,12 @@ from typing import Any
 import filelock
 
 from evalframe.errors import InputError, RenderError, UsageError, argument, argument_syntax, redacting
+from evalframe.jobs.channels import Channel, channels_of
 from evalframe.jobs.config import Job, read_job
 from evalframe.jobs.history import History
-from evalframe.jobs.ledger import Ledger, Message, open_ledger
-from evalframe.jobs.mail import EmailContent
+from evalframe.jobs.ledger import Ledger, open_ledger
 from evalframe.jobs.notice import Notice, notice
 from evalframe.jobs.outbox import Delivery, Outbox
-from evalframe.jobs.smtp import Server
 from evalframe.metrics import defined
 from evalframe.reporting.data import to_json
 from evalframe.utils import atomic
@@ -36,7 +35,7 @@ class JobResult:
     status: str
     """One of passed, failed, no_data, bad_data, error (the run did not finish) and locked."""
     exit_code: int
-    """The exit code of `evalframe run`. It is 4 when a period passed and its email was not delivered."""
+    """The exit code of `evalframe run`. It is 4 when a period passed and a message was not delivered."""
     subject: str = ""
     """The email's subject, whether or not one is sent. It is empty when the status is error or locked."""
     messages: list[str] = field(default_factory=list)
@@ -46,15 +45,15 @@ class JobResult:
     gates: list[dict[str, Any]] = field(default_factory=list)
     """The value, limits and `result` of each gate for each model, and for each slice that failed."""
     files: list[str] = field(default_factory=list)
-    """The paths of the reports that this run wrote, and of a dry run's .eml files."""
+    """The paths of the reports that this run wrote, and of a dry run's messages."""
     delivery: str = "none"
     """The worst state among `recipients`; "none" if nothing was sent; or "dry_run"."""
     recipients: dict[str, str] = field(default_factory=dict)
-    """For each address, what became of this period's email: sent, pending, refused or unknown."""
+    """For each address and `url_env`, this period's message: sent, pending, refused or unknown."""
     corrected: list[str] = field(default_factory=list)
     """The earlier periods whose status changed."""
     warnings: list[str] = field(default_factory=list)
-    """Why not everything could be checked. A run that passes with any is [WARN]."""
+    """What the period did not show. A run that passes with any is [WARN]."""
 
 
 def run_job(
@@ -64,15 +63,15 @@ def run_job(
     dry_run: bool = False,
     resend: bool = False,
 ) -> JobResult:
-    """Judge the last complete period against a job's gates, write its report, and email it once.
+    """Judge the last complete period against a job's gates, write its report, and send it once.
 
     A failed gate, bad data or a failed delivery raises nothing: see the result's `status` and `exit_code`.
 
     Args:
         path: The job file, in TOML.
         as_of: The period judged is the last complete one before this date or time. The default is now.
-        dry_run: Whether to record and send nothing. The report is still written, and any email as an .eml.
-        resend: Whether to send the email even if it went out before.
+        dry_run: Whether to record and send nothing. The report and each message are still written.
+        resend: Whether to send the messages even if they went out before.
 
     Raises:
         UsageError: The job file has a mistake.
@@ -81,7 +80,7 @@ def run_job(
     moment = _moment(as_of)
     with argument_syntax("toml"), redacting(), defined.temporarily():
         job = read_job(atomic.local_path(path))
-        today = job.calendar.day_of(moment)
+        today, channels = job.calendar.day_of(moment), channels_of(job)
         target = job.calendar.before(today, 1 + job.lag) if job.period else today
 
         def stopped(status: str, problem: str) -> JobResult:
@@ -103,13 +102,14 @@ def run_job(
         try:
             if dry_run:
                 with open_ledger(job, as_copy=True) as ledger, job.report.locale.activated():
-                    return _Run(job, ledger, target, dry_run, resend).finish(None)
+                    return _Run(job, ledger, channels, target, dry_run, resend).finish()
             atomic.remove_temporary_files(job.folder)
             # Whatever stops this run, an earlier run's "passed" must not stand for it.
             _write_status(job, stopped("error", "The run has not finished."))
-            server = job.server() if job.email else None
+            for channel in channels:
+                channel.authenticate()
             with open_ledger(job) as ledger, job.report.locale.activated():
-                result = _Run(job, ledger, target, dry_run, resend).finish(server)
+                result = _Run(job, ledger, channels, target, dry_run, resend).finish()
             _write_status(job, result)
         except (RenderError, UsageError) as error:
             result = stopped("error", str(error))
@@ -140,17 +140,18 @@ def _write_status(job: Job, result: JobResult) -> None:
 
 
 class _Run:
-    """A run judges the periods, writes their reports, records their outcomes and sends their emails."""
+    """A run judges the periods, writes their reports, records their outcomes and sends their messages."""
 
-    def __init__(self, job: Job, ledger: Ledger, target: date, dry_run: bool, resend: bool) -> None:
+    def __init__(
+        self, job: Job, ledger: Ledger, channels: list[Channel], target: date, dry_run: bool, resend: bool
+    ) -> None:
         self._job, self._ledger, self._target = job, ledger, target
         self._dry_run, self._resend = dry_run, resend
         self._history = History(job, ledger, target)
-        self._outbox = Outbox(self._history, ledger) if job.email else None
+        self._outboxes = [Outbox(self._history, ledger, channel) for channel in channels]
         self._files: list[str] = []
-        self._posts: dict[date, tuple[Message | None, EmailContent | None]] = {}
 
-    def finish(self, server: Server | None) -> JobResult:
+    def finish(self) -> JobResult:
         """Publish the run's period and any revised ones and, unless it is a dry run, record and send them."""
         history, name = self._history, self._job.calendar.name
         revised = history.revised
@@ -164,8 +165,8 @@ class _Run:
         delivery = Delivery()
         if not self._dry_run:
             self._record()
-            if self._outbox and server:
-                delivery = self._outbox.deliver(server, self._posts[self._target][0], self._resend)
+            for outbox in self._outboxes:
+                outbox.deliver(delivery, self._resend)
         outcome, states = (
             history.outcomes[self._target],
             {to: status.state for to, status in delivery.statuses.items()},
@@ -178,7 +179,7 @@ class _Run:
             said.subject,
             list(said.banner.lines),
             outcome.problems + delivery.problems,
-            [asdict(check) | {"passed": not check.failed} for check in outcome.checks],
+            [check.to_dict() for check in outcome.checks],
             self._files,
             "dry_run" if self._dry_run else delivery.state,
             dict(states),
@@ -187,44 +188,38 @@ class _Run:
         )
 
     def _publish(self, start: date) -> Notice:
-        """Write a period's files, and prepare its email."""
-        job, history, outbox = self._job, self._history, self._outbox
-        remarks = outbox.remarks(start) if outbox else []
+        """Write a period's files, and prepare its messages."""
+        job, history, outboxes = self._job, self._history, self._outboxes
+        remarks = [line for outbox in outboxes for line in outbox.remarks(start)]
+
+        def composed() -> Notice:
+            corrects = next(filter(None, (outbox.corrects(start) for outbox in outboxes)), None)
+            return notice(history, start, corrects, remarks)
+
         try:
-            said = notice(history, start, outbox.corrects(start) if outbox else None, remarks)
+            said = composed()
         except InputError as error:
             # The report's own arguments, such as `rank_by`, do not fit this period's data.
             history.reject(start, str(error))
-            said = notice(history, start, outbox.corrects(start) if outbox else None, remarks)
+            said = composed()
         if said.report:
             self._write(job.output(start, ".html"), said.report.to_html().encode())
             self._write(job.output(start, ".pdf"), said.report.to_pdf())
-        if outbox and job.email:
-            message = outbox.owed(start, start == self._target and (self._resend or self._dry_run))
-            email = said.email(job.output(start, ".pdf").name) if message else None
-            self._posts[start] = message, email
-            if self._dry_run and message and email:
-                self._write(
-                    job.output(start, ".eml"),
-                    email.to_bytes(job.email.sender, outbox.addresses(message), message.id),
-                )
+        for outbox in outboxes:
+            content = outbox.prepare(start, said, start == self._target and (self._resend or self._dry_run))
+            if self._dry_run and content:
+                self._write(job.output(start, outbox.channel.suffix), content)
         return said
 
     def _write(self, path: Path, content: bytes) -> None:
-        if self._dry_run and path.suffix != ".eml" and path.exists():
+        if self._dry_run and path.suffix in (".html", ".pdf") and path.exists():
             path = path.with_suffix(f".dry-run{path.suffix}")
         atomic.write(path, content)
         self._files.append(str(path))
 
     def _record(self) -> None:
-        """Commit outcomes together with the emails about them, so that a kill cannot lose only one."""
-        history = self._history
-        for track in history.tracks:
-            for start, outcome in track.outcomes.items():
-                if outcome != track.recorded.get(start):
-                    self._ledger.set_outcome(track.name, start, outcome)
-        for start, post in self._posts.items():
-            assert self._outbox
-            self._outbox.post(start, *post)
-        self._ledger.forget_all_but({path for track in history.tracks for path in track.intake.paths})
+        """Commit outcomes together with the messages about them, so that a kill cannot lose only one."""
+        self._history.record(self._ledger)
+        for outbox in self._outboxes:
+            outbox.post()
         self._ledger.commit()

@@ -1,6 +1,5 @@
 """Hand an email to an SMTP server, and report what became of it for each recipient."""
 
-import ipaddress
 import smtplib
 import ssl
 import time
@@ -10,27 +9,25 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from email.headerregistry import Address, HeaderRegistry
 from pathlib import Path
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, get_args
 
 from evalframe.errors import UsageError, argument
+from evalframe.jobs import delivery
+from evalframe.jobs.delivery import (
+    UNCONFIRMED,
+    DeliveryState,
+    RecipientStatus,
+    RecipientStatuses,
+    Recorder,
+    is_this_machine,
+)
 
 Security = Literal["starttls", "tls", "none"]
-DeliveryState = Literal["sent", "pending", "refused", "unknown"]
 
-RETRY_SECONDS = (1.0, 4.0)
-TIMEOUT_SECONDS = 30
+TIMEOUT_SECONDS, DATA_TIMEOUT_SECONDS = 300, 600
+"""These are the waits of RFC 5321, 4.5.3.2. To give up sooner after the data would make duplicates."""
+_LONGEST_COMMAND = 512
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}
-
-
-class RecipientStatus(NamedTuple):
-    """This is what became of an email for one recipient, with the reason for any failure."""
-
-    state: DeliveryState
-    """`pending` may work later; `refused` will not; `unknown` may have arrived."""
-    detail: str = ""
-
-
-RecipientStatuses = dict[str, RecipientStatus]
 
 
 def parse_address(text: str) -> Address:
@@ -77,7 +74,7 @@ class Server:
             raise UsageError(
                 "The user name and its secret must be ASCII, which is all that smtplib can send."
             )
-        if self.username and self.security == "none" and not _is_this_machine(self.host):
+        if self.username and self.security == "none" and not is_this_machine(self.host):
             raise UsageError(
                 f"{argument('security', 'none')} would send the login to {self.host} in clear. Use "
                 "starttls or tls."
@@ -88,7 +85,7 @@ class Server:
         sender: str,
         to: Sequence[str],
         content: bytes,
-        record: Callable[[RecipientStatuses], None] = lambda _: None,
+        record: Recorder = lambda _: None,
     ) -> RecipientStatuses:
         """Send an email, retrying temporary failures. `record` is called with each change of status."""
         statuses: RecipientStatuses = dict.fromkeys(to, RecipientStatus("pending"))
@@ -105,7 +102,7 @@ class Server:
         def having(state: DeliveryState) -> list[str]:
             return [address for address, status in statuses.items() if status.state == state]
 
-        for wait in (0, *RETRY_SECONDS):
+        for wait in (0, *delivery.RETRY_SECONDS):
             if not having("pending"):
                 break
             time.sleep(wait)
@@ -143,13 +140,7 @@ class Server:
             if self.security == "starttls":
                 smtp.starttls(context=context)
             smtp.ehlo_or_helo_if_needed()
-            if self.username and self.password:
-                smtp.login(self.username, self.password)
-            elif self.token:
-                if "XOAUTH2" not in smtp.esmtp_features.get("auth", "").upper():
-                    raise smtplib.SMTPNotSupportedError(f"{self.host} does not offer OAuth 2")
-                # A challenge only describes a refusal, and wants an empty answer.
-                smtp.auth("XOAUTH2", lambda challenge=None: self._bearer() if challenge is None else "")
+            self._log_in(smtp)
             code, reply = smtp.mail(sender, [f"SIZE={len(content)}"] if smtp.has_extn("size") else [])
             if code == 552:
                 return update(to, *_status_from_reply(code, reply))
@@ -165,11 +156,9 @@ class Server:
                 else:
                     update([address], *_status_from_reply(code, reply))
             if accepted:
-                update(
-                    accepted,
-                    "unknown",
-                    "the connection ended before the server confirmed; it may have arrived",
-                )
+                update(accepted, UNCONFIRMED.state, UNCONFIRMED.detail)
+                assert smtp.sock
+                smtp.sock.settimeout(DATA_TIMEOUT_SECONDS)
                 try:
                     code, reply = smtp.data(content)
                 except smtplib.SMTPDataError as error:
@@ -177,6 +166,19 @@ class Server:
                 update(accepted, *_status_from_reply(code, reply))
             with suppress(OSError):
                 smtp.quit()
+
+    def _log_in(self, smtp: smtplib.SMTP) -> None:
+        """Log in, and keep a long secret off the AUTH line, as RFC 4954 asks in section 4."""
+        secret = self._bearer() if self.token else f"\0{self.username}\0{self.password}"
+        fits = len(b"AUTH XOAUTH2 %b\r\n" % b64encode(secret.encode())) <= _LONGEST_COMMAND
+        if self.username and self.password:
+            smtp.login(self.username, self.password, initial_response_ok=fits)
+        elif self.token:
+            if "XOAUTH2" not in smtp.esmtp_features.get("auth", "").upper():
+                raise smtplib.SMTPNotSupportedError(f"{self.host} does not offer OAuth 2")
+            # Any challenge after the token only describes a refusal, and wants an empty answer.
+            answers = iter([secret])
+            smtp.auth("XOAUTH2", lambda challenge=None: next(answers, ""), initial_response_ok=fits)
 
     def _bearer(self) -> str:
         return f"user={self.username}\x01auth=Bearer {self.token}\x01\x01"
@@ -195,7 +197,7 @@ class Server:
                 error.smtp_code < 500,
             )
         if isinstance(error, smtplib.SMTPResponseException):
-            return _status_from_reply(error.smtp_code, error.smtp_error).detail, error.smtp_code < 500
+            return _status_from_reply(error.smtp_code, error.smtp_error)[1], error.smtp_code < 500
         if isinstance(error, ssl.SSLCertVerificationError):
             problem = f"the certificate of {self.host} is not trusted ({error.verify_message})"
             return f"{problem}; for a private authority, set {argument('ca_file')}", False
@@ -203,23 +205,12 @@ class Server:
             return f"{error}; check {argument('security')} and {argument('port')}", False
         if isinstance(error, FileNotFoundError):
             return f"there is no file {self.ca_file}; check {argument('ca_file')}", False
-        return (
-            f"no connection to {self.host} ({error}); check {argument('host')} and {argument('port')}",
-            True,
-        )
+        fix = f"check {argument('host')}, {argument('port')} and {argument('security')}"
+        # A server that kept silent for minutes is not asked again in this run.
+        has_timed_out = isinstance(error.__context__ or error, TimeoutError)
+        return f"no connection to {self.host} ({error}); {fix}", not has_timed_out
 
 
-def _status_from_reply(code: int, reply: bytes | str) -> RecipientStatus:
+def _status_from_reply(code: int, reply: bytes | str) -> tuple[DeliveryState, str]:
     text = reply.decode(errors="replace") if isinstance(reply, bytes) else reply
-    return (
-        RecipientStatus("sent")
-        if code == 250
-        else RecipientStatus("pending" if code < 500 else "refused", f"{code} {text}")
-    )
-
-
-def _is_this_machine(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+    return ("sent", "") if code == 250 else ("pending" if code < 500 else "refused", f"{code} {text}")

@@ -1,43 +1,24 @@
 """Judge a set of gates period by period: the run's own, and any earlier one that changed or was missed."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, partial
 
 from evalframe.counts.raw import RawCounts
-from evalframe.decisions import findings
 from evalframe.diagnostics.checks import checked, reopened
 from evalframe.doubts import refusal_of
 from evalframe.errors import InputError
-from evalframe.jobs import gates, health, retention
+from evalframe.jobs import omissions, retention
 from evalframe.jobs.config import Gate, Job
 from evalframe.jobs.intake import WINDOW, Intake
+from evalframe.jobs.judge import judge
 from evalframe.jobs.ledger import Ledger, fingerprint
 from evalframe.jobs.outcome import PeriodOutcome
+from evalframe.jobs.past import RECENT, Past
+from evalframe.jobs.period import JudgedPeriod, PeriodData
 from evalframe.language import say
-from evalframe.schema.spellings import clean
-from evalframe.tasks.encode import encode_predictions
 from evalframe.tasks.tally import Tally
-
-BASELINE_PERIODS = 28
-BASELINE_GAP = 7
-"""The baseline omits this many recent periods, once it can spare them, so a slow decline cannot lower it."""
-COMPARABLE_PERIODS = 5
-
-
-def baseline_of(healthy: list[Any]) -> list[Any]:
-    """Choose the baseline from the periods that passed, which are given oldest first."""
-    return healthy[: max(len(healthy) - BASELINE_GAP, BASELINE_GAP)][-BASELINE_PERIODS:]
-
-
-@dataclass(frozen=True)
-class _PastOutcome:
-    """This is an earlier outcome, with the first day of its period."""
-
-    start: date
-    outcome: PeriodOutcome
 
 
 class Track:
@@ -50,7 +31,7 @@ class Track:
         self, job: Job, ledger: Ledger, target: date, own_gates: list[Gate], has_truth: bool = True
     ) -> None:
         """Without `has_truth`, only the predictions are counted."""
-        self._job, self.target, self._gates, self._has_truth = job, target, own_gates, has_truth
+        self._job, self.target, self._gates = job, target, own_gates
         self.name = (job.period.every if job.period else "run") + ("" if has_truth else " predictions")
         self.recorded = ledger.outcomes(self.name)
         self.outcomes = dict(self.recorded)
@@ -60,22 +41,23 @@ class Track:
             [gate.model_dump(exclude_defaults=True) for gate in own_gates],
             job.period and job.period.min_rows,
             *(each.model_dump() for each in job.metric),
+            *(gate.baseline for gate in job.gate if gate.baseline and gate not in own_gates),
         )
         self._oldest = job.calendar.before(target, WINDOW - 1)
         self._fixed = {job.calendar.start(gate.baseline) for gate in own_gates if gate.baseline}
         self.intake = Intake(job, ledger, target, self._is_wanted, has_truth)
-        self._tally = lru_cache(2 * BASELINE_PERIODS + BASELINE_GAP)(self._load_tally)
-        self._paired: dict[date, Tally] = {}
+        self._data = lru_cache(WINDOW + RECENT)(partial(PeriodData, job, self.intake))
+        self._paired: dict[tuple[str, ...], Tally] = {}
+        """The target's tallies, with their examples paired."""
         for start in sorted(self._periods()):
             self._update(start)
 
     def tally(self, start: date) -> Tally:
         """Return a period's counts for its report, with examples paired if the logs are still there."""
-        outcome = self.outcomes[start]
-        counts = None if start in self._paired else self._with_pairs(start, outcome.files)
-        return self._paired.get(start) or (
-            reopened(counts) if counts else self._tally_of(start, outcome.files)
-        )
+        data = self._load(start, self.outcomes[start].files)
+        if start == self.target and data.keys in self._paired:
+            return self._paired[data.keys]
+        return reopened(counts) if (counts := self._with_pairs(data)) else data.tally
 
     def _is_wanted(self, start: date) -> bool:
         return start <= self.target and (
@@ -96,236 +78,125 @@ class Track:
 
     def _update(self, start: date) -> None:
         """Judge a period again if its data, its problems or the job changed. Otherwise keep its outcome."""
-        batch, old, is_own = self.intake.batches[start], self.recorded.get(start), start == self.target
-        problems = batch.problems + (self.intake.unplaced if is_own else [])
-        files, is_news = self._reconciled(start, old)
-        remains = retention.difference(batch.keys, files)
-        is_same_job = old is not None and (old.settings, old.rules) == (self.intake.settings, self._rules)
-        if old is not None and not is_news and not (problems and problems != old.problems):
-            is_due = is_own and (not old.announced or old.lacks_data)
-            is_retried = old.status == "bad_data" and bool(batch.files) and start >= self._oldest
-            is_stale = not is_same_job and start >= self._oldest and bool(files)
-            if not (is_due or is_retried or is_stale):
-                self.outcomes[start] = replace(old, files=files, remains=remains)
-                return
-        is_recounted = old is None or files != old.files or files == batch.keys
-        outcome = PeriodOutcome(
-            "bad_data",
-            notes=batch.notes,
-            files=files,
-            remains=remains,
-            settings=self.intake.settings if is_recounted or old is None else old.settings,
-            rules=self._rules,
-            announced=is_own or (old is not None and old.announced),
-            contents=sorted(batch.files) or (old.contents if old else []),
-            missed=old.missed if old else [],
-            runs=self._runs_before(old, is_news),
-        )
-        self.outcomes[start] = outcome
-        self.outcomes[start] = (
-            replace(outcome, problems=problems) if problems else self._judged(start, outcome)
-        )
-        if is_same_job and old is not None and (is_news or self.outcomes[start].problems != old.problems):
-            self.revised.add(start)
+        old, keys = self.recorded.get(start), self.intake.batches[start].keys
+        candidates = self._candidates(start, old)
+        is_news = old is None or any(self._is_news(start, old, each) for each in candidates)
+        if old and not is_news and not self._is_due(start, old):
+            outcome = replace(old, files=candidates[0])
+        else:
+            judged = [self._judged(start, self._blank(start, old, each, is_news)) for each in candidates]
+            outcome = next((each for each in judged if each.status == "failed"), judged[0])
+            if (
+                old
+                and self._is_same_job(old)
+                and (outcome.files, outcome.problems) != (old.files, old.problems)
+            ):
+                self.revised.add(start)
+        self.outcomes[start] = replace(outcome, remains=retention.difference(keys, outcome.files))
 
-    def _reconciled(self, start: date, old: PeriodOutcome | None) -> tuple[list[str], bool]:
-        """Return the keys of the counts that stand for a period, and whether they hold new data."""
-        batch = self.intake.batches[start]
-        if old is None or old.lacks_data or not self._job.period:
-            is_gone = old is not None and not batch.files and start != self.target
-            return (
-                (old.files, False)
-                if old and is_gone
-                else (batch.keys, old is None or batch.keys != old.files)
-            )
+    def _candidates(self, start: date, old: PeriodOutcome | None) -> list[list[str]]:
+        """List the sets of counts that could stand for a period."""
+        batch, load = self.intake.batches[start], partial(self._load, start)
+        if old and not batch.files and start != self.target:
+            return [old.files]
+        if old is None or not self._job.period or (old.settings != self.intake.settings and old.lacks_data):
+            return [batch.keys]
         if old.settings == self.intake.settings:
-            return retention.reconcile(
-                old.files,
-                batch.keys,
-                batch.rewritten,
-                old.remains,
-                lambda keys: self.intake.counts(keys, start),
-            )
-        if not batch.files or (start < self._oldest and start not in self._fixed):
-            return old.files, False
-        before, after = (self.intake.counts(keys, start) for keys in (old.files, batch.keys))
-        has_lost = len(batch.keys) < len(old.files) or retention.has_only_lost_truth(before, after)
-        if has_lost and _metric_inputs(before) == _metric_inputs(after):
-            return old.files, False
-        return batch.keys, True
+            return retention.candidates(old, batch, load)
+        is_used = batch.files and (start >= self._oldest or start in self._fixed)
+        return [list(retention.recounted(load(old.files), load(batch.keys)).keys) if is_used else old.files]
 
-    def _runs_before(self, old: PeriodOutcome | None, is_news: bool) -> list[PeriodOutcome]:
-        if self._job.period or old is None:
-            return []
-        return [*old.runs, *([replace(old, runs=[])] if is_news else [])][-BASELINE_PERIODS - BASELINE_GAP :]
+    def _is_news(self, start: date, old: PeriodOutcome, keys: list[str]) -> bool:
+        if keys == old.files or not (keys and old.is_whole and old.settings == self.intake.settings):
+            return keys != old.files
+        has_other_files = not self._job.period and sorted(self.intake.batches[start].files) != old.contents
+        return has_other_files or retention.is_news(self._load(start, old.files), self._load(start, keys))
 
-    def _earlier(self, start: date) -> list[_PastOutcome]:
-        """Return the outcomes before a period's own, oldest first."""
-        found = []
-        for each, outcome in sorted(self.outcomes.items()):
-            own = [*outcome.runs, outcome] if each < start else outcome.runs if each == start else []
-            found += [_PastOutcome(each, run) for run in own]
-        return found
+    def _is_due(self, start: date, old: PeriodOutcome) -> bool:
+        """Return whether a period must be judged again, although its counts are the same."""
+        problems, is_recent = self._problems(start), start >= self._oldest
+        return (
+            (start == self.target and (not old.announced or old.lacks_data))
+            or (bool(problems) and problems != old.problems)
+            or (is_recent and old.status == "bad_data" and bool(self.intake.batches[start].files))
+            or (is_recent and not self._is_same_job(old) and bool(old.files))
+        )
+
+    def _is_same_job(self, old: PeriodOutcome) -> bool:
+        return (old.settings, old.rules) == (self.intake.settings, self._rules)
+
+    def _problems(self, start: date) -> list[str]:
+        return self.intake.batches[start].problems + (self.intake.unplaced if start == self.target else [])
+
+    def _blank(self, start: date, old: PeriodOutcome | None, keys: list[str], is_news: bool) -> PeriodOutcome:
+        """Start a period's outcome, with all that it keeps from the one before."""
+        batch, old = self.intake.batches[start], old or PeriodOutcome("no_data")
+        settings = old.settings if keys == old.files != batch.keys else self.intake.settings
+        runs = [*old.runs, *[replace(old, runs=[])] * (is_news and start in self.recorded)]
+        return PeriodOutcome(
+            "bad_data",
+            problems=self._problems(start),
+            notes=batch.notes,
+            files=keys,
+            settings=settings,
+            rules=self._rules,
+            announced=old.announced or start == self.target,
+            contents=sorted(batch.files) or old.contents,
+            missed=old.missed,
+            runs=[] if self._job.period else runs[-RECENT:],
+            held=old.evidence if self._job.period and settings == old.settings else [],
+        )
+
+    def _judged(self, start: date, outcome: PeriodOutcome) -> PeriodOutcome:
+        if outcome.problems:
+            return outcome
+        if not outcome.files:
+            return replace(outcome, status="no_data", problems=[self._since(start)])
+        now = JudgedPeriod(start, outcome, self._data)
+        try:
+            tally = self._checked(now.data)
+        except InputError as error:
+            return replace(outcome, problems=[str(error)])
+        outcome = judge(now, tally, self._gates, Past(self._job, now, self._earlier(start, outcome)))
+        return replace(outcome, held=[]) if outcome.evidence == outcome.files else outcome
+
+    def _earlier(self, start: date, own: PeriodOutcome) -> list[JudgedPeriod]:
+        """Return the outcomes before a period's `own`, oldest first."""
+        before = [(each, [*old.runs, old]) for each, old in sorted(self.outcomes.items()) if each < start]
+        return [
+            JudgedPeriod(each, run, self._data) for each, runs in (*before, (start, own.runs)) for run in runs
+        ]
 
     def previous(self, start: date) -> PeriodOutcome | None:
         """Return the outcome just before a period's own, or None."""
-        return next((each.outcome for each in reversed(self._earlier(start))), None)
+        return next((each.outcome for each in reversed(self._earlier(start, self.outcomes[start]))), None)
 
-    def _judged(self, start: date, outcome: PeriodOutcome) -> PeriodOutcome:
-        if not outcome.files:
-            return replace(outcome, status="no_data", problems=[self._since(start)])
-        earlier = self._earlier(start)
-        try:
-            tally, doubts = self._checked(start, outcome.files)
-        except InputError as error:
-            return replace(outcome, problems=[str(error)])
-        allowed = (say(each.phrase) for each in findings.doubts(tally))
-        notes, problems, judged = [*outcome.notes, *dict.fromkeys(allowed)], [], []
-        for gate in self._gates:
-            try:
-                judged.append(gates.check(gate, tally, self._past(gate, start, outcome, earlier)))
-            except InputError as error:
-                problems.append(str(error))
-        checks = [check for each in judged for check in each.checks]
-        if problems:
-            return replace(outcome, checks=checks, notes=notes, problems=list(dict.fromkeys(problems)))
+    def _load(self, start: date, keys: Sequence[str]) -> PeriodData:
+        return self._data(start, tuple(keys))
 
-        last = next((each.outcome for each in reversed(earlier) if each.outcome.checks), None)
-        for model, was_failing in health.vanished(last, tally.models).items():
-            if was_failing:
-                doubts[f"absent {model}"] = say("job.absent.failing", model=model)
-            else:
-                notes.append(say("job.absent", model=model))
-        named = self._job.input.data if isinstance(self._job.input.data, dict) else ()
-        for model in (name for name in named if clean(name) not in tally.models):
-            doubts[f"source {model}"] = say("job.absent.source", model=model)
-        doubts |= {kind: text for each in judged for kind, text in each.warnings.items()}
-        if new := sum(each.new for each in judged):
-            notes.append(say("job.new_slices", n=new))
-        idle = dict.fromkeys(gate.metric for gate in self._gates if gate.baseline and not gate.looks_back)
-        notes += [say("job.idle_baseline", metric=metric) for metric in idle]
-        renamed = {check.model: check.baseline_model for check in checks if check.baseline_model}
-        notes += [say("job.renamed", model=model, old=old) for model, old in renamed.items()]
-        if too_small := sum(each.too_small for each in judged):
-            notes.append(say("job.too_small", n=too_small))
-        seen = {(model, "") for model in tally.models}.union(*(each.slices for each in judged))
-        return replace(
-            outcome,
-            status="failed" if any(check.failed for check in checks) else "passed",
-            checks=checks,
-            notes=notes,
-            warnings=doubts
-            | self._volume(start, tally, earlier)
-            | self._stale(start, outcome, earlier)
-            | health.unjudged(checks),
-            is_unproven=any(
-                each.failed and (each.model, each.slice_name) not in seen
-                for each in (last.checks if last else ())
-            ),
-        )
-
-    def _checked(self, start: date, files: list[str]) -> tuple[Tally, dict[str, str]]:
-        counts, period = self.intake.counts(files, start), self._job.period
-        health.check_missing(counts, self._job.request.missing == "drop")
-        doubts = health.dropped_rows(counts)
-        if period and (rows := int(counts.cells["n"].sum())) < period.min_rows:
+    def _checked(self, data: PeriodData) -> Tally:
+        """Encode a period's counts, and refuse them for all that `evaluate` would."""
+        period = self._job.period
+        omissions.refuse_missing(data.counts, self._job.request.missing == "drop")
+        if period and (rows := int(data.counts.cells["n"].sum())) < period.min_rows:
             raise InputError(say("job.too_few_rows", rows=rows, least=period.min_rows))
-        if not self._has_truth:
-            return self._tally_of(start, files), doubts
+        if not self.intake.has_truth:
+            return data.tally
         # Only pairing finds a repeated id, so every period gets it.
-        paired = self._with_pairs(start, files)
-        tally = checked(paired or counts)
+        paired = self._with_pairs(data)
+        tally = checked(paired or data.counts)
         for doubt in (doubt for doubt in tally.doubts if doubt.refusal):
             raise refusal_of(doubt, self._job.request.allow)
-        if paired and start == self.target:
-            self._paired[start] = tally
-        return tally, doubts
+        if paired and data.start == self.target:
+            self._paired[data.keys] = tally
+        return tally
 
-    def _with_pairs(self, start: date, files: list[str]) -> RawCounts | None:
+    def _with_pairs(self, data: PeriodData) -> RawCounts | None:
         request = self._job.request
-        is_wanted = request.pairs_by_id or (request.explored and start == self.target)
-        if self._has_truth and is_wanted and files == self.intake.batches[start].keys:
-            return self.intake.paired_counts(start)
+        is_wanted = request.pairs_by_id or (request.explored and data.start == self.target)
+        if self.intake.has_truth and is_wanted and list(data.keys) == self.intake.batches[data.start].keys:
+            return self.intake.paired_counts(data.start)
         return None
-
-    def _load_tally(self, start: date, files: tuple[str, ...]) -> Tally:
-        counts = self.intake.counts(list(files), start)
-        labels = [gate.label for gate in self._gates if gate.label not in (None, "")]
-        return reopened(counts) if self._has_truth else encode_predictions(counts, labels)
-
-    def _tally_of(self, start: date, files: list[str]) -> Tally:
-        return self._tally(start, tuple(files))
-
-    def _past(
-        self, gate: Gate, start: date, now: PeriodOutcome, earlier: list[_PastOutcome]
-    ) -> gates.PastPeriods:
-        """Choose the earlier periods with which a gate compares this one."""
-        if not gate.looks_back:
-            return gates.PastPeriods()
-        healthy = [each for each in earlier if each.outcome.status == "passed"]
-        if not self._job.period:
-            # Runs on unchanged files are one piece of evidence.
-            runs = {tuple(each.outcome.contents): each for each in healthy}
-            healthy = [each for files, each in runs.items() if list(files) != now.contents]
-        if gate.metric == "n":
-            healthy = self._alike(
-                start, [each for each in healthy if "volume" not in each.outcome.warnings] or healthy
-            )
-        if not gate.baseline:
-            chosen = healthy[-2 * COMPARABLE_PERIODS :] if gate.metric == "n" else baseline_of(healthy)
-            return gates.PastPeriods(list(self._comparable(start, now, chosen)))
-        fixed = self._job.calendar.start(gate.baseline)
-        base = self.outcomes.get(fixed)
-        if fixed >= start and (fixed == start or (fixed <= self.target and self.intake.batches[fixed].files)):
-            return gates.PastPeriods()
-        if base is None or base.lacks_data or fixed > start:
-            raise InputError(say("job.no_such_baseline", day=gate.baseline.isoformat()))
-        parts = [_PastOutcome(fixed, base)], healthy[-BASELINE_PERIODS:]
-        return gates.PastPeriods(*(list(self._comparable(start, now, each)) for each in parts))
-
-    def _comparable(self, start: date, now: PeriodOutcome, periods: list[_PastOutcome]) -> Iterator[Tally]:
-        """Yield earlier periods' counts, except those whose [input] gave their metrics another meaning."""
-        for each in periods:
-            tally = self._tally_of(each.start, each.outcome.files)
-            if each.outcome.settings == now.settings or _metric_inputs(tally.raw) == _metric_inputs(
-                self._tally_of(start, now.files).raw
-            ):
-                yield tally
-
-    def _alike(self, start: date, periods: list[_PastOutcome]) -> list[_PastOutcome]:
-        """Keep the periods with comparable traffic, which for days means the same day of the week."""
-        is_daily = self._job.period is not None and self._job.period.every == "day"
-        return [each for each in periods if not is_daily or each.start.weekday() == start.weekday()]
-
-    def _volume(self, start: date, tally: Tally, earlier: list[_PastOutcome]) -> dict[str, str]:
-        period, whole = self._job.period, [each for each in earlier if not each.outcome.lacks_data]
-        if period and period.every != "day":
-            # The logs seldom start on a week's or a month's first day.
-            whole = [each for each in whole if each is not earlier[0]]
-        recent, alike = (
-            [self._tally_of(each.start, each.outcome.files).raw for each in some[-COMPARABLE_PERIODS:]]
-            for some in (whole, self._alike(start, whole) if period else [])
-        )
-        name = self._job.calendar.name(start)
-        if period and alike:
-            found = health.volume(tally.raw, alike, name, say(f"job.like.{period.every}"))
-        else:
-            found = health.volume(tally.raw, recent, name, "", health.FAR_FEWER_ROWS)
-        return found | health.low_truth_coverage(tally.raw, recent)
-
-    def _stale(self, start: date, now: PeriodOutcome, earlier: list[_PastOutcome]) -> dict[str, str]:
-        """Warn if a period's file is a copy of an earlier one, which would otherwise look healthy."""
-        if self._job.period and not self.intake.is_dated_by_path(start):
-            return {}
-
-        def is_copied(old: list[str]) -> bool:
-            # Without periods, old files stay among the new ones.
-            return bool(set(old) & set(now.contents)) if self._job.period else old == now.contents
-
-        copied = [each.start for each in earlier if is_copied(each.outcome.contents)]
-        return (
-            {"unchanged": say("job.unchanged", period=self._job.calendar.name(copied[-1]))} if copied else {}
-        )
 
     def _since(self, start: date) -> str:
         seen = [each for each, outcome in self.outcomes.items() if each < start and outcome.files]
@@ -335,22 +206,3 @@ class Track:
             if newest
             else say("job.no_data.ever")
         )
-
-
-def _metric_inputs(counts: RawCounts) -> tuple[object, ...]:
-    """Return the settings that a model's metrics for a whole period depend on."""
-    own, origin = counts.settings, counts.origin
-    columns = [origin.columns.get(role) for role in ("truth", "prediction", "weight", "count")]
-    columns.append(None if origin.has_found_cluster else origin.columns.get("cluster"))
-    scores = origin.columns.get("score") if own.prediction != "logged" else None
-    return (
-        *columns,
-        scores,
-        own.threshold,
-        own.abstain,
-        own.missing,
-        own.estimates,
-        own.strata,
-        origin.truth_default,
-        counts.joined is None,
-    )

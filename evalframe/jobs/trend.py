@@ -39,7 +39,8 @@ def section(history: History, start: date, order: list[str]) -> list[Section]:
     periods = [start]
     while len(periods) < WINDOW and periods[0] > min(history.outcomes):
         periods.insert(0, calendar.before(periods[0]))
-    blocks: list[Block] = [_gates(checks, order)]
+    # Failed gates are on page 1.
+    blocks: list[Block] = [] if checks[0].failed else [gates_table(checks, order)]
     if len(periods) > 1:
         drawn = list({(c.metric, c.model, c.label): c for c in reversed(checks) if not c.slice}.values())
         drawn = sorted(drawn, key=checks.index)[:_MOST_PLOTS]
@@ -57,7 +58,7 @@ def section(history: History, start: date, order: list[str]) -> list[Section]:
         unit=say(f"job.unit.{calendar.every}"),
         period=calendar.name(start),
     )
-    return [Section(say("job.history.topic"), heading, blocks)]
+    return [Section(say("job.history.topic"), heading, blocks)] if blocks else []
 
 
 def _word(history: History, start: date) -> str:
@@ -67,23 +68,37 @@ def _word(history: History, start: date) -> str:
     return outcome.subject_status if is_judged or outcome.status != "passed" else "unjudged"
 
 
-def _gates(checks: list[GateResult], order: list[str]) -> Table:
+def _limits(check: GateResult) -> str:
+    limits = {"min": check.min, "max": check.max, "max_drop": check.max_drop, "max_change": check.max_change}
+    return say("list").join(
+        say(f"job.limit.{name}", limit=limit) for name, limit in limits.items() if limit is not None
+    )
+
+
+def gate_lines(checks: list[GateResult]) -> list[str]:
+    """Give each of the first gates a line, with those that failed first."""
+    return [
+        say(
+            "job.gate_line",
+            metric=describe(check),
+            model=check.model,
+            value=formatted(check.value, "n" if check.metric == "n" else "v"),
+            limits=_limits(check),
+            result=say(f"job.result.{check.result}"),
+        )
+        for check in sorted(checks, key=lambda check: not check.failed)[:_MOST_ROWS]
+    ]
+
+
+def gates_table(checks: list[GateResult], order: list[str]) -> Table:
+    """Build the table of gates, with those that failed first."""
     rows = []
-    for check in checks[:_MOST_ROWS]:
-        limits = {
-            "min": check.min,
-            "max": check.max,
-            "max_drop": check.max_drop,
-            "max_change": check.max_change,
-        }
-        spelled = [
-            say(f"job.limit.{name}", limit=limit) for name, limit in limits.items() if limit is not None
-        ]
+    for check in sorted(checks, key=lambda check: not check.failed)[:_MOST_ROWS]:
         model = formatted(check.model, "name") if len(order) > 1 else ""
         row = [
             Cell(formatted(describe(check), "Text"), model, color_of(order, check.model)),
-            Cell(say("list").join(spelled)),
-            *cells("v", [check.value, check.baseline]),
+            Cell(_limits(check)),
+            *cells("n" if check.metric == "n" else "v", [check.value, check.baseline]),
             Cell(say(f"job.result.{check.result}")),
         ]
         rows.append(Row(row, "strong" if check.failed else "plain"))

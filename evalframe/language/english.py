@@ -405,6 +405,7 @@ _FRONT = {
     "lead.confidence": "How sure",
     "lead.assumptions": "Assumptions",
     "lead.weak": "Weak spot",
+    "failed": "Not every gate held",
     "lead.next": "Next step",
     "lead.warnings": "Take care",
     "alone": "{model:Model} catches {caught:n} of {cases:n} {labels:labels or} cases",
@@ -534,6 +535,7 @@ _NEXT = {
     "scores": "Use the scores of {model:model}, but check its answers first: {metric} does not judge them.",
     "trade": "One catches far more and pays in false alarms, so choose by what a miss costs.",
     "retrained": "Compare the models again when they are retrained.",
+    "failed": "Find out what changed in the model, its inputs or its truth.",
     "alarmed": "Find the cause of the alert at the top before relying on these figures.",
 }
 
@@ -919,19 +921,49 @@ _JOBS = {
     "key.volume": "an unusual number of rows",
     "key.dropped": "many rows dropped",
     "key.unchanged": "the data is not new",
-    "key.absent": "a failing model is absent",
+    "key.absent": "an earlier failure was not judged",
     "key.lacking": "no usable new data",
     "key.waiting": "no truth is due yet",
     "key.source": "a model has no data",
     "key.slices": "slices not judged",
     "key.truth": "little truth",
+    "key.time": "a gap in the log",
+    "key.slice": "a slice lacks rows",
+    "key.class": "a class lacks rows",
+    "key.misdated": "rows of another date",
+    "key.repeated": "repeated rows",
+    "key.skipped": "a file was not read",
     "absent.source": "The job names a source for {model:model}, and it has no rows in this period.",
     "no_slices": "For {model:model}, a gate judged no slice of {column}: each is blank, too small, undefined "
     "or without a baseline.",
     "undefined": "For {model:model}, {metric} is undefined on its {rows:n} rows, so it was not judged.",
     "new_slices": "{n:n} {n:slice has|slices have} no baseline yet.",
-    "thin_truth": "The truth lists {found:n} of the period's predictions, where about {usual:n} would be "
+    "gap.span": "{period} has almost no rows from {first} to {last}, when it usually has some.",
+    "gap.day": "{period} has almost no rows on {first}, a day that usually has some.",
+    "short.truth": "The truth lists {rows:n} of the period's predictions, where about {usual:n} would be "
     "usual. It may not all have come.",
+    "short.source": "{value:short} lists {rows:n} of the period's predictions, where about {usual:n} would "
+    "be usual. It may not all have come.",
+    "short.prediction": "Of the rows predicted as {value:label}, {rows:n} {rows:has|have} a truth, where "
+    "about {usual:n} would be usual. It may not all have come.",
+    "short.class": "The class {label:label} has {rows:n} {rows:row|rows}{whose}, where about {usual:n} "
+    "would be usual.",
+    "short.slice": "{slice} has {rows:n} {rows:row|rows}{whose}, where about {usual:n} would be usual.",
+    "short.slice.class": "In {slice}, the class {label:label} has {rows:n} {rows:row|rows}{whose}, where "
+    "about {usual:n} would be usual.",
+    "lasting": "If that change is meant to last, accept it with `baseline = {day}` in a gate.",
+    "lost": "{period} has {rows:n} {rows:row|rows} now that its truth is due, and had {before:n} when it "
+    "was new.",
+    "remains": "Some of the period's files now hold fewer rows than were counted, so the earlier counts "
+    "stand.",
+    "misdated": "By the column {column:short}, {rows:n} {rows:row is|rows are} not of {period}, the date in "
+    "the path.",
+    "repeated": "About {share:0%} of the rows repeat another row of the period, and usually almost none do.",
+    "seen": "About {share:0%} of the rows were logged before, most of them on {period}.",
+    "skipped": "{files:and} {files:was|were} not read, and could hold rows of the period. If not, move such "
+    "files, or end `data` with the suffix of the logs.",
+    "dropped.class": " of the class {label:label}",
+    "dropped.slice": " in {slice}",
     "key.gap": "nothing to judge",
     "tag.missed": "{periods:and} did not pass",
     "key.model": "{model:model} {key}",
@@ -939,23 +971,23 @@ _JOBS = {
     "passed": "No gate failed.",
     "no_gates": "This job has no gates, so nothing was judged.",
     "recovered": "It has recovered: the period before did not pass.",
-    "corrects": "Correction: the last email about this period said {status}.",
+    "corrects": "Correction: the last message about this period said {status}.",
     "no_baseline": "There is no baseline yet{whose}, so {limits:words and} {limits:was|were} not judged; "
     "any floor or ceiling was.",
     "no_baseline.models": " for {models:and}",
-    "idle_baseline": "A gate on {metric} names a `baseline`, but nothing was compared with it. Add "
-    "`max_drop` or `max_change`.",
     "no_such_baseline": "The job has no counts for {day}, the date that `baseline` names. Name a period "
     "with data.",
     "renamed": "{model:Model} has taken the place of {old:model}, and is judged against its baseline.",
     "absent.failing": "{model:Model} was failing, and is absent from this period, so it has not recovered.",
+    "absent.failing.slice": "For {model:model}, {slice} was failing, and could not be judged in this "
+    "period, so it has not recovered.",
     "too_small": "{n:n} {n:slice was|slices were} too small to judge.",
     "volume": "{period} has {rows:n} {rows:row|rows}{whose}, where {usual:n} {usual:is|are} usual{like}.",
     "volume.model": " of {model:model}",
     "like.day": " for that day of the week",
     "like.week": " for a week",
     "like.month": " for a month",
-    "dropped": "{dropped:n} of {rows:n} rows ({share:%}) lack a value, and were dropped.",
+    "dropped": "{dropped:n} of {rows:n} rows{which} ({share:%}) lack a value, and were dropped.",
     "missing": "{n:n} {n:row lacks|rows lack} a value in {columns}. Fill them in, allow the truth a longer "
     "lag, or leave them out with {fix}.",
     "no_truth": "No id of this period is in `truth_from`. Check that the truth has arrived, and that both "
@@ -984,7 +1016,7 @@ _JOBS = {
     "too_few_rows": "The period has {rows:n} {rows:row|rows}, and min_rows asks for {least:n}.",
     "duplicate": "{copy} is a duplicate of {first}, so it was counted once.",
     "undated": "{n:n} {n:row|rows} of {file} had no date and {n:was|were} left out.",
-    "absent": "{model:Model} was judged in the period before, and is absent from this one.",
+    "absent": "{model:Model} is usually judged, and is absent from this period.",
     "unchanged": "The data, or a file of it, is identical to that of {period}.",
     "unseen": "Not passed earlier, and not reported until now: {periods:and}.",
     "refused_before": "The mail server refused the last report for {to:and}.",
@@ -1001,6 +1033,7 @@ _JOBS = {
     "result.below_min": "Failed: too low",
     "result.above_max": "Failed: too high",
     "result.dropped": "Failed: a real drop",
+    "gate_line": "{metric:Text}, for {model:model}: {value} ({limits}). {result}.",
     "history.topic": "History",
     "history.heading": "{passed:n} of the last {periods:n} {unit} passed{warned}{unjudged}",
     "history.unjudged": "; {n:n} {n:was|were} not judged",

@@ -189,6 +189,8 @@ class Banner:
     alarming: bool
     headline: str = ""
     """What an email leads with: the same as its subject."""
+    gates: Table | None = None
+    """The job's gates, if one failed. The report then speaks of them, and gives no advice of its own."""
 
 
 @dataclass(frozen=True)

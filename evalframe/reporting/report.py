@@ -51,6 +51,8 @@ _SECTIONS = (
     strata.section,
     method.section,
 )
+_ADVICE = (accuracy.section, cutoff.section, label_cutoffs.section)
+"""These sections favour another metric or cut-off, which may work against a job's gates."""
 
 
 def check_format(path: PathLike) -> str:
@@ -89,6 +91,8 @@ class Report:
         with self._wording.activated():
             title = title or say("title.many" if len(tally.models) > 1 else "title.one")
             self._front = front.front_page(self._subject, bool(banner and banner.alarming))
+            if banner and banner.gates:
+                self._front = front.about_gates(self._front, self._subject, banner.gates)
         self._title = shorten(title, _TITLE_WIDTH)
 
     @property
@@ -167,7 +171,9 @@ class Report:
     def _sections(self) -> list[Section]:
         with progress.task("Writing the report"), self._wording.activated():
             sections = _SECTIONS if self._subject.tally.unlabelled is None else [method.inputs_alone]
-            return [*self._history, *filter(None, (section(self._subject) for section in sections))]
+            left_out = _ADVICE if self._banner and self._banner.gates else ()
+            written = (section(self._subject) for section in sections if section not in left_out)
+            return [*self._history, *filter(None, written)]
 
     @cached_property
     def _html(self) -> str:

@@ -16,6 +16,7 @@ _UNREAD = "?"
 _STEPS = {"day": "1d", "week": "1w", "month": "1mo"}
 # Year first is the only order that everyone reads alike.
 _DAY = r"^(\d{4})[-/._](\d{1,2})[-/._](\d{1,2})(?:$|[T _])|^((?:19|20)\d\d)(\d\d)(\d\d)(?:$|[T _])"
+_HOUR = r"^.{7,9}\d[T _]+(\d\d?)"
 _OFFSET = r"(?i)\d:?\d\d(\.\d+)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)$"
 _AFTER_THE_TIME = r"(?i)\d:\d\d(?::\d\d)?(?:[.,]\d+)? ?(?:[AP]M)? ?(.*)$"
 _ONLY_A_DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}([T ][\d:.+ APMZ-]*[A-Z]{0,4})?")
@@ -87,30 +88,39 @@ class Calendar:
                 "%d/%m/%Y."
             )
 
+    def is_month_end(self, start: date) -> bool:
+        """Whether a period is a day at the turn of a month, when traffic often peaks."""
+        return self.every == "day" and (start + timedelta(3)).day <= 4
+
     def name(self, start: date) -> str:
         """Name a period by its first day, as in 2026-03-10, 2026-W11 or 2026-03."""
         return start.strftime({"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}[self.every])
 
+    def days(self, start: date) -> list[date]:
+        """List the days of the period that starts on this one."""
+        return [start + timedelta(at) for at in range((self.after(start) - start).days)]
+
     def keys(self, column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
         """Give the first day of each value's period as text, or a mark and the text that is unreadable."""
-        if isinstance(dtype, pl.Datetime):
-            day = (column.dt.convert_time_zone(self.timezone) if dtype.time_zone else column).dt.date()
-        elif dtype == pl.Date:
-            day = column
-        else:
-            column = column.cast(pl.String).str.strip_chars().replace("", None)
-            day = self._by_format(column, self.format) if self.format else self._year_first(column)
-        key = day.dt.truncate(_STEPS[self.every]).cast(pl.String)
-        return key if dtype in (pl.Date, pl.Datetime) else key.fill_null(_UNREAD + column.str.head(25))
+        key = self.hours(column, dtype).dt.date().dt.truncate(_STEPS[self.every]).cast(pl.String)
+        return key if dtype in (pl.Date, pl.Datetime) else key.fill_null(_UNREAD + _text(column).str.head(25))
 
-    def _by_format(self, text: pl.Expr, format: str) -> pl.Expr:
-        if "z" in format or "%s" in format:
-            return (
-                text.str.to_datetime(format, time_zone="UTC", strict=False)
-                .dt.convert_time_zone(self.timezone)
-                .dt.date()
-            )
-        return text.str.to_datetime(format, strict=False).dt.date()
+    def hours(self, column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+        """Give the local hour that each value falls in, or null if it is unreadable. A date is midnight."""
+        if isinstance(dtype, pl.Datetime):
+            local = self._local(column) if dtype.time_zone else column
+        elif dtype == pl.Date:
+            local = column
+        elif self.format is None:
+            local = self._year_first(_text(column))
+        elif "z" in self.format or "%s" in self.format:
+            local = self._local(_text(column).str.to_datetime(self.format, time_zone="UTC", strict=False))
+        else:
+            local = _text(column).str.to_datetime(self.format, strict=False)
+        return local.cast(pl.Datetime("us")).dt.truncate("1h")
+
+    def _local(self, moment: pl.Expr) -> pl.Expr:
+        return moment.dt.convert_time_zone(self.timezone).dt.replace_time_zone(None)
 
     def _year_first(self, text: pl.Expr) -> pl.Expr:
         if self.every == "month":
@@ -122,10 +132,13 @@ class Calendar:
         )
         if self.every == "week":
             day = day.fill_null((text + "-1").str.to_date("%G-W%V-%u", strict=False))
-        zoned = _zoned(text).dt.convert_time_zone(self.timezone).dt.date()
+        hour = text.str.extract(_HOUR).cast(pl.Int8, strict=False).fill_null(0).clip(0, 23)
+        hour = pl.when(text.str.contains(r"(?i)[AP]M")).then(hour % 12).otherwise(hour)
+        plain = day.cast(pl.Datetime("us")) + pl.duration(hours=hour + 12 * text.str.contains(r"(?i)PM"))
         has_zone = text.str.contains(_OFFSET) & (text.str.len_bytes() > 10)
         has_zone |= text.str.extract(_AFTER_THE_TIME).fill_null("") != ""
-        return pl.when(has_zone).then(zoned).when(~text.str.contains(_NAMED_ZONE)).then(day)
+        zoned = self._local(_zoned(text))
+        return pl.when(has_zone).then(zoned).when(~text.str.contains(_NAMED_ZONE)).then(plain)
 
     def period_of(self, key: str, where: str) -> date:
         """Turn a key from `keys` into its period's first day, or refuse the date that was unreadable."""
@@ -153,6 +166,10 @@ class Calendar:
             )
 
         return log.changed(dated)
+
+
+def _text(column: pl.Expr) -> pl.Expr:
+    return column.cast(pl.String).str.strip_chars().replace("", None)
 
 
 def _zoned(text: pl.Expr) -> pl.Expr:

@@ -77,6 +77,11 @@ class Truths:
             untyped=part.untyped | lookup.untyped,
         )
 
+    def joined_alone(self, part: Part) -> Part:
+        """Join this table to a part, in place of the one that was joined to it before."""
+        assert part.unjoined is not None
+        return self.joined_to(replace(part, frame=part.unjoined))
+
     def _lookup(self, roles: Roles, ids: IdKind) -> Lookup:
         """Return the table for a log with these roles and this kind of ids."""
         if (key := (*roles.borrowed.items(), ids, "cluster" in roles.positions)) not in self._lookups:

@@ -31,6 +31,20 @@ CLUSTERS = (
     re.compile(f"(document|doc|article|conversation|session|video|문서){_KEY}"),
 )
 """The loose names of a found `cluster`, in tiers. People come first, since one has several documents."""
+TIMES = (
+    *(
+        "timestamp",
+        "ts",
+        "eventtime",
+        "eventts",
+        "eventtimestamp",
+        "predictiontime",
+        "predictedat",
+        "scoredat",
+    ),
+    *("loggedat", "requesttime", "datetime", "time", "date", "eventdate", "createdat", "시각", "일시"),
+)
+"""The loose names of a column that may hold the time of a prediction, the likeliest first."""
 
 
 @lru_cache(maxsize=1 << 16)

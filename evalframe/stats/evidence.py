@@ -36,9 +36,17 @@ from evalframe.stats.label_shift import gain_from_mix, shares_like
 from evalframe.stats.methods.multiplicity import holm
 from evalframe.stats.methods.normal import check_level
 from evalframe.stats.no_skill import find_skill, is_one_sided
-from evalframe.stats.periods import Reading, is_unusual_count
+from evalframe.stats.periods import Reading
 from evalframe.stats.selection import Estimand, after_selection
 from evalframe.stats.sequential import Look
+from evalframe.stats.shortfalls import (
+    LEVEL_PERIODS,
+    Observed,
+    Shortfall,
+    is_unusual_count,
+    longest_gap,
+    shortfalls,
+)
 from evalframe.stats.slices import search
 from evalframe.stats.slices.conditions import Condition
 from evalframe.stats.slices.gaps import Gap, gap
@@ -54,6 +62,7 @@ from evalframe.utils.cache import memoized
 from evalframe.utils.parallel import in_parallel
 
 __all__ = [
+    "LEVEL_PERIODS",
     "Condition",
     "Confound",
     "Confusion",
@@ -62,12 +71,17 @@ __all__ = [
     "Floor",
     "Goal",
     "Look",
+    "Observed",
     "Reading",
+    "Shortfall",
     "Subset",
     "WeakSlice",
     "evidence_of",
     "is_one_sided",
     "is_unusual_count",
+    "last_step",
+    "longest_gap",
+    "shortfalls",
     "significant_among",
 ]
 
@@ -100,6 +114,11 @@ def significant_among(tests: Sequence[Difference], suspects: Sequence[bool], alp
         [test.p_value if is_suspect else 1 for test, is_suspect in zip(tests, suspects, strict=True)]
     )
     return [p_value is not None and p_value < alpha for p_value in adjusted]
+
+
+def last_step(readings: Sequence[Reading], by: Measure, size: float, lasting: int) -> int:
+    """Where a series last stepped to a level that is better by `size`, and held for so many periods; or 0."""
+    return periods.last_improvement(readings, periods.Transform(*by.metric.range), size * by.sign, lasting)
 
 
 class Evidence:

@@ -15,10 +15,11 @@ from scipy import special
 from evalframe.stats.answers import Estimate
 from evalframe.stats.methods.normal import z_of
 
-_STANDARD_ERRORS = 4
 _PRIOR_PERIODS = 2
 _PRIOR_SHARE = 1 / 3
 """A few periods can agree by luck, so two are added that vary by this share of the change that matters."""
+_STEP_ERRORS = 5
+"""A step in a series must be this many standard errors, since it is the largest of many that were tried."""
 
 
 @dataclass(frozen=True)
@@ -99,16 +100,47 @@ def change(
 
 
 def _spread(readings: Sequence[Reading], scale: Transform) -> tuple[float, int]:
-    """The variance between periods, sampling included, and its degrees of freedom."""
-    return float(np.var([scale(each.value) for each in readings], ddof=1)), len(readings) - 1
+    """The variance between periods, with sampling and without any steps, and its degrees of freedom."""
+    runs = np.split([scale(each.value) for each in readings], change_points(readings, scale))
+    df = len(readings) - len(runs)
+    return sum(float(np.var(run)) * len(run) for run in runs) / df, df
+
+
+def change_points(readings: Sequence[Reading], scale: Transform) -> list[int]:
+    """The positions at which a series steps to another level, by binary segmentation.
+
+    Each level lasts two periods at least, so that one odd period stays part of the noise.
+    """
+    if (size := len(readings)) < 4:
+        return []
+    values, before = np.array([scale(each.value) for each in readings]), np.arange(2, size - 1)
+    explained = np.cumsum(values - values.mean())[before - 1] ** 2 * size / (before * (size - before))
+    at, best = int(before[explained.argmax()]), explained.max()
+    # The median of the differences between neighbours is not moved by the other steps.
+    noise = max(
+        min((size * values.var() - best) / (size - 2), 3 * np.median(np.diff(values) ** 2)),
+        np.mean([each.variance for each in readings]),
+    )
+    if best <= _STEP_ERRORS**2 * noise:
+        return []
+    return [
+        *change_points(readings[:at], scale),
+        at,
+        *(at + each for each in change_points(readings[at:], scale)),
+    ]
+
+
+def last_improvement(readings: Sequence[Reading], scale: Transform, gain: float, lasting: int) -> int:
+    """The last change point that `lasting` periods follow, on levels that all `gain` so much; or 0."""
+    points = change_points(readings, scale)
+    levels = np.array([run.mean() for run in np.split([each.value for each in readings], points)])
+    for run, at in reversed(list(enumerate(points))):
+        if len(readings) - at >= lasting and ((levels[run + 1 :] - levels[run]) / gain >= 1).all():
+            return at
+    return 0
 
 
 def _steps(readings: Sequence[Reading], scale: Transform) -> tuple[float, int]:
     """Like `_spread`, but from successive differences, so that a slide does not pass for noise."""
     steps = np.diff([scale(each.value) for each in readings])
     return (float(np.mean(steps**2)) / 2, len(steps)) if len(steps) else (0.0, 0)
-
-
-def is_unusual_count(observed: float, expected: float) -> bool:
-    """Whether a count differs from its expectation by many standard errors of a Poisson count."""
-    return abs(observed - expected) > _STANDARD_ERRORS * math.sqrt(expected)

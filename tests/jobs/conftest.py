@@ -6,7 +6,7 @@ from tests.support.mail import mail_server
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr("evalframe.jobs.smtp.RETRY_SECONDS", (0, 0))
+    monkeypatch.setattr("evalframe.jobs.delivery.RETRY_SECONDS", (0, 0))
 
 
 @pytest.fixture

@@ -176,7 +176,7 @@ def test_a_ledger_of_format_3_still_opens(site, inbox, keeps_logs):
 def test_newer_formats_are_refused(site):
     site.out.mkdir()
     with closing(sqlite3.connect(site.out / "ledger.sqlite")) as ledger:
-        ledger.execute("PRAGMA user_version = 4")
+        ledger.execute("PRAGMA user_version = 5")
     with pytest.raises(InputError, match="newer evalframe"):
         site.judge(1)
     site.file.write_text(site.file.read_text().replace("version = 1", "version = 2"))

@@ -119,11 +119,11 @@ def night_of(rows, **columns):
 @pytest.mark.parametrize(
     ("usual", "tonight", "rows", "warns"),
     [
-        *((1000, 8, rows, rows in (499, 1800)) for rows in (499, 500, 1799, 1800)),
+        *((1000, 8, rows, rows in (499, 1800)) for rows in (499, 650, 1799, 1800)),
         # No earlier night is of that weekday.
         *((1000, 2, rows, rows == 99) for rows in (99, 100, 9000)),
-        # Under half, but within four standard errors of a count.
-        *((49, 8, rows, rows == 20) for rows in (20, 21)),
+        # Under half, but within the noise of two counts.
+        *((49, 8, rows, rows == 17) for rows in (17, 21)),
     ],
 )
 def test_the_rows_that_warn(site, usual, tonight, rows, warns):
@@ -144,7 +144,7 @@ def test_the_dropped_rows_of_one_model_that_warn_or_are_bad_data(site, blank, ex
     rows = [
         night_of(9000, model="whole"),
         night_of(1000 - blank, model="a"),
-        night_of(blank, model="a").drop("y_pred"),
+        binary(0, 0, 0, blank, model="a").drop("y_pred"),
     ]
     site.write(1, pl.concat(rows, how="diagonal"))
     result = site.judge(1)
@@ -152,10 +152,10 @@ def test_the_dropped_rows_of_one_model_that_warn_or_are_bad_data(site, blank, ex
 
 
 @pytest.mark.parametrize(
-    ("usual", "listed", "warns"), [(100, 99, True), (100, 100, False), (18, 11, True), (18, 12, False)]
+    ("usual", "listed", "warns"), [(100, 99, True), (100, 130, False), (18, 9, True), (18, 12, False)]
 )
 def test_under_half_the_usual_share_of_truth_warns_beyond_noise(site, usual, listed, warns):
-    """The second night has twice the rows. Of 36 expected, 12 is within four standard errors."""
+    """The second night has twice the rows. Of 36 expected, 12 is within the noise of two counts."""
     site.configure(
         gate='metric = "recall"\nmin = 0.5', inputs='truth_from = "truth/*.csv"\nid = "id"\ntruth_default = 0'
     )
@@ -164,4 +164,4 @@ def test_under_half_the_usual_share_of_truth_warns_beyond_noise(site, usual, lis
         ids = pl.DataFrame({"id": range(10_000 * number, 10_000 * number + 500 * number)})
         site.write(number, ids.with_columns(y_pred=1))
         ids.head(known).with_columns(y_true=1).write_csv(site.folder / f"truth/{number}.csv")
-    assert len(site.judge(2).warnings) == warns
+    assert bool(site.judge(2).warnings) == warns

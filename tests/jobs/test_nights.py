@@ -123,7 +123,7 @@ def test_a_model_that_stops_logging_is_missed(site, inbox):
     site.write(1, pl.concat(binary(55, 5, 10, 900, model=name) for name in ("forest", "tree")))
     site.night(2, model="tree")
     assert site.judge(2).exit_code == 0
-    assert "forest was judged in the period before, and is absent" in text_of(inbox.messages[0])
+    assert "forest is usually judged, and is absent" in text_of(inbox.messages[0])
 
 
 @pytest.mark.parametrize("name", ["half.parquet", "half.csv"])

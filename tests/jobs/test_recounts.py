@@ -1,7 +1,5 @@
-"""Counts that differ in anything have different keys, and the same counts keep theirs."""
+"""Counts that differ in anything are news, and the same counts are not."""
 
-import sqlite3
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +8,7 @@ import pytest
 
 from evalframe import evaluate
 from evalframe.counts import storage
-from evalframe.jobs.retention import digest, reconcile
+from evalframe.jobs.digests import digest
 from tests.support.jobs import Site
 from tests.support.logs import scored
 
@@ -82,21 +80,17 @@ def test_the_digest_sees_values_move_within_a_cell_and_not_the_order_of_rows(col
     assert of(log) != of(log.with_columns(pl.col(column).reverse().over(cell)))
 
 
-def test_unchanged_counts_keep_their_key_when_the_hash_changes(site, monkeypatch):
-    def keys():
-        with closing(sqlite3.connect(site.out / "ledger.sqlite")) as ledger:
-            return dict(ledger.execute("SELECT path, periods FROM files"))
-
+def test_another_version_of_polars_brings_no_news(site, monkeypatch):
     site.write(1, ranked(99), "a.parquet")
     site.write(1, ranked(98), "b.parquet")
     with monkeypatch.context() as old:
         old.setattr("evalframe.jobs.intake.digest", lambda counts: "another Polars " + digest(counts))
-        site.judge(1)
-    before = keys()
+        old.setattr("polars.__version__", "0")
+        before = site.judge(1).gates
     site.write(1, ranked(99).reverse(), "a.parquet")
-    site.write(1, ranked(1), "b.parquet")
-    site.judge(1)
-    assert [path for path, key in keys().items() if key != before[path]] == ["logs/2026-03-01/b.parquet"]
+    site.write(2, ranked(97, negatives=300))
+    assert [Path(each).stem for each in site.judge(2).files] == ["fraud-2026-03-02"] * 2
+    assert site.judge(1).gates == before
 
 
 @pytest.mark.parametrize("is_news", [False, True])
@@ -104,5 +98,4 @@ def test_buckets_and_pairs_on_one_side_are_no_news_but_dropped_rows_are(is_news)
     old = storage.from_bytes((FIXTURES / "evaluation-1.zip").read_bytes(), "old")
     dropped = None if is_news else old.dropped
     new = replace(old, cells=old.cells.with_columns(bucket=7), joint=None, dropped=dropped)
-    found = reconcile(["old"], ["new"], ["old"], [], lambda keys: old if keys == ["old"] else new)
-    assert found == (["new"], is_news)
+    assert (digest(old, like=new) != digest(new, like=old)) == is_news

@@ -46,7 +46,7 @@ def test_a_warning_passes_and_is_mailed_when_it_first_appears(site, told, when):
     assert told(15) == ["WARN 03-15"]
     status = site.status()
     assert (status["status"], status["exit_code"]) == ("passed", 0)
-    assert status["warnings"] == ["2026-03-15 has 250 rows, where 971 are usual for that day of the week."]
+    assert status["warnings"] == ["2026-03-15 has 250 rows, where 978 are usual for that day of the week."]
     assert told(16) == ["WARN 03-16"] * (when == "always")
 
 
@@ -287,7 +287,7 @@ def test_truth_that_is_filled_into_the_log_itself(site, told, labels):
     for number, filled, expected in ((3, 1, "OK 03-01"), (4, 1, "BAD DATA 03-02"), (5, 3, "FAILED 03-03")):
         known = pl.when(pl.col("date") <= day(filled)).then("y_true")
         log.filter(pl.col("date") <= day(number)).with_columns(known).write_csv(site.folder / "log.csv")
-        assert told(number)[-1] == expected
+        assert told(number)[-1] == expected, site.result.warnings
 
 
 def test_deleting_old_truth_is_no_news_and_losing_all_of_it_is_one_alert(site, told):
@@ -463,10 +463,3 @@ def test_an_unset_secret_leaves_no_earlier_status_standing(site, monkeypatch):
     status = site.status()
     assert (status["status"], status["period"], status["exit_code"]) == ("error", "2026-03-02", 2)
     assert "password_env" in status["problems"][0]
-
-
-def test_a_baseline_that_no_limit_uses_is_noted(site, told, inbox):
-    site.configure(gate=f"{FLOOR}\nbaseline = 2026-03-01")
-    site.nights(2)
-    assert told(2) == ["OK 03-02"]
-    assert "nothing was compared with it" in said(inbox)

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from evalframe.jobs.mail import EmailContent
+from evalframe.jobs.mail import email_of
 from scripts import scenes
 from tests.support.marks import slow, slow_but_for
 
@@ -44,7 +44,7 @@ def test_a_figure_stands_alone_and_holds_its_text(scene, open_page, name, langua
 
 def test_markup_stays_text(scene, open_page):
     report = scene("markup")
-    for html in (report.to_html(), report._repr_html_(), EmailContent.of(report, "").html):
+    for html in (report.to_html(), report._repr_html_(), email_of(report, "").html):
         page = open_page(html)
         assert all(text in page.inner_text("body") for text in scenes.MARKUP)
         assert (page.events, page.locator("script, img").count()) == ([], 0)

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 from evalframe import evaluate, from_matrix
 from evalframe.decisions.verdict import Kind
-from evalframe.jobs.mail import EmailContent
+from evalframe.jobs.mail import email_of
 from scripts import scenes
 from tests.support.logs import binary, scored
 from tests.support.reports import words
@@ -113,7 +113,7 @@ def test_a_figure_at_a_moved_cutoff_says_so_in_headings_and_ranges(scene):
 
 
 def test_an_email_has_the_next_step_too(scene):
-    assert "Choose on cost or speed" in EmailContent.of(scene("equivalent"), "").html
+    assert "Choose on cost or speed" in email_of(scene("equivalent"), "").html
 
 
 def test_the_next_step_counts_what_is_flagged_and_what_is_lacking():

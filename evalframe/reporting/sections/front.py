@@ -1,5 +1,7 @@
 """Page 1's words. They stand alone, for a reader who will decide from them."""
 
+from dataclasses import replace
+
 from evalframe.decisions.findings import doubts
 from evalframe.decisions.focus import DOMINANT_SHARE, all_but_commonest
 from evalframe.decisions.profile import confusions, profiles
@@ -8,7 +10,7 @@ from evalframe.language import say
 from evalframe.language.locale import current
 from evalframe.language.shortening import shorten
 from evalframe.metrics.measures import measure
-from evalframe.reporting.blocks import Front, Paragraph
+from evalframe.reporting.blocks import Front, Paragraph, Table
 from evalframe.reporting.sections import front_figures, prevalence, strata, tagging
 from evalframe.reporting.sections.next_step import next_step
 from evalframe.reporting.subject import Entry, Subject, remarks, sentences, share_span
@@ -61,6 +63,14 @@ def front_page(subject: Subject, is_alarmed: bool) -> Front:
         [Paragraph(say(f"front.hint.{role}", column=column), style="note") for role, column in hints],
         next_step(subject, is_alarmed),
     )
+
+
+def about_gates(front: Front, subject: Subject, gates: Table) -> Front:
+    """Turn page 1 to a job's failed gates. Of its points, only those that may explain a failure stay."""
+    weak = [Paragraph(text, say("front.lead.weak")) for text in [_weak_slice(subject)] if text]
+    points = [*weak, *(each for each in front.points if each.style == "alert")]
+    step = replace(front.next_step, text=say("next.failed"))
+    return replace(front, headline=say("front.failed"), points=points, table=gates, hints=[], next_step=step)
 
 
 def _headline(subject: Subject) -> str:

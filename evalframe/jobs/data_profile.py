@@ -1,0 +1,207 @@
+"""A data profile records what counts cannot: when some rows were logged, and which rows they are."""
+
+import json
+from base64 import b64decode, b64encode
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, fields, replace
+from datetime import date, datetime, time
+from typing import Literal, Self
+
+import numpy as np
+import polars as pl
+
+from evalframe.counts.fast.codes import Array
+from evalframe.rows.log import Log, Part
+from evalframe.rows.nested import with_paths
+from evalframe.rows.times import Calendar
+from evalframe.schema.names import TIMES, loose
+
+View = Literal["rows", "untimed", "ids"]
+"""What a sketch is of: whole rows, rows without their time, or ids."""
+
+_SKETCH_SIZE = 512
+_LEAST_COMPARED = 20
+_UNUSED_COLUMNS = 8
+"""So many columns without a role are read. They tell rows apart, and a wide log's others add only cost."""
+_BATCH_ROWS = 1 << 20
+
+
+@dataclass(frozen=True)
+class DataProfile:
+    """The profile of a period's rows in one file or several. A blank one stands for rows that are unknown."""
+
+    hours: dict[str, int] = field(default_factory=dict)
+    """The rows in each local hour, such as 2026-03-10T13. Those that have only a date are at midnight."""
+    misdated: int = 0
+    """The rows whose own time lies outside the period that their path names."""
+    time_column: str | None = None
+    listed: dict[str, int] = field(default_factory=dict)
+    """The rows that each source of `truth_from` lists, if it has several."""
+    digest: int = 0
+    """The sum of the rows' hashes, which does not depend on their order."""
+    sketches: dict[View, Array] = field(default_factory=dict)
+    """Bottom-k sketches: the smallest hashes, sorted, with their repeats."""
+    hasher: str = ""
+    """The version of Polars, since hashes from two versions cannot be compared."""
+
+    @classmethod
+    def merged(cls, profiles: Sequence[Self]) -> Self:
+        """Add up some profiles. What one of them lacks is unknown of the whole."""
+        if not profiles or not all(each.hasher for each in profiles):
+            return cls()
+        hours, listed = Counter[str](), Counter[str]()
+        for each in profiles:
+            hours.update(each.hours)
+            listed.update(each.listed)
+        is_alike = len({each.hasher for each in profiles}) == 1
+        return cls(
+            dict(sorted(hours.items())) if all(each.hours for each in profiles) else {},
+            sum(each.misdated for each in profiles),
+            next((each.time_column for each in profiles if each.misdated), profiles[0].time_column),
+            dict(listed),
+            sum(each.digest for each in profiles) % 2**64,
+            {
+                view: np.sort(np.concatenate([each.sketches[view] for each in profiles]))[:_SKETCH_SIZE]
+                for view in profiles[0].sketches
+                if is_alike and all(view in each.sketches for each in profiles)
+            },
+            profiles[0].hasher,
+        )
+
+    def to_json(self) -> str:
+        """Write the profile as the ledger stores it."""
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        sketches = {
+            view: b64encode(own.astype("<f4").tobytes()).decode() for view, own in self.sketches.items()
+        }
+        return json.dumps(values | {"sketches": sketches})
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        """Read what `to_json` wrote."""
+        values = json.loads(text)
+        sketches = values.pop("sketches", {})
+        return cls(
+            **values, sketches={view: np.frombuffer(b64decode(own), "<f4") for view, own in sketches.items()}
+        )
+
+    def by_day(self) -> Counter[date]:
+        """Count the rows of each day."""
+        days = Counter[date]()
+        for hour, rows in self.hours.items():
+            days[date.fromisoformat(hour[:10])] += rows
+        return days
+
+    def share_in(self, other: "DataProfile", view: View) -> float | None:
+        """Estimate the share of these rows that are among another profile's, if that can be known."""
+        if self.hasher != other.hasher or view not in self.sketches or view not in other.sketches:
+            return None
+        ours, theirs = self.sketches[view], other.sketches[view]
+        compared = ours[ours <= theirs[-1]] if len(theirs) == _SKETCH_SIZE else ours
+        return float(np.isin(compared, theirs).mean()) if len(compared) >= _LEAST_COMPARED else None
+
+    def share_repeated(self, view: View) -> float | None:
+        """Estimate the share of these rows that repeat another of them, or give None if that is unknown."""
+        own = self.sketches.get(view, ())
+        return 1 - len(np.unique(own)) / len(own) if len(own) >= _LEAST_COMPARED else None
+
+
+def profiles_of(
+    log: Log, calendar: Calendar, column: str | None, path_time: str | None
+) -> dict[date | None, DataProfile]:
+    """Profile one file's rows, by their period if the time `column` decides that, and otherwise under None.
+
+    `path_time` is the date in the file's path. The column is then only compared with it, and may be absent.
+    """
+    found: dict[date | None, list[DataProfile]] = defaultdict(list)
+    for batch in log.attempted(lambda part: _Profiler(part, calendar, column, path_time).profiles()):
+        for period, profile in batch.items():
+            found[period].append(profile)
+    return {period: DataProfile.merged(own) for period, own in found.items()}
+
+
+class _Profiler:
+    """A profiler reads the rows of one part in batches, so that its memory does not grow with them."""
+
+    def __init__(self, part: Part, calendar: Calendar, column: str | None, path_time: str | None) -> None:
+        self._part, self._calendar, self._path_time = part, calendar, path_time
+        self._is_dated_by_column = column is not None and path_time is None
+        roles = part.roles
+        # A joined truth table's columns follow the log's own, and a path's field is the same in every row.
+        width = len(part.sample(1)[0])
+        own = {at: name for at, name in enumerate(roles.header) if roles.paths.get(at, (at,))[0] < width}
+        by_name = {loose(name): at for at, name in reversed(own.items())}
+        names = [loose(column), *TIMES] if column else []
+        self._time = next((by_name[name] for name in names if name in by_name), None)
+        self._roles = {role: at for role, at in roles.positions.items() if at in own}
+        unused = [at for at in roles.unused if at in own][:_UNUSED_COLUMNS]
+        self._untimed = sorted({*self._roles.values(), *unused} - {self._time})
+
+    def profiles(self) -> Iterator[dict[date | None, DataProfile]]:
+        """Yield the profiles of each batch of rows."""
+        for batch in self._rows().collect_batches(chunk_size=_BATCH_ROWS):
+            rows = self._dated(batch)
+            yield {period: self._profile(own) for (period,), own in rows.group_by("period")}
+
+    def _rows(self) -> pl.LazyFrame:
+        part, when = self._part, [] if self._time is None else [self._time]
+        paths = {f"c{at}": part.roles.paths.get(at, (at, ())) for at in (*self._untimed, *when)}
+        frame = with_paths(part.engine, part.columns(sorted({at for at, _ in paths.values()})), paths)
+        views = {"rows": pl.struct(*paths), "time": pl.lit(None, pl.Date), "n": pl.lit(1)}
+        for at in when:
+            views |= {"untimed": pl.struct(f"c{each}" for each in self._untimed), "time": pl.col(f"c{at}")}
+        if "id" in self._roles:
+            views["ids"] = pl.col(f"c{self._roles['id']}").cast(pl.String).str.strip_chars()
+        if "count" in self._roles:
+            views["n"] = pl.col(f"c{self._roles['count']}").cast(pl.Float64, strict=False).fill_null(1)
+        rows: pl.LazyFrame = frame.select(
+            (value if name in ("time", "n") else value.hash()).alias(name) for name, value in views.items()
+        )
+        return rows
+
+    def _dated(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Add each row's `hour` and `period`, and whether it `is_misdated`."""
+        calendar, dtype = self._calendar, rows.schema["time"]
+        own = pl.lit(None, pl.Datetime)
+        if not (dtype.is_nested() or dtype in (pl.Binary, pl.Duration)):
+            # A `format` for the path says nothing of how a column spells its times.
+            spellings = dict.fromkeys([calendar, replace(calendar, format=None)])
+            own = pl.coalesce(each.hours(pl.col("time"), dtype) for each in spellings)
+        times = rows.select(pl.col("time").unique()).with_columns(own=own)
+        hour, period = pl.col("own"), calendar.keys(pl.col("own"), pl.Datetime()).str.to_date()
+        is_misdated = pl.lit(False)
+        if self._path_time is not None:
+            path = pl.lit(self._path_time)
+            is_misdated = period.cast(pl.String) != calendar.keys(path, pl.String())
+            named = pl.select(replace(calendar, every="day").hours(path, pl.String())).item()
+            hour = _within(named, hour) if named else hour
+        times = times.select(
+            "time",
+            hour=hour.dt.strftime("%Y-%m-%dT%H"),
+            is_misdated=is_misdated.fill_null(False),
+            period=period if self._is_dated_by_column else None,
+        )
+        return rows.join(times, "time", nulls_equal=True)
+
+    def _profile(self, rows: pl.DataFrame) -> DataProfile:
+        hours = rows.drop_nulls("hour").group_by("hour").agg(pl.col("n").sum().cast(pl.Int64)).sort("hour")
+        views: Iterable[View] = ("rows", "untimed", "ids")
+        return DataProfile(
+            dict(hours.iter_rows()),
+            int(rows["n"].filter(rows["is_misdated"]).sum()),
+            None if self._time is None else self._part.roles.header[self._time],
+            digest=int(rows["rows"].to_numpy().sum()),
+            sketches={
+                # A float keeps as many digits of a small hash as of a large one, in half the space.
+                view: rows[view].bottom_k(_SKETCH_SIZE).sort().cast(pl.Float32).to_numpy()
+                for view in views
+                if view in rows
+            },
+            hasher=pl.__version__,
+        )
+
+
+def _within(named: datetime, hour: pl.Expr) -> pl.Expr:
+    """Give the hour that a path names or, if it names only a day, each row's own hour of that day."""
+    return pl.lit(named) + pl.duration(hours=hour.dt.hour().fill_null(0) * (named.time() == time()))

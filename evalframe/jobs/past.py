@@ -1,0 +1,167 @@
+"""Choose the earlier periods with which a period is compared: for each gate, and for what is usual."""
+
+from collections.abc import Hashable, Sequence
+from datetime import date, timedelta
+from functools import cached_property
+from statistics import fmean
+
+from evalframe.errors import InputError
+from evalframe.jobs.config import Gate, Job
+from evalframe.jobs.gates import BASELINE_GAP, BASELINE_PERIODS, PastPeriods, Reference
+from evalframe.jobs.intake import WINDOW
+from evalframe.jobs.period import JudgedPeriod
+from evalframe.language import say
+
+RECENT = BASELINE_PERIODS + BASELINE_GAP
+"""So many healthy periods are looked at."""
+_TRAFFIC_PERIODS = 10
+_WEEK = timedelta(7)
+_SATURDAY = 5
+
+Pool = list[tuple[JudgedPeriod, float]]
+"""Some periods, each with the factor that brings its traffic to that of the one that is judged."""
+
+
+class Past:
+    """The past of a period is every earlier one that was judged, oldest first."""
+
+    def __init__(self, job: Job, now: JudgedPeriod, earlier: Sequence[JudgedPeriod]) -> None:
+        self._job, self._now = job, now
+        self._is_daily = job.period is not None and job.period.every == "day"
+        self.every = [each for each in earlier if not each.outcome.lacks_data]
+        dates = (job.calendar.start(gate.baseline) for gate in job.gate if gate.baseline)
+        accepted = max((each for each in dates if each <= now.start), default=date.min)
+        self.since_baseline = [each for each in self.every if each.start >= accepted]
+        """A `baseline` accepts a lasting change, so the periods before it no longer say what is usual."""
+
+    @cached_property
+    def usual(self) -> list[JudgedPeriod]:
+        """The recent periods whose data was whole. Month ends count only for want of another such day."""
+        periods = self._comparable(_healthy(self.since_baseline)[-RECENT:])
+        if self._job.period and not self._is_daily:
+            # The logs seldom start on a week's or a month's first day.
+            periods = [each for each in periods if each is not self.every[0]] or periods
+        plain = {self.season(each) for each in periods if not self._job.calendar.is_month_end(each.start)}
+        return [
+            each
+            for each in periods
+            if not (
+                self._job.period
+                and self._job.calendar.is_month_end(each.start)
+                and self.season(each) in plain
+            )
+        ]
+
+    def season(self, period: JudgedPeriod) -> Hashable:
+        """Return what periods with like traffic share, which for days is the day of the week."""
+        return period.start.weekday() if self._is_daily else None
+
+    def alike(self, periods: Sequence[JudgedPeriod]) -> list[JudgedPeriod]:
+        """Keep the periods of the judged one's season."""
+        return [each for each in periods if self.season(each) == self.season(self._now)]
+
+    def nearest(self, periods: Sequence[JudgedPeriod]) -> list[list[JudgedPeriod]]:
+        """Return the periods `alike` or, failing those, two stand-ins. To match either one is enough.
+
+        They are the other working days or weekend days, and the same weekdays that were unusual but did not
+        last. So a quiet Sunday is news once, and not for ever.
+        """
+        if alike := self.alike(periods):
+            return [alike]
+        is_weekend = self._now.start.weekday() >= _SATURDAY
+        similar = [each for each in periods if (each.start.weekday() >= _SATURDAY) == is_weekend]
+        passing = [
+            each for each in self.alike(self.since_baseline) if periods and each.start < periods[-1].start
+        ]
+        return [similar, self._comparable(passing[-_TRAFFIC_PERIODS:])]
+
+    def scale(self, period: JudgedPeriod) -> float:
+        """Return the factor that brings a month's traffic to the judged month's days and weekdays."""
+        if not self._job.period or self._job.period.every != "month":
+            return 1
+        days, rows = self._job.calendar.days(period.start), period.data.profile.by_day()
+        typical = [fmean(rows[day] for day in days if day.weekday() == at) for at in range(7)]
+        # Rows that have only their month's name all lie on its first day.
+        typical = typical if len(rows) > 1 else [1] * 7
+        ours, theirs = (
+            sum(typical[day.weekday()] for day in each)
+            for each in (self._job.calendar.days(self._now.start), days)
+        )
+        return ours / theirs if theirs else 1
+
+    def pooled(self, periods: Sequence[JudgedPeriod]) -> Pool:
+        """Pair each period with its `scale`."""
+        return [(each, self.scale(each)) for each in periods]
+
+    @cached_property
+    def peaks(self) -> Pool:
+        """On a month's end, the earlier ones that were busy, each scaled by the traffic of a week before."""
+        calendar, now = self._job.calendar, self._now.start
+        if not (self._is_daily and calendar.is_month_end(now)):
+            return []
+        days = {each.start: each for each in self.every[-WINDOW - _WEEK.days :]}
+        ends = [day for day in days if (day + timedelta(3)).day == (now + timedelta(3)).day]
+        return [
+            (days[day], days[now - _WEEK].data.rows / days[day - _WEEK].data.rows)
+            for day in ends
+            if {day - _WEEK, now - _WEEK} <= days.keys() and days[day].data.rows > days[day - _WEEK].data.rows
+        ]
+
+    def of_gate(self, gate: Gate, has_baseline_data: bool) -> list[PastPeriods]:
+        """Return each choice of periods for a gate to compare with. To pass against one is enough.
+
+        `has_baseline_data` says whether the gate's `baseline`, if it is still to come, has files.
+        """
+        if not gate.looks_back:
+            return [PastPeriods()]
+        passed = _healthy([each for each in self.every if each.outcome.status == "passed"])
+        if not self._job.period:
+            # Runs on unchanged files are one piece of evidence.
+            runs = {tuple(each.outcome.contents): each for each in passed}
+            passed = [each for files, each in runs.items() if list(files) != self._now.outcome.contents]
+        if gate.baseline:
+            return [self._fixed(gate, gate.baseline, passed, has_baseline_data)]
+        if gate.needs_truth:
+            return [PastPeriods(self._references(self.pooled(passed[-RECENT:])), is_rolling=True)]
+        if gate.metric == "n":
+            choices = [PastPeriods(self._references(self.pooled(self.alike(passed)[-_TRAFFIC_PERIODS:])))]
+        else:
+            recent = passed[-_TRAFFIC_PERIODS * _WEEK.days if self._is_daily else -RECENT :]
+            choices = [
+                PastPeriods(self._references(self.pooled(each)), is_rolling=not self._is_daily)
+                for each in self.nearest(recent)
+            ]
+        choices.append(PastPeriods(self._references(self.peaks)))
+        return [each for each in choices if each.periods] or [PastPeriods()]
+
+    def _fixed(self, gate: Gate, day: date, passed: list[JudgedPeriod], has_data: bool) -> PastPeriods:
+        start = self._job.calendar.start(day)
+        if start == self._now.start or (start > self._now.start and has_data):
+            return PastPeriods()
+        if not (named := [each for each in self.every if each.start == start][-1:]):
+            raise InputError(say("job.no_such_baseline", day=day.isoformat()))
+        if not gate.needs_truth and self._is_daily:
+            # Each day of the week has its own baseline, in the week that starts on that date.
+            named = self.alike([each for each in self.every if each.start >= start])[:1]
+        neighbours = (passed if gate.needs_truth else self.alike(passed))[-BASELINE_PERIODS:]
+        return PastPeriods(
+            self._references(self.pooled(named)), neighbours=self._references(self.pooled(neighbours))
+        )
+
+    def _references(self, pool: Pool) -> list[Reference]:
+        return [Reference(each.data.tally, scale) for each, scale in pool if self._comparable([each])]
+
+    def _comparable(self, periods: Sequence[JudgedPeriod]) -> list[JudgedPeriod]:
+        """Leave out the periods whose [input] gave their metrics another meaning."""
+        now = self._now
+        return [
+            each
+            for each in periods
+            if each.outcome.settings == now.outcome.settings
+            or each.data.metric_inputs == now.data.metric_inputs
+        ]
+
+
+def _healthy(periods: list[JudgedPeriod]) -> list[JudgedPeriod]:
+    """Keep the periods whose data was whole. If none ever was, a flawed one is better than nothing."""
+    return [each for each in periods if each.outcome.is_whole] or periods
