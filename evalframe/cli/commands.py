@@ -306,13 +306,13 @@ def run(
     ] = None,
     dry_run: Annotated[
         bool,
-        typer.Option("--dry-run", help="Write the report and any email to files; record and send nothing."),
+        typer.Option("--dry-run", help="Write the report and any message to files; record and send nothing."),
     ] = False,
     resend: Annotated[
-        bool, typer.Option("--resend", help="Send the email even if it went out before.")
+        bool, typer.Option("--resend", help="Send the message even if it went out before.")
     ] = False,
 ) -> None:
-    """Judge one period against its gates, write the report, and email it."""
+    """Judge one period against its gates, write the report, and send it."""
     from evalframe.jobs.run import run_job
     from evalframe.language.shortening import shorten
 
@@ -325,7 +325,7 @@ def run(
         if problem not in result.messages:
             _print_stderr(f"Error: {problem}")
     if result.delivery == "sent":
-        _print_stderr(f"The email has gone to {', '.join(result.recipients)}.")
+        _print_stderr(f"The message has gone to {', '.join(result.recipients)}.")
     raise typer.Exit(result.exit_code)
 
 

@@ -1,5 +1,6 @@
 """Runs the checks for doubts: on a log's rows while it is open, and on its counts once they are encoded."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from evalframe.counts.dispatch import count
@@ -16,7 +17,7 @@ from evalframe.diagnostics import (
     sequences,
 )
 from evalframe.diagnostics.sampling import RowSample
-from evalframe.doubts import Doubt, resolved
+from evalframe.doubts import Code, Doubt, resolved
 from evalframe.options import Request
 from evalframe.rows.log import Log
 from evalframe.tasks.encode import encode_labels
@@ -43,25 +44,29 @@ def counted(log: Log, request: Request) -> RawCounts:
     return replace(counts, origin=origin)
 
 
-def checked(counts: RawCounts) -> Tally:
-    """Encode the labels of some counts, and refuse them if they raise a doubt that is not allowed."""
+def checked(counts: RawCounts, settled: Collection[Code] = ()) -> Tally:
+    """Encode the labels of some counts, and refuse them if they raise a doubt that is not allowed.
+
+    The caller knows from other data that the `settled` doubts are unfounded, so they are not even findings.
+    """
     tally = encode_labels(counts)
-    return replace(tally, doubts=resolved(_doubts_of(tally), counts.origin.allowed))
+    return replace(tally, doubts=resolved(_doubts_of(tally, settled), counts.origin.allowed))
 
 
-def reopened(counts: RawCounts) -> Tally:
+def reopened(counts: RawCounts, settled: Collection[Code] = ()) -> Tally:
     """Encode the labels of stored counts. They always open, so any new doubt about them is only a finding."""
     tally, stored = encode_labels(counts), counts.origin.doubts
-    doubts = _doubts_of(tally)
+    doubts = _doubts_of(tally, settled)
     allowed = {*counts.origin.allowed, *(doubt.code for doubt in doubts if doubt not in stored)}
     return replace(tally, doubts=resolved(doubts, allowed))
 
 
-def _doubts_of(tally: Tally) -> list[Doubt]:
-    return [
+def _doubts_of(tally: Tally, settled: Collection[Code]) -> list[Doubt]:
+    found = [
         *tally.raw.origin.doubts,
         *tally.doubts,
         *labels.doubts(tally),
         *scores.doubts(tally),
         *labelling.doubts(tally),
     ]
+    return [doubt for doubt in found if doubt.code not in settled]

@@ -5,8 +5,8 @@ from base64 import b64decode, b64encode
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
-from datetime import date, datetime, time
-from typing import Literal, Self
+from datetime import date, datetime
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -25,6 +25,7 @@ _LEAST_COMPARED = 20
 _UNUSED_COLUMNS = 8
 """So many columns without a role are read. They tell rows apart, and a wide log's others add only cost."""
 _BATCH_ROWS = 1 << 20
+_SECONDS = r"(\d:\d\d):\d\d(?:[.,]\d+)?"
 
 
 @dataclass(frozen=True)
@@ -107,15 +108,24 @@ class DataProfile:
         return 1 - len(np.unique(own)) / len(own) if len(own) >= _LEAST_COMPARED else None
 
 
+class PathDate(NamedTuple):
+    """This is what a file's path says of its time."""
+
+    start: date
+    """The first day of its period."""
+    hour: datetime | None
+    """The hour that it names, which is midnight for a day, and None for a week or a month."""
+
+
 def profiles_of(
-    log: Log, calendar: Calendar, column: str | None, path_time: str | None
+    log: Log, calendar: Calendar, column: str | None, path: PathDate | None
 ) -> dict[date | None, DataProfile]:
     """Profile one file's rows, by their period if the time `column` decides that, and otherwise under None.
 
-    `path_time` is the date in the file's path. The column is then only compared with it, and may be absent.
+    If the file's `path` has a date, the column is only compared with it, and may be absent.
     """
     found: dict[date | None, list[DataProfile]] = defaultdict(list)
-    for batch in log.attempted(lambda part: _Profiler(part, calendar, column, path_time).profiles()):
+    for batch in log.attempted(lambda part: _Profiler(part, calendar, column, path).profiles()):
         for period, profile in batch.items():
             found[period].append(profile)
     return {period: DataProfile.merged(own) for period, own in found.items()}
@@ -124,11 +134,10 @@ def profiles_of(
 class _Profiler:
     """A profiler reads the rows of one part in batches, so that its memory does not grow with them."""
 
-    def __init__(self, part: Part, calendar: Calendar, column: str | None, path_time: str | None) -> None:
-        self._part, self._calendar, self._path_time = part, calendar, path_time
-        self._is_dated_by_column = column is not None and path_time is None
+    def __init__(self, part: Part, calendar: Calendar, column: str | None, path: PathDate | None) -> None:
+        self._part, self._calendar, self._path = part, calendar, path
         roles = part.roles
-        # A joined truth table's columns follow the log's own, and a path's field is the same in every row.
+        # A joined truth table's columns follow the log's own.
         width = len(part.sample(1)[0])
         own = {at: name for at, name in enumerate(roles.header) if roles.paths.get(at, (at,))[0] < width}
         by_name = {loose(name): at for at, name in reversed(own.items())}
@@ -141,7 +150,7 @@ class _Profiler:
     def profiles(self) -> Iterator[dict[date | None, DataProfile]]:
         """Yield the profiles of each batch of rows."""
         for batch in self._rows().collect_batches(chunk_size=_BATCH_ROWS):
-            rows = self._dated(batch)
+            rows = batch.join(self._dated(batch["time"].unique()), "time", nulls_equal=True)
             yield {period: self._profile(own) for (period,), own in rows.group_by("period")}
 
     def _rows(self) -> pl.LazyFrame:
@@ -150,7 +159,8 @@ class _Profiler:
         frame = with_paths(part.engine, part.columns(sorted({at for at, _ in paths.values()})), paths)
         views = {"rows": pl.struct(*paths), "time": pl.lit(None, pl.Date), "n": pl.lit(1)}
         for at in when:
-            views |= {"untimed": pl.struct(f"c{each}" for each in self._untimed), "time": pl.col(f"c{at}")}
+            views["untimed"] = pl.struct(f"c{each}" for each in self._untimed)
+            views["time"] = self._coarse(pl.col(f"c{at}"), frame.collect_schema()[f"c{at}"])
         if "id" in self._roles:
             views["ids"] = pl.col(f"c{self._roles['id']}").cast(pl.String).str.strip_chars()
         if "count" in self._roles:
@@ -160,29 +170,33 @@ class _Profiler:
         )
         return rows
 
-    def _dated(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Add each row's `hour` and `period`, and whether it `is_misdated`."""
-        calendar, dtype = self._calendar, rows.schema["time"]
-        own = pl.lit(None, pl.Datetime)
-        if not (dtype.is_nested() or dtype in (pl.Binary, pl.Duration)):
-            # A `format` for the path says nothing of how a column spells its times.
-            spellings = dict.fromkeys([calendar, replace(calendar, format=None)])
-            own = pl.coalesce(each.hours(pl.col("time"), dtype) for each in spellings)
-        times = rows.select(pl.col("time").unique()).with_columns(own=own)
-        hour, period = pl.col("own"), calendar.keys(pl.col("own"), pl.Datetime()).str.to_date()
-        is_misdated = pl.lit(False)
-        if self._path_time is not None:
-            path = pl.lit(self._path_time)
-            is_misdated = period.cast(pl.String) != calendar.keys(path, pl.String())
-            named = pl.select(replace(calendar, every="day").hours(path, pl.String())).item()
-            hour = _within(named, hour) if named else hour
-        times = times.select(
+    def _coarse(self, time: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+        """Drop the seconds of times, so that few distinct ones are left to parse."""
+        if dtype == pl.Datetime:
+            return time.dt.truncate("1m")
+        if dtype.is_nested() or dtype in (pl.Binary, pl.Duration):
+            return pl.lit(None, pl.Date)
+        has_seconds = dtype == pl.String and not self._calendar.format
+        return time.str.replace(_SECONDS, "$1:00") if has_seconds else time
+
+    def _dated(self, times: pl.Series) -> pl.DataFrame:
+        """Give each time its `hour` and `period`, and say whether it `is_misdated`."""
+        calendar, path = self._calendar, self._path
+        # A `format` for the path says nothing of how a column spells its times.
+        for each in dict.fromkeys([calendar, replace(calendar, format=None)]):
+            table = times.to_frame().with_columns(hour=each.hours(pl.col("time"), times.dtype))
+            if table["hour"].count():
+                break
+        hour = pl.col("hour")
+        period = calendar.keys(hour, pl.Datetime()).str.to_date("%F")
+        if path and path.hour:
+            hour = pl.lit(path.hour) + pl.duration(hours=hour.dt.hour().fill_null(0) * (not path.hour.hour))
+        return table.select(
             "time",
-            hour=hour.dt.strftime("%Y-%m-%dT%H"),
-            is_misdated=is_misdated.fill_null(False),
-            period=period if self._is_dated_by_column else None,
+            hour=hour.dt.strftime("%FT%H"),
+            is_misdated=(period != path.start).fill_null(False) if path else False,
+            period=None if path else period,
         )
-        return rows.join(times, "time", nulls_equal=True)
 
     def _profile(self, rows: pl.DataFrame) -> DataProfile:
         hours = rows.drop_nulls("hour").group_by("hour").agg(pl.col("n").sum().cast(pl.Int64)).sort("hour")
@@ -200,8 +214,3 @@ class _Profiler:
             },
             hasher=pl.__version__,
         )
-
-
-def _within(named: datetime, hour: pl.Expr) -> pl.Expr:
-    """Give the hour that a path names or, if it names only a day, each row's own hour of that day."""
-    return pl.lit(named) + pl.duration(hours=hour.dt.hour().fill_null(0) * (named.time() == time()))

@@ -8,33 +8,25 @@ import os
 from bisect import insort
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from evalframe.counts.merge import merge, split_by_last_slice
+from evalframe.counts.merge import merge
 from evalframe.counts.raw import RawCounts
 from evalframe.diagnostics import shards
-from evalframe.diagnostics.checks import counted
-from evalframe.errors import InputError, argument
+from evalframe.errors import InputError
 from evalframe.jobs.config import Job
-from evalframe.jobs.data_profile import DataProfile, profiles_of
+from evalframe.jobs.counting import WHOLE, FileCounter
+from evalframe.jobs.data_profile import DataProfile, PathDate
 from evalframe.jobs.digests import digest
 from evalframe.jobs.ledger import NAME, FileRecord, Ledger, fingerprint, settings_fingerprint
 from evalframe.language import say
-from evalframe.options import Request, names_in
-from evalframe.rows.log import Log
-from evalframe.rows.opening import open_log, open_truths
-from evalframe.rows.probes import name_at
-from evalframe.rows.times import Calendar
-from evalframe.rows.truth_join import IS_LISTED
-from evalframe.schema.names import loose
-from evalframe.schema.spellings import stack
+from evalframe.options import names_in
 from evalframe.sources import paths
 from evalframe.sources.exclusions import by_reason
 from evalframe.sources.faults import reading
@@ -43,49 +35,11 @@ from evalframe.sources.paths import LogFile
 
 WINDOW = 90
 """A first run catches up on this many periods. Late truth recounts as many, and the report draws them."""
-_WHOLE = "all"
-"""The period under which a job without periods keeps a file's counts."""
 
 
 def _checksum(path: str) -> str:
     with reading(path), Path(path).open("rb") as source:
         return hashlib.file_digest(source, "sha256").hexdigest()
-
-
-def _with_own_doubts(
-    pieces: dict[Any, RawCounts], log: Log, calendar: Calendar, time: str
-) -> dict[Any, RawCounts]:
-    """Keep the doubt of pooled models only in the periods that themselves hold two versions.
-
-    One file may span a model's upgrade without any period being mixed.
-    """
-    (probe,), unused = log.probes, {name: at for at, name in log.roles.unused.items()}
-    for doubt in {
-        doubt for counts in pieces.values() for doubt in counts.origin.doubts if doubt.code == "pooled_models"
-    }:
-        if (at := unused.get(doubt.names[0])) is None:
-            continue
-        when = probe.roles.positions[time]
-        period = calendar.keys(pl.col(name_at(when)), pl.String())
-        columns = [period.alias("period"), pl.col(name_at(at))]
-        pairs = stack([*probe.results([when, at], partial(_distinct, columns))])
-        mixed = set(pairs.drop_nulls().unique().filter(pl.col("period").is_duplicated())["period"])
-        for key in pieces.keys() - mixed:
-            origin = pieces[key].origin
-            pieces[key] = replace(
-                pieces[key],
-                origin=replace(origin, doubts=tuple(each for each in origin.doubts if each != doubt)),
-            )
-    return pieces
-
-
-def _distinct(columns: list[pl.Expr], _: object, rows: pl.LazyFrame) -> pl.LazyFrame:
-    return rows.select(columns).unique()
-
-
-def _listed_by(period: pl.Expr, _: object, rows: pl.LazyFrame) -> pl.LazyFrame:
-    listed = pl.col(IS_LISTED) * (pl.col("count").fill_null(0) if "count" in rows.collect_schema() else 1)
-    return rows.with_columns(period=period).group_by("period").agg(listed.cast(pl.Int64).sum())
 
 
 @dataclass
@@ -111,16 +65,7 @@ class Intake:
         self, job: Job, ledger: Ledger, target: date, wanted: Callable[[date], bool], has_truth: bool
     ) -> None:
         self._job, self._ledger, self.target, self.has_truth = job, ledger, target, has_truth
-        defers_missing = bool(job.lag or job.request.truth_from)
-        # An upgrade puts two versions of a model in one period, which gets a note.
-        allow = [*job.request.allow, "pooled_models"]
-        self._request = replace(job.request, defers_missing=defers_missing, has_truth=has_truth, allow=allow)
-        self._truths = open_truths(self._request)
-        patterns = names_in(job.input.request.truth_from) if has_truth else ()
-        self._truth_sources = {
-            pattern: open_truths(replace(self._request, truth_from=job.source(pattern)))
-            for pattern in (patterns if len(patterns) > 1 else ())
-        }
+        self._counter = FileCounter(job, has_truth)
         self._prefix = "" if has_truth else "predictions of "
         self._oldest = job.calendar.before(target, WINDOW - 1)
         self.settings = settings_fingerprint(job)
@@ -135,17 +80,17 @@ class Intake:
 
         known, files = ledger.files(), self._files()
         self.paths = {self._prefix + self._name(file) for file in files}
-        for file, key in zip(files, self._path_periods(files), strict=True):
+        for file, (key, hour) in zip(files, self._path_times(files), strict=True):
             name, start = self._name(file), None
             try:
                 start = None if key is None else job.calendar.period_of(key, name)
                 if start is None or wanted(start):
                     old = known.get(self._prefix + name)
-                    self._place(file, self._counted(file, old, start), old)
+                    self._place(file, self._counted(file, old, PathDate(start, hour) if start else None), old)
                 elif start < target:
                     self.newest = max(start, self.newest or start)
             except InputError as error:
-                if self._truths.has_failed:
+                if self._counter.truths.has_failed:
                     self.unplaced.append(str(error).replace(f"{job.file.parent}{os.sep}", ""))
                     break
                 problem = str(error).replace(file.path, name)
@@ -163,7 +108,7 @@ class Intake:
         return DataProfile.merged([self._ledger.profile(key, self._stored_as(start)) for key in keys])
 
     def _stored_as(self, start: date) -> str:
-        return start.isoformat() if self._job.period else _WHOLE
+        return start.isoformat() if self._job.period else WHOLE
 
     def skipped(self, start: date) -> list[LogFile]:
         """List the files in a period's folders that were not read."""
@@ -172,12 +117,8 @@ class Intake:
 
     def paired_counts(self, start: date) -> RawCounts:
         """Count a period's files again, together, as pairs and the bin edges of `explore` need."""
-        files = list(self.batches[start].files.values())
-        with self._opened(files, self._request) as (log, request):
-            counts = self._count(log, request, start, only=start)
-        if not counts:
-            return self.counts(self.batches[start].keys, start)
-        return self._merged(list(counts.values()), start)
+        counts = self._counter.together(list(self.batches[start].files.values()), start)
+        return self._merged(counts, start) if counts else self.counts(self.batches[start].keys, start)
 
     def _merged(self, pieces: list[RawCounts], start: date) -> RawCounts:
         """Merge counts, adding what was skipped in the period's folders and the doubts allowed today."""
@@ -185,13 +126,13 @@ class Intake:
         exclusions = by_reason([*counts.origin.exclusions, *exclusions_of(self.skipped(start))])
         doubts = (*counts.origin.doubts, *shards.unlike(pieces))
         origin = replace(
-            counts.origin, exclusions=exclusions, doubts=doubts, allowed=tuple(self._request.allow)
+            counts.origin, exclusions=exclusions, doubts=doubts, allowed=tuple(self._counter.request.allow)
         )
         return replace(counts, origin=origin)
 
     def is_dated_by_path(self, start: date) -> bool:
         """Return whether a period's files get their date from their paths instead of a column."""
-        return any(map(self._time_field, self.batches[start].files.values()))
+        return any(map(self._counter.time_field, self.batches[start].files.values()))
 
     def _name(self, file: LogFile) -> str:
         return file.path.removeprefix(f"{self._job.file.parent}{os.sep}").replace(os.sep, "/")
@@ -202,7 +143,9 @@ class Intake:
         for model, patterns in data.items() if isinstance(data, dict) else [(None, data)]:
             for pattern in patterns:
                 try:
-                    files, skipped = sorted_out(paths.expand([self._job.source(pattern)]), self._request)
+                    files, skipped = sorted_out(
+                        paths.expand([self._job.source(pattern)]), self._counter.request
+                    )
                     for file in skipped:
                         self._skipped[file.folder].append(file)
                     for file in files:
@@ -220,14 +163,13 @@ class Intake:
         own = path.endswith((".eml", "status.json", NAME, f"{NAME}-journal", *posts))
         return own and Path(path).parent.resolve() == self._job.folder.resolve()
 
-    def _time_field(self, file: LogFile) -> str | None:
-        period = self._job.period
-        return next((name for name in file.fields if period and loose(name) == loose(period.column)), None)
-
-    def _path_periods(self, files: list[LogFile]) -> list[str | None]:
-        values = [file.fields[name] if (name := self._time_field(file)) else None for file in files]
+    def _path_times(self, files: list[LogFile]) -> Iterator[tuple[Any, ...]]:
+        """Read the date in each file's path, as the key of its period and as an hour."""
+        values = [file.fields[name] if (name := self._counter.time_field(file)) else None for file in files]
+        calendar, time = self._job.calendar, pl.col("time")
+        hour = replace(calendar, every="day").hours(time, pl.String())
         table = pl.DataFrame({"time": values}, {"time": pl.String})
-        return table.select(self._job.calendar.keys(pl.col("time"), pl.String())).to_series().to_list()
+        return table.select(key=calendar.keys(time, pl.String()), hour=hour).iter_rows()
 
     def _stamp(self, file: LogFile) -> str:
         return f"{self.settings} {file.version()} {file.fields}"
@@ -235,14 +177,14 @@ class Intake:
     @cached_property
     def _truth_version(self) -> str:
         try:
-            patterns = names_in(self._request.truth_from) if self._request.has_truth else ()
-            files = sorted_out(paths.expand(patterns), self._request)[0] if patterns else []
+            patterns = names_in(self._counter.request.truth_from) if self._counter.request.has_truth else ()
+            files = sorted_out(paths.expand(patterns), self._counter.request)[0] if patterns else []
         except InputError:
-            self._truths.has_failed = True
+            self._counter.truths.has_failed = True
             raise
         return " " + fingerprint([(file.path, file.version()) for file in files]) if files else ""
 
-    def _counted(self, file: LogFile, known: FileRecord | None, start: date | None) -> FileRecord:
+    def _counted(self, file: LogFile, known: FileRecord | None, path: PathDate | None) -> FileRecord:
         stamp = self._stamp(file)
         is_unchanged = known is not None and known.stamp.startswith(stamp)
         if known and is_unchanged:
@@ -251,23 +193,16 @@ class Intake:
                 return known
         truth_version = self._truth_version
         checksum = file.version() if file.stored or file.is_delta else _checksum(file.path)
-        with self._opened([file], replace(self._request, is_piece=True, explore=())) as (log, request):
-            counts = self._count(log, request, start)
-            profiles = self._profiles(log, request, file, start, known if is_unchanged else None)
+        stored = known.periods.items() if known and is_unchanged else ()
+        profiles = {period: self._ledger.profile(key, period) for period, key in stored}
+        pieces, undated = self._counter.pieces(file, path, profiles)
         if self._stamp(file) != stamp:
             raise InputError(f"{file.path} changed while it was read. Run again when it is complete.")
-        undated = int(lacking.cells["n"].sum()) if (lacking := counts.pop(None, None)) else 0
-        if undated and self._request.missing != "drop":
-            raise InputError(
-                f"{file.path} has {undated:,} rows with no date. Fill them in, or set "
-                f"{argument('missing', 'drop')}."
-            )
         # The same rows under another model's name are not a copy.
-        used = {name for each in counts.values() for names in each.origin.columns.values() for name in names}
-        fields = sorted((name, value) for name, value in file.fields.items() if name in used)
-        pieces = {
-            period: (each, profiles.get(period, DataProfile())) for period, each in counts.items() if period
+        used = {
+            name for each, _ in pieces.values() for names in each.origin.columns.values() for name in names
         }
+        fields = sorted((name, value) for name, value in file.fields.items() if name in used)
         keys = {
             period: fingerprint(self._prefix + self.settings, digest(each), profile.to_json())
             for period, (each, profile) in sorted(pieces.items())
@@ -275,59 +210,6 @@ class Intake:
         entry = FileRecord(stamp + truth_version, fingerprint(self.settings, checksum, fields), keys, undated)
         self._ledger.add_file(self._prefix + self._name(file), entry, pieces)
         return entry
-
-    @contextmanager
-    def _opened(self, files: list[LogFile], request: Request) -> Iterator[tuple[Log, Request]]:
-        """Open some files. If their paths give no date, the request that comes back has a `time`."""
-        period = self._job.period
-        if period and not self._time_field(files[0]):
-            request = replace(request, time=period.column)
-        elif period and loose(period.column) not in map(loose, request.slices):
-            files = [
-                replace(file, fields={k: v for k, v in file.fields.items() if k != self._time_field(file)})
-                for file in files
-            ]
-        with open_log(files, request, self._truths) as log:
-            yield log, request
-
-    def _count(
-        self, log: Log, request: Request, start: date | None, only: date | None = None
-    ) -> dict[str | None, RawCounts]:
-        """Count a log by period. `start` is the period that its paths name."""
-        if request.time is None:
-            counts = counted(log, request)
-            has_rows = counts.cells.height or counts.dropped is not None
-            return {self._stored_as(start or self.target): counts} if has_rows else {}
-        calendar, time = self._job.calendar, f"slice_{len(request.slices)}"
-        counts = counted(calendar.by_period(log, time, only), request)
-        pieces = _with_own_doubts(split_by_last_slice(counts), log, calendar, time)
-        return {
-            key and calendar.period_of(key, log.sources[0]).isoformat(): each for key, each in pieces.items()
-        }
-
-    def _profiles(
-        self, log: Log, request: Request, file: LogFile, start: date | None, known: FileRecord | None
-    ) -> dict[str, DataProfile]:
-        """Profile a file by period. Late truth recounts a `known` one nightly, but not its rows."""
-        period, calendar, own = self._job.period, self._job.calendar, self._stored_as(start or self.target)
-        stored = known.periods.items() if known else ()
-        profiles = {each: self._ledger.profile(key, each) for each, key in stored}
-        if not any(each.hasher for each in profiles.values()):
-            path_time = file.fields[name] if (name := self._time_field(file)) else None
-            found = profiles_of(log, calendar, period.column if period else None, path_time)
-            profiles = {
-                each.isoformat() if each else own: profile
-                for each, profile in found.items()
-                if each or not request.time
-            }
-        listed: dict[str, dict[str, int]] = defaultdict(dict)
-        for name, truths in self._truth_sources.items():
-            key = pl.col(time := f"slice_{len(request.slices)}") if request.time else pl.lit(own)
-            joined = log.changed(truths.joined_alone)
-            joined = calendar.by_period(joined, time) if request.time else joined
-            for each, rows in joined.collect(partial(_listed_by, key)).iter_rows():
-                listed[each][name] = listed[each].get(name, 0) + rows
-        return {each: replace(profile, listed=listed[each]) for each, profile in profiles.items()}
 
     def _place(self, file: LogFile, entry: FileRecord, old: FileRecord | None) -> None:
         for period, key in entry.periods.items():
@@ -345,4 +227,4 @@ class Intake:
                 batch.notes.append(say("job.undated", file=self._name(file), n=entry.undated))
 
     def _start(self, period: str) -> date:
-        return self.target if period == _WHOLE else date.fromisoformat(period)
+        return self.target if period == WHOLE else date.fromisoformat(period)

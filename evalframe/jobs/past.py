@@ -5,12 +5,15 @@ from datetime import date, timedelta
 from functools import cached_property
 from statistics import fmean
 
+from evalframe.doubts import Code
 from evalframe.errors import InputError
 from evalframe.jobs.config import Gate, Job
 from evalframe.jobs.gates import BASELINE_GAP, BASELINE_PERIODS, PastPeriods, Reference
 from evalframe.jobs.intake import WINDOW
+from evalframe.jobs.margins import Variable
 from evalframe.jobs.period import JudgedPeriod
 from evalframe.language import say
+from evalframe.schema.spellings import key_of
 
 RECENT = BASELINE_PERIODS + BASELINE_GAP
 """So many healthy periods are looked at."""
@@ -51,6 +54,16 @@ class Past:
                 and self.season(each) in plain
             )
         ]
+
+    @property
+    def settled_doubts(self) -> list[Code]:
+        """A truth table that has listed misses before is no table of reviews, though it lists none today."""
+        default = self._job.request.truth_default
+        margins = (
+            own for each in (() if default is None else self.usual) for own in each.data.margins.values()
+        )
+        has_misses = any(own.counts.get(Variable("prediction"), {}).get(key_of(default)) for own in margins)
+        return ["default_after_review"] if has_misses else []
 
     def season(self, period: JudgedPeriod) -> Hashable:
         """Return what periods with like traffic share, which for days is the day of the week."""

@@ -54,10 +54,10 @@ class Track:
 
     def tally(self, start: date) -> Tally:
         """Return a period's counts for its report, with examples paired if the logs are still there."""
-        data = self._load(start, self.outcomes[start].files)
-        if start == self.target and data.keys in self._paired:
-            return self._paired[data.keys]
-        return reopened(counts) if (counts := self._with_pairs(data)) else data.tally
+        now = JudgedPeriod(start, self.outcomes[start], self._data)
+        if start == self.target and now.data.keys in self._paired:
+            return self._paired[now.data.keys]
+        return reopened(self._with_pairs(now.data) or now.data.counts, self._past(now).settled_doubts)
 
     def _is_wanted(self, start: date) -> bool:
         return start <= self.target and (
@@ -153,12 +153,16 @@ class Track:
         if not outcome.files:
             return replace(outcome, status="no_data", problems=[self._since(start)])
         now = JudgedPeriod(start, outcome, self._data)
+        past = self._past(now)
         try:
-            tally = self._checked(now.data)
+            tally = self._checked(now.data, past)
         except InputError as error:
             return replace(outcome, problems=[str(error)])
-        outcome = judge(now, tally, self._gates, Past(self._job, now, self._earlier(start, outcome)))
+        outcome = judge(now, tally, self._gates, past)
         return replace(outcome, held=[]) if outcome.evidence == outcome.files else outcome
+
+    def _past(self, now: JudgedPeriod) -> Past:
+        return Past(self._job, now, self._earlier(now.start, now.outcome))
 
     def _earlier(self, start: date, own: PeriodOutcome) -> list[JudgedPeriod]:
         """Return the outcomes before a period's `own`, oldest first."""
@@ -174,7 +178,7 @@ class Track:
     def _load(self, start: date, keys: Sequence[str]) -> PeriodData:
         return self._data(start, tuple(keys))
 
-    def _checked(self, data: PeriodData) -> Tally:
+    def _checked(self, data: PeriodData, past: Past) -> Tally:
         """Encode a period's counts, and refuse them for all that `evaluate` would."""
         period = self._job.period
         omissions.refuse_missing(data.counts, self._job.request.missing == "drop")
@@ -184,7 +188,7 @@ class Track:
             return data.tally
         # Only pairing finds a repeated id, so every period gets it.
         paired = self._with_pairs(data)
-        tally = checked(paired or data.counts)
+        tally = checked(paired or data.counts, past.settled_doubts)
         for doubt in (doubt for doubt in tally.doubts if doubt.refusal):
             raise refusal_of(doubt, self._job.request.allow)
         if paired and data.start == self.target:

@@ -189,12 +189,12 @@ def test_late_data_corrects_a_no_data_alert_for_everyone(site, inbox):
 
 @plain_pdfs
 def test_only_new_files_are_counted_and_deleted_logs_keep_their_history(site, monkeypatch):
-    from evalframe.jobs import intake
+    from evalframe.jobs import counting
 
     site.nights(4)
     site.judge(4)
-    read, count = [], intake.counted
-    monkeypatch.setattr(intake, "counted", lambda log, asked: read.extend(log.sources) or count(log, asked))
+    read, count = [], counting.counted
+    monkeypatch.setattr(counting, "counted", lambda log, asked: read.extend(log.sources) or count(log, asked))
     shutil.rmtree(site.folder / "logs" / str(day(1)))
     new = site.night(5, caught=30)
     assert site.judge(5).exit_code == 1
