@@ -272,8 +272,8 @@ HARMS = (
 )
 
 
-def harmed_night(harm: Callable[[BadNight], None], rng) -> tuple[str, str]:
-    """Return the status of the last healthy night, and of the harmed one."""
+def harmed_night(harm: Callable[[BadNight], None], rng) -> str:
+    """Return the status of a night that was harmed, after a healthy history."""
     frauds, is_joined = int(rng.integers(400, 1000)), harm is a_source_of_truth_is_lost or rng.random() < 0.3
     traffic = Traffic(frauds, 6 * frauds, rng.random() < 0.5, is_joined, rng.uniform(0, 0.02))
     traffic = replace(traffic, weekend=rng.uniform(0.5, 1.2), month_end=1)
@@ -286,12 +286,11 @@ def harmed_night(harm: Callable[[BadNight], None], rng) -> tuple[str, str]:
                 site, days[-1], traffic.night(rng, days[-1], 0.92), yesterday, rng.uniform(0.25, 0.7), rng
             )
         )
-        outcomes = site.run(days[-1])
-    return outcomes[days[-2]].subject_status, outcomes[days[-1]].subject_status
+        return site.run(days[-1])[days[-1]].subject_status
 
 
 def is_noticed(harm: Callable[[BadNight], None], rng) -> bool:
-    return harmed_night(harm, rng)[1] != "passed"
+    return harmed_night(harm, rng) != "passed"
 
 
 for harm in HARMS:

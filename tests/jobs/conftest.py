@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.support.jobs import Site
@@ -24,3 +26,15 @@ def inbox():
 @pytest.fixture
 def site(tmp_path, inbox):
     return Site(tmp_path, inbox.port)
+
+
+@pytest.fixture
+def told(site, inbox):
+    """Judges a night, and gives the tag and the period of each email that went."""
+
+    def told(number, **options):
+        inbox.messages.clear()
+        site.result = site.judge(number, **options)
+        return [re.sub(r"\[(.*?)\] fraud 2026-(\S+):.*", r"\1 \2", subject) for subject in inbox.subjects]
+
+    return told

@@ -2,6 +2,7 @@
 
 import base64
 import re
+import smtplib
 import ssl
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
@@ -79,6 +80,41 @@ def test_a_drop_after_data_is_unknown_and_a_resend_keeps_the_message_id(site, in
     site.judge(1, resend=True)
     assert len(inbox.messages) == 3
     assert len({message["Message-ID"] for message in inbox.messages}) == 1
+
+
+@pytest.mark.parametrize("when", ["always", "change", "failure"])
+def test_a_failure_that_met_a_full_quota_is_sent_when_mail_works_again(site, inbox, told, when):
+    site.configure(gate='metric = "recall"\nmin = 0.6', email=f'when = "{when}"')
+    for number, caught in enumerate([55, 20, 20, 20, 20], 1):
+        site.night(number, caught)
+    told(1)
+    inbox.data_reply = "550 5.4.5 Daily user sending limit exceeded"
+    assert told(2) + told(3) == []
+    inbox.data_reply = None
+    late = ["FAILED 03-02", "FAILED 03-03", "FAILED 03-04"]
+    assert told(4) == (late[:1] if when == "change" else late)
+    assert pdf_of(inbox.messages[0])
+    assert told(5) == ["FAILED 03-05"] * (when != "change")
+
+
+def test_an_email_that_is_itself_refused_goes_as_plain_text(site, inbox, told):
+    site.configure(gate='metric = "recall"\nmin = 0.6')
+    site.night(1, caught=20)
+    site.night(2)
+    inbox.refuses = b"fraud-2026-03-01.pdf"
+    assert told(1) + told(2) == ["OK 03-02", "FAILED 03-01"]
+    assert (pdf_of(inbox.messages[1]), "under its floor" in text_of(inbox.messages[1])) == (None, True)
+    assert (told(2), site.result.exit_code) == ([], 0)
+
+
+@pytest.mark.parametrize(("caught", "copies"), [(55, 2), (20, 4)])
+def test_only_bad_news_is_sent_until_it_is_confirmed(site, inbox, caught, copies):
+    site.configure(gate='metric = "recall"\nmin = 0.6', email='when = "change"')
+    inbox.hangs_up = True
+    for number in range(1, 5):
+        site.night(number, caught)
+        site.judge(number)
+    assert len(inbox.messages) == copies
 
 
 @pytest.mark.parametrize(
@@ -271,3 +307,30 @@ def test_a_long_subject_arrives_whole_in_short_encoded_words(report, inbox, subj
     (message,) = inbox.messages
     assert message["Subject"] == subject
     assert max(map(len, re.findall(rb"=\?\S+\?=", message.raw.split(b"\r\n\r\n")[0]))) <= 75
+
+
+@pytest.mark.parametrize("length", [40, 1800])
+def test_only_a_short_token_is_on_the_auth_line(report, monkeypatch, length):
+    """RFC 4954, section 4."""
+    monkeypatch.setattr("aiosmtpd.smtp.SMTP.line_length_limit", 12288)
+    with mail_server(auth_require_tls=False) as inbox:
+        inbox.token = "e" * length
+        send(report, inbox, security="none", token=inbox.token)
+    assert (len(inbox.messages), inbox.auth_line == "XOAUTH2") == (1, length > 512)
+
+
+def test_a_server_has_five_minutes_for_a_reply_and_ten_for_the_message(report, inbox, monkeypatch):
+    """RFC 5321, section 4.5.3.2."""
+    waits = {}
+
+    def timed(name, original):
+        def command(self, *arguments):
+            waits[name] = self.sock.gettimeout()
+            return original(self, *arguments)
+
+        return command
+
+    for command in ("rcpt", "data"):
+        monkeypatch.setattr(smtplib.SMTP, command, timed(command, getattr(smtplib.SMTP, command)))
+    send(report, inbox, security="none")
+    assert waits == {"rcpt": 300, "data": 600}

@@ -118,7 +118,13 @@ def test_duckdbs_nanosecond_times_are_local(site):
 
 @pytest.mark.parametrize(
     ("table", "column"),
-    [("periods", "outcome"), ("periods", "start"), ("files", "periods"), ("counts", "content")],
+    [
+        ("periods", "outcome"),
+        ("periods", "start"),
+        ("files", "periods"),
+        ("counts", "content"),
+        ("counts", "profile"),
+    ],
 )
 def test_a_ledger_with_a_damaged_value_is_named(site, table, column):
     site.nights(2)
@@ -191,3 +197,19 @@ def test_a_ledger_in_a_format_that_was_never_released_is_refused(site):
     result = site.judge(1)
     assert result.exit_code == 4
     assert "no release of evalframe wrote its format, 2" in result.problems[0]
+
+
+def test_a_folder_in_a_store_is_refused(site):
+    site.configure(gate='metric = "recall"\nmin = 0.1\n[report]\nfolder = "s3://reports/fraud"')
+    with pytest.raises(InputError, match="needs a lock and SQLite"):
+        site.judge(1)
+
+
+@pytest.mark.usefixtures("plain_pdfs")
+@pytest.mark.parametrize("is_old", [False, True])
+def test_only_its_owner_may_read_the_ledger(site, is_old):
+    site.out.mkdir()
+    if is_old:
+        Path(shutil.copy(FIXTURES / "ledger-3.sqlite", site.out / "ledger.sqlite")).chmod(0o644)
+    site.judge(9)
+    assert (site.out / "ledger.sqlite").stat().st_mode & 0o777 == 0o600

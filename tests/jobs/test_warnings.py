@@ -16,18 +16,6 @@ pytestmark = pytest.mark.usefixtures("plain_pdfs")
 FLOOR, DROP = 'metric = "recall"\nmin = 0.6', 'metric = "recall"\nmax_drop = 0.05'
 
 
-@pytest.fixture
-def told(site, inbox):
-    """Judges a night, and gives the tag and the period of each email that went."""
-
-    def told(number, **options):
-        inbox.messages.clear()
-        site.result = site.judge(number, **options)
-        return [re.sub(r"\[(.*)\] fraud 2026-(\S+):.*", r"\1 \2", subject) for subject in inbox.subjects]
-
-    return told
-
-
 def said(inbox):
     return text_of(inbox.messages[-1])
 

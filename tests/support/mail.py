@@ -25,6 +25,7 @@ class Inbox:
         self.hangs_up = False
         self.attempts = 0
         self.token = None
+        self.refuses = None
 
     @property
     def subjects(self):
@@ -32,11 +33,13 @@ class Inbox:
 
     async def auth_XOAUTH2(self, server, arguments):
         """As Microsoft's and Google's servers do it: a refusal comes as a challenge first."""
-        given = base64.b64decode(arguments[1]).decode()
+        self.auth_line = " ".join(arguments)
+        given = base64.b64decode(arguments[1]) if arguments[1:] else await server.challenge_auth("")
+        given = given.decode()
         if given == f"user=reports@example.com\x01auth=Bearer {self.token}\x01\x01":
             return AuthResult(success=True)
         await server.challenge_auth('{"status":"401"}')
-        return AuthResult(success=False, handled=False, message=f"535 5.7.3 Expired: {arguments[1]}")
+        return AuthResult(success=False, handled=False, message=f"535 5.7.3 Expired: {arguments[-1]}")
 
     async def handle_RCPT(self, server, session, envelope, address, options):
         if address in self.recipient_replies:
@@ -48,6 +51,8 @@ class Inbox:
         self.attempts += 1
         if self.data_reply:
             return self.data_reply
+        if self.refuses and self.refuses in envelope.content:
+            return "552 5.3.4 Message too big"
         message = email.message_from_bytes(envelope.content, policy=email.policy.default)
         message.recipients, message.raw = envelope.rcpt_tos, envelope.content
         message.encrypted = server.transport.get_extra_info("ssl_object") is not None
