@@ -43,7 +43,9 @@ def all_times(now: PeriodData, past: Past) -> Warnings:
         return [scale * rows for rows in (_by_hour(then) if len(days) == 1 else _by_weekday(then, days))]
 
     pools = ([expected(each.data) for each in pool if each.data.profile.hours] for pool in _pools(past))
-    if gap := min((longest_gap(found, pool) for pool in pools if pool), key=len, default=None):
+    if gap := min(
+        (longest_gap(found, pool, len(days) == 1) for pool in pools if pool), key=len, default=None
+    ):
         ends = (f"{gap[0]:02}:00", f"{gap[-1]:02}:59") if len(days) == 1 else (days[gap[0]], days[gap[-1]])
         form = "job.gap.day" if ends[0] == ends[1] else "job.gap.span"
         yield "time", say(form, period=calendar.name(now.start), first=str(ends[0]), last=str(ends[1]))

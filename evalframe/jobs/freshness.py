@@ -67,15 +67,15 @@ def _copied(now: PeriodData, past: Past) -> date | None:
     ours, contents = now.profile, sorted(now.intake.batches[now.start].files)
     if now.job.period and not now.intake.is_dated_by_path(now.start):
         return None
-    # Rows that are nothing but labels may match those of some distant period by chance.
-    compared = past.every[-RECENT if _are_distinct(ours, "rows") else -1 :] if ours.hasher else []
-    copied = [each.start for each in compared if each.data.profile.digest == ours.digest]
-    for each in past.every:
-        # Without periods, old files stay among the new ones.
+    # A few counts, or rows that are only labels, may equal those of some earlier period by chance.
+    last, is_long = past.every[-1:], ours.share_repeated("rows") is not None
+    in_any_order = (past.every[-RECENT:] if _are_distinct(ours, "rows") else last) if ours.hasher else []
+    copied = [each.start for each in in_any_order if each.data.profile.digest == ours.digest]
+    for each in past.every[-RECENT:] if is_long else last:
         theirs = each.outcome.contents
-        copied += (
-            [each.start] if (set(theirs) & set(contents) if now.job.period else theirs == contents) else []
-        )
+        # Without periods, old files stay among the new ones.
+        if set(theirs) & set(contents) if now.job.period else theirs == contents:
+            copied.append(each.start)
     return max(copied, default=None)
 
 

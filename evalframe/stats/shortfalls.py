@@ -80,18 +80,18 @@ def _root(counts: Array) -> Array:
     return np.sqrt(counts + 3 / 8)
 
 
-def longest_gap(now: Sequence[float], alike: Sequence[Sequence[float]]) -> range:
+def longest_gap(now: Sequence[float], alike: Sequence[Sequence[float]], is_smooth: bool) -> range:
     """Find the longest run of empty hours or days that has rows, beyond noise, in the last periods `alike`.
 
-    Rows that only came at another time, as a batch does when it starts late, leave no gap.
+    Rows that only came at another time, as a batch does when it starts late, leave no gap. Where the
+    true rate `is_smooth`, as from hour to hour, second differences show how bursty the traffic is.
     """
     found, usual = np.array(now, float), np.array(alike[-LEVEL_PERIODS:], float)
     level = np.median(usual, axis=0)
     is_empty = found < _EMPTY * level
     edges = np.flatnonzero(np.diff(is_empty | (level == 0), prepend=False, append=False)).reshape(-1, 2)
-    # Second differences show how bursty the traffic is, whatever its shape over the day.
-    burstiness = max(np.median(np.diff(_root(usual), 2) ** 2) / (6 / 4 * special.chdtri(1, 0.5)), 1)
-    least = -math.log(_ALPHA / len(found)) * burstiness
+    dispersion = np.median(np.diff(_root(usual), 2) ** 2) / (6 / 4 * special.chdtri(1, 0.5))
+    least = -math.log(_ALPHA / len(found)) * max(dispersion * is_smooth, 1)
     gaps = [np.flatnonzero(is_empty[a:b]) + a for a, b in edges if level[a:b].sum() > least]
     if 2 * found[level < _EMPTY * found].sum() >= sum(level[gap].sum() for gap in gaps):
         return range(0)

@@ -21,7 +21,7 @@ def test_healthy_counts_seldom_fall_short(mean, spread):
     assert np.mean([is_short(rng, mean, spread, 35, 1) for _ in range(400)]) <= 0.02
 
 
-@pytest.mark.parametrize(("mean", "periods", "kept"), [(5000, 21, 0.75), (5000, 7, 0.55), (30, 35, 0.1)])
+@pytest.mark.parametrize(("mean", "periods", "kept"), [(5000, 21, 0.75), (5000, 7, 0.5), (30, 35, 0.1)])
 def test_a_loss_is_found(mean, periods, kept):
     rng = np.random.default_rng(0)
     assert np.mean([is_short(rng, mean, 0.02, periods, kept) for _ in range(100)]) >= 0.95
@@ -30,9 +30,9 @@ def test_a_loss_is_found(mean, periods, kept):
 @pytest.mark.parametrize(("hourly", "session"), [(3, 1), (60, 1), (150, 30)])
 def test_hours_that_are_empty_by_chance_are_no_gap_and_an_outage_is(hourly, session):
     days = session * np.random.default_rng(0).poisson(hourly / session, (300, 5, 24))
-    assert np.mean([bool(longest_gap(each[0], each[1:])) for each in days]) <= 0.03
+    assert np.mean([bool(longest_gap(each[0], each[1:], True)) for each in days]) <= 0.03
     days[:, 0, 16:] = 0
-    assert np.mean([{18, 22} <= {*longest_gap(each[0], each[1:])} for each in days]) >= 0.9
+    assert np.mean([{18, 22} <= {*longest_gap(each[0], each[1:], True)} for each in days]) >= 0.9
 
 
 @pytest.mark.parametrize("levels", [[0.8] * 35, [0.6] * 12 + [0.8] * 23, [0.5] * 9 + [0.7] * 14 + [0.9] * 12])

@@ -70,7 +70,15 @@ def about_gates(front: Front, subject: Subject, gates: Table) -> Front:
     weak = [Paragraph(text, say("front.lead.weak")) for text in [_weak_slice(subject)] if text]
     points = [*weak, *(each for each in front.points if each.style == "alert")]
     step = replace(front.next_step, text=say("next.failed"))
-    return replace(front, headline=say("front.failed"), points=points, table=gates, hints=[], next_step=step)
+    return replace(
+        front,
+        headline=say("front.failed"),
+        points=points,
+        chart=front.table,
+        table=gates,
+        hints=[],
+        next_step=step,
+    )
 
 
 def _headline(subject: Subject) -> str:
