@@ -65,17 +65,17 @@ class _Cases:
         self.is_confidence = plan.settings.score == "classes"
         self._is_cut = plan.settings.prediction == "cut"
         self._strata, self._models = plan.settings.strata_keys, list(request.wide_models) or [""]
-        self._is_long = False
         if "model" in plan.schema:
             names = log.collect(lambda ns, frame: frame.select(ns.col("model").cast(ns.String)).unique())
             self._models = names["model"].drop_nulls().unique().sort().to_list() or [""]
-            self._is_long = len(self._models) > 1
-        if self._is_long and "id" not in plan.schema:
+        self._has_models = "model" in plan.schema and len(self._models) > 1
+        if self._has_models and "id" not in plan.schema:
             raise UsageError(
                 f"The log has several models, which must get the same cases. Name the column that identifies "
                 f"a case with {argument('id')}, or take each row as a case with {suggested('model', None)}."
             )
-        self._has_models, self._is_long = self._is_long, self._is_long or {"repeat", "id"} <= set(plan.schema)
+        self._is_long = self._has_models or {"repeat", "id"} <= set(plan.schema)
+        """Whether a case has several rows."""
         self._answers = [f"answer_{at}" for at in range(min(len(self._models), _MOST_MODELS))]
         self._keys = [*self._strata, *self._answers, "differs", "bin"]
 

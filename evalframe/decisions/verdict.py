@@ -1,6 +1,6 @@
 """The verdict: which model to use, and how sure that is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import itemgetter
@@ -67,6 +67,11 @@ def judge(leaderboard: Leaderboard) -> Judgement:
     return Judgement(
         "too_few", Phrase("verdict.unlabelled"), [reason], [advice], contenders=leaderboard.order
     )
+
+
+def some_of(models: Collection[str], every: Collection[str]) -> Phrase:
+    """Say how many of the models these are."""
+    return Phrase("models.all" if len(models) == len(every) else "models.some", n=len(models), all=len(every))
 
 
 def labels_needed(strata: list[Stratum]) -> tuple[Phrase, Phrase]:
@@ -276,7 +281,7 @@ class _Judge:
         if others := [each.rival for each in unbeaten[1:]]:
             reasons.append(
                 self._phrase(
-                    "also_close", models=others, n=len(self._contenders), all=len(self._leaderboard.order)
+                    "also_close", models=others, contenders=some_of(self._contenders, self._leaderboard.order)
                 )
             )
         if pairwise.test.heavy_weights:

@@ -6,9 +6,9 @@ from dataclasses import replace
 from evalframe.counts.dispatch import count
 from evalframe.counts.raw import RawCounts
 from evalframe.diagnostics import (
-    dropped_scores,
     file_scores,
     hints,
+    labelled_scores,
     labelling,
     labels,
     mixed_logs,
@@ -31,7 +31,7 @@ def counted(log: Log, request: Request) -> RawCounts:
     named = {sample: [*named_columns.read(sample, request)] for sample in samples}
     found = [*counts.origin.doubts, *mixed_logs.doubts(named, request, counts)]
     found += labelling.unused_weights(log.roles, request)
-    found += dropped_scores.doubts(log, request, counts)
+    found += labelled_scores.of_dropped(log, request, counts)
     for sample in samples:
         found += [*sequences.doubts(sample), *file_scores.doubts(sample, request)]
     origin = replace(

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
-from evalframe.counts import bins
 from evalframe.counts.clusters import cluster_size
 from evalframe.counts.design import effective_size
-from evalframe.counts.raw import among
+from evalframe.diagnostics import labelled_scores
 from evalframe.doubts import Doubt
 from evalframe.errors import argument, suggested
 from evalframe.options import Request
@@ -19,12 +18,10 @@ from evalframe.tasks.tally import NO_ANSWER, Tally
 
 _ALPHA = 1e-3
 """Chernoff's bound is cautious, so that honest logs are refused far less often than this."""
-_MATERIAL_RATE, _MATERIAL_SHARE = 1.05, 1.25
-"""The least ratio that matters: of two rates of labelling, and of two shares of the rows."""
+_MATERIAL_RATE = 1.05
+"""The least ratio of two rates of labelling that matters."""
 _NOISE = 4
 """In standard errors."""
-_TAILS = (0.002, 0.01, 0.05, 0.2, 0.5)
-_MOST_SCORES, _MOST_ANSWERS = 200_000, 10
 _N = pl.col("n").sum()
 
 
@@ -37,7 +34,7 @@ def doubts(tally: Tally) -> Iterator[Doubt]:
     if tally.unweighted and tally.design.has_weights:
         yield from _of_own_weights(tally)
     if tally.unweighted and tally.scores is not None:
-        yield from _of_scores(tally)
+        yield from labelled_scores.of_estimate(tally)
 
 
 def unused_weights(roles: Roles, request: Request) -> Iterator[Doubt]:
@@ -162,63 +159,3 @@ def _of_defaulted(tally: Tally, defaulted: pl.DataFrame) -> Iterator[Doubt]:
             "rows. Estimate those with "
             f"{suggested('truth_default', None)} {suggested('missing', 'estimate')}.",
         )
-
-
-def _of_scores(tally: Tally) -> Iterator[Doubt]:
-    """Once weighted, the labelled rows of each answer must have the scores that all its rows have."""
-    assert tally.scores is not None
-    assert tally.all_rows.scores is not None
-    code = tally.positive_code if tally.positive_code in tally.scored else None
-    is_wanted = pl.col("scored") == (pl.col("prediction") if code is None else code)
-    labelled, every = (
-        scores.filter(is_wanted).partition_by("model", "prediction", as_dict=True)
-        for scores in (tally.scores, tally.all_rows.scores)
-    )
-    groups = sorted(labelled, key=lambda group: -labelled[group]["score"].list.len().sum())
-    groups = groups[: _MOST_ANSWERS * len(tally.models)] if tally.unlabelled is None else []
-    noise = cluster_size(tally.bucketed_cells) * math.log(2 * len(_TAILS) * max(len(groups), 1) / _ALPHA)
-    for group in groups:
-        if _evidence_of_shift(_sampled(labelled[group]), _sampled(every[group]), tally.all_rows.mass) > noise:
-            yield Doubt(
-                "labels_follow_scores",
-                (tally.raw.origin.column("score"),),
-                f"Among the rows that {group[0]!r} answers alike, the labelled ones have other scores than "
-                "the rest, so they are no random sample. Add a column that says how each row could be "
-                f"chosen, such as its queue or its band of scores, and name it with {argument('strata')}.",
-            )
-            return
-
-
-def _sampled(scores: pl.DataFrame) -> pl.DataFrame:
-    """A row for each score or, if very many count once each, for a random share of them."""
-    rows = bins.flatten(among(scores, "score", "n", "weight", "weight_sq"))
-    is_plain = "weight" not in rows and rows.height == rows["n"].sum()
-    return (
-        rows.sample(_MOST_SCORES, with_replacement=True, seed=0)
-        if is_plain and rows.height > _MOST_SCORES
-        else rows
-    )
-
-
-def _evidence_of_shift(labelled: pl.DataFrame, every: pl.DataFrame, mass: str) -> float:
-    """The largest log-likelihood ratio by which a tail of the scores has too many labels, or too few."""
-    import numpy as np
-
-    def running(rows: pl.DataFrame, column: str) -> tuple[Any, Any]:
-        rows = rows.sort("score")
-        return rows["score"].to_numpy(), np.append(0, rows[column].cum_sum() / (rows[column].sum() or 1))
-
-    (scores, shares), (own_scores, own_shares) = running(every, mass), running(labelled, "weight")
-    cuts = scores[
-        np.searchsorted(shares[1:], [*_TAILS, *(1 - each for each in _TAILS)]).clip(max=len(scores) - 1)
-    ]
-    known, found = shares[np.searchsorted(scores, cuts)], own_shares[np.searchsorted(own_scores, cuts)]
-    known, found = np.append(known, 1 - known).clip(0, 1), np.append(found, 1 - found).clip(0, 1)
-    size = effective_size(labelled["weight"].sum(), labelled["weight_sq"].sum() or 1)
-    size = 1 / (1 / (size or 1) + (every.height == _MOST_SCORES) / _MOST_SCORES)
-    with np.errstate(all="ignore"):
-        terms = np.nan_to_num(
-            [found * np.log(found / known), (1 - found) * np.log((1 - found) / (1 - known))], posinf=0
-        )
-    is_material = np.maximum(found, known) > _MATERIAL_SHARE * np.minimum(found, known)
-    return float(size * np.max(terms.sum(axis=0) * is_material))

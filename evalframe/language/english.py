@@ -53,6 +53,8 @@ _WORDS = {
     "independent": "independent ",
     "labelled": "labelled ",
     "total_cost": "total cost",
+    "models.some": "{n:n} of the {all:n} models",
+    "models.all": "any of the {all:n} models",
     "all_classes": "All classes",
     "other_classes": "{n:n} other classes",
     "as_logged": "These figures are for the cut-offs as logged.",
@@ -233,8 +235,8 @@ _VERDICTS = {
     "{rival:model}{remark}, but this log allows no test of the gap.",
     "by_cutoff": "{model:Model}{own} leads on {metric}, {value:v} against {rival_value:v}{remark}{scope}, "
     "but if the cut-off of {rival:model} is tuned too, the gap could be chance.",
-    "also_close": "{model:Model} is not shown to beat {models:models or} either: {n:n} of the {all:n} "
-    "models may be the best.",
+    "also_close": "{model:Model} is not shown to beat {models:models or} either: {contenders} "
+    "may be the best.",
     "heavy_weights": "Some cases stand for many, so one that the sample missed could move {metric} a "
     "long way.",
     "settle.bet": "{model:Model} is the better bet for now.",
@@ -619,7 +621,7 @@ _SECTIONS = {
     "leaderboard.topic": "Leaderboard",
     "leaderboard.topic.names": "Names",
     "leaderboard.heading.names": "This report uses short names for the models",
-    "leaderboard.heading.open": "{n:n} of the {all:n} models may be the best",
+    "leaderboard.heading.open": "{contenders:Text} may be the best",
     "leaderboard.heading.clear": "{model:Model} is the only one of {all:n} models that may be the best",
     "leaderboard.heading.unjudged": "The order of these {all:n} models shows little",
     "leaderboard.table": "The models in order of {metric}",

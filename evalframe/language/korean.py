@@ -38,6 +38,8 @@ _WORDS = {
     "independent": "독립 ",
     "labelled": "레이블이 붙은 ",
     "total_cost": "총비용",
+    "models.some": "모델 {all:n}개 중 {n:n}개가",
+    "models.all": "모델 {all:n}개 중 어느 것이든",
     "all_classes": "전체 클래스",
     "other_classes": "그 밖의 클래스 {n:n}개",
     "as_logged": "이 수치는 기존 임계값 기준입니다.",
@@ -303,8 +305,8 @@ _VERDICTS = {
     "{rival_value:v}{로} 앞서지만, 이 로그로는 그 차이를 검정할 수 없습니다.",
     "by_cutoff": "{metric}에서 {model:model}{own}{이} {value:v} 대 {rival_value:v}{remark}{로} "
     "앞서지만{scope}, {rival:model}의 임계값도 조정하면 이 차이는 우연일 수 있습니다.",
-    "also_close": "{model:Model}{이} {models:models or}보다 낫다는 근거도 부족해, 모델 {all:n}개 중 "
-    "{n:n}개가 최선일 수 있습니다.",
+    "also_close": "{model:Model}{이} {models:models or}보다 낫다는 근거도 부족해, {contenders} "
+    "최선일 수 있습니다.",
     "heavy_weights": "사례 하나가 여러 건을 대표하므로, 표본에서 빠진 한 건이 {metric}{을} 크게 바꿀 "
     "수 있습니다.",
     "settle.bet": "지금은 {model:model}{이} 더 나은 선택입니다.",
@@ -681,7 +683,7 @@ _SECTIONS = {
     "leaderboard.topic": "순위표",
     "leaderboard.topic.names": "이름",
     "leaderboard.heading.names": "이 보고서는 모델 이름을 줄여 씁니다",
-    "leaderboard.heading.open": "모델 {all:n}개 중 {n:n}개가 최선일 수 있습니다",
+    "leaderboard.heading.open": "{contenders} 최선일 수 있습니다",
     "leaderboard.heading.clear": "모델 {all:n}개 중 최선일 수 있는 것은 {model:model}뿐입니다",
     "leaderboard.heading.unjudged": "모델 {all:n}개의 순위는 큰 의미가 없습니다",
     "leaderboard.table": "{metric} 순으로 본 모델",

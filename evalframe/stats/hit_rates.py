@@ -25,7 +25,8 @@ def hit_rates(
 ) -> dict[Any, tuple[float, Estimate]]:
     """For each value of `key`, or under None: the rows of one repeat, and the share that is right.
 
-    Only cases of the true `classes` count, if any are given. The interval is Wilson's, on the effective size.
+    Only cases of the true `classes` count, if any are given. The interval is Wilson's, on the effective size,
+    or under strata that of the stratified draws.
     """
     design, cells = cases.design, cases.cells.with_columns(part=pl.col(key) if key else pl.lit(None, pl.Int8))
     rows = cells if classes is None else cases.tally.task.of_classes(cells, classes)
@@ -40,21 +41,27 @@ def hit_rates(
             design_effect_of_share(design, own, own["truth"].to_numpy() == own["prediction"].to_numpy())
             for own in (parts[part,] for part in table["part"])
         ]
-    sizes = table["size"].to_numpy() / np.array([each.at(level) for each in effects])
-    bounds = [each.tolist() for each in wilson(table["rate"].to_numpy(), sizes, level)]
     if design.strata:
-        parts = partition(cells, ["part"])
-        for at, part in enumerate(table["part"]):
-            sample = against_rest(sample_of(cases.tally, parts[part,], ["prediction"]), classes)
-            bounds[0][at], bounds[1][at] = resample(
-                sample, [measure("recall")], effects[at : at + 1], level, 0
-            ).interval(0, level)
-    return {
-        part: (
-            n / effect.repeats,
-            bounded(Estimate(rate, lower, upper, Method.WILSON, effect), level, (0, 1)),
+        method, parts = Method.STRATIFIED, partition(cells, ["part"])
+        samples = (
+            against_rest(sample_of(cases.tally, parts[part,], ["prediction"]), classes)
+            for part in table["part"]
         )
-        for (part, n, rate, _), lower, upper, effect in zip(table.iter_rows(), *bounds, effects, strict=True)
+        bounds = [
+            resample(sample, [measure("recall")], [effect], level, 0).interval(0, level)
+            for sample, effect in zip(samples, effects, strict=True)
+        ]
+    else:
+        method, sizes = (
+            Method.WILSON,
+            table["size"].to_numpy() / np.array([each.at(level) for each in effects]),
+        )
+        bounds = list(
+            zip(*(each.tolist() for each in wilson(table["rate"].to_numpy(), sizes, level)), strict=True)
+        )
+    return {
+        part: (n / effect.repeats, bounded(Estimate(rate, *ends, method, effect), level, (0, 1)))
+        for (part, n, rate, _), ends, effect in zip(table.iter_rows(), bounds, effects, strict=True)
     }
 
 

@@ -1,6 +1,7 @@
 """The models in order of rank, those that may be the best, and the full name behind each short one."""
 
 from evalframe.decisions.tables import leaderboard_table
+from evalframe.decisions.verdict import some_of
 from evalframe.language.formatting import formatted, say
 from evalframe.language.locale import current
 from evalframe.language.shortening import shorten
@@ -32,7 +33,10 @@ def section(subject: Subject) -> Section | None:
     form = "open" if len(contenders) > 1 else "clear"
     form = "unjudged" if subject.judgement.kind in ("too_few", "no_skill", "not_comparable") else form
     heading = say(
-        f"leaderboard.heading.{form}", model=subject.leader.model, n=len(contenders), all=len(subject.order)
+        f"leaderboard.heading.{form}",
+        model=subject.leader.model,
+        contenders=some_of(contenders, subject.order),
+        all=len(subject.order),
     )
     return Section(say("leaderboard.topic"), heading, blocks + _key(subject, models))
 
