@@ -18,7 +18,7 @@ class Channel(Protocol):
     """The outbox decides what is owed, and a channel knows how to write it and to whom it goes."""
 
     name: str
-    """The ledger keeps its messages under this name."""
+    """The ledger keeps its messages under this name, which for a webhook is its kind and its variable."""
     when: When
     suffix: str
     """The end of the name of the file that a dry run writes."""
@@ -82,7 +82,7 @@ class _Email:
 class _Webhook:
     def __init__(self, options: WebhookOptions) -> None:
         self._options, self.when = options, options.when
-        self.name, self.suffix = f"webhook {options.url_env}", f".{options.url_env}.json"
+        self.name, self.suffix = f"{options.kind} {options.url_env}", f".{options.url_env}.json"
 
     def authenticate(self) -> None:
         variable = self._options.url_env

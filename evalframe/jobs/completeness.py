@@ -1,7 +1,5 @@
-"""Check that a period's rows are all there: its hours or days, and its usual share of every kind of row."""
+"""Check that a period's rows are all there: its usual number of every kind of row."""
 
-from collections.abc import Sequence
-from datetime import date
 from statistics import median, median_high
 from typing import NamedTuple
 
@@ -18,7 +16,6 @@ from evalframe.stats.evidence import (
     Observed,
     Shortfall,
     is_unusual_count,
-    longest_gap,
     shortfalls,
 )
 
@@ -28,45 +25,6 @@ _SURPLUS_PERIODS = 5
 _FAR_FEWER = 0.1
 """While no earlier period has like traffic, only this share of the usual rows is too few."""
 _MOST_NAMED = 10
-
-
-def all_times(now: PeriodData, past: Past) -> Warnings:
-    """Warn if some hours of a day, or days of a week or a month, usually have rows and now have none."""
-    period, calendar = now.job.period, now.job.calendar
-    if not (period and now.profile.hours):
-        return
-    days, total = calendar.days(now.start), sum(now.profile.hours.values())
-    found = _by_hour(now) if len(days) == 1 else [now.profile.by_day()[day] for day in days]
-
-    def expected(then: PeriodData) -> list[float]:
-        scale = min(total / sum(then.profile.hours.values()), 1)
-        return [scale * rows for rows in (_by_hour(then) if len(days) == 1 else _by_weekday(then, days))]
-
-    pools = ([expected(each.data) for each in pool if each.data.profile.hours] for pool in _pools(past))
-    if gap := min(
-        (longest_gap(found, pool, len(days) == 1) for pool in pools if pool), key=len, default=None
-    ):
-        ends = (f"{gap[0]:02}:00", f"{gap[-1]:02}:59") if len(days) == 1 else (days[gap[0]], days[gap[-1]])
-        form = "job.gap.day" if ends[0] == ends[1] else "job.gap.span"
-        yield "time", say(form, period=calendar.name(now.start), first=str(ends[0]), last=str(ends[1]))
-
-
-def _by_hour(period: PeriodData) -> list[int]:
-    rows = [0] * 24
-    for hour, count in period.profile.hours.items():
-        rows[int(hour[-2:])] += count
-    return rows
-
-
-def _by_weekday(then: PeriodData, days: Sequence[date]) -> list[float]:
-    """Give each of some days the typical rows of its weekday in an earlier period."""
-    rows, own = then.profile.by_day(), then.job.calendar.days(then.start)
-    return [median(rows[each] for each in own if each.weekday() == day.weekday()) for day in days]
-
-
-def _pools(past: Past) -> list[list[JudgedPeriod]]:
-    first, *others = past.nearest(past.usual)
-    return [first or past.usual, *filter(None, others)]
 
 
 class _Count(NamedTuple):
@@ -97,7 +55,7 @@ class _Comparison:
     """A comparison holds the counts of a period, and those of the usual periods at its size."""
 
     def __init__(self, now: PeriodData, past: Past) -> None:
-        self._now, self._past, self._pools = now, past, _pools(past)
+        self._now, self._past, self._pools = now, past, past.usual_pools
         named = {clean(gate.model) if gate.model not in (None, "") else None for gate in now.job.gate}
         periods = [now, *(each.data for pool in self._pools for each in pool)]
         models = {
@@ -144,40 +102,41 @@ class _Comparison:
     def shortfalls(self) -> dict[_Count, Shortfall]:
         """Find the counts that fall short against every pool, less those whose rows have only moved."""
         every = [self._observed(each) for each in self._past.usual]
-        first, *others = (
-            shortfalls(self._found, [*map(self._observed, pool[-LEVEL_PERIODS:])], every)
-            for pool in self._pools
-        )
-        has_like_traffic = self._now.job.period and self._past.nearest(self._past.usual)[0]
+        recent = [[*map(self._observed, pool[-LEVEL_PERIODS:])] for pool in self._pools]
+        first, *others = (shortfalls(self._found, each, every) for each in recent)
+        has_like_traffic = bool(self._past.nearest(self._past.usual)[0])
         return {
             key: found
             for key, found in first.items()
             if all(key in each for each in others)
             and (has_like_traffic or key.is_of_truth or found.found < _FAR_FEWER * found.expected)
-            and not self._has_moved(key, found, every[0])
+            and 2 * self._moved(key, found, recent[0], every[0]) < found.missing
         }
 
-    def _has_moved(self, key: _Count, shortfall: Shortfall, oldest: Observed[_Count]) -> bool:
-        """Whether the missing rows are there under another name, as they are after an upgrade.
+    def _moved(
+        self, key: _Count, shortfall: Shortfall, recent: list[Observed[_Count]], oldest: Observed[_Count]
+    ) -> float:
+        """Count the missing rows that are there under another name, as they are after an upgrade.
 
-        Traffic moves to a new model or a new version of an app. A better model moves positives from
+        Traffic moves to another model, or to a new version of an app. A better model moves positives from
         chargebacks to reviews, though only the end of a failure leaves a source with nothing at all.
         """
         if key.is_of_truth:
             was_failing = any(each.outcome.failures for each in self._pools[0][-LEVEL_PERIODS:])
-            return (shortfall.found > 0 or was_failing) and 2 * self._positives_missing(
-                key.model
-            ) < shortfall.missing
-        if key.variable and key.variable.kind == "class":
-            return False
-        return any(
-            2 * rows >= shortfall.missing
-            for other, rows in self._found.items()
-            if other.variable == key.variable
-            and other != key
-            and (key.variable is None or (other.model == key.model and other.value is not None))
-            and not oldest.counts.get(other)
+            may_have_moved = shortfall.found > 0 or was_failing
+            return shortfall.missing - self._positives_missing(key.model) if may_have_moved else 0
+        takers = [other for other in self._found if other.variable == key.variable and other != key]
+        growth = 1.0
+        if key.variable:
+            # The loss of one slice raises the share of every other, which is no gain.
+            whole = _Count(key.model)
+            growth = max(median(each.counts[whole] for each in recent) / self._found[whole], 1)
+            are_new = (each for each in takers if each.model == key.model and not oldest.counts.get(each))
+            takers = [each for each in are_new if key.variable.kind == "slice" and each.value is not None]
+        gains = (
+            self._found[each] - growth * median(own.counts.get(each, 0) for own in recent) for each in takers
         )
+        return max(gains, default=0)
 
     def _positives_missing(self, model: str) -> float:
         ours, expected = self._now.margins[model], []
@@ -220,6 +179,8 @@ def _worded(now: PeriodData, past: Past, key: _Count, shortfall: Shortfall) -> t
     if key.is_of_truth:
         form = "job.short.truth" if value is None else f"job.short.{variable.kind}"
         return "truth", say(form, value=value, **words)
+    if variable.kind == "answered":
+        return f"dropped answers {key.model}", say("job.short.answered", **words)
     if variable.kind == "class":
         return f"class {key.model} {value}", say("job.short.class", label=value, whose=whose, **words)
     assert variable.column
@@ -261,8 +222,13 @@ def no_surplus(now: PeriodData, past: Past) -> Warnings:
         ]
         return median_high(rows or [0])
 
+    alike = past.pooled(past.alike(recent)[-_SURPLUS_PERIODS:])
+    typical = {model: usual(model, alike) for model in now.margins}
     for model, own in now.margins.items():
-        typical = usual(model, past.pooled(past.alike(recent)[-_SURPLUS_PERIODS:]))
-        is_surplus = typical and own.rows >= _SURPLUS * typical and is_unusual_count(own.rows, typical)
+        if not (typical[model] and own.rows >= _SURPLUS * typical[model]):
+            continue
+        # A canary that takes its rows from the other models adds none.
+        in_all = now.rows - median_high(each.data.rows * scale for each, scale in alike)
+        is_surplus = is_unusual_count(own.rows, typical[model]) and 2 * in_all > own.rows - typical[model]
         if is_surplus and own.rows >= _SURPLUS * usual(model, past.peaks):
-            yield _volume(now, past, model, own.rows, round(typical))
+            yield _volume(now, past, model, own.rows, round(typical[model]))

@@ -45,6 +45,8 @@ class DataProfile:
     """Bottom-k sketches: the smallest hashes, sorted, with their repeats."""
     hasher: str = ""
     """The version of Polars, since hashes from two versions cannot be compared."""
+    width: int = 0
+    """The number of columns that were hashed. Fewer tell fewer rows apart."""
 
     @classmethod
     def merged(cls, profiles: Sequence[Self]) -> Self:
@@ -68,6 +70,7 @@ class DataProfile:
                 if is_alike and all(view in each.sketches for each in profiles)
             },
             profiles[0].hasher,
+            min(each.width for each in profiles),
         )
 
     def to_json(self) -> str:
@@ -100,7 +103,8 @@ class DataProfile:
             return None
         ours, theirs = self.sketches[view], other.sketches[view]
         compared = ours[ours <= theirs[-1]] if len(theirs) == _SKETCH_SIZE else ours
-        return float(np.isin(compared, theirs).mean()) if len(compared) >= _LEAST_COMPARED else None
+        is_enough = len(compared) >= min(len(ours), _LEAST_COMPARED)
+        return float(np.isin(compared, theirs).mean()) if is_enough else None
 
     def share_repeated(self, view: View) -> float | None:
         """Estimate the share of these rows that repeat another of them, or give None if that is unknown."""
@@ -183,9 +187,12 @@ class _Profiler:
         """Give each time its `hour` and `period`, and say whether it `is_misdated`."""
         calendar, path = self._calendar, self._path
         # A `format` for the path says nothing of how a column spells its times.
-        for each in dict.fromkeys([calendar, replace(calendar, format=None)]):
-            table = times.to_frame().with_columns(hour=each.hours(pl.col("time"), times.dtype))
-            if table["hour"].count():
+        readings = [
+            each.hours(pl.col("time"), times.dtype)
+            for each in dict.fromkeys([calendar, replace(calendar, format=None)])
+        ]
+        for reading in (*readings, calendar.hours(_since_1970(pl.col("time")), pl.Datetime("us", "UTC"))):
+            if (table := times.to_frame().with_columns(hour=reading))["hour"].count():
                 break
         hour = pl.col("hour")
         period = calendar.keys(hour, pl.Datetime()).str.to_date("%F")
@@ -213,4 +220,15 @@ class _Profiler:
                 if view in rows
             },
             hasher=pl.__version__,
+            width=len(self._untimed) + (self._time is not None),
         )
+
+
+def _since_1970(time: pl.Expr) -> pl.Expr:
+    """Read Unix times from 2001 to 2286, whose number of digits shows their unit."""
+    number = time.cast(pl.String).cast(pl.Float64, strict=False)
+    microseconds = (
+        pl.when(number.is_between(10.0**at, 10.0 ** (at + 1))).then(number * 10.0 ** (15 - at))
+        for at in (9, 12, 15, 18)
+    )
+    return pl.coalesce(microseconds).cast(pl.Int64).cast(pl.Datetime("us", "UTC"))

@@ -44,11 +44,9 @@ def new_rows(now: PeriodData, past: Past) -> Warnings:
     if copied := _copied(now, past):
         yield "unchanged", say("job.unchanged", period=name(copied))
         return
-    if not now.job.period:
-        return
-    if (share := now.profile.share_repeated("rows")) and _is_excess(
-        share, [each.data.profile.share_repeated("rows") for each in past.usual[-_COMPARED:]]
-    ):
+    alike = [each for each in past.usual[-_COMPARED:] if each.data.profile.width == now.profile.width]
+    share = now.profile.share_repeated("rows") or 0
+    if _is_excess(share, [each.data.profile.share_repeated("rows") for each in alike]):
         yield "repeated", say("job.repeated", share=share)
     seen = _seen_in(now.profile, recent)
     if sum(seen.values()) > _EXCESS:

@@ -112,19 +112,18 @@ class _GateChecker:
         """Check the gate on all of a model's rows."""
         gate, tally = self._gate, self._tally
         if model not in tally.models:
-            raise InputError(f"The gated model {model!r} is absent. The period has {listing(tally.models)}.")
+            raise InputError(say("job.gate.no_model", model=repr(model), models=listing(tally.models)))
         if (
             self._label is not None
             and gate.needs_truth
             and not profiles(tally)[model].of(tally.positive_code or 0).n
         ):
             raise InputError(
-                f"The gated class {self._label!r} is absent for {model!r}, so its {gate.metric} cannot be "
-                "judged."
+                say("job.gate.no_cases", label=repr(self._label), model=repr(model), metric=gate.metric)
             )
         if (found := self._unjudged(Subset(model))) is None:
             strata = tally.design.unlabelled_strata
-            problem = f"The gated {gate.metric} of {model!r} is undefined in this period, so it cannot pass."
+            problem = say("job.gate.undefined", metric=gate.metric, model=repr(model))
             raise InputError(" ".join([problem, *map(say, labels_needed(strata) if strata else ())]))
         found = self._against_past(found, Subset(model), NIGHTLY_ALPHA)
         return replace(found, result=_limit_broken(gate, found.value) or found.result)
@@ -280,5 +279,5 @@ def _focused(tally: Tally, label: object) -> Tally:
     if label in (None, ""):
         return tally
     if (code := code_of(tally, label)) is None:
-        raise InputError(f"The gated class {label!r} is absent. The period has {quoted(tally.classes)}.")
+        raise InputError(say("job.gate.no_class", label=repr(label), labels=quoted(tally.classes)))
     return tally.about(code)

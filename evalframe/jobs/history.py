@@ -102,13 +102,13 @@ class History:
         self.outcomes = self._combined([track.outcomes for track in self.tracks])
 
     def _missed(self) -> list[str]:
-        """Name the earlier periods that did not pass, and that no run has reported."""
+        """Name the earlier periods that did not pass, or not on whole data, and that no run has reported."""
 
         def is_untold(start: date, outcome: PeriodOutcome) -> bool:
             old = self.recorded.get(start)
             return (
                 not outcome.announced
-                and outcome.status != "passed"
+                and (outcome.status != "passed" or (bool(self.recorded) and not outcome.is_whole))
                 and (old is None or (old.status != outcome.status and old.rules == outcome.rules))
             )
 
@@ -137,7 +137,7 @@ class History:
                 old = replace(old, is_unproven=True)
             elif early and 0 < old.rows < _KEPT * early.rows:
                 lost = say("job.lost", period=calendar.name(start), rows=old.rows, before=early.rows)
-                old = replace(old, warnings={"volume": lost} | old.warnings)
+                old = replace(old, warnings={"lost": lost} | old.warnings)
             combined[start] = self._with_fresh(old, fresh[later], later) if later in fresh else old
         return combined
 

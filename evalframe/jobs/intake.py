@@ -27,6 +27,7 @@ from evalframe.jobs.digests import digest
 from evalframe.jobs.ledger import NAME, FileRecord, Ledger, fingerprint, settings_fingerprint
 from evalframe.language import say
 from evalframe.options import names_in
+from evalframe.schema.names import loose
 from evalframe.sources import paths
 from evalframe.sources.exclusions import by_reason
 from evalframe.sources.faults import reading
@@ -35,6 +36,7 @@ from evalframe.sources.paths import LogFile
 
 WINDOW = 90
 """A first run catches up on this many periods. Late truth recounts as many, and the report draws them."""
+_HOURS = ("hour", "hr", "hh")
 
 
 def _checksum(path: str) -> str:
@@ -168,7 +170,10 @@ class Intake:
         values = [file.fields[name] if (name := self._counter.time_field(file)) else None for file in files]
         calendar, time = self._job.calendar, pl.col("time")
         hour = replace(calendar, every="day").hours(time, pl.String())
-        table = pl.DataFrame({"time": values}, {"time": pl.String})
+        # Hourly partitions have a field of their own.
+        own = [next((v for name, v in file.fields.items() if loose(name) in _HOURS), None) for file in files]
+        hour += pl.duration(hours=pl.col("hour").cast(pl.UInt8, strict=False).clip(0, 23).fill_null(0))
+        table = pl.DataFrame({"time": values, "hour": own}, dict.fromkeys(("time", "hour"), pl.String))
         return table.select(key=calendar.keys(time, pl.String()), hour=hour).iter_rows()
 
     def _stamp(self, file: LogFile) -> str:

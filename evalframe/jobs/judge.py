@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from evalframe.decisions import findings
 from evalframe.errors import InputError
-from evalframe.jobs import completeness, freshness, gates, omissions
+from evalframe.jobs import completeness, freshness, gates, omissions, outages
 from evalframe.jobs.config import Gate
 from evalframe.jobs.outcome import GateResult, PeriodOutcome, Warnings
 from evalframe.jobs.past import Past
@@ -16,13 +16,15 @@ from evalframe.tasks.tally import Tally
 _REQUIREMENTS = (
     freshness.own_dates,
     freshness.new_rows,
-    completeness.all_times,
+    outages.all_times,
     omissions.none_skipped,
     omissions.few_dropped,
     completeness.all_rows,
     completeness.no_surplus,
 )
 """What a period's data must show, causes first. Each yields a warning if it is not shown."""
+_MAY_LAST = {"time", "volume", "source", "slice", "class", "truth"}
+"""These kinds of warning come from a comparison with what is usual, which a new `baseline` starts afresh."""
 
 
 def judge(now: JudgedPeriod, tally: Tally, own_gates: Sequence[Gate], past: Past) -> PeriodOutcome:
@@ -40,12 +42,17 @@ def judge(now: JudgedPeriod, tally: Tally, own_gates: Sequence[Gate], past: Past
     if problems:
         return replace(outcome, status="bad_data", problems=list(dict.fromkeys(problems)))
 
-    warnings = {key: text for requirement in _REQUIREMENTS for key, text in requirement(data, past)}
+    warnings = outcome.warnings | {
+        key: text for requirement in _REQUIREMENTS for key, text in requirement(data, past)
+    }
+    has_failed, notes = any(check.failed for check in checks), [*outcome.notes, *_notes(judged, checks)]
+    if not has_failed and _MAY_LAST.intersection(key.split()[0] for key in warnings):
+        notes.insert(0, say("job.lasting", day=past.first_unusual.isoformat()))
     unproven = dict(_failures_unjudged(tally, judged, past))
     return replace(
         outcome,
-        status="failed" if any(check.failed for check in checks) else "passed",
-        notes=[each for each in (*outcome.notes, *_notes(judged, checks)) if each not in warnings.values()],
+        status="failed" if has_failed else "passed",
+        notes=[each for each in notes if each not in warnings.values()],
         warnings=unproven | warnings | dict(_gates_unjudged(judged, checks)),
         is_unproven=bool(unproven),
     )
@@ -53,9 +60,8 @@ def judge(now: JudgedPeriod, tally: Tally, own_gates: Sequence[Gate], past: Past
 
 def _checked(gate: Gate, tally: Tally, now: PeriodData, past: Past) -> gates.GateResults:
     """Check a gate against each choice of earlier periods, until it passes against one."""
-    named = gate.baseline and now.job.calendar.start(gate.baseline)
-    has_baseline_data = bool(named and named <= now.intake.target and now.intake.batches[named].files)
-    first, *others = past.of_gate(gate, has_baseline_data)
+    latest = now.job.calendar.after(now.intake.target, now.job.lag * now.intake.has_truth)
+    first, *others = past.of_gate(gate, latest)
     if not (found := gates.check(gate, tally, first)).has_failed:
         return found
     tried = (gates.check(gate, tally, each) for each in others)

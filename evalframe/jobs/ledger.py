@@ -6,7 +6,7 @@ Older formats are migrated as they are read, so no other module needs to know of
 import hashlib
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, astuple, replace
 from datetime import date
@@ -144,9 +144,8 @@ class Ledger:
         for (text,) in self._db.execute("SELECT outcome FROM periods"):
             with _parsing():
                 outcome = json.loads(text)
-                kept.update(
-                    outcome.get("held", ()), *(each["files"] for each in (outcome, *outcome.get("runs", ())))
-                )
+                runs = (each["files"] for each in outcome.get("runs", ()))
+                kept.update(*(outcome.get(name, ()) for name in ("files", "held", "first_seen")), *runs)
         stored = {key for (key,) in self._db.execute("SELECT identity FROM counts")}
         self._db.executemany("DELETE FROM counts WHERE identity = ?", ((each,) for each in stored - kept))
 
@@ -165,6 +164,16 @@ class Ledger:
         """Return all that a channel was given to send, oldest first."""
         rows = self._db.execute("SELECT * FROM messages WHERE channel = ? ORDER BY rowid", (channel,))
         return [Message(*row) for row in rows]
+
+    def adopt_renamed(self, channels: Collection[str]) -> None:
+        """Give a webhook whose variable has a new name the messages of the one of its kind that is gone."""
+        known = [name for (name,) in self._db.execute("SELECT DISTINCT channel FROM messages")]
+        gone = {name.split()[0]: name for name in known if name not in channels}
+        for name in channels:
+            if name not in known and (old := gone.pop(name.split()[0], None)):
+                own = "id IN (SELECT id FROM messages WHERE channel = ?)"
+                self._db.execute(f"UPDATE deliveries SET address = ? WHERE {own}", (name.split()[-1], old))
+                self._db.execute("UPDATE messages SET channel = ? WHERE channel = ?", (name, old))
 
     def post(self, message: Message, content: Content) -> None:
         """Record a message, and put its content in the outbox."""

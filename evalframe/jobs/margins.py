@@ -12,13 +12,13 @@ from evalframe.jobs.config import Gate
 from evalframe.jobs.data_profile import DataProfile
 from evalframe.jobs.gates import code_of
 from evalframe.schema.spellings import Key, key_of
-from evalframe.tasks.tally import Tally
+from evalframe.tasks.tally import NO_ANSWER, Tally
 
 
 class Variable(NamedTuple):
     """Rows are counted for each value of a variable."""
 
-    kind: Literal["slice", "class", "prediction", "source"]
+    kind: Literal["slice", "class", "answered", "prediction", "source"]
     """For a `prediction` or a `source` of truth, only the rows that got a truth count."""
     column: str | None = None
     """The name of a slice."""
@@ -88,6 +88,9 @@ def _tables(tally: Tally, gates: Sequence[Gate], has_truth: bool) -> Iterator[tu
             if has_truth and code is not None and code >= 0:
                 rows = task.of_classes(tally.cells, [code])
                 yield Variable("slice", name, key_of(tally.label(code))), rows["model", key, mass]
+    if tally.settings.may_abstain:
+        answered = cells.filter(pl.col("prediction") != NO_ANSWER)
+        yield Variable("answered"), answered.select("model", pl.lit(None, pl.Int32), "n")
     if not has_truth:
         return
     yield Variable("class"), task.of_classes(tally.cells, range(len(tally.classes)))["model", "truth", mass]

@@ -25,8 +25,6 @@ from evalframe.tasks.tally import Tally
 _MOST_LINES = 3
 _LINE_WIDTH = 400
 _KEY_WIDTH = 120
-_MAY_LAST = {"time", "volume", "source", "slice", "class", "truth"}
-"""These kinds of warning come from a comparison with what is usual."""
 
 
 @dataclass(frozen=True)
@@ -60,11 +58,13 @@ def notice(history: History, start: date, corrects: str | None, remarks: list[st
     criteria = replace(job.report.criteria, tune=False) if outcome.failures else job.report.criteria
     leaderboard = rank_models(tally, criteria) if tally else None
     was_bad = before is not None and before.status != "passed"
-    recovered = outcome.status == "passed" and was_bad and not outcome.is_unproven
+    recovered = outcome.status == "passed" and was_bad and outcome.is_whole and not outcome.is_unproven
+    passed = {job.calendar.name(at) for at, each in history.outcomes.items() if each.status == "passed"}
+    missed = [each for each in outcome.missed if each not in passed]
     with telling_apart(check.model for check in outcome.checks):
         lines = [say("job.corrects", status=say(f"job.word.{corrects}"))] if corrects else []
         lines += [say("job.recovered")] if recovered else []
-        lines += _lines(outcome, start, bool(job.period), remarks)
+        lines += _lines(outcome, missed, remarks)
         gate_lines = trend.gate_lines(outcome.checks)
         gates = (
             trend.gates_table(outcome.checks, leaderboard.order) if leaderboard and outcome.failures else None
@@ -76,9 +76,9 @@ def notice(history: History, start: date, corrects: str | None, remarks: list[st
     flags = {
         "correction": corrects,
         "recovered": recovered,
-        "missed": outcome.missed and outcome.status == "passed",
+        "missed": missed and outcome.status == "passed",
     }
-    tags = [say(f"job.tag.{tag}", periods=outcome.missed) for tag, holds in flags.items() if holds]
+    tags = [say(f"job.tag.{tag}", periods=missed) for tag, holds in flags.items() if holds]
     subject = say("job.subject", word=word, name=job.name, period=period, key=say("list").join([*tags, key]))
     banner = Banner(word, lines, outcome.subject_status != "passed", formatted(key, "Text"), gates)
     facts: dict[str, Any] = {
@@ -101,18 +101,18 @@ def notice(history: History, start: date, corrects: str | None, remarks: list[st
     return Notice(subject, title, banner, report, job.output(start, ".pdf").name, gate_lines, facts)
 
 
-def _lines(outcome: PeriodOutcome, start: date, has_periods: bool, remarks: list[str]) -> list[str]:
+def _lines(outcome: PeriodOutcome, missed: list[str], remarks: list[str]) -> list[str]:
     lines = _first_lines([problem.split("\n")[0] for problem in outcome.problems])
     lines += _first_lines([_sentence(check) for check in outcome.checks if check.failed])
     lines += _first_lines(list(outcome.warnings.values()))
-    if has_periods and _MAY_LAST.intersection(outcome.warning_kinds):
-        lines.append(say("job.lasting", day=start.isoformat()))
     if outcome.remains:
         lines.append(say("job.remains"))
     if outcome.status == "passed" and (outcome.checks or not outcome.warnings):
         lines.append(say("job.passed" if outcome.checks else "job.no_gates"))
-    if outcome.missed:
-        lines.append(say("job.unseen", periods=outcome.missed))
+    warned = [each for each in outcome.missed if each not in missed]
+    lines += [
+        say(key, periods=own) for key, own in (("job.unseen", missed), ("job.unseen.warned", warned)) if own
+    ]
     lines += _first_lines([_sentence(check) for check in outcome.checks if check.result == "within_noise"])
     return lines + _first_lines(outcome.notes) + remarks
 
@@ -161,13 +161,15 @@ def _subject_summary(history: History, outcome: PeriodOutcome, leaderboard: Lead
         assert leaderboard
         model = check.model if check else leaderboard.leader
         counts = _counts(leaderboard.logged, model, check)
-    kinds = [kind for kind in outcome.warning_kinds if kind != "no_baseline"]
-    if kinds and not failed:
-        counts.insert(0, say(f"job.key.{kinds[0]}"))
     models = {each.model for each in outcome.checks} | set(tally.models if tally else ())
     key = say("list").join(counts)
     is_clear = len(models) == 1 or {str(gate.model) for gate in history.job.gate} == {model}
-    return shorten(key if is_clear else say("job.key.model", model=model, key=key), _KEY_WIDTH)
+    kinds = [] if failed else [kind for kind in outcome.warning_kinds if kind != "no_baseline"]
+    keys = [
+        *(say(f"job.key.{kind}") for kind in kinds[:1]),
+        key if is_clear else say("job.key.model", model=model, key=key),
+    ]
+    return shorten(say("list").join(keys), _KEY_WIDTH)
 
 
 def _first_sentence(text: str) -> str:

@@ -59,8 +59,9 @@ class Outbox:
             # New data is a new report, whatever its status.
             return f"{outcome.status} {fingerprint(outcome.contents)}"
         last = [each.topic for each in self._reports(start)[-1:]]
-        # For an earlier period, a warning that comes or goes is not worth a message.
+        # For an earlier period, a warning is worth a message only if it takes back an [OK] for its data.
         is_alike = start != self._history.target and {*last, outcome.subject_status} <= {"passed", "warned"}
+        is_alike &= outcome.is_whole
         return last[0] if last and is_alike else outcome.subject_status
 
     def corrects(self, start: date) -> str | None:
@@ -81,7 +82,8 @@ class Outbox:
 
     def remarks(self, start: date) -> list[str]:
         """Return a line about addresses that refused the last email, if the job has no `alerts_to`."""
-        messages = [] if self._has_alerts else self._reports(self._history.job.calendar.before(start))
+        earlier = [own for period, own in self._recorded.items() if own and period != self._name(start)]
+        messages = earlier[-1][-1:] if earlier and not self._has_alerts else []
         refused = {
             to
             for each in messages

@@ -15,7 +15,7 @@ Warnings = Iterator[tuple[str, str]]
 """Each warning is a key, whose first word is its kind, and a sentence."""
 
 _NOT_OWN = {"unchanged", "repeated", "misdated"}
-_NOT_WHOLE = {"time", "volume", "source", "slice", "class", "truth", "dropped", "skipped", *_NOT_OWN}
+_NOT_WHOLE = {"time", "volume", "source", "slice", "class", "truth", "dropped", "skipped", "lost", *_NOT_OWN}
 """The kinds of warning that are about a period's data. Any other is about what could be judged on it."""
 
 
@@ -93,6 +93,8 @@ class PeriodOutcome:
     """The keys of files that have lost rows, for which `files` keeps the whole."""
     held: list[str] = field(default_factory=list)
     """While `files` are no evidence, the keys of the last counts that were."""
+    first_seen: list[str] = field(default_factory=list)
+    """If they have changed since, the keys of the counts on which its own run judged it."""
     rows: int = 0
     """The number of rows that were counted, or 0 if it is unknown."""
 

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from datetime import date, timedelta
 from functools import cached_property
+from itertools import takewhile
 from statistics import fmean
 
 from evalframe.doubts import Code
@@ -30,7 +31,7 @@ class Past:
 
     def __init__(self, job: Job, now: JudgedPeriod, earlier: Sequence[JudgedPeriod]) -> None:
         self._job, self._now = job, now
-        self._is_daily = job.period is not None and job.period.every == "day"
+        self._is_daily = job.calendar.every == "day"
         self.every = [each for each in earlier if not each.outcome.lacks_data]
         dates = (job.calendar.start(gate.baseline) for gate in job.gate if gate.baseline)
         accepted = max((each for each in dates if each <= now.start), default=date.min)
@@ -40,20 +41,31 @@ class Past:
     @cached_property
     def usual(self) -> list[JudgedPeriod]:
         """The recent periods whose data was whole. Month ends count only for want of another such day."""
-        periods = self._comparable(_healthy(self.since_baseline)[-RECENT:])
-        if self._job.period and not self._is_daily:
+        periods, is_month_end = (
+            self._comparable(_healthy(self.since_baseline)[-RECENT:]),
+            self._job.calendar.is_month_end,
+        )
+        if not self._is_daily:
             # The logs seldom start on a week's or a month's first day.
             periods = [each for each in periods if each is not self.every[0]] or periods
-        plain = {self.season(each) for each in periods if not self._job.calendar.is_month_end(each.start)}
+        plain = {self.season(each) for each in periods if not is_month_end(each.start)}
         return [
-            each
+            each.as_first_seen
             for each in periods
-            if not (
-                self._job.period
-                and self._job.calendar.is_month_end(each.start)
-                and self.season(each) in plain
-            )
+            if not (is_month_end(each.start) and self.season(each) in plain)
         ]
+
+    @cached_property
+    def usual_pools(self) -> list[list[JudgedPeriod]]:
+        """The usual periods that are `nearest` or, if none is, all of them."""
+        first, *others = self.nearest(self.usual)
+        return [first or self.usual, *filter(None, others)]
+
+    @property
+    def first_unusual(self) -> date:
+        """The start of the run of periods that were not whole, which leads up to the judged one."""
+        run = takewhile(lambda each: not each.outcome.is_whole, reversed(self.since_baseline))
+        return min((each.start for each in run), default=self._now.start)
 
     @property
     def settled_doubts(self) -> list[Code]:
@@ -120,10 +132,10 @@ class Past:
             if {day - _WEEK, now - _WEEK} <= days.keys() and days[day].data.rows > days[day - _WEEK].data.rows
         ]
 
-    def of_gate(self, gate: Gate, has_baseline_data: bool) -> list[PastPeriods]:
+    def of_gate(self, gate: Gate, latest: date) -> list[PastPeriods]:
         """Return each choice of periods for a gate to compare with. To pass against one is enough.
 
-        `has_baseline_data` says whether the gate's `baseline`, if it is still to come, has files.
+        A `baseline` serves from its own period on, and that may be any up to the `latest` whole one.
         """
         if not gate.looks_back:
             return [PastPeriods()]
@@ -132,9 +144,11 @@ class Past:
             # Runs on unchanged files are one piece of evidence.
             runs = {tuple(each.outcome.contents): each for each in passed}
             passed = [each for files, each in runs.items() if list(files) != self._now.outcome.contents]
-        if gate.baseline:
-            return [self._fixed(gate, gate.baseline, passed, has_baseline_data)]
-        if gate.needs_truth:
+        if gate.baseline and not self._now.start < self._job.calendar.start(gate.baseline) <= latest:
+            return [self._fixed(gate, gate.baseline, passed)]
+        if gate.metric == "n" and not self._job.period:
+            return [PastPeriods(self._references(self.pooled(passed[-_TRAFFIC_PERIODS:])))]
+        if gate.needs_truth or not self._job.period:
             return [PastPeriods(self._references(self.pooled(passed[-RECENT:])), is_rolling=True)]
         if gate.metric == "n":
             choices = [PastPeriods(self._references(self.pooled(self.alike(passed)[-_TRAFFIC_PERIODS:])))]
@@ -147,16 +161,17 @@ class Past:
         choices.append(PastPeriods(self._references(self.peaks)))
         return [each for each in choices if each.periods] or [PastPeriods()]
 
-    def _fixed(self, gate: Gate, day: date, passed: list[JudgedPeriod], has_data: bool) -> PastPeriods:
+    def _fixed(self, gate: Gate, day: date, passed: list[JudgedPeriod]) -> PastPeriods:
         start = self._job.calendar.start(day)
-        if start == self._now.start or (start > self._now.start and has_data):
+        if start == self._now.start:
             return PastPeriods()
         if not (named := [each for each in self.every if each.start == start][-1:]):
             raise InputError(say("job.no_such_baseline", day=day.isoformat()))
-        if not gate.needs_truth and self._is_daily:
+        is_by_weekday = not gate.needs_truth and self._is_daily and self._job.period
+        if is_by_weekday:
             # Each day of the week has its own baseline, in the week that starts on that date.
             named = self.alike([each for each in self.every if each.start >= start])[:1]
-        neighbours = (passed if gate.needs_truth else self.alike(passed))[-BASELINE_PERIODS:]
+        neighbours = (self.alike(passed) if is_by_weekday else passed)[-BASELINE_PERIODS:]
         return PastPeriods(
             self._references(self.pooled(named)), neighbours=self._references(self.pooled(neighbours))
         )

@@ -1,7 +1,7 @@
 """A period's data, as it is loaded from the ledger when it is first needed."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 
@@ -10,7 +10,7 @@ from evalframe.diagnostics.checks import reopened
 from evalframe.jobs.config import Job
 from evalframe.jobs.data_profile import DataProfile
 from evalframe.jobs.intake import Intake
-from evalframe.jobs.margins import Margins, margins_of
+from evalframe.jobs.margins import Margins, margins_of, rows_listed
 from evalframe.jobs.outcome import PeriodOutcome
 from evalframe.tasks.encode import encode_predictions
 from evalframe.tasks.tally import Tally
@@ -75,3 +75,14 @@ class JudgedPeriod:
     @property
     def data(self) -> PeriodData:
         return self.load(self.start, tuple(self.outcome.files))
+
+    @property
+    def as_first_seen(self) -> "JudgedPeriod":
+        """The period before its late rows and truth came, as a new one is; unless most of it was late."""
+        if not self.outcome.first_seen:
+            return self
+        first = replace(self, outcome=replace(self.outcome, files=self.outcome.first_seen))
+        then, now = first.data, self.data
+        sizes = [(then.rows, now.rows), (rows_listed(then.counts), rows_listed(now.counts))]
+        sizes += [(then.profile.listed.get(source, 0), rows) for source, rows in now.profile.listed.items()]
+        return first if all(2 * early >= final for early, final in sizes) else self

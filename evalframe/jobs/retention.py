@@ -23,7 +23,7 @@ Keys = list[str]
 Load = Callable[[Sequence[str]], PeriodData]
 
 _CELL = pl.selectors.exclude("n", "weight", "weight_sq", "bucket")
-_NEARLY_ALL = 0.9
+_NEARLY_ALL = 0.95
 
 
 def difference(keys: Keys, others: Keys) -> Keys:
@@ -31,65 +31,76 @@ def difference(keys: Keys, others: Keys) -> Keys:
     return list((Counter(keys) - Counter(others)).elements())
 
 
-def candidates(old: PeriodOutcome, batch: Batch, load: Load) -> list[Keys]:
-    """List the sets of counts that could be a period's rows today, the likeliest first."""
-    if not old.lacks_data and not difference(batch.keys, old.files + old.remains):
-        return [old.files]
-    held = old.evidence
-    gone, new = difference(held, batch.keys), difference(batch.keys, held)
-    if not gone or not new:
-        return [sorted(held + new)]
-    earlier = {key: batch.rewritten[key] for key in new if key in batch.rewritten}
-    trimmed = [
-        key
-        for key in new
-        if key in old.remains or (key in earlier and _Change(load([earlier[key]]), load([key])).is_a_loss)
-    ]
-    whole = _Change(load(gone), load(new))
-    if whole.has_same_cells or (not trimmed and whole.keeps_all):
-        return [batch.keys]
+class Revision:
+    """A revision finds the sets of counts that could be a period's rows today, the likeliest first."""
 
-    # A file that was written again can replace only itself, and a new one only those that were deleted.
-    kept, new, choices = difference(held, gone), difference(new, trimmed), []
-    for key in [key for key in new if key in earlier]:
-        before = [earlier[key]] if earlier[key] in gone else gone if earlier[key] in old.remains else []
-        choices.append(_choices(before, [key], load, may_be_late=False))
-        gone, new = difference(gone, before), difference(new, [key])
-    choices.append([gone + new] if trimmed else _choices(gone, new, load, may_be_late=True))
-    found = (
-        sorted([*kept, *(key for own in choices for key in own[min(at, len(own) - 1)])])
-        for at in range(max(map(len, choices)))
-    )
-    return [list(each) for each in dict.fromkeys(map(tuple, found))]
+    def __init__(self, old: PeriodOutcome, batch: Batch, load: Load, has_same_input: bool) -> None:
+        self._old, self._batch, self._load = old, batch, load
+        self.has_lost_rows = False
+        """Whether rows both went and came, so that no candidate has them all."""
+        if not old.lacks_data and not difference(batch.keys, old.files + old.remains):
+            self.candidates = [old.files]
+        else:
+            self.candidates = self._of_files() if has_same_input else self._of_input()
 
+    def _of_input(self) -> list[Keys]:
+        """Counts under two [input] tables do not add up. The new ones stand, unless they have lost rows."""
+        before, after = self._load(self._old.files), self._load(self._batch.keys)
+        if before.metric_inputs != after.metric_inputs:
+            return [self._batch.keys]
+        if after.rows >= before.rows and rows_listed(after.counts) >= rows_listed(before.counts):
+            return [self._batch.keys]
+        self.has_lost_rows = _Change(before, after).has_more_labelled
+        return [self._old.files, *[self._batch.keys] * self.has_lost_rows]
 
-def _choices(gone: Keys, new: Keys, load: Load, may_be_late: bool) -> list[Keys]:
-    """List what may stand for some files that went and some that came: an export, the old rows, or both."""
-    if not gone or not new:
-        return [gone + new]
-    change = _Change(load(gone), load(new))
-    if change.has_other_rows:
-        return [gone + new]
-    if change.keeps_all:
-        return [new]
-    export = [gone] if change.is_a_loss else [new, gone]
-    if not may_be_late or change.shares_ids or change.size >= _NEARLY_ALL:
-        return export
-    # A few rows under a new name are no export of a whole log, though they may be what is left of it.
-    return (
-        [*export, gone + new] if change.size >= 1 / 2 else [gone + new, *(export if change.is_a_loss else ())]
-    )
+    def _of_files(self) -> list[Keys]:
+        old, batch, load, held = self._old, self._batch, self._load, self._old.evidence
+        gone, new = difference(held, batch.keys), difference(batch.keys, held)
+        if not gone or not new:
+            return [sorted(held + new)]
+        earlier = {key: batch.rewritten[key] for key in new if key in batch.rewritten}
+        trimmed = [
+            key
+            for key in new
+            if key in old.remains or (key in earlier and _Change(load([earlier[key]]), load([key])).is_a_loss)
+        ]
+        whole = _Change(load(gone), load(new))
+        if whole.has_same_cells or (not trimmed and whole.keeps_all):
+            return [batch.keys]
 
+        # A file that was written again can replace only itself, and a new one only those that were deleted.
+        kept, new, choices = difference(held, gone), difference(new, trimmed), []
+        for key in [key for key in new if key in earlier]:
+            before = [earlier[key]] if earlier[key] in gone else gone if earlier[key] in old.remains else []
+            choices.append(self._choices(before, [key], may_be_late=False))
+            # It had been trimmed, and has grown again without getting all its rows back.
+            self.has_lost_rows |= earlier[key] in old.remains and before in choices[-1]
+            gone, new = difference(gone, before), difference(new, [key])
+        choices.append([gone + new] if trimmed else self._choices(gone, new, may_be_late=True))
+        found = (
+            sorted([*kept, *(key for own in choices for key in own[min(at, len(own) - 1)])])
+            for at in range(max(map(len, choices)))
+        )
+        return [list(each) for each in dict.fromkeys(map(tuple, found))]
 
-def recounted(old: PeriodData, new: PeriodData) -> PeriodData:
-    """Choose the counts that stand after a change to [input]: the new ones, unless they lost rows."""
-    has_lost = new.rows < old.rows or _Change(old, new).has_only_lost_truth
-    return old if has_lost and old.metric_inputs == new.metric_inputs else new
+    def _choices(self, gone: Keys, new: Keys, may_be_late: bool) -> list[Keys]:
+        """List what may stand for files that went and files that came: an export, the old rows, or both."""
+        if not gone or not new or (change := _Change(self._load(gone), self._load(new))).has_other_rows:
+            return [gone + new]
+        if change.keeps_all:
+            return [new]
+        export = [gone] if change.is_a_loss else [new, gone]
+        may_be_late &= not change.shares_ids and change.size < _NEARLY_ALL
+        if may_be_late and change.size < 1 / 2:
+            # A few rows under a new name are no export of a whole log, though they may be what is left of it.
+            return [gone + new, *export * change.is_a_loss]
+        self.has_lost_rows |= not change.is_a_loss and change.share_kept < _NEARLY_ALL
+        return [*export, *[gone + new] * may_be_late]
 
 
 def is_news(old: PeriodData, new: PeriodData) -> bool:
     """Return whether some counts say anything else than those before them."""
-    return old.keys != new.keys and digest(old.counts, like=new.counts) != digest(new.counts, like=old.counts)
+    return digest(old.counts, like=new.counts) != digest(new.counts, like=old.counts)
 
 
 class _Change:
@@ -122,19 +133,25 @@ class _Change:
     def is_a_loss(self) -> bool:
         """Whether the new rows could be just some of the old ones, or the same with less of their truth."""
         is_part = not (self._has_gained or _has_new_scores(self._before.counts, self._after.counts))
-        return (is_part and self.size < 1 and not self.has_other_rows) or self.has_only_lost_truth
+        # Rows that all differ may only be spelled in another way.
+        shares_rows = self._after.profile.share_in(self._before.profile, "rows")
+        is_part &= self.shares_ids in (None, 1) and shares_rows in (None, 0, 1) and not self.has_other_rows
+        return (is_part and self.size < 1) or self.has_only_lost_truth
+
+    @property
+    def share_kept(self) -> float:
+        """The most that can be left of the old rows, or of their truth."""
+        before, after = self._before, self._after
+        listed = rows_listed(after.counts) / rows if (rows := rows_listed(before.counts)) else 1
+        ids = before.profile.share_in(after.profile, "ids")
+        return min(self.size, listed, 1 if ids is None else ids, 1)
 
     @property
     def keeps_all(self) -> bool:
         """Whether all the old rows could be among the new ones, which may have corrected their values."""
         before, after = self._before, self._after
-        kept = before.profile.share_in(after.profile, "ids")
-        if (kept is not None and kept < _NEARLY_ALL) or rows_listed(after.counts) < rows_listed(
-            before.counts
-        ):
-            return False
-        if kept is not None or self.size == 1:
-            return self.size >= 1
+        if self.share_kept < 1 or self.shares_ids is not None or self.size == 1:
+            return self.share_kept == 1
         hours = after.profile.hours or before.profile.hours
         keys = ["model", *before.counts.settings.slice_keys]
         return all(hours.get(hour, 0) >= rows for hour, rows in before.profile.hours.items()) and any(
@@ -143,17 +160,21 @@ class _Change:
         )
 
     @property
-    def has_only_lost_truth(self) -> bool:
-        """Whether old truth was deleted: the same rows have fewer matches, and no new one."""
+    def has_more_labelled(self) -> bool:
+        """Whether some confusion cell has gained rows, apart from those that only got the `truth_default`."""
 
-        def matched(counts: RawCounts) -> pl.DataFrame:
+        def labelled(counts: RawCounts) -> pl.DataFrame:
             truths = counts.cells["truth"].unique().to_list()
             own = [each for each in truths if key_of(each) != key_of(counts.origin.truth_default)]
             return counts.cells.filter(pl.col("truth").is_in(own)).select("model", "truth", "prediction", "n")
 
-        before, after = self._before.counts, self._after.counts
-        has_lost = rows_listed(after) < rows_listed(before) and self.size == 1
-        return has_lost and not _has_more(matched(after), matched(before))
+        return _has_more(labelled(self._after.counts), labelled(self._before.counts))
+
+    @property
+    def has_only_lost_truth(self) -> bool:
+        """Whether old truth was deleted: the same rows have fewer matches, and no new one."""
+        has_fewer = rows_listed(self._after.counts) < rows_listed(self._before.counts)
+        return has_fewer and self.size == 1 and not self.has_more_labelled
 
 
 def _has_new_scores(before: RawCounts, after: RawCounts) -> bool:

@@ -148,6 +148,7 @@ class _Run:
         self._job, self._ledger, self._target = job, ledger, target
         self._dry_run, self._resend = dry_run, resend
         self._history = History(job, ledger, target)
+        ledger.adopt_renamed([channel.name for channel in channels])
         self._outboxes = [Outbox(self._history, ledger, channel) for channel in channels]
         self._files: list[str] = []
 

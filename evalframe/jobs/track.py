@@ -79,32 +79,34 @@ class Track:
     def _update(self, start: date) -> None:
         """Judge a period again if its data, its problems or the job changed. Otherwise keep its outcome."""
         old, keys = self.recorded.get(start), self.intake.batches[start].keys
-        candidates = self._candidates(start, old)
-        is_news = old is None or any(self._is_news(start, old, each) for each in candidates)
+        candidates, has_lost_rows = self._candidates(start, old)
+        is_news = old is None or has_lost_rows or any(self._is_news(start, old, each) for each in candidates)
         if old and not is_news and not self._is_due(start, old):
             outcome = replace(old, files=candidates[0])
         else:
-            judged = [self._judged(start, self._blank(start, old, each, is_news)) for each in candidates]
+            blanks = (self._blank(start, old, each, is_news, has_lost_rows) for each in candidates)
+            judged = [self._judged(start, each) for each in blanks]
             outcome = next((each for each in judged if each.status == "failed"), judged[0])
-            if (
-                old
-                and self._is_same_job(old)
-                and (outcome.files, outcome.problems) != (old.files, old.problems)
-            ):
+            if old and (has_lost_rows or self._has_new_data(old, outcome)):
                 self.revised.add(start)
         self.outcomes[start] = replace(outcome, remains=retention.difference(keys, outcome.files))
 
-    def _candidates(self, start: date, old: PeriodOutcome | None) -> list[list[str]]:
-        """List the sets of counts that could stand for a period."""
-        batch, load = self.intake.batches[start], partial(self._load, start)
-        if old and not batch.files and start != self.target:
-            return [old.files]
-        if old is None or not self._job.period or (old.settings != self.intake.settings and old.lacks_data):
-            return [batch.keys]
-        if old.settings == self.intake.settings:
-            return retention.candidates(old, batch, load)
-        is_used = batch.files and (start >= self._oldest or start in self._fixed)
-        return [list(retention.recounted(load(old.files), load(batch.keys)).keys) if is_used else old.files]
+    def _candidates(self, start: date, old: PeriodOutcome | None) -> tuple[list[list[str]], bool]:
+        """List the sets of counts that could stand for a period, and say whether all of them lack rows."""
+        batch, has_same_input = self.intake.batches[start], bool(old and old.settings == self.intake.settings)
+        is_recounted = has_same_input or start >= self._oldest or start in self._fixed
+        if old and start != self.target and not (batch.files and is_recounted):
+            return [old.files], False
+        if old is None or not self._job.period or (old.lacks_data and not has_same_input):
+            return [batch.keys], False
+        revision = retention.Revision(old, batch, partial(self._load, start), has_same_input)
+        return revision.candidates, revision.has_lost_rows
+
+    def _has_new_data(self, old: PeriodOutcome, new: PeriodOutcome) -> bool:
+        """Return whether a period's data, and not only the job file, is why it was judged again."""
+        if old.settings != self.intake.settings:
+            return new.rows > old.rows and (old.rows > 0 or old.status == "no_data")
+        return new.files != old.files or (old.rules == self._rules and new.problems != old.problems)
 
     def _is_news(self, start: date, old: PeriodOutcome, keys: list[str]) -> bool:
         if keys == old.files or not (keys and old.is_whole and old.settings == self.intake.settings):
@@ -119,22 +121,29 @@ class Track:
             (start == self.target and (not old.announced or old.lacks_data))
             or (bool(problems) and problems != old.problems)
             or (is_recent and old.status == "bad_data" and bool(self.intake.batches[start].files))
-            or (is_recent and not self._is_same_job(old) and bool(old.files))
+            or (
+                is_recent
+                and bool(old.files)
+                and (old.settings, old.rules) != (self.intake.settings, self._rules)
+            )
         )
-
-    def _is_same_job(self, old: PeriodOutcome) -> bool:
-        return (old.settings, old.rules) == (self.intake.settings, self._rules)
 
     def _problems(self, start: date) -> list[str]:
         return self.intake.batches[start].problems + (self.intake.unplaced if start == self.target else [])
 
-    def _blank(self, start: date, old: PeriodOutcome | None, keys: list[str], is_news: bool) -> PeriodOutcome:
+    def _blank(
+        self, start: date, old: PeriodOutcome | None, keys: list[str], is_news: bool, has_lost_rows: bool
+    ) -> PeriodOutcome:
         """Start a period's outcome, with all that it keeps from the one before."""
         batch, old = self.intake.batches[start], old or PeriodOutcome("no_data")
         settings = old.settings if keys == old.files != batch.keys else self.intake.settings
         runs = [*old.runs, *[replace(old, runs=[])] * (is_news and start in self.recorded)]
+        is_alike = bool(self._job.period) and settings == old.settings
+        first_seen = old.first_seen or (old.files if old.announced and not old.lacks_data else [])
+        has_lost_rows |= keys == old.files and "lost" in old.warnings
         return PeriodOutcome(
             "bad_data",
+            warnings={"lost": say("job.changed_rows")} if has_lost_rows else {},
             problems=self._problems(start),
             notes=batch.notes,
             files=keys,
@@ -144,7 +153,8 @@ class Track:
             contents=sorted(batch.files) or old.contents,
             missed=old.missed,
             runs=[] if self._job.period else runs[-RECENT:],
-            held=old.evidence if self._job.period and settings == old.settings else [],
+            held=old.evidence if is_alike else [],
+            first_seen=first_seen if is_alike and first_seen != keys else [],
         )
 
     def _judged(self, start: date, outcome: PeriodOutcome) -> PeriodOutcome:

@@ -929,6 +929,7 @@ _JOBS = {
     "key.source": "a model has no data",
     "key.slices": "slices not judged",
     "key.truth": "little truth",
+    "key.lost": "rows were lost",
     "key.time": "a gap in the log",
     "key.slice": "a slice lacks rows",
     "key.class": "a class lacks rows",
@@ -948,12 +949,22 @@ _JOBS = {
     "be usual. It may not all have come.",
     "short.prediction": "Of the rows predicted as {value:label}, {rows:n} {rows:has|have} a truth, where "
     "about {usual:n} would be usual. It may not all have come.",
+    "short.answered": "{model:Model} gave an answer for {rows:n} {rows:row|rows}, where about {usual:n} "
+    "would be usual.",
+    "changed_rows": "The period's files have both lost and gained rows since it was judged, so no count of "
+    "it is whole.",
+    "unseen.warned": "Passed with incomplete data, and not reported until now: {periods:and}.",
+    "gate.no_model": "The gated model {model} is absent. The period has {models}.",
+    "gate.no_class": "The gated class {label} is absent. The period has {labels}.",
+    "gate.no_cases": "The gated class {label} is absent for {model}, so its {metric} cannot be judged.",
+    "gate.undefined": "The gated {metric} of {model} is undefined in this period, so it cannot pass.",
     "short.class": "The class {label:label} has {rows:n} {rows:row|rows}{whose}, where about {usual:n} "
     "would be usual.",
     "short.slice": "{slice} has {rows:n} {rows:row|rows}{whose}, where about {usual:n} would be usual.",
     "short.slice.class": "In {slice}, the class {label:label} has {rows:n} {rows:row|rows}{whose}, where "
     "about {usual:n} would be usual.",
-    "lasting": "If that change is meant to last, accept it with `baseline = {day}` in a gate.",
+    "lasting": "If that change is meant to last, accept it with `baseline = {day}` in a gate. Any `max_drop` "
+    "in that gate then compares with that period too.",
     "lost": "{period} has {rows:n} {rows:row|rows} now that its truth is due, and had {before:n} when it "
     "was new.",
     "remains": "Some of the period's files now hold fewer rows than were counted, so the earlier counts "

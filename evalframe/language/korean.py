@@ -992,6 +992,7 @@ _JOBS = {
     "key.source": "데이터가 없는 모델이 있음",
     "key.slices": "세그먼트를 판정하지 못함",
     "key.truth": "정답이 적음",
+    "key.lost": "행이 사라짐",
     "key.time": "로그에 빈 구간이 있음",
     "key.slice": "행이 모자란 세그먼트가 있음",
     "key.class": "행이 모자란 클래스가 있음",
@@ -1011,11 +1012,19 @@ _JOBS = {
     "{usual:n}건보다 적습니다. 정답이 아직 다 들어오지 않았을 수 있습니다.",
     "short.prediction": "{value:label}{로} 예측한 행 가운데 정답이 있는 것은 {rows:n}개로, 평소의 약 "
     "{usual:n}개보다 적습니다. 정답이 아직 다 들어오지 않았을 수 있습니다.",
+    "short.answered": "{model:Model}{이} 답한 행은 {rows:n}개입니다. 보통은 약 {usual:n}개입니다.",
+    "changed_rows": "판정한 뒤에 이 기간의 파일에서 행이 빠지기도 하고 늘기도 해, 전체를 집계할 수 없습니다.",
+    "unseen.warned": "데이터가 온전하지 않은 채 통과했으나 지금까지 알리지 못한 기간: {periods:and}.",
+    "gate.no_model": "점검 대상 모델 {model}{이} 없습니다. 이번 기간의 모델: {models}.",
+    "gate.no_class": "점검 대상 클래스 {label}{이} 없습니다. 이번 기간의 클래스: {labels}.",
+    "gate.no_cases": "{model}에 점검 대상 클래스 {label}{이} 없어 {metric} 값을 판정할 수 없습니다.",
+    "gate.undefined": "이번 기간에는 {model}의 {metric} 값이 정의되지 않아 통과할 수 없습니다.",
     "short.class": "{whose}{label:label} 클래스의 행은 {rows:n}개입니다. 보통은 약 {usual:n}개입니다.",
     "short.slice": "{whose}{slice} 세그먼트의 행은 {rows:n}개입니다. 보통은 약 {usual:n}개입니다.",
     "short.slice.class": "{whose}{slice} 세그먼트에서 {label:label} 클래스의 행은 {rows:n}개입니다. "
     "보통은 약 {usual:n}개입니다.",
-    "lasting": "앞으로도 이어질 변화라면 점검 항목에 `baseline = {day}` 설정을 추가해 받아들이세요.",
+    "lasting": "앞으로도 이어질 변화라면 점검 항목에 `baseline = {day}` 설정을 추가해 받아들이세요. 그 "
+    "항목에 `max_drop`이 있으면 그것도 이 기간과 비교하게 됩니다.",
     "lost": "{period}의 행은 처음에 {before:n}개였으나, 정답이 나온 지금은 {rows:n}개입니다.",
     "remains": "이번 기간의 일부 파일은 집계했을 때보다 행이 줄었으므로, 앞서 집계한 값을 그대로 씁니다.",
     "misdated": "{column:short} 열을 보면 {rows:n}개 행이 경로에 적힌 날짜({period})의 것이 아닙니다.",

@@ -100,6 +100,12 @@ class Calendar:
         """List the days of the period that starts on this one."""
         return [start + timedelta(at) for at in range((self.after(start) - start).days)]
 
+    def hours_of(self, day: date) -> set[int]:
+        """List the local hours of a day. One is missing when summer time starts."""
+        hours = pl.Series([datetime(day.year, day.month, day.day, hour, 30) for hour in range(24)])
+        local = hours.dt.replace_time_zone(self.timezone, ambiguous="earliest", non_existent="null")
+        return set(local.drop_nulls().dt.hour())
+
     def keys(self, column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
         """Give the first day of each value's period as text, or a mark and the text that is unreadable."""
         key = self.hours(column, dtype).dt.date().dt.truncate(_STEPS[self.every]).cast(pl.String)

@@ -48,7 +48,7 @@ def unreadable(where: str, error: BaseException, line: int | None = None) -> Inp
     if "CSV malformed" in detail or "as dtype `str`" in detail:
         return InputError(f'{place}: a stray quote. Put such a field in quotes, and double the " inside it.')
     if is_redacted() and not isinstance(error, OSError):
-        detail = re.split(r"""[:"'`{\[]""", detail)[0].strip()
+        detail = re.split(r"""[:"'`{\[]""", detail.removeprefix("parquet: "))[0].strip()
     return InputError(f"Cannot read {place}: {detail}. If it is damaged or half-written, export it again.")
 
 

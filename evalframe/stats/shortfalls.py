@@ -24,6 +24,10 @@ LEVEL_PERIODS = 4
 """The usual level is the median of so many periods, the latest that are alike."""
 _EMPTY = 0.1
 """An hour or a day with under this share of its usual rows is empty."""
+_FEWEST_STEPS, _CEILING = 10, 3
+"""Differences show a third of the variance at an autocorrelation of 0.7, which is still taken for noise."""
+_MEDIAN_OF_SQUARES = 0.455
+"""That of a standard normal variable."""
 _STANDARD_ERRORS = 4
 
 
@@ -62,18 +66,34 @@ def shortfalls(
         return np.array([[each.counts.get(key, math.nan) for key in keys] for each in periods], float)
 
     found, usual = np.array([now[key] for key in keys], float), table(recent)
-    expected, squares, df = np.nanmedian(usual, axis=0), np.zeros(len(keys)), np.zeros(len(keys))
-    for season in dict.fromkeys(each.season for each in every):
-        roots = _root(table([each for each in every if each.season == season]))
-        sizes = np.maximum(np.isfinite(roots).sum(axis=0), 1)
-        squares += np.nansum((roots * sizes / np.nansum(roots, axis=0) - 1) ** 2, axis=0)
-        df += sizes - 1
+    expected = np.nanmedian(usual, axis=0)
+    spread, df = _spread(_root(table(every)), [each.season for each in every])
     poisson = 1 / (2 * _root(expected)) ** 2
-    variance = np.maximum((squares + _PRIOR_SPREAD**2 + poisson) / (df + 1), poisson)
+    variance = np.maximum((df * spread + _PRIOR_SPREAD**2 + poisson) / (df + 1), poisson)
     variance *= 1 + 1 / np.isfinite(usual).sum(axis=0)
     errors = (1 - _root(found) / _root(expected)) / np.sqrt(variance)
     is_short = (found < _MATERIAL * expected) & (errors > -special.ndtri(_ALPHA / len(keys)))
     return {keys[at]: Shortfall(float(found[at]), float(expected[at])) for at in np.flatnonzero(is_short)}
+
+
+def _spread(roots: Array, seasons: list[Hashable]) -> tuple[Array, Array]:
+    """The relative variance of each column within its seasons, and its degrees of freedom.
+
+    Growth, a step or a promotion would pass for noise. They hardly move the median of the second differences,
+    by season and then by time, so a multiple of that is a ceiling.
+    """
+    squares, df, changes = np.zeros(roots.shape[1]), np.zeros(roots.shape[1]), np.full(roots.shape, math.nan)
+    for season in dict.fromkeys(seasons):
+        own = roots[rows := np.flatnonzero([each == season for each in seasons])]
+        sizes = np.maximum(np.isfinite(own).sum(axis=0), 1)
+        squares += np.nansum((own * sizes / np.nansum(own, axis=0) - 1) ** 2, axis=0)
+        df += sizes - 1
+        changes[rows[1:]] = 2 * np.diff(own, axis=0) / (own[1:] + own[:-1])
+    steps = np.diff(changes, axis=0) ** 2
+    is_known, ceiling = np.isfinite(steps).sum(axis=0) >= _FEWEST_STEPS, np.full(len(df), math.inf)
+    if is_known.any():
+        ceiling[is_known] = _CEILING * np.nanmedian(steps[:, is_known], axis=0) / (4 * _MEDIAN_OF_SQUARES)
+    return np.minimum(squares / np.maximum(df, 1), ceiling), df
 
 
 def _root(counts: Array) -> Array:
@@ -90,7 +110,7 @@ def longest_gap(now: Sequence[float], alike: Sequence[Sequence[float]], is_smoot
     level = np.median(usual, axis=0)
     is_empty = found < _EMPTY * level
     edges = np.flatnonzero(np.diff(is_empty | (level == 0), prepend=False, append=False)).reshape(-1, 2)
-    dispersion = np.median(np.diff(_root(usual), 2) ** 2) / (6 / 4 * special.chdtri(1, 0.5))
+    dispersion = np.median(np.diff(_root(usual), 2) ** 2) / (6 / 4 * _MEDIAN_OF_SQUARES)
     least = -math.log(_ALPHA / len(found)) * max(dispersion * is_smooth, 1)
     gaps = [np.flatnonzero(is_empty[a:b]) + a for a, b in edges if level[a:b].sum() > least]
     if 2 * found[level < _EMPTY * found].sum() >= sum(level[gap].sum() for gap in gaps):

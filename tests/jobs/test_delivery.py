@@ -62,6 +62,15 @@ def test_the_others_get_it_once_when_one_recipient_is_refused(site, inbox):
     assert "550 No such user" in text_of(inbox.messages[1])
 
 
+def test_without_alerts_the_next_email_names_who_refused_however_late_it_is(site, inbox):
+    site.configure(gate='metric = "recall"\nmin = 0.6', email='when = "change"')
+    for number, caught in enumerate([20, 20, 55], 1):
+        inbox.recipient_replies = {"b@example.com": "552 Mailbox full"} if number == 1 else {}
+        site.night(number, caught)
+        site.judge(number)
+    assert "refused the last report for b@example.com" in text_of(inbox.messages[1])
+
+
 def test_a_421_for_one_recipient_reaches_nobody(site, inbox):
     site.night(1)
     inbox.recipient_replies["b@example.com"] = "421 Closing"

@@ -3,6 +3,7 @@
 import json
 import re
 from datetime import datetime, timedelta
+from itertools import product
 from pathlib import Path
 
 import polars as pl
@@ -64,6 +65,27 @@ def test_a_day_is_missed_only_if_its_weekday_usually_has_rows(site, every, last)
     assert f"almost no rows on {day(last - 3)}" in warnings(site, last)
 
 
+@pytest.mark.parametrize("layout", ["{date}/{hour}.parquet", "s", "ms"])
+def test_hours_in_a_path_or_in_unix_time(site, layout):
+    site.configure(gate=FLOOR, data=f"logs/{layout}" if "/" in layout else "logs/{date}/*")
+    for number, hour in product((2, 3), range(24)):
+        log = hourly(number, [hour], "ts")
+        log = (
+            log.with_columns(pl.col("ts").dt.epoch(layout))
+            if "/" not in layout
+            else with_ids(log.drop("ts"), 100 * number + hour)
+        )
+        site.write(number, log, f"{hour:02}.parquet") if (number, hour) < (3, 22) else None
+    assert "from 22:00 to 23:59" in warnings(site, 3)
+
+
+def test_the_hour_that_summer_time_skips_is_no_gap(site):
+    site.configure(gate=FLOOR, data="logs/*/*", period='timezone = "America/New_York"')
+    site.write(7, hourly(7))
+    site.write(8, hourly(8, {*range(24)} - {2}))
+    assert warnings(site, 8) == ""
+
+
 # All that is usually judged is there
 
 
@@ -107,7 +129,8 @@ def test_a_failing_slice_that_vanishes_warns_until_a_baseline_accepts_it(site, t
     assert told(1) + told(2) == ["FAILED 03-01", "WARN 03-02"]
     assert "country = BR was failing" in site.result.warnings[0]
     assert told(10) == ["WARN 03-10"]
-    (advice,) = re.findall("`(baseline = .*)`", text_of(inbox.messages[0]))
+    (advice,) = re.findall("`(baseline = .*?)`", text_of(inbox.messages[0]))
+    assert advice == "baseline = 2026-03-02"
     site.configure(gate=f"{BY_COUNTRY['gate']}\n{advice}", inputs=BY_COUNTRY["inputs"])
     assert told(11) == ["OK 03-11"]
 
@@ -133,6 +156,78 @@ def test_a_quarter_of_a_class_shows_after_three_weeks(site, cases, warns):
     for number in range(2, 24):
         site.write(number, binary(440, (600 if number < 23 else cases) - 440, 10, 9000 + number))
     assert ("The class “1” has 450 rows" in warnings(site, 23), bool(warnings(site, 23))) == (warns, warns)
+
+
+def test_a_slice_that_was_launched_lately_hides_no_other(site):
+    site.configure(**BY_COUNTRY)
+    for number in range(2, 32):
+        countries(
+            site, number, US=55, **{"BR": 55} if number < 31 else {}, **{"MX": 55} if number > 5 else {}
+        )
+    assert "country = BR has 0 rows" in warnings(site, 31)
+
+
+@pytest.mark.parametrize("earlier", [range(2, 12), (20, 21)], ids=["a step", "a promotion"])
+def test_earlier_changes_in_traffic_are_no_noise(site, earlier):
+    site.configure(gate=FLOOR)
+    for number in range(2, 41):
+        factor = 0.7 if number == 40 else 1 if number not in earlier else 0.6 if len(earlier) > 2 else 1.6
+        site.write(number, binary(round(550 * factor), 50, 10, round(9000 * factor) + number))
+    assert "are usual for that day of the week" in warnings(site, 40)
+
+
+def test_a_canary_may_grow(site):
+    site.configure(gate=FLOOR)
+    for number in range(2, 11):
+        shares = {"old": 19, "new": 1} if number < 10 else {"old": 10, "new": 10}
+        site.write(
+            number, pl.concat(binary(9 * n, n, n, 90 * n + number, model=name) for name, n in shares.items())
+        )
+    assert warnings(site, 10) == ""
+
+
+def test_rows_that_always_come_late_become_usual(site):
+    """A night is held against earlier ones as they were at its age."""
+    site.configure(gate=FLOOR)
+    found = []
+    for number in range(2, 18):
+        site.night(number)
+        site.write(number - 1, binary(50, 5, 10, 800 + number), "late.parquet") if number > 2 else None
+        found.append(warnings(site, number))
+    assert found == [""] * 16
+
+
+def test_a_model_that_stops_answering(site):
+    site.configure(gate='metric = "precision"\nmin = 0.5', inputs='missing = "abstain"')
+    site.night(2)
+    site.write(
+        3, binary(55, 5, 10, 900).with_columns(pl.when(pl.int_range(pl.len()) % 4 == 0).then("y_pred"))
+    )
+    assert "gave an answer for 243 rows" in warnings(site, 3)
+
+
+def test_a_job_without_periods_is_held_against_its_earlier_runs(site):
+    site.configure(gate=FLOOR, data="log.csv", period=None)
+    found = []
+    for number, (ids, rows) in enumerate([(1, 900), (2, 900), (3, 900), (3, 901), (4, 200)], 1):
+        with_ids(binary(55, 5, 10, rows), ids).write_csv(site.folder / "log.csv")
+        found.append(warnings(site, number))
+    assert (found[:3], "logged before" in found[3], "270 rows" in found[4]) == ([""] * 3, True, True)
+
+
+def test_a_baseline_under_a_lag_may_name_a_day_whose_truth_is_not_due(site):
+    site.configure(gate=f"{DROP}\nbaseline = 2026-03-06", period="lag = 3")
+    site.nights(6)
+    assert (site.judge(6).status, site.judge(6).gates[0]["baseline"]) == ("passed", pytest.approx(55 / 60))
+
+
+def test_a_missed_night_that_was_not_whole_is_told(site, told, inbox):
+    site.configure(gate=FLOOR, email='when = "failure"')
+    site.nights(5)
+    site.write(4, binary(5, 0, 1, 90))
+    told(3)
+    assert told(5) == ["OK 03-05"]
+    assert "incomplete data, and not reported until now: 2026-03-04" in text_of(inbox.messages[0])
 
 
 def test_a_thin_audit_warns(site):
@@ -263,6 +358,32 @@ def test_a_smaller_export_can_fail_a_night_and_never_clears_one(site):
         result = site.judge(1)
     assert (result.status, result.gates[0]["value"]) == ("failed", pytest.approx(20 / 60))
     assert "earlier counts stand" in " ".join(result.messages)
+
+
+@pytest.mark.parametrize("is_seen", [False, True])
+def test_a_file_that_both_loses_and_gains_rows_takes_back_an_ok(site, told, is_seen):
+    site.configure(gate=FLOOR)
+    log, late = with_ids(binary(50, 10, 10, 900), 1), with_ids(binary(0, 4, 0, 20), 2)
+    site.write(1, log)
+    told(1)
+    site.write(1, log.gather_every(2))
+    told(1) if is_seen else None
+    site.write(1, pl.concat([log.gather_every(2), late]))
+    site.night(2)
+    assert told(2) == ["WARN 03-01", "OK 03-02"]
+
+
+@pytest.mark.parametrize(
+    "change", [{"gate": f"{FLOOR}\nmax = 0.99"}, {"gate": FLOOR, "inputs": "positive = 1"}]
+)
+def test_late_data_is_told_on_the_day_that_the_job_file_changes(site, told, change):
+    site.configure(gate=FLOOR)
+    site.night(1)
+    assert told(2) == ["NO DATA 03-02"]
+    site.configure(**change)
+    site.night(2, caught=10)
+    site.night(3)
+    assert told(3) == ["FAILED 03-02", "OK 03-03"]
 
 
 def test_evidence_outlasts_a_spell_of_bad_data(site):

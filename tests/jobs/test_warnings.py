@@ -290,7 +290,7 @@ def test_deleting_old_truth_is_no_news_and_losing_all_of_it_is_one_alert(site, t
         pl.DataFrame({"id": ids, "y_true": 1}).write_csv(folder / f"{name}.csv")
     assert told(1) == ["FAILED 03-01"]
     (folder / "b.csv").unlink()
-    assert told(2) == ["OK 03-02"]
+    assert (len(told(2)), site.history()["2026-03-01"]) == (1, "failed")
     shutil.rmtree(folder)
     assert told(3) == ["BAD DATA 03-03"]
 

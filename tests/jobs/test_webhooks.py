@@ -143,6 +143,16 @@ def test_a_kill_loses_nothing(site, hook, nth, copies):
     assert len({each.body["id"] for each in hook.requests}) == 1
 
 
+def test_a_queued_message_follows_its_webhook_to_a_new_variable(site, hook, monkeypatch):
+    hook.replies = [(404, {})]
+    site.judge(1)
+    monkeypatch.setenv("NEW_HOOK", hook.url)
+    site.configure(gate=with_hook(variable="NEW_HOOK"))
+    site.night(2)
+    assert site.judge(2).exit_code == 0
+    assert received(hook) == ["[FAILED] fraud 2026-03-01", "[OK] fraud 2026-03-02"]
+
+
 def test_no_connection(site, monkeypatch):
     monkeypatch.setenv("HOOK", f"http://127.0.0.1:{free_port()}/{SECRET}")
     result = site.judge(1)
