@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from evalframe.jobs.mail import send_report
     from evalframe.jobs.run import JobResult, run_job
     from evalframe.reporting.check import Check
+    from evalframe.reporting.figure import Figure
     from evalframe.reporting.report import Report
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "EvalframeError",
     "EvalframeWarning",
     "Evaluation",
+    "Figure",
     "Finding",
     "InputError",
     "JobResult",
@@ -59,6 +61,7 @@ _LOADED_ON_USE = {
     "Finding": "decisions.results",
     "Verdict": "decisions.results",
     "Check": "reporting.check",
+    "Figure": "reporting.figure",
     "Report": "reporting.report",
     "JobResult": "jobs.run",
     "run_job": "jobs.run",

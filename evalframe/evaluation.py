@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any, Literal
 import polars as pl
 
 from evalframe.counts import raw
+from evalframe.counts.settings import plain
 from evalframe.decisions.criteria import Criteria
 from evalframe.doubts import codes_in, refusal_of, resolved
 from evalframe.errors import InputError, UsageError, public_errors
 from evalframe.language.locale import Language, Locale
 from evalframe.metrics import tables
-from evalframe.metrics.measures import Names, measure
+from evalframe.metrics.measures import Names, measure, priced
 from evalframe.metrics.presenting import check_slice_names
-from evalframe.options import AUTO, Auto, Edge, Label, Missing, Request
+from evalframe.options import AUTO, Auto, Edge, Every, Label, Missing, Request, Values
 from evalframe.tasks.prevalence import at_prevalence
 from evalframe.tasks.tally import By, Tally
 from evalframe.utils import atomic, progress
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from evalframe.decisions.leaderboard import Leaderboard
     from evalframe.decisions.results import Finding, Verdict
     from evalframe.reporting.check import Check
+    from evalframe.reporting.figure import Figure
     from evalframe.reporting.report import Report
 
 
@@ -36,12 +38,17 @@ class Evaluation:
     Get one from `evaluate`, `from_matrix`, `merge` or `load`. Its tables are Polars DataFrames in a fixed
     order, with `model` and the slices first. A metric that would be 0/0 is null.
 
-    In every method, `by=None` means the slices given to `evaluate`, `by=[]` means none, and `by="fold"` or
-    `by="repeat"` gives rows for each of those. `metrics` takes a name or a list, in place of the defaults.
+    In every method, `by=None` means the slices given to `evaluate`, `by=[]` means none, and `by="fold"`,
+    `by="repeat"` or `by="period"` gives rows for each of those. `metrics` takes a name or a list, in place of
+    the defaults.
     """
 
-    def __init__(self, tally: Tally) -> None:
-        self._tally = tally
+    def __init__(self, tally: Tally, in_memory: Mapping[str, Any] | None = None) -> None:
+        self._tally, self._in_memory = tally, in_memory or {}
+        """The arrays or the truth table that `evaluate` was given, which `errors` cannot be given again."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_in_memory": {}}
 
     def _apart(self, by: By) -> Tally:
         """The tally, for a result that keeps only these slices apart."""
@@ -96,7 +103,9 @@ class Evaluation:
         """The column of clusters that confidence intervals and tests allow for, or None."""
         return self._tally.design.cluster
 
-    def summary(self, *, by: By = None, metrics: Names = None) -> pl.DataFrame:
+    def summary(
+        self, *, by: By = None, metrics: Names = None, miss_cost: float | None = None
+    ) -> pl.DataFrame:
         """Return a row for each model and slice, with its number of rows, `n`, and its metrics.
 
         Folds are pooled. If the missing truth is estimated, `labelled` counts the rows that have one.
@@ -104,8 +113,23 @@ class Evaluation:
         Args:
             by: The slices to keep apart. The default is those given to `evaluate`, and `[]` pools them.
             metrics: A metric's name or a list of them, in place of the defaults.
+            miss_cost: How many false positives one false negative is worth, for the metric `cost`.
         """
-        return tables.summary(self._apart(by), by, metrics)
+        return tables.summary(self._apart(by), by, priced(self._tally, metrics, miss_cost))
+
+    def to_dict(
+        self, model: str | None = None, *, metrics: Names = None, miss_cost: float | None = None
+    ) -> dict[str, float]:
+        """Return one model's metrics on the whole log, as an experiment tracker takes them.
+
+        A metric that is undefined is left out.
+
+        Args:
+            model: The model's name, which may be left out if the log has only one.
+            metrics: A metric's name or a list of them, in place of the defaults.
+            miss_cost: How many false positives one false negative is worth, for the metric `cost`.
+        """
+        return tables.to_dict(self._apart([]), model, priced(self._tally, metrics, miss_cost))
 
     def per_class(self, *, by: By = None, metrics: Names = None) -> pl.DataFrame:
         """Return a row of counts and metrics for each class that occurs in each model and slice.
@@ -136,7 +160,9 @@ class Evaluation:
         """
         return tables.matrix(self._counted([]), model)
 
-    def fold_summary(self, *, by: By = None, metrics: Names = None) -> pl.DataFrame:
+    def fold_summary(
+        self, *, by: By = None, metrics: Names = None, miss_cost: float | None = None
+    ) -> pl.DataFrame:
         """Return how each metric varies over the cross-validation folds.
 
         `mean std min max` are over the `folds` in which the metric is defined. `pooled` is its value on all
@@ -145,8 +171,9 @@ class Evaluation:
         Args:
             by: The slices to keep apart. The default is those given to `evaluate`, and `[]` pools them.
             metrics: A metric's name or a list of them, in place of the defaults.
+            miss_cost: How many false positives one false negative is worth, for the metric `cost`.
         """
-        return tables.fold_summary(self._counted(by), by, metrics)
+        return tables.fold_summary(self._counted(by), by, priced(self._tally, metrics, miss_cost))
 
     def intervals(
         self,
@@ -156,6 +183,7 @@ class Evaluation:
         level: float = 0.95,
         per_class: bool = False,
         seed: int = 0,
+        miss_cost: float | None = None,
     ) -> pl.DataFrame:
         """Return each metric's estimate with a confidence interval.
 
@@ -168,11 +196,17 @@ class Evaluation:
             level: The confidence level of the two-sided intervals.
             per_class: Whether each class gets its own rows, with a `label`.
             seed: The seed of the bootstrap and of any other resampling.
+            miss_cost: How many false positives one false negative is worth, for the metric `cost`.
         """
         from evalframe.stats.tables import intervals
 
         return intervals(
-            (self._counted if per_class else self._apart)(by), by, metrics, level, per_class, seed
+            (self._counted if per_class else self._apart)(by),
+            by,
+            priced(self._tally, metrics, miss_cost),
+            level,
+            per_class,
+            seed,
         )
 
     def compare(
@@ -184,6 +218,7 @@ class Evaluation:
         method: Literal["auto", "examples", "folds"] = "auto",
         level: float = 0.95,
         seed: int = 0,
+        miss_cost: float | None = None,
     ) -> pl.DataFrame:
         """Test the differences between models, and give each a confidence interval and a p-value.
 
@@ -199,10 +234,13 @@ class Evaluation:
                 "auto" uses examples if the log pairs them, else folds, else an unpaired test.
             level: The confidence level of the two-sided intervals.
             seed: The seed of the bootstrap and of any other resampling.
+            miss_cost: How many false positives one false negative is worth, for the metric `cost`.
         """
         from evalframe.stats.tables import compare
 
-        return compare(self._apart(by), baseline, by, metrics, method, level, seed)
+        return compare(
+            self._apart(by), baseline, by, priced(self._tally, metrics, miss_cost), method, level, seed
+        )
 
     def thresholds(self, *, by: By = None) -> pl.DataFrame:
         """Return the counts and rates for `score >= threshold` at each distinct score, highest first.
@@ -255,17 +293,34 @@ class Evaluation:
         goal = goal_of(metric, miss_cost, level, **floors, max_flagged=max_flagged).on(self._tally)
         return for_each_label(self._counted([]), lambda tally: best_threshold(tally, goal), ["model"])
 
-    def calibration(self, *, by: By = None, bins: int = 10) -> pl.DataFrame:
+    def calibration(
+        self,
+        *,
+        by: By = None,
+        bins: int = 10,
+        strategy: Literal["uniform", "quantile"] = "uniform",
+        level: float = 0.95,
+    ) -> pl.DataFrame:
         """Return the reliability curve: the `mean_score` and the `positive_rate` in each bin of scores.
+
+        `lower` and `upper` are a bin's edges, and `rate_lower` and `rate_upper` the confidence interval of
+        its rate.
 
         Args:
             by: The slices to keep apart. The default is those given to `evaluate`, and `[]` pools them.
-            bins: The number of equal bins from 0 to 1, each closed on the left.
+            bins: The number of bins.
+            strategy: Whether the bins are equally wide or equally full.
+                Wide ones are closed on the left. Full ones are closed on the right, and left out if tied
+                scores leave them empty.
+            level: The confidence level of the intervals.
         """
-        from evalframe.metrics.curves import calibration, for_each_label
+        from evalframe.metrics.curves import for_each_label
+        from evalframe.stats.calibration import calibration
 
         return for_each_label(
-            self._counted(by), lambda tally: calibration(tally, by, bins), self._tally.keys(by)
+            self._counted(by),
+            lambda tally: calibration(tally, by, bins, strategy, level),
+            self._tally.keys(by),
         )
 
     def at_prevalence(self, share: float) -> "Evaluation":
@@ -277,7 +332,7 @@ class Evaluation:
         Args:
             share: The share of the cases that are positive, between 0 and 1.
         """
-        return Evaluation(at_prevalence(self._counted(None), share))
+        return Evaluation(at_prevalence(self._counted(None), share), self._in_memory)
 
     def findings(
         self,
@@ -351,9 +406,10 @@ class Evaluation:
         baseline: str,
         *,
         metrics: Names = None,
-        margin: float = 0.01,
+        margin: float | Mapping[str, float] = 0.01,
         by: By = None,
         planned_cases: int | None = None,
+        miss_cost: float | None = None,
     ) -> "Check":
         """Test whether a candidate model may replace its baseline, on the predictions as logged.
 
@@ -367,14 +423,44 @@ class Evaluation:
             baseline: The name of the model that it would replace.
             metrics: The metrics to check. The default is the one that `verdict` ranks by.
             margin: The largest drop that does not matter, in each metric's own units.
+                A mapping gives each metric its own, and names the metrics.
             by: The slices to check as well. The default is those given to `evaluate`.
             planned_cases: The number of cases at which a growing log will stop.
                 With it, the error rates hold however often the log is judged on the way.
+            miss_cost: How many false positives one false negative is worth, for the metric `cost`.
+                That is then the default metric.
         """
         from evalframe.decisions.release import check_release
         from evalframe.reporting.check import Check
 
-        return Check(check_release(self._apart([]), candidate, baseline, metrics, margin, by, planned_cases))
+        return Check(
+            check_release(self._apart([]), candidate, baseline, metrics, margin, miss_cost, by, planned_cases)
+        )
+
+    def errors(
+        self,
+        log: Any = None,
+        model: str | None = None,
+        *,
+        baseline: str | None = None,
+        limit: int | None = None,
+    ) -> Any:
+        """Return the rows that were counted as wrong, with the log's own columns, the most confident first.
+
+        The result is a Polars DataFrame, or a lazy table of DuckDB or Spark. It gains the truth if that was
+        joined, and a `prediction` if that came from the scores. Without scores, rows keep their order.
+
+        Args:
+            log: The log that was evaluated, since an evaluation keeps no rows. Another one is refused.
+                After arrays, leave it out: the result then has those, and each one's position as `row`.
+            model: The model's name, which may be left out if the log has only one.
+            baseline: Another model. Only the rows that it gets right are returned.
+            limit: The most rows to return.
+        """
+        from evalframe.misclassified import misclassified
+
+        check_not_forked()
+        return misclassified(self._tally, self._in_memory, log, model, baseline, limit)
 
     def weak_slices(self, *, limit: int = 10) -> pl.DataFrame:
         """Find the slices in which each model makes too many errors, among the columns of `explore` and `by`.
@@ -443,6 +529,18 @@ class Evaluation:
             report.save(path)
         return report
 
+    def plot(self, name: str = "front", **options: Any) -> "Figure":
+        """Return one chart of the report, which shows itself in a notebook.
+
+        Args:
+            name: The chart, such as `matrix`, `roc`, `precision_recall`, `calibration` or `time`.
+                A name that this log has no chart for is refused with a list of those that it has.
+            options: Keywords of `report`, such as `rank_by` and `language`.
+        """
+        from evalframe.reporting.figure import figure_of
+
+        return figure_of(self.report(None, **options), name)
+
     def save(self, path: PathLike, *, key: str | None = None) -> None:
         """Save the counts to a file, for `load` and `merge`. The file is not anonymous.
 
@@ -462,15 +560,25 @@ class Evaluation:
 
     def __repr__(self) -> str:
         tally = self._tally
-        metrics = ("roc_auc", "average_precision") if tally.unpredicted else tally.task.brief_metrics
         facts = f"{tally.task.plural}: {len(tally.classes):,}"
         if self.cluster:
             facts += f"; clusters: {self.cluster!r}"
         with pl.Config(tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True, float_precision=3):
-            return f"Evaluation ({facts})\n{self.summary(by=self._doubted_slices, metrics=metrics)}"
+            return (
+                f"Evaluation ({facts})\n{self.summary(by=self._doubted_slices, metrics=self._brief_metrics)}"
+            )
 
     def _repr_html_(self) -> str | None:
-        return None if self._doubted_slices else self.report()._repr_html_()
+        return None if self._doubted_slices else self.report()._in_brief(self._brief_metrics)
+
+    @property
+    def _brief_metrics(self) -> tuple[str, ...]:
+        tally = self._tally
+        if tally.unpredicted:
+            return "roc_auc", "average_precision"
+        if tally.is_binary and tally.positive is not None:
+            return "recall", "precision", "accuracy", "majority_accuracy", "macro_f1"
+        return tally.task.brief_metrics
 
     @property
     def _doubted_slices(self) -> list[str]:
@@ -479,18 +587,19 @@ class Evaluation:
 
 def evaluate(
     data: Any,
+    y_pred: Any = None,
     *,
     # Which columns
     truth: str | Mapping[Any, str] | Auto = AUTO,
     prediction: str | Sequence[str] | Mapping[Any, str] | Auto | None = AUTO,
-    model: str | Auto | None = AUTO,
-    fold: str | Auto | None = AUTO,
-    repeat: str | Auto | None = AUTO,
-    id: str | None = None,
-    weight: str | None = None,
-    count: str | None = None,
-    cluster: str | Auto | None = AUTO,
-    strata: str | Sequence[str] = (),
+    model: str | Values | Auto | None = AUTO,
+    fold: str | Values | Auto | None = AUTO,
+    repeat: str | Values | Auto | None = AUTO,
+    id: str | Values | None = None,
+    weight: str | Values | None = None,
+    count: str | Values | None = None,
+    cluster: str | Values | Auto | None = AUTO,
+    strata: str | Sequence[str] | Values = (),
     # Labels and missing values
     positive: Label | None = None,
     labels: Iterable[Label] | None = None,
@@ -498,12 +607,14 @@ def evaluate(
     abstain: Label | Iterable[Label] = (),
     separator: str | None = None,
     # Scores
-    score: str | Sequence[str] | Mapping[Any, str] | None = None,
-    threshold: float | Mapping[Any, float] | None = None,
+    score: str | Sequence[str] | Mapping[Any, str] | Values | None = None,
+    threshold: float | Mapping[Any, float | None] | None = None,
     score_bins: bool = False,
     # Slices
-    by: str | Sequence[str] | Mapping[str, str] = (),
-    explore: str | Sequence[str] | Mapping[str, Sequence[Edge] | None] = (),
+    by: str | Sequence[str] | Mapping[str, str] | Values = (),
+    explore: str | Sequence[str] | Mapping[str, Sequence[Edge] | None] | Values = (),
+    time: str | Values | None = None,
+    every: Every = "day",
     # Truth from elsewhere
     truth_from: str | Sequence[str] | Any | None = None,
     truth_default: Label | None = None,
@@ -517,13 +628,17 @@ def evaluate(
     """Read a prediction log, and return an `Evaluation` that gives its metrics, verdict and report.
 
     Columns with usual names, such as `y_true` and `y_pred`, are found without being named. The log is reduced
-    to counts here, and is never read again.
+    to counts here, and only `Evaluation.errors` reads it again.
+
+    With `y_pred`, or with values as `score`, every keyword that would name a column takes an array instead.
+    A mapping or a frame of arrays names the models, the classes of `score`, or the slices.
 
     Args:
-        data: The log, as a table, as files, or as a mapping of model names to either.
+        data: The log, as a table, as files, or as a mapping of model names to either; or the true labels.
             A table is a Polars, pandas, Arrow, DuckDB or Spark one, or a mapping of column names to values.
             Files are a path, folder, glob or list of them, local or in an object store. `{fields}` in a path
             become columns.
+        y_pred: The predicted labels, if `data` is the true ones. A mapping has those of each model.
         truth: The column of true labels or lists of tags, or a mapping of each tag to its column of 0 and 1.
             It is found by name when left out.
         prediction: The column of predicted labels or tags, which is found by name when left out.
@@ -550,10 +665,14 @@ def evaluate(
         score: The column of the positive class's scores, or of vectors in the order of `labels`.
             A list gives one column for each model, and a mapping one for each label.
         threshold: The decision threshold, for scores without predictions.
-            A row is positive when `score >= threshold`. A mapping gives each tag its own.
+            A row is positive when `score >= threshold`. A mapping gives each tag of a multilabel log its own,
+            and otherwise each model, whose scores are then cut in place of any logged predictions.
         score_bins: Count scores on a fixed grid, which bounds memory and makes their metrics approximate.
         by: The columns to slice results by. A mapping renames them.
         explore: The columns to search for weak slices. A mapping gives the bin edges of a number or a date.
+        time: The column of dates or times, which gives results by period.
+            Confidence intervals and tests then allow for bad periods that come in runs.
+        every: The length of a period. Weeks start on Monday, and a time is read on its own clock.
         truth_from: Another file or table that holds the true labels, which is joined on `id`.
         truth_default: The true label of an id that `truth_from` does not list.
         truth_time: The time column of `truth_from`. Where an id is listed twice, its latest row wins.
@@ -568,25 +687,37 @@ def evaluate(
 
     >>> evaluate({"y_true": [1, 1, 0, 0], "y_pred": [1, 0, 0, 0]}).summary(metrics=["recall"]).rows()
     [('model', 4, 0.5)]
+    >>> evaluate([1, 1, 0, 0], [1, 0, 0, 0]).to_dict(metrics=["recall", "precision"])
+    {'recall': 0.5, 'precision': 1.0}
     """
     # This comes first, while the parameters are the only locals.
-    keywords = {name: value for name, value in locals().items() if name != "data"}
+    keywords = {name: value for name, value in locals().items() if name not in ("data", "y_pred")}
 
     from evalframe.diagnostics.checks import counted
-    from evalframe.rows.opening import open_any
+    from evalframe.rows.opening import is_files, open_any
+    from evalframe.sources import arrays
 
     check_not_forked()
+    in_memory = {}
+    if arrays.are_arrays(y_pred, score):
+        data, keywords = arrays.as_log(data, y_pred, keywords)
+        in_memory["log"] = data
+    if truth_from is not None and not is_files(truth_from):
+        in_memory["truth_from"] = truth_from
     request = Request(**keywords)
     check_slice_names(request.slices)
     with public_errors(), open_any(data, request) as log:
         counts = counted(log, request)
-    return _new(counts)
+    return _new(counts, plain(request.changed | dict.fromkeys(in_memory.keys() - {"log"})), in_memory)
 
 
-def _new(counts: raw.RawCounts) -> Evaluation:
+def _new(
+    counts: raw.RawCounts, arguments: dict[str, Any] | None = None, in_memory: Mapping[str, Any] | None = None
+) -> Evaluation:
     from evalframe.diagnostics.checks import checked
 
-    return Evaluation(checked(replace(counts, origin=replace(counts.origin, tokens=(os.urandom(8).hex(),)))))
+    origin = replace(counts.origin, tokens=(os.urandom(8).hex(),), arguments=arguments)
+    return Evaluation(checked(replace(counts, origin=origin)), in_memory)
 
 
 def from_matrix(

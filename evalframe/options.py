@@ -3,7 +3,7 @@
 import codecs
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from enum import Enum
@@ -17,6 +17,9 @@ Label = bool | int | float | str
 Edge = int | float | str
 """A bin edge is a number, or a day written as 2026-03-01."""
 Missing = Literal["raise", "drop", "abstain", "estimate"]
+Every = Literal["hour", "day", "week", "month"]
+Values = Collection[Any]
+"""A list, an array or a Series, which stands for a column's name when the labels are arrays too."""
 ONE_COLUMN_ROLES = ("truth", "model", "fold", "repeat", "id", "weight", "count", "cluster")
 MAX_EXPLORED = 50
 MAX_EDGES = 100
@@ -38,7 +41,7 @@ AUTO = Auto.AUTO
 class Request:
     """A request holds the keywords of `evaluate`, which documents them, and refuses any that conflict.
 
-    The last five fields are set only by jobs and by `plan_audit`.
+    The last five fields are set only by jobs, `plan_audit` and `errors`.
     """
 
     truth: str | Mapping[Any, str] | Auto = AUTO
@@ -57,10 +60,12 @@ class Request:
     abstain: Label | Iterable[Label] = ()
     separator: str | None = None
     score: str | Sequence[str] | Mapping[Any, str] | None = None
-    threshold: float | Mapping[Any, float] | None = None
+    threshold: float | Mapping[Any, float | None] | None = None
     score_bins: bool = False
     by: str | Sequence[str] | Mapping[str, str] = ()
     explore: str | Sequence[str] | Mapping[str, Sequence[Edge] | None] = ()
+    time: str | None = None
+    every: Every = "day"
     truth_from: str | Sequence[str] | Any | None = None
     truth_default: Label | None = None
     truth_time: str | None = None
@@ -68,7 +73,7 @@ class Request:
     sheet: str | int | None = None
     allow: str | Sequence[str] = ()
 
-    time: str | None = None
+    job_time: str | None = None
     """A job's time column, which is counted as one more slice."""
     is_piece: bool = False
     """The log is one of a job's many files, so its examples are not paired, and it may match no truth."""
@@ -98,6 +103,7 @@ class Request:
         self._check_abstentions()
         self._check_join()
         self._check_explored()
+        self._check_time()
         if self.strata and self.has_truth and not (self.weight or self.estimates):
             raise UsageError(
                 f"{argument('strata')} needs to know how many rows each label stands for. If the log has "
@@ -122,7 +128,7 @@ class Request:
             )
 
     def _check_names(self) -> None:
-        for role in (*ONE_COLUMN_ROLES, "truth_time"):
+        for role in (*ONE_COLUMN_ROLES, "time", "truth_time"):
             value = getattr(self, role)
             if not isinstance(value, str | Auto | None) and not (
                 role == "truth" and isinstance(value, Mapping)
@@ -137,6 +143,22 @@ class Request:
                 raise UsageError(f"{argument(role)} takes a column name or a list of them, not values.")
             if (role not in ("by", "strata") and not names) or len(set(names)) < len(names):
                 raise UsageError(f"{argument(role, value)} must name each column once.")
+
+    def _check_time(self) -> None:
+        if self.every not in (choices := get_args(Every)):
+            raise UsageError(
+                f"{argument('every', self.every)} is not a choice. Use one of {listing(choices)}."
+            )
+        if self.time is None and self.every != "day":
+            raise UsageError(
+                f"{argument('every')} divides a column of times. Name it with {argument('time')}."
+            )
+        for column, name in self.slices.items() if self.time else ():
+            if name == "period":
+                raise UsageError(
+                    f"{argument('time')} adds a key called period, so the slice {column!r} needs another "
+                    f"name. To get rows by period, pass {argument('by', 'period')} to a result's method."
+                )
 
     def _check_abstentions(self) -> None:
         given = self.abstain
@@ -192,6 +214,16 @@ class Request:
         object.__setattr__(self, "explore", {name: _edges(name, edges.get(name)) for name in names})
 
     @property
+    def changed(self) -> dict[str, Any]:
+        """The fields that differ from their defaults."""
+        usual = vars(_USUAL)
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if type(value) is not type(usual[name]) or value != usual[name]
+        }
+
+    @property
     def explored(self) -> dict[str, tuple[Edge, ...] | None]:
         """Each column of `explore` is mapped to its bin edges, or to None if they are to be chosen."""
         return cast(dict[str, tuple[Edge, ...] | None], self.explore)
@@ -225,12 +257,10 @@ class Request:
                 raise UsageError(f"{asked} needs scores. Name their column with {argument('score')}.")
             return
         cuts = self.threshold.values() if isinstance(self.threshold, Mapping) else [self.threshold]
-        if self.threshold is not None and not all(
-            isinstance(cut, Real) and math.isfinite(cut) for cut in cuts
-        ):
+        if not all(cut is None or (isinstance(cut, Real) and math.isfinite(cut)) for cut in cuts):
             raise UsageError(
-                f"{argument('threshold', self.threshold)} must be a finite number, or one for each label. "
-                "Where best_threshold gives none, keep the logged cut-off."
+                f"{argument('threshold', self.threshold)} must be a finite number, or one for each model or "
+                "tag."
             )
         predictions = len(self.prediction) if isinstance(self.prediction, list | tuple) else None
         scores = len(self.score) if isinstance(self.score, list | tuple) else None
@@ -295,3 +325,6 @@ def names_in(value: str | Iterable[str] | Auto | None) -> list[str]:
     if value is None or isinstance(value, Auto):
         return []
     return [value] if isinstance(value, str) else list(value)
+
+
+_USUAL = Request()

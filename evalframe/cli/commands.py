@@ -13,8 +13,8 @@ import typer
 
 from evalframe.audit.plan import plan_audit
 from evalframe.cli import output
-from evalframe.cli.options import Command, Panel, Program, reads_a_log
-from evalframe.errors import EvalframeError, InputError, UsageError, argument, argument_syntax
+from evalframe.cli.options import BoundReader, Command, Panel, Program, reads_a_log
+from evalframe.errors import EvalframeError, InputError, UsageError, argument, argument_syntax, listing
 from evalframe.evaluation import Evaluation
 from evalframe.language.locale import Language
 from evalframe.utils import atomic
@@ -31,10 +31,55 @@ FormatOption = Annotated[
     Literal["table", "csv", "json"],
     typer.Option(help="How to print the rows.", rich_help_panel=Panel.OUTPUT),
 ]
+RowsOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="A new .csv or .parquet file. The default is to print CSV.",
+        rich_help_panel=Panel.OUTPUT,
+    ),
+]
+
+
+def _new_file(path: Path | None) -> Path | None:
+    """Check a `RowsOption`, before any work is done."""
+    if path and (path := atomic.output_path(path)).suffix.lower() not in (".csv", ".parquet"):
+        raise UsageError(f"Cannot tell the format of {path}. End its name with .csv or .parquet.")
+    if path and path.exists():
+        raise UsageError(f"{path} already exists, and may hold labels. Give another name.")
+    return path
+
+
+def _write_rows(rows: pl.DataFrame, path: Path | None, advice: str = "") -> None:
+    if path is None:
+        output.print_csv(rows)
+        return
+    is_csv = path.suffix.lower() == ".csv"
+    atomic.write(path, output.as_csv(rows).encode() if is_csv else output.as_parquet(rows))
+    _print_stderr(f"Wrote {path}.{advice}")
 
 
 def _names(metrics: list[str] | None) -> list[str] | None:
     return [name for given in metrics or () for name in given.replace(",", " ").split()] or None
+
+
+def _slices_and_period(evaluation: Evaluation) -> list[str]:
+    settings = evaluation._tally.settings
+    return [*settings.by, *(["period"] if settings.every else [])]
+
+
+def _margins(given: list[str] | None) -> float | dict[str, float]:
+    """Read one margin, or METRIC=NUMBER for each. A metric's name may have an = of its own."""
+    pairs = [each.rpartition("=") for each in given or ["0.01"]]
+    try:
+        margins = {name: float(number) for name, _, number in pairs}
+    except ValueError:
+        margins = {}
+    if len(margins) < len(pairs) or ("" in margins and len(margins) > 1):
+        raise UsageError("--margin takes one number, or METRIC=NUMBER once for each metric.")
+    return margins.get("", margins)
 
 
 def _print_stderr(text: object) -> None:
@@ -98,7 +143,12 @@ def summary(
 ) -> None:
     """Print each model's metrics, and the verdict."""
     evaluation = read()
-    table = (evaluation.per_class if per_class else evaluation.summary)(metrics=_names(metrics))
+    names, by = _names(metrics), _slices_and_period(evaluation)
+    if per_class:
+        table = evaluation.per_class(by=by, metrics=names)
+    else:
+        price = criteria.get("miss_cost") if "cost" in (names or ()) else None
+        table = evaluation.summary(by=by, metrics=names, miss_cost=price)
     refusals = [doubt.refusal for doubt in evaluation._tally.doubts if doubt.refusal]
     verdict = evaluation.verdict(**criteria) if format == "table" and not refusals else None
     _print_result(evaluation, table, format)
@@ -127,11 +177,21 @@ def check(
     ],
     metrics: MetricsOption = None,
     margin: Annotated[
-        float,
+        list[str] | None,
         typer.Option(
-            metavar="NUMBER", help="The largest drop that does not matter.", rich_help_panel=Panel.JUDGING
+            metavar="NUMBER",
+            help="The largest drop that does not matter, 0.01 by default. Or METRIC=NUMBER for each metric.",
+            rich_help_panel=Panel.JUDGING,
         ),
-    ] = 0.01,
+    ] = None,
+    miss_cost: Annotated[
+        float | None,
+        typer.Option(
+            metavar="NUMBER",
+            help="How many false positives one false negative is worth. The metric is then the cost.",
+            rich_help_panel=Panel.JUDGING,
+        ),
+    ] = None,
     planned_cases: Annotated[
         int | None,
         typer.Option(
@@ -148,11 +208,45 @@ def check(
     """Say whether a candidate may replace its baseline. Exits 0 for pass, 1 for fail and 3 for unsure."""
     evaluation = read()
     found = evaluation.check(
-        candidate, baseline, metrics=_names(metrics), margin=margin, planned_cases=planned_cases
+        candidate,
+        baseline,
+        metrics=_names(metrics),
+        margin=_margins(margin),
+        planned_cases=planned_cases,
+        miss_cost=miss_cost,
     )
     _print_hints(evaluation)
     print({"table": found.__repr__, "markdown": found.to_markdown, "json": found.to_json}[format]().rstrip())
     raise typer.Exit({"pass": 0, "fail": 1, "unsure": 3}[found.outcome])
+
+
+@app.command(cls=Command)
+@reads_a_log()
+def errors(
+    read: BoundReader,
+    candidate: Annotated[
+        str | None,
+        typer.Option(metavar="MODEL", help="The model, if there are several.", rich_help_panel=Panel.JUDGING),
+    ] = None,
+    baseline: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MODEL",
+            help="Keep only the rows that this one gets right.",
+            rich_help_panel=Panel.JUDGING,
+        ),
+    ] = None,
+    limit: Annotated[
+        int | None, typer.Option(metavar="NUMBER", help="The most rows.", rich_help_panel=Panel.OUTPUT)
+    ] = None,
+    path: RowsOption = None,
+) -> None:
+    """Write the rows that a model gets wrong, the most confident first."""
+    path, evaluation = _new_file(path), read()
+    models = evaluation.models
+    if candidate is None and len(models) > 1:
+        raise UsageError(f"Choose a model with --candidate: one of {listing(models)}.")
+    _write_rows(evaluation.errors(read.data, candidate, baseline=baseline, limit=limit), path)
 
 
 @app.command(cls=Command)
@@ -261,29 +355,12 @@ def audit(
         int,
         typer.Option(metavar="NUMBER", help="How many cases can be labelled.", rich_help_panel=Panel.JUDGING),
     ],
-    path: Annotated[
-        Path | None,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="A new .csv or .parquet file. The default is to print CSV.",
-            rich_help_panel=Panel.OUTPUT,
-        ),
-    ] = None,
+    path: RowsOption = None,
 ) -> None:
     """Choose the rows that are the most worth labelling."""
-    if path is None:
-        output.print_csv(plan(rows))
-        return
-    if (suffix := (path := atomic.output_path(path)).suffix.lower()) not in (".csv", ".parquet"):
-        raise UsageError(f"Cannot tell the format of {path}. End its name with .csv or .parquet.")
-    if path.exists():
-        raise UsageError(f"{path} already exists, and may hold labels. Give another name.")
-    todo = plan(rows)
-    atomic.write(path, output.as_csv(todo).encode() if suffix == ".csv" else output.as_parquet(todo))
-    _print_stderr(
-        f"Wrote {path}. Add the truth, and read it like the log, with --weight weight --strata stratum."
+    path = _new_file(path)
+    _write_rows(
+        plan(rows), path, " Add the truth, and read it like the log, with --weight weight --strata stratum."
     )
 
 

@@ -5,8 +5,9 @@ import inspect
 import re
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
 from enum import StrEnum
-from functools import partial, wraps
+from functools import cached_property, partial, wraps
 from typing import Annotated, Any
 
 import typer
@@ -53,7 +54,7 @@ _HELP_LAYOUT: dict[Panel, dict[str, str | None]] = {
         "separator": "TEXT",
     },
     Panel.SCORES: {"score": "COLUMN", "threshold": "NUMBER", "score_bins": None},
-    Panel.SLICES: {"by": "COLUMN", "explore": "COLUMN"},
+    Panel.SLICES: {"by": "COLUMN", "explore": "COLUMN", "time": "COLUMN", "every": None},
     Panel.TRUTH: {"truth_from": "PATH", "truth_default": "LABEL", "truth_time": "COLUMN"},
     Panel.FILES: {"encoding": "NAME", "sheet": "NAME"},
 }
@@ -105,6 +106,22 @@ def _placeholder(parameter: Any, ctx: Any) -> str | None:
     return parameter.metavar or "|".join(parameter.type_descriptor.choices or ["TEXT"])
 
 
+@dataclass(frozen=True)
+class BoundReader:
+    """A function that reads a log, with the DATA and the flags that were typed for it."""
+
+    reader: Callable[..., Any]
+    typed: list[str]
+    arguments: dict[str, Any]
+
+    @cached_property
+    def data(self) -> Any:
+        return _sources(self.typed)
+
+    def __call__(self, *more: Any) -> Any:
+        return self.reader(self.data, *more, **self.arguments)
+
+
 def reads_a_log(
     *methods: Callable[..., Any], reader: Callable[..., Any] = evaluate
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -119,7 +136,7 @@ def reads_a_log(
         @wraps(command)
         def run(data: list[str], **values: Any) -> None:
             *others, arguments = (_take(group, values) for group in groups)
-            command(lambda *more: reader(_sources(data), *more, **arguments), *others, **values)
+            command(BoundReader(reader, data, arguments), *others, **values)
 
         own = list(inspect.signature(command).parameters.values())[len(groups) :]
         parameters = [
@@ -198,7 +215,7 @@ def _value(keyword: Keyword, value: Any, has_tags: bool) -> Any:
         return {column: edges.replace(",", " ").split() for column, _, edges in pairs}
     # A model's column may well be called k=5, so predictions are a mapping only in a multilabel log.
     may_map = has_tags if keyword.name in ("truth", "prediction") else keyword.value_type
-    if may_map and (has_tags or len(value) > 1) and any(map(_is_pair, value)):
+    if may_map and (has_tags or len(value) > 1 or keyword.value_type is float) and any(map(_is_pair, value)):
         if not all(map(_is_pair, value)):
             raise UsageError(f"Write every --{keyword.name} as LABEL=COLUMN, or none of them.")
         mapping = _mapping(keyword, [*map(_label_and_column, value)])

@@ -219,7 +219,12 @@ def _tidy(table: pl.DataFrame, columns: ModelColumns | None) -> pl.DataFrame:
     changes = {}
     for name, dtype in table.schema.items():
         is_label = name.startswith(("truth", "prediction"))
-        if isinstance(dtype, pl.Categorical | pl.Enum) or (name == "model" and dtype != pl.String):
+        if name == "period":
+            moment = pl.col(name)
+            if not dtype.is_temporal():
+                moment = moment.cast(pl.String).str.to_datetime("%FT%T")
+            changes[name] = moment.cast(pl.Datetime("us"))
+        elif isinstance(dtype, pl.Categorical | pl.Enum) or (name == "model" and dtype != pl.String):
             changes[name] = as_text(name, dtype)
         elif is_label and (dtype.is_temporal() or dtype.is_decimal() or dtype == pl.Float32):
             changes[name] = pl.col(name).cast(pl.String)

@@ -34,7 +34,7 @@ class Stratum(NamedTuple):
 
 @dataclass(frozen=True)
 class Design:
-    """The weights, strata, clusters and repeats of a log. `stats.design` estimates what they cost."""
+    """A log's weights, strata, clusters, repeats and periods. `stats.design` estimates what they cost."""
 
     has_weights: bool = False
     """Whether the log has sampling weights of its own."""
@@ -51,6 +51,8 @@ class Design:
     """Whether a weight is the number of the log's rows that a labelled one stands for."""
     odds_shift: float = 1
     """The factor by which `prevalence` multiplies the weight of a positive, over that of a negative."""
+    has_periods: bool = False
+    """Whether tables have a `period`. Rows that are close in time may then err together."""
 
     @classmethod
     def of(cls, counts: RawCounts, strata: tuple[Stratum, ...] = (), odds_shift: float = 1) -> "Design":
@@ -70,6 +72,7 @@ class Design:
             strata,
             counts_rows,
             odds_shift,
+            settings.every is not None,
         )
 
     @property
@@ -85,7 +88,7 @@ class Design:
     @property
     def is_independent(self) -> bool:
         """Whether every row was sampled on its own."""
-        return not (self.has_buckets or self.has_repeats)
+        return not (self.has_buckets or self.has_repeats or self.has_periods)
 
     @property
     def unit(self) -> Literal["row", "weight", "cluster"]:

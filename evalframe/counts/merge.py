@@ -21,6 +21,7 @@ _ARGUMENTS = {
     "multilabel": "truth",
     "answer_flags": "prediction",
     "thresholds": "threshold",
+    "cut_models": "threshold",
     "prevalence": "at_prevalence",
     "estimates": "missing",
 }

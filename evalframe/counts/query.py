@@ -1,10 +1,12 @@
 """Builds the queries that see rows. `ns` is Polars or narwhals, so every engine runs the same ones."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from evalframe.counts.masses import Masses
+from evalframe.counts.raw import FLAGGED, UNFLAGGED
 from evalframe.counts.settings import Settings
 from evalframe.counts.targets import target_of
 from evalframe.options import Request
@@ -12,7 +14,7 @@ from evalframe.rows.engines.protocol import AnyExpr, AnyFrame, AnyType
 from evalframe.rows.numbers import number
 from evalframe.rows.truth_join import IS_LISTED
 from evalframe.schema.roles import Roles
-from evalframe.schema.spellings import fold_case, is_missing, key_of
+from evalframe.schema.spellings import clean, fold_case, is_missing, key_of
 
 
 @dataclass(frozen=True)
@@ -45,17 +47,15 @@ class Plan:
         self.cell_keys, self.score_keys = [*groups, "truth", "prediction"], [*groups, *self.target.scored_by]
         self.pairs_by_id = self.settings.id and ("model" in schema or len(self.model_columns) > 1)
         self.example_keys = ["id", "repeat"] if self.settings.repeat else ["id"]
-        if any(role in schema for role in ("weight", "count", "id", "bucket", "score_0")):
+        if any(role in schema for role in ("weight", "count", "id", "bucket", "period", "score_0")):
             self.cell_keys.append("gap")
 
     def rows(self, frame: AnyFrame, columns: ModelColumns) -> AnyFrame:
         """Select what is counted: the cell keys, `score_0` onwards, the masses, and any invalid value."""
-        ns = self.ns
-        if self.settings.prediction == "top":
-            frame = frame.with_columns(top=ns.max_horizontal(*(number(ns, role) for role in columns.scores)))
+        ns, frame = self.ns, self.with_top(frame, columns)
         selected = {"prediction": self.answer(columns)}
         if "gap" in self.cell_keys:
-            selected["gap"] = self._gap(columns)
+            selected["gap"] = self.gap(columns)
         selected |= {f"score_{at}": number(ns, role) for at, role in enumerate(columns.scores)}
         selected |= self.masses.columns()
         if IS_LISTED in self.schema:
@@ -68,6 +68,14 @@ class Plan:
             if name in self.schema
         ]
         return frame.select(*map(ns.col, kept), **selected)
+
+    def with_top(self, frame: AnyFrame, columns: ModelColumns) -> AnyFrame:
+        """Add the highest of the class scores, if `answer` needs it."""
+        if self.settings.prediction != "top":
+            return frame
+        return frame.with_columns(
+            top=self.ns.max_horizontal(*(number(self.ns, role) for role in columns.scores))
+        )
 
     def cell_sums(self, columns: ModelColumns) -> list[AnyExpr]:
         """Give the aggregates of a cell: its masses, its checks, and its rows that `truth_from` lists."""
@@ -117,7 +125,7 @@ class Plan:
         selected = {}
         for at, columns in enumerate(self.model_columns):
             answer = self.answer(columns)
-            whole = self._gap(columns).is_null() if "gap" in self.cell_keys else None
+            whole = self.gap(columns).is_null() if "gap" in self.cell_keys else None
             selected[f"prediction_{at}"] = answer if whole is None else ns.when(whole).then(answer)
             if with_scores:
                 # Unlabelled rows need no paired scores, and without them they add up.
@@ -136,15 +144,14 @@ class Plan:
     def _numbers(self, columns: ModelColumns) -> list[str]:
         return self.masses.roles + columns.scores
 
-    def _gap(self, columns: ModelColumns) -> AnyExpr:
+    def gap(self, columns: ModelColumns) -> AnyExpr:
         """Give the position of the first role, other than a label, that has no value in the row."""
         ns = self.ns
         lacks = {role: number(ns, role).is_null() for role in self._numbers(columns)}
         if columns.prediction and "prediction" not in self.score_keys:
             # Its scores are counted without the prediction.
             lacks[columns.prediction] = ns.col(columns.prediction).is_null()
-        if "id" in self.schema:
-            lacks["id"] = ns.col("id").is_null()
+        lacks |= {role: ns.col(role).is_null() for role in ("id", "period") if role in self.schema}
         if self.settings.cluster:
             lacks["cluster"] = ns.col("bucket").is_null()
         position = self.roles.positions
@@ -164,9 +171,29 @@ class Plan:
 
     def answer(self, columns: ModelColumns) -> AnyExpr:
         """Give a model's prediction. One from class scores needs their maximum in a column `top`."""
-        ns = self.ns
+        ns, settings = self.ns, self.settings
         if not columns.prediction:
-            return self.target.predicted(ns, columns.scores, self.schema)
-        logged = ns.col(columns.prediction)
-        # Among paired answers, null means that the model never saw the example.
-        return logged.cast(ns.String).fill_null("") if self.settings.missing == "abstain" else logged
+            answer = self.target.predicted(ns, columns.scores, self.schema)
+        elif settings.missing == "abstain":
+            # Among paired answers, null means that the model never saw the example.
+            answer = ns.col(columns.prediction).cast(ns.String).fill_null("")
+        else:
+            answer = ns.col(columns.prediction)
+        if columns.prediction and settings.cut_models:
+            answer = answer.cast(ns.String)
+        for model in settings.cut_models:
+            cut = self.target.predicted(ns, columns.scores, self.schema, model)
+            if columns.prediction:
+                cut = ns.when(cut).then(ns.lit(FLAGGED)).otherwise(ns.when(~cut).then(ns.lit(UNFLAGGED)))
+            if columns.model is None:
+                answer = ns.when(self._is_of(model)).then(cut).otherwise(answer)
+            elif clean(columns.model) == model:
+                answer = cut
+        return answer
+
+    def _is_of(self, model: str) -> AnyExpr:
+        """Select a model's rows in a long log, however they spell its name."""
+        spellings = [model, unicodedata.normalize("NFD", model), f"{model}.0"]
+        name = self.ns.col("model").cast(self.ns.String).str.replace_all("\N{NO-BREAK SPACE}", " ")
+        is_float = self.schema["model"].is_float()
+        return name.str.strip_chars().is_in(spellings if is_float else spellings[:2])

@@ -28,6 +28,8 @@ TRUE_RANKS = -1
 
 Where several classes share the true one's score, `scored` is minus their number.
 """
+FLAGGED, UNFLAGGED = "(at or over the threshold)", "(under the threshold)"
+"""The predictions of a model whose scores were cut anew, among the logged ones of other models."""
 SCORE_LISTS = ("score", "high", *MASSES)
 
 
@@ -70,6 +72,9 @@ class Origin:
     sketches: dict[str, list[str]] = field(default_factory=dict)
     """For each model, a sketch of its ids in each shard."""
 
+    arguments: dict[str, Any] | None = None
+    """The keywords with which `errors` reads the log again, if they are known."""
+
     def column(self, role: str) -> str:
         """Name the user's column or columns for a role."""
         return ", ".join(self.columns.get(role, [role]))
@@ -106,7 +111,7 @@ class RawCounts:
     With a `truth_default`, also `model`, `truth` and `prediction`.
     """
     slice_counts: pl.DataFrame | None = None
-    """With `explore`: the cells without their folds and repeats, for each `first` and `second` condition."""
+    """With `explore`: the cells without their `pooled_keys`, for each `first` and `second` condition."""
     discretizers: tuple[Discretizer, ...] = ()
     inputs: frozenset[str] = frozenset()
     """Every file that was read, so that no output overwrites one. It is not saved."""
@@ -121,8 +126,8 @@ class RawCounts:
 
     @cached_property
     def predictions(self) -> list[Any]:
-        """The distinct spellings of the prediction."""
-        return distinct(self.cells["prediction"])
+        """The distinct spellings of the prediction, apart from `FLAGGED` and `UNFLAGGED`."""
+        return [each for each in distinct(self.cells["prediction"]) if each not in (FLAGGED, UNFLAGGED)]
 
     @property
     def tables(self) -> dict[str, pl.DataFrame]:

@@ -197,7 +197,7 @@ class _RemoteCounter:
                 ns.when(model == ns.lit(raw)).then(ns.lit(models.index(name))) for raw, name in names.items()
             )
             sides.append(plan.masses.nonzero(rows).select(*carried, model=ns.coalesce(*numbers)))
-        examples, answers = _by_example(plan, _stacked(self._engine, sides), len(models), with_scores)
+        examples, answers = _by_example(plan, stacked(self._engine, sides), len(models), with_scores)
         joint = self._collect(examples.group_by(*plan.keys, *answers, "most").agg(*plan.masses.sums()))
         if (joint["most"] > 1).any():
             example = self._collect(examples.filter(ns.col("most") > 1).select("id").head(1)).item()
@@ -212,12 +212,18 @@ def _model_names(spelled: pl.Series) -> dict[Any, str]:
     return {raw: name for raw, text in zip(spelled, texts, strict=True) if (name := clean(text or ""))}
 
 
-def _stacked(engine: Engine, frames: Sequence[AnyFrame]) -> AnyFrame:
+def stacked(engine: Engine, frames: Sequence[AnyFrame]) -> AnyFrame:
     """Concatenate lazy frames of the same columns, as `stack` does with tables."""
     schemas = [frame.collect_schema() for frame in frames]
     if mixed := mixed_columns(schemas):
         frames = [
-            frame.with_columns(**{name: engine.as_text(engine.ns.col(name), schema[name]) for name in mixed})
+            frame.with_columns(
+                **{
+                    name: engine.as_text(engine.ns.col(name), schema[name])
+                    for name in mixed
+                    if name in schema
+                }
+            )
             for frame, schema in zip(frames, schemas, strict=True)
         ]
     return engine.concat(frames)

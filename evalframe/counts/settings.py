@@ -1,16 +1,16 @@
 """Defines `Settings`, which must agree between shards for their counts to add up."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from evalframe.errors import UsageError, argument
-from evalframe.options import Label, Request, names_in
+from evalframe.errors import UsageError, argument, suggested
+from evalframe.options import Every, Label, Request, names_in
 from evalframe.rows.buckets import bucketed_role
 from evalframe.rows.tag_shapes import is_multilabel
 from evalframe.schema.roles import Roles
-from evalframe.schema.spellings import Key, fold_case, is_missing, key_of
+from evalframe.schema.spellings import Key, clean, fold_case, is_missing, key_of
 
 MAX_CELLS = 20_000_000
 MAX_BUCKETED_CELLS = 100_000_000
@@ -46,12 +46,15 @@ class Settings:
     """The labels of the truth, if each has a 0/1 flag of its own. `answer_flags` are the prediction's."""
     answer_flags: tuple[str, ...] = ()
     thresholds: tuple[float, ...] = ()
-    """A threshold for each of the `score_labels`, if they differ."""
+    """A threshold for each of the `cut_models` or, in a multilabel log, of the `score_labels`."""
+    cut_models: tuple[str, ...] = ()
     prevalence: float | None = None
     """The share of the positive class that the counts are reweighted to once their labels are encoded."""
     strata: tuple[str, ...] = ()
     estimates: bool = False
     """Whether the tables keep the rows that have no truth."""
+    every: Every | None = None
+    """The length of a period, if the tables have one."""
 
     @classmethod
     def of(cls, request: Request, roles: Roles) -> "Settings":
@@ -61,10 +64,11 @@ class Settings:
         derived: Any = "top" if by_class and request.threshold is None and not multilabel else "cut"
         answers = roles.numbered("prediction")
         answer_flags = roles.tagged.get(answers[0], ()) if answers else roles.score_labels
+        cuts = _thresholds(request, roles, multilabel)
         return cls(
             fold="fold" in roles.positions,
             repeat="repeat" in roles.positions,
-            by=(*request.slices.values(), *names_in(request.time)),
+            by=(*request.slices.values(), *names_in(request.job_time)),
             weight=request.weight is not None,
             id=request.pairs_by_id,
             prediction="logged" if answers else derived,
@@ -83,18 +87,23 @@ class Settings:
             separator=request.separator,
             truth_flags=roles.tagged.get("truth", ()),
             answer_flags=answer_flags if multilabel else (),
-            thresholds=_thresholds(request, roles.score_labels, multilabel),
+            thresholds=tuple(cuts.values()),
+            cut_models=() if multilabel else tuple(cuts),
             strata=tuple(names_in(request.strata)),
             estimates=request.estimates,
+            every=request.every if request.time else None,
         )
 
     @property
     def keys(self) -> list[str]:
         """The grouping columns that follow `model` in every table."""
-        roles = [role for role in ("fold", "repeat") if getattr(self, role)]
-        if self.buckets:
-            roles.append("bucket")
-        return roles + self.strata_keys + self.slice_keys
+        return self.pooled_keys + ["bucket"] * self.buckets + self.strata_keys + self.slice_keys
+
+    @property
+    def pooled_keys(self) -> list[str]:
+        """The keys that a result pools unless its `by` names them."""
+        present = {"fold": self.fold, "repeat": self.repeat, "period": self.every}
+        return [key for key, is_there in present.items() if is_there]
 
     @property
     def strata_keys(self) -> list[str]:
@@ -116,6 +125,14 @@ class Settings:
         """The limit on the number of cells."""
         return MAX_BUCKETED_CELLS if self.buckets else MAX_CELLS
 
+    def threshold_of(self, model: str) -> float | None:
+        """The threshold that was given for a model's scores, if any."""
+        return dict(zip(self.cut_models, self.thresholds, strict=False)).get(model, self.threshold)
+
+    def has_threshold(self, model: str) -> bool:
+        """Whether a model's scores are cut where the user said."""
+        return self.threshold_of(model) is not None or (self.multilabel and bool(self.thresholds))
+
     @property
     def may_abstain(self) -> bool:
         """Whether some predictions may count as abstentions."""
@@ -131,19 +148,32 @@ class Settings:
         return {fold_case(key_of(label)) for label in self.abstain}
 
 
-def _thresholds(request: Request, labels: Sequence[str], multilabel: bool) -> tuple[float, ...]:
+def _thresholds(request: Request, roles: Roles, multilabel: bool) -> dict[str, float]:
+    """Read a mapping of thresholds, by model or, in a multilabel log, in the order of the scores."""
     if not isinstance(request.threshold, Mapping):
-        return ()
-    cuts = {key_of(label): float(cut) for label, cut in request.threshold.items()}
-    if not multilabel or cuts.keys() != set(map(key_of, labels)):
+        return {}
+    cuts = {name: float(cut) for name, cut in request.threshold.items() if cut is not None}
+    if not multilabel:
+        return dict(sorted((clean(name), cut) for name, cut in cuts.items()))
+    if roles.numbered("prediction"):
         raise UsageError(
-            f"{argument('threshold')} takes one number or, in a multilabel log, one for each label of "
+            f"{argument('threshold')} would overrule the logged tags. To cut the scores instead, add "
+            f"{suggested('prediction', None)}."
+        )
+    by_key = {key_of(label): cut for label, cut in cuts.items()}
+    if by_key.keys() != set(map(key_of, roles.score_labels)):
+        raise UsageError(
+            f"In a multilabel log, {argument('threshold')} takes one number, or one for each label of "
             f"{argument('score')}."
         )
-    return tuple(cuts[key_of(label)] for label in labels)
+    return {label: by_key[key_of(label)] for label in roles.score_labels}
 
 
 def plain(label: Any) -> Any:
-    """Convert a NumPy scalar or other object to a value that JSON can hold."""
+    """Convert a NumPy scalar or other object, or a collection of them, to a value that JSON can hold."""
+    if isinstance(label, Mapping):
+        return {str(key): plain(each) for key, each in label.items()}
+    if isinstance(label, list | tuple):
+        return [*map(plain, label)]
     label = label.item() if hasattr(label, "item") else label
     return label if isinstance(label, Label | None) else str(label)

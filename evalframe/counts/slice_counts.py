@@ -38,7 +38,7 @@ def sampled(batches: Iterable[pl.DataFrame]) -> list[pl.DataFrame]:
 
 def keys_of(plan: Plan) -> list[str]:
     """List the keys of the slice counts, which are those of the cells without folds and repeats."""
-    return [key for key in plan.cell_keys if key not in ("fold", "repeat")]
+    return [key for key in plan.cell_keys if key not in plan.settings.pooled_keys]
 
 
 def _in_few_buckets(plan: Plan, rows: Any) -> Any:

@@ -39,8 +39,10 @@ class Target(ABC):
         self._threshold = 0.5 if settings.threshold is None else settings.threshold
 
     @abstractmethod
-    def predicted(self, ns: Any, scores: Sequence[str], schema: Mapping[str, AnyType]) -> AnyExpr:
-        """Derive the prediction from the score columns, in a log that has no logged one."""
+    def predicted(
+        self, ns: Any, scores: Sequence[str], schema: Mapping[str, AnyType], model: str | None = None
+    ) -> AnyExpr:
+        """Derive a prediction from the score columns, at the threshold of this model if it has its own."""
 
     @abstractmethod
     def blanks(self, table: pl.DataFrame, column: str, names: dict[str, str]) -> list[Any]:
@@ -64,14 +66,18 @@ class SingleLabelTarget(Target):
         super().__init__(settings)
         self.has_class_scores = settings.score == "classes"
 
-    def predicted(self, ns: Any, scores: Sequence[str], schema: Mapping[str, AnyType]) -> AnyExpr:
+    def predicted(
+        self, ns: Any, scores: Sequence[str], schema: Mapping[str, AnyType], model: str | None = None
+    ) -> AnyExpr:
         labels = self._settings.score_labels
         if self._settings.prediction == "top":
             labelled = zip(scores, labels, strict=True)
             return ns.coalesce(
                 *(ns.when(number(ns, role) == ns.col("top")).then(ns.lit(label)) for role, label in labelled)
             )
-        return _is_flagged(ns, schema, scores[self._positive_column() if labels else 0], self._threshold)
+        own = None if model is None else self._settings.threshold_of(model)
+        role = scores[self._positive_column() if labels else 0]
+        return _is_flagged(ns, schema, role, self._threshold if own is None else own)
 
     def blanks(self, table: pl.DataFrame, column: str, names: dict[str, str]) -> list[Any]:
         if len(spellings := spellings_in(table[column])) > self.most_values:
@@ -110,7 +116,9 @@ class MultilabelTarget(Target):
 
     most_values, has_few_values, scored_by = math.inf, False, ("truth",)
 
-    def predicted(self, ns: Any, scores: Sequence[str], schema: Mapping[str, AnyType]) -> AnyExpr:
+    def predicted(
+        self, ns: Any, scores: Sequence[str], schema: Mapping[str, AnyType], model: str | None = None
+    ) -> AnyExpr:
         cuts = zip(scores, self._settings.thresholds or repeat(self._threshold), strict=False)
         return tags.of_booleans(ns, [_is_flagged(ns, schema, role, cut) for role, cut in cuts])
 

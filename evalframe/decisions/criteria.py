@@ -19,6 +19,8 @@ class Criteria:
     planned_cases: int | None = None
 
     def __post_init__(self) -> None:
+        if self.rank_by == "cost" and self.miss_cost is not None:
+            object.__setattr__(self, "rank_by", None)
         if self.rank_by and self.miss_cost is not None:
             raise UsageError(f"{argument('miss_cost')} ranks by cost, so leave out {argument('rank_by')}.")
         if self.rank_by:

@@ -23,6 +23,8 @@ from evalframe.tasks.task import only_for
 
 Severity = Literal["critical", "warning", "info"]
 FEW_CASES = 30
+_TRENDS_TESTED, _TREND_ALPHA = 3, 0.02
+"""Long runs make the test liberal, so its level is under the 5% that it keeps in simulations."""
 _COMMONLY_QUOTED = ("accuracy", "balanced_accuracy", "macro_f1", "weighted_f1", "mcc", "kappa")
 
 
@@ -287,6 +289,17 @@ def weak_slice(leaderboard: Leaderboard) -> Iterator[Observation]:
             expected=weak.expected / repeats,
             where=weak.where,
         )
+
+
+@rule
+def trend(leaderboard: Leaderboard) -> Iterator[Observation]:
+    """The ranking metric of one of the leading models rises or falls over the log's periods."""
+    by, models = leaderboard.measure, leaderboard.order[:_TRENDS_TESTED]
+    for model in models:
+        found = leaderboard.evidence.trend(model, by)
+        if found and found.p_value < _TREND_ALPHA / len(models) and found.before != found.after:
+            words = {"form": "rises" if found.after > found.before else "falls", "title": by.title}
+            yield _observed("trend", "warning", model, None, None, words, metric=by.name, **found._asdict())
 
 
 @rule

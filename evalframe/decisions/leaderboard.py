@@ -10,7 +10,7 @@ from evalframe.decisions.profile import profiles
 from evalframe.errors import InputError, UsageError, argument, listing, quoted, suggested
 from evalframe.language.phrase import Phrase
 from evalframe.metrics.curves import positive_code
-from evalframe.metrics.measures import Measure, cost_measure, for_groups, measure
+from evalframe.metrics.measures import Measure, cost_of, for_groups, measure
 from evalframe.metrics.tables import by_model
 from evalframe.stats.answers import TOLERANCE, Estimate, Skill
 from evalframe.stats.evidence import Confusion, Cutoff, Evidence, Goal, Look, evidence_of, is_one_sided
@@ -211,15 +211,8 @@ def rank_models(tally: Tally, criteria: Criteria) -> Leaderboard:
 def _ranking_measure(tally: Tally, criteria: Criteria) -> Measure:
     if criteria.miss_cost is None:
         (by,) = for_groups(tally, [criteria.rank_by or usual_metric(tally)])
-    elif tally.task.one_vs_rest and tally.positive is None:
-        by = cost_measure(criteria.miss_cost, len(tally.task.one_vs_rest))
-    elif tally.positive is None:
-        raise InputError(
-            f"{argument('miss_cost')} prices the misses of one class. Name it with {argument('positive')}: "
-            f"one of {quoted(tally.classes)}."
-        )
     else:
-        by = cost_measure(criteria.miss_cost)
+        by = cost_of(tally, criteria.miss_cost)
     check_margin(by, criteria.margin or 0)
     _check_it_can_rank(tally, by)
     return on_true_classes(tally, by)
@@ -267,7 +260,7 @@ def _may_tune(evidence: Evidence, by: Measure, tune: bool | None) -> bool:
     if tune is None:
         # A cut-off answers every case, so it would overrule an abstention.
         abstains = any(each.abstained for profile in profiles(tally).values() for each in profile.classes)
-        is_fixed = tally.settings.threshold is not None
+        is_fixed = any(map(tally.settings.has_threshold, tally.models))
         return evidence.can_retune and not (is_fixed or abstains or is_one_sided(by))
     if tune and not evidence.can_retune:
         tally.task.require("tune")

@@ -1,7 +1,7 @@
 """The release check: a non-inferiority test of a candidate against its baseline."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
@@ -10,9 +10,10 @@ from typing import Literal
 from evalframe.decisions.criteria import check_planned_cases
 from evalframe.decisions.leaderboard import check_margin, usual_metric
 from evalframe.errors import InputError, UsageError, argument, listing, suggested
-from evalframe.metrics.measures import Measure, Names, for_groups
+from evalframe.metrics.measures import Measure, Names, for_groups, priced
 from evalframe.metrics.ranking import Group
 from evalframe.metrics.tables import metric_table, require_model
+from evalframe.options import names_in
 from evalframe.stats.answers import ALPHA, SLIGHT, TOLERANCE, Difference, SampleSize
 from evalframe.stats.evidence import Confound, Look, evidence_of, significant_among
 from evalframe.tasks.tally import By, Tally
@@ -27,6 +28,7 @@ class MetricChange:
 
     group: Group
     measure: Measure
+    margin: float
     test: Difference
     outcome: CheckOutcome = "unsure"
 
@@ -41,7 +43,8 @@ class Release:
 
     tally: Tally
     pair: tuple[str, str]
-    margin: float
+    margin: float | dict[str, float]
+    """It is as the caller gave it: one for all the metrics, or one for each."""
     keys: dict[str, str]
     """The internal keys of the slices, and their names."""
     whole: list[MetricChange]
@@ -58,15 +61,12 @@ class Release:
     @property
     def sample_size(self) -> SampleSize | None:
         """If the outcome is unsure, the sample size at which an equally good candidate would pass."""
-        if self.outcome != "unsure" or self.confound or not self.margin:
+        if self.outcome != "unsure" or self.confound or not all(each.margin for each in self.whole):
             return None
-        sample_size = partial(
-            evidence_of(self.tally, self.look).sample_size_to_pass,
-            self.pair[0],
-            margin=self.margin,
-            tests=len(self.whole),
-        )
-        found = [sample_size(each.test) for each in self.whole]
+        evidence, tests = evidence_of(self.tally, self.look), len(self.whole)
+        found = [
+            evidence.sample_size_to_pass(self.pair[0], each.test, each.margin, tests) for each in self.whole
+        ]
         return None if None in found else SampleSize.of_all([each for each in found if each])
 
 
@@ -75,7 +75,8 @@ def check_release(
     candidate: object,
     baseline: object,
     metrics: Names,
-    margin: float,
+    margin: float | Mapping[str, float],
+    miss_cost: float | None,
     by: By,
     planned_cases: int | None,
 ) -> Release:
@@ -84,34 +85,63 @@ def check_release(
     if pair[0] == pair[1]:
         raise UsageError(f"{pair[0]!r} is both the candidate and the baseline. Name two models.")
     check_planned_cases(planned_cases)
-    measures, look = _measures(tally, pair, metrics, margin), Look.at(tally, pair, planned_cases)
+    margins, look = _margins(tally, pair, metrics, margin, miss_cost), Look.at(tally, pair, planned_cases)
+    measures = list(margins)
     evidence, keys = (
         evidence_of(tally, look),
         {key: name for key, name in tally.keys(by).items() if key != "model"},
     )
-    whole = [MetricChange((), *each) for each in zip(measures, evidence.changes(pair, measures), strict=True)]
+    whole = [
+        MetricChange((), *each)
+        for each in zip(measures, margins.values(), evidence.changes(pair, measures), strict=True)
+    ]
     slices = []
     groups = metric_table(tally.only(pair), ["model", *keys], []).drop("model", "n").unique()
     with progress.task("Checking slices", groups.height) as advance:
         for group in groups.sort(list(keys), nulls_last=True).iter_rows() if keys else ():
             tests = evidence.changes(pair, measures, list(keys), group)
-            slices += [MetricChange(group, *each) for each in zip(measures, tests, strict=True)]
+            slices += [
+                MetricChange(group, *each) for each in zip(measures, margins.values(), tests, strict=True)
+            ]
             advance(1)
     confounds = (
-        evidence.confound_of(pair, each.measure, each.test, partial(_is_overturned, each, margin))
-        for each in whole
+        evidence.confound_of(pair, each.measure, each.test, partial(_is_overturned, each)) for each in whole
     )
     if not (confound := next(filter(None, confounds), None)):
-        whole, slices = _judged(whole, margin, ALPHA), _judged(slices, margin, ALPHA / 2)
-    return Release(tally, pair, margin, keys, whole, slices, confound, look)
+        whole, slices = _judged(whole, ALPHA), _judged(slices, ALPHA / 2)
+    return Release(
+        tally,
+        pair,
+        dict(margin) if isinstance(margin, Mapping) else margin,
+        keys,
+        whole,
+        slices,
+        confound,
+        look,
+    )
 
 
-def _measures(tally: Tally, pair: tuple[str, str], metrics: Names, margin: float) -> list[Measure]:
-    if isinstance(margin, bool) or not (isinstance(margin, Real) and 0 <= margin < math.inf):
-        raise UsageError(f"{argument('margin', margin)} must be a number, 0 or more, such as 0.01.")
-    measures = for_groups(tally, metrics or usual_metric(tally))
-    for each in measures:
-        check_margin(each, margin)
+def _margins(
+    tally: Tally,
+    pair: tuple[str, str],
+    metrics: Names,
+    margin: float | Mapping[str, float],
+    miss_cost: float | None,
+) -> dict[Measure, float]:
+    """Find the measures to check, each with its margin. A mapping of margins names them too."""
+    names = names_in(metrics) or (
+        list(margin) if isinstance(margin, Mapping) else ["cost" if miss_cost else usual_metric(tally)]
+    )
+    if isinstance(margin, Mapping) and (not margin or set(margin) != set(names)):
+        raise UsageError(
+            f"{argument('margin')} must have one for each of {argument('metrics')}, and no other."
+        )
+    margins: dict[Measure, float] = {}
+    for name, wanted in zip(names, priced(tally, names, miss_cost) or (), strict=True):
+        (each,), own = for_groups(tally, [wanted]), margin[name] if isinstance(margin, Mapping) else margin
+        if isinstance(own, bool) or not (isinstance(own, Real) and 0 <= own < math.inf):
+            raise UsageError(f"{argument('margin', own)} must be a number, 0 or more, such as 0.01.")
+        check_margin(each, own)
         if not (each.has_interval or tally.settings.fold):
             raise UsageError(f"{each.name} has no test for noise without folds. Check another metric.")
         if not each.uses_scores and (uncut := sorted(tally.unpredicted.intersection(pair))):
@@ -119,34 +149,31 @@ def _measures(tally: Tally, pair: tuple[str, str], metrics: Names, margin: float
                 f"{each.name} needs predictions, and {listing(uncut)} logged only scores. Cut them with "
                 f"{argument('threshold')}, or check {suggested('metrics', ['average_precision'])}."
             )
-    # A small slice often lacks a class, and one stray answer must not halve its average.
-    return [each.of_true_classes for each in measures]
+        # A small slice often lacks a class, and one stray answer must not halve its average.
+        margins[each.of_true_classes] = own
+    return margins
 
 
-def _passes(change: MetricChange, margin: float, shift: float = 0) -> bool:
+def _passes(change: MetricChange, shift: float = 0) -> bool:
     worst = change.test.lower if change.measure.sign > 0 else change.test.upper
-    return worst is not None and change.measure.sign * (worst - shift) > -margin
+    return worst is not None and change.measure.sign * (worst - shift) > -change.margin
 
 
-def _drops(change: MetricChange, margin: float, shift: float = 0) -> bool:
-    return change.measure.sign * ((change.test.value or 0) - shift) < -margin - TOLERANCE
+def _drops(change: MetricChange, shift: float = 0) -> bool:
+    return change.measure.sign * ((change.test.value or 0) - shift) < -change.margin - TOLERANCE
 
 
-def _is_overturned(change: MetricChange, margin: float, shift: float) -> bool:
+def _is_overturned(change: MetricChange, shift: float) -> bool:
     """Whether this much of the difference, which came from the cases, decides the outcome."""
-    if _passes(change, margin):
-        return abs(shift) > SLIGHT * margin and not _passes(change, margin, shift)
-    return _drops(change, margin) and (
-        not _drops(change, margin, shift) or change.test.is_overturned_by(shift)
-    )
+    if _passes(change):
+        return abs(shift) > SLIGHT * change.margin and not _passes(change, shift)
+    return _drops(change) and (not _drops(change, shift) or change.test.is_overturned_by(shift))
 
 
-def _judged(changes: Sequence[MetricChange], margin: float, alpha: float) -> list[MetricChange]:
+def _judged(changes: Sequence[MetricChange], alpha: float) -> list[MetricChange]:
     """Give each change its outcome. The p-values are two-sided, so chance gives a failure half of `alpha`."""
-    fails = significant_among(
-        [each.test for each in changes], [_drops(each, margin) for each in changes], alpha
-    )
+    fails = significant_among([each.test for each in changes], [_drops(each) for each in changes], alpha)
     return [
-        replace(each, outcome="fail" if has_failed else "pass" if _passes(each, margin) else "unsure")
+        replace(each, outcome="fail" if has_failed else "pass" if _passes(each) else "unsure")
         for each, has_failed in zip(changes, fails, strict=True)
     ]

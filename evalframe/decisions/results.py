@@ -1,6 +1,7 @@
 """The verdict and the findings as callers get them: here their words are chosen."""
 
 from dataclasses import dataclass, field, replace
+from html import escape
 from typing import Any
 
 from evalframe.decisions.findings import Severity, observe
@@ -35,6 +36,18 @@ class Finding:
     def __str__(self) -> str:
         return self.message
 
+    def _repr_html_(self) -> str:
+        return f"<p><b>{self.severity}</b> <code>{self.code}</code>: {escape(self.message)}</p>"
+
+
+class _Findings(tuple[Finding, ...]):
+    """A tuple that a notebook shows as sentences."""
+
+    __slots__ = ()
+
+    def _repr_html_(self) -> str:
+        return "".join(each._repr_html_() for each in self) or "<p>No findings.</p>"
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -59,6 +72,9 @@ class Verdict:
     def __str__(self) -> str:
         return self.message
 
+    def _repr_html_(self) -> str:
+        return f"<p><code>{self.kind}</code> {escape(self.message)}</p>"
+
 
 def wording_of(tally: Tally, locale: Locale | None = None) -> Wording:
     """How to word sentences about a log, in the current locale unless another is given."""
@@ -71,7 +87,7 @@ def wording_of(tally: Tally, locale: Locale | None = None) -> Wording:
 def findings_of(leaderboard: Leaderboard) -> tuple[Finding, ...]:
     """Word the findings about a leaderboard, the most serious first."""
     with wording_of(leaderboard.logged).activated():
-        return tuple(
+        return _Findings(
             Finding(
                 each.code, each.severity, each.model, each.label, each.group, each.evidence, say(each.phrase)
             )

@@ -18,6 +18,7 @@ from evalframe.diagnostics import (
 )
 from evalframe.diagnostics.sampling import RowSample
 from evalframe.doubts import Code, Doubt, resolved
+from evalframe.errors import InputError, argument, listing
 from evalframe.options import Request
 from evalframe.rows.log import Log
 from evalframe.tasks.encode import encode_labels
@@ -50,6 +51,11 @@ def checked(counts: RawCounts, settled: Collection[Code] = ()) -> Tally:
     The caller knows from other data that the `settled` doubts are unfounded, so they are not even findings.
     """
     tally = encode_labels(counts)
+    if unknown := [model for model in tally.settings.cut_models if model not in tally.models]:
+        raise InputError(
+            f"{argument('threshold')} has {listing(unknown)}, which is no model of this log. Its models are "
+            f"{listing(tally.models)}."
+        )
     return replace(tally, doubts=resolved(_doubts_of(tally, settled), counts.origin.allowed))
 
 

@@ -28,7 +28,7 @@ _MOST_SAMPLED, _MOST_ANSWERS = 200_000, 10
 def of_dropped(log: Log, request: Request, counts: RawCounts) -> Iterator[Doubt]:
     """Scores without a threshold have no answers by which `labelling` could tell. This reads them again."""
     settings, dropped = counts.settings, counts.dropped
-    is_cut = settings.score == "single" and settings.prediction == "cut" and settings.threshold is None
+    is_cut = settings.score == "single" and settings.prediction == "cut" and request.threshold is None
     if request.missing != "drop" or request.is_piece or dropped is None or not is_cut or settings.weight:
         return
     if not dropped["prediction"].count():

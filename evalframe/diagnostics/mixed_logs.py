@@ -130,7 +130,7 @@ class _MixedLogCheck:
         self._sample, self._request, self._counts = sample, request, counts
         self._roles, self._may_pool = sample.roles, request.model is None
         # Named ids are checked one by one, a row with a count is no case, and a job's days may repeat cases.
-        self._compares = sample.truth is not None and not (request.id or request.count or request.time)
+        self._compares = sample.truth is not None and not (request.id or request.count or request.job_time)
 
     def of_named_columns(self, columns: Sequence[NamedColumn]) -> Iterator[Doubt]:
         """Yield the doubts about the columns whose names say that they hold a model or a split."""

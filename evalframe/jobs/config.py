@@ -86,6 +86,10 @@ class InputOptions(_EvaluateKeys):  # type: ignore[misc, valid-type]
 
     @model_validator(mode="after")
     def _is_a_valid_request(self) -> Self:
+        if self.time is not None or self.every != "day":
+            raise UsageError(
+                "A job has [period] for this. Name the time as its `column`, and give it `every`."
+            )
         check_slice_names(self.request.slices)
         return self
 

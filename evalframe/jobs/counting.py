@@ -88,10 +88,10 @@ class FileCounter:
 
     @contextmanager
     def _opened(self, files: list[LogFile], request: Request) -> Iterator[tuple[Log, Request]]:
-        """Open some files. If their paths give no date, the request that comes back has a `time`."""
+        """Open some files. If their paths give no date, the request that comes back has a `job_time`."""
         period = self._job.period
         if period and not self.time_field(files[0]):
-            request = replace(request, time=period.column)
+            request = replace(request, job_time=period.column)
         elif period and loose(period.column) not in map(loose, request.slices):
             files = [
                 replace(file, fields={k: v for k, v in file.fields.items() if k != self.time_field(file)})
@@ -104,7 +104,7 @@ class FileCounter:
         self, log: Log, request: Request, own: str, only: date | None = None
     ) -> dict[str | None, RawCounts]:
         """Count a log by period. Without a time column, all its rows are of the period `own`."""
-        if request.time is None:
+        if request.job_time is None:
             counts = counted(log, request)
             return {own: counts} if counts.cells.height or counts.dropped is not None else {}
         calendar = self._job.calendar
@@ -119,7 +119,7 @@ class FileCounter:
         found: dict[str, Counter[str]] = defaultdict(Counter)
         for name, truths in self._sources.items():
             joined, period = log.changed(truths.joined_alone), pl.lit(own)
-            if request.time:
+            if request.job_time:
                 joined, period = self._job.calendar.by_period(joined, self._time), pl.col(self._time)
             for start, rows in joined.collect(partial(_listed_by, period)).iter_rows():
                 found[start][name] += rows

@@ -50,9 +50,7 @@ def new_rows(now: PeriodData, past: Past) -> Warnings:
         yield "repeated", say("job.repeated", share=share)
     seen = _seen_in(now.profile, recent)
     if sum(seen.values()) > _EXCESS:
-        before = (
-            (each, [old for old in recent if old.start < each.start]) for each in past.usual[-_COMPARED:]
-        )
+        before = ((each, [old for old in recent if old.start < each.start]) for each in alike)
         usual = [
             sum(own.values()) for each, earlier in before if (own := _seen_in(each.data.profile, earlier))
         ]

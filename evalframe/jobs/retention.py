@@ -65,7 +65,7 @@ class Revision:
             if key in old.remains or (key in earlier and _Change(load([earlier[key]]), load([key])).is_a_loss)
         ]
         whole = _Change(load(gone), load(new))
-        if whole.has_same_cells or (not trimmed and whole.keeps_all):
+        if whole.has_same_cells or (not trimmed and whole.keeps_all and (earlier or not whole.is_all_new)):
             return [batch.keys]
 
         # A file that was written again can replace only itself, and a new one only those that were deleted.
@@ -88,7 +88,7 @@ class Revision:
         if not gone or not new or (change := _Change(self._load(gone), self._load(new))).has_other_rows:
             return [gone + new]
         if change.keeps_all:
-            return [new]
+            return [new, *[gone + new] * (may_be_late and change.is_all_new)]
         export = [gone] if change.is_a_loss else [new, gone]
         may_be_late &= not change.shares_ids and change.size < _NEARLY_ALL
         if may_be_late and change.size < 1 / 2:
@@ -128,6 +128,12 @@ class _Change:
             return not self.shares_ids and not self._before.profile.share_in(self._after.profile, "ids")
         before, after = self._before.profile.hours, self._after.profile.hours
         return self.size != 1 and bool(before and after) and before.keys().isdisjoint(after)
+
+    @property
+    def is_all_new(self) -> bool:
+        """Whether no id, no row and not their number shows the old rows to be among the new ones."""
+        shares_rows = self._after.profile.share_in(self._before.profile, "rows")
+        return self.shares_ids is None and self.size != 1 and shares_rows == 0
 
     @property
     def is_a_loss(self) -> bool:

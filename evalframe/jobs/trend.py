@@ -1,9 +1,7 @@
 """Build the History section of a job's report, with its table of gates and their charts over time."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
-from itertools import groupby
 
 from evalframe.decisions.weaknesses import slice_name
 from evalframe.jobs.history import History
@@ -12,13 +10,12 @@ from evalframe.jobs.outcome import GateResult
 from evalframe.language import formatted, say
 from evalframe.metrics.measures import measure
 from evalframe.reporting.blocks import GREY, Block, Cell, Column, Plot, Row, Section, Table, paired
-from evalframe.reporting.plots import Canvas, Line, Point
+from evalframe.reporting.plots import WIDE, Canvas, Line, Point, band
 from evalframe.reporting.scales import Scale
 from evalframe.reporting.subject import cells, color_of, columns, left_out
 
 _MOST_ROWS = 10
 _MOST_PLOTS = 4
-_WIDE = 700
 
 
 def describe(check: GateResult) -> str:
@@ -124,11 +121,14 @@ def _plot(history: History, periods: list[date], check: GateResult, color: int, 
     x = Scale(-0.5, last + 0.5, ticks, lambda at: name(history.job.calendar.after(periods[int(at)], lag)))
     values = (value for each in series.values() for value in (each.value, each.lower, each.upper))
     y = Scale.around([check.min, check.max, *values], steps=4)
-    canvas = Canvas(x, y, "", "", _WIDE if wide else 340, 210)
+    canvas = Canvas(x, y, "", "", WIDE if wide else 340, 210)
     points: list[Point | None] = [
         (at, series[at].value) if at in series else None for at in range(len(periods))
     ]
-    canvas.lines += [Line(points, color), Line(_band(series, len(periods)), color, style="band")]
+    bounds = [
+        (series[at].lower, series[at].upper) if at in series else (None, None) for at in range(last + 1)
+    ]
+    canvas.lines += [Line(points, color), Line(band(bounds), color, style="band")]
     for kind, limit in (("min", check.min), ("max", check.max)):
         if limit is not None:
             canvas.lines.append(
@@ -140,24 +140,3 @@ def _plot(history: History, periods: list[date], check: GateResult, color: int, 
     known = [each.value for each in series.values()]
     alt = say("job.history.alt", title=caption, low=min(known), high=max(known), value=check.value)
     return canvas.plot("history", caption, alt, say("job.history.note"))
-
-
-def _band(series: Mapping[int, GateResult], periods: int) -> list[Point | None]:
-    """Outline the confidence band, as one closed shape for each unbroken run of periods."""
-    bounds = {
-        at: (c.lower, c.upper) for at, c in series.items() if c.lower is not None and c.upper is not None
-    }
-    outline: list[Point | None] = []
-    for present, run in groupby(range(periods), key=lambda at: at in bounds):
-        if present:
-            places = list(run)
-            stops = [
-                (places[0] - 0.4, places[0]),
-                *((at, at) for at in places),
-                (places[-1] + 0.4, places[-1]),
-            ]
-            outline += [(x, bounds[at][1]) for x, at in stops] + [
-                (x, bounds[at][0]) for x, at in reversed(stops)
-            ]
-            outline.append(None)
-    return outline

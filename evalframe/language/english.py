@@ -387,6 +387,10 @@ _FINDINGS = {
     "({rate:0%}), against {elsewhere:0%} elsewhere.",
     "weak_slice.false_alarms": "Where {slice}, {model:model} wrongly answers {named:label} in {errors:n} of "
     "{cases:n} cases; at its rate elsewhere that would be {expected:2}.",
+    "trend.falls": "The {title} of {model:model} falls over time: from {before:v} in the first third of "
+    "the log to {after:v} in the last, which starts on {since:period}.",
+    "trend.rises": "The {title} of {model:model} rises over time: from {before:v} in the first third of "
+    "the log to {after:v} in the last, which starts on {since:period}.",
     "fold_missing_class": "{missing_from:n} of {folds:n} folds {missing_from:has|have} no case of "
     "{label:label}, so pooled figures are safer than fold means.",
     "few_examples.one": "{label:label} has only {n:n} {kind}{n:case|cases}, so its figures are rough.",
@@ -406,6 +410,7 @@ _FRONT = {
     "lead.fair": "Accuracy",
     "lead.confidence": "How sure",
     "lead.assumptions": "Assumptions",
+    "lead.trend": "Over time",
     "lead.weak": "Weak spot",
     "failed": "Not every gate held",
     "lead.next": "Next step",
@@ -735,7 +740,8 @@ _SECTIONS = {
     "curves.rate": "Share that came true",
     "curves.calibration": "Calibration",
     "curves.calibration.alt": "Calibration curves. Calibration error: {values}.",
-    "curves.calibration.note": "On the diagonal, scores come true as often as they say.",
+    "curves.calibration.note": "On the diagonal, scores come true as often as they say. The calibration "
+    "error of {model:model} is {error:2}; exactly right scores would show about {noise:2} on as many cases.",
     "curves.cutoff": "Cut-off",
     "curves.misses": "Misses",
     "curves.false_alarms": "False alarms",
@@ -762,6 +768,21 @@ _SECTIONS = {
     "slices.accuracy": "Accuracy",
     "slices.recall": "Share of {label:label} found",
     "slices.chart": "{measure:Text} by {name:short}, for {model:model}",
+    "time.topic": "Over time",
+    "time.heading": "No steady change is shown in the {metric} of {model:model}",
+    "time.heading.falls": "The {metric} of {model:model} falls over time",
+    "time.heading.rises": "The {metric} of {model:model} rises over time",
+    "time.text.hour": "The log has cases in {n:n} hours.",
+    "time.text.day": "The log has cases on {n:n} days.",
+    "time.text.week": "The log has cases in {n:n} weeks.",
+    "time.text.month": "The log has cases in {n:n} months.",
+    "time.runs": "Bad periods may come in runs, and the figures for the whole log allow for that.",
+    "time.plot": "{metric:Text} over time",
+    "time.plot.note": "The band is the 95% interval of each point of {model:model}. Periods without cases "
+    "are skipped.",
+    "time.plot.pooled": "Each point pools the periods up to the next.",
+    "time.plot.moved": "Each model is at the cut-off at which it was ranked.",
+    "time.plot.alt": "{title}. {model:Model} starts at {first:v} and ends at {last:v}.",
     "slices.overall": "The black mark is the figure for all slices, {value:%}.",
     "strata.topic": "Which cases have a label",
     "strata.heading.even": "Each label stands for about as many cases as any other",
@@ -792,6 +813,7 @@ _SECTIONS = {
     "as wide.",
     "method.clusters.no_cost": "That barely widens the interval for the {metric} of {model:model}.",
     "method.clusters.found": "The column was found by its name.",
+    "method.clusters.periods": "No column groups the cases, apart from their period.",
     "method.clusters.none": "No column groups the cases, so they are taken to be independent.",
     "method.abstentions": "A miss of the true class, and no false alarm: {answers:words and}.",
     "method.abstentions.blank": "a blank prediction",
@@ -823,6 +845,7 @@ _SECTIONS = {
     "method.fact.scores": "Scores",
     "method.logits": "The class scores were logits or margins. They rank by their softmax, and a cut-off is "
     "in log-odds.",
+    "method.predictions.anew": "As logged, but made by cutting the score for {models:and}",
     "method.predictions.cut": "Made by cutting the score",
     "method.predictions.top": "The class with the highest score",
     "method.intervals": "Intervals are Wilson's for unweighted shares and average precision, DeLong's for "
@@ -834,16 +857,16 @@ _SECTIONS = {
 
 _CHECK = {
     "pass": "Pass: {model:model} may replace {rival:model}",
-    "pass.text": "{model:Model} is shown to be better than {rival:model}, or within {margin:exact} of it, "
+    "pass.text": "{model:Model} is shown to be better than {rival:model}, or within {margin} of it, "
     "on {metrics:words and}.",
     "fail": "Fail: {model:model} is worse than {rival:model}",
-    "fail.text": "{model:Model} is worse on {metrics:words and} by more than the margin of {margin:exact}, "
+    "fail.text": "{model:Model} is worse on {metrics:words and} by more than the margin of {margin}, "
     "and beyond noise.",
     "slices": "Fail: {model:model} is worse than {rival:model} in part of the log",
-    "slices.text": "In the slices below, {model:model} is worse by more than the margin of {margin:exact}, "
+    "slices.text": "In the slices below, {model:model} is worse by more than the margin of {margin}, "
     "and beyond noise.",
     "unsure": "Unsure: {model:model} could be worse than {rival:model}",
-    "unsure.text": "These cases neither show nor rule out a drop of more than {margin:exact} in "
+    "unsure.text": "These cases neither show nor rule out a drop of more than {margin} in "
     "{metrics:words and}.",
     "apart": "Unsure: this log cannot compare {model:model} with {rival:model}",
     "apart.text": "No metric is judged.",
@@ -864,6 +887,7 @@ _CHECK = {
     "good, about {repeats:n} repeats of each, on {cases:n} cases, would show it.",
     "needs.unknown": "A metric is undefined or untestable on these cases. Add cases of the class that it is "
     "about, or check another.",
+    "margin": "{margin:exact} ({metric})",
     "note": "Each end of a range holds at 95%. Predictions are judged as logged.",
     "dropped": "{n:n} {n:row|rows} with a missing value {n:was|were} left out.",
 }
@@ -876,6 +900,7 @@ _METHODS = {
     "delong": "DeLong",
     "delong_widened": "DeLong, widened for few misranked cases",
     "effective_positives": "Wilson, on the effective positives",
+    "curve_bootstrap": "Bayesian bootstrap, with the cut-off found in each draw",
     "mean_loss": "Student's t, on the logarithm of the mean",
     "class_average": "average of the classes' intervals (conservative)",
     "paired.mcnemar": "McNemar's exact test on paired examples",
@@ -890,12 +915,14 @@ _METHODS = {
     "unpaired.bootstrap": "unpaired bootstrap",
     "none.undefined": "none: the metric is undefined",
     "none.undefined_for_one": "none: undefined for one of the models",
+    "none.goal_not_met": "none: no cut-off meets the goal, or that which does flags nothing",
     "none.no_predictions": "none: no predictions",
     "none.no_labels": "none: a stratum has no label",
     "none.one_class": "none: only one class occurs",
     "none.no_interval": "none: this metric has no interval",
     "none.folds_only": "none: this metric is tested only across folds",
     "allowing": "{method}, allowing for {noises:words and}",
+    "allowing.periods": "periods",
     "allowing.clusters": "clusters",
     "allowing.seeds": "differences between repeats",
     "allowing.heavy_weights": "an unseen heavy case",

@@ -181,6 +181,7 @@ _SPECS: dict[str, Any] = {
     "exact": lambda value: f"{value:.15g}".replace("-", "−"),
     "edge": lambda value: value if isinstance(value, str) else f"{value:.15g}".replace("-", "−"),
     "p": _p_value,
+    "period": lambda start: str(start)[:16],
     "label": _label,
     "class": lambda label: shorten(shown(label)),
     "quoted": _quoted,

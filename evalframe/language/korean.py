@@ -158,6 +158,30 @@ _METRICS = {
     "top_accuracy.title": "상위 {parameter}개 정확도",
     "top_accuracy.meaning": "점수가 높은 {parameter}개 클래스 안에 정답이 드는 것",
     "top_accuracy.formula": "정답 클래스의 점수가 상위 {parameter}개에 든 사례의 비율",
+    "at_fpr.title": "오탐률 {share}에서의 {of}",
+    "at_fpr.meaning": "오탐률 {share}에 맞춘 임계값에서, {of}",
+    "at_fpr.formula": "목표를 만족하는 가장 낮은 임계값에서의 {of}",
+    "at_specificity.title": "특이도 {share}에서의 {of}",
+    "at_specificity.meaning": "특이도 {share}에 맞춘 임계값에서, {of}",
+    "at_specificity.formula": "목표를 만족하는 가장 낮은 임계값에서의 {of}",
+    "at_recall.title": "재현율 {share}에서의 {of}",
+    "at_recall.meaning": "재현율 {share}에 맞춘 임계값에서, {of}",
+    "at_recall.formula": "목표를 만족하는 가장 높은 임계값에서의 {of}",
+    "at_precision.title": "정밀도 {share}에서의 {of}",
+    "at_precision.meaning": "정밀도 {share}에 맞춘 임계값에서, {of}",
+    "at_precision.formula": "목표를 만족하는 가장 낮은 임계값에서의 {of}",
+    "at_flagged.title": "상위 {share}에서의 {of}",
+    "at_flagged.meaning": "상위 {share}에 맞춘 임계값에서, {of}",
+    "at_flagged.formula": "목표를 만족하는 가장 낮은 임계값에서의 {of}",
+    "partial_auc.title": "오탐률 {share}까지의 ROC AUC",
+    "partial_auc.meaning": "오탐률이 낮은 구간 전체에서 그 클래스의 사례를 많이 탐지하는 것(무작위 예측은 "
+    "0.5)",
+    "partial_auc.formula": "그 오탐률까지의 ROC 곡선 아래 면적을 최고값이 1이 되도록 환산한 값",
+    "ks.title": "KS 통계량",
+    "ks.meaning": "그 클래스의 사례와 나머지 사례의 점수가 잘 갈리는 것",
+    "ks.formula": "모든 임계값에서 그 클래스와 나머지의 탐지 비율 차이 가운데 최댓값",
+    "lift.title": "리프트",
+    "lift.meaning": "그 클래스로 답한 사례에 그 클래스가 평소의 몇 배로 들어 있는 것",
     "sensitivity.title": "민감도",
     "sensitivity.meaning": "그 클래스의 사례를 찾아내는 것",
     "tpr.title": "참양성률",
@@ -441,6 +465,10 @@ _FINDINGS = {
     "{right:n}건({rate:0%})을 찾습니다. 그 밖에서는 {elsewhere:0%}입니다.",
     "weak_slice.false_alarms": "{slice}인 사례에서 {model:model}{은} {cases:n}건 중 {errors:n}건을 "
     "{named:label}{로} 잘못 답합니다. 그 밖의 사례와 같은 비율이라면 {expected:2}건입니다.",
+    "trend.falls": "{model:model}의 {title} 값은 시간이 지나며 낮아집니다. 로그의 처음 3분의 1에서는 "
+    "{before:v}, {since:period}부터인 마지막 3분의 1에서는 {after:v}입니다.",
+    "trend.rises": "{model:model}의 {title} 값은 시간이 지나며 높아집니다. 로그의 처음 3분의 1에서는 "
+    "{before:v}, {since:period}부터인 마지막 3분의 1에서는 {after:v}입니다.",
     "fold_missing_class": "폴드 {folds:n}개 중 {missing_from:n}개에 {label:label} 사례가 없으므로, 폴드 "
     "평균보다 전체 합산 값이 믿을 만합니다.",
     "few_examples.one": "{label:label}{은} {kind}사례가 {n:n}건뿐이어서 수치가 불확실합니다.",
@@ -460,6 +488,7 @@ _FRONT = {
     "lead.fair": "정확도",
     "lead.confidence": "얼마나 확실한가",
     "lead.assumptions": "전제",
+    "lead.trend": "시간에 따른 변화",
     "lead.weak": "취약한 곳",
     "failed": "통과하지 못한 점검 항목이 있습니다",
     "lead.next": "다음 할 일",
@@ -800,7 +829,8 @@ _SECTIONS = {
     "curves.rate": "실제로 일어난 비율",
     "curves.calibration": "확률 보정",
     "curves.calibration.alt": "보정 곡선. 보정 오차: {values}.",
-    "curves.calibration.note": "대각선에 가까울수록 점수가 실제 발생 비율과 일치합니다.",
+    "curves.calibration.note": "대각선 위에 있으면 점수가 말한 만큼 실제로 일어납니다. {model:model}의 보정 "
+    "오차는 {error:2}이며, 점수가 정확해도 사례 수가 같으면 약 {noise:2}의 오차가 나옵니다.",
     "curves.cutoff": "임계값",
     "curves.misses": "미탐",
     "curves.false_alarms": "오탐",
@@ -827,6 +857,20 @@ _SECTIONS = {
     "slices.accuracy": "정확도",
     "slices.recall": "{label:label} 탐지율",
     "slices.chart": "{name:short}별 {measure}({model:model})",
+    "time.topic": "시간에 따른 변화",
+    "time.heading": "{model:model}의 {metric}에서 꾸준한 변화는 확인되지 않습니다",
+    "time.heading.falls": "{model:model}의 {metric} 값은 시간이 지나며 낮아집니다",
+    "time.heading.rises": "{model:model}의 {metric} 값은 시간이 지나며 높아집니다",
+    "time.text.hour": "로그에는 {n:n}개 시간대의 사례가 있습니다.",
+    "time.text.day": "로그에는 {n:n}일의 사례가 있습니다.",
+    "time.text.week": "로그에는 {n:n}주의 사례가 있습니다.",
+    "time.text.month": "로그에는 {n:n}개월의 사례가 있습니다.",
+    "time.runs": "나쁜 기간은 연달아 올 수 있으며, 로그 전체의 수치에는 이를 반영했습니다.",
+    "time.plot": "시간에 따른 {metric}",
+    "time.plot.note": "띠는 {model:model}의 각 점에 대한 95% 구간입니다. 사례가 없는 기간은 건너뜁니다.",
+    "time.plot.pooled": "각 점은 다음 점 전까지의 기간을 합친 것입니다.",
+    "time.plot.moved": "각 모델은 순위를 매길 때의 임계값 기준입니다.",
+    "time.plot.alt": "{title}. {model:Model}의 값은 처음에 {first:v}, 마지막에 {last:v}입니다.",
     "slices.overall": "검은 선은 전체 값인 {value:%}입니다.",
     "strata.topic": "레이블이 있는 사례",
     "strata.heading.even": "레이블마다 대표하는 사례 수가 비슷합니다",
@@ -855,6 +899,7 @@ _SECTIONS = {
     "method.clusters.cost": "그 때문에 {model:model}의 {metric} 구간이 약 {wider:2}배로 넓어집니다.",
     "method.clusters.no_cost": "그래도 {model:model}의 {metric} 구간은 거의 넓어지지 않습니다.",
     "method.clusters.found": "이 열은 이름으로 찾았습니다.",
+    "method.clusters.periods": "기간 외에는 사례를 묶는 열이 없습니다.",
     "method.clusters.none": "사례를 묶는 열이 없어 사례가 서로 독립이라고 보았습니다.",
     "method.abstentions": "{answers:words and}{은} 실제 클래스의 미탐으로 세고, 오탐으로는 세지 않습니다.",
     "method.abstentions.blank": "빈 예측",
@@ -885,6 +930,7 @@ _SECTIONS = {
     "method.fact.scores": "점수",
     "method.logits": "클래스 점수가 로짓이나 마진이어서 소프트맥스로 순위를 매겼으며, 임계값은 로그 "
     "오즈입니다.",
+    "method.predictions.anew": "기록된 그대로이며, {models:and}만 점수에 임계값을 적용해 만듦",
     "method.predictions.cut": "점수에 임계값을 적용해 만듦",
     "method.predictions.top": "점수가 가장 높은 클래스",
     "method.intervals": "구간은 가중치 없는 비율과 평균 정밀도에는 윌슨 방법, ROC AUC에는 드롱 방법, "
@@ -896,16 +942,16 @@ _SECTIONS = {
 
 _CHECK = {
     "pass": "통과: {rival:model}{을} {model:model}{로} 교체해도 됩니다",
-    "pass.text": "{model:Model}{은} {metrics:words and}에서 {rival:model}보다 낫거나 차이가 {margin:exact} "
+    "pass.text": "{model:Model}{은} {metrics:words and}에서 {rival:model}보다 낫거나 차이가 {margin} "
     "이내임이 확인되었습니다.",
     "fail": "실패: {model:model}{은} {rival:model}보다 나쁩니다",
-    "fail.text": "{model:Model}{은} {metrics:words and}에서 허용 폭인 {margin:exact}보다 크게 뒤지며, "
+    "fail.text": "{model:Model}{은} {metrics:words and}에서 허용 폭인 {margin}보다 크게 뒤지며, "
     "우연으로 보기 어렵습니다.",
     "slices": "실패: {model:model}{은} 로그의 일부에서 {rival:model}보다 나쁩니다",
-    "slices.text": "아래 세그먼트에서 {model:model}{은} 허용 폭인 {margin:exact}보다 크게 뒤지며, 우연으로 "
+    "slices.text": "아래 세그먼트에서 {model:model}{은} 허용 폭인 {margin}보다 크게 뒤지며, 우연으로 "
     "보기 어렵습니다.",
     "unsure": "불확실: {model:model}{이} {rival:model}보다 나쁠 수 있습니다",
-    "unsure.text": "이 사례들로는 {metrics:words and}{이} {margin:exact}보다 크게 떨어졌는지 확인할 수도, "
+    "unsure.text": "이 사례들로는 {metrics:words and}{이} {margin}보다 크게 떨어졌는지 확인할 수도, "
     "배제할 수도 없습니다.",
     "apart": "불확실: 이 로그로는 {model:model}{와} {rival:model}{을} 비교할 수 없습니다",
     "apart.text": "어떤 지표도 판정하지 않았습니다.",
@@ -927,6 +973,7 @@ _CHECK = {
     "{cases:n}건으로 각각 {repeats:n}번쯤 반복하면 확인됩니다.",
     "needs.unknown": "이 사례들에서는 정의되지 않거나 검정할 수 없는 지표가 있습니다. 그 지표가 다루는 "
     "클래스의 사례를 늘리거나 다른 지표로 점검하세요.",
+    "margin": "{margin:exact}({metric})",
     "note": "범위의 양 끝은 각각 95% 수준입니다. 예측은 기록된 그대로 판정했습니다.",
     "dropped": "결측값이 있는 {n:n}개 행은 제외했습니다.",
 }
@@ -939,6 +986,7 @@ _METHODS = {
     "delong": "드롱",
     "delong_widened": "드롱(순서가 뒤바뀐 사례가 적어 넓힘)",
     "effective_positives": "유효 양성 수에 대한 윌슨",
+    "curve_bootstrap": "표본마다 임계값을 다시 찾는 베이즈 부트스트랩",
     "mean_loss": "평균의 로그에 대한 스튜던트 t",
     "class_average": "클래스별 구간의 평균(보수적)",
     "paired.mcnemar": "대응 표본 맥니마 정확 검정",
@@ -953,12 +1001,14 @@ _METHODS = {
     "unpaired.bootstrap": "독립 표본 부트스트랩",
     "none.undefined": "없음(지표가 정의되지 않음)",
     "none.undefined_for_one": "없음(한 모델에서 정의되지 않음)",
+    "none.goal_not_met": "없음: 목표를 만족하는 임계값이 없거나, 있어도 아무것도 탐지하지 않음",
     "none.no_predictions": "없음(예측이 없음)",
     "none.no_labels": "없음(레이블이 없는 층이 있음)",
     "none.one_class": "없음(클래스가 하나뿐임)",
     "none.no_interval": "없음(구간이 없는 지표)",
     "none.folds_only": "없음(폴드로만 검정하는 지표)",
     "allowing": "{method}({noises:words and} 반영)",
+    "allowing.periods": "기간",
     "allowing.clusters": "군집",
     "allowing.seeds": "반복 간 차이",
     "allowing.heavy_weights": "표본에서 빠진 큰 가중치의 사례",

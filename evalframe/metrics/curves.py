@@ -1,18 +1,16 @@
-"""The tables that follow one class's score from end to end: thresholds and calibration."""
+"""The tables that follow one class's score from end to end."""
 
 from collections.abc import Callable, Collection
 
 import numpy as np
 import polars as pl
 
-from evalframe.errors import InputError, UsageError, argument, quoted
+from evalframe.errors import InputError, argument, quoted
 from evalframe.metrics.measures import require_scores
 from evalframe.metrics.outcomes import label_metrics
 from evalframe.metrics.presenting import presented
 from evalframe.metrics.ranking import rankings
 from evalframe.tasks.tally import By, Tally
-
-MAX_CALIBRATION_BINS = 10_000
 
 
 def positive_code(tally: Tally, purpose: str) -> int:
@@ -58,39 +56,10 @@ def thresholds(tally: Tally, by: By) -> pl.DataFrame:
     tp, fp, fn, tn = map(pl.col, ("tp", "fp", "fn", "tn"))
     rates = {"precision": tp / (tp + fp), "recall": tp / (tp + fn), "fpr": fp / (fp + tn)}
     table = pl.concat(tables).with_columns(rate.fill_nan(None).alias(name) for name, rate in rates.items())
-    return _with_keys(tally, keys, table)
+    return with_keys(tally, keys, table)
 
 
-def calibration(tally: Tally, by: By, count: int) -> pl.DataFrame:
-    """Build the table of `Evaluation.calibration`, for the positive class."""
-    code, keys = positive_code(tally, "calibration"), tally.keys(by)
-    if not isinstance(count, int) or not 1 <= count <= MAX_CALIBRATION_BINS:
-        raise UsageError(
-            f"{argument('bins', count)} must be a whole number from 1 to {MAX_CALIBRATION_BINS:,}."
-        )
-    if not tally.probabilities:
-        raise InputError(
-            "Calibration needs probabilities, and these scores run outside 0 to 1. Convert them first."
-        )
-    edges, tables = np.arange(count + 1) / count, []
-    for at, (group, by_class) in enumerate(rankings(tally, list(keys))):
-        if group[0] in tally.probabilities:
-            sums = by_class[code].calibration(count)
-            tables.append(
-                pl.DataFrame({"group": at, "lower": edges[:-1], "upper": edges[1:], **sums._asdict()})
-            )
-    mass = pl.col("mass")
-    table = pl.concat(tables).select(
-        "group",
-        "lower",
-        "upper",
-        "n",
-        mean_score=(pl.col("score_sum") / mass).fill_nan(None),
-        positive_rate=(pl.col("positives") / mass).fill_nan(None),
-    )
-    return _with_keys(tally, keys, table)
-
-
-def _with_keys(tally: Tally, keys: dict[str, str], table: pl.DataFrame) -> pl.DataFrame:
+def with_keys(tally: Tally, keys: dict[str, str], table: pl.DataFrame) -> pl.DataFrame:
+    """Replace a table's `group`, which numbers the groups in order, with their keys."""
     groups = label_metrics(tally, list(keys), []).select(list(keys))
     return presented(tally, keys, groups[table["group"]].hstack(table.drop("group")))

@@ -87,7 +87,10 @@ class ScoreMetric(Metric):
 
     value: Callable[["Ranking"], float | None]
     """Computes it for one class against the rest."""
-    statistic: Literal["roc_auc", "average_precision", "mean_loss", "top_k"] | None = None
+    statistic: (
+        Literal["roc_auc", "average_precision", "mean_loss", "top_k", "operating_point", "partial_auc", "ks"]
+        | None
+    ) = None
     """The module of `stats.statistics` that gives its intervals and tests. Without one it has none."""
     of_classes: Callable[[Sequence["Ranking"]], float | None] | None = None
     """Computes it for a distribution over the classes, where that is not the positive class's value."""
@@ -98,3 +101,7 @@ class ScoreMetric(Metric):
     needs_probabilities: bool = False
     top: int | None = None
     """The k of top-k accuracy."""
+    goal: tuple[str, float] | None = None
+    """The rate that sets the threshold of an operating point or the end of a partial AUC, and its limit."""
+    at_goal: LabelMetric | None = None
+    """The metric that is read at that threshold."""

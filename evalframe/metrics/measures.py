@@ -1,5 +1,6 @@
 """A metric's name, such as `macro_f2`, as something that can be computed."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -11,14 +12,17 @@ import polars as pl
 
 from evalframe.errors import InputError, UsageError, argument, nearest, quoted, suggested
 from evalframe.language.phrase import FallbackPhrase, Phrase
+from evalframe.metrics import families
 from evalframe.metrics.kinds import LabelMetric, Metric, Outcomes, ScoreMetric
-from evalframe.metrics.registry import REGISTRY, cost, f_beta, top_accuracy
+from evalframe.metrics.registry import REGISTRY
 from evalframe.options import names_in
 from evalframe.tasks.tally import MAX_ORDERED, Tally
 from evalframe.tasks.task import DISTANCES, Task
 from evalframe.utils.cache import memoized
 
 Names = str | Iterable[str] | None
+Wanted = str | Iterable["str | Measure"] | None
+"""Names, among which a measure may stand for one that needs more than its name."""
 
 AVERAGES = ("macro", "weighted", "micro")
 OUTCOMES = Outcomes(*map(pl.col, Outcomes._fields))
@@ -52,9 +56,14 @@ class Measure:
         """Its title, meaning or formula. A language may have its own, under `metric.<family>.<part>`."""
         metric = self.metric
         text = getattr(metric, part).format(**values) if values else getattr(metric, part)
-        return FallbackPhrase(
-            f"metric.{metric.family or metric.name}.{part}", text, **values, parameter=metric.parameter
-        )
+        own: dict[str, object] = {"parameter": metric.parameter}
+        if isinstance(metric, ScoreMetric) and metric.goal:
+            inner = metric.at_goal and Measure(self.name, metric.at_goal)
+            own |= {
+                "share": families.percentage(metric.goal[1]),
+                "of": inner and inner.words("meaning" if part == "meaning" else "title"),
+            }
+        return FallbackPhrase(f"metric.{metric.family or metric.name}.{part}", text, **values, **own)
 
     @property
     def title(self) -> Phrase:
@@ -172,6 +181,19 @@ _OTHER_NAMES = {
     **{"iou": "jaccard", "dice": "f1", "cross_entropy": "log_loss"},
 }
 """Spelling alone would lead from these to another metric, or to none."""
+_SCORERS = {
+    "matthews_corrcoef": "mcc",
+    "top_k_accuracy": "top2_accuracy",
+    "roc_auc_ovr": "macro_roc_auc",
+    "roc_auc_ovr_weighted": "weighted_roc_auc",
+    "positive_likelihood_ratio": "lr_positive",
+    "neg_negative_likelihood_ratio": "lr_negative",
+    "neg_log_loss": "log_loss",
+    "neg_brier_score": "brier",
+}
+"""scikit-learn's names that differ from ours by more than the place of the average."""
+_REDEFINABLE = ("lift", "ks")
+"""Stored job files may define these, since they were not always built in."""
 
 
 @cache
@@ -185,37 +207,74 @@ def positive_outcomes() -> Outcomes:
 @cache
 def _of_family(name: str) -> Metric | None:
     if (beta := _F_BETA.fullmatch(name)) and float(beta[1]) > 0:
-        return f_beta(float(beta[1]))
-    return top_accuracy(int(top[1])) if (top := _TOP.fullmatch(name)) else None
+        return families.f_beta(float(beta[1]))
+    return families.top_accuracy(int(top[1])) if (top := _TOP.fullmatch(name)) else None
 
 
 _the_measure = cache(Measure)
 """Measures are compared by identity, so a name gives the same one until its metric is defined again."""
 
 
+_at_goal, _partial_auc = cache(families.at_goal), cache(families.partial_auc)
+
+
+def _split(name: str) -> tuple[str | None, str]:
+    """Split a name into its average, if it has one, and its metric. scikit-learn puts the average last."""
+    name = name if name in REGISTRY else _SCORERS.get(name, name)
+    (prefix, _, rest), (stem, _, suffix) = name.partition("_"), name.rpartition("_")
+    if prefix in AVERAGES:
+        return prefix, rest
+    return (suffix, stem) if suffix in AVERAGES and name not in REGISTRY else (None, name)
+
+
+def _with_goal(name: str, plain: Measure, text: str) -> Measure:
+    """Make `METRIC@GOAL=VALUE` of a plain measure, and of the text after the @."""
+    goal, _, number = (each.strip() for each in text.partition("="))
+    limit = float(number) if re.fullmatch(r"\d*\.?\d+([eE]-?\d+)?", number) else math.nan
+    if goal not in families.GOALS or not (0 < limit <= 1 or (limit == 0 and goal == "fpr")):
+        raise UsageError(
+            f"{name!r} needs a goal after the @: one of {', '.join(families.GOALS)}, and a share above 0 "
+            "and at most 1, as in recall@fpr=0.01."
+        )
+    if isinstance(plain.metric, LabelMetric) and plain.metric.per_class:
+        return _the_measure(name, _at_goal(plain.metric, goal, limit), plain.average)
+    if plain.metric.name == "roc_auc" and goal == "fpr" and limit:
+        return _the_measure(name, _partial_auc(limit), plain.average)
+    raise UsageError(
+        f"{name!r} is no metric. Before the @ goes a metric of one class's predictions, such as recall or "
+        "lift; or roc_auc, up to an fpr above 0."
+    )
+
+
 def measure(name: str) -> Measure:
-    """Look up a metric by its name, such as `recall`, `macro_f2` or `top5_accuracy`."""
-    prefix, _, rest = name.partition("_")
-    average, base = (prefix, rest) if prefix in AVERAGES else (None, name)
+    """Look up a metric by its name, such as `recall`, `macro_f2`, `top5_accuracy` or `recall@fpr=0.01`."""
+    if name == "cost":
+        raise UsageError(
+            f"cost needs the price of a miss. Give {argument('miss_cost')} or, for a gate, define a metric."
+        )
+    plain, has_goal, goal = name.partition("@")
+    if has_goal:
+        return _with_goal(name, measure(plain.strip()), goal)
+    if name.startswith("neg_") and name in _SCORERS and name not in REGISTRY:
+        # The value is not negated, so it must not carry that name.
+        return measure(_SCORERS[name])
+    average, base = _split(name)
     metric = REGISTRY.get(base) or _of_family(base)
     if metric is None or (average and not Measure(base, metric).is_of_one_class):
         per_class = [entry for entry in REGISTRY if measure(entry).is_of_one_class]
         known = [*REGISTRY, *(f"{average}_{entry}" for average in AVERAGES for entry in per_class)]
-        stem, _, suffix = name.rpartition("_")
-        # scikit-learn puts the average last.
-        average, base = (suffix, stem) if suffix in AVERAGES else (average, base)
         meant = "_".join(filter(None, [average, _OTHER_NAMES.get(base.lower(), base.lower())]))
         raise UsageError(
             f"There is no metric {name!r}.{nearest(meant, known)} "
-            f"Choose from {', '.join(REGISTRY)}, or any such as f2 or top5_accuracy. Put macro_, weighted_ "
-            "or micro_ before a metric of one class."
+            f"Choose from {', '.join(REGISTRY)}, or any such as f2, top5_accuracy or recall@fpr=0.01. "
+            "Put macro_, weighted_ or micro_ before a metric of one class."
         )
     return _the_measure(name, metric, average)
 
 
 def is_built_in(name: str) -> bool:
     """Whether a name is that of a built-in metric."""
-    is_listed = name in REGISTRY and REGISTRY[name].family != "defined"
+    is_listed = name in REGISTRY and REGISTRY[name].family != "defined" and name not in _REDEFINABLE
     return is_listed or bool(_F_BETA.fullmatch(name) or _TOP.fullmatch(name))
 
 
@@ -226,10 +285,33 @@ def cost_measure(miss_cost: float, labels: int | None = None) -> Measure:
             f"{argument('miss_cost', miss_cost)} must be a number above 0: the false alarms that one miss "
             "is worth."
         )
-    return Measure("cost", cost(float(miss_cost), labels))
+    return Measure("cost", families.cost(float(miss_cost), labels))
 
 
-def for_groups(tally: Tally, names: Names) -> list[Measure]:
+def cost_of(tally: Tally, miss_cost: float) -> Measure:
+    """The cost per case of the positive class or, in a multilabel log without one, of all labels."""
+    if tally.positive is None and not tally.task.one_vs_rest:
+        raise InputError(
+            f"{argument('miss_cost')} prices the misses of one class. Name it with {argument('positive')}: "
+            f"one of {quoted(tally.classes)}."
+        )
+    return cost_measure(miss_cost, len(tally.task.one_vs_rest) if tally.positive is None else None)
+
+
+def priced(tally: Tally, names: Names, miss_cost: float | None) -> Wanted:
+    """Put the cost at a price in place of its name. With no names, it comes after the defaults."""
+    if miss_cost is None:
+        return names
+    if not (given := names_in(names)):
+        return [*for_groups(tally, None), cost_of(tally, miss_cost)]
+    if "cost" not in given:
+        raise UsageError(
+            f"{argument('miss_cost')} is the price in the metric cost. Add that to {argument('metrics')}."
+        )
+    return [cost_of(tally, miss_cost) if name == "cost" else name for name in given]
+
+
+def for_groups(tally: Tally, names: Wanted) -> list[Measure]:
     """The measures of a whole model that were asked for, or the defaults. Those that the log cannot give are
     refused.
     """
@@ -274,7 +356,7 @@ def spans_classes(tally: Tally, measure: Measure) -> bool:
     return is_joint and tally.has_class_distribution
 
 
-def for_classes(tally: Tally, names: Names) -> list[Measure]:
+def for_classes(tally: Tally, names: Wanted) -> list[Measure]:
     """The measures of each class that were asked for, or the defaults."""
     measures = _measures(tally, _PER_CLASS if names is None else names)
     for each in measures:
@@ -286,8 +368,11 @@ def for_classes(tally: Tally, names: Names) -> list[Measure]:
     return measures
 
 
-def _measures(tally: Tally, names: Names) -> list[Measure]:
-    measures = [measure(str(name)) for name in dict.fromkeys(names_in(names))]
+def _measures(tally: Tally, names: Wanted) -> list[Measure]:
+    given = [names] if isinstance(names, str) else () if names is None else names
+    measures = list(
+        dict.fromkeys(each if isinstance(each, Measure) else measure(str(each)) for each in given)
+    )
     for each in measures:
         if each.uses_scores:
             require_scores(tally, each.name)

@@ -144,6 +144,10 @@ class Calibration(NamedTuple):
     score_sum: Array
 
 
+TENTHS = np.arange(1, 10) / 10
+"""The inner edges of the bins of the calibration error."""
+
+
 @dataclass(frozen=True, eq=False)
 class Ranking:
     """One class's score on its own cases, and on all others."""
@@ -172,6 +176,11 @@ class Ranking:
         """Each side, and whether it is the positive one."""
         return (self.positives, True), (self.negatives, False)
 
+    @property
+    def both_sides(self) -> Side:
+        """The scores of all the cases."""
+        return _joined_sides([self.positives, self.negatives])
+
     def per_case(self, amount: float) -> float | None:
         """Divide an amount by the mass of all cases."""
         total = self.positives.total + self.negatives.total
@@ -182,12 +191,26 @@ class Ranking:
         scores = pl.Series(np.concatenate([self.positives.scores, self.negatives.scores]))
         return scores.unique().sort(descending=True).to_numpy()
 
-    def calibration(self, count: int) -> Calibration:
-        """Add up the cases in so many equal bins from 0 to 1, each closed on the left."""
-        inner_edges = np.arange(1, count) / count
+    def quantiles(self, shares: Array) -> Array:
+        """The quantiles of all the scores, interpolated as NumPy's are when each weighs its rows."""
+        both = self.both_sides
+        mass = np.ones(len(both.scores)) if both.mass is None else both.mass
+        rows = both.masses["n"].sum() if "n" in both.masses else len(mass)
+        ends, places = np.cumsum(mass) * (rows / both.total), shares * (rows - 1)
+        low, high = (
+            both.scores[np.searchsorted(ends, each + 0.5).clip(max=len(mass) - 1)]
+            for each in (np.floor(places), np.ceil(places))
+        )
+        found: Array = low + (high - low) * (places % 1)
+        return found
+
+    def calibration(self, inner_edges: Array, closed: Literal["left", "right"] = "left") -> Calibration:
+        """Add up the cases in the bins between some edges."""
         sums = []
         for side in (self.positives, self.negatives):
-            edges = np.concatenate([[0], np.searchsorted(side.scores, inner_edges), [len(side.scores)]])
+            edges = np.concatenate(
+                [[0], np.searchsorted(side.scores, inner_edges, closed), [len(side.scores)]]
+            )
             weighted = side.scores if side.mass is None else side.mass * side.scores
             sums.append([_sums_between(each, edges) for each in (side.masses.get("n"), side.mass, weighted)])
         n, mass, score_sum = np.sum(sums, axis=0, dtype=float)
@@ -202,16 +225,19 @@ def _sums_between(values: Array | None, edges: Array) -> Array:
     return sums
 
 
+def _joined_sides(sides: list[Side]) -> Side:
+    masses = {name: np.concatenate([side.masses[name] for side in sides]) for name in sides[0].masses}
+    return Side.of(np.concatenate([side.scores for side in sides]), masses)
+
+
 def pooled(rankings: Sequence[Ranking]) -> Ranking:
     """Join several rankings into one."""
-
-    def join(sides: list[Side]) -> Side:
-        masses = {name: np.concatenate([side.masses[name] for side in sides]) for name in sides[0].masses}
-        return Side.of(np.concatenate([side.scores for side in sides]), masses)
-
     if len(rankings) == 1:
         return rankings[0]
-    return Ranking(join([each.positives for each in rankings]), join([each.negatives for each in rankings]))
+    return Ranking(
+        _joined_sides([each.positives for each in rankings]),
+        _joined_sides([each.negatives for each in rankings]),
+    )
 
 
 def rankings(tally: Tally, keys: Sequence[str]) -> Iterator[tuple[Group, dict[int, Ranking]]]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from evalframe.counts.fast.codes import Array
+    from evalframe.metrics.kinds import LabelMetric
     from evalframe.metrics.ranking import Ranking
 
 _EPSILON = sys.float_info.epsilon
@@ -26,6 +27,15 @@ def average_precision(ranking: "Ranking") -> float | None:
     if not positives.total:
         return None
     return min(positives.sum(ranking.tp / (ranking.tp + ranking.fp)) / positives.total, 1.0)
+
+
+def on_curve(
+    ranking: "Ranking", goal: tuple[str, float] | None = None, metric: "LabelMetric | None" = None
+) -> float | None:
+    """A metric at a goal, the partial AUC up to a goal or, with neither, KS."""
+    from evalframe.metrics.operating_points import function_of, value_of
+
+    return value_of(function_of(goal, metric), ranking)
 
 
 def negative_log(scores: "Array", positive: bool) -> "Array":
@@ -81,7 +91,9 @@ def brier_of_classes(rankings: Sequence["Ranking"]) -> float | None:
 
 
 def _calibration_gap(ranking: "Ranking") -> float:
-    bins = ranking.calibration(10)
+    from evalframe.metrics.ranking import TENTHS
+
+    bins = ranking.calibration(TENTHS)
     return float(abs(bins.score_sum - bins.positives).sum())
 
 

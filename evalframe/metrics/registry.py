@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import polars as pl
 
 from evalframe.metrics import ranking_formulas
-from evalframe.metrics.kinds import LabelMetric, Metric, Outcomes, ScoreMetric
+from evalframe.metrics.families import SINGLE_LABEL_ONLY, f_beta
+from evalframe.metrics.kinds import LabelMetric, Metric, ScoreMetric
 from evalframe.metrics.label_formulas import (
     agreement,
     f1_of_macro,
@@ -20,64 +20,6 @@ from evalframe.metrics.label_formulas import (
 from evalframe.tasks.multilabel.task import MultiLabel
 from evalframe.tasks.single_label.task import SingleLabel
 from evalframe.tasks.task import DISTANCES, OF_CASES
-
-_SINGLE_LABEL_ONLY: dict[str, dict[str, Any]] = {SingleLabel.name: {}}
-
-
-def top_accuracy(count: int) -> ScoreMetric:
-    """The entry for top-k accuracy."""
-    return ScoreMetric(
-        name=f"top{count}_accuracy",
-        title=f"top-{count} accuracy",
-        meaning=f"Having the truth among the {count} classes with the highest scores",
-        formula=f"share of cases whose class has one of the {count} highest scores",
-        sklearn="top_k_accuracy_score",
-        family="top_accuracy",
-        parameter=count,
-        top=count,
-        variants=_SINGLE_LABEL_ONLY,
-        value=lambda _: None,
-        statistic="top_k",
-    )
-
-
-def f_beta(beta: float) -> LabelMetric:
-    """The entry for F-beta."""
-    square = beta * beta
-    hits, misses = ("" if factor == 1 else f"{factor:g} × " for factor in (1 + square, square))
-    return LabelMetric(
-        name=f"f{beta:g}",
-        title=f"F{beta:g}",
-        meaning="Few misses and few false alarms"
-        + ("" if beta == 1 else f", with recall {beta:g} times as important as precision"),
-        formula=f"{hits}{{tp}} / ({hits}{{tp}} + {{fp}} + {misses}{{fn}})",
-        sklearn="f1_score" if beta == 1 else "fbeta_score",
-        family=None if beta == 1 else "f_beta",
-        parameter=beta,
-        per_class=True,
-        expression=lambda c: (1 + square) * c.tp / ((1 + square) * c.tp + c.fp + square * c.fn),
-    )
-
-
-def cost(miss_cost: float, labels: int | None = None) -> LabelMetric:
-    """The entry for the cost per case, of one class or summed over so many `labels`."""
-
-    def of_class(c: Outcomes) -> pl.Expr:
-        return (miss_cost * c.fn + c.fp) / (c.tp + c.fp + c.fn + c.tn)
-
-    return LabelMetric(
-        name="cost",
-        title="cost per case",
-        meaning="Few misses and few false alarms, at the price given",
-        formula=f"({miss_cost:g} × {{fn}} + {{fp}}) / {{total}}",
-        sklearn="",
-        parameter=miss_cost,
-        higher_is_better=False,
-        range=(0, max(miss_cost, 1) * (labels or 1)),
-        per_class=not labels,
-        expression=(lambda c: of_class(c).sum()) if labels else of_class,
-    )
-
 
 _ENTRIES: list[Metric] = [
     LabelMetric(
@@ -139,7 +81,7 @@ _ENTRIES: list[Metric] = [
         sklearn="none",
         per_class=False,
         proportion=lambda c: (pl.min_horizontal((c.tp + c.fp).sum(), c.support.sum()), c.support.sum()),
-        variants=_SINGLE_LABEL_ONLY,
+        variants=SINGLE_LABEL_ONLY,
     ),
     LabelMetric(
         name="answered_accuracy",
@@ -149,7 +91,7 @@ _ENTRIES: list[Metric] = [
         sklearn="accuracy_score of the answered rows",
         per_class=False,
         proportion=lambda c: (c.tp.sum(), (c.tp + c.fp).sum()),
-        variants=_SINGLE_LABEL_ONLY,
+        variants=SINGLE_LABEL_ONLY,
     ),
     LabelMetric(
         name="balanced_accuracy",
@@ -159,7 +101,7 @@ _ENTRIES: list[Metric] = [
         sklearn="balanced_accuracy_score",
         per_class=False,
         expression=lambda c: recall_of(c).fill_nan(None).mean(),
-        variants=_SINGLE_LABEL_ONLY,
+        variants=SINGLE_LABEL_ONLY,
         ignores_mix=True,
     ),
     LabelMetric(
@@ -171,7 +113,7 @@ _ENTRIES: list[Metric] = [
         range=(-1, 1),
         per_class=False,
         expression=mcc,
-        variants=_SINGLE_LABEL_ONLY,
+        variants=SINGLE_LABEL_ONLY,
     ),
     LabelMetric(
         name="kappa",
@@ -182,7 +124,7 @@ _ENTRIES: list[Metric] = [
         range=(-1, 1),
         per_class=False,
         expression=lambda c: agreement(c) / (c.support * (c.fn + c.tn)).sum(),
-        variants=_SINGLE_LABEL_ONLY,
+        variants=SINGLE_LABEL_ONLY,
     ),
     LabelMetric(
         name="linear_kappa",
@@ -194,7 +136,7 @@ _ENTRIES: list[Metric] = [
         per_class=False,
         expression=linear_kappa,
         sums=DISTANCES,
-        variants=_SINGLE_LABEL_ONLY,
+        variants=SINGLE_LABEL_ONLY,
     ),
     LabelMetric(
         name="quadratic_kappa",
@@ -206,7 +148,7 @@ _ENTRIES: list[Metric] = [
         per_class=False,
         expression=quadratic_kappa,
         sums=DISTANCES,
-        variants=_SINGLE_LABEL_ONLY,
+        variants=SINGLE_LABEL_ONLY,
     ),
     LabelMetric(
         name="f1_of_macro",
@@ -339,6 +281,17 @@ _ENTRIES: list[Metric] = [
         per_class=True,
         proportion=lambda c: (c.tp, c.support + c.fp),
     ),
+    LabelMetric(
+        name="lift",
+        title="lift",
+        meaning="Alarms that hold many times the class's usual share",
+        formula="({tp} / ({tp} + {fp})) / (({tp} + {fn}) / {total})",
+        sklearn="none",
+        range=(0, math.inf),
+        per_class=True,
+        undefined_as=math.nan,
+        expression=lambda c: ratio(c.tp / (c.tp + c.fp), c.support / (c.support + c.fp + c.tn)),
+    ),
     f_beta(1),
     ScoreMetric(
         name="roc_auc",
@@ -357,6 +310,15 @@ _ENTRIES: list[Metric] = [
         sklearn="average_precision_score",
         value=ranking_formulas.average_precision,
         statistic="average_precision",
+    ),
+    ScoreMetric(
+        name="ks",
+        title="KS statistic",
+        meaning="Scores that keep the cases of a class apart from the others",
+        formula="largest gap, over all cut-offs, between the shares flagged of the class and of the rest",
+        sklearn="none; scipy's ks_2samp",
+        value=ranking_formulas.on_curve,
+        statistic="ks",
     ),
     ScoreMetric(
         name="log_loss",

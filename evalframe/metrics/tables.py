@@ -6,11 +6,10 @@ import polars as pl
 
 from evalframe.counts.raw import MASSES
 from evalframe.errors import InputError, UsageError, argument, listing, nearest
-from evalframe.metrics.measures import Measure, Names, for_classes, for_groups
+from evalframe.metrics.measures import Measure, Wanted, for_classes, for_groups
 from evalframe.metrics.outcomes import NAN_AS_NULL, class_table, label_metrics, ready
 from evalframe.metrics.presenting import presented
 from evalframe.metrics.unlabelled import possible_values
-from evalframe.options import names_in
 from evalframe.tasks.tally import NO_ANSWER, By, Tally
 from evalframe.utils.cache import memoized
 
@@ -63,11 +62,12 @@ def class_metric_table(tally: Tally, keys: Sequence[str], measures: Sequence[Mea
     return table
 
 
-def _without(names: Names, always_there: Sequence[str]) -> Names:
-    return None if names is None else [name for name in names_in(names) if name not in always_there]
+def _without(names: Wanted, always_there: Sequence[str]) -> Wanted:
+    given = [names] if isinstance(names, str) else names
+    return None if given is None else [name for name in given if name not in always_there]
 
 
-def summary(tally: Tally, by: By, metrics: Names) -> pl.DataFrame:
+def summary(tally: Tally, by: By, metrics: Wanted) -> pl.DataFrame:
     """Build the table of `Evaluation.summary`."""
     keys = tally.keys(by)
     table = metric_table(tally, list(keys), for_groups(tally, _without(metrics, ["n", "labelled"])))
@@ -79,7 +79,14 @@ def summary(tally: Tally, by: By, metrics: Names) -> pl.DataFrame:
     return presented(tally, keys, table)
 
 
-def per_class(tally: Tally, by: By, metrics: Names) -> pl.DataFrame:
+def to_dict(tally: Tally, model: str | None, metrics: Wanted) -> dict[str, float]:
+    """Build the mapping of `Evaluation.to_dict`."""
+    model, measures = the_model(tally, model), for_groups(tally, metrics or None)
+    row = metric_table(tally, ["model"], measures).filter(model=model).drop("model", "n").row(0, named=True)
+    return {name: value for name, value in row.items() if value is not None}
+
+
+def per_class(tally: Tally, by: By, metrics: Wanted) -> pl.DataFrame:
     """Build the table of `Evaluation.per_class`."""
     keys, measures = tally.keys(by), for_classes(tally, _without(metrics, _CLASS_COUNTS))
     return presented(tally, keys, class_metric_table(tally, list(keys), measures), ["label"])
@@ -113,14 +120,17 @@ def require_model(tally: Tally, name: object, role: str) -> str:
     return str(name)
 
 
+def the_model(tally: Tally, name: object) -> str:
+    """Check the argument `model`, which may be None in a log of one model."""
+    return require_model(tally, tally.models[0] if name is None and len(tally.models) == 1 else name, "model")
+
+
 def matrix(tally: Tally, model: str | None) -> pl.DataFrame:
     """Build the table of `Evaluation.matrix`."""
     import numpy as np
 
     tally.task.require("matrix")
-    model = require_model(
-        tally, tally.models[0] if model is None and len(tally.models) == 1 else model, "model"
-    )
+    model = the_model(tally, model)
     size = len(tally.classes)
     if model in tally.unpredicted:
         raise InputError(
@@ -152,7 +162,7 @@ def fold_keys(tally: Tally, purpose: str | None = None) -> list[str]:
     return []
 
 
-def fold_summary(tally: Tally, by: By, metrics: Names) -> pl.DataFrame:
+def fold_summary(tally: Tally, by: By, metrics: Wanted) -> pl.DataFrame:
     """Build the table of `Evaluation.fold_summary`."""
     keys, measures = tally.keys(by), for_groups(tally, metrics or None)
     groups = list(keys)

@@ -4,7 +4,7 @@ import polars as pl
 
 from evalframe.decisions import tables
 from evalframe.decisions.release import CheckOutcome, Release
-from evalframe.reporting import data, markdown, text
+from evalframe.reporting import data, html, markdown, text
 from evalframe.reporting.check_page import CheckPage
 from evalframe.stats.evidence import evidence_of
 from evalframe.version import __version__
@@ -85,3 +85,7 @@ class Check:
 
     def __repr__(self) -> str:
         return text.document(*self._page).rstrip()
+
+    def _repr_html_(self) -> str:
+        heading, blocks = self._page
+        return html.render("notebook.html.j2", heading=heading, blocks_first=blocks, sections=[])

@@ -23,7 +23,7 @@ class CheckPage:
 
     def __init__(self, release: Release, answers: tuple[int, int] | None) -> None:
         self._release, self._answers = release, answers
-        self._words = {"model": release.pair[0], "rival": release.pair[1], "margin": release.margin}
+        self._words = {"model": release.pair[0], "rival": release.pair[1]}
 
     def content(self) -> tuple[str, list[Paragraph | Table]]:
         """The heading, and the blocks under it."""
@@ -41,6 +41,9 @@ class CheckPage:
         )
         with wording_of(release.tally).activated():
             words = {**self._words, "metrics": [each.measure.plain.title for each in deciding]}
+            words["margin"] = _margins(
+                [each for each in release.slices if each.outcome == "fail"] if form == "slices" else deciding
+            )
             opening = sentences(say(f"check.{form}.text", **words), *self._confound(), self._examples())
             blocks: list[Paragraph | Table] = [
                 Paragraph(opening),
@@ -130,7 +133,7 @@ class CheckPage:
                 if release.tally.joint is None and not release.tally.raw.pairs_dropped
                 else "",
             )
-        elif release.outcome == "unsure" and release.margin:
+        elif release.outcome == "unsure" and all(each.margin for each in release.whole):
             yield say("check.needs.unknown")
 
     def _caveats(self) -> Iterator[str]:
@@ -145,3 +148,13 @@ class CheckPage:
             yield say(
                 "check.dropped", n=tally.dropped.filter(pl.col("model").is_in(self._release.pair))["n"].sum()
             )
+
+
+def _margins(changes: list[MetricChange]) -> str:
+    """Word the margin of some changes or, if they differ, that of each metric."""
+    margins = {each.measure: each.margin for each in changes}
+    if len(set(margins.values())) == 1:
+        return formatted(changes[0].margin, "exact")
+    return formatted(
+        [say("check.margin", margin=own, metric=by.plain.title) for by, own in margins.items()], "words and"
+    )

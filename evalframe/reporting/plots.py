@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import groupby, product
 from typing import Literal
 
 import numpy as np
@@ -15,6 +15,8 @@ from evalframe.reporting.scales import Scale
 Point = tuple[float, float]
 Box = tuple[float, float, float, float]
 
+WIDE = 700
+"""The width of a chart that has a row to itself."""
 _LEFT, _RIGHT, _TOP, _BOTTOM = 40, 16, 24, 34
 _LETTER, _LINE = 6.2, 11
 """A label's size, generous enough for the widest common font."""
@@ -137,3 +139,20 @@ class Canvas:
         best = int(np.argmin(cost))
         corners = float(left[best]), float(top[best]), float(right[best]), float(bottom[best])
         return (float(x[best]), float(y[best])), corners
+
+
+def band(bounds: Sequence[tuple[float | None, float | None]]) -> list[Point | None]:
+    """Outline a confidence band over the points 0, 1 and so on, as a closed shape for each unbroken run."""
+    known = {at: (low, high) for at, (low, high) in enumerate(bounds) if low is not None and high is not None}
+    outline: list[Point | None] = []
+    for present, run in groupby(range(len(bounds)), key=known.__contains__):
+        if present:
+            places = list(run)
+            stops = [
+                (places[0] - 0.4, places[0]),
+                *((at, at) for at in places),
+                (places[-1] + 0.4, places[-1]),
+            ]
+            outline += [(x, known[at][1]) for x, at in stops]
+            outline += [*((x, known[at][0]) for x, at in reversed(stops)), None]
+    return outline

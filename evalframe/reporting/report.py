@@ -19,11 +19,13 @@ from evalframe.reporting.sections import (
     cutoff,
     folds,
     front,
+    front_figures,
     label_cutoffs,
     lead,
     leaderboard,
     method,
     metrics,
+    over_time,
     prevalence,
     slices,
     strata,
@@ -47,6 +49,7 @@ _SECTIONS = (
     classes.of_labels,
     cutoff.section,
     label_cutoffs.section,
+    over_time.section,
     slices.section,
     strata.section,
     method.section,
@@ -152,11 +155,17 @@ class Report:
         return f"Report({self._title!r}: {self._front.headline})"
 
     def _repr_html_(self) -> str:
-        return self._first_page("notebook.html.j2")
+        return self._first_page("notebook.html.j2", blocks_first=[], sections=self._sections)
 
-    def _first_page(self, template: str) -> str:
+    def _in_brief(self, metrics: Sequence[str]) -> str:
+        """The notebook's view of an evaluation: a few metrics of the models as logged, and then page 1."""
         with self._wording.activated():
-            return html.render(template, title=self._title, front=self._front, banner=self._banner)
+            table = front_figures.brief(self._subject, metrics)
+        return self._first_page("notebook.html.j2", blocks_first=[table], sections=[])
+
+    def _first_page(self, template: str, **values: Any) -> str:
+        with self._wording.activated():
+            return html.render(template, title=self._title, front=self._front, banner=self._banner, **values)
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle the finished content, since the analysis behind it holds closures."""

@@ -69,6 +69,12 @@ def _is_path(data: object) -> bool:
     return isinstance(data, str | os.PathLike | LogFile)
 
 
+def is_files(data: object) -> bool:
+    """Whether a source is a path, or a list of them."""
+    items = data if isinstance(data, list | tuple) else [data]
+    return bool(items) and all(map(_is_path, items))
+
+
 def _sources_by_model(data: Any, request: Request) -> dict[str, Any]:
     """Return the source of each model if `data` maps names to whole sources, and otherwise nothing."""
 
@@ -125,7 +131,7 @@ class _Session(ExitStack):
         """Open one source as a log whose parts are normalized, but not yet prepared."""
         items = data if isinstance(data, list | tuple) else [data]
         files, skipped = list[LogFile](), list[LogFile]()
-        if items and all(map(_is_path, items)):
+        if is_files(data):
             listed = items if isinstance(items[0], LogFile) else paths.expand(items)
             files, skipped = sorted_out(listed, self._request)
             self.enter_context(unchanged(files))

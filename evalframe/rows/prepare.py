@@ -7,11 +7,12 @@ from evalframe.options import Request
 from evalframe.rows.buckets import with_buckets
 from evalframe.rows.ids import with_tidy_ids
 from evalframe.rows.log import Log, Part
+from evalframe.rows.periods import with_periods
 from evalframe.rows.truth_join import Truths, check_ids
 
 
 def prepare(log: Log, request: Request, truths: Truths) -> Log:
-    """Tidy the ids of a log of normalized parts, join its truth, and put its clusters in buckets."""
+    """Tidy the ids of a log of normalized parts, join its truth, and find each row's period and bucket."""
     if not request.has_truth:
         log = log.changed(with_tidy_ids).changed(_without_truth)
     elif request.truth_from is None:
@@ -24,6 +25,8 @@ def prepare(log: Log, request: Request, truths: Truths) -> Log:
         log = replace(
             log, truth_sources=truths.sources, truth_ids=truths.size, doubts=doubts, skipped=skipped
         )
+    if request.time is not None:
+        log = log.changed(partial(with_periods, every=request.every))
     return with_one_cluster(log).changed(partial(with_buckets, request=request))
 
 

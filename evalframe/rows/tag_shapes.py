@@ -27,7 +27,7 @@ def is_multilabel(request: Request, roles: Roles) -> bool:
             "In a multilabel log, no answer is an empty list of tags. Write it so, and leave out "
             f"{argument('abstain' if request.abstentions else 'missing')}."
         )
-    if request.strata or request.estimates or request.keeps_columns:
+    if request.strata or request.estimates or (request.keeps_columns and not request.has_truth):
         raise UsageError(
             "Audits, strata and estimates need one label in each row, and this log is multilabel. Take each "
             "tag as a log of its own."

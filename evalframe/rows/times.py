@@ -13,7 +13,7 @@ from evalframe.rows.log import Log, Part
 Every = Literal["day", "week", "month"]
 
 _UNREAD = "?"
-_STEPS = {"day": "1d", "week": "1w", "month": "1mo"}
+STEPS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo"}
 # Year first is the only order that everyone reads alike.
 _DAY = r"^(\d{4})[-/._](\d{1,2})[-/._](\d{1,2})(?:$|[T _])|^((?:19|20)\d\d)(\d\d)(\d\d)(?:$|[T _])"
 _HOUR = r"^.{7,9}\d[T _]+(\d\d?)"
@@ -108,7 +108,7 @@ class Calendar:
 
     def keys(self, column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
         """Give the first day of each value's period as text, or a mark and the text that is unreadable."""
-        key = self.hours(column, dtype).dt.date().dt.truncate(_STEPS[self.every]).cast(pl.String)
+        key = self.hours(column, dtype).dt.date().dt.truncate(STEPS[self.every]).cast(pl.String)
         return key if dtype in (pl.Date, pl.Datetime) else key.fill_null(_UNREAD + _text(column).str.head(25))
 
     def hours(self, column: pl.Expr, dtype: pl.DataType) -> pl.Expr:

@@ -50,8 +50,10 @@ def assign(request: Request, header: Sequence[str], where: str, sample: Head) ->
     for at, name in enumerate(request.explored):
         columns.take(f"explore_{at}", name, may_borrow=may_borrow)
         _check_explorable(columns, f"explore_{at}")
+    if request.job_time is not None:
+        columns.take(f"slice_{len(request.slices)}", request.job_time, given_as="column")
     if request.time is not None:
-        columns.take(f"slice_{len(request.slices)}", request.time, given_as="column")
+        columns.take("period", request.time, given_as="time")
     columns.seek_cluster()
     vectors = _labels_of_vectors(request, columns)
     columns.positions |= {f"score_{at}": columns.positions["score_0"] for at in range(len(vectors))}
@@ -87,7 +89,7 @@ def assign_truths(
 
 def _check_predictions(request: Request, columns: "_RoleMatcher") -> None:
     is_logged = "prediction_0" in columns.positions or "prediction_0" in columns.borrowed
-    if request.threshold is not None and is_logged:
+    if is_logged and not isinstance(request.threshold, Mapping | None):
         name = columns.borrowed.get("prediction_0") or columns.header[columns.positions["prediction_0"]]
         raise InputError(
             f"{argument('threshold')} would overrule the logged predictions in {name!r}. To cut the scores "

@@ -19,8 +19,9 @@ FLAG_STEMS = {"truth": "truthflag", "prediction": "answerflag"}
 class Roles:
     """The position of each column in use, under the internal name that it will have.
 
-    The names are those of `ONE_COLUMN_ROLES`, and the numbered `prediction_0`, `score_0`, `strata_0`,
-    `slice_0` and `explore_0`. Users' names never reach a query, where some are patterns.
+    The names are those of `ONE_COLUMN_ROLES`, `period`, and the numbered `prediction_0`, `score_0`,
+    `strata_0`, `slice_0` and `explore_0`. Users' names never reach a query, where some
+    are patterns.
     """
 
     positions: dict[str, int]

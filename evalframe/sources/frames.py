@@ -88,7 +88,7 @@ def _of_columns(names: Sequence[object], columns: Sequence[Any]) -> SourceTable:
 
     @cache
     def converted(at: int) -> pl.Series:
-        return _series(header[at], columns[at])
+        return series_of(header[at], columns[at])
 
     def side_by_side(series: dict[int, pl.Series]) -> pl.LazyFrame:
         if len({len(column) for column in series.values()}) > 1:
@@ -102,7 +102,7 @@ def _of_columns(names: Sequence[object], columns: Sequence[Any]) -> SourceTable:
     def ends(positions: list[int], count: int) -> pl.LazyFrame:
         rows = slice(count) if count > 0 else slice(count, None)
         return side_by_side(
-            {at: _series(header[at], getattr(columns[at], "iloc", columns[at])[rows]) for at in positions}
+            {at: series_of(header[at], getattr(columns[at], "iloc", columns[at])[rows]) for at in positions}
         )
 
     def sample(count: int) -> list[tuple[Any, ...]]:
@@ -117,7 +117,7 @@ def _of_columns(names: Sequence[object], columns: Sequence[Any]) -> SourceTable:
 
 
 def _first_values(column: Any, count: int) -> list[Any]:
-    if not _is_column(column):
+    if not is_column(column):
         return []
     if library_of(column) == "pyarrow":
         return list(column[:count].to_pylist())
@@ -143,7 +143,8 @@ def _plain(value: Any) -> Any:
     )
 
 
-def _is_column(values: Any) -> bool:
+def is_column(values: Any) -> bool:
+    """Whether an object holds a value, or a vector, for each row."""
     is_sized = hasattr(values, "__len__") and not isinstance(values, str | bytes | Mapping | set)
     return is_sized and getattr(values, "ndim", 1) in (1, 2)
 
@@ -160,10 +161,11 @@ def _misaligned(indexes: dict[str, Any]) -> Iterator[Doubt]:
             )
 
 
-def _series(name: str, values: Any) -> pl.Series:
+def series_of(name: str, values: Any) -> pl.Series:
+    """Convert any column to Polars. `name` is what errors call it."""
     if hasattr(values, "tocsr"):
         raise InputError(f"Column {name!r} is a sparse matrix. Pass its toarray(), or lists of tags.")
-    if not _is_column(values):
+    if not is_column(values):
         raise InputError(f"Column {name!r} must be a list or an array, with one value per row.")
     if isinstance(values, pl.Series) and values.dtype != pl.Object:
         return values

@@ -30,6 +30,7 @@ class Method(Enum):
     DELONG = "delong"
     DELONG_WIDENED = "delong_widened"
     EFFECTIVE_POSITIVES = "effective_positives"
+    CURVE_BOOTSTRAP = "curve_bootstrap"
     MEAN_LOSS = "mean_loss"
     CLASS_AVERAGE = "class_average"
     MCNEMAR = "paired.mcnemar"
@@ -44,6 +45,7 @@ class Method(Enum):
     UNPAIRED_BOOTSTRAP = "unpaired.bootstrap"
     UNDEFINED = "none.undefined"
     UNDEFINED_FOR_ONE = "none.undefined_for_one"
+    GOAL_NOT_MET = "none.goal_not_met"
     NO_PREDICTIONS = "none.no_predictions"
     NO_LABELS = "none.no_labels"
     ONE_CLASS = "none.one_class"
@@ -165,6 +167,7 @@ def method_of(answer: Estimate | Difference, design: Design) -> Phrase:
     method = Phrase(f"stats.{answer.method.value}")
     noises = {
         "clusters": design.cluster,
+        "periods": design.has_periods,
         "seeds": answer.repeat_variances,
         "heavy_weights": answer.heavy_weights,
     }

@@ -25,6 +25,7 @@ from evalframe.stats.answers import (
     SampleSize,
     Skill,
 )
+from evalframe.stats.calibration import error_if_calibrated
 from evalframe.stats.compare import Comparer, Pair
 from evalframe.stats.confounds import Confound, find_confound
 from evalframe.stats.design.effective_cases import count_cases
@@ -56,6 +57,7 @@ from evalframe.stats.statistics.statistic import Intervals, Statistic
 from evalframe.stats.thresholds import retuning
 from evalframe.stats.thresholds.cutoffs import Cutoff, choose_cutoffs
 from evalframe.stats.thresholds.goals import Confusion, Floor, Goal
+from evalframe.stats.trends import Trend, trend_of
 from evalframe.tasks.tally import Tally
 from evalframe.utils import progress
 from evalframe.utils.cache import memoized
@@ -76,6 +78,7 @@ __all__ = [
     "Shortfall",
     "Subset",
     "WeakSlice",
+    "error_if_calibrated",
     "evidence_of",
     "is_one_sided",
     "is_unusual_count",
@@ -215,6 +218,10 @@ class Evidence:
     ) -> Intervals:
         """The intervals of some measures, for each model in each group of some slices' keys."""
         return find_intervals(groups_of(self.tally, slices), measures, level, per_class, seed)
+
+    def trend(self, model: str, by: Measure) -> Trend | None:
+        """How a model's value moves over the log's periods, if it has enough of them to tell."""
+        return trend_of(self._statistic(model, by)) if self.tally.design.has_periods else None
 
     def values_of(self, model: str, name: str) -> list[Any]:
         """The values that a slice takes in a model's rows."""

@@ -93,7 +93,9 @@ def bounded(estimate: Estimate, level: float, limits: tuple[float, float]) -> Es
     `limits`.
     """
     if (value := estimate.value) is None:
-        return Estimate.lacking(Method.UNDEFINED)
+        return Estimate.lacking(
+            estimate.method if estimate.method is Method.GOAL_NOT_MET else Method.UNDEFINED
+        )
     lower, upper = repeat_variance.widened(estimate, level).bounds
     if lower is None or upper is None or np.isnan(lower):
         return Estimate.lacking(estimate.method, value)

@@ -7,7 +7,7 @@ import polars as pl
 
 from evalframe.errors import InputError, UsageError, argument, warn
 from evalframe.language import say
-from evalframe.metrics.measures import Names, for_classes, for_groups
+from evalframe.metrics.measures import Wanted, for_classes, for_groups
 from evalframe.metrics.outcomes import class_table
 from evalframe.metrics.presenting import presented
 from evalframe.metrics.tables import fold_keys, group_sizes, metric_table, require_model
@@ -28,7 +28,9 @@ def _check_level(level: float, seed: int) -> None:
         raise UsageError(f"{argument('seed', seed)} must be a whole number, 0 or more.")
 
 
-def intervals(tally: Tally, by: By, metrics: Names, level: float, per_class: bool, seed: int) -> pl.DataFrame:
+def intervals(
+    tally: Tally, by: By, metrics: Wanted, level: float, per_class: bool, seed: int
+) -> pl.DataFrame:
     """Build the table of `Evaluation.intervals`."""
     _check_level(level, seed)
     keys, measures = tally.keys(by), (for_classes if per_class else for_groups)(tally, metrics or None)
@@ -57,7 +59,7 @@ def intervals(tally: Tally, by: By, metrics: Names, level: float, per_class: boo
 
 
 def compare(
-    tally: Tally, baseline: str | None, by: By, metrics: Names, method: str, level: float, seed: int
+    tally: Tally, baseline: str | None, by: By, metrics: Wanted, method: str, level: float, seed: int
 ) -> pl.DataFrame:
     """Build the table of `Evaluation.compare`."""
     _check_level(level, seed)

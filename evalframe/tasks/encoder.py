@@ -91,6 +91,8 @@ class Encoder:
                     if self._sets
                     else self._labels(column, known.get(name) or distinct(column))
                 )
+            elif name == "period" and self._settings.every != "hour":
+                column = column.cast(pl.Date)
             elif (respelled := self._keys.get(name)) is not None:
                 column = column.cast(pl.String).to_frame().select(respelled).to_series()
             stem, mark, model = name.partition(":")

@@ -48,8 +48,8 @@ def with_scores(tally: Tally, scores: pl.DataFrame, scored: list[int]) -> Tally:
         score_ranges=ranges,
         bin_error=bin_error,
     )
-    if settings.prediction != "cut" or settings.threshold is not None or settings.thresholds:
+    uncut = frozenset(model for model in tally.models if not settings.has_threshold(model)) - probabilities
+    if settings.prediction != "cut" or not uncut:
         return tally
-    uncut = frozenset(tally.models) - probabilities
     cells = tally.bucketed_cells.with_columns(prediction=pl.when(~is_among(uncut)).then("prediction"))
     return replace(tally, bucketed_cells=cells, unpredicted=uncut)

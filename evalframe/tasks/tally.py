@@ -157,13 +157,14 @@ class Tally:
     def keys(self, by: By) -> dict[str, str]:
         """The grouping columns for a `by` argument, `model` first, with their names in results."""
         settings = self.settings
-        roles = [role for role in ("fold", "repeat") if getattr(settings, role)]
+        roles = settings.pooled_keys
         known = {self.raw.origin.column(role): role for role in roles} | {role: role for role in roles}
         known |= {name: f"slice_{at}" for at, name in enumerate(settings.by)}
         keys = {"model": "model"}
         for name in settings.by if by is None else names_in(by):
             if name not in known and name != "model":
-                fix = f"Pass it to evaluate, as {argument(name if name in ('fold', 'repeat') else 'by')}."
+                given_as = {"fold": "fold", "repeat": "repeat", "period": "time"}.get(name, "by")
+                fix = f"Pass it to evaluate, as {argument(given_as)}."
                 raise UsageError(
                     f"There is no slice {name!r}.{nearest(str(name), known)} The choices are: "
                     f"{listing(known)}. {fix}"
@@ -191,9 +192,29 @@ class Tally:
 
     @memoized
     def _only(self, models: frozenset[str]) -> "Tally":
+        tables: dict[str, Any] = {
+            name: table.filter(is_among(models)) for name, table in self._tables.items()
+        }
+        return replace(self, **tables)
+
+    def in_runs(self, key: str, count: int) -> "Tally":
+        """Pool the values of an ordered key into at most so many runs, each named by its first value."""
+        values = self.cells[key].drop_nulls().unique().sort()
+        if len(values) <= count:
+            return self
+        runs = pl.int_range(len(values), dtype=pl.Int64, eager=True) * count // len(values)
+        firsts = pl.col(key).replace_strict(values, values.gather(runs.search_sorted(runs)), default=None)
+        tables: dict[str, Any] = {
+            name: table.with_columns(firsts) for name, table in self._tables.items() if key in table
+        }
+        tables["bucketed_cells"] = add_up(tables["bucketed_cells"])
+        return replace(self, **tables, joint=None, ranked={}, parent=None, unweighted=None)
+
+    @property
+    def _tables(self) -> dict[str, pl.DataFrame]:
+        """The tables that have a row for a model and its keys."""
         names = ("bucketed_cells", "scores", "true_ranks", "slice_counts", "unlabelled")
-        tables = {name: table for name in names if (table := getattr(self, name)) is not None}
-        return replace(self, **{name: table.filter(is_among(models)) for name, table in tables.items()})
+        return {name: table for name in names if (table := getattr(self, name)) is not None}
 
     @memoized
     def about(self, code: int) -> "Tally":

@@ -97,6 +97,10 @@ class Task(ABC):
         """For an array of truths or predictions, whether each is or has one of these classes."""
 
     @abstractmethod
+    def shown(self, tally: "Tally", labels: pl.Series) -> pl.Series:
+        """Turn a column of truths or predictions into their classes, or lists of them."""
+
+    @abstractmethod
     def by_class(self, truths: Any, values: Any) -> Any:
         """Sum an array of values for each class that the matching truths hold."""
 

@@ -31,8 +31,9 @@ class Keyword:
 
     @property
     def value_type(self) -> Any:
-        """The type of its values if it takes a mapping, or else None."""
-        return next((get_args(each)[1] for each in self.types if get_origin(each) is Mapping), None)
+        """The type of its values if it takes a mapping, or else None. Of a union, it is the first member."""
+        value = next((get_args(each)[1] for each in self.types if get_origin(each) is Mapping), None)
+        return get_args(value)[0] if get_origin(value) in (Union, UnionType) else value
 
 
 def keywords_of(function: Callable[..., Any]) -> list[Keyword]:

@@ -59,6 +59,37 @@ def _likelihood_ratio(at):
     return ratio
 
 
+def _lift(y, p, w):
+    return OF_A_CLASS["precision"](y, p, w) / np.average(y, weights=w) if w[y].sum() else np.nan
+
+
+def _with_both_classes(oracle):
+    return lambda y, s, w: oracle(y, s, w) if w[y].sum() and w[~y].sum() else np.nan
+
+
+def _ks(y, s, w):
+    fpr, tpr, _ = metrics.roc_curve(y, s, sample_weight=w)
+    return abs(tpr - fpr).max()
+
+
+def _partial_auc(limit):
+    return _with_both_classes(lambda y, s, w: metrics.roc_auc_score(y, s, sample_weight=w, max_fpr=limit))
+
+
+def at_goal(metric, goal, limit):
+    """Try every cut-off, from flagging nothing down."""
+
+    def is_met(y, p, w):
+        rate = OF_A_CLASS["predicted_share" if goal == "flagged" else goal](y, p, w)
+        return rate <= limit + 1e-12 if goal in ("fpr", "flagged") else rate >= limit - 1e-12
+
+    def oracle(y, s, w):
+        met = [s >= cut for cut in [np.inf, *np.unique(s[w > 0])[::-1]] if is_met(y, s >= cut, w)]
+        return OF_A_CLASS[metric](y, met[0 if goal == "recall" else -1], w) if met else np.nan
+
+    return _with_both_classes(oracle)
+
+
 def _ordered_kappa(weights):
     return lambda y, p, w: metrics.cohen_kappa_score(y, p, labels=range(4), weights=weights, sample_weight=w)
 
@@ -78,6 +109,7 @@ OF_A_CLASS = {
     "prevalence": lambda y, p, w: np.average(y, weights=w) if w.sum() else np.nan,
     "lr_positive": _likelihood_ratio(0),
     "lr_negative": _likelihood_ratio(1),
+    "lift": _lift,
     "youden": lambda y, p, w: OF_A_CLASS["recall"](y, p, w) + OF_A_CLASS["specificity"](y, p, w) - 1,
 }
 _ALIASES = {"sensitivity": "recall", "tpr": "recall", "ppv": "precision", "tnr": "specificity"}
@@ -107,6 +139,8 @@ OF_SCORES = {
     "log_loss": lambda y, s, w: metrics.log_loss(y, s, sample_weight=w, labels=[False, True]),
     "brier": lambda y, s, w: metrics.brier_score_loss(y, s, sample_weight=w, pos_label=True),
     "ece": _ece,
+    "ks": _with_both_classes(_ks),
+    "roc_auc@fpr=0.3": _partial_auc(0.3),
 }
 
 

@@ -11,12 +11,13 @@ from evalframe.metrics import ranking_formulas
 from evalframe.metrics.ranking import Ranking
 from evalframe.reporting.blocks import GREY, Plot
 from evalframe.reporting.plots import Canvas, Line, Point
-from evalframe.reporting.scales import SHARES, Scale
+from evalframe.reporting.scales import SHARES, Scale, percentage
 from evalframe.reporting.subject import Subject
-from evalframe.stats.evidence import Cutoff
+from evalframe.stats.evidence import Cutoff, error_if_calibrated
 
 _POINTS = 100
 _SMALL_HEIGHT = 180
+_POSITIVES_A_BIN = 15
 
 
 def _cuts(ranking: Ranking) -> Array:
@@ -73,25 +74,42 @@ def roc(subject: Subject, ranked: Mapping[str, Ranking]) -> Plot:
 
 def calibration(subject: Subject, ranked: Mapping[str, Ranking]) -> list[Plot]:
     """Plot the reliability diagram, unless no model gives probabilities."""
-    canvas = Canvas(SHARES, SHARES, say("curves.mean_score"), say("curves.rate"), height=_SMALL_HEIGHT)
-    errors = {}
-    for model, ranking in ranked.items():
-        if model in subject.tally.probabilities:
-            bins = ranking.calibration(10)
-            x, y = (
-                sums[bins.mass > 0] / bins.mass[bins.mass > 0] for sums in (bins.score_sum, bins.positives)
-            )
-            canvas.lines.append(_line(subject, model, x, y))
-            for point in zip(x, y, strict=True):
-                canvas.dot(point, subject.color(model))
-            errors[model] = ranking_formulas.calibration_error(ranking)
-    canvas.lines.append(Line([(0, 0), (1, 1)], GREY, style="guide"))
-    alt = say("curves.calibration.alt", values=_values(errors))
-    return (
-        [canvas.plot("calibration", say("curves.calibration"), alt, say("curves.calibration.note"))]
-        if errors
-        else []
+    ranked = {model: each for model, each in ranked.items() if model in subject.tally.probabilities}
+    if not ranked:
+        return []
+    points = {model: _reliability(each) for model, each in ranked.items()}
+    scale = Scale.around([0, *(float(each.max()) for own in points.values() for each in own)], percentage, 4)
+    canvas = Canvas(scale, scale, say("curves.mean_score"), say("curves.rate"), height=_SMALL_HEIGHT)
+    for model, (x, y) in points.items():
+        canvas.lines.append(_line(subject, model, x, y))
+        for point in zip(x, y, strict=True):
+            canvas.dot(point, subject.color(model))
+    canvas.lines.append(Line([(0, 0), (scale.high, scale.high)], GREY, style="guide"))
+    errors = {model: ranking_formulas.calibration_error(each) for model, each in ranked.items()}
+    model, ranking = next(iter(ranked.items()))
+    note = say(
+        "curves.calibration.note", model=model, error=errors[model], noise=error_if_calibrated(ranking)
     )
+    return [
+        canvas.plot(
+            "calibration",
+            say("curves.calibration"),
+            say("curves.calibration.alt", values=_values(errors)),
+            note,
+        )
+    ]
+
+
+def _reliability(ranking: Ranking) -> tuple[Array, Array]:
+    """The mean score and the rate in bins of equal expected positives, so that a rare class fills each."""
+    both = ranking.both_sides
+    expected = np.cumsum(both.scores * (1 if both.mass is None else both.mass))
+    count = int(np.clip(ranking.positives.size // _POSITIVES_A_BIN, 3, 10))
+    bins = ranking.calibration(
+        both.scores[np.searchsorted(expected, expected[-1] * np.arange(1, count) / count)]
+    )
+    is_filled = bins.mass > 0
+    return bins.score_sum[is_filled] / bins.mass[is_filled], bins.positives[is_filled] / bins.mass[is_filled]
 
 
 def errors_by_cutoff(subject: Subject, ranking: Ranking, cutoff: Cutoff) -> Plot:

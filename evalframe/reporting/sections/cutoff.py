@@ -63,7 +63,7 @@ def _choices(subject: Subject, cutoffs: dict[str, Cutoff]) -> Table:
         moved = model in subject.leaderboard.moved
         choices: list[tuple[str, str, Confusion | None, bool]] = []
         if cutoff.logged:
-            choices.append((say("cutoff.logged"), _logged_rule(subject), cutoff.logged, not moved))
+            choices.append((say("cutoff.logged"), _logged_rule(subject, model), cutoff.logged, not moved))
         choices.append((say("cutoff.best", metric=subject.leaderboard.goal.title), *_rule(cutoff), moved))
         if model == subject.leader.model:
             alone = evidence_of(subject.tally).only([model])
@@ -94,8 +94,8 @@ def _rule(cutoff: Cutoff) -> tuple[str, Confusion | None]:
     ), cutoff.tuned
 
 
-def _logged_rule(subject: Subject) -> str:
+def _logged_rule(subject: Subject, model: str) -> str:
     settings = subject.tally.settings
-    if settings.prediction != "cut":
+    if (cut := settings.threshold_of(model)) is None and settings.prediction != "cut":
         return ""
-    return say("cutoff.rule", cut=0.5 if settings.threshold is None else settings.threshold)
+    return say("cutoff.rule", cut=0.5 if cut is None else cut)

@@ -48,6 +48,7 @@ def front_page(subject: Subject, is_alarmed: bool) -> Front:
             _cutoff_risk(subject),
             _full_name(subject),
         ),
+        "trend": sentences(*(each.message for each in subject.found("trend")[:1])),
         "weak": _weak_slice(subject),
     }
     paragraphs = [Paragraph(text, say(f"front.lead.{name}")) for name, text in points.items() if text]

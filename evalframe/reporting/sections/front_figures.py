@@ -1,5 +1,6 @@
 """Page 1's chart, which makes the point at a glance, and its table, which gives the counts."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from evalframe.reporting.subject import (
     share_span,
 )
 
-_MOST_MODELS = 5
+_MOST_MODELS, _MOST_IN_BRIEF = 5, 10
 _MOST_CLASSES = 5
 _BARELY, _CLEARLY = 0.05, 0.15
 """Shares that spread over less than the first barely differ; over more than the second, clearly."""
@@ -224,3 +225,24 @@ def table(subject: Subject) -> Table:
     )
     title = say("front.table.one" if len(subject.order) == 1 else "front.table")
     return Table(title, [*columns("model"), *headings], rows, note)
+
+
+def brief(subject: Subject, metrics: Sequence[str]) -> Table:
+    """Tabulate a few metrics of the leading models, as they were logged."""
+    models, measures = subject.shown(_MOST_IN_BRIEF), [measure(name) for name in metrics]
+    values = [by_model(subject.tally, each) for each in measures]
+    rows = [
+        Row(
+            [
+                Cell(formatted(model, "name"), color=subject.color(model)),
+                *cells("v", [own[model] for own in values]),
+            ]
+        )
+        for model in models
+    ]
+    headings = [*columns("model"), *(Column(formatted(each.title, "Text")) for each in measures)]
+    note = sentences(
+        say("as_logged") if subject.leaderboard.moved.keys() - subject.tally.unpredicted else "",
+        left_out(len(subject.order), len(models), "models"),
+    )
+    return Table("", headings, rows, note)

@@ -114,7 +114,7 @@ def _clusters(subject: Subject) -> str:
     """Say which column is the cluster, and how much wider it makes the interval."""
     tally, leaderboard, leader = subject.tally, subject.leaderboard, subject.leader.model
     if not tally.design.cluster:
-        return say("method.clusters.none")
+        return say("method.clusters.periods" if tally.design.has_periods else "method.clusters.none")
     estimate = leaderboard.evidence.only([leader]).intervals([leaderboard.measure])[
         (leader,), leaderboard.measure.name
     ]
@@ -126,6 +126,12 @@ def _clusters(subject: Subject) -> str:
         say("method.clusters.found") if tally.raw.origin.has_found_cluster else "",
         "" if estimate.lower is None else say(cost, **words),
     )
+
+
+def _predictions(settings: Settings) -> str:
+    if settings.prediction != "logged":
+        return say(f"method.predictions.{settings.prediction}")
+    return say("method.predictions.anew", models=list(settings.cut_models)) if settings.cut_models else ""
 
 
 def _abstentions(settings: Settings) -> str:
@@ -178,9 +184,7 @@ def _inputs(subject: Subject) -> Table:
         "abstentions": _abstentions(settings),
         "prevalence": sentences(*map(say, tally.design.notes("reweighted"))),
         "positive": "" if tally.positive is None else formatted(tally.positive, "label"),
-        "predictions": ""
-        if settings.prediction == "logged"
-        else say(f"method.predictions.{settings.prediction}"),
+        "predictions": _predictions(settings),
         "scores": say("method.logits") if origin.logit_models else "",
         "versions": f"evalframe {__version__}, Polars {pl.__version__}",
     }

@@ -10,6 +10,7 @@ from evalframe.language.shortening import shorten
 from evalframe.metrics.tables import metric_table
 from evalframe.reporting.blocks import Block, Cell, Column, Paragraph, Row, Section, Table
 from evalframe.reporting.scales import Scale, percentage
+from evalframe.reporting.sections import over_time
 from evalframe.reporting.subject import Subject, cells, columns, left_out, sentences
 from evalframe.stats.answers import ALPHA, Estimate
 from evalframe.stats.evidence import WeakSlice, evidence_of
@@ -57,7 +58,11 @@ def section(subject: Subject) -> Section | None:
     blocks: list[Block] = [Paragraph(text)] if text else []
     blocks += [_findings(subject, weak)] if weak else []
     for key in keys[:_MOST_KEYS]:
-        blocks.append(_chart(subject, key, names[key], weakest, _MOST_ROWS // min(len(keys), 2)))
+        most, values = _MOST_ROWS // min(len(keys), 2), tally.cells[key].drop_nulls().unique().to_list()
+        if len(values) > most and over_time.are_dates(values):
+            blocks.append(over_time.plot(subject, key, "slices"))
+        else:
+            blocks.append(_chart(subject, key, names[key], weakest, most))
         blocks += _gaps(subject, key, names[key])
     return Section(say("slices.topic"), heading, blocks)
 
@@ -125,6 +130,8 @@ def _chart(subject: Subject, key: str, name: str, weakest: WeakSlice | None, mos
     ]
     # By the top of the interval, so that a tiny unlucky slice does not crowd out a surely weak one.
     shown = sorted(slices, key=lambda each: (each.upper or each.rate, each.rate, str(each.value)))[:most]
+    known = [each.value for each in shown if each.value is not None]
+    is_ordered = tally.cells[key].dtype.is_numeric() or over_time.are_dates(known)
     scale = Scale.around([overall, *(value for each in shown for value in each[2:])], percentage)
     rows = [
         Row(
@@ -135,7 +142,9 @@ def _chart(subject: Subject, key: str, name: str, weakest: WeakSlice | None, mos
                 *cells("%", [each.rate]),
             ]
         )
-        for each in sorted(shown, key=lambda each: each.rate)
+        for each in sorted(
+            shown, key=lambda each: (each.value is None, each.value if is_ordered else each.rate)
+        )
     ]
     headings = [
         Column(formatted(name, "short"), "name"),

@@ -45,7 +45,7 @@ class DatabaseEngine(Engine):
         """Select SQL expressions from one of the engine's own tables."""
 
     @abstractmethod
-    def _left_join(self, data: Any, table: pl.DataFrame, on: str) -> Any:
+    def _left_join(self, data: Any, table: pl.DataFrame, on: Sequence[str]) -> Any:
         """Upload a table of types that Arrow has, and left-join it to one of the engine's own."""
 
     @abstractmethod
@@ -65,6 +65,9 @@ class DatabaseEngine(Engine):
         table: pl.DataFrame = frame.collect(backend="polars").to_native()
         return table
 
+    def finished(self, frame: AnyFrame) -> Any:
+        return frame.to_native()
+
     def select_native(self, frame: AnyFrame, columns: Mapping[str, str]) -> AnyFrame:
         named = [f"{sql} AS {self.column(name)}" for name, sql in columns.items()]
         return nw.from_native(self._select(frame.to_native(), named))
@@ -77,7 +80,7 @@ class DatabaseEngine(Engine):
     def concat(self, frames: Sequence[AnyFrame]) -> AnyFrame:
         return nw.concat(frames, how="diagonal")
 
-    def left_join(self, frame: AnyFrame, table: pl.DataFrame, on: str) -> AnyFrame:
+    def left_join(self, frame: AnyFrame, table: pl.DataFrame, *on: str) -> AnyFrame:
         table = table.cast(
             {pl.Int128: pl.Decimal(38, 0), pl.selectors.enum() | pl.selectors.categorical(): pl.String}
         )

@@ -26,7 +26,7 @@ class DuckDBEngine(DatabaseEngine):
     def _select(self, data: Any, columns: Sequence[str]) -> Any:
         return data.project(", ".join(columns))
 
-    def _left_join(self, data: Any, table: pl.DataFrame, on: str) -> Any:
+    def _left_join(self, data: Any, table: pl.DataFrame, on: Sequence[str]) -> Any:
         import duckdb
 
         # DuckDB finds a table among the local variables.
@@ -38,7 +38,7 @@ class DuckDBEngine(DatabaseEngine):
             lists = (duckdb.ConstantExpression(each.to_list()).alias(each.name) for each in table)
             one_row = data.limit(0).aggregate("COUNT(*)").select(*lists)
             uploaded = self._select(one_row, [f"UNNEST({name}) AS {name}" for name in table.columns])
-        return data.join(uploaded.set_alias("evalframe_table"), on, "left")
+        return data.join(uploaded.set_alias("evalframe_table"), ", ".join(on), "left")
 
     def _item(self, items: str, at: int) -> str:
         return f"{items}[{at + 1}]"

@@ -29,6 +29,9 @@ class PolarsEngine(Engine):
     def collect(self, frame: pl.LazyFrame) -> pl.DataFrame:
         return frame.collect()
 
+    def finished(self, frame: pl.LazyFrame) -> pl.DataFrame:
+        return frame.collect()
+
     def select_native(self, frame: pl.LazyFrame, columns: Mapping[str, pl.Expr]) -> pl.LazyFrame:
         return frame.select(**columns)
 
@@ -41,8 +44,8 @@ class PolarsEngine(Engine):
     def concat(self, frames: Sequence[pl.LazyFrame]) -> pl.LazyFrame:
         return pl.concat(frames, how="diagonal_relaxed")
 
-    def left_join(self, frame: pl.LazyFrame, table: pl.DataFrame, on: str) -> pl.LazyFrame:
-        return frame.join(table.lazy(), on, "left")
+    def left_join(self, frame: pl.LazyFrame, table: pl.DataFrame, *on: str) -> pl.LazyFrame:
+        return frame.join(table.lazy(), list(on), "left")
 
     def sample(self, frame: pl.LazyFrame, share: float) -> pl.LazyFrame:
         return frame.filter(pl.int_range(pl.len()).hash() < share * 2.0**64)

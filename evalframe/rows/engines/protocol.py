@@ -39,6 +39,9 @@ class Engine(Protocol):
     def collect(self, frame: AnyFrame) -> pl.DataFrame:
         """Run a query, and bring its result into this process."""
 
+    def finished(self, frame: AnyFrame) -> Any:
+        """Give a query's result as the engine's users hold one: lazy in a database, and else in memory."""
+
     def select_native(self, frame: AnyFrame, columns: Mapping[str, Native]) -> AnyFrame:
         """Return a frame of only these columns."""
 
@@ -51,7 +54,7 @@ class Engine(Protocol):
     def concat(self, frames: Sequence[AnyFrame]) -> AnyFrame:
         """Concatenate frames by column name, widening integers of different sizes."""
 
-    def left_join(self, frame: AnyFrame, table: pl.DataFrame, on: str) -> AnyFrame:
+    def left_join(self, frame: AnyFrame, table: pl.DataFrame, *on: str) -> AnyFrame:
         """Left-join a table from this process to a frame."""
 
     def sample(self, frame: AnyFrame, share: float) -> AnyFrame:

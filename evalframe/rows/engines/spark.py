@@ -32,9 +32,9 @@ class SparkEngine(DatabaseEngine):
     def _select(self, data: Any, columns: Sequence[str]) -> Any:
         return data.selectExpr(*columns)
 
-    def _left_join(self, data: Any, table: pl.DataFrame, on: str) -> Any:
+    def _left_join(self, data: Any, table: pl.DataFrame, on: Sequence[str]) -> Any:
         arrow = table.to_arrow(compat_level=pl.CompatLevel.oldest())
-        return data.join(data.sparkSession.createDataFrame(arrow), on, "left")
+        return data.join(data.sparkSession.createDataFrame(arrow), list(on), "left")
 
     def _item(self, items: str, at: int) -> str:
         return f"GET({items}, {at})"

@@ -44,7 +44,7 @@ class Opener:
             if file.format == "delta":
                 return _delta(file.path)
             if file.stored and file.format == "parquet" and not file.is_packed:
-                return _columnar(file.path, file.size, "parquet", self._request.time)
+                return _columnar(file.path, file.size, "parquet", self._request.job_time)
             path = self._on_disk(file)
             packed_size = Path(path).stat().st_size
             path, start, kind = self._unpacked(path, file.path, packed_size)
@@ -52,7 +52,7 @@ class Opener:
             if kind is None and file.format in ("parquet", "arrow"):
                 kind = file.format
             if kind in ("parquet", "arrow"):
-                return _columnar(path, Path(path).stat().st_size, kind, self._request.time)
+                return _columnar(path, Path(path).stat().st_size, kind, self._request.job_time)
             if kind in (*_READ_WHOLE, "workbook"):
                 limits.check_whole(path, file.path, is_swollen)
             if kind == "workbook":

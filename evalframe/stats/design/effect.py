@@ -16,7 +16,7 @@ from scipy import special
 from evalframe.counts.fast.codes import Array
 from evalframe.stats.methods.normal import t_of, two_sided, z_of
 
-_NO_VARIANCE = 1e-14
+NO_VARIANCE = 1e-14
 """A variance under this share of the largest possible one is rounding error."""
 
 
@@ -80,7 +80,7 @@ def estimate_design_effect(sums: UnitSums, has_clusters: bool) -> DesignEffect:
     """
     (buckets, repeats), most = sums.influence.shape, sums.max_influence
     influence = sums.influence - sums.influence.sum() * _ratio(most, most.sum())
-    floor = _NO_VARIANCE * sums.max_influence_sq
+    floor = NO_VARIANCE * sums.max_influence_sq
     by_bucket, by_repeat = influence.sum(axis=1), influence.sum(axis=0)
     within = influence - by_repeat * _ratio(most, most.sum(axis=0))
 

@@ -10,13 +10,22 @@ import polars as pl
 from evalframe.counts.design import Design
 from evalframe.counts.fast.codes import Array
 from evalframe.rows.buckets import BUCKETS
-from evalframe.stats.design.effect import INDEPENDENT, DesignEffect, UnitSums, estimate_design_effect
+from evalframe.stats.design.effect import (
+    INDEPENDENT,
+    NO_VARIANCE,
+    DesignEffect,
+    UnitSums,
+    estimate_design_effect,
+)
+from evalframe.stats.design.serial import with_serial_correlation
 
 _MOST_UNITS = 1 << 20
+_MOST_PERIODS = 256
+"""More are pooled into so many runs."""
 
 
 class SamplingUnits:
-    """Some rows of a tally, each with its mass and the number of its unit: a bucket in one repeat."""
+    """Some rows of a tally, each with its mass and its unit: a bucket in one repeat and one period."""
 
     def __init__(self, design: Design, rows: pl.DataFrame, buckets: int = BUCKETS) -> None:
         self.rows = rows
@@ -24,17 +33,16 @@ class SamplingUnits:
         self.mass_sq = rows[design.mass_sq].to_numpy() if design.is_weighted else self.mass
         # Where the repeats of an example cannot be told apart, they are a cluster like any other.
         self._has_clusters = bool(design.cluster) or "repeat" not in rows.columns
-        self.unit, repeats = np.zeros(rows.height, np.intp), 1
-        buckets = buckets if "bucket" in rows.columns else 1
-        if "repeat" in rows.columns and rows.height:
-            self.unit = rows["repeat"].rank("dense").fill_null(0).to_numpy().astype(np.intp)
-            self.unit -= self.unit.min()
-            repeats = int(self.unit.max()) + 1
+        self.unit, repeats = _numbered(rows, "repeat")
+        period, periods = _numbered(rows, "period")
+        runs, buckets = min(periods, _MOST_PERIODS), buckets if "bucket" in rows.columns else 1
         if "bucket" in rows.columns:
-            while buckets > 2 and buckets * repeats > _MOST_UNITS:
+            while buckets > 2 and runs * buckets * repeats > _MOST_UNITS:
                 buckets //= 2
             self.unit += (rows["bucket"].to_numpy().astype(np.intp) & (buckets - 1)) * repeats
-        self._shape = buckets, repeats
+        if runs > 1:
+            self.unit += period * runs // periods * (buckets * repeats)
+        self._shape = runs, buckets, repeats
         self.count = math.prod(self._shape)
 
     def totals(self, values: Array | float) -> Array:
@@ -43,17 +51,31 @@ class SamplingUnits:
 
     def covariance(self, first: Array, second: Array) -> float:
         """The covariance of two statistics with these influences, from the buckets' totals, if any."""
-        if self._shape[0] == 1:
+        if self._shape[1] == 1:
             return float((first * second) @ self.mass_sq)
-        one, other = (self.totals(each).reshape(self._shape).sum(axis=1) for each in (first, second))
+        one, other = (self.totals(each).reshape(self._shape).sum(axis=(0, 2)) for each in (first, second))
         return float(one @ other)
 
     def design_effect(
         self, influence: Array, influence_sq: float, most: Array, most_sq: float
     ) -> DesignEffect:
         """Estimate the design effect from the fields of `UnitSums`, with a flat array for the units."""
-        sums = UnitSums(influence.reshape(self._shape), influence_sq, most.reshape(self._shape), most_sq)
-        return estimate_design_effect(sums, self._has_clusters)
+        influence, most = influence.reshape(self._shape), most.reshape(self._shape)
+        sums = UnitSums(influence.sum(axis=0), influence_sq, most.sum(axis=0), most_sq)
+        effect = estimate_design_effect(sums, self._has_clusters)
+        if len(influence) == 1 or influence_sq <= NO_VARIANCE * most_sq:
+            return effect
+        centred = influence - influence.sum() * most / (most.sum() or 1)
+        return with_serial_correlation(effect, centred.sum(axis=2), influence_sq)
+
+
+def _numbered(rows: pl.DataFrame, key: str) -> tuple[Array, int]:
+    """Number the values of a key in their order from 0, and count them. A key that is absent has one."""
+    if key not in rows.columns or rows.is_empty():
+        return np.zeros(rows.height, np.intp), 1
+    numbers = rows[key].rank("dense").fill_null(0).to_numpy().astype(np.intp)
+    numbers -= numbers.min()
+    return numbers, int(numbers.max()) + 1
 
 
 class Influence(NamedTuple):

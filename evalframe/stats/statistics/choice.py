@@ -5,6 +5,7 @@ from evalframe.metrics.kinds import ScoreMetric
 from evalframe.metrics.measures import Measure
 from evalframe.stats.groups import ModelCases
 from evalframe.stats.statistics.average_precision import AveragePrecision
+from evalframe.stats.statistics.curve import AtOperatingPoint, LargestGap, PartialRocAuc
 from evalframe.stats.statistics.labels import LabelStatistic
 from evalframe.stats.statistics.mean_loss import MeanLoss
 from evalframe.stats.statistics.proportion import Proportion
@@ -18,6 +19,9 @@ _OF_SCORES: dict[str | None, type[Statistic]] = {
     "average_precision": AveragePrecision,
     "mean_loss": MeanLoss,
     "top_k": TopK,
+    "operating_point": AtOperatingPoint,
+    "partial_auc": PartialRocAuc,
+    "ks": LargestGap,
 }
 
 

@@ -41,7 +41,10 @@ class ScoreStatistic(Statistic):
     def estimate(self, level: float) -> Estimate:
         """The value, with its confidence interval if there is one."""
         value = self._own_value()
-        return Estimate.lacking(Method.UNDEFINED) if value is None else self._interval(value, level)
+        return Estimate.lacking(self._why_undefined()) if value is None else self._interval(value, level)
+
+    def _why_undefined(self) -> Method:
+        return Method.UNDEFINED
 
     def class_estimate(self, code: int, level: float) -> Estimate:
         """The same for one class against the rest."""

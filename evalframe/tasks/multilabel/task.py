@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -69,6 +70,12 @@ class MultiLabel(Task):
 
     def holds(self, labels: Any, codes: Collection[int]) -> Any:
         return self.sets.holding(codes)[labels]
+
+    def shown(self, tally: Tally, labels: pl.Series) -> pl.Series:
+        matrix = self.sets.matrix
+        names, ends = tally.classes.gather(matrix.indices).to_list(), matrix.indptr
+        sets = [names[start:end] for start, end in pairwise(ends)]
+        return pl.Series(sets, dtype=pl.List(tally.classes.dtype)).gather(labels)
 
     def by_class(self, truths: Any, values: Any) -> Any:
         return self.sets.by_label(truths, values)

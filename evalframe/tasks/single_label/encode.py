@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from evalframe.counts.limits import MAX_CLASSES, too_many_classes
-from evalframe.counts.raw import TRUE_RANKS, RawCounts
+from evalframe.counts.raw import FLAGGED, TRUE_RANKS, UNFLAGGED, RawCounts
 from evalframe.counts.settings import Settings
 from evalframe.errors import InputError, argument, quoted, suggested
 from evalframe.options import Label
@@ -23,23 +23,32 @@ from evalframe.tasks.tally import ABSENT, MAX_ORDERED, NO_ANSWER, Tally
 def encode(counts: RawCounts) -> Tally:
     """Find the classes in the counted cells, and encode every table by them."""
     settings, cells = counts.settings, counts.cells
+    is_cut_anew = settings.prediction == "logged" and bool(settings.cut_models)
     truths, predictions = counts.truths, counts.predictions
-    spellings = {"truth": truths, "prediction": predictions}
+    spellings = {"truth": truths, "prediction": [*predictions, *(FLAGGED, UNFLAGGED) * is_cut_anew]}
     if settings.may_abstain:
         _check_abstentions(settings, truths)
         predictions = [label for label in predictions if not settings.is_abstention(label)]
     classes = _classes(counts, truths, predictions)
     positive, positive_code = positive_class(counts, classes)
+    is_declared = classes.zero_one or settings.labels is not None
+    if is_cut_anew and len(classes.names) > 2:
+        raise InputError(
+            f"{argument('threshold')} tells one class from the rest, and the logged predictions choose among "
+            f"{quoted(classes.names)}. To cut every model's scores, add {suggested('prediction', None)}."
+        )
     if settings.prediction == "cut":
         _scored_classes(settings, classes, positive_code, truths)
+    if settings.prediction == "cut" or is_cut_anew:
         classes, positive_code, negative = _two_sided(classes, positive, positive_code)
+        if is_cut_anew:
+            classes = replace(classes, codes=classes.codes | {FLAGGED: positive_code, UNFLAGGED: negative})
     encoder = Encoder(counts, classes, (negative, positive_code) if settings.prediction == "cut" else None)
     tally = replace(
         encoder.tally(SingleLabel(len(classes.names)), positive, positive_code, **spellings),
         is_ordered=_is_ordered(counts, classes.names),
         has_class_distribution=settings.score == "classes",
     )
-    is_declared = classes.zero_one or settings.labels is not None
     if settings.prediction == "logged" and not (is_declared or set(predictions) <= set(truths)):
         _check_vocabulary(tally)
     if counts.scores is not None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from evalframe.tasks.single_label.outcomes import class_table
-from evalframe.tasks.tally import Tally
+from evalframe.tasks.tally import NO_ANSWER, Tally
 from evalframe.tasks.task import Task, Totals
 
 if TYPE_CHECKING:
@@ -49,6 +49,9 @@ class SingleLabel(Task):
         import numpy as np
 
         return labels == next(iter(codes)) if len(codes) == 1 else np.isin(labels, list(codes))
+
+    def shown(self, tally: Tally, labels: pl.Series) -> pl.Series:
+        return tally.classes.gather(labels.replace(NO_ANSWER, None))
 
     def by_class(self, truths: Any, values: Any) -> Any:
         import numpy as np

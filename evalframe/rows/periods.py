@@ -1,0 +1,53 @@
+"""Replaces the time of each row by the start of its period, as the log's own clock shows it."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from evalframe.errors import InputError, argument, quoted
+from evalframe.options import Every
+from evalframe.rows.engines.protocol import AnyExpr
+from evalframe.rows.log import Part
+from evalframe.rows.times import STEPS, Calendar
+
+MAX_PERIODS = 100_000
+_UP_TO_THE_HOUR = r"^([^:]*):[0-9:.,]* ?([AaPp][Mm]|).*$"
+
+
+def with_periods(part: Part, every: Every) -> Part:
+    """Truncate the `period` column. Text is parsed once for each day or hour, and becomes ISO text."""
+    engine, dtype = part.engine, part.frame.collect_schema()["period"]
+    time = engine.ns.col("period")
+    if engine.is_local and dtype in (pl.Date, pl.Datetime):
+        local = time.dt.replace_time_zone(None) if getattr(dtype, "time_zone", None) else time
+        coarse = local.cast(pl.Datetime) if every == "hour" else local.cast(pl.Date)
+        return replace(part, frame=part.frame.with_columns(coarse.dt.truncate(STEPS[every])))
+
+    def short(own: Part) -> AnyExpr:
+        text = engine.strip(engine.as_text(time, own.frame.collect_schema()["period"]))
+        return engine.replace(text, _UP_TO_THE_HOUR, "$1:00$2") if every == "hour" else text.str.head(10)
+
+    def spelled(own: Part) -> list[pl.DataFrame]:
+        return [engine.collect(own.frame.select(period=short(own)).unique().head(MAX_PERIODS + 1))]
+
+    starts = _starts(pl.concat(part.attempted(spelled))["period"].unique().drop_nulls(), every, part)
+    period = short(part).replace_strict(
+        [*starts, ""], [*starts.values(), None], default=None, return_dtype=engine.ns.String
+    )
+    return replace(part, frame=part.frame.with_columns(period=period))
+
+
+def _starts(texts: pl.Series, every: Every, part: Part) -> dict[str, str]:
+    texts, calendar = texts.filter(texts != "").sort(), Calendar("day" if every == "hour" else every)
+    hours = texts.to_frame().select(calendar.hours(pl.first(), pl.String())).to_series()
+    where = f"Column {part.roles.name('period')!r}, given as {argument('time')},"
+    if len(unread := texts.filter(hours.is_null())):
+        raise InputError(
+            f"{where} has a time that starts with {quoted(unread[:1])}, which is ambiguous or unreadable. "
+            "Write times year first, as in 2026-03-10 14:30, or convert the column to dates."
+        )
+    if len(texts) > MAX_PERIODS:
+        raise InputError(
+            f"{where} spans more than {MAX_PERIODS:,} hours or days, the limit. Evaluate less of it."
+        )
+    return dict(zip(texts, hours.dt.truncate(STEPS[every]).dt.strftime("%FT%T"), strict=True))
