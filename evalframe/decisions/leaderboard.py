@@ -223,6 +223,11 @@ def _check_it_can_rank(tally: Tally, by: Measure) -> None:
         raise InputError(
             f"With {len(tally.scored)} classes, {by.name} is 1 for any model. Rank by a smaller k."
         )
+    if by.operating_point and all(value is None for value in by_model(tally, by).values()):
+        raise InputError(
+            f"No cut-off of any model meets the goal of {by.name} on these cases, or they lack a class. "
+            "Lower the goal: `thresholds` lists what each cut-off gives."
+        )
     if by.metric.range[1] == math.inf and not by.uses_scores and not tally.unpredicted:
         values = by_model(tally, on_true_classes(tally, by))
         if 0 < len(lacking := [model for model, value in values.items() if value is None]) < len(values):

@@ -269,6 +269,8 @@ class _Judge:
             form = "tie"
         elif pairwise.test.sides and lead < 0:
             form = "behind"
+        elif self._by.operating_point and self._leaderboard.values[pairwise.rival] is None:
+            form = "goal_not_met"
         else:
             form = (
                 "by_cutoff"

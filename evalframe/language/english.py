@@ -231,6 +231,8 @@ _VERDICTS = {
     "{rival:model}{remark}{scope}, but the gap could be chance.",
     "behind": "{rival:Model}{remark} leads on {metric}, {rival_value:v} against {value:v}{own}{scope}, but "
     "not over every other model.",
+    "goal_not_met": "{model:Model}{own} leads on {metric}, with {value:v}. No cut-off of "
+    "{rival:model}{remark} meets that goal on these cases, so the gap has no test.",
     "untested": "{model:Model}{own} leads on {metric}, {value:v} against {rival_value:v} for "
     "{rival:model}{remark}, but this log allows no test of the gap.",
     "by_cutoff": "{model:Model}{own} leads on {metric}, {value:v} against {rival_value:v}{remark}{scope}, "
@@ -539,6 +541,8 @@ _NEXT = {
     "slice": "Look first at the weak spot named above.",
     "silence": "Decide what an unanswered case costs. If it is as bad as a wrong answer, rank by accuracy; "
     "if not, put {model:model} into use.",
+    "at_goal": "Use {model:model} at a cut-off of {cut:exact}, which is set for the goal. There it catches "
+    "{caught:n} of {cases:n}, with {false_alarms:n} false {false_alarms:alarm|alarms}.",
     "scores": "Use the scores of {model:model}, but check its answers first: {metric} does not judge them.",
     "trade": "One catches far more and pays in false alarms, so choose by what a miss costs.",
     "retrained": "Compare the models again when they are retrained.",
@@ -885,6 +889,7 @@ _CHECK = {
     "needs": "If the two are equally good, about {cases:n} cases in all ({more:n} more) would show it.",
     "needs.repeats": "The repeats differ too much for more cases alone to settle it. If the two are equally "
     "good, about {repeats:n} repeats of each, on {cases:n} cases, would show it.",
+    "needs.goal": "No cut-off of a model meets a metric’s goal on these cases. Lower the goal, or add cases.",
     "needs.unknown": "A metric is undefined or untestable on these cases. Add cases of the class that it is "
     "about, or check another.",
     "margin": "{margin:exact} ({metric})",

@@ -325,6 +325,8 @@ _VERDICTS = {
     "앞서지만{scope}, 이 차이는 우연일 수 있습니다.",
     "behind": "{metric}에서 {rival:model}{remark}{이} {rival_value:v} 대 {value:v}{own}{로} "
     "앞서지만{scope}, 다른 모든 모델보다 앞서지는 않습니다.",
+    "goal_not_met": "{metric}에서 {model:model}{own}{이} {value:v}{로} 앞섭니다. 이 사례들에서는 "
+    "{rival:model}{remark}의 어떤 임계값도 그 목표를 충족하지 못해 차이를 검정할 수 없습니다.",
     "untested": "{metric}에서 {model:model}{own}{이} {rival:model}{remark}에 {value:v} 대 "
     "{rival_value:v}{로} 앞서지만, 이 로그로는 그 차이를 검정할 수 없습니다.",
     "by_cutoff": "{metric}에서 {model:model}{own}{이} {value:v} 대 {rival_value:v}{remark}{로} "
@@ -620,6 +622,8 @@ _NEXT = {
     "slice": "위에 적은 취약한 곳부터 살펴보세요.",
     "silence": "먼저 무응답의 비용을 따져 보세요. 오답만큼 나쁘다면 정확도로 순위를 매기고, 그렇지 않다면 "
     "{model:model}{을} 도입하세요.",
+    "at_goal": "{model:model}의 임계값을 목표에 맞춘 {cut:exact}{로} 두고 사용하세요. 이때 {cases:n}건 중 "
+    "{caught:n}건을 찾고 오탐은 {false_alarms:n}건입니다.",
     "scores": "{model:model}의 점수를 사용하되, {metric}{은} 예측 클래스를 평가하지 않으므로 이를 먼저 "
     "점검하세요.",
     "trade": "한쪽이 훨씬 많이 탐지하는 대신 오탐도 많으므로, 미탐 비용을 따져 고르세요.",
@@ -971,6 +975,8 @@ _CHECK = {
     "needs": "두 모델의 성능이 같다면, 사례가 모두 {cases:n}건쯤({more:n}건 추가) 되면 확인됩니다.",
     "needs.repeats": "반복 간 차이가 커서 사례만 늘려서는 가릴 수 없습니다. 두 모델의 성능이 같다면, 사례 "
     "{cases:n}건으로 각각 {repeats:n}번쯤 반복하면 확인됩니다.",
+    "needs.goal": "이 사례들에서는 어떤 임계값으로도 지표의 목표를 충족하지 못하는 모델이 있습니다. 목표를 "
+    "낮추거나 사례를 늘리세요.",
     "needs.unknown": "이 사례들에서는 정의되지 않거나 검정할 수 없는 지표가 있습니다. 그 지표가 다루는 "
     "클래스의 사례를 늘리거나 다른 지표로 점검하세요.",
     "margin": "{margin:exact}({metric})",

@@ -107,6 +107,11 @@ class Measure:
         return not isinstance(metric, ScoreMetric) or (bool(metric.statistic) and self.average != "micro")
 
     @property
+    def operating_point(self) -> tuple[str, float] | None:
+        """The goal and the limit that set its threshold, if it has one."""
+        return self.metric.goal if isinstance(self.metric, ScoreMetric) and self.metric.at_goal else None
+
+    @property
     def uses_scores(self) -> bool:
         """Whether it is a function of the scores, which needs no predictions and ignores the cut-off."""
         return isinstance(self.metric, ScoreMetric)

@@ -133,6 +133,8 @@ class CheckPage:
                 if release.tally.joint is None and not release.tally.raw.pairs_dropped
                 else "",
             )
+        elif any(each.measure.operating_point and each.test.value is None for each in release.whole):
+            yield say("check.needs.goal")
         elif release.outcome == "unsure" and all(each.margin for each in release.whole):
             yield say("check.needs.unknown")
 

@@ -19,7 +19,7 @@ from evalframe.metrics.registry import REGISTRY
 from evalframe.options import Label
 from evalframe.reporting.blocks import GREY, Cell, Column, Paragraph
 from evalframe.stats.answers import Estimate
-from evalframe.stats.evidence import Cutoff, Evidence, evidence_of
+from evalframe.stats.evidence import Cutoff, Evidence, Goal, evidence_of
 from evalframe.tasks.tally import NO_ANSWER, Tally
 
 _CLINICAL = ("sensitivity", "ppv", "npv", "lr_positive", "lr_negative", "youden")
@@ -106,6 +106,19 @@ class Subject:
     @cached_property
     def most_accurate(self) -> Entry:
         return max(map(self.as_logged, self.order), key=lambda entry: round(entry.profile.accuracy, 13))
+
+    def at_operating_point(self, model: str) -> Cutoff | None:
+        """A model's cut-off that meets the goal of the ranking metric, if that has one for a single class."""
+        by = self.leaderboard.measure
+        if (
+            not by.operating_point
+            or by.average
+            or self.task.one_vs_rest
+            or self.leaderboard.values[model] is None
+        ):
+            return None
+        found = evidence_of(self.tally).only([model]).cutoffs(Goal.at(*by.operating_point))[model]
+        return found if found.tuned.tp else None
 
     def shown(self, most: int) -> list[str]:
         """The leading models, and always the most accurate one."""

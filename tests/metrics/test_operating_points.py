@@ -60,6 +60,17 @@ def test_a_goal_that_no_cut_off_meets_says_so():
     assert "goal" in row["method"]
     with pytest.raises(InputError, match="goal"):
         evaluation.verdict(rank_by="recall@precision=0.99")
+    both = evaluate(Y, score={"a": scores, "b": Q})
+    assert "No cut-off of a meets that goal" in both.verdict(rank_by="recall@precision=0.99").message
+    assert "meets a metric’s goal" in str(both.check("a", "b", metrics="recall@precision=0.99"))
+
+
+def test_the_report_names_the_cut_off_that_meets_the_goal():
+    cut = np.sort(Q[Y == 0])[-(int(0.05 * (Y == 0).sum()) + 1)]
+    assert (
+        f"There it catches {(Q[Y == 1] > cut).sum()} of {Y.sum()}"
+        in BOTH.report(rank_by="recall@fpr=0.05").to_text()
+    )
 
 
 @pytest.mark.parametrize(

@@ -65,6 +65,8 @@ def _choices(subject: Subject, cutoffs: dict[str, Cutoff]) -> Table:
         if cutoff.logged:
             choices.append((say("cutoff.logged"), _logged_rule(subject, model), cutoff.logged, not moved))
         choices.append((say("cutoff.best", metric=subject.leaderboard.goal.title), *_rule(cutoff), moved))
+        if at_goal := subject.at_operating_point(model):
+            choices.append((formatted(subject.leaderboard.measure.title, "Text"), *_rule(at_goal), False))
         if model == subject.leader.model:
             alone = evidence_of(subject.tally).only([model])
             for floor in (Floor("recall", _TARGET), Floor("precision", _TARGET)):

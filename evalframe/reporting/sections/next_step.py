@@ -24,6 +24,10 @@ def next_step(subject: Subject, is_alarmed: bool) -> Paragraph:
 
 def _use(subject: Subject) -> str:
     judgement, leaderboard, leader = subject.judgement, subject.leaderboard, subject.leader.model
+    if at_goal := subject.at_operating_point(leader):
+        caught, false_alarms, missed, _ = at_goal.tuned
+        words = {"caught": caught, "cases": caught + missed, "false_alarms": false_alarms}
+        return say("next.at_goal", model=leader, cut=at_goal.short, **words)
     if leaderboard.measure.uses_scores and not judgement.cutoff:
         # Good scores may be cut where they catch nothing.
         better = (each.message for each in subject.found("better_threshold") if each.model == leader)

@@ -84,6 +84,16 @@ class Goal:
     measure: Measure | None = None
     floor: Floor | None = None
 
+    @classmethod
+    def at(cls, goal: str, limit: float) -> "Goal":
+        """The goal behind a metric's operating point."""
+        ceilings: dict[str, Rate] = {"fpr": "specificity", "flagged": "unflagged"}
+        return cls(
+            floor=Floor(ceilings[goal], 1 - limit)
+            if goal in ceilings
+            else Floor(_FLOORS[f"min_{goal}"], limit)
+        )
+
     def on(self, tally: Tally) -> "Goal":
         """Adapt to a log in which each label has its own cut-off: an average is then served by each label's
         own value.
