@@ -529,17 +529,28 @@ class Evaluation:
             report.save(path)
         return report
 
-    def plot(self, name: str = "front", **options: Any) -> "Figure":
+    def plot(
+        self,
+        name: str = "front",
+        *,
+        rank_by: str | None = None,
+        miss_cost: float | None = None,
+        tune: bool | None = None,
+        language: Language = "en",
+        names: Mapping[Any, str] | None = None,
+    ) -> "Figure":
         """Return one chart of the report, which shows itself in a notebook.
+
+        The keywords are as in `report`.
 
         Args:
             name: The chart, such as `matrix`, `roc`, `precision_recall`, `calibration` or `time`.
                 A name that this log has no chart for is refused with a list of those that it has.
-            options: Keywords of `report`, such as `rank_by` and `language`.
         """
         from evalframe.reporting.figure import figure_of
 
-        return figure_of(self.report(None, **options), name)
+        report = self.report(rank_by=rank_by, miss_cost=miss_cost, tune=tune, language=language, names=names)
+        return figure_of(report, name)
 
     def save(self, path: PathLike, *, key: str | None = None) -> None:
         """Save the counts to a file, for `load` and `merge`. The file is not anonymous.

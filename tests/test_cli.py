@@ -279,3 +279,20 @@ def test_the_leaderboard_prints_figures_as_figures_and_flags_as_words(run):
     top = evaluate("log.csv", id="id").leaderboard().row(0, named=True)
     assert code == 0
     assert re.search(rf"1 +{top['model']} +{top['value']:.4f} +{top['lower']:.4f} .* True", out)
+
+
+def test_errors_are_written_as_the_method_gives_them(run):
+    old, new = evaluate("log.csv").models[:2]
+    flags = ["--id", "id", "--score", "score", "--threshold", f"{new}=0.2", "--baseline", old, "--limit", 7]
+    assert run("errors", "log.csv", *flags)[0] == 2
+    assert run("errors", "log.csv", *flags, "--candidate", new, "-o", "wrong.parquet")[0] == 0
+    evaluation = evaluate("log.csv", id="id", score="score", threshold={new: 0.2})
+    assert pl.read_parquet("wrong.parquet").equals(evaluation.errors("log.csv", new, baseline=old, limit=7))
+
+
+def test_a_check_takes_a_margin_for_each_metric(run):
+    old, new = evaluate("log.csv").models[:2]
+    flags = ["--id", "id", "--score", "score", "--candidate", new, "--baseline", old, "--format", "json"]
+    _, out, _ = run("check", "log.csv", *flags, "--margin", "recall@fpr=0.1=0.2", "--margin", "f1=0.05")
+    assert json.loads(out)["margin"] == {"recall@fpr=0.1": 0.2, "f1": 0.05}
+    assert run("check", "log.csv", *flags, "--margin", "0.1", "--margin", "0.2")[0] == 2

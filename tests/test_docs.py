@@ -85,6 +85,28 @@ def test_the_engines_example_runs(clone):
     assert output.count("shape: (3, 17)") == 2
 
 
+@pytest.mark.slow
+def test_the_example_notebook_runs_and_draws_each_result(clone):
+    import nbclient
+    import nbformat
+
+    notebook = nbclient.execute(nbformat.read("reports/example.ipynb", 4))
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    drawn = [{"text/html", "image/svg+xml"} & each.get("data", {}).keys() for each in outputs]
+    assert drawn == [{"text/html"}] * 3 + [{"image/svg+xml"}] + [{"text/html"}] * 2
+
+
+@pytest.mark.slow
+def test_the_mlflow_recipe_stores_the_metrics(clone):
+    page = (PROJECT / "docs/notebooks.md").read_text(encoding="utf-8")
+    (code,) = (code for _, title, code in BLOCK.findall(page) if title == "track.py")
+    code += "print(mlflow.search_runs(filter_string=\"run_name = 'forest'\")['metrics.recall'].item())"
+    quiet = os.environ | {"MLFLOW_DISABLE_TELEMETRY": "true"}
+    output = subprocess.check_output([sys.executable, "-c", code], env=quiet, text=True)
+    log = pl.read_csv("reports/digits.csv").filter(model="forest", y_true="nine")
+    assert float(output.split()[-1]) == pytest.approx((log["y_pred"] == "nine").mean())
+
+
 def test_docstring_examples():
     with defined.temporarily():
         for result in map(doctest.testmod, (evalframe.evaluation, defined)):

@@ -50,7 +50,8 @@ def widening(days, rng):
     return widths(evaluate(log, time="day", **keywords), METRICS) / widths(evaluate(log, **keywords), METRICS)
 
 
-for days in (14, 60, 365):
+claims.covers("14 days in runs, which are too few", partial(coverage, 14), 0.8, quick=10)
+for days in (60, 365):
     claims.covers(f"{days} days in runs", partial(coverage, days), 0.88, quick=10)
 claims.covers("60 days that vary independently", partial(coverage, 60, correlation=0), quick=10)
 claims.covers("60 days in runs, and 40 patients", partial(coverage, 60, patients=40), 0.88, quick=5, logs=200)
