@@ -12,6 +12,7 @@ from pathlib import Path
 from benchmarks import (
     baseline,
     data,
+    desk,
     label_metrics,
     pairs,
     product,
@@ -299,8 +300,39 @@ def few_labels() -> Iterator[Row]:
 def reports() -> Iterator[Row]:
     results = race({1000: partial(product.pdf, 1000, False), 4: partial(product.pdf, 4, True)})
     yield against("A PDF of 1,000 classes", results[1000], "4 classes with scores", results[4], at_most=2)
+
+
+@workload
+def nights() -> Iterator[Row]:
     results = race({number: partial(product.night, number) for number in (365, 8)})
     yield against("Night 365 of a job", results[365], "night 8", results[8], at_most=1.5)
+
+
+@workload
+def arrays() -> Iterator[Row]:
+    results = race({"ours": desk.of_arrays, "theirs": desk.classification_report})
+    rival = "`classification_report`"
+    yield against("Arrays of 1,000 rows, to a summary", results["ours"], rival, results["theirs"], at_most=1)
+
+
+@workload
+def errors() -> Iterator[Row]:
+    paths = {count: data.copies(data.scores(10 * M), count) for count in (10, 1)}
+    results = race({count: partial(desk.errors, path) for count, path in paths.items()})
+    yield flat("`errors(limit=100)` on 100M Parquet rows", results[10], "10M rows", results[1])
+
+
+@workload
+def periods() -> Iterator[Row]:
+    works = {
+        "10M rows with `time`, over 60 days": (False, False),
+        "The same, with intervals": (False, True),
+        "The same times as text": (True, False),
+    }
+    for work, (text, with_intervals) in works.items():
+        path = data.with_times(data.labels(10 * M, classes=2, folds=1), text)
+        results = race({time: partial(desk.accuracy, path, time, with_intervals) for time in ("ts", None)})
+        yield against(work, results["ts"], "without `time`", results[None], at_most=2)
 
 
 def main() -> None:

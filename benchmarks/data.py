@@ -81,6 +81,17 @@ def with_clusters(source: Path, clusters: int, text: bool) -> Path:
     return path
 
 
+def with_times(source: Path, text: bool) -> Path:
+    """Adds a `ts` in one of 60 days, in no order."""
+    path = FOLDER / f"{source.stem}-times-{text}.parquet"
+    if not path.exists():
+        log = pl.read_parquet(source)
+        seconds = np.random.default_rng(0).integers(0, 60 * 86_400, log.height)
+        times = pl.Series(np.datetime64("2026-01-01", "us") + seconds.astype("m8[s]"))
+        _write(log.with_columns(ts=times.cast(pl.String) if text else times), path)
+    return path
+
+
 def late_truth(rows: int, truths: int) -> tuple[Path, Path]:
     """One model's shuffled predictions, and the truth of some of them."""
     paths = FOLDER / f"late-{rows}.parquet", FOLDER / f"late-{rows}-truth-{truths}.parquet"

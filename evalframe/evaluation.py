@@ -16,7 +16,7 @@ from evalframe.language.locale import Language, Locale
 from evalframe.metrics import tables
 from evalframe.metrics.measures import Names, measure, priced
 from evalframe.metrics.presenting import check_slice_names
-from evalframe.options import AUTO, Auto, Edge, Every, Label, Missing, Request, Values
+from evalframe.options import AUTO, ArrayLike, Auto, Edge, Label, Missing, PeriodLength, Request
 from evalframe.tasks.prevalence import at_prevalence
 from evalframe.tasks.tally import By, Tally
 from evalframe.utils import atomic, progress
@@ -603,14 +603,14 @@ def evaluate(
     # Which columns
     truth: str | Mapping[Any, str] | Auto = AUTO,
     prediction: str | Sequence[str] | Mapping[Any, str] | Auto | None = AUTO,
-    model: str | Values | Auto | None = AUTO,
-    fold: str | Values | Auto | None = AUTO,
-    repeat: str | Values | Auto | None = AUTO,
-    id: str | Values | None = None,
-    weight: str | Values | None = None,
-    count: str | Values | None = None,
-    cluster: str | Values | Auto | None = AUTO,
-    strata: str | Sequence[str] | Values = (),
+    model: str | ArrayLike | Auto | None = AUTO,
+    fold: str | ArrayLike | Auto | None = AUTO,
+    repeat: str | ArrayLike | Auto | None = AUTO,
+    id: str | ArrayLike | None = None,
+    weight: str | ArrayLike | None = None,
+    count: str | ArrayLike | None = None,
+    cluster: str | ArrayLike | Auto | None = AUTO,
+    strata: str | Sequence[str] | ArrayLike = (),
     # Labels and missing values
     positive: Label | None = None,
     labels: Iterable[Label] | None = None,
@@ -618,14 +618,14 @@ def evaluate(
     abstain: Label | Iterable[Label] = (),
     separator: str | None = None,
     # Scores
-    score: str | Sequence[str] | Mapping[Any, str] | Values | None = None,
+    score: str | Sequence[str] | Mapping[Any, str] | ArrayLike | None = None,
     threshold: float | Mapping[Any, float | None] | None = None,
     score_bins: bool = False,
     # Slices
-    by: str | Sequence[str] | Mapping[str, str] | Values = (),
-    explore: str | Sequence[str] | Mapping[str, Sequence[Edge] | None] | Values = (),
-    time: str | Values | None = None,
-    every: Every = "day",
+    by: str | Sequence[str] | Mapping[str, str] | ArrayLike = (),
+    explore: str | Sequence[str] | Mapping[str, Sequence[Edge] | None] | ArrayLike = (),
+    time: str | ArrayLike | None = None,
+    every: PeriodLength = "day",
     # Truth from elsewhere
     truth_from: str | Sequence[str] | Any | None = None,
     truth_default: Label | None = None,

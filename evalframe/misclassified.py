@@ -24,6 +24,7 @@ from evalframe.rows.log import Log, Part
 from evalframe.rows.numbers import number
 from evalframe.rows.opening import open_any
 from evalframe.schema.spellings import clean, key_of, stack
+from evalframe.stats.evidence import evidence_of
 from evalframe.tasks.encode import encode_labels
 from evalframe.tasks.tally import Tally
 
@@ -49,10 +50,12 @@ def misclassified(
             f"{listing(uncut)} logged only scores, so no row is wrong yet. Cut them with "
             f"{argument('threshold')}."
         )
-    if len(models) > 1 and not (request.wide_models or request.pairs_by_id):
+    if len(models) > 1 and not (
+        tally.raw.pairs_dropped or evidence_of(tally.all_rows).shared_rows((models[0], models[1]))
+    ):
         raise UsageError(
-            f"Without {argument('id')}, the two models' rows are not paired. Give it to evaluate, or leave "
-            f"out {argument('baseline')}."
+            f"The two models' rows are not paired. That takes an {argument('id')} that they share, in the "
+            f"same repeat. Give evaluate one, or leave out {argument('baseline')}."
         )
     with public_errors(), open_any(data, request) as log:
         logit_models = list(tally.raw.origin.logit_models)
@@ -132,7 +135,7 @@ class _Search:
         table = table.with_columns(model="model_text", truth="truth_text", prediction="answer_text")
         for column in ("truth", "prediction"):
             table = table.filter(~pl.col(column).is_in(target_of(settings).blanks(table, column, {})))
-        if settings.prediction == "cut" and not settings.multilabel:
+        if tally.raw.cells.schema["prediction"] == pl.Boolean and settings.prediction == "cut":
             table = table.with_columns(pl.col("prediction") == "true")
         if table.is_empty():
             raise _other_log(self._models[0], (0, 0), _totals(tally.all_rows.cells, self._models[0]))

@@ -17,8 +17,8 @@ Label = bool | int | float | str
 Edge = int | float | str
 """A bin edge is a number, or a day written as 2026-03-01."""
 Missing = Literal["raise", "drop", "abstain", "estimate"]
-Every = Literal["hour", "day", "week", "month"]
-Values = Collection[Any]
+PeriodLength = Literal["hour", "day", "week", "month"]
+ArrayLike = Collection[Any]
 """A list, an array or a Series, which stands for a column's name when the labels are arrays too."""
 ONE_COLUMN_ROLES = ("truth", "model", "fold", "repeat", "id", "weight", "count", "cluster")
 MAX_EXPLORED = 50
@@ -65,7 +65,7 @@ class Request:
     by: str | Sequence[str] | Mapping[str, str] = ()
     explore: str | Sequence[str] | Mapping[str, Sequence[Edge] | None] = ()
     time: str | None = None
-    every: Every = "day"
+    every: PeriodLength = "day"
     truth_from: str | Sequence[str] | Any | None = None
     truth_default: Label | None = None
     truth_time: str | None = None
@@ -145,7 +145,7 @@ class Request:
                 raise UsageError(f"{argument(role, value)} must name each column once.")
 
     def _check_time(self) -> None:
-        if self.every not in (choices := get_args(Every)):
+        if self.every not in (choices := get_args(PeriodLength)):
             raise UsageError(
                 f"{argument('every', self.every)} is not a choice. Use one of {listing(choices)}."
             )

@@ -16,11 +16,12 @@ from evalframe.jobs.run import _EXIT_CODES
 from tests.support.logs import scored
 
 SIGNATURES = {
-    "evaluate": "data, *, truth=AUTO, prediction=AUTO, model=AUTO, fold=AUTO, repeat=AUTO, id=None, "
-    "weight=None, count=None, cluster=AUTO, strata=(), positive=None, labels=None, missing='raise', "
-    "abstain=(), "
-    "separator=None, score=None, threshold=None, score_bins=False, by=(), explore=(), truth_from=None, "
-    "truth_default=None, truth_time=None, encoding='utf-8', sheet=None, allow=()",
+    "evaluate": "data, y_pred=None, *, truth=AUTO, prediction=AUTO, model=AUTO, fold=AUTO, repeat=AUTO, "
+    "id=None, weight=None, count=None, cluster=AUTO, strata=(), positive=None, labels=None, "
+    "missing='raise', abstain=(), "
+    "separator=None, score=None, threshold=None, score_bins=False, by=(), explore=(), time=None, "
+    "every='day', truth_from=None, truth_default=None, truth_time=None, "
+    "encoding='utf-8', sheet=None, allow=()",
     "plan_audit": "data, rows, *, prediction=AUTO, model=AUTO, repeat=AUTO, id=None, strata=(), by=(), "
     "positive=None, labels=None, score=None, threshold=None, encoding='utf-8', sheet=None, allow=(), "
     "seed=0",
@@ -34,17 +35,19 @@ SIGNATURES = {
     "run_job": "path, *, as_of=None, dry_run=False, resend=False",
     "send_report": "report, *, to, sender, host, port=None, security='starttls', username=None, "
     "password=None, subject=None, ca_file=None, token=None",
-    "Evaluation.summary": "self, *, by=None, metrics=None",
+    "Evaluation.summary": "self, *, by=None, metrics=None, miss_cost=None",
     "Evaluation.per_class": "self, *, by=None, metrics=None",
     "Evaluation.confusion": "self, *, by=None",
     "Evaluation.matrix": "self, model=None",
-    "Evaluation.fold_summary": "self, *, by=None, metrics=None",
-    "Evaluation.intervals": "self, *, by=None, metrics=None, level=0.95, per_class=False, seed=0",
-    "Evaluation.compare": "self, *, baseline=None, by=None, metrics=None, method='auto', level=0.95, seed=0",
+    "Evaluation.fold_summary": "self, *, by=None, metrics=None, miss_cost=None",
+    "Evaluation.intervals": "self, *, by=None, metrics=None, level=0.95, per_class=False, seed=0, "
+    "miss_cost=None",
+    "Evaluation.compare": "self, *, baseline=None, by=None, metrics=None, method='auto', level=0.95, seed=0, "
+    "miss_cost=None",
     "Evaluation.thresholds": "self, *, by=None",
     "Evaluation.best_threshold": "self, *, metric=None, miss_cost=None, min_recall=None, min_precision=None, "
     "min_specificity=None, max_flagged=None, level=None",
-    "Evaluation.calibration": "self, *, by=None, bins=10",
+    "Evaluation.calibration": "self, *, by=None, bins=10, strategy='uniform', level=0.95",
     **{
         f"Evaluation.{name}": "self, *, rank_by=None, miss_cost=None, margin=None, tune=None, "
         "planned_cases=None"
@@ -53,7 +56,13 @@ SIGNATURES = {
     "Evaluation.report": "self, path=None, *, title=None, rank_by=None, miss_cost=None, template=None, "
     "margin=None, tune=None, language='en', names=None, planned_cases=None",
     "Evaluation.check": "self, candidate, baseline, *, metrics=None, margin=0.01, by=None, "
-    "planned_cases=None",
+    "planned_cases=None, miss_cost=None",
+    "Evaluation.errors": "self, log=None, model=None, *, baseline=None, limit=None",
+    "Evaluation.to_dict": "self, model=None, *, metrics=None, miss_cost=None",
+    "Evaluation.plot": "self, name='front', *, rank_by=None, miss_cost=None, tune=None, language='en', "
+    "names=None",
+    "Figure.save": "self, path",
+    "Figure.to_svg": "self",
     "Evaluation.weak_slices": "self, *, limit=10",
     "Evaluation.at_prevalence": "self, share",
     "Evaluation.gaps": "self, column, *, metrics=None, level=0.95",
@@ -79,13 +88,13 @@ COLUMNS = {
     "leaderboard": "rank model threshold value lower upper difference p_adjusted contender",
     "thresholds": "model threshold tp fp fn tn precision recall fpr",
     "best_threshold": "model threshold tp fp fn tn held_out",
-    "calibration": "model lower upper n mean_score positive_rate",
+    "calibration": "model lower upper n mean_score positive_rate rate_lower rate_upper",
 }
 CODES = (
     "imbalanced no_better_than_majority class_never_found accuracy_misranks metrics_disagree "
     "different_test_sets few_examples fold_missing_class rows_dropped labels_look_alike weak_slice "
     "better_threshold answers_outside_classes truth_joined no_better_than_no_tags tags_left_out "
-    "tags_invented truth_estimated"
+    "tags_invented truth_estimated trend"
 )
 
 

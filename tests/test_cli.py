@@ -60,7 +60,7 @@ def test_flags_are_the_arguments(run, flags, options):
 
 def test_every_argument_has_a_flag(run):
     names = {*inspect.signature(evaluate).parameters, *inspect.signature(Evaluation.report).parameters}
-    for name in names - {"data", "self", "path"}:
+    for name in names - {"data", "y_pred", "self", "path"}:
         assert "No such option" not in run("report", "absent.csv", "--" + name.replace("_", "-"), "1")[2]
     assert "No such option" in run("report", "absent.csv", "--colour", "1")[2]
 

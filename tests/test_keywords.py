@@ -4,20 +4,22 @@ import dataclasses
 import shlex
 import subprocess
 import sys
+from functools import reduce
+from operator import or_
 
 import pytest
 import typer
 
-from evalframe import AUTO, Evaluation, evaluate
+from evalframe import AUTO, Evaluation, UsageError, evaluate
 from evalframe.cli.commands import app, main
 from evalframe.decisions.criteria import Criteria
 from evalframe.errors import argument, argument_syntax
 from evalframe.jobs.config import InputOptions, ReportOptions, read_job
 from evalframe.jobs.ledger import settings_fingerprint
-from evalframe.options import Request
+from evalframe.options import ArrayLike, Request
 from evalframe.utils.signatures import keywords_of
 
-INTERNAL = ("time", "is_piece", "defers_missing", "has_truth", "keeps_columns")
+INTERNAL = ("job_time", "is_piece", "defers_missing", "has_truth", "keeps_columns")
 EVERY_KEY = {
     "allow": ["training_rows"],
     "sheet": "first",
@@ -43,7 +45,10 @@ EVERY_KEY = {
 
 
 def described(keywords):
-    return [(each.name, each.annotation, each.default) for each in keywords]
+    """Arrays have become columns before a dataclass sees them."""
+    return [
+        (each.name, reduce(or_, (t for t in each.types if t != ArrayLike)), each.default) for each in keywords
+    ]
 
 
 @pytest.mark.parametrize(("function", "owner"), [(evaluate, Request), (Evaluation.verdict, Criteria)])
@@ -84,15 +89,18 @@ def test_python_flags_and_job_keys_make_the_same_request(tmp_path, monkeypatch):
         requests.append(request)
         sys.exit()
 
-    assert EVERY_KEY.keys() == {each.name for each in keywords_of(evaluate)}
+    timed = EVERY_KEY | {"time": "ts", "every": "week"}
+    assert timed.keys() == {each.name for each in keywords_of(evaluate)}
+    with pytest.raises(UsageError, match=r"A job has \[period\]"):
+        job_of(tmp_path, timed)
     requests = [job_of(tmp_path, EVERY_KEY).input.request]
     monkeypatch.setattr("evalframe.evaluation.Request", lambda **given: note(Request(**given)))
     with argument_syntax("flag"):
-        flags = shlex.split(" ".join(argument(*each) for each in EVERY_KEY.items()))
-    for call in (lambda: evaluate("a.csv", **EVERY_KEY), lambda: main(["summary", "a.csv", *flags])):
+        flags = shlex.split(" ".join(argument(*each) for each in timed.items()))
+    for call in (lambda: evaluate("a.csv", **timed), lambda: main(["summary", "a.csv", *flags])):
         with pytest.raises(SystemExit):
             call()
-    assert requests == [Request(**EVERY_KEY)] * 3
+    assert requests == [Request(**EVERY_KEY), *[Request(**timed)] * 2]
 
 
 def test_a_job_has_the_fingerprint_that_released_ledgers_hold(tmp_path):

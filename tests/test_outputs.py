@@ -59,6 +59,6 @@ def test_neither_a_command_nor_a_job_makes_a_folder_called_s3(tmp_path, monkeypa
             main(command)
     site = Site(tmp_path)
     site.file.write_text(site.file.read_text() + '\n[report]\nfolder = "s3://logs/out"')
-    with pytest.raises(UsageError, match="on this machine"):
+    with pytest.raises(UsageError, match="Name a local folder"):
         run_job(site.file)
     assert not (tmp_path / "s3:").exists()

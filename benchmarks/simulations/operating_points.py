@@ -87,8 +87,12 @@ for positives in (50, 300):
     name = f"A false `best`, with {positives} positives"
     claims.seldom(name, partial(verdicts, any_winner, positives, (2, 2)), quick=10)
 claims.mostly("2.5 sd beats 1.8, with 300 positives", partial(verdicts, a_wins, 300, (2.5, 1.8)), quick=4)
-claims.seldom(
-    "Random scores have skill",
-    partial(verdicts, lambda verdict: verdict.kind not in ("no_skill", "too_few"), 50, (0,)),
-    quick=10,
-)
+
+
+def has_skill(rng):
+    evaluation = scored(rng, 50, 0)
+    values = evaluation.to_dict(metrics=METRICS)
+    return [name in values and evaluation.verdict(rank_by=name).kind != "no_skill" for name in METRICS]
+
+
+claims.seldom("Random scores have skill", has_skill, quick=10, logs=200)

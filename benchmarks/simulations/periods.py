@@ -71,6 +71,15 @@ claims.seldom(
     0.12,
     quick=10,
 )
+
+
+def on_folds(rng):
+    log, keywords = daily_log(rng, 60, levels=(ACCURACY, ACCURACY))
+    evaluation = evaluate(log | {"fold": np.arange(60 * ROWS) % 5}, time="day", **keywords)
+    return evaluation.compare(metrics="accuracy", method="folds")["p_value"].item() < 0.05
+
+
+claims.seldom("A false difference on folds that share those days", on_folds, quick=10)
 claims.mostly("Accuracy 0.88 beats 0.81 all the same", partial(judged, a_wins, levels=(0.88, 0.81)))
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from evalframe.errors import UsageError, argument, suggested
-from evalframe.options import Every, Label, Request, names_in
+from evalframe.errors import UsageError, argument
+from evalframe.options import Label, PeriodLength, Request, names_in
 from evalframe.rows.buckets import bucketed_role
 from evalframe.rows.tag_shapes import is_multilabel
 from evalframe.schema.roles import Roles
@@ -53,7 +53,7 @@ class Settings:
     strata: tuple[str, ...] = ()
     estimates: bool = False
     """Whether the tables keep the rows that have no truth."""
-    every: Every | None = None
+    every: PeriodLength | None = None
     """The length of a period, if the tables have one."""
 
     @classmethod
@@ -112,8 +112,9 @@ class Settings:
 
     @property
     def key_names(self) -> dict[str, str]:
-        """The user's name for each column of strata and of slices in the tables."""
-        return dict(zip(self.strata_keys + self.slice_keys, self.strata + self.by, strict=True))
+        """The name of each key that may go with the truth: the strata, the slices and the period."""
+        names = dict(zip(self.strata_keys + self.slice_keys, self.strata + self.by, strict=True))
+        return names | ({"period": "period"} if self.every else {})
 
     @property
     def slice_keys(self) -> list[str]:
@@ -158,7 +159,7 @@ def _thresholds(request: Request, roles: Roles, multilabel: bool) -> dict[str, f
     if roles.numbered("prediction"):
         raise UsageError(
             f"{argument('threshold')} would overrule the logged tags. To cut the scores instead, add "
-            f"{suggested('prediction', None)}."
+            f"{argument('prediction', None)}."
         )
     by_key = {key_of(label): cut for label, cut in cuts.items()}
     if by_key.keys() != set(map(key_of, roles.score_labels)):

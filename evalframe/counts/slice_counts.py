@@ -37,7 +37,7 @@ def sampled(batches: Iterable[pl.DataFrame]) -> list[pl.DataFrame]:
 
 
 def keys_of(plan: Plan) -> list[str]:
-    """List the keys of the slice counts, which are those of the cells without folds and repeats."""
+    """List the keys of the slice counts, which are those of the cells without folds, repeats and periods."""
     return [key for key in plan.cell_keys if key not in plan.settings.pooled_keys]
 
 

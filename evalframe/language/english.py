@@ -894,6 +894,7 @@ _CHECK = {
     "about, or check another.",
     "margin": "{margin:exact} ({metric})",
     "note": "Each end of a range holds at 95%. Predictions are judged as logged.",
+    "note.cut": "Each end of a range holds at 95%. Scores are cut at the given thresholds.",
     "dropped": "{n:n} {n:row|rows} with a missing value {n:was|were} left out.",
 }
 

@@ -51,7 +51,10 @@ class CheckPage:
                 *self._slices(),
             ]
             blocks += [Paragraph(advice, say("front.lead.next")) for advice in self._advice()]
-            blocks.append(Paragraph(sentences(say("check.note"), *self._caveats())))
+            is_cut = any(map(release.tally.settings.has_threshold, release.pair))
+            blocks.append(
+                Paragraph(sentences(say("check.note.cut" if is_cut else "check.note"), *self._caveats()))
+            )
             return say(f"check.{form}", **words), blocks
 
     def _confound(self) -> Iterator[str]:

@@ -1,25 +1,27 @@
 """Replaces the time of each row by the start of its period, as the log's own clock shows it."""
 
 from dataclasses import replace
+from datetime import timedelta, timezone
 
 import polars as pl
 
 from evalframe.errors import InputError, argument, quoted
-from evalframe.options import Every
+from evalframe.options import PeriodLength
 from evalframe.rows.engines.protocol import AnyExpr
 from evalframe.rows.log import Part
 from evalframe.rows.times import STEPS, Calendar
 
 MAX_PERIODS = 100_000
+_SAMPLED = 20
 _UP_TO_THE_HOUR = r"^([^:]*):[0-9:.,]* ?([AaPp][Mm]|).*$"
 
 
-def with_periods(part: Part, every: Every) -> Part:
+def with_periods(part: Part, every: PeriodLength) -> Part:
     """Truncate the `period` column. Text is parsed once for each day or hour, and becomes ISO text."""
     engine, dtype = part.engine, part.frame.collect_schema()["period"]
     time = engine.ns.col("period")
     if engine.is_local and dtype in (pl.Date, pl.Datetime):
-        local = time.dt.replace_time_zone(None) if getattr(dtype, "time_zone", None) else time
+        local = time.dt.replace_time_zone(None) + _offset(part) if getattr(dtype, "time_zone", None) else time
         coarse = local.cast(pl.Datetime) if every == "hour" else local.cast(pl.Date)
         return replace(part, frame=part.frame.with_columns(coarse.dt.truncate(STEPS[every])))
 
@@ -37,7 +39,14 @@ def with_periods(part: Part, every: Every) -> Part:
     return replace(part, frame=part.frame.with_columns(period=period))
 
 
-def _starts(texts: pl.Series, every: Every, part: Part) -> dict[str, str]:
+def _offset(part: Part) -> timedelta:
+    """The fixed offset of times from Python or pandas, which Polars holds as UTC."""
+    zones = {getattr(each, "tzinfo", None) for each in part.roles.values_in(part.sample(_SAMPLED), "period")}
+    offsets = {zone.utcoffset(None) for zone in zones if isinstance(zone, timezone)}
+    return offsets.pop() if len(offsets) == 1 else timedelta()
+
+
+def _starts(texts: pl.Series, every: PeriodLength, part: Part) -> dict[str, str]:
     texts, calendar = texts.filter(texts != "").sort(), Calendar("day" if every == "hour" else every)
     hours = texts.to_frame().select(calendar.hours(pl.first(), pl.String())).to_series()
     where = f"Column {part.roles.name('period')!r}, given as {argument('time')},"

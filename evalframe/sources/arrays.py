@@ -14,7 +14,8 @@ ROW = "row"
 """The column of each row's position in the arrays."""
 _ONE_ARRAY = [*(role for role in ONE_COLUMN_ROLES if role != "truth"), "time"]
 _SLICES = ("by", "explore", "strata")
-_ROWS_SUMMED = 100
+_ROWS_SUMMED = 30
+"""In fewer rows, two models may be opposites by chance."""
 
 
 def are_arrays(y_pred: Any, score: Any) -> bool:
@@ -32,7 +33,7 @@ def as_log(y_true: Any, y_pred: Any, keywords: dict[str, Any]) -> tuple[dict[str
         raise UsageError(
             f"With a table or a path, name the columns, as in {argument('truth', 'y_true')} "
             f"{argument('prediction', 'y_pred')} {argument('score', 'p')}. With arrays, the true labels "
-            "come first."
+            "come first; if they are a frame of tags, the other arrays need the same columns."
         )
     for name in ("truth", "prediction", "truth_from"):
         if not isinstance(keywords[name], Auto | None):
@@ -43,6 +44,12 @@ def as_log(y_true: Any, y_pred: Any, keywords: dict[str, Any]) -> tuple[dict[str
         models = {} if is_flags or scores is None or _are_classes(scores, y_true, y_pred) else scores
     else:
         models = answers
+        if _sum_to_one(answers):
+            raise UsageError(
+                f"The predictions {listing(answers)} sum to 1 in each row, so they are classes and not "
+                f"models. Pass each row's label or, if they are probabilities, pass them as "
+                f"{argument('score')}."
+            )
         if keywords["score"] is not None and (scores or {}).keys() != answers.keys():
             raise UsageError(
                 f"{argument('score')} needs an array for each model, under the keys of the predictions: "
@@ -50,11 +57,17 @@ def as_log(y_true: Any, y_pred: Any, keywords: dict[str, Any]) -> tuple[dict[str
             )
     own = {model: ((answers or {}).get(model), (scores or {}).get(model)) for model in models}
     if any(_width(each) > 1 for pair in own.values() for each in pair):
+        if len({tuple(map(_width, pair)) for pair in own.values()}) > 1:
+            raise UsageError("The models' arrays differ in their number of columns. Give them all one shape.")
         # A list of columns cannot hold matrices, so each model is a source of its own.
         logs = {model: _Table().log(y_true, *pair, keywords) for model, pair in own.items()}
         (_, named), *_ = logs.values()
         return {model: log for model, (log, _) in logs.items()}, named | {"id": named["id"] or ROW}
     if not models:
+        if is_column(y_pred) and _has_fractions("y_pred", y_pred) and not _has_fractions("y_true", y_true):
+            raise UsageError(
+                "y_pred holds fractions, so it looks like scores. If it is, call evaluate(y_true, score=...)."
+            )
         return _Table().log(y_true, y_pred, keywords["score"], keywords)
     table = _Table()
     predictions = [table.add(model, each) for model, each in (answers or {}).items()]
@@ -73,10 +86,13 @@ class _Table:
 
     def add(self, name: str, values: Any) -> str:
         """Add an array, and return the name of its column."""
-        if not is_column(values := _only_column(values)):
+        if hasattr(values := _only_column(values), "tocsr"):
+            raise InputError(f"{name} is a sparse matrix. Pass its toarray(), or lists of tags.")
+        if not is_column(values):
+            given = f"the shape {values.shape}" if hasattr(values, "shape") else f"a {type(values).__name__}"
             raise UsageError(
                 f"With arrays, {name} takes a list, an array or a Series, with one value per row. It was "
-                f"given a {type(values).__name__}."
+                f"given {given}."
             )
         for first, other in self._columns.items():
             if len(other) != len(values):
@@ -95,6 +111,8 @@ class _Table:
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """Add every role's arrays."""
         given = {"truth": ("y_true", y_true), "prediction": ("y_pred", y_pred), "score": ("score", score)}
+        if (tags := _named(y_true)) and _width(score) == len(tags) and _named(score) is None:
+            keywords = keywords | {"labels": keywords["labels"] or list(tags)}
         named: dict[str, Any] = {role: self._of_labels(*each) for role, each in given.items()}
         named |= {
             role: self.add(role, keywords[role])
@@ -181,14 +199,25 @@ def _are_classes(scores: dict[str, Any], y_true: Any, y_pred: Any) -> bool:
         return True
     if y_pred is None and true.isdisjoint(keys) and not _sum_to_one(scores):
         return False
+    why = ", whose scores would not sum to 1" if y_pred is None and true.isdisjoint(keys) else ""
     raise UsageError(
         f"The keys of {argument('score')}, {listing(scores)}, are neither the labels, {listing(labels)}, nor "
-        "the models. Key it by every label, or give the predictions as a mapping with the same keys."
+        f"models{why}. Key it by every label, or give the predictions as a mapping with the same keys."
     )
 
 
-def _sum_to_one(scores: dict[str, Any]) -> bool:
-    heads = [series_of(name, each).head(_ROWS_SUMMED) for name, each in scores.items()]
-    if len({len(each) for each in heads}) > 1 or not all(each.dtype.is_float() for each in heads):
+def _has_fractions(name: str, values: Any) -> bool:
+    if getattr(getattr(values, "dtype", None), "kind", "f") != "f" or not is_column(values):
         return False
-    return bool(((sum(heads[1:], heads[0]) - 1).abs() < 0.001).all()) and len(heads) > 1
+    head = series_of(name, getattr(values, "iloc", values)[:_ROWS_SUMMED])
+    head = head.explode() if head.dtype.is_nested() else head
+    return head.dtype.is_float() and bool((head != head.round()).any())
+
+
+def _sum_to_one(scores: dict[str, Any]) -> bool:
+    heads = [series_of(name, each).head(_ROWS_SUMMED) for name, each in scores.items() if is_column(each)]
+    are_numbers = all(each.dtype.is_numeric() or each.dtype == pl.Boolean for each in heads)
+    if len(heads) < 2 or not are_numbers or {len(each) for each in heads} != {_ROWS_SUMMED}:
+        return False
+    total = pl.select(pl.sum_horizontal(each.cast(pl.Float64) for each in heads)).to_series()
+    return bool(((total - 1).abs() < 0.001).all())

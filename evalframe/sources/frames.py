@@ -16,7 +16,7 @@ from evalframe.schema.roles import Roles
 from evalframe.sources.table import SourceTable, by_position, of_frame
 from evalframe.utils.parallel import check_not_forked
 
-_UNKNOWN_UNITS = ("[s]", "[m]", "[h]")
+_UNKNOWN_UNITS = ("[s]", "[m]", "[h]", "[W]", "[M]", "[Y]")
 """These units of time exist in NumPy, and not in Polars."""
 
 
@@ -172,11 +172,16 @@ def series_of(name: str, values: Any) -> pl.Series:
     if library_of(values) == "pyarrow":
         return _of_arrow(values)
     if library_of(values) == "pandas" and values.ndim == 1:
-        if hasattr(getattr(values, "array", None), "_pa_array"):
-            return _of_arrow(values.array.__arrow_array__())
+        if hasattr(array := getattr(values, "array", values), "_pa_array"):
+            return _of_arrow(array.__arrow_array__())
         if library_of(values.dtype) == "numpy" and values.dtype.kind != "O":
             return _of_array(values.to_numpy())
-        return _of_objects(values.astype(object).where(values.notna(), None).tolist())
+        return _of_objects(
+            [None if blank else each for each, blank in zip(array.tolist(), array.isna(), strict=True)]
+        )
+    if hasattr(values, "filled") and values.mask.any():
+        # A masked array's list has None where it is masked.
+        return _of_objects(values.tolist())
     if hasattr(values, "__array__") and not isinstance(values, pl.Series):
         array = values.__array__()
         return _of_objects(array.tolist()) if array.dtype.kind == "O" else _of_array(array)

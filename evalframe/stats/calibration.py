@@ -17,6 +17,10 @@ from evalframe.stats.methods.normal import check_level
 from evalframe.tasks.tally import By, Tally
 
 MAX_BINS = 10_000
+_FIGURES = ("mean_score", "positive_rate", "rate_lower", "rate_upper")
+_COLUMNS = {"group": pl.Int32, "lower": pl.Float64, "upper": pl.Float64, "n": pl.Int64} | dict.fromkeys(
+    _FIGURES, pl.Float64
+)
 
 
 def calibration(tally: Tally, by: By, count: int, strategy: str, level: float) -> pl.DataFrame:
@@ -41,7 +45,7 @@ def calibration(tally: Tally, by: By, count: int, strategy: str, level: float) -
                     pl.lit(at).alias("group"), pl.all()
                 )
             )
-    return with_keys(tally, keys, pl.concat(tables))
+    return with_keys(tally, keys, pl.concat(tables or [pl.DataFrame(schema=_COLUMNS)]))
 
 
 def _bins(
@@ -61,12 +65,7 @@ def _bins(
     with np.errstate(invalid="ignore", divide="ignore"):
         rate = sums.positives / sums.mass
         lower, upper = wilson(rate, sizes, level)
-        figures = {
-            "mean_score": sums.score_sum / sums.mass,
-            "positive_rate": rate,
-            "rate_lower": lower,
-            "rate_upper": upper,
-        }
+        figures = dict(zip(_FIGURES, (sums.score_sum / sums.mass, rate, lower, upper), strict=True))
     return pl.DataFrame({"lower": edges[:-1], "upper": edges[1:], "n": sums.n, **figures}).fill_nan(None)
 
 

@@ -13,6 +13,7 @@ from evalframe.metrics.tables import fold_keys, metric_table
 from evalframe.stats.answers import Difference, Method
 from evalframe.stats.design import repeat_variance
 from evalframe.stats.design.repeat_variance import Gaps
+from evalframe.stats.design.serial import long_run_variance
 from evalframe.stats.groups import Groups, partition
 from evalframe.stats.methods.normal import nadeau_bengio, t_test
 from evalframe.stats.statistics.statistic import Statistic
@@ -62,26 +63,43 @@ class FoldTests:
         if (found := nadeau_bengio(defined, folds)) is None:
             return None
         mean, variance = found
-        error = math.sqrt(variance + self._covariance(first, second) * folds / (folds - 1))
-        bounds = t_test(mean, (error, error), len(defined) - 1, self._level)
+        across_periods, cosines = self._serial_covariance(first, second)
+        hidden = self._cluster_covariance(first, second) + across_periods
+        error = math.sqrt(variance + hidden * folds / (folds - 1))
+        bounds = t_test(mean, (error, error), min(len(defined) - 1, cosines), self._level)
         return Difference(mean, *bounds, Method.NADEAU_BENGIO, len(defined))
 
-    def _covariance(self, first: Statistic, second: Statistic) -> float:
-        """The variance that the folds' spread hides, because folds that share clusters agree too well."""
-        if not self._groups.tally.design.cluster:
-            return 0
-        ours, theirs = _by_fold_and_bucket(first), _by_fold_and_bucket(second)
+    def _influence_on_gap(self, first: Statistic, second: Statistic, unit: str) -> pl.DataFrame | None:
+        ours, theirs, influence = _by_fold_and(first, unit), _by_fold_and(second, unit), pl.col("influence")
         if ours is None or theirs is None:
+            return None
+        both = pl.concat([ours, theirs.with_columns(-influence)])
+        return both.group_by(*self._folds, unit).agg(influence.sum())
+
+    def _cluster_covariance(self, first: Statistic, second: Statistic) -> float:
+        """The variance that the folds' spread hides, because folds that share clusters agree too well."""
+        design = self._groups.tally.design
+        if not design.cluster or (gaps := self._influence_on_gap(first, second, "bucket")) is None:
             return 0
         repeat, influence = self._folds[:-1], pl.col("influence")
-        gaps = (
-            pl.concat([ours, theirs.with_columns(-influence)])
-            .group_by(*self._folds, "bucket")
-            .agg(influence.sum())
-        )
         crossed = gaps.group_by(*repeat, "bucket").agg(influence.sum() ** 2 - (influence**2).sum())
         # Each repeat deals the same clusters again.
         return max(float(crossed["influence"].sum()), 0) * (gaps.n_unique(repeat) if repeat else 1)
+
+    def _serial_covariance(self, first: Statistic, second: Statistic) -> tuple[float, float]:
+        """The same for folds that share periods, with its degrees of freedom."""
+        design = self._groups.tally.design
+        if not design.has_periods or (gaps := self._influence_on_gap(first, second, "period")) is None:
+            return 0, math.inf
+        repeats, crossed, df = partition(gaps, self._folds[:-1]), 0.0, math.inf
+        for own in repeats.values():
+            table = own.with_columns(pl.col("fold").rank("dense").fill_null(0)).pivot(
+                "fold", index="period", values="influence"
+            )
+            if len(by_fold := table.sort("period").drop("period").fill_null(0).to_numpy()) > 1:
+                together, df = long_run_variance(by_fold.sum(axis=1))
+                crossed += float(together - long_run_variance(by_fold)[0].sum())
+        return (crossed * len(repeats), df) if crossed > 0 else (0, math.inf)
 
     @cached_property
     def _by_fold(self) -> dict[Group, pl.DataFrame]:
@@ -92,9 +110,9 @@ class FoldTests:
 
 
 @memoized
-def _by_fold_and_bucket(statistic: Statistic) -> pl.DataFrame | None:
-    """The summed `influence` of each bucket's rows in each fold, if the statistic has any."""
-    keys = [*fold_keys(statistic.cases.tally), "bucket"]
+def _by_fold_and(statistic: Statistic, unit: str) -> pl.DataFrame | None:
+    """The summed `influence` of each bucket's or period's rows in each fold, if the statistic has any."""
+    keys = [*fold_keys(statistic.cases.tally), unit]
     parts = [
         each.units.rows.select(*keys, weight=each.units.mass * each.values) for each in statistic.influences()
     ]

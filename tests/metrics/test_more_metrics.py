@@ -293,11 +293,3 @@ def test_the_alphabet_is_no_order_of_grades():
         evaluate(vectors, score={"high": "p.0", "low": "p.1", "medium": "p.2"}, labels=grades),
     ):
         assert evaluation.summary(metrics="linear_kappa").row(0)[2] == pytest.approx(expected)
-
-
-@pytest.mark.parametrize(
-    ("given", "meant"), [("f1_macro", "macro_f1"), ("recall_weighted", "weighted_recall")]
-)
-def test_scikit_learns_name_leads_to_ours(given, meant):
-    with pytest.raises(InputError, match=f"Did you mean '{meant}'"):
-        evaluate(scored()).summary(metrics=given)

@@ -140,7 +140,7 @@ def test_a_job_writes_in_its_language(tmp_path):
     assert message["Subject"] == "[FAILED] fraud 2026-03-01: 60건 중 30건 탐지"
     text = message.get_body("plain").get_content()
     assert "재현율이 0.500으로, 하한인 0.8보다 낮습니다" in text
-    assert ("‘사기’" in text, "경고의 원인부터" in text) == (True, True)
+    assert ("‘사기’" in text, "무엇이 바뀌었는지" in text) == (True, True)
 
 
 def test_names_are_for_display_only():

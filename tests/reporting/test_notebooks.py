@@ -63,7 +63,11 @@ def test_a_trend_is_a_finding_and_on_page_1(language):
 
 
 def texts_of(figure):
-    return [each.text for each in ElementTree.fromstring(figure.to_svg()).iter() if each.tag.endswith("text")]
+    return [
+        each.text
+        for each in ElementTree.fromstring(figure.to_svg()).iter()
+        if each.tag.endswith("text") and each.text
+    ]
 
 
 @pytest.mark.parametrize("by", [DATES, DATES.astype(str), np.minimum(DATES, DATES[1000]), 5 - DAY % 6])

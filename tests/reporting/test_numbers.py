@@ -6,7 +6,6 @@ from xml.etree import ElementTree
 import numpy as np
 import polars as pl
 import pytest
-from sklearn.calibration import calibration_curve
 from sklearn.metrics import confusion_matrix, precision_recall_curve, roc_curve
 
 from evalframe import evaluate
@@ -138,7 +137,13 @@ def test_the_calibration_curve(drawn):
     chart = Chart(page, say("curves.calibration"))
     assert (chart.x_title, chart.y_title) == (say("curves.mean_score"), say("curves.rate"))
     for model, cases in models.items():
-        rate, mean_score = calibration_curve(*cases, n_bins=10)
-        expected = pytest.approx(np.column_stack([mean_score, rate]), abs=ROUNDING)
+        # Each bin holds an equal part of the positives that the scores expect.
+        (truth, scores), count = cases, len(chart.dots(model))
+        assert 3 <= count <= 10
+        ordered = np.sort(scores)
+        edges = [ordered[ordered.cumsum() >= scores.sum() * at / count][0] for at in range(1, count)]
+        bins = np.digitize(scores, edges)
+        points = [(scores[bins == at].mean(), truth[bins == at].mean()) for at in range(count)]
+        expected = pytest.approx(np.array(points), abs=ROUNDING)
         assert chart.line(model) == expected
         assert chart.dots(model) == expected

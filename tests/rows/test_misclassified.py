@@ -141,6 +141,9 @@ def test_what_cannot_be_answered_says_why():
     long = WIDE.unpivot(list(MODELS), index="y_true", variable_name="model")
     with pytest.raises(UsageError, match="not paired"):
         evaluate(long, score="value").errors(long, "new", baseline="old")
+    apart = {name: WIDE.with_columns(repeat=at, p=name) for at, name in enumerate(MODELS)}
+    with pytest.raises(UsageError, match="same repeat"):
+        evaluate(apart, id="a.b", score="p", allow=CODES).errors(apart, "new", baseline="old")
     with pytest.raises(InputError, match="only scores"):
         evaluate(log := WIDE.with_columns(pl.col("new") * 9), score="new").errors(log)
     with pytest.raises(UsageError, match="limit"):

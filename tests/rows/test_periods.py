@@ -1,8 +1,9 @@
 """`time=` gives the same periods however the times are held, on every engine."""
 
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, timedelta, timezone
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -54,6 +55,12 @@ def test_each_engine_finds_the_periods(load, held, every):
 )
 def test_a_time_is_read_on_its_own_clock(held, every):
     assert found(LOG.with_columns(held), every) == expected(every)
+
+
+@pytest.mark.parametrize("kind", [list, pd.Series])
+def test_a_fixed_offset_is_a_clock_too(kind):
+    times = kind([each.replace(tzinfo=timezone(timedelta(hours=5, minutes=30))) for each in MOMENTS])
+    assert found(LOG.to_dict() | {"ts": times}, "hour") == expected("hour")
 
 
 def test_shards_add_up_and_are_saved(tmp_path):

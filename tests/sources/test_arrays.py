@@ -8,6 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from polars.testing import assert_frame_equal
+from scipy import sparse
 from sklearn import metrics as sk
 
 from evalframe import InputError, UsageError, evaluate
@@ -23,7 +24,17 @@ PROBA = RNG.dirichlet([1, 1, 1], 200) * 0.7 + 0.3 * (PETS[:, None] == ["cat", "d
 
 @pytest.mark.parametrize(
     "kind",
-    [np.array, list, tuple, pl.Series, pd.Series, pa.array, pd.DataFrame, lambda values: values[:, None]],
+    [
+        np.array,
+        list,
+        tuple,
+        pl.Series,
+        pd.Series,
+        pa.array,
+        pd.DataFrame,
+        pd.array,
+        lambda values: values[:, None],
+    ],
 )
 def test_any_kind_of_array(kind):
     found = evaluate(kind(Y), kind(A), score=kind(P)).to_dict(metrics=["f1", "roc_auc"])
@@ -53,6 +64,8 @@ def test_every_role_takes_an_array():
     [
         (GROUP, ["slice"]),
         (list(GROUP), ["slice"]),
+        (pd.Series(GROUP).values, ["slice"]),
+        (pd.cut(P, 3), ["slice"]),
         (pd.Series(GROUP, name="shop"), ["shop"]),
         ([pl.Series("shop", GROUP), Y * 0], ["shop", "slice2"]),
         (pl.DataFrame({"shop": GROUP, "y_pred": GROUP}), ["shop", "y_pred"]),
@@ -108,6 +121,11 @@ def test_indicator_matrices_are_multilabel():
         ((Y, A), {"truth": "y"}, UsageError, "Leave out `?truth"),
         ((pl.DataFrame({"y": Y, "p": A}), "y"), {}, UsageError, "name the columns"),
         ((pl.DataFrame({"y_true": Y, "y_pred": A}),), {"score": P}, UsageError, "name the columns"),
+        ((Y, P), {}, UsageError, "score=..."),
+        ((PETS, pd.get_dummies(PETS)), {}, UsageError, "classes and not models"),
+        ((Y,), {"score": {"a": P, "b": np.column_stack([1 - Q, Q])}}, UsageError, "one shape"),
+        ((sparse.csr_array(PROBA > 0.3),) * 2, {}, InputError, "toarray"),
+        ((np.ma.array(Y, mask=A), B), {}, InputError, "missing values"),
         (("log.csv", A), {}, UsageError, "name the columns"),
         ((Y, {"a": A, "b": B}), {"score": {"a": P, "c": Q}}, UsageError, "keys of the predictions"),
         ((Y, {"a": A, "b": B}), {"score": P}, UsageError, "keys of the predictions"),

@@ -155,7 +155,9 @@ def _consequence(subject: Subject) -> str:
     weakest = (
         "" if subject.task.is_binary(len(leader.profile.classes)) else weakest_class(leader, "front.weakest")
     )
-    return sentences(say("clauses").join(parts) + say("stop"), weakest)
+    text = say("clauses").join(parts) + say("stop")
+    is_elsewhere = subject.leaderboard.measure.operating_point and not leader.cutoff
+    return sentences(say("front.at_logged", text=text) if is_elsewhere else text, weakest)
 
 
 def _steps_off(subject: Subject) -> str:
@@ -261,6 +263,9 @@ def _price_of_leader(subject: Subject) -> str:
 def _plausible_range(subject: Subject) -> str:
     """What to expect of the leader on new cases."""
     leader, focus, leaderboard = subject.leader, subject.focus, subject.leaderboard
+    if leaderboard.measure.operating_point:
+        # The range would be of the logged cut-off, beside a figure for another.
+        return ""
     field, classes = [leader.model, *leaderboard.rivals], focus.codes(leader.profile)
     evidence, form = evidence_of(leader.tally, leaderboard.look), "range"
     if focus.kind == "tags":

@@ -28,19 +28,25 @@ def _projections(influence: Array, count: int) -> Array:
     return projections
 
 
+def long_run_variance(influence: Array) -> tuple[Array, int]:
+    """The variance of the sum over the first axis, which is the periods, and its degrees of freedom."""
+    projections = _projections(influence, _cosines(len(influence)))
+    return np.mean(projections**2, axis=0), len(projections)
+
+
 def with_serial_correlation(effect: DesignEffect, influence: Array, independent: float) -> DesignEffect:
     """Add what periods cost beyond clusters, as in two-way clustering (Cameron, Gelbach and Miller, 2011).
 
     `influence` is shaped (periods, buckets), and `independent` is the variance if all rows were.
     """
     (periods, buckets), by_period = influence.shape, influence.sum(axis=1)
-    projections = _projections(by_period, _cosines(periods))
-    serial = float(np.mean(projections**2)) / independent
+    variance, cosines = long_run_variance(by_period)
+    serial = float(variance) / independent
     shared = float(np.sum(influence**2)) / independent if buckets > 1 else effect.estimate
     if serial <= shared:
         return effect
     estimate = effect.estimate + serial - shared
-    df = estimate**2 / (effect.estimate**2 / effect.df + serial**2 / len(projections))
+    df = estimate**2 / (effect.estimate**2 / effect.df + serial**2 / cosines)
     # At worst, all that the periods vary by beyond their noise is one long run.
     excess = float(by_period @ by_period) / (1 - 1 / periods) / independent - shared
     ceiling = max(effect.ceiling + excess * periods, effect.ceiling + serial - shared)

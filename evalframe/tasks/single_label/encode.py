@@ -35,7 +35,7 @@ def encode(counts: RawCounts) -> Tally:
     if is_cut_anew and len(classes.names) > 2:
         raise InputError(
             f"{argument('threshold')} tells one class from the rest, and the logged predictions choose among "
-            f"{quoted(classes.names)}. To cut every model's scores, add {suggested('prediction', None)}."
+            f"{quoted(classes.names)}. To cut every model's scores, add {argument('prediction', None)}."
         )
     if settings.prediction == "cut":
         _scored_classes(settings, classes, positive_code, truths)

@@ -93,7 +93,8 @@ def _like(tally: Tally, table: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFram
     design, is_nested = tally.design, "score" in table
     # Scores keep the answers of a provisional cut, which the cells of a model without one have lost.
     answer = pl.when(~is_among(tally.unpredicted)).then("prediction").alias("answer")
-    keys, stratum = ["model", *tally.settings.key_names, "truth", "answer"], pl.col("stratum")
+    keys = ["model", *(key for key in tally.settings.key_names if key in table), "truth", "answer"]
+    stratum = pl.col("stratum")
     before = (
         tally.cells.with_columns(answer)
         .group_by(keys)

@@ -33,7 +33,8 @@ class PostStrata:
             squares=pl.col(design.mass_sq).sum(),
         )
         table = table.with_columns((pl.min_horizontal(answers) == pl.max_horizontal(answers)).alias(AGREE))
-        leaves = self._leaves(table, [settings.strata_keys, [AGREE], answers, settings.slice_keys])
+        others = [key for key in settings.key_names if key not in settings.strata_keys]
+        leaves = self._leaves(table, [settings.strata_keys, [AGREE], answers, others])
         numbers = np.empty(table.height, np.int32)
         for at, (leaf, _) in enumerate(leaves):
             numbers[leaf.cells] = at
