@@ -317,9 +317,10 @@ def arrays() -> Iterator[Row]:
 
 @workload
 def errors() -> Iterator[Row]:
-    paths = {count: data.copies(data.scores(10 * M), count) for count in (10, 1)}
+    # Polars reads a few files ahead, so one file alone takes less.
+    paths = {count: data.copies(data.scores(10 * M), count) for count in (10, 4)}
     results = race({count: partial(desk.errors, path) for count, path in paths.items()})
-    yield flat("`errors(limit=100)` on 100M Parquet rows", results[10], "10M rows", results[1])
+    yield flat("`errors(limit=100)` on 100M Parquet rows", results[10], "40M rows", results[4])
 
 
 @workload

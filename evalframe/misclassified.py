@@ -101,7 +101,7 @@ class _Search:
     def _with_keys(self, frame: AnyFrame, plan: Plan, columns: ModelColumns) -> AnyFrame:
         """Keep the rows that were counted, and add their model, truth and prediction as text."""
         ns, frame = self._ns, plan.with_top(frame, columns)
-        if "gap" in plan.cell_keys:
+        if {"gap", "period"} & {*plan.cell_keys}:
             frame = frame.filter(plan.gap(columns).is_null())
         model = ns.lit(columns.model) if columns.model else ns.col("model")
         frame = frame.with_columns(

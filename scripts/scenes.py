@@ -119,6 +119,15 @@ def _of_seeds() -> Evaluation:
     return repeated(np.random.default_rng(0), 5000, accuracies)
 
 
+def _fading() -> Evaluation:
+    """The new model starts far ahead, and ends level."""
+    rng, day = np.random.default_rng(0), np.arange(60).repeat(200)
+    truth = rng.binomial(1, 0.1, len(day))
+    skills = {"new": 2.8 - day / 50, "old": 1.6}
+    scores = {name: 1 / (1 + np.exp(3 - 1.3 * rng.normal(skill * truth))) for name, skill in skills.items()}
+    return evaluate(truth, score=scores, time=np.datetime64("2026-01-01") + day)
+
+
 MARKUP = ["<script>alert(1)</script>", '"><img src=x onerror=alert(1)>', "</svg></style>{{7*7}} &amp;"]
 SCENES: dict[str, Scene] = {
     "example": _of_example("caravan", "buyer", title="Who will buy caravan insurance?", tune=False),
@@ -133,6 +142,7 @@ SCENES: dict[str, Scene] = {
     "multilabel": scene(_multilabel),
     "ordinal": scene(_ordinal, rank_by="quadratic_kappa"),
     "clinical": scene(_clinical, rank_by="sensitivity"),
+    "over-time": scene(_fading, rank_by="recall@fpr=0.01"),
     "explored": scene(_explored),
     "coin-flip": _of_matrices(coin=[[705, 695], [290, 310]]),
     "equivalent": _of_matrices(0.02, new=[[88_100, 1900], [2000, 8000]], old=[[88_000, 2000], [2020, 7980]]),

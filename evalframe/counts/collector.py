@@ -190,6 +190,8 @@ def _gaps(plan: Plan, columns: ModelColumns, table: pl.DataFrame, needs_truth: b
     if not columns.model:
         names["model"] = plan.roles.name("model")
         blanks["model"] = [each for each in spellings_in(table["model"]) if not each.strip()]
+    if "period" in table.columns:
+        names["period"], blanks["period"] = plan.roles.name("period"), []
     gaps: list[pl.Expr] = [
         pl.when(pl.col(column).is_null() | (pl.col(column).is_in(own) if own else False)).then(
             pl.lit(names[column])

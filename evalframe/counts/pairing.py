@@ -36,8 +36,8 @@ def finished(joint: pl.DataFrame, plan: Plan, models: Sequence[str]) -> pl.DataF
     """Give paired rows one truth and the models' names, and drop keys on which the models disagree."""
     flags = joint.select(pl.selectors.starts_with("differs_"))
     unshared = {flag.name.removeprefix("differs_") for flag in flags if flag.any()}
-    # Where models disagree on a cluster that was only found, the first one's serves.
-    unshared -= {"bucket"} if plan.roles.has_found_cluster else set()
+    # Where models disagree on the period, or on a cluster that was only found, one model's serves.
+    unshared -= {"period", "bucket"} if plan.roles.has_found_cluster else {"period"}
     for column, role in (("n", "count"), ("weight", "weight"), ("bucket", "cluster")):
         if column in unshared:
             raise InputError(

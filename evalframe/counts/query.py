@@ -47,7 +47,7 @@ class Plan:
         self.cell_keys, self.score_keys = [*groups, "truth", "prediction"], [*groups, *self.target.scored_by]
         self.pairs_by_id = self.settings.id and ("model" in schema or len(self.model_columns) > 1)
         self.example_keys = ["id", "repeat"] if self.settings.repeat else ["id"]
-        if any(role in schema for role in ("weight", "count", "id", "bucket", "period", "score_0")):
+        if any(role in schema for role in ("weight", "count", "id", "bucket", "score_0")):
             self.cell_keys.append("gap")
 
     def rows(self, frame: AnyFrame, columns: ModelColumns) -> AnyFrame:

@@ -23,7 +23,8 @@ def with_periods(part: Part, every: PeriodLength) -> Part:
     if engine.is_local and dtype in (pl.Date, pl.Datetime):
         local = time.dt.replace_time_zone(None) + _offset(part) if getattr(dtype, "time_zone", None) else time
         coarse = local.cast(pl.Datetime) if every == "hour" else local.cast(pl.Date)
-        return replace(part, frame=part.frame.with_columns(coarse.dt.truncate(STEPS[every])))
+        start = coarse if every == "day" else coarse.dt.truncate(STEPS[every])
+        return replace(part, frame=part.frame.with_columns(start))
 
     def short(own: Part) -> AnyExpr:
         text = engine.strip(engine.as_text(time, own.frame.collect_schema()["period"]))

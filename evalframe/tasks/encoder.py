@@ -47,7 +47,7 @@ class Encoder:
         """Encode the tables of counts. `known` has the distinct spellings of columns, where at hand."""
         counts, joined = self._counts, self._counts.joined
         needed = pl.selectors.by_name(
-            "bucket", *(() if self._settings.estimates else ["truth"]), require_all=False
+            "bucket", "period", *(() if self._settings.estimates else ["truth"]), require_all=False
         )
         return Tally(
             counts,

@@ -10,7 +10,7 @@ from evalframe import evaluate
 from evalframe.counts import storage
 from evalframe.jobs.digests import digest
 from tests.support.jobs import Site
-from tests.support.logs import scored
+from tests.support.logs import binary, scored
 
 pytestmark = pytest.mark.usefixtures("plain_pdfs")
 FIXTURES = Path(__file__).parent.parent / "fixtures"
@@ -99,3 +99,12 @@ def test_buckets_and_pairs_on_one_side_are_no_news_but_dropped_rows_are(is_news)
     dropped = None if is_news else old.dropped
     new = replace(old, cells=old.cells.with_columns(bucket=7), joint=None, dropped=dropped)
     assert (digest(old, like=new) != digest(new, like=old)) == is_news
+
+
+def test_a_larger_file_of_other_rows_is_no_export_of_a_deleted_one(tmp_path):
+    site = Site(tmp_path)
+    failing = site.night(1, caught=10, name="first.parquet", source="a")
+    assert site.judge(1).status == "failed"
+    failing.unlink()
+    site.write(1, binary(110, 10, 20, 1900, source="b"), "late.parquet")
+    assert site.judge(1).status == "failed"
