@@ -103,8 +103,8 @@ def test_buckets_and_pairs_on_one_side_are_no_news_but_dropped_rows_are(is_news)
 
 def test_a_larger_file_of_other_rows_is_no_export_of_a_deleted_one(tmp_path):
     site = Site(tmp_path)
-    failing = site.night(1, caught=10, name="first.parquet", source="a")
+    failing = site.night(1, caught=0, name="first.parquet", source="a")
     assert site.judge(1).status == "failed"
     failing.unlink()
-    site.write(1, binary(110, 10, 20, 1900, source="b"), "late.parquet")
+    site.write(1, binary(40, 30, 20, 1900, source="b"), "late.parquet")
     assert site.judge(1).status == "failed"
