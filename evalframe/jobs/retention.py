@@ -133,7 +133,7 @@ class _Change:
     def is_all_new(self) -> bool:
         """Whether no id, no row and not their number shows the old rows to be among the new ones."""
         shares_rows = self._after.profile.share_in(self._before.profile, "rows")
-        return self.shares_ids is None and self.size != 1 and shares_rows == 0
+        return self.shares_ids is None and self.size != 1 and not shares_rows
 
     @property
     def is_a_loss(self) -> bool:
