@@ -70,5 +70,5 @@ class Claims:
     def covers(self, name: str, draw: Draw, at_least: float = 0.93, quick: int = 25, logs: int = 400) -> None:
         self.mostly(f"Coverage: {name}", draw, at_least, logs, quick)
 
-    def ratio(self, name: str, draw: Draw, at_most: float) -> None:
-        self.all.append(Claim(name, draw, at_most, False, 20, 4, is_ratio=True))
+    def ratio(self, name: str, draw: Draw, at_most: float, logs: int = 20, quick: int = 4) -> None:
+        self.all.append(Claim(name, draw, at_most, False, logs, quick, is_ratio=True))

@@ -56,9 +56,9 @@ for days in (60, 365):
 claims.covers("60 days that vary independently", partial(coverage, 60, correlation=0), quick=10)
 claims.covers("60 days in runs, and 40 patients", partial(coverage, 60, patients=40), 0.88, quick=5, logs=200)
 for days in (14, 60):
-    claims.ratio(
-        f"Width beside that without `time`, on {days} days that are alike", partial(widening, days), 1.3
-    )
+    # A width rests on a few cosines, so it varies widely from log to log.
+    name = f"Width beside that without `time`, on {days} days that are alike"
+    claims.ratio(name, partial(widening, days), 1.3, logs=400, quick=150)
 
 
 def judged(event, rng, **options):

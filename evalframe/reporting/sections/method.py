@@ -162,7 +162,10 @@ def _inputs(subject: Subject) -> Table:
     source = say("method.source.memory" if origin.columns else "method.source.matrix")
     if files:
         source = files[0] if origin.files == 1 else say("method.source.files", n=origin.files, first=files[0])
-    used = [say("method.role", role=role, names=names) for role, names in origin.columns.items()]
+    given_as = {"period": "time"} if settings.every else {}
+    used = [
+        say("method.role", role=given_as.get(role, role), names=own) for role, own in origin.columns.items()
+    ]
     dropped = [finding.message for finding in subject.found("rows_dropped")]
     dropped = dropped or ([] if tally.unweighted else [say("method.none_dropped")])
     facts = {
