@@ -118,9 +118,8 @@ class _Search:
         plan = self._plan(part)
         for columns in plan.model_columns:
             cells = self._with_keys(part.frame, plan, columns).group_by(_KEYS).agg(plan.masses.sums()[0])
-            if (
-                table := self._engine.collect(cells.head(plan.settings.most_cells + 1))
-            ).height > plan.settings.most_cells:
+            table = self._engine.collect(cells.head(plan.settings.most_cells + 1))
+            if table.height > plan.settings.most_cells:
                 raise plan.target.too_many_cells()
             yield table.select(pl.col(_KEYS).cast(pl.String), pl.col("n").cast(pl.Int64))
 

@@ -94,13 +94,12 @@ class _Table:
                 f"With arrays, {name} takes a list, an array or a Series, with one value per row. It was "
                 f"given {given}."
             )
-        for first, other in self._columns.items():
-            if len(other) != len(values):
-                raise InputError(
-                    f"The arrays differ in length: {first} has {len(other):,} and {name} has "
-                    f"{len(values):,}. Give each one value per row."
-                )
-            break
+        first, other = next(iter(self._columns.items()), (name, values))
+        if len(other) != len(values):
+            raise InputError(
+                f"The arrays differ in length: {first} has {len(other):,} and {name} has {len(values):,}. "
+                "Give each one value per row."
+            )
         while name in self._columns:
             name += "_"
         self._columns[name] = values
