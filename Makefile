@@ -14,12 +14,12 @@ test: .venv/has-dev
 	$(BIN)/python -m compileall -q evalframe
 	POLARS_MAX_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
 
-test-all: .venv/has-dev .venv/has-spark .venv/has-duckdb
-	sh scripts/system-packages.sh test spark
+test-all: .venv/has-dev .venv/has-spark .venv/has-duckdb .venv/has-sql
+	sh scripts/system-packages.sh test spark postgres
 	$(BIN)/python -m compileall -q evalframe
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup -m ""
 
-lint: .venv/has-dev
+lint: .venv/has-dev .venv/has-sql
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -37,8 +37,8 @@ gallery: .venv/has-dev
 	sh scripts/system-packages.sh test
 	$(BIN)/python -m scripts.gallery build/gallery
 
-bench: .venv/has-bench
-	sh scripts/system-packages.sh spark
+bench: .venv/has-bench .venv/has-sql
+	sh scripts/system-packages.sh spark postgres
 	$(BIN)/python -m benchmarks $(ONLY)
 
 simulate: .venv/has-bench

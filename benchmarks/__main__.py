@@ -25,6 +25,7 @@ from benchmarks import (
 from benchmarks.harness import race
 from benchmarks.rows import Row, against, flat, memory
 from evalframe.stats.methods.resampling import DRAWS
+from tests.support.databases import running_postgres
 
 M = 1_000_000
 LIBRARIES = ("polars_ds", "rapidstats", "polarbearings", "pycm", "scikit_learn")
@@ -216,6 +217,28 @@ def truth() -> Iterator[Row]:
     results = race({name: partial(getattr(sources, name), *paths) for name in ("truth_from", "bare_join")})
     work, rival = "`truth_from`, 10M predictions and 1M truths", "a bare join and count"
     yield against(work, results["truth_from"], rival, results["bare_join"], at_most=1.5)
+
+
+@workload
+def postgres() -> Iterator[Row]:
+    with running_postgres() as server:
+        url = server.url.replace("reader", "owner")
+        with server.as_owner() as owner:
+            owner.execute("CREATE TABLE large (model text, fold integer, y_true text, y_pred text)")
+            with owner.cursor().copy("COPY large FROM STDIN (FORMAT csv, HEADER)") as copy:
+                copy.write(data.labels(10 * M, text=True, suffix="csv").read_bytes())
+            owner.execute("CREATE TABLE small AS SELECT * FROM large LIMIT 1000000")
+            owner.execute("VACUUM ANALYZE")
+        contenders = {
+            "ours": partial(sources.in_postgres, url, "large"),
+            "bare": partial(sources.bare_group_by, url, "large"),
+        }
+        results = race(contenders)
+        yield against(
+            "10M rows in PostgreSQL", results["ours"], "its bare group-by", results["bare"], at_most=1.3
+        )
+        small = race({"small": partial(sources.in_postgres, url, "small")})["small"]
+        yield flat("", results["ours"], "1M rows", small)
 
 
 @workload

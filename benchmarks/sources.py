@@ -48,3 +48,24 @@ def classes(count: int) -> Prepared:
 
     log = {"y_true": np.arange(2000) % count, "p": np.random.default_rng(0).dirichlet(np.ones(count), 2000)}
     return lambda: evaluate(log, score="p", labels=range(count)).report().to_html(), lambda _: 0
+
+
+def in_postgres(url: str, table: str) -> Prepared:
+    import ibis.backends.postgres  # noqa: F401  An import is not memory that the rows take.
+
+    from evalframe import evaluate
+
+    return lambda: evaluate(url, table=table).summary(by="fold"), lambda table: table["macro_f1"].mean()
+
+
+def bare_group_by(url: str, table: str) -> Prepared:
+    import psycopg
+
+    from benchmarks.label_metrics import CELL, _macro_f1
+
+    def work():
+        with psycopg.connect(url) as connection:
+            keys = ", ".join(CELL)
+            return connection.execute(f"SELECT {keys}, count(*) FROM {table} GROUP BY {keys}").fetchall()
+
+    return work, lambda rows: _macro_f1(pl.DataFrame(rows, [*CELL, "len"], orient="row"))

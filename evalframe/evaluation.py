@@ -447,8 +447,8 @@ class Evaluation:
     ) -> Any:
         """Return the rows that were counted as wrong, with the log's own columns, the most confident first.
 
-        The result is a Polars DataFrame, or a lazy table of DuckDB or Spark. It gains the truth if that was
-        joined, and a `prediction` if that came from the scores. Without scores, rows keep their order.
+        The result is a Polars DataFrame, or a lazy table of DuckDB, Spark or Ibis. It gains the truth if that
+        was joined, and a `prediction` if that came from the scores. Without scores, rows keep their order.
 
         Args:
             log: The log that was evaluated, since an evaluation keeps no rows. Another one is refused.
@@ -628,9 +628,11 @@ def evaluate(
     every: PeriodLength = "day",
     # Truth from elsewhere
     truth_from: str | Sequence[str] | Any | None = None,
+    truth_table: str | None = None,
     truth_default: Label | None = None,
     truth_time: str | None = None,
-    # Reading files
+    # Reading sources
+    table: str | None = None,
     encoding: str = "utf-8",
     sheet: str | int | None = None,
     # Doubts
@@ -646,9 +648,9 @@ def evaluate(
 
     Args:
         data: The log, as a table, as files, or as a mapping of model names to either; or the true labels.
-            A table is a Polars, pandas, Arrow, DuckDB or Spark one, or a mapping of column names to values.
+            A table is a Polars, pandas, Arrow, DuckDB, Spark or Ibis one, or a mapping of columns to values.
             Files are a path, folder, glob or list of them, local or in an object store. `{fields}` in a path
-            become columns.
+            become columns. With `table`, it is a database's URL, or the path of an SQLite file.
         y_pred: The predicted labels, if `data` is the true ones. A mapping has those of each model.
         truth: The column of true labels or lists of tags, or a mapping of each tag to its column of 0 and 1.
             It is found by name when left out.
@@ -684,9 +686,11 @@ def evaluate(
         time: The column of dates or times, which gives results by period.
             Confidence intervals and tests then allow for bad periods that come in runs.
         every: The length of a period. Weeks start on Monday, and a time is read on its own clock.
-        truth_from: Another file or table that holds the true labels, which is joined on `id`.
+        truth_from: Another file, table or database that holds the true labels, which is joined on `id`.
+        truth_table: The table of true labels, in the database of `truth_from` or else in the log's.
         truth_default: The true label of an id that `truth_from` does not list.
         truth_time: The time column of `truth_from`. Where an id is listed twice, its latest row wins.
+        table: The table or view to read, if the log is in a database. It may be written as schema.table.
         encoding: The encoding of text files, if it is not UTF-8.
         sheet: The sheet of a workbook, by name or by its number from 1.
         allow: The code that a refusal gave, to evaluate the log as it stands.

@@ -94,6 +94,8 @@ class _Search:
         self._log, self._request, self._tally, self._models = log, request, tally, models
         self._engine, self._ns = log.engine, log.engine.ns
         self._judged = self._judge()
+        self._aliases: dict[str, str] = {}
+        """A plain name for each of the result's columns, since the user's may be patterns, or too long."""
 
     def _plan(self, part: Part) -> Plan:
         return Plan(self._ns, self._request, part.roles, part.frame.collect_schema())
@@ -201,7 +203,7 @@ class _Search:
         return rows.select("position", confidence=self._confidence(columns), **shown)
 
     def _shown(self, part: Part, columns: ModelColumns) -> dict[str, str]:
-        """Map the result's columns, named in hexadecimal so that no name is a pattern, to their sources."""
+        """Map the aliases of the result's columns to their sources."""
         roles, names = part.roles, dict[str, str]()
         sources = [(name, f"kept_{at}") for at, name in enumerate(roles.header[: roles.kept])]
         if self._request.truth_from is not None:
@@ -212,7 +214,10 @@ class _Search:
             while name in names:
                 name += "_"
             names[name] = source
-        return {f"x{name.encode().hex()}": source for name, source in names.items()}
+        return {
+            self._aliases.setdefault(name, f"shown_{len(self._aliases)}"): source
+            for name, source in names.items()
+        }
 
     def _confidence(self, columns: ModelColumns) -> AnyExpr:
         """How far past the boundary between the classes a row's most mistaken score lies."""
@@ -244,10 +249,12 @@ class _Search:
             )
         ]
         rows = stacked(engine, [each.with_columns(part=ns.lit(at)) for at, each in enumerate(pieces)])
-        names = [name for name in rows.collect_schema().names() if name.startswith("x")]
-        columns = {bytes.fromhex(name[1:]).decode(): engine.column(name) for name in names}
-        found = engine.finished(engine.select_native(first(rows, "part", "position"), columns))
-        if not any(part.untyped for part in self._log.parts):
+        present = rows.collect_schema()
+        columns = {name: engine.column(alias) for name, alias in self._aliases.items() if alias in present}
+        rows = engine.select_native(first(rows, "part", "position"), columns)
+        # A connection that was made from a URL is about to close.
+        found = engine.collect(rows) if self._request.table else engine.finished(rows)
+        if not (engine.is_local and any(part.untyped for part in self._log.parts)):
             return found
         numbers = {*self._request.score_columns, self._request.weight}
         return pl.DataFrame(_typed(column, column.name in numbers) for column in found)

@@ -23,6 +23,8 @@ ArrayLike = Collection[Any]
 ONE_COLUMN_ROLES = ("truth", "model", "fold", "repeat", "id", "weight", "count", "cluster")
 MAX_EXPLORED = 50
 MAX_EDGES = 100
+_BESIDE = ""
+"""This stands for the log's own database in `truth_from`."""
 
 
 class Auto(Enum):
@@ -67,8 +69,10 @@ class Request:
     time: str | None = None
     every: PeriodLength = "day"
     truth_from: str | Sequence[str] | Any | None = None
+    truth_table: str | None = None
     truth_default: Label | None = None
     truth_time: str | None = None
+    table: str | None = None
     encoding: str = "utf-8"
     sheet: str | int | None = None
     allow: str | Sequence[str] = ()
@@ -172,9 +176,15 @@ class Request:
             )
 
     def _check_join(self) -> None:
+        for name in ("table", "truth_table"):
+            if not isinstance(getattr(self, name), str | None):
+                raise UsageError(f"{argument(name)} takes the name of one table.")
+        if self.truth_table is not None and self.truth_from is None:
+            object.__setattr__(self, "truth_from", _BESIDE)
         if self.truth_from is not None and self.id is None:
             raise UsageError(
-                f"{argument('truth_from')} is joined on the column that both sources have. Name it with "
+                f"{argument('truth_table' if self.truth_table else 'truth_from')} is joined on the column "
+                "that both sources have. Name it with "
                 f"{argument('id')}."
             )
         for name in ("truth_default", "truth_time"):
@@ -227,6 +237,13 @@ class Request:
     def explored(self) -> dict[str, tuple[Edge, ...] | None]:
         """Each column of `explore` is mapped to its bin edges, or to None if they are to be chosen."""
         return cast(dict[str, tuple[Edge, ...] | None], self.explore)
+
+    @property
+    def has_truth_beside(self) -> bool:
+        """Whether the truth is a table of the log's own database."""
+        return (
+            self.truth_table is not None and isinstance(self.truth_from, str) and self.truth_from == _BESIDE
+        )
 
     @property
     def may_drop(self) -> bool:

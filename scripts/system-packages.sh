@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs what pip cannot, where it is missing: Pango and fonts; with "test", Poppler and Chromium;
-# with "spark", Java.
+# with "spark", Java; with "postgres", PostgreSQL's server.
 set -eu
 
 apt="" brew=""
@@ -20,6 +20,7 @@ for purpose in "$@"; do
         has chromium || has chromium-browser || has google-chrome || need chromium chromium
         ;;
     spark) has java || need default-jre-headless openjdk@17 ;;
+    postgres) has initdb || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || need postgresql postgresql ;;
     esac
 done
 [ -n "$apt" ] || exit 0

@@ -54,3 +54,11 @@ def put(_s3, monkeypatch):
         return f"s3://logs/{key}"
 
     return put
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.support.databases import running_postgres
+
+    with running_postgres() as server:
+        yield server

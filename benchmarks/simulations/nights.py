@@ -12,9 +12,8 @@ import numpy as np
 import polars as pl
 
 from benchmarks.simulations.claims import Claims
-from evalframe.jobs.config import read_job
+from evalframe.jobs.config import WINDOW, read_job
 from evalframe.jobs.history import History
-from evalframe.jobs.intake import WINDOW
 from evalframe.jobs.ledger import open_ledger
 
 claims = Claims(

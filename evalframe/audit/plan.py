@@ -27,6 +27,7 @@ def plan_audit(
     labels: Iterable[Label] | None = None,
     score: str | Sequence[str] | Mapping[Any, str] | None = None,
     threshold: float | None = None,
+    table: str | None = None,
     encoding: str = "utf-8",
     sheet: str | int | None = None,
     allow: str | Sequence[str] = (),
@@ -51,6 +52,7 @@ def plan_audit(
         labels: The classes, in the order of a vector of scores.
         score: The column of scores. A list gives one for each model, and a mapping one for each label.
         threshold: The decision threshold, for scores without predictions.
+        table: The table or view to read, if the log is in a database.
         encoding: The encoding of text files, if it is not UTF-8.
         sheet: The sheet of a workbook, by name or by its number from 1.
         allow: The code that a refusal gave, to read the log as it stands.
@@ -77,6 +79,7 @@ def plan_audit(
         labels=labels,
         score=score,
         threshold=threshold,
+        table=table,
         encoding=encoding,
         sheet=sheet,
         allow=allow,

@@ -29,7 +29,7 @@ class Panel(StrEnum):
     SCORES = "Scores"
     SLICES = "Slices"
     TRUTH = "Truth from elsewhere"
-    FILES = "Reading files"
+    SOURCES = "Reading sources"
 
 
 _HELP_LAYOUT: dict[Panel, dict[str, str | None]] = {
@@ -55,14 +55,19 @@ _HELP_LAYOUT: dict[Panel, dict[str, str | None]] = {
     },
     Panel.SCORES: {"score": "COLUMN", "threshold": "NUMBER", "score_bins": None},
     Panel.SLICES: {"by": "COLUMN", "explore": "COLUMN", "time": "COLUMN", "every": None},
-    Panel.TRUTH: {"truth_from": "PATH", "truth_default": "LABEL", "truth_time": "COLUMN"},
-    Panel.FILES: {"encoding": "NAME", "sheet": "NAME"},
+    Panel.TRUTH: {
+        "truth_from": "PATH",
+        "truth_table": "NAME",
+        "truth_default": "LABEL",
+        "truth_time": "COLUMN",
+    },
+    Panel.SOURCES: {"table": "NAME", "encoding": "NAME", "sheet": "NAME"},
 }
 """Each keyword's panel in `--help`, and the placeholder for its value. A switch or a choice has none."""
 _DATA = Annotated[
     list[str],
     typer.Argument(
-        help="Files, folders or globs. A {field} in a path becomes a column. "
+        help="Files, folders or globs, or a database's URL. A {field} in a path becomes a column. "
         "NAME=PATH gives a model its own source."
     ),
 ]

@@ -11,7 +11,14 @@ import polars as pl
 from evalframe.counts import pairing, sketches, slice_counts
 from evalframe.counts.bins import with_bins
 from evalframe.counts.collector import Collector
-from evalframe.counts.discretizers import LONGEST_VALUE, SAMPLE_ROWS, Discretizer, discretizers_of, with_codes
+from evalframe.counts.discretizers import (
+    CODES,
+    LONGEST_VALUE,
+    SAMPLE_ROWS,
+    Discretizer,
+    discretizers_of,
+    with_codes,
+)
 from evalframe.counts.limits import (
     MAX_CLASSES,
     MAX_SLICE_COUNTS,
@@ -42,6 +49,7 @@ class _Answers(NamedTuple):
     rows: AnyFrame
     columns: ModelColumns
     spelled: pl.Series
+    cells: pl.DataFrame
 
 
 def count_remotely(log: Log, request: Request) -> RawCounts:
@@ -89,9 +97,9 @@ class _RemoteCounter:
             self._collector.add_cells(plan, columns, cells)
             self._scores_read += int(cells["n"].sum()) * len(columns.scores)
             spelled = pl.Series([columns.model]) if columns.model else cells["model"].unique().drop_nulls()
-            self._answers.append(_Answers(rows, columns, spelled))
+            self._answers.append(_Answers(rows, columns, spelled, cells))
             if self._discretizers:
-                self._count_slices(rows, columns)
+                self._count_slices(rows, columns, cells)
             self._count_scores(rows, columns, cells)
             if plan.settings.id and columns is plan.model_columns[0]:
                 self._hashes.append(self._least_hashes(frame, len(spelled)))
@@ -104,9 +112,10 @@ class _RemoteCounter:
             if plan.settings.id:
                 self._pair_by_id(with_scores)
             elif len(plan.model_columns) > 1:
-                for part in parts:
+                for part, first in zip(parts, self._answers[:: len(plan.model_columns)], strict=True):
                     rows, keys = plan.side_by_side(part.frame, with_scores)
                     joint = self._collect(rows.group_by(keys).agg(*plan.masses.sums()))
+                    _check_same_rows(["truth"], first.cells, joint)
                     collector.add_joint(plan, pairing.named(joint, self._request.wide_models))
         except _TooLargeError:
             collector.drop_pairs()
@@ -120,7 +129,7 @@ class _RemoteCounter:
             if engine.collect(query.select(engine.ns.len())).item() > most:
                 raise _TooLargeError
             table = engine.collect(query)
-        return table.cast({pl.selectors.by_name("n", "most", require_all=False): pl.Int64})
+        return table.cast({pl.selectors.by_name("n", "most", "present", require_all=False): pl.Int64})
 
     def _cells(self, rows: AnyFrame, columns: ModelColumns) -> pl.DataFrame:
         plan = self._plan
@@ -137,14 +146,16 @@ class _RemoteCounter:
         except _TooLargeError:
             raise plan.target.too_many_cells() from None
 
-    def _count_slices(self, rows: AnyFrame, columns: ModelColumns) -> None:
+    def _count_slices(self, rows: AnyFrame, columns: ModelColumns, cells: pl.DataFrame) -> None:
         try:
             table = self._collect(
                 slice_counts.general_query(self._engine, self._plan, rows), MAX_SLICE_COUNTS
             )
         except _TooLargeError:
             raise too_many_slice_counts() from None
-        self._collector.add_slice_counts(self._plan, columns, slice_counts.unpacked(table))
+        table = slice_counts.unpacked(table)
+        _check_same_rows(["truth", "prediction"], cells, table.filter(pl.col("second") < CODES))
+        self._collector.add_slice_counts(self._plan, columns, table)
 
     def _count_scores(self, rows: AnyFrame, columns: ModelColumns, cells: pl.DataFrame) -> None:
         plan, settings = self._plan, self._plan.settings
@@ -162,7 +173,7 @@ class _RemoteCounter:
                     if settings.score_bins
                     else too_many_scores(MAX_REMOTE_SCORES)
                 ) from None
-            _check_same_rows(plan, cells, scores)
+            _check_same_rows(plan.score_keys, cells.filter(pl.col("gap").is_null()), scores)
             self._room -= scores.height
             self._collector.add_scores(plan, columns, scored, scores)
 
@@ -190,20 +201,29 @@ class _RemoteCounter:
             return
         carried = ["id", "gap", "truth", "prediction", *plan.keys, *plan.masses.columns()]
         carried += [f"score_{at}" for at in range(len(plan.model_columns[0].scores))]
-        sides = []
-        for (rows, columns, _), names in named:
+        sides, counted = [], 0
+        for (rows, columns, _, cells), names in named:
+            whole = cells.filter(
+                pl.col("gap").is_null(), bool(columns.model) or pl.col("model").is_in([*names])
+            )
+            counted += int(whole["n"].sum())
             model = ns.lit(columns.model) if columns.model else ns.col("model")
             numbers = (
                 ns.when(model == ns.lit(raw)).then(ns.lit(models.index(name))) for raw, name in names.items()
             )
             sides.append(plan.masses.nonzero(rows).select(*carried, model=ns.coalesce(*numbers)))
         examples, answers = _by_example(plan, stacked(self._engine, sides), len(models), with_scores)
-        joint = self._collect(examples.group_by(*plan.keys, *answers, "most").agg(*plan.masses.sums()))
+        joint = self._collect(
+            examples.group_by(*plan.keys, *answers, "most", "present").agg(*plan.masses.sums())
+        )
         if (joint["most"] > 1).any():
             example = self._collect(examples.filter(ns.col("most") > 1).select("id").head(1)).item()
             raise pairing.repeated_id(plan, example)
-        if len(models) > 1:
-            self._collector.add_joint(plan, add_up(pairing.finished(joint.drop("most"), plan, models)))
+        paired = pairing.finished(joint.drop("most", "present"), plan, models) if len(models) > 1 else None
+        if (joint["n"] * joint["present"]).sum() != counted:
+            raise _other_rows()
+        if paired is not None:
+            self._collector.add_joint(plan, add_up(paired))
 
 
 def _model_names(spelled: pl.Series) -> dict[Any, str]:
@@ -241,21 +261,25 @@ def _scores(plan: Plan, rows: AnyFrame, scored: int) -> Any:
     return binned.agg(*plan.masses.sums(), ns.col("score").min(), high=ns.col("score").max())
 
 
-def _check_same_rows(plan: Plan, cells: pl.DataFrame, scores: pl.DataFrame) -> None:
+def _check_same_rows(keys: list[str], cells: pl.DataFrame, other: pl.DataFrame) -> None:
     """Refuse a source that gave other rows to two queries, as a sample or a live table may."""
-    keys, whole = plan.score_keys, cells.filter(pl.col("gap").is_null())
-    both = pl.concat([whole.select(*keys, "n"), scores.select(*keys, -pl.col("n"))], how="vertical_relaxed")
+    both = pl.concat([cells.select(*keys, "n"), other.select(*keys, -pl.col("n"))], how="vertical_relaxed")
     if add_up(both.drop("bucket", strict=False))["n"].ne(0).any():
-        raise InputError(
-            "The data has other rows each time that it is read, as a random sample does. Write it to a "
-            "table, or cache it, first."
-        )
+        raise _other_rows()
+
+
+def _other_rows() -> InputError:
+    return InputError(
+        "The data has other rows each time that it is read, as a random sample or a table that is being "
+        "written to does. Copy it to a table, cache it, or keep only the rows up to a past time."
+    )
 
 
 def _by_example(plan: Plan, rows: AnyFrame, models: int, with_scores: bool) -> tuple[Any, list[str]]:
     """Pivot rows with an `id` into one for each example, and list the columns of the models' answers.
 
-    `most` is above 1 where an id repeats; `differs_<name>` marks values on which the models disagree.
+    `present` counts its rows, and `most` is above 1 where an id repeats. `differs_<name>` marks values on
+    which the models disagree.
     """
     ns, example = plan.ns, plan.example_keys
     carried = {"truth": "truth", "prediction": "prediction"}
@@ -288,4 +312,5 @@ def _by_example(plan: Plan, rows: AnyFrame, models: int, with_scores: bool) -> t
         for name in shared
     }
     # Spark takes no maximum of one column.
-    return examples.with_columns(most=ns.max_horizontal(*seen, ns.lit(0)), **differs), [*spread, *differs]
+    most = ns.max_horizontal(*seen, ns.lit(0))
+    return examples.with_columns(most=most, present=present, **differs), [*spread, *differs]

@@ -1,11 +1,10 @@
 """Finds unused columns that would add to the results. One is named only if its name and its rows fit."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 import polars as pl
 
-from evalframe.diagnostics.sampling import UNREADABLE, RowSample
+from evalframe.diagnostics.sampling import RowSample, unless_unreadable
 from evalframe.options import Request
 from evalframe.rows.probes import name_at
 from evalframe.schema.advice import ColumnSample, is_called
@@ -17,7 +16,7 @@ _ROWS = 200
 def of(samples: Sequence[RowSample], request: Request) -> dict[str, str]:
     """Return the unused column that could be passed as `score`, and as `id`, where exactly one could."""
     found: dict[str, set[str | None]] = {}
-    with suppress(*UNREADABLE):
+    with unless_unreadable():
         if samples and not request.wide_models:
             found["score"] = {_score(sample, request) for sample in samples if request.score is None}
             found["id"] = {None if request.id or request.count else _id(samples)}

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 import polars as pl
 
 from evalframe.diagnostics import training_rows
-from evalframe.diagnostics.sampling import UNREADABLE, RowSample
+from evalframe.diagnostics.sampling import RowSample, unless_unreadable
 from evalframe.options import Request
 from evalframe.rows.probes import name_at
 from evalframe.schema.names import loose
@@ -46,7 +45,7 @@ def read(sample: RowSample, request: Request) -> Iterator[NamedColumn]:
     for at, column in sample.roles.unused.items():
         is_model = request.model is not None and is_model_name(column)
         if is_model or training_rows.is_split(column):
-            with suppress(*UNREADABLE):
+            with unless_unreadable():
                 yield from _read(sample, at, is_model)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager
 from functools import cache, cached_property, reduce
 from operator import or_
 from os.path import commonprefix
@@ -21,6 +21,7 @@ from evalframe.rows.probes import Probe, name_at
 from evalframe.rows.rows import Query
 from evalframe.schema.names import loose
 from evalframe.schema.spellings import key_of, stack
+from evalframe.sources.databases import DatabaseError
 from evalframe.sources.faults import READ_ERRORS
 from evalframe.sources.paths import LogFile
 
@@ -33,8 +34,17 @@ _ID = re.compile(
     r"(sample|example|row|case|question|item|image|instance|record|txn|transaction)?-?(id|index|idx|uuid)"
     r"|[.]row|filename|filepath|unnamed:\d|"
 )
-UNREADABLE = (InputError, *READ_ERRORS)
-"""A column that is not in use may hold anything, and must not make the log fail."""
+
+
+@contextmanager
+def unless_unreadable() -> Iterator[None]:
+    """Skip a check of columns that are not in use, and so may hold anything. A database's failure stands."""
+    try:
+        yield
+    except DatabaseError:
+        raise
+    except (InputError, *READ_ERRORS):
+        pass
 
 
 class RowSample:
@@ -90,7 +100,7 @@ class RowSample:
     def tables(self, columns: Sequence[int]) -> Iterator[pl.DataFrame]:
         """Yield samples that also hold these columns: the first rows, and then telling later ones."""
         positions = self._positions(columns)
-        with suppress(*UNREADABLE):
+        with unless_unreadable():
             yield (head := self._head(*positions))
             if head.height < ROWS:
                 return
@@ -145,7 +155,7 @@ class RowSample:
         """The first rows of some of the files, by each file's index."""
         files, found = self.probe.files, {}
         for at in _telling(files) if len(files) > 1 else ():
-            with suppress(*UNREADABLE):
+            with unless_unreadable():
                 found[at] = self.probe.first_rows_of(files[at], self._positions(()), ROWS // 2)
         return {at: rows for at, rows in found.items() if rows.height}
 

@@ -32,11 +32,14 @@ from evalframe.metrics.measures import measure
 from evalframe.metrics.presenting import check_slice_names
 from evalframe.options import AUTO, Auto, Label, Request, names_in
 from evalframe.rows.times import Calendar, Every
+from evalframe.sources import databases
 from evalframe.sources.stores import is_url
 from evalframe.utils.atomic import local_path
 from evalframe.utils.signatures import keywords_of
 
 FORMAT = 1
+WINDOW = 90
+"""A first run catches up on this many periods, and the report draws them."""
 When = Literal["always", "change", "failure"]
 WebhookKind = Literal["slack", "teams", "json"]
 Strings = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
@@ -84,6 +87,11 @@ class InputOptions(_EvaluateKeys):  # type: ignore[misc, valid-type]
         """The table's keys as a `Request`, with paths as they were written."""
         return Request(**_given(self, _EvaluateKeys))
 
+    @property
+    def database(self) -> str | None:
+        """The database that holds the log, or None if the log is files."""
+        return self.data[0] if self.table and isinstance(self.data, list) and len(self.data) == 1 else None
+
     @model_validator(mode="after")
     def _is_a_valid_request(self) -> Self:
         if self.time is not None or self.every != "day":
@@ -91,6 +99,15 @@ class InputOptions(_EvaluateKeys):  # type: ignore[misc, valid-type]
                 "A job has [period] for this. Name the time as its `column`, and give it `every`."
             )
         check_slice_names(self.request.slices)
+        sources = (
+            [each for own in self.data.values() for each in own] if isinstance(self.data, dict) else self.data
+        )
+        for source in (*sources, *names_in(self.truth_from)):
+            databases.check_url(source)
+        if (self.table or any(map(databases.is_database, sources))) and self.database is None:
+            raise UsageError("A job reads one table. Give `data` one database, and name its `table`.")
+        if self.request.has_truth_beside and self.database is None:
+            raise UsageError("`truth_table` needs its database. Give the URL as `truth_from`.")
         return self
 
 
@@ -103,6 +120,7 @@ class Period(_TomlTable):
     format: str | None = None
     min_rows: int = Field(1, ge=1)
     lag: int = Field(0, ge=0, le=1000)
+    lookback: int = Field(WINDOW, ge=1, le=WINDOW)
 
     @property
     def calendar(self) -> Calendar:
@@ -309,13 +327,15 @@ class Job(_TomlTable):
 
     def source(self, pattern: str) -> str:
         """Resolve a log's path or glob against the folder of the job file. A URL is left as it is."""
+        pattern = databases.sqlite_path(pattern)
         return pattern if is_url(pattern) else str(self.resolve(pattern))
 
     @property
     def request(self) -> Request:
         """The [input] table as a `Request`, with the paths of `truth_from` resolved."""
         request = self.input.request
-        return replace(request, truth_from=[*map(self.source, names_in(request.truth_from))] or None)
+        sources = [self.input.database or ""] if request.has_truth_beside else names_in(request.truth_from)
+        return replace(request, truth_from=[*map(self.source, sources)] or None)
 
     def output(self, period: date, suffix: str) -> Path:
         """Return the path of a period's output, which is in the report folder whatever the job is called."""

@@ -17,6 +17,7 @@ from evalframe.errors import InputError, argument
 from evalframe.jobs.config import Job
 from evalframe.jobs.data_profile import DataProfile, PathDate, profiles_of
 from evalframe.options import Request, names_in
+from evalframe.rows.connections import Connections
 from evalframe.rows.log import Log
 from evalframe.rows.opening import open_log, open_truths
 from evalframe.rows.probes import name_at
@@ -36,16 +37,16 @@ Pieces = dict[str, tuple[RawCounts, DataProfile]]
 class FileCounter:
     """A file counter reads files under a job's [input], and reads their truth only once."""
 
-    def __init__(self, job: Job, has_truth: bool) -> None:
+    def __init__(self, job: Job, connections: Connections, has_truth: bool) -> None:
         self._job = job
         defers_missing = bool(job.lag or job.request.truth_from)
         # An upgrade puts two versions of a model in one period, which gets a note.
         allow = [*job.request.allow, "pooled_models"]
         self.request = replace(job.request, defers_missing=defers_missing, has_truth=has_truth, allow=allow)
-        self.truths = open_truths(self.request)
+        self.truths = open_truths(self.request, connections)
         patterns = names_in(job.input.request.truth_from) if has_truth else ()
         self._sources = {
-            pattern: open_truths(replace(self.request, truth_from=job.source(pattern)))
+            pattern: open_truths(replace(self.request, truth_from=job.source(pattern)), connections)
             for pattern in (patterns if len(patterns) > 1 else ())
         }
         self._time = f"slice_{len(self.request.slices)}"

@@ -3,15 +3,16 @@
 import json
 from base64 import b64decode, b64encode
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import date, datetime
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
 from evalframe.counts.fast.codes import Array
+from evalframe.rows.engines.protocol import AnyExpr, AnyFrame, AnyType, Engine
 from evalframe.rows.log import Log, Part
 from evalframe.rows.nested import with_paths
 from evalframe.rows.times import Calendar
@@ -44,7 +45,7 @@ class DataProfile:
     sketches: dict[View, Array] = field(default_factory=dict)
     """Bottom-k sketches: the smallest hashes, sorted, with their repeats."""
     hasher: str = ""
-    """The version of Polars, since hashes from two versions cannot be compared."""
+    """The version of Polars or the kind of database, since the hashes of two cannot be compared."""
     width: int = 0
     """The number of columns that were hashed. Fewer tell fewer rows apart."""
 
@@ -135,6 +136,22 @@ def profiles_of(
     return {period: DataProfile.merged(own) for period, own in found.items()}
 
 
+def profile_in_engine(log: Log, calendar: Calendar, column: str | None) -> DataProfile:
+    """Profile the rows of a table in a database, which are all of one period."""
+    return _Profiler(log.parts[0], calendar, column, None).in_engine()
+
+
+def to_the_minute(engine: Engine, column: str, dtype: AnyType, calendar: Calendar) -> AnyExpr:
+    """Drop the seconds of times, so that few distinct ones are left to parse."""
+    ns, time = engine.ns, engine.ns.col(column)
+    if dtype == ns.Datetime:
+        # Ibis forgets the time zone.
+        return time.dt.truncate("1m").cast(dtype)
+    if dtype.is_nested() or dtype in (ns.Binary, ns.Duration):
+        return ns.lit(None, ns.Date)
+    return engine.replace(time, _SECONDS, "$1:00") if dtype == ns.String and not calendar.format else time
+
+
 class _Profiler:
     """A profiler reads the rows of one part in batches, so that its memory does not grow with them."""
 
@@ -153,35 +170,47 @@ class _Profiler:
 
     def profiles(self) -> Iterator[dict[date | None, DataProfile]]:
         """Yield the profiles of each batch of rows."""
-        for batch in self._rows().collect_batches(chunk_size=_BATCH_ROWS):
+        frame, views = self._columns()
+        hashes = {view: pl.struct(names).hash() for view, names in views.items()}
+        if "ids" in views:
+            hashes["ids"] = pl.col("id").hash()
+        for batch in frame.select("time", "n", **hashes).collect_batches(chunk_size=_BATCH_ROWS):
             rows = batch.join(self._dated(batch["time"].unique()), "time", nulls_equal=True)
-            yield {period: self._profile(own) for (period,), own in rows.group_by("period")}
+            yield {
+                period: self._profile(own, own["rows"], {view: own[view] for view in views})
+                for (period,), own in rows.group_by("period")
+            }
 
-    def _rows(self) -> pl.LazyFrame:
+    def in_engine(self) -> DataProfile:
+        """Profile the rows of one period where they are. Only sums and the smallest hashes come back."""
+        engine, ns, (frame, views) = self._part.engine, self._part.engine.ns, self._columns()
+        hashes: dict[str, Any] = {
+            view: engine.hash([*map(engine.column, names)]) for view, names in views.items()
+        }
+        frame = engine.with_native(frame, hashes).with_columns(digest=ns.col("rows") % 2**31)
+        sums = engine.collect(frame.group_by("time").agg(ns.col("n", "digest").sum()))
+        least = {
+            view: engine.collect(frame.select(view).sort(view).head(_SKETCH_SIZE))[view] for view in views
+        }
+        rows = sums.join(self._dated(sums["time"]), "time", nulls_equal=True)
+        return self._profile(rows, sums["digest"], least)
+
+    def _columns(self) -> tuple[AnyFrame, dict[View, list[str]]]:
+        """Select the source's columns, with a `time` and an `n`, and list those that each view hashes."""
         part, when = self._part, [] if self._time is None else [self._time]
+        engine, ns = part.engine, part.engine.ns
         paths = {f"c{at}": part.roles.paths.get(at, (at, ())) for at in (*self._untimed, *when)}
-        frame = with_paths(part.engine, part.columns(sorted({at for at, _ in paths.values()})), paths)
-        views = {"rows": pl.struct(*paths), "time": pl.lit(None, pl.Date), "n": pl.lit(1)}
+        frame = with_paths(engine, part.columns(sorted({at for at, _ in paths.values()})), paths)
+        views: dict[View, list[str]] = {"rows": [*paths]}
+        added = {"time": ns.lit(None, ns.Date), "n": ns.lit(1)}
         for at in when:
-            views["untimed"] = pl.struct(f"c{each}" for each in self._untimed)
-            views["time"] = self._coarse(pl.col(f"c{at}"), frame.collect_schema()[f"c{at}"])
+            views["untimed"] = [f"c{each}" for each in self._untimed]
+            added["time"] = to_the_minute(engine, f"c{at}", frame.collect_schema()[f"c{at}"], self._calendar)
         if "id" in self._roles:
-            views["ids"] = pl.col(f"c{self._roles['id']}").cast(pl.String).str.strip_chars()
+            views["ids"], added["id"] = ["id"], engine.strip(ns.col(f"c{self._roles['id']}").cast(ns.String))
         if "count" in self._roles:
-            views["n"] = pl.col(f"c{self._roles['count']}").cast(pl.Float64, strict=False).fill_null(1)
-        rows: pl.LazyFrame = frame.select(
-            (value if name in ("time", "n") else value.hash()).alias(name) for name, value in views.items()
-        )
-        return rows
-
-    def _coarse(self, time: pl.Expr, dtype: pl.DataType) -> pl.Expr:
-        """Drop the seconds of times, so that few distinct ones are left to parse."""
-        if dtype == pl.Datetime:
-            return time.dt.truncate("1m")
-        if dtype.is_nested() or dtype in (pl.Binary, pl.Duration):
-            return pl.lit(None, pl.Date)
-        has_seconds = dtype == pl.String and not self._calendar.format
-        return time.str.replace(_SECONDS, "$1:00") if has_seconds else time
+            added["n"] = engine.to_float(ns.col(f"c{self._roles['count']}").cast(ns.String)).fill_null(1)
+        return frame.with_columns(**added), views
 
     def _dated(self, times: pl.Series) -> pl.DataFrame:
         """Give each time its `hour` and `period`, and say whether it `is_misdated`."""
@@ -205,21 +234,19 @@ class _Profiler:
             period=None if path else period,
         )
 
-    def _profile(self, rows: pl.DataFrame) -> DataProfile:
+    def _profile(self, rows: pl.DataFrame, digests: pl.Series, hashes: dict[View, pl.Series]) -> DataProfile:
         hours = rows.drop_nulls("hour").group_by("hour").agg(pl.col("n").sum().cast(pl.Int64)).sort("hour")
-        views: Iterable[View] = ("rows", "untimed", "ids")
         return DataProfile(
             dict(hours.iter_rows()),
             int(rows["n"].filter(rows["is_misdated"]).sum()),
             None if self._time is None else self._part.roles.header[self._time],
-            digest=int(rows["rows"].to_numpy().sum()),
+            digest=int(digests.to_numpy().sum()),
             sketches={
                 # A float keeps as many digits of a small hash as of a large one, in half the space.
-                view: rows[view].bottom_k(_SKETCH_SIZE).sort().cast(pl.Float32).to_numpy()
-                for view in views
-                if view in rows
+                view: own.bottom_k(_SKETCH_SIZE).sort().cast(pl.Float32).to_numpy()
+                for view, own in hashes.items()
             },
-            hasher=pl.__version__,
+            hasher=pl.__version__ if self._part.engine.is_local else type(self._part.engine).__name__,
             width=len(self._untimed) + (self._time is not None),
         )
 

@@ -12,6 +12,7 @@ from evalframe.jobs.ledger import Ledger
 from evalframe.jobs.outcome import PeriodOutcome
 from evalframe.jobs.track import Track
 from evalframe.language import say
+from evalframe.rows.connections import Connections
 from evalframe.tasks.tally import Tally
 
 _WORST_FIRST = ("failed", "bad_data", "no_data", "passed")
@@ -25,13 +26,19 @@ class History:
     Outcomes are keyed by the period whose truth is due, which is the one that a run is named for.
     """
 
-    def __init__(self, job: Job, ledger: Ledger, target: date) -> None:
+    def __init__(
+        self, job: Job, ledger: Ledger, target: date, connections: Connections | None = None
+    ) -> None:
+        """A job that reads a database needs `connections`, which the caller closes."""
+        connections = connections or Connections()
         self.job, self.target = job, target
         with_truth = [gate for gate in job.gate if gate.needs_truth or not job.lag]
-        self._due, self._fresh = Track(job, ledger, target, with_truth), None
+        self._due, self._fresh = Track(job, ledger, connections, target, with_truth), None
         if job.lag:
             without = [gate for gate in job.gate if not gate.needs_truth]
-            self._fresh = Track(job, ledger, job.calendar.after(target, job.lag), without, has_truth=False)
+            self._fresh = Track(
+                job, ledger, connections, job.calendar.after(target, job.lag), without, has_truth=False
+            )
         self.tracks = [track for track in (self._due, self._fresh) if track]
         self.recorded = self._combined([track.recorded for track in self.tracks])
         self.outcomes = self._combined([track.outcomes for track in self.tracks])

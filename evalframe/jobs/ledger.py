@@ -56,7 +56,9 @@ def settings_fingerprint(job: Job) -> str:
     """Hash the keys of a job that decide how a file is counted. When this changes, files are recounted."""
     given = job.input.model_dump(exclude={"data", "explore", "allow"}, exclude_defaults=True)
     ordered = {key: given[key] for key in (*_HASHED_KEY_ORDER, *sorted(given)) if key in given}
-    period = job.period and job.period.model_dump(exclude={"min_rows", "lag"}, exclude_defaults=True)
+    period = job.period and job.period.model_dump(
+        exclude={"min_rows", "lag", "lookback"}, exclude_defaults=True
+    )
     return fingerprint(ordered, period)
 
 

@@ -8,9 +8,8 @@ from statistics import fmean
 
 from evalframe.doubts import Code
 from evalframe.errors import InputError
-from evalframe.jobs.config import Gate, Job
+from evalframe.jobs.config import WINDOW, Gate, Job
 from evalframe.jobs.gates import BASELINE_GAP, BASELINE_PERIODS, PastPeriods, Reference
-from evalframe.jobs.intake import WINDOW
 from evalframe.jobs.margins import Variable
 from evalframe.jobs.period import JudgedPeriod
 from evalframe.language import say

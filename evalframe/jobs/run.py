@@ -17,6 +17,7 @@ from evalframe.jobs.notice import Notice, notice
 from evalframe.jobs.outbox import Delivery, Outbox
 from evalframe.metrics import defined
 from evalframe.reporting.data import to_json
+from evalframe.rows.connections import Connections
 from evalframe.utils import atomic
 from evalframe.utils.parallel import check_not_forked
 
@@ -101,15 +102,19 @@ def run_job(
             )
         try:
             if dry_run:
-                with open_ledger(job, as_copy=True) as ledger, job.report.locale.activated():
-                    return _Run(job, ledger, channels, target, dry_run, resend).finish()
+                with (
+                    open_ledger(job, as_copy=True) as ledger,
+                    Connections() as connections,
+                    job.report.locale.activated(),
+                ):
+                    return _Run(job, ledger, connections, channels, target, dry_run, resend).finish()
             atomic.remove_temporary_files(job.folder)
             # Whatever stops this run, an earlier run's "passed" must not stand for it.
             _write_status(job, stopped("error", "The run has not finished."))
             for channel in channels:
                 channel.authenticate()
-            with open_ledger(job) as ledger, job.report.locale.activated():
-                result = _Run(job, ledger, channels, target, dry_run, resend).finish()
+            with open_ledger(job) as ledger, Connections() as connections, job.report.locale.activated():
+                result = _Run(job, ledger, connections, channels, target, dry_run, resend).finish()
             _write_status(job, result)
         except (RenderError, UsageError) as error:
             result = stopped("error", str(error))
@@ -143,11 +148,18 @@ class _Run:
     """A run judges the periods, writes their reports, records their outcomes and sends their messages."""
 
     def __init__(
-        self, job: Job, ledger: Ledger, channels: list[Channel], target: date, dry_run: bool, resend: bool
+        self,
+        job: Job,
+        ledger: Ledger,
+        connections: Connections,
+        channels: list[Channel],
+        target: date,
+        dry_run: bool,
+        resend: bool,
     ) -> None:
-        self._job, self._ledger, self._target = job, ledger, target
+        self._job, self._ledger, self._connections, self._target = job, ledger, connections, target
         self._dry_run, self._resend = dry_run, resend
-        self._history = History(job, ledger, target)
+        self._history = History(job, ledger, target, connections)
         ledger.adopt_renamed([channel.name for channel in channels])
         self._outboxes = [Outbox(self._history, ledger, channel) for channel in channels]
         self._files: list[str] = []
@@ -162,6 +174,8 @@ class _Run:
         for start in revised:
             self._publish(start)
         said = self._publish(self._target)
+        # Delivery may wait for minutes, and an open snapshot holds up the database's housekeeping.
+        self._connections.close()
 
         delivery = Delivery()
         if not self._dry_run:

@@ -10,14 +10,17 @@ from evalframe.diagnostics.checks import checked, reopened
 from evalframe.doubts import refusal_of
 from evalframe.errors import InputError
 from evalframe.jobs import omissions, retention
-from evalframe.jobs.config import Gate, Job
-from evalframe.jobs.intake import WINDOW, Intake
+from evalframe.jobs.config import WINDOW, Gate, Job
+from evalframe.jobs.file_intake import FileIntake
+from evalframe.jobs.intake import Intake
 from evalframe.jobs.judge import judge
 from evalframe.jobs.ledger import Ledger, fingerprint
 from evalframe.jobs.outcome import PeriodOutcome
 from evalframe.jobs.past import RECENT, Past
 from evalframe.jobs.period import JudgedPeriod, PeriodData
+from evalframe.jobs.table_intake import TableIntake
 from evalframe.language import say
+from evalframe.rows.connections import Connections
 from evalframe.tasks.tally import Tally
 
 
@@ -28,7 +31,13 @@ class Track:
     """
 
     def __init__(
-        self, job: Job, ledger: Ledger, target: date, own_gates: list[Gate], has_truth: bool = True
+        self,
+        job: Job,
+        ledger: Ledger,
+        connections: Connections,
+        target: date,
+        own_gates: list[Gate],
+        has_truth: bool = True,
     ) -> None:
         """Without `has_truth`, only the predictions are counted."""
         self._job, self.target, self._gates = job, target, own_gates
@@ -45,7 +54,8 @@ class Track:
         )
         self._oldest = job.calendar.before(target, WINDOW - 1)
         self._fixed = {job.calendar.start(gate.baseline) for gate in own_gates if gate.baseline}
-        self.intake = Intake(job, ledger, target, self._is_wanted, has_truth)
+        kind = TableIntake if job.input.database else FileIntake
+        self.intake: Intake = kind(job, ledger, connections, target, self.recorded, self._fixed, has_truth)
         self._data = lru_cache(WINDOW + RECENT)(partial(PeriodData, job, self.intake))
         self._paired: dict[tuple[str, ...], Tally] = {}
         """The target's tallies, with their examples paired."""
@@ -59,17 +69,12 @@ class Track:
             return self._paired[now.data.keys]
         return reopened(self._with_pairs(now.data) or now.data.counts, self._past(now).settled_doubts)
 
-    def _is_wanted(self, start: date) -> bool:
-        return start <= self.target and (
-            start >= self._oldest or start in self.recorded or start in self._fixed
-        )
-
     def _periods(self) -> set[date]:
         """Return the periods to update, including those without data, which a run would have reported."""
         if self.intake.unplaced or not self._job.period:
             # A file that cannot be read may hold rows of any period.
             return {self.target}
-        known = {start for start in (*self.intake.batches, *self.recorded) if self._is_wanted(start)}
+        known = {start for start in (*self.intake.batches, *self.recorded) if self.intake.is_wanted(start)}
         start, first = self.target, min(known, default=self.target)
         while start >= max(first, self._oldest):
             known.add(start)

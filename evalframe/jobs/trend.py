@@ -4,8 +4,8 @@ from dataclasses import replace
 from datetime import date
 
 from evalframe.decisions.weaknesses import slice_name
+from evalframe.jobs.config import WINDOW
 from evalframe.jobs.history import History
-from evalframe.jobs.intake import WINDOW
 from evalframe.jobs.outcome import GateResult
 from evalframe.language import formatted, say
 from evalframe.metrics.measures import measure

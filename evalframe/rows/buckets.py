@@ -70,7 +70,10 @@ def _number(engine: Engine, frame: AnyFrame, name: AnyExpr, dtype: AnyType) -> t
         text = ns.when(is_whole).then(whole.cast(ns.String)).otherwise(text)
     if engine.is_local:
         return frame, text.map_batches(_numbers_of_batch, pl.Int64, is_elementwise=True)
-    text, frame = ns.col("text"), frame.with_columns(text=text.str.strip_chars(" "))
+    text, frame = (
+        ns.col("text"),
+        frame.with_columns(text=text.str.strip_chars_start(" ").str.strip_chars_end(" ")),
+    )
     whole = engine.to_integer(engine.replace(text, r"[.]0$", ""), ns.String(), pl.Int64())
     frame = frame.with_columns(whole=whole % _PRIME)
     frame = frame.with_columns(text=ns.when(ns.col("whole").is_null() & (text != "")).then(text))

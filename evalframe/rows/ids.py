@@ -6,7 +6,6 @@ from typing import Literal
 import polars as pl
 
 from evalframe.errors import InputError, quoted
-from evalframe.rows.engines.polars import POLARS
 from evalframe.rows.engines.protocol import AnyExpr, AnyFrame, AnyType, Engine
 from evalframe.rows.rows import SomeRows
 from evalframe.schema.roles import Roles
@@ -73,21 +72,28 @@ def _if_whole(engine: Engine, number: AnyExpr, dtype: AnyType, key_type: pl.Data
     return engine.ns.when(number % 1 == 0 if dtype.is_decimal() else whole == number).then(whole)
 
 
-def key_type_for(truths: list[pl.DataFrame], log_ids: IdKind) -> pl.DataType:
+def key_type_for(engine: Engine, truths: list[AnyFrame], log_ids: IdKind) -> pl.DataType:
     """Choose the type of the `KEY`, from the tidy ids of the truth tables and the kind of the log's.
 
     If either side holds only whole numbers, text such as 007 is the number that it spells.
     """
-    if all(each.schema["id"] in (pl.Int32, pl.Int64) for each in truths):
+    ns, types = engine.ns, [each.collect_schema()["id"] for each in truths]
+    if all(map(fits_int64, types)):
         return pl.Int128() if log_ids == "wide" else pl.Int64()
-    text, numbers = (
-        pl.concat(each.select(join_key(POLARS, each.schema["id"], dtype)) for each in truths).to_series()
-        for dtype in (pl.String(), pl.Int128())
+    readings = {"text": pl.String(), "wide": pl.Int128(), "whole": pl.Int64()}
+    keys = engine.concat(
+        [
+            each.select(join_key(engine, dtype, kind).alias(name) for name, kind in readings.items())
+            for each, dtype in zip(truths, types, strict=True)
+        ]
     )
-    if log_ids == "other" and (numbers.count() < text.count() or numbers.n_unique() < text.n_unique()):
+    distinct = (ns.col(name).n_unique().alias(f"distinct_{name}") for name in ("text", "wide"))
+    text, wide, whole, texts, numbers = engine.collect(keys.select(ns.col(*readings).count(), *distinct)).row(
+        0
+    )
+    if log_ids == "other" and (wide < text or numbers < texts):
         return pl.String()
-    fits = log_ids != "wide" and numbers.cast(pl.Int64, strict=False).count() == numbers.count()
-    return pl.Int64() if fits else pl.Int128()
+    return pl.Int64() if log_ids != "wide" and whole == wide else pl.Int128()
 
 
 def refuse_rounded(ids: pl.Series, roles: Roles, where: str) -> None:

@@ -12,6 +12,7 @@ import polars as pl
 from evalframe.doubts import resolved
 from evalframe.errors import UsageError, argument, listing
 from evalframe.options import Request
+from evalframe.rows.connections import Connections
 from evalframe.rows.engines import engine_of
 from evalframe.rows.files import FileParts
 from evalframe.rows.log import Log, Part, check_same_roles
@@ -24,6 +25,7 @@ from evalframe.schema.names import known_names, loose
 from evalframe.schema.roles import Assign
 from evalframe.schema.spellings import clean
 from evalframe.sources import paths
+from evalframe.sources.databases import is_database
 from evalframe.sources.faults import reading, unreadable
 from evalframe.sources.formats.opener import Opener
 from evalframe.sources.frames import is_table
@@ -35,32 +37,38 @@ from evalframe.sources.table import at_end
 @contextmanager
 def open_any(data: Any, request: Request) -> Iterator[Log]:
     """Open whatever `evaluate` accepts: one source, or a mapping with a source for each model."""
-    with _Session(request) as session:
-        models = _sources_by_model(data, request)
+    with Connections() as connections, _Session(request, connections) as session:
+        models = {} if request.table else _sources_by_model(data, request)
         log = (
             _of_models(models, session, request)
             if models
-            else session.open(data, "The data", partial(assign, request))
+            else session.open(data, "The data", partial(assign, request), "table")
         )
-        yield prepare(log, request, open_truths(request))
+        yield prepare(log, request, open_truths(request, connections, next(iter(models.values()), data)))
 
 
 @contextmanager
-def open_log(data: Any, request: Request, truths: Truths | None = None) -> Iterator[Log]:
-    """Open one source. Logs that are given the same `truths` read the truth table only once."""
-    with _Session(request) as session:
-        log = session.open(data, "The data", partial(assign, request))
-        yield prepare(log, request, truths or open_truths(request))
+def open_log(
+    data: Any, request: Request, truths: Truths | None = None, table: str | None = None
+) -> Iterator[Log]:
+    """Open one source, which may be some rows of a `table`. Logs with the same `truths` read them once."""
+    with Connections() as connections, _Session(request, connections) as session:
+        log = session.open(
+            data, f"The table {table!r}" if table else "The data", partial(assign, request), "table"
+        )
+        log = replace(log, sources=[table]) if table else log
+        yield prepare(log, request, truths or open_truths(request, connections, data))
 
 
-def open_truths(request: Request) -> Truths:
+def open_truths(request: Request, connections: Connections, data: Any = None) -> Truths:
     """Prepare the request's `truth_from`, which is read when it is first joined to a log."""
 
     @contextmanager
     def read(borrowed: dict[str, str]) -> Iterator[Log]:
-        with _Session(request) as session:
+        source = data if request.has_truth_beside else request.truth_from
+        with _Session(request, connections) as session:
             assign_own = partial(assign_truths, request, borrowed)
-            yield with_one_cluster(session.open(request.truth_from, "The truth table", assign_own))
+            yield with_one_cluster(session.open(source, "The truth table", assign_own, "truth_table"))
 
     return Truths(read, request)
 
@@ -100,14 +108,15 @@ def _sources_by_model(data: Any, request: Request) -> dict[str, Any]:
 
 
 def _of_models(models: dict[str, Any], session: "_Session", request: Request) -> Log:
-    if len(set(map(engine_of, models.values()))) > 1:
+    first, *others = map(engine_of, models.values())
+    if not all(each is first or first.can_join(each) for each in others):
         raise UsageError(
-            "When one model's source is in Spark or DuckDB, all must be in that engine. Load the others "
-            "there."
+            "When one model's source is in Spark, DuckDB or a database, all must be in that engine, on one "
+            "connection. Load the others there."
         )
     assign_own = partial(assign, replace(request, model=None))
     logs = [
-        session.open(source, f"The data of {name!r}", assign_own).changed(
+        session.open(source, f"The data of {name!r}", assign_own, "table").changed(
             partial(Part.with_constant, role="model", name="model", value=name)
         )
         for name, source in models.items()
@@ -123,25 +132,35 @@ def _of_models(models: dict[str, Any], session: "_Session", request: Request) ->
 class _Session(ExitStack):
     """Opens sources. As it ends, it removes their temporary copies, and checks that no file has changed."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, connections: Connections) -> None:
         super().__init__()
+        self._connections = connections
         self._request, self._opener = request, self.enter_context(closing(Opener(request)))
 
-    def open(self, data: Any, where: str, assign: Assign) -> Log:
-        """Open one source as a log whose parts are normalized, but not yet prepared."""
+    def open(self, data: Any, where: str, assign: Assign, table_key: str) -> Log:
+        """Open one source as a log whose parts are normalized, but not yet prepared.
+
+        `table_key` is the argument that names the source's table, if it is a database.
+        """
         items = data if isinstance(data, list | tuple) else [data]
-        files, skipped = list[LogFile](), list[LogFile]()
+        files, skipped, tables = list[LogFile](), list[LogFile](), list[str]()
+        if (name := getattr(self._request, table_key)) or any(
+            map(is_database, items if is_files(data) else ())
+        ):
+            data = self._connections.table(items[0] if len(items) == 1 else data, name, table_key)
+            where, tables = f"The table {name!r}", [name]
         if is_files(data):
             listed = items if isinstance(items[0], LogFile) else paths.expand(items)
             files, skipped = sorted_out(listed, self._request)
             self.enter_context(unchanged(files))
             parts = FileParts(self._opener, self._request, assign).hopeful(files)
         else:
+            self.enter_context(engine_of(data).snapshot())
             with reading(where[0].lower() + where[1:]):
                 parts = [_of_table(data, where, assign)]
         return Log(
             parts,
-            sources=[file.path for file in files],
+            sources=tables or [file.path for file in files],
             probes=[Probe(parts)],
             doubts=resolved((doubt for part in parts for doubt in part.doubts), self._request.allow),
             skipped=exclusions_of(skipped),

@@ -34,10 +34,13 @@ def with_periods(part: Part, every: PeriodLength) -> Part:
         return [engine.collect(own.frame.select(period=short(own)).unique().head(MAX_PERIODS + 1))]
 
     starts = _starts(pl.concat(part.attempted(spelled))["period"].unique().drop_nulls(), every, part)
-    period = short(part).replace_strict(
-        [*starts, ""], [*starts.values(), None], default=None, return_dtype=engine.ns.String
-    )
-    return replace(part, frame=part.frame.with_columns(period=period))
+    if engine.is_local:
+        period = short(part).replace_strict(starts, default=None, return_dtype=pl.String)
+        return replace(part, frame=part.frame.with_columns(period=period))
+    # A database would try each of thousands of cases in turn, on every row.
+    table = pl.DataFrame([[*starts], [*starts.values()]], dict.fromkeys(("spelled", "period"), pl.String))
+    frame = engine.left_join(part.frame.with_columns(spelled=short(part)).drop("period"), table, "spelled")
+    return replace(part, frame=frame.drop("spelled"))
 
 
 def _offset(part: Part) -> timedelta:

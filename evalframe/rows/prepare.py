@@ -8,7 +8,8 @@ from evalframe.rows.buckets import with_buckets
 from evalframe.rows.ids import with_tidy_ids
 from evalframe.rows.log import Log, Part
 from evalframe.rows.periods import with_periods
-from evalframe.rows.truth_join import Truths, check_ids
+from evalframe.rows.truth_join import Truths
+from evalframe.rows.truth_table import check_ids
 
 
 def prepare(log: Log, request: Request, truths: Truths) -> Log:

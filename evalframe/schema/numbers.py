@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-NO_VALUE = ["", "na", "n/a", "nan", "null", "none", "?", "#n/a", "<na>"]
+NO_VALUE = ["", "na", "n/a", "nan", "-nan", "null", "none", "?", "#n/a", "<na>"]
 COULD_BE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
 

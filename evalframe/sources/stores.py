@@ -15,7 +15,9 @@ _SCHEMES = ("s3", "s3a", "gs", "az", "abfs", "abfss")
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+]+://")
 _USER = re.compile(r"(?<=://)[^/@\s:]*:[^@\s]*@")
 _QUERY = re.compile(r"\?[^\s/]*=\S*")
-_SECRET_NAMES = re.compile("(AWS|AZURE|GOOGLE)_.*(KEY|SECRET|TOKEN|PASSWORD|SAS).*", re.IGNORECASE)
+_SECRET_NAMES = re.compile(
+    "(AWS_|AZURE_|GOOGLE_|PG|SNOWFLAKE_).*(KEY|SECRET|TOKEN|PASSWORD|SAS).*", re.IGNORECASE
+)
 _NO_BUCKET = re.compile("NoSuchBucket|ContainerNotFound|bucket does not exist", re.IGNORECASE)
 _DENIED = re.compile(
     r"\b40[13] (Unauthorized|Forbidden)|AccessDenied|InvalidAccessKey|SignatureDoesNot|(Expired|Invalid)Token"

@@ -1,4 +1,4 @@
-"""The general queries, on Polars itself and in DuckDB and Spark, give the results of Polars' fast paths."""
+"""The general queries, on Polars itself and in each other engine, give the results of Polars' fast paths."""
 
 import duckdb
 import polars as pl
@@ -85,13 +85,15 @@ def test_results_equal_polars(remote, name):
 @pytest.mark.parametrize(
     "extra", [{}, {"cluster": "user", "weight": "w", "count": "times", "id": "id", "by": "coin"}], ids=len
 )
-def test_weak_slices_equal_polars(remote, extra):
+def test_weak_slices_equal_polars(remote, request, extra):
     is_weak = (pl.col("p.fraud") > 0.2) & (pl.col("geo.region") == "it's 서울\\")
     log = pl.concat(LOG.with_columns(pl.col("id", "user") + 400 * at) for at in range(5))
     log = log.with_columns(
         pl.col("geo.region").replace("서울", "it's 서울\\"), day=pl.date(2026, 1, 1 + pl.col("id") % 28)
     )
     log = log.with_columns(y_pred=pl.when(is_weak).then(1 - pl.col("y_true")).otherwise("y_pred"))
+    if "sqlite" in request.node.name:
+        log = log.cast({"p.fraud": pl.Float64})
     options = extra | {"explore": ["geo.region", "p.fraud", "flag", "fold", "user_name", "day"]}
     ours, theirs = both_ways(remote, log, **options)
     assert ours.weak_slices().height

@@ -65,9 +65,9 @@ def untidy_logs(draw):
 
 
 def test_the_rows_are_exactly_those_that_are_wrong(load, request):
-    is_slow = "spark" in request.node.name
+    examples = {"spark": 4, "postgres": 10, "sqlite": 10}.get(request.node.callspec.id, 25)
 
-    @settings(max_examples=4 if is_slow else 25, deadline=None, suppress_health_check=list(HealthCheck))
+    @settings(max_examples=examples, deadline=None, suppress_health_check=list(HealthCheck))
     @given(untidy_logs())
     def check(case):
         table, keywords, wrong = case

@@ -12,25 +12,25 @@ from typing import Any
 import narwhals as nw
 import polars as pl
 
-from evalframe.rows.engines.protocol import AnyExpr, AnyFrame, AnyType, Engine
+from evalframe.rows.engines.protocol import AnyExpr, AnyFrame, AnyType, Engine, Native
 from evalframe.sources.table import SourceTable
 
 _SAMPLE_ROWS = 200
 """One query of this many rows serves every smaller sample."""
-_WHITE_SPACE = "".join(filter(str.isspace, map(chr, [*range(0x1C), *range(0x20, 0x3001)])))
-_FLOAT = r"(?i)^[+-]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(e[+-]?[0-9]+)?|inf|infinity)\z"
+WHITE_SPACE = "".join(filter(str.isspace, map(chr, [*range(0x1C), *range(0x20, 0x3001)])))
+FLOAT = "^[+-]?(([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?|[iI][nN][fF]([iI][nN][iI][tT][yY])?)"
 _SECOND_DIGITS = {"us": 6, "ns": 9}
 
 
 class DatabaseEngine(Engine):
-    """The base of the SQL engines. Frames are narwhals frames, and native expressions are SQL text."""
+    """The base of the SQL engines, whose frames are narwhals frames."""
 
     is_local = False
     ns = nw
-    quote: str
-    """The mark that goes around a column's name."""
-    group_mark: str
+    group_mark = "\\"
     """The mark that goes before a group's number in the template of a regular expression."""
+    end_mark = r"\z"
+    """The mark for the very end of a text in a regular expression."""
 
     @abstractmethod
     def _by_position(self, data: Any) -> Any:
@@ -41,16 +41,8 @@ class DatabaseEngine(Engine):
         """Fetch a table's first rows as Python values."""
 
     @abstractmethod
-    def _select(self, data: Any, columns: Sequence[str]) -> Any:
-        """Select SQL expressions from one of the engine's own tables."""
-
-    @abstractmethod
     def _left_join(self, data: Any, table: pl.DataFrame, on: Sequence[str]) -> Any:
         """Upload a table of types that Arrow has, and left-join it to one of the engine's own."""
-
-    @abstractmethod
-    def _item(self, items: str, at: int) -> str:
-        """Select a list's item by its index from 0, or null if the list is too short."""
 
     def open(self, data: Any) -> SourceTable:
         frame, head = nw.from_native(self._by_position(data)), cache(lambda count: self._head(data, count))
@@ -68,11 +60,7 @@ class DatabaseEngine(Engine):
     def finished(self, frame: AnyFrame) -> Any:
         return frame.to_native()
 
-    def select_native(self, frame: AnyFrame, columns: Mapping[str, str]) -> AnyFrame:
-        named = [f"{sql} AS {self.column(name)}" for name, sql in columns.items()]
-        return nw.from_native(self._select(frame.to_native(), named))
-
-    def with_native(self, frame: AnyFrame, columns: Mapping[str, str]) -> AnyFrame:
+    def with_native(self, frame: AnyFrame, columns: Mapping[str, Native]) -> AnyFrame:
         if not columns:
             return frame
         return self.select_native(frame, {name: self.column(name) for name in frame.columns} | {**columns})
@@ -80,18 +68,24 @@ class DatabaseEngine(Engine):
     def concat(self, frames: Sequence[AnyFrame]) -> AnyFrame:
         return nw.concat(frames, how="diagonal")
 
-    def left_join(self, frame: AnyFrame, table: pl.DataFrame, *on: str) -> AnyFrame:
+    def left_join(self, frame: AnyFrame, table: AnyFrame, *on: str) -> AnyFrame:
+        if not isinstance(table, pl.DataFrame):
+            return frame.join(table, list(on), "left")
         table = table.cast(
             {pl.Int128: pl.Decimal(38, 0), pl.selectors.enum() | pl.selectors.categorical(): pl.String}
         )
         return nw.from_native(self._left_join(frame.to_native(), table, on))
 
     def with_row_index(self, frame: AnyFrame, name: str) -> AnyFrame:
-        return self.with_native(frame, {name: self.row_number("")})
+        return self.with_native(frame, {name: self.row_number(None)})
 
     def strip(self, text: AnyExpr) -> AnyExpr:
         # DuckDB's TRIM with so many characters is eight times as slow.
-        return text.str.replace_all(rf"^[{_WHITE_SPACE}]+|[{_WHITE_SPACE}]+\z", "")
+        return text.str.replace_all(self._ends_pattern, "")
+
+    @property
+    def _ends_pattern(self) -> str:
+        return f"^[{WHITE_SPACE}]+|[{WHITE_SPACE}]+{self.end_mark}"
 
     def replace(self, text: AnyExpr, pattern: str, template: str) -> AnyExpr:
         return text.str.replace_all(pattern, template.replace("$", self.group_mark))
@@ -112,43 +106,22 @@ class DatabaseEngine(Engine):
         return text
 
     def to_float(self, text: AnyExpr) -> AnyExpr:
-        nan = nw.when(text.str.contains(r"(?i)^[+-]?nan\z")).then(nw.lit("NaN"))
-        return nw.when(text.str.contains(_FLOAT)).then(text).otherwise(nan).cast(nw.Float64)
+        nan = nw.when(text.str.contains("^[+-]?[nN][aA][nN]" + self.end_mark)).then(nw.lit("NaN"))
+        return nw.when(text.str.contains(FLOAT + self.end_mark)).then(text).otherwise(nan).cast(nw.Float64)
 
     def to_integer(self, value: AnyExpr, dtype: AnyType, target: pl.DataType) -> AnyExpr:
         wide, is_wide = nw.Decimal(38, 0), target == pl.Int128
         if dtype == nw.String:
-            number = nw.when(value.str.contains(r"^[+-]?0*[0-9]{1,38}\z")).then(value).cast(wide)
+            number = nw.when(value.str.contains("^[+-]?0*[0-9]{1,38}" + self.end_mark)).then(value).cast(wide)
             if is_wide:
                 return number
             # Most integers are short, and those need no slow decimal.
-            short = nw.when(value.str.contains(r"^[+-]?[0-9]{1,18}\z")).then(value).cast(nw.Int64)
+            short = (
+                nw.when(value.str.contains("^[+-]?[0-9]{1,18}" + self.end_mark)).then(value).cast(nw.Int64)
+            )
             return nw.coalesce(short, self.to_integer(number, wide, target))
         if dtype.is_float():
             value = nw.when(value.abs() < (1e38 if is_wide else 2.0**63)).then(value)
         elif not is_wide and dtype in (nw.Decimal, nw.UInt64, nw.Int128, nw.UInt128):
             value = nw.when(value.is_between(-(2**63), 2**63 - 1)).then(value)
         return value.cast(wide if is_wide else nw.Int64)
-
-    def column(self, name: str) -> str:
-        return self.quote + name.replace(self.quote, 2 * self.quote) + self.quote
-
-    def sql(self, text: str) -> str:
-        return text
-
-    def plain(self, value: str, dtype: AnyType) -> tuple[str, AnyType]:
-        return (f"CAST({value} AS STRING)", nw.String()) if dtype in (nw.Enum, nw.Unknown) else (value, dtype)
-
-    def child(self, value: str, dtype: AnyType, step: str) -> tuple[str, AnyType] | None:
-        if dtype == nw.Struct:
-            return f"{value}.{self.column(step)}", dtype.to_schema()[step]
-        return (self._item(value, int(step)), dtype.inner) if dtype in (nw.List, nw.Array) else None
-
-    def hex(self, binary: str) -> str:
-        return f"LOWER(HEX({binary}))"
-
-    def _hex_words(self, binary: str) -> str:
-        """List the bytes four at a time in hexadecimal, after zeros that fill the first four."""
-        digits = f"HEX({binary})"
-        words: str = self.extract_all(f"REPEAT('0', (8 - LENGTH({digits}) % 8) % 8) || {digits}", ".{8}")
-        return words

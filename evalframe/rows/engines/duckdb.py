@@ -6,15 +6,15 @@ from typing import Any
 import narwhals as nw
 import polars as pl
 
-from evalframe.rows.engines.database import DatabaseEngine
 from evalframe.rows.engines.protocol import AnyFrame, AnyType, JsonPath
+from evalframe.rows.engines.sql_text import SqlTextEngine
 from evalframe.rows.sql import literal
 
 
-class DuckDBEngine(DatabaseEngine):
+class DuckDBEngine(SqlTextEngine):
     """The `Engine` of DuckDB, which runs each query on the connection that the relation came from."""
 
-    quote, group_mark = '"', "\\"
+    quote = '"'
 
     def _by_position(self, data: Any) -> Any:
         return self._select(data, [f'#{at + 1} AS "{at}"' for at in range(len(data.columns))])

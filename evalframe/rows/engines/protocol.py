@@ -5,6 +5,7 @@ adds only what that API lacks, or does differently on each backend. Polars' resu
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Protocol, TypeAlias
 
 import polars as pl
@@ -24,7 +25,7 @@ JsonPath = tuple[str | int, ...]
 
 
 class Engine(Protocol):
-    """A backend that runs lazy queries on a table: Polars, DuckDB or Spark."""
+    """A backend that runs lazy queries on a table: Polars, DuckDB, Spark, or a database through Ibis."""
 
     is_local: bool
     """Whether the rows are read in this process, in their order, so that Polars' fast paths can run."""
@@ -35,6 +36,14 @@ class Engine(Protocol):
 
     def open(self, data: Any) -> SourceTable:
         """Wrap one of the engine's own tables, without reading its rows."""
+
+    def snapshot(self) -> AbstractContextManager[object]:
+        """Make all queries in a block see the same rows, if the engine has transactions."""
+        return nullcontext()
+
+    def can_join(self, other: "Engine") -> bool:
+        """Whether another engine's frames are in the same database as this one's."""
+        return False
 
     def collect(self, frame: AnyFrame) -> pl.DataFrame:
         """Run a query, and bring its result into this process."""
@@ -54,8 +63,8 @@ class Engine(Protocol):
     def concat(self, frames: Sequence[AnyFrame]) -> AnyFrame:
         """Concatenate frames by column name, widening integers of different sizes."""
 
-    def left_join(self, frame: AnyFrame, table: pl.DataFrame, *on: str) -> AnyFrame:
-        """Left-join a table from this process to a frame."""
+    def left_join(self, frame: AnyFrame, table: AnyFrame, *on: str) -> AnyFrame:
+        """Left-join a table to a frame: a Polars DataFrame, or the frame of an engine that it `can_join`."""
 
     def sample(self, frame: AnyFrame, share: float) -> AnyFrame:
         """Keep about this share of the rows, at random with a fixed seed."""

@@ -6,14 +6,14 @@ from typing import Any
 import narwhals as nw
 import polars as pl
 
-from evalframe.rows.engines.database import DatabaseEngine
 from evalframe.rows.engines.protocol import AnyFrame, AnyType, JsonPath
+from evalframe.rows.engines.sql_text import SqlTextEngine
 
 _NOT_FINITE = {"NaN": "null", "Infinity": "1e999"}
 """Python writes these into JSON, and Spark then parses none of it."""
 
 
-class SparkEngine(DatabaseEngine):
+class SparkEngine(SqlTextEngine):
     """The `Engine` of Spark, which runs each query in the session that the DataFrame came from."""
 
     quote, group_mark = "`", "$"

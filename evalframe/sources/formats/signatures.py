@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import IO
 
-from evalframe.errors import InputError, suggested
+from evalframe.errors import InputError, argument, suggested
 
 _SIGNATURES = {
     "gzip": rb"\x1f\x8b",
@@ -24,7 +24,6 @@ _SIGNATURES = {
 _FOREIGN = {
     "a NumPy array": rb"\x93NUMPY",
     "a pickle": rb"\x80[\x02-\x05]",
-    "an SQLite database": rb"SQLite format 3\0",
     "a DuckDB database": rb"(?s).{8}DUCK[^ -~]",
     "an HDF5 file": rb"\x89HDF",
     "an ORC file": rb"ORC[^ -~\t\r]\0",
@@ -53,6 +52,11 @@ def _first_match(signatures: dict[str, bytes], start: bytes) -> str | None:
 
 def check_text(start: bytes, encoding: str, where: str) -> None:
     """Refuse a file that is not text in this encoding, and name what it is if that is known."""
+    if start.startswith(b"SQLite format 3\0"):
+        raise InputError(
+            f"{where} is an SQLite database. Name its table with {argument('table')} or, if it holds the "
+            f"truth, with {argument('truth_table')}."
+        )
     is_wide = codecs.lookup(encoding).name.startswith(("utf-16", "utf-32"))
     if not is_wide and (wide := _first_match(_WIDE_TEXT, start)):
         raise InputError(f"{where} is {wide.upper()} text. Read it with {suggested('encoding', wide)}.")
