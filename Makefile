@@ -14,7 +14,7 @@ test: .venv/has-dev
 	$(BIN)/python -m compileall -q evalframe
 	POLARS_MAX_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
 
-test-all: .venv/has-dev .venv/has-spark .venv/has-duckdb .venv/has-sql
+test-all: .venv/has-dev .venv/has-spark .venv/has-duckdb .venv/has-sql build/harnesses/has-tools
 	sh scripts/system-packages.sh test spark postgres
 	$(BIN)/python -m compileall -q evalframe
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup -m ""
@@ -59,4 +59,10 @@ $(BIN)/python:
 
 .venv/has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	@touch $@
+
+# The harnesses write the logs that tests read. They pin libraries of their own, so they are kept out of .venv.
+build/harnesses/has-tools:
+	$(PYTHON) -m venv build/harnesses
+	build/harnesses/bin/python -m pip install --quiet --disable-pip-version-check 'inspect-ai~=0.3.299' 'lm-eval~=0.4.13'
 	@touch $@

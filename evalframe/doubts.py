@@ -17,6 +17,8 @@ Code = Literal[
     "stray_quotes",
     "merged_cells",
     "delta_files",
+    "unfinished_run",
+    "unscored_run",
     "placeholder_label",
     "recoded_labels",
     "labels_look_alike",

@@ -90,8 +90,8 @@ class Evaluation:
 
     @property
     def labels(self) -> list[Label]:
-        """The class labels, in the order that every table uses."""
-        return self._tally.classes.to_list()
+        """The class labels, in the order that every table uses. A log of `correct` has none."""
+        return self._tally.classes.to_list() if self._tally.task.has_classes else []
 
     @property
     def positive(self) -> Label | None:
@@ -365,7 +365,7 @@ class Evaluation:
         Args:
             rank_by: The metric to rank models by. The default is usually macro_f1.
                 It is average_precision if a model has only scores that are not probabilities, and micro_f1 if
-                a model often gives tags that no case has.
+                a model often gives tags that no case has. In a log of `correct`, it is accuracy.
             miss_cost: How many false positives one false negative is worth.
                 Models are then ranked by their cost per case, so it excludes `rank_by`.
             margin: The smallest gap between models that matters, in the ranking metric's own units.
@@ -512,7 +512,7 @@ class Evaluation:
         `rank_by`, `miss_cost`, `margin` and `tune` are as in `verdict`.
 
         Args:
-            path: A .html, .pdf, .json or .md file to save the report to, if it should be saved.
+            path: A .html, .pdf, .json or .md file to save the report to, here or in an object store.
             title: The title, which is shown above the verdict.
             template: A Jinja file that extends `report.html.j2`.
             language: The report's language, English or Korean.
@@ -560,18 +560,20 @@ class Evaluation:
         exact scores lie side by side. It holds no `id` or `cluster`, unless that is one of those columns.
 
         Args:
-            path: The file to write, which is a zip archive.
+            path: The zip archive to write, on this machine or in an object store.
             key: A secret that, given to `load` too, lets `merge` match clusters between shards.
                 Whoever has it and a list of names can look up their true labels.
         """
         from evalframe.counts import storage
+        from evalframe.sources import outputs
 
         check_not_forked()
-        storage.save(self._tally.stored, atomic.output_path(path, self._tally.raw.inputs), key)
+        storage.save(self._tally.stored, outputs.destination(path, self._tally.raw.inputs), key)
 
     def __repr__(self) -> str:
         tally = self._tally
-        facts = f"{tally.task.plural}: {len(tally.classes):,}"
+        task = tally.task
+        facts = f"{task.plural}: {len(tally.classes):,}" if task.has_classes else task.name
         if self.cluster:
             facts += f"; clusters: {self.cluster!r}"
         with pl.Config(tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True, float_precision=3):
@@ -603,6 +605,7 @@ def evaluate(
     # Which columns
     truth: str | Mapping[Any, str] | Auto = AUTO,
     prediction: str | Sequence[str] | Mapping[Any, str] | Auto | None = AUTO,
+    correct: str | Sequence[str] | None = None,
     model: str | ArrayLike | Auto | None = AUTO,
     fold: str | ArrayLike | Auto | None = AUTO,
     repeat: str | ArrayLike | Auto | None = AUTO,
@@ -657,6 +660,9 @@ def evaluate(
         prediction: The column of predicted labels or tags, which is found by name when left out.
             A list gives one column for each model, and a mapping one for each tag. With None, predictions
             come from the scores.
+        correct: The column that says whether each answer is right, in a log that has no classes.
+            A list gives one column for each model. In the logs of lm-evaluation-harness and Inspect, it names
+            the score, or one for each kind of task.
         model: The column that names each row's model, or None. It is found by name when left out.
         fold: The column of cross-validation folds, or None. It is found by name when left out.
         repeat: The column of training seeds, sampled answers or rounds of cross-validation, or None.
@@ -722,7 +728,7 @@ def evaluate(
     request = Request(**keywords)
     check_slice_names(request.slices)
     with public_errors(), open_any(data, request) as log:
-        counts = counted(log, request)
+        counts = counted(log, log.request)
     return _new(counts, plain(request.changed | dict.fromkeys(in_memory.keys() - {"log"})), in_memory)
 
 
@@ -794,11 +800,12 @@ def load(path: PathLike, *, key: str | None = None) -> Evaluation:
     """Open an evaluation that `Evaluation.save` wrote, in this release or an earlier one.
 
     Args:
-        path: The saved file.
+        path: The saved file, or its URL in an object store.
         key: The secret that was given to `save`, if `merge` is to match this shard's clusters with another's.
     """
     from evalframe.counts import storage
     from evalframe.diagnostics.checks import reopened
+    from evalframe.sources import outputs
 
     check_not_forked()
-    return Evaluation(reopened(storage.load(atomic.local_path(path), key)))
+    return Evaluation(reopened(storage.load(outputs.url_in(path) or atomic.local_path(path), key)))

@@ -60,7 +60,7 @@ def misclassified(
     with public_errors(), open_any(data, request) as log:
         logit_models = list(tally.raw.origin.logit_models)
         scored = logits.as_log_odds(log, logit_models) if logit_models else log
-        return _Search(scored, request, tally, models).found(limit and int(limit))
+        return _Search(scored, log.request, tally, models).found(limit and int(limit))
 
 
 def _log_again(tally: Tally, in_memory: Mapping[str, Any], data: Any) -> tuple[Any, Request]:

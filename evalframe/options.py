@@ -21,6 +21,20 @@ PeriodLength = Literal["hour", "day", "week", "month"]
 ArrayLike = Collection[Any]
 """A list, an array or a Series, which stands for a column's name when the labels are arrays too."""
 ONE_COLUMN_ROLES = ("truth", "model", "fold", "repeat", "id", "weight", "count", "cluster")
+_OF_CLASSES = (
+    *(
+        "truth",
+        "prediction",
+        "positive",
+        "labels",
+        "abstain",
+        "separator",
+        "score",
+        "threshold",
+        "score_bins",
+    ),
+    *("truth_from", "truth_table"),
+)
 MAX_EXPLORED = 50
 MAX_EDGES = 100
 _BESIDE = ""
@@ -48,6 +62,7 @@ class Request:
 
     truth: str | Mapping[Any, str] | Auto = AUTO
     prediction: str | Sequence[str] | Mapping[Any, str] | Auto | None = AUTO
+    correct: str | Sequence[str] | None = None
     model: str | Auto | None = AUTO
     fold: str | Auto | None = AUTO
     repeat: str | Auto | None = AUTO
@@ -105,6 +120,7 @@ class Request:
             object.__setattr__(self, "labels", list(self.labels))
         object.__setattr__(self, "allow", codes_in(self.allow))
         self._check_abstentions()
+        self._check_correct()
         self._check_join()
         self._check_explored()
         self._check_time()
@@ -138,7 +154,7 @@ class Request:
                 role == "truth" and isinstance(value, Mapping)
             ):
                 raise UsageError(f"{argument(role)} takes one column name, not {type(value).__name__}.")
-        for role in ("truth", "prediction", "score", "by", "strata"):
+        for role in ("truth", "prediction", "correct", "score", "by", "strata"):
             value = getattr(self, role)
             if isinstance(value, str | Auto | None):
                 continue
@@ -147,6 +163,18 @@ class Request:
                 raise UsageError(f"{argument(role)} takes a column name or a list of them, not values.")
             if (role not in ("by", "strata") and not names) or len(set(names)) < len(names):
                 raise UsageError(f"{argument(role, value)} must name each column once.")
+
+    def _check_correct(self) -> None:
+        if self.correct is None:
+            return
+        if isinstance(self.correct, Mapping):
+            raise UsageError(f"{argument('correct')} takes a column name, or a list with one for each model.")
+        given = [argument(name) for name in _OF_CLASSES if name in self.changed]
+        for other in [*given, *[argument("missing", "estimate")] * self.estimates][:1]:
+            raise UsageError(
+                f"{argument('correct')} says only whether each answer is right, so the log has no classes, "
+                f"scores or truth for {other} to be about. Leave out one of the two."
+            )
 
     def _check_time(self) -> None:
         if self.every not in (choices := get_args(PeriodLength)):
@@ -246,6 +274,16 @@ class Request:
         )
 
     @property
+    def names_answers(self) -> bool:
+        """Whether it names true labels, predictions or scores, which a harness's grades stand in for."""
+        return not self.changed.keys().isdisjoint(("truth", "prediction", "score", "truth_from"))
+
+    @property
+    def reads_truth(self) -> bool:
+        """Whether there are true labels to read. If not, every row has one stand-in."""
+        return self.has_truth and self.correct is None
+
+    @property
     def may_drop(self) -> bool:
         """Whether a row that lacks a value is dropped instead of refused."""
         return self.missing == "drop" or self.defers_missing
@@ -290,7 +328,9 @@ class Request:
     @property
     def wide_models(self) -> tuple[str, ...]:
         """The names of the models, if each has a column of its own, in the order given."""
-        lists = [names for names in (self.prediction, self.score) if isinstance(names, list | tuple)]
+        lists = [
+            names for names in (self.prediction, self.correct, self.score) if isinstance(names, list | tuple)
+        ]
         return tuple(lists[0]) if lists else ()
 
     @property

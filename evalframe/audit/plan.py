@@ -90,4 +90,4 @@ def plan_audit(
         keeps_columns=True,
     )
     with public_errors(), open_any(data, request) as log:
-        return draw(log, request, int(rows), int(seed))
+        return draw(log, log.request, int(rows), int(seed))

@@ -17,6 +17,7 @@ from evalframe.cli.options import BoundReader, Command, Panel, Program, reads_a_
 from evalframe.errors import EvalframeError, InputError, UsageError, argument, argument_syntax, listing
 from evalframe.evaluation import Evaluation
 from evalframe.language.locale import Language
+from evalframe.sources.outputs import destination
 from evalframe.utils import atomic
 from evalframe.version import __version__
 
@@ -295,12 +296,12 @@ def report(
     read: LogReader,
     criteria: dict[str, Any],
     outputs: Annotated[
-        list[Path] | None,
+        list[str] | None,
         typer.Option(
             "--output",
             "-o",
             metavar="FILE",
-            help="A .pdf, .html, .json or .md file. Repeatable. The default is report.html.",
+            help="A .pdf, .html, .json or .md file or URL. Repeatable. The default is report.html.",
             rich_help_panel=Panel.OUTPUT,
         ),
     ] = None,
@@ -330,13 +331,13 @@ def report(
     from evalframe.reporting.report import check_format
 
     # The PDF goes last, so that the others are there even if it cannot be made.
-    paths = sorted(outputs or [Path("report.html")], key=lambda path: check_format(path) == ".pdf")
+    paths = sorted(outputs or ["report.html"], key=lambda path: check_format(path) == ".pdf")
     if not all("=" in each for each in names or ()):
         raise UsageError("Write every --names as LABEL=NAME.")
     shown = dict(each.rpartition("=")[::2] for each in names or ())
     evaluation = read()
     for path in paths:
-        atomic.output_path(path, {*evaluation._tally.raw.inputs, *filter(None, [template])})
+        destination(path, {*evaluation._tally.raw.inputs, *filter(None, [template])})
     made = evaluation.report(
         title=title, template=template or None, language=language, names=shown, **criteria
     )

@@ -43,7 +43,19 @@ _HELP_LAYOUT: dict[Panel, dict[str, str | None]] = {
         "seed": "NUMBER",
     },
     Panel.COLUMNS: dict.fromkeys(
-        ("truth", "prediction", "model", "fold", "repeat", "id", "weight", "count", "cluster", "strata"),
+        (
+            "truth",
+            "prediction",
+            "correct",
+            "model",
+            "fold",
+            "repeat",
+            "id",
+            "weight",
+            "count",
+            "cluster",
+            "strata",
+        ),
         "COLUMN",
     ),
     Panel.LABELS: {

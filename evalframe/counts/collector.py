@@ -1,7 +1,7 @@
 """Gathers the results of the counting queries, piece by piece, into `RawCounts`."""
 
-import os
 from collections.abc import Mapping, Sequence
+from os.path import abspath
 
 import polars as pl
 
@@ -35,6 +35,7 @@ from evalframe.rows.log import Log
 from evalframe.rows.truth_join import IS_LISTED
 from evalframe.schema.spellings import as_text, stack
 from evalframe.sources.exclusions import by_reason
+from evalframe.sources.stores import is_url
 
 
 class Collector:
@@ -166,6 +167,7 @@ class Collector:
             exclusions=by_reason(log.exclusions()),
             sketches={model: [sketch] for model, sketch in sketches.items()},
         )
+        inputs = (*sources, *log.truth_sources)
         return RawCounts(
             plan.settings,
             origin,
@@ -177,7 +179,7 @@ class Collector:
             joined=joined,
             slice_counts=self._slice_counts.total() if self._slice_counts else None,
             discretizers=self._discretizers,
-            inputs=frozenset(map(os.path.abspath, [*sources, *log.truth_sources])),
+            inputs=frozenset(each if is_url(each) else abspath(each) for each in inputs),  # noqa: PTH100
         )
 
 

@@ -55,6 +55,8 @@ class Settings:
     """Whether the tables keep the rows that have no truth."""
     every: PeriodLength | None = None
     """The length of a period, if the tables have one."""
+    correct: bool = False
+    """Whether a prediction says only that the answer is right or wrong."""
 
     @classmethod
     def of(cls, request: Request, roles: Roles) -> "Settings":
@@ -92,6 +94,7 @@ class Settings:
             strata=tuple(names_in(request.strata)),
             estimates=request.estimates,
             every=request.every if request.time else None,
+            correct=request.correct is not None,
         )
 
     @property

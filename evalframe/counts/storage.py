@@ -22,9 +22,10 @@ from evalframe.counts.settings import Settings
 from evalframe.counts.shuffle import Shuffle
 from evalframe.doubts import Doubt
 from evalframe.errors import InputError
+from evalframe.sources import outputs, stores
 from evalframe.sources.exclusions import Exclusion
 from evalframe.sources.limits import is_swollen
-from evalframe.utils import atomic
+from evalframe.sources.outputs import Destination
 from evalframe.version import __version__
 
 FORMAT = 3
@@ -162,17 +163,18 @@ def _with_tuples(values: dict[str, Any]) -> dict[str, Any]:
     return {name: tuple(value) if isinstance(value, list) else value for name, value in dict(values).items()}
 
 
-def save(counts: RawCounts, path: Path, key: str | None) -> None:
+def save(counts: RawCounts, path: Destination, key: str | None) -> None:
     """Write counts to a file atomically, with their buckets renumbered so that a name reveals nothing."""
-    atomic.write(path, to_bytes(counts, Shuffle.new(key) if counts.settings.buckets else None))
+    outputs.write(path, to_bytes(counts, Shuffle.new(key) if counts.settings.buckets else None))
 
 
-def load(path: Path, key: str | None) -> RawCounts:
-    """Read counts from a file. `key` restores the numbers that their buckets had before `save`."""
+def load(path: Path | str, key: str | None) -> RawCounts:
+    """Read counts from a file or an object. `key` undoes the renumbering of their buckets."""
     try:
-        counts = from_bytes(content := path.read_bytes(), str(path), key)
+        counts = from_bytes(content := b"".join(stores.lines_of(str(path))), str(path), key)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     # An older format has no token, and two shards may well have equal counts.
-    tokens = counts.origin.tokens or (sha256(bytes(path.resolve()) + content).hexdigest()[:16],)
+    place = bytes(path.resolve()) if isinstance(path, Path) else path.encode()
+    tokens = counts.origin.tokens or (sha256(place + content).hexdigest()[:16],)
     return replace(counts, origin=replace(counts.origin, tokens=tokens))

@@ -85,8 +85,10 @@ def doubts(tally: Tally) -> Iterator[Observation]:
 
 
 def _predicting(leaderboard: Leaderboard) -> list[Profile]:
+    """The profiles of the models that answer with classes."""
     tally = leaderboard.logged
-    return [profiles(tally)[model] for model in tally.models if model not in tally.unpredicted]
+    models = tally.models if tally.task.has_classes else ()
+    return [profiles(tally)[model] for model in models if model not in tally.unpredicted]
 
 
 @rule
@@ -348,7 +350,12 @@ def few_examples(leaderboard: Leaderboard) -> Iterator[Observation]:
             "" if tally.design.is_simple else Phrase("labelled" if tally.design.strata else "independent")
         )
         yield _observed(
-            "few_examples", "warning", label=tally.label(code), words=words, n=round(cases), classes=len(few)
+            "few_examples",
+            "warning",
+            label=tally.label(code) if tally.task.has_classes else None,
+            words=words,
+            n=round(cases),
+            classes=len(few),
         )
 
 

@@ -241,7 +241,7 @@ def usual_metric(tally: Tally) -> str:
     """The default ranking metric. Macro F1 cannot see labels that no case has, so it may be micro F1."""
     if tally.task.one_vs_rest and any(each.invents_tags for each in profiles(tally).values()):
         return "micro_f1"
-    return "average_precision" if tally.unpredicted else "macro_f1"
+    return "average_precision" if tally.unpredicted else tally.task.ranking_metric
 
 
 def check_margin(by: Measure, margin: float) -> None:

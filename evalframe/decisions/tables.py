@@ -56,7 +56,11 @@ def weak_slices(tally: Tally, limit: int) -> pl.DataFrame:
 
 def gap_measures(tally: Tally, metrics: Names = None) -> list[Measure]:
     """The measures on which to compare groups: those asked for, or the usual ones of fairness."""
-    usual = "accuracy macro_f1" if tally.positive is None else "predicted_share recall fpr precision"
+    usual = (
+        f"accuracy {tally.task.ranking_metric}"
+        if tally.positive is None
+        else "predicted_share recall fpr precision"
+    )
     return for_groups(tally, metrics or usual.split())
 
 

@@ -99,7 +99,7 @@ class FileCounter:
                 for file in files
             ]
         with open_log(files, request, self.truths) as log:
-            yield log, request
+            yield log, log.request
 
     def _count(
         self, log: Log, request: Request, own: str, only: date | None = None

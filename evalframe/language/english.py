@@ -344,6 +344,10 @@ _FINDINGS = {
     "value.",
     "delta_files": "The files of table {names:quoted and} were read one by one, so deleted rows may be "
     "counted.",
+    "unfinished_run": "A run was cut short, so its cases may be the quick or the easy ones: see "
+    "{names:quoted and}.",
+    "unscored_run": "Inspect left {names:quoted and} unscored, so each answer was graded here by the rule of "
+    "its scorer, “match”.",
     "placeholder_label": "The label {names:quoted and} looks like a mark for a missing value, and counts as "
     "a class.",
     "recoded_labels": "The labels {names:quoted and} may be two codes for one class, and count as separate "
@@ -840,6 +844,7 @@ _SECTIONS = {
     "code: {names}.",
     "method.excluded.unfinished": "{n:n} temporary or unfinished {n:file|files}: {names}.",
     "method.excluded.link": "{n:n} {n:link|links} to a file that is counted: {names}.",
+    "method.excluded.retried": "{n:n} earlier {n:attempt|attempts} at a run that was tried again: {names}.",
     "method.excluded.no_table": "{n:n} {n:file|files} of messages, without the log's columns: {names}.",
     "method.excluded.sheet": "{n:n} other {n:sheet|sheets}: {names}.",
     "method.excluded.title": "{n:n} {n:row|rows} above the header.",
@@ -1091,6 +1096,61 @@ _JOBS = {
     "history.note": "The band is the 95% interval, rings are failures, and gaps are periods without data.",
 }
 
+_QUESTIONS = {
+    "front.scope@right-or-wrong": "{models}.",
+    "front.scope.leader@right-or-wrong": "{models}.",
+    "front.predictions@right-or-wrong": "{n:answer|answers}",
+    "front.repeats@right-or-wrong": "Each question was put {repeats:n} times, and counts cover all the "
+    "answers.",
+    "front.silent@right-or-wrong": "{model:Model} has no grade for {silent:n} {silent:question|questions} "
+    "({share:%}), which {silent:counts|count} as wrong.",
+    "verdict.only_model@right-or-wrong": "{model:Model} gets {value:%} of the questions right",
+    "verdict.skill.ahead@right-or-wrong": "There is no other model to compare it with.",
+    "verdict.skill.some_classes@right-or-wrong": "There is no other model to compare it with.",
+    "verdict.too_few.none@right-or-wrong": "No question has any weight.",
+    "verdict.too_few.advice@right-or-wrong": "Add at least {more:n} more {more:question|questions}, and "
+    "judge again. It takes about 100 to know an accuracy to within 10 points.",
+    "verdict.not_comparable.dropped.advice@right-or-wrong": "Grade both on the same questions, or count "
+    'blank grades as wrong with missing="abstain".',
+    "finding.few_examples.one@right-or-wrong": "There {n:is|are} only {n:n} {kind}{n:question|questions}, so "
+    "the figures are rough.",
+    "next.only_model@right-or-wrong": "Read the answers that it gets wrong, and decide whether they are "
+    "acceptable.",
+    "next.best@right-or-wrong": "Choose {model:model} for questions like these.",
+    "slices.text@right-or-wrong": "The search covers {names:quoted and}{names:|, alone and in pairs}. A "
+    "slice is held against the other questions, and is weak only beyond noise, allowing for the number "
+    "searched.",
+    "slices.errors@right-or-wrong": "Wrong answers",
+    "method.abstentions@right-or-wrong": "A blank grade counts as wrong.",
+    "method.intervals@right-or-wrong": "Intervals are Wilson's, widened where questions are not independent "
+    "or not of equal weight.",
+    "method.undefined@right-or-wrong": "They assume that new questions resemble these.",
+    "column.cases@right-or-wrong": "Answers",
+    "column.right": "Right",
+    "column.wrong": "Wrong",
+    "column.answers": "Answers",
+    "column.shared": "Both answered",
+    "column.fixed": "Fixed",
+    "column.broken": "Broken",
+    "questions.assumption": "Each answer is taken to be right or wrong as it was graded.",
+    "questions.chart": "{metric:Text}, and how far it could be off",
+    "questions.counts": "Right and wrong answers",
+    "questions.topic": "Question by question",
+    "questions.heading": "{model:Model} fixes {fixed:n} of the answers of {rival:model}, and breaks "
+    "{broken:n}",
+    "questions.differences": "Where {model:model} and each rival differ",
+    "questions.differences.note": "Fixed means that only the leader is right, and broken that only the rival "
+    "is. The test rests on these two.",
+    "questions.tasks.topic": "Tasks",
+    "questions.tasks.heading": "By {name:short}, {model:model} is first or level in {won:n} of {all:n}",
+    "questions.tasks": "The share of right answers by {name:short}",
+    "questions.tasks.note": "The largest come first. The best of each row is bold, though a small gap may be "
+    "chance.",
+}
+
+WORDS_FOR_A_CASE = {"right-or-wrong": (r"(?<![{\w])(?:case|example)(s?)\b", r"question\1")}
+"""For a task, a pattern and what replaces it in every sentence. The name of a field stays."""
+
 SENTENCES = with_prefixes(
     {
         "column.": _COLUMNS,
@@ -1101,6 +1161,6 @@ SENTENCES = with_prefixes(
         "check.": _CHECK,
         "stats.": _METHODS,
         "job.": _JOBS,
-        "": _WORDS | _SECTIONS,
+        "": _WORDS | _SECTIONS | _QUESTIONS,
     }
 )

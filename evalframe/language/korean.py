@@ -425,6 +425,10 @@ _FINDINGS = {
     "id_as_truth": "{names:quoted and} 열은 행 번호로 보이지만 정답으로 썼습니다.",
     "merged_cells": "{names:quoted and} 열의 빈칸은 병합된 셀일 수 있지만 값이 없는 것으로 셌습니다.",
     "delta_files": "{names:quoted and} 테이블의 파일을 직접 읽어, 삭제된 행도 셌을 수 있습니다.",
+    "unfinished_run": "중간에 끊긴 실행이어서, 빨리 끝나거나 쉬운 사례만 남았을 수 있습니다. "
+    "{names:quoted and} 파일을 확인하세요.",
+    "unscored_run": "{names:quoted and} 파일은 채점되지 않아, 지정된 채점기 “match”의 규칙대로 여기서 "
+    "채점했습니다.",
     "placeholder_label": "레이블 {names:quoted and}{은} 결측 표시로 보이지만 클래스로 셌습니다.",
     "recoded_labels": "레이블 {names:quoted and}{은} 한 클래스의 두 표기일 수 있지만 서로 다른 클래스로 "
     "셌습니다.",
@@ -925,6 +929,7 @@ _SECTIONS = {
     "method.excluded.other_kind": "문서, 그림, 코드 등 다른 종류의 파일 {n:n}개: {names}.",
     "method.excluded.unfinished": "임시 파일이나 쓰는 중인 파일 {n:n}개: {names}.",
     "method.excluded.link": "이미 센 파일을 가리키는 링크 {n:n}개: {names}.",
+    "method.excluded.retried": "다시 시도한 실행의 이전 기록 {n:n}개: {names}.",
     "method.excluded.no_table": "예측 열이 없는 메시지 파일 {n:n}개: {names}.",
     "method.excluded.sheet": "다른 시트 {n:n}개: {names}.",
     "method.excluded.title": "머리글 위의 행 {n:n}개.",
@@ -1172,6 +1177,58 @@ _JOBS = {
     "history.note": "띠는 95% 신뢰구간, 빈 원은 실패, 끊긴 곳은 데이터가 없는 기간입니다.",
 }
 
+_QUESTIONS = {
+    "front.scope@right-or-wrong": "{models}.",
+    "front.scope.leader@right-or-wrong": "{models}.",
+    "front.predictions@right-or-wrong": "답변",
+    "front.repeats@right-or-wrong": "문제마다 {repeats:n}번 물었으며, 건수는 모든 답변을 합한 것입니다.",
+    "front.silent@right-or-wrong": "{model:Model}{은} {silent:n}건({share:%})이 채점되지 않았으며, 이는 "
+    "오답으로 셉니다.",
+    "verdict.only_model@right-or-wrong": "{model:Model}{은} 문제의 {value:%}를 맞힙니다",
+    "verdict.skill.ahead@right-or-wrong": "비교할 다른 모델이 없습니다.",
+    "verdict.skill.some_classes@right-or-wrong": "비교할 다른 모델이 없습니다.",
+    "verdict.too_few.none@right-or-wrong": "가중치가 있는 문제가 없습니다.",
+    "verdict.too_few.advice@right-or-wrong": "문제를 {more:n}건 이상 더 풀게 한 뒤 다시 판정하세요. 정확도를 "
+    "±10%p 안으로 알려면 100건쯤 필요합니다.",
+    "verdict.not_comparable.dropped.advice@right-or-wrong": "두 모델을 같은 문제로 채점하거나, "
+    'missing="abstain"으로 빈 채점을 오답으로 세세요.',
+    "finding.few_examples.one@right-or-wrong": "{kind}문제가 {n:n}건뿐이어서 수치가 불확실합니다.",
+    "next.only_model@right-or-wrong": "틀린 답변을 읽어 보고, 감수할 수 있는 수준인지 판단하세요.",
+    "next.best@right-or-wrong": "이런 문제에는 {model:model}{을} 선택하세요.",
+    "slices.text@right-or-wrong": "{names:quoted and} 열을{names:| 하나씩, 그리고 둘씩 묶어} 살펴보았습니다. "
+    "각 세그먼트를 나머지 문제와 비교하고, 다중 비교 보정 후에도 차이가 유의할 때만 취약하다고 판정합니다.",
+    "slices.errors@right-or-wrong": "오답",
+    "method.abstentions@right-or-wrong": "빈 채점은 오답으로 셉니다.",
+    "method.intervals@right-or-wrong": "구간은 윌슨 방법으로 구했고, 문제가 서로 독립이 아니거나 가중치가 "
+    "다르면 넓혔습니다.",
+    "method.undefined@right-or-wrong": "새 문제가 이 문제들과 비슷하다고 가정합니다.",
+    "column.cases@right-or-wrong": "답변 수",
+    "column.right": "정답",
+    "column.wrong": "오답",
+    "column.answers": "답변 수",
+    "column.shared": "함께 푼 답변",
+    "column.fixed": "바로잡음",
+    "column.broken": "새로 틀림",
+    "questions.assumption": "각 답변의 정오는 채점된 그대로 따랐습니다.",
+    "questions.chart": "{metric}{와} 그 오차 범위",
+    "questions.counts": "정답과 오답",
+    "questions.topic": "문제별 비교",
+    "questions.heading": "{model:Model}{은} {rival:model}의 답변 {fixed:n}건을 바로잡고 {broken:n}건을 새로 "
+    "틀립니다",
+    "questions.differences": "{model:model}{와} 각 경쟁 모델이 갈리는 답변",
+    "questions.differences.note": "바로잡음은 선두 모델만 맞힌 답변, 새로 틀림은 경쟁 모델만 맞힌 "
+    "답변입니다. 검정은 이 둘에 근거합니다.",
+    "questions.tasks.topic": "과제",
+    "questions.tasks.heading": "{name:short}별로 보면 {model:model}{이} {all:n}개 중 {won:n}개에서 "
+    "선두이거나 동률입니다",
+    "questions.tasks": "{name:short}별 정답 비율",
+    "questions.tasks.note": "문제가 많은 순서입니다. 각 행의 최고값은 굵게 표시했으나, 작은 차이는 우연일 수 "
+    "있습니다.",
+}
+
+WORDS_FOR_A_CASE = {"right-or-wrong": ("사례", "문제")}
+"""Both words end in a vowel, and so take the same particles."""
+
 SENTENCES = with_prefixes(
     {
         "metric.": _METRICS,
@@ -1183,6 +1240,6 @@ SENTENCES = with_prefixes(
         "check.": _CHECK,
         "stats.": _METHODS,
         "job.": _JOBS,
-        "": _WORDS | _SECTIONS,
+        "": _WORDS | _SECTIONS | _QUESTIONS,
     }
 )

@@ -1,5 +1,6 @@
 """The current language, and the display names of classes, are held here for `say` to use."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -53,8 +54,13 @@ class Locale:
 
 @cache
 def _sentences(language: Language, task: str) -> Mapping[str, str]:
-    every: dict[str, str] = import_module(f"evalframe.language.{MODULES[language]}").SENTENCES
-    return every | {key.partition("@")[0]: text for key, text in every.items() if key.endswith(f"@{task}")}
+    module = import_module(f"evalframe.language.{MODULES[language]}")
+    every: dict[str, str] = module.SENTENCES
+    own = every | {key.partition("@")[0]: text for key, text in every.items() if key.endswith(f"@{task}")}
+    if task not in module.WORDS_FOR_A_CASE:
+        return own
+    pattern, word = module.WORDS_FOR_A_CASE[task]
+    return {key: re.sub(pattern, word, text) for key, text in own.items()}
 
 
 _PLAIN = Locale()

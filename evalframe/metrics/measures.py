@@ -86,7 +86,7 @@ class Measure:
         return replace(self, metric=replace(self.metric, **changes, variants=None)) if changes else self
 
     def is_defined_for(self, task: Task) -> bool:
-        return self.metric.variants is None or task.name in self.metric.variants
+        return task.has_classes if self.metric.variants is None else task.name in self.metric.variants
 
     @property
     def without_predictions(self) -> pl.Expr | None:
@@ -295,6 +295,7 @@ def cost_measure(miss_cost: float, labels: int | None = None) -> Measure:
 
 def cost_of(tally: Tally, miss_cost: float) -> Measure:
     """The cost per case of the positive class or, in a multilabel log without one, of all labels."""
+    tally.task.require("price of a miss")
     if tally.positive is None and not tally.task.one_vs_rest:
         raise InputError(
             f"{argument('miss_cost')} prices the misses of one class. Name it with {argument('positive')}: "
@@ -363,6 +364,7 @@ def spans_classes(tally: Tally, measure: Measure) -> bool:
 
 def for_classes(tally: Tally, names: Wanted) -> list[Measure]:
     """The measures of each class that were asked for, or the defaults."""
+    tally.task.require("table by class")
     measures = _measures(tally, _PER_CLASS if names is None else names)
     for each in measures:
         if not each.is_of_one_class:
@@ -379,7 +381,7 @@ def _measures(tally: Tally, names: Wanted) -> list[Measure]:
         dict.fromkeys(each if isinstance(each, Measure) else measure(str(each)) for each in given)
     )
     for each in measures:
-        if each.uses_scores:
+        if each.uses_scores and each.is_defined_for(tally.task):
             require_scores(tally, each.name)
         _check_kind_of_log(tally, each)
     return [each.for_task(tally.task.name) for each in measures]
@@ -411,6 +413,8 @@ def _check_kind_of_log(tally: Tally, measure: Measure) -> None:
 def require_scores(tally: Tally, purpose: str) -> None:
     """Refuse a log without scores, and name a column that may hold them."""
     if tally.scores is None:
+        if not tally.task.has_classes:
+            tally.task.require("tune")
         column = tally.raw.origin.hints.get("score")
         given = suggested("score", column) if column else argument("score")
         raise InputError(f"{purpose} needs scores. Evaluate the log with {given}.")

@@ -18,6 +18,7 @@ from evalframe.metrics.label_formulas import (
     recall_of,
 )
 from evalframe.tasks.multilabel.task import MultiLabel
+from evalframe.tasks.right_or_wrong.task import RightOrWrong
 from evalframe.tasks.single_label.task import SingleLabel
 from evalframe.tasks.task import DISTANCES, OF_CASES
 
@@ -32,6 +33,7 @@ _ENTRIES: list[Metric] = [
         proportion=lambda c: (c.tp.sum(), c.support.sum()),
         variants={
             SingleLabel.name: {},
+            RightOrWrong.name: {},
             MultiLabel.name: {
                 "title": "exact match",
                 "meaning": "Getting every label of a case right at once",
@@ -81,7 +83,7 @@ _ENTRIES: list[Metric] = [
         sklearn="none",
         per_class=False,
         proportion=lambda c: (pl.min_horizontal((c.tp + c.fp).sum(), c.support.sum()), c.support.sum()),
-        variants=SINGLE_LABEL_ONLY,
+        variants=SINGLE_LABEL_ONLY | {RightOrWrong.name: {}},
     ),
     LabelMetric(
         name="answered_accuracy",
@@ -91,7 +93,7 @@ _ENTRIES: list[Metric] = [
         sklearn="accuracy_score of the answered rows",
         per_class=False,
         proportion=lambda c: (c.tp.sum(), (c.tp + c.fp).sum()),
-        variants=SINGLE_LABEL_ONLY,
+        variants=SINGLE_LABEL_ONLY | {RightOrWrong.name: {}},
     ),
     LabelMetric(
         name="balanced_accuracy",

@@ -39,7 +39,9 @@ def report_data(subject: Subject, title: str, text: str) -> dict[str, Any]:
         "verdict": asdict(subject.verdict),
         "findings": [asdict(finding) for finding in subject.findings],
         "summary": tables.summary(tally, [], None).to_dicts(),
-        "per_class": tables.per_class(tally, [], None).to_dicts() if has_counts else [],
+        "per_class": tables.per_class(tally, [], None).to_dicts()
+        if has_counts and tally.task.has_classes
+        else [],
         "fold_summary": tables.fold_summary(tally, [], None).to_dicts()
         if tally.settings.fold and has_counts
         else [],

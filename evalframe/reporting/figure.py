@@ -1,8 +1,10 @@
 """One chart of a report, as callers get it."""
 
+from pathlib import Path
+
 from evalframe.errors import UsageError, argument, nearest
 from evalframe.reporting.report import Report
-from evalframe.utils import atomic
+from evalframe.sources import outputs
 from evalframe.utils.atomic import PathLike
 
 
@@ -18,10 +20,10 @@ class Figure:
 
     def save(self, path: PathLike) -> None:
         """Write the chart as an .svg file, whole or not at all."""
-        target = atomic.output_path(path)
-        if target.suffix.lower() != ".svg":
+        target = outputs.destination(path)
+        if Path(target).suffix.lower() != ".svg":
             raise UsageError(f"A chart is saved as SVG. End the name of {path} with .svg.")
-        atomic.write(target, self._svg.encode())
+        outputs.write(target, self._svg.encode())
 
     def __repr__(self) -> str:
         return f"Figure({self._name!r})"

@@ -27,12 +27,14 @@ from evalframe.reporting.sections import (
     metrics,
     over_time,
     prevalence,
+    questions,
     slices,
     strata,
     tagging,
 )
 from evalframe.reporting.subject import Subject
-from evalframe.utils import atomic, progress
+from evalframe.sources import outputs
+from evalframe.utils import progress
 from evalframe.utils.atomic import PathLike
 
 FORMATS = (".html", ".pdf", ".json", ".md")
@@ -43,6 +45,8 @@ _SECTIONS = (
     prevalence.section,
     leaderboard.section,
     lead.section,
+    questions.fixed_and_broken,
+    questions.tasks,
     metrics.section,
     folds.section,
     classes.section,
@@ -60,7 +64,7 @@ _ADVICE = (accuracy.section, cutoff.section, label_cutoffs.section)
 
 def check_format(path: PathLike) -> str:
     """Return a path's suffix, and refuse one that is no format of a report."""
-    if (suffix := atomic.output_path(path).suffix.lower()) not in FORMATS:
+    if (suffix := Path(outputs.destination(path)).suffix.lower()) not in FORMATS:
         raise UsageError(f"Cannot tell the format of {path}. End its name with one of {', '.join(FORMATS)}.")
     return suffix
 
@@ -93,7 +97,8 @@ class Report:
         self._wording, self._verdict = self._subject.wording, self._subject.verdict
         with self._wording.activated():
             title = title or say("title.many" if len(tally.models) > 1 else "title.one")
-            self._front = front.front_page(self._subject, bool(banner and banner.alarming))
+            page = self._subject, bool(banner and banner.alarming)
+            self._front = questions.front_page(*page) or front.front_page(*page)
             if banner and banner.gates:
                 self._front = front.about_gates(self._front, self._subject, banner.gates)
         self._title = shorten(title, _TITLE_WIDTH)
@@ -146,10 +151,10 @@ class Report:
     def save(self, path: PathLike) -> None:
         """Write the report as .html, .pdf, .json or .md, by the path's suffix, whole or not at all."""
         suffix = check_format(path)
-        target = atomic.output_path(path, {*self._inputs, *filter(None, [self._template])})
+        target = outputs.destination(path, {*self._inputs, *filter(None, [self._template])})
         texts = {".html": self.to_html, ".json": self.to_json, ".md": self.to_markdown}
         content = self.to_pdf() if suffix == ".pdf" else texts[suffix]().encode()
-        atomic.write(target, content)
+        outputs.write(target, content)
 
     def __repr__(self) -> str:
         return f"Report({self._title!r}: {self._front.headline})"

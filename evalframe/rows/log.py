@@ -9,6 +9,7 @@ import polars as pl
 
 from evalframe.doubts import Doubt
 from evalframe.errors import EvalframeError, InputError, suggested
+from evalframe.options import Request
 from evalframe.rows.engines.protocol import AnyFrame, Engine
 from evalframe.rows.probes import Probe
 from evalframe.rows.rows import Query, Rows
@@ -88,6 +89,8 @@ class Log:
     """An open log: its rows, as parts that one engine holds, and what is known about their sources."""
 
     parts: list[Part]
+    request: Request
+    """What to count it by: the caller's request, with any arguments that the source implies."""
     sources: list[str] = field(default_factory=list)
     truth_sources: list[str] = field(default_factory=list)
     truth_ids: int = 0

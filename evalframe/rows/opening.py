@@ -29,6 +29,7 @@ from evalframe.sources.databases import is_database
 from evalframe.sources.faults import reading, unreadable
 from evalframe.sources.formats.opener import Opener
 from evalframe.sources.frames import is_table
+from evalframe.sources.harnesses.files import are_runs
 from evalframe.sources.listing import exclusions_of, sorted_out, unchanged
 from evalframe.sources.paths import LogFile
 from evalframe.sources.table import at_end
@@ -37,14 +38,10 @@ from evalframe.sources.table import at_end
 @contextmanager
 def open_any(data: Any, request: Request) -> Iterator[Log]:
     """Open whatever `evaluate` accepts: one source, or a mapping with a source for each model."""
+    models = {} if request.table else _sources_by_model(data, request)
     with Connections() as connections, _Session(request, connections) as session:
-        models = {} if request.table else _sources_by_model(data, request)
-        log = (
-            _of_models(models, session, request)
-            if models
-            else session.open(data, "The data", partial(assign, request), "table")
-        )
-        yield prepare(log, request, open_truths(request, connections, next(iter(models.values()), data)))
+        log = _of_sources(models or {"": data}, "The data", session, request)
+        yield prepare(log, open_truths(request, connections, next(iter(models.values()), data)))
 
 
 @contextmanager
@@ -53,11 +50,9 @@ def open_log(
 ) -> Iterator[Log]:
     """Open one source, which may be some rows of a `table`. Logs with the same `truths` read them once."""
     with Connections() as connections, _Session(request, connections) as session:
-        log = session.open(
-            data, f"The table {table!r}" if table else "The data", partial(assign, request), "table"
-        )
+        log = _of_sources({"": data}, f"The table {table!r}" if table else "The data", session, request)
         log = replace(log, sources=[table]) if table else log
-        yield prepare(log, request, truths or open_truths(request, connections, data))
+        yield prepare(log, truths or open_truths(request, connections, data))
 
 
 def open_truths(request: Request, connections: Connections, data: Any = None) -> Truths:
@@ -98,16 +93,57 @@ def _sources_by_model(data: Any, request: Request) -> dict[str, Any]:
     is_columns = not any(isinstance(each, list) and isinstance(each[0], LogFile) for each in data.values())
     if is_columns and len(known_names(request).intersection(loose(str(name)) for name in data)) > 1:
         return {}
-    if request.wide_models or isinstance(request.model, str):
-        given = argument("model") if isinstance(request.model, str) else "the list of columns"
-        raise UsageError(f"A source for each model already names the models. Leave out {given}.")
     models = {clean(name): source for name, source in data.items()}
     if len(models) < len(data) or "" in models:
         raise UsageError(f"Each source needs a model's name of its own, and these have {listing(data)}.")
     return models
 
 
+def _listed(data: Any) -> list[LogFile]:
+    items = data if isinstance(data, list | tuple) else [data]
+    return [*items] if isinstance(items[0], LogFile) else paths.expand(items)
+
+
+def _is_in_database(data: Any, table: str | None) -> bool:
+    items = data if isinstance(data, list | tuple) else [data]
+    return bool(table) or (is_files(data) and any(map(is_database, items)))
+
+
+def _of_sources(sources: dict[str, Any], where: str, session: "_Session", request: Request) -> Log:
+    """Open the source of each model, or the one source, whose key is blank."""
+    if all(is_files(each) and not _is_in_database(each, request.table) for each in sources.values()):
+        sources = {name: _listed(each) for name, each in sources.items()}
+        if not request.names_answers and all(map(are_runs, sources.values())):
+            return _of_harness(sources, session, request)
+    if "" in sources:
+        return session.open(sources[""], where, partial(assign, request), "table")
+    return _of_models(sources, session, request)
+
+
+def _of_harness(sources: dict[str, list[LogFile]], session: "_Session", request: Request) -> Log:
+    from evalframe.sources.harnesses.table import read_runs
+
+    named = [
+        replace(file, fields=file.fields | {"model": name}) if name else file
+        for name, own in sources.items()
+        for file in own
+    ]
+    files, skipped = sorted_out(named, request)
+    with unchanged(files):
+        runs = read_runs(files, request)
+    return replace(
+        session.open(runs.table, "The harness's log", partial(assign, runs.request), "table"),
+        request=runs.request,
+        sources=[file.path for file in runs.read],
+        doubts=resolved(runs.doubts, request.allow),
+        skipped=exclusions_of([*skipped, *(replace(file, skipped="retried") for file in runs.retried)]),
+    )
+
+
 def _of_models(models: dict[str, Any], session: "_Session", request: Request) -> Log:
+    if request.wide_models or isinstance(request.model, str):
+        given = argument("model") if isinstance(request.model, str) else "the list of columns"
+        raise UsageError(f"A source for each model already names the models. Leave out {given}.")
     first, *others = map(engine_of, models.values())
     if not all(each is first or first.can_join(each) for each in others):
         raise UsageError(
@@ -126,7 +162,7 @@ def _of_models(models: dict[str, Any], session: "_Session", request: Request) ->
         name: [each for log in logs for each in getattr(log, name)]
         for name in ("parts", "sources", "probes", "doubts", "skipped")
     }
-    return Log(**joined, models=tuple(models))
+    return Log(**joined, request=request, models=tuple(models))
 
 
 class _Session(ExitStack):
@@ -142,16 +178,16 @@ class _Session(ExitStack):
 
         `table_key` is the argument that names the source's table, if it is a database.
         """
-        items = data if isinstance(data, list | tuple) else [data]
         files, skipped, tables = list[LogFile](), list[LogFile](), list[str]()
-        if (name := getattr(self._request, table_key)) or any(
-            map(is_database, items if is_files(data) else ())
-        ):
-            data = self._connections.table(items[0] if len(items) == 1 else data, name, table_key)
-            where, tables = f"The table {name!r}", [name]
+        if _is_in_database(data, name := getattr(self._request, table_key)):
+            source = data[0] if isinstance(data, list | tuple) and len(data) == 1 else data
+            data, where, tables = (
+                self._connections.table(source, name, table_key),
+                f"The table {name!r}",
+                [name],
+            )
         if is_files(data):
-            listed = items if isinstance(items[0], LogFile) else paths.expand(items)
-            files, skipped = sorted_out(listed, self._request)
+            files, skipped = sorted_out(_listed(data), self._request)
             self.enter_context(unchanged(files))
             parts = FileParts(self._opener, self._request, assign).hopeful(files)
         else:
@@ -160,6 +196,7 @@ class _Session(ExitStack):
                 parts = [_of_table(data, where, assign)]
         return Log(
             parts,
+            self._request,
             sources=tables or [file.path for file in files],
             probes=[Probe(parts)],
             doubts=resolved((doubt for part in parts for doubt in part.doubts), self._request.allow),

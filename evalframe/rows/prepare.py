@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import partial
 
-from evalframe.options import Request
 from evalframe.rows.buckets import with_buckets
 from evalframe.rows.ids import with_tidy_ids
 from evalframe.rows.log import Log, Part
@@ -12,9 +11,10 @@ from evalframe.rows.truth_join import Truths
 from evalframe.rows.truth_table import check_ids
 
 
-def prepare(log: Log, request: Request, truths: Truths) -> Log:
+def prepare(log: Log, truths: Truths) -> Log:
     """Tidy the ids of a log of normalized parts, join its truth, and find each row's period and bucket."""
-    if not request.has_truth:
+    request = log.request
+    if not request.reads_truth:
         log = log.changed(with_tidy_ids).changed(_without_truth)
     elif request.truth_from is None:
         log = log.changed(with_tidy_ids)

@@ -142,7 +142,8 @@ def questions(lacking: Collection[str], is_joined: bool) -> str:
         "prediction": f"Name the predicted labels with {argument('prediction')}, or scores with "
         f"{argument('score')}.",
     }
-    return " ".join(asked[role] for role in lacking)
+    graded = f"If the log says only whether each answer is right, name that with {argument('correct')}."
+    return " ".join([*(asked[role] for role in lacking), *[graded] * (len(lacking) > 1)])
 
 
 def the_call(

@@ -18,13 +18,17 @@ def assign(request: Request, header: Sequence[str], where: str, sample: Head) ->
     """Find the column of each role in a log's header, or refuse the log with advice."""
     columns, is_joined = _RoleMatcher(request, header, where, sample), request.truth_from is not None
     named = {role: name for role in ONE_COLUMN_ROLES if isinstance(name := getattr(request, role), str)}
-    answers = [] if isinstance(request.prediction, Mapping) else names_in(request.prediction)
+    answers = (
+        [] if isinstance(request.prediction, Mapping) else names_in(request.correct or request.prediction)
+    )
     for stem, names in (("prediction", answers), ("score", request.score_columns)):
         named |= {f"{stem}_{at}": name for at, name in enumerate(names)}
     sought = [role for role in ALIASES if getattr(request, role) is AUTO]
     if request.wide_models:
         sought = [role for role in sought if role not in ("model", "prediction")]
-    if is_joined or not request.has_truth:
+    if request.correct:
+        sought = [role for role in sought if role != "prediction"]
+    if is_joined or not request.reads_truth:
         named.pop("truth", None)
         sought = [role for role in sought if role != "truth"]
     # An estimate needs every column on the unlabelled rows too.
@@ -32,7 +36,7 @@ def assign(request: Request, header: Sequence[str], where: str, sample: Head) ->
     for role, name in named.items():
         columns.take(role, name, may_borrow=may_borrow and role != "id")
     columns.take_flags("prediction_0", request.prediction)
-    if not is_joined and request.has_truth:
+    if not is_joined and request.reads_truth:
         columns.take_flags("truth", request.truth)
     for name, answer in columns.answers_that_are_truths():
         raise UsageError(f"{name!r} is given as both truth and {answer}. Name two columns.")
@@ -233,7 +237,8 @@ class _RoleMatcher:
         elif may_borrow:
             self.borrowed[role] = name
         else:
-            given_as = given_as or role.partition("_")[0].replace("slice", "by")
+            renamed = {"slice": "by", "prediction": "correct" if self._request.correct else "prediction"}
+            given_as = given_as or renamed.get(stem := role.partition("_")[0], stem)
             guess = (
                 self._respelled(given_as, name) if self._request.truth_from is None or role != "id" else ""
             )

@@ -68,13 +68,17 @@ def words_of(name: str) -> list[str]:
 
 def answer_names(request: Request) -> set[str]:
     """Return every loose name that the predictions or the scores may have."""
-    return TIERS["prediction"][0] | _headings([*columns_in(request.prediction), *request.score_columns])
+    return TIERS["prediction"][0] | _headings(
+        [*columns_in(request.correct or request.prediction), *request.score_columns]
+    )
 
 
 def known_names(request: Request) -> set[str]:
     """Return every loose name that marks a row as the header."""
     given = [
-        name for role in (*ONE_COLUMN_ROLES, "prediction") for name in columns_in(getattr(request, role))
+        name
+        for role in (*ONE_COLUMN_ROLES, "prediction", "correct")
+        for name in columns_in(getattr(request, role))
     ]
     aliases = (name for tiers in TIERS.values() for tier in tiers for name in tier)
     return {*aliases, *_headings([*given, *request.slices, *request.explored, *request.score_columns])}

@@ -9,6 +9,7 @@ Reason = Literal[
     "other_kind",
     "unfinished",
     "link",
+    "retried",
     "no_table",
     "sheet",
     "title",

@@ -11,6 +11,7 @@ from evalframe.schema.names import answer_names, known_names, loose
 from evalframe.sources import stores
 from evalframe.sources.exclusions import Exclusion
 from evalframe.sources.faults import reading
+from evalframe.sources.harnesses.files import are_runs, is_companion
 from evalframe.sources.paths import LogFile, no_files
 
 _LOOKED_AT_BYTES = 1 << 20
@@ -40,6 +41,8 @@ def sorted_out(files: Sequence[LogFile], request: Request) -> tuple[list[LogFile
     files = [
         replace(file, skipped=file.skipped or "no_table") if file.path in messages else file for file in files
     ]
+    if any(map(is_companion, files)) and are_runs(files):
+        files = [replace(file, skipped="other_kind") if is_companion(file) else file for file in files]
     kept, skipped = ([file for file in files if bool(file.skipped) is side] for side in (False, True))
     if not kept:
         raise no_files(skipped[0].folder or ".", skipped)

@@ -171,7 +171,9 @@ def _real_path(file: LogFile, real_folder: Callable[[str], str]) -> str:
 def names_a_log(text: str) -> bool:
     """Whether some text can only be a path, and not a label."""
     return bool(
-        re.search(r"\.(csv|tsv|jsonl?|ndjson|parquet|arrow|xlsx)$|/\*", _PACKED.sub("", text), re.IGNORECASE)
+        re.search(
+            r"\.(csv|tsv|jsonl?|ndjson|parquet|arrow|xlsx|eval)$|/\*", _PACKED.sub("", text), re.IGNORECASE
+        )
     )
 
 

@@ -1,5 +1,6 @@
-"""Lists and fetches objects in S3, GCS and Azure, and reports failures without their secrets."""
+"""Lists, fetches and writes objects in S3, GCS and Azure, and reports failures without their secrets."""
 
+import io
 import os
 import re
 from collections.abc import Iterator
@@ -39,6 +40,11 @@ def is_url(path: str) -> bool:
     return bool(_URL.match(path))
 
 
+def is_store(path: str) -> bool:
+    """Whether a path is the URL of something in an object store."""
+    return is_url(path) and path.partition("://")[0] in _SCHEMES
+
+
 def without_secrets(text: str) -> str:
     """Hide the credentials of the environment, and those in URLs, in a text."""
     for name, value in os.environ.items():
@@ -49,7 +55,7 @@ def without_secrets(text: str) -> str:
 
 def check_url(url: str) -> None:
     """Refuse a URL of an unknown scheme, or one that holds credentials."""
-    if url.partition("://")[0] not in _SCHEMES:
+    if not is_store(url):
         raise InputError(
             f"Cannot read {without_secrets(url)}: a path is local, or starts with s3://, gs:// or az://. "
             "Download the log, or pass a LazyFrame that reads it."
@@ -61,20 +67,22 @@ def check_url(url: str) -> None:
         )
 
 
-def refusal(url: str, error: BaseException) -> InputError | None:
+def refusal(url: str, error: BaseException, action: str = "read") -> InputError | None:
     """Explain an error if it is the store's refusal. Its own words may quote a key, so they are left out."""
     if _NO_BUCKET.search(str(error)):
-        return InputError(f"Cannot read {url}: there is no bucket {urlsplit(url).netloc!r}. Check its name.")
+        return InputError(
+            f"Cannot {action} {url}: there is no bucket {urlsplit(url).netloc!r}. Check its name."
+        )
     if _DENIED.search(str(error)):
         return InputError(
-            f"Cannot read {url}: access was denied, or no credentials were found. Check the credentials, and "
-            "that they may list and read it."
+            f"Cannot {action} {url}: access was denied, or no credentials were found. Check the credentials, "
+            f"and that they may {'list and ' * (action == 'read')}{action} it."
         )
     return None
 
 
 @contextmanager
-def _opened(url: str) -> Iterator[tuple[Any, str, str]]:
+def _opened(url: str, action: str = "read") -> Iterator[tuple[Any, str, str]]:
     """Yield the store of a URL's bucket, the bucket's own URL, and the key within it."""
     from obstore.store import from_url
 
@@ -91,9 +99,13 @@ def _opened(url: str) -> Iterator[tuple[Any, str, str]]:
         yield from_url(f"{scheme}://{bucket}", **options), f"{scheme}://{bucket}/", key
     except InputError:
         raise
+    except FileNotFoundError as error:
+        raise refusal(url, error, action) or InputError(
+            f"Cannot {action} {url}: there is no such object."
+        ) from None
     except Exception as error:  # Each source of credentials has errors of its own.
         detail = without_secrets(str(error)).strip().split("\n")[0][:200]
-        raise refusal(url, error) or InputError(
+        raise refusal(url, error, action) or InputError(
             f"Cannot reach {url}: {detail}. Check the network, the endpoint and the region."
         ) from None
 
@@ -120,6 +132,16 @@ def bytes_at(path: str, start: int, size: int) -> bytes:
         return file.read(size)
 
 
+def lines_of(path: str) -> Iterator[bytes]:
+    """Read an object, or a file on disk, a line at a time."""
+    if is_url(path):
+        with _opened(path) as (store, _, key):
+            yield from io.BytesIO(store.get(key).bytes())
+    else:
+        with open(path, "rb") as file:  # noqa: PTH123
+            yield from file
+
+
 def objects_at(url: str) -> Iterator[Stored]:
     """Yield the object of that name or else, in no order, those under it."""
     with _opened(url) as (store, bucket, key):
@@ -140,3 +162,9 @@ def download(url: str, path: str) -> None:
     """Copy an object to a file on disk."""
     with _opened(url) as (store, _, key), open(path, "wb") as file:  # noqa: PTH123
         file.writelines(store.get(key).stream())
+
+
+def upload(url: str, content: bytes) -> None:
+    """Replace an object. A store shows a new one only once all of it has arrived."""
+    with _opened(url, "write") as (store, _, key):
+        store.put(key, content)

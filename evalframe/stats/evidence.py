@@ -349,7 +349,7 @@ class Evidence:
 
     def best_constant(self, model: str, by: Measure) -> Constant | None:
         """The constant answer that does best on a model's cases."""
-        return self._statistic(model, by).best_constant()
+        return self._statistic(model, by).best_constant() if self.tally.task.has_classes else None
 
     def majority_value(self, model: str, by: Measure) -> float | None:
         """The value of always giving the commonest answer, or one score, on a model's cases."""

@@ -43,6 +43,8 @@ def _of_predictions(cases: ModelCases, of_one_class: bool, alpha: float) -> Skil
     is_binary = task.is_binary(classes)
     by = measure("youden" if of_one_class and not is_binary else task.skill_metric)
     statistic = LabelStatistic.of(cases, by)
+    if not task.has_classes:
+        return Skill(by, statistic.value or 0, 0, True)
     if is_binary:
         is_shown = bool(_classes_with_skill(cases, alpha / (1 if sample.is_mirrored else 2)))
     elif of_one_class:

@@ -65,6 +65,10 @@ def _encoding_of(settings: Settings) -> _Encoding:
         from evalframe.tasks.multilabel import encode as of_tags
 
         return of_tags
+    if settings.correct:
+        from evalframe.tasks.right_or_wrong import encode as of_grades
+
+        return of_grades
     from evalframe.tasks.single_label import encode as of_classes
 
     return of_classes

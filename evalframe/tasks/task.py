@@ -28,7 +28,7 @@ DISTANCES = ("apart", "apart_squared")
 OF_CASES = ("cases", "exact", "commonest")
 """Extra columns of a multilabel class table: all cases, exact matches, and those with the commonest set."""
 
-Feature = Literal["confusion table", "matrix", "prevalence", "tune"]
+Feature = Literal["confusion table", "matrix", "table by class", "price of a miss", "prevalence", "tune"]
 
 
 class Totals(NamedTuple):
@@ -57,6 +57,9 @@ class Task(ABC):
     name: ClassVar[str]
     plural: ClassVar[str]
     """What its classes are called."""
+    has_classes: ClassVar[bool] = True
+    """Without classes there is no dummy classifier, and only the metrics that list the task are defined."""
+    ranking_metric: ClassVar[str] = "macro_f1"
     default_metrics: ClassVar[tuple[str, ...]]
     brief_metrics: ClassVar[tuple[str, ...]]
     """The few that a printed evaluation shows."""
@@ -145,7 +148,7 @@ def only_for(
     def decorate(function: Callable[Concatenate[About, P], R]) -> Callable[Concatenate[About, P], R | None]:
         @wraps(function)
         def limited(about: About, /, *args: P.args, **kwargs: P.kwargs) -> R | None:
-            return function(about, *args, **kwargs) if isinstance(about.task, task) else None
+            return function(about, *args, **kwargs) if about.task.name == task.name else None
 
         return limited
 

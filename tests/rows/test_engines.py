@@ -14,7 +14,7 @@ from evalframe.counts.raw import add_up
 from evalframe.counts.remote import count_remotely
 from evalframe.options import Request
 from evalframe.rows.opening import open_any
-from tests.support.logs import TAGS, flags_of, scored, tagged
+from tests.support.logs import TAGS, flags_of, graded, scored, tagged
 
 ROW = pl.int_range(pl.len())
 NAMES = {0: "정상", 1: "사기"}
@@ -263,3 +263,11 @@ def test_spark_mls_own_vectors(spark, tmp_path):
 def test_spark_has_two_executors(spark):
     spark.range(100, numPartitions=4).count()
     assert spark.sparkContext._jsc.sc().getExecutorMemoryStatus().size() == 3
+
+
+@pytest.mark.parametrize(
+    "options", [{"id": "id", "weight": "w", "explore": "subject"}, {"missing": "abstain"}], ids=len
+)
+def test_right_or_wrong_equals_polars(remote, options):
+    ours, theirs = both_ways(remote, graded(), correct="passed", **options)
+    assert_frame_equal(theirs.leaderboard(), ours.leaderboard())

@@ -101,3 +101,15 @@ def grouped_logs(draw, classes=4):
     )
     names = ["model", "fold", "y_true", "y_pred", "w", "times", "score"]
     return pl.DataFrame(draw(st.lists(row, min_size=1, max_size=50)), names, orient="row")
+
+
+def graded(n=542, seed=0):
+    """Two models' right and wrong answers to the same questions. The better one is weak in law."""
+    rng, subject = np.random.default_rng(seed), np.resize(["maths", "law", "history", "physics"], n)
+    shared = pl.DataFrame({"id": range(n), "subject": subject, "w": rng.uniform(0.5, 2, n)})
+    shared = shared.with_columns(day=pl.date(2026, 3, 1 + pl.col("id") % 15))
+    chances = {"new": np.where(subject == "law", 0.45, 0.85), "old": 0.37}
+    return pl.concat(
+        shared.with_columns(model=pl.lit(model), passed=pl.Series(rng.random(n) < chance))
+        for model, chance in chances.items()
+    )

@@ -1,5 +1,6 @@
 """Page 1's words. They stand alone, for a reader who will decide from them."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from evalframe.decisions.findings import doubts
@@ -36,31 +37,44 @@ def front_page(subject: Subject, is_alarmed: bool) -> Front:
     if subject.tally.unlabelled is not None:
         return strata.front_page_without_counts(subject, is_alarmed)
     points = {
-        "consequence": sentences(_consequence(subject), _steps_off(subject), _abstentions(subject)),
+        "consequence": sentences(_consequence(subject), _steps_off(subject), abstentions(subject)),
         "hamming": tagging.lesson(subject),
         "accuracy" if subject.accuracy_misleads else "fair": _accuracy(subject),
         "prevalence": prevalence.warning(subject),
-        "confidence": sentences(*map(say, subject.judgement.reasons), _plausible_range(subject)),
+        "confidence": sentences(*map(say, subject.judgement.reasons), plausible_range(subject)),
         "assumptions": sentences(
             _ranking(subject),
             _break_even(subject),
             strata.assumption(subject),
             _cutoff_risk(subject),
-            _full_name(subject),
+            full_name(subject),
         ),
-        "trend": sentences(*(each.message for each in subject.found("trend")[:1])),
-        "weak": _weak_slice(subject),
     }
+    figures = front_figures.chart(subject), front_figures.table(subject)
+    return composed(subject, is_alarmed, _headline(subject), points, *figures)
+
+
+def composed(
+    subject: Subject,
+    is_alarmed: bool,
+    headline: str,
+    points: Mapping[str, str | None],
+    chart: Table,
+    table: Table,
+) -> Front:
+    """Put page 1 together from the parts that depend on the task, and those that do not."""
+    trend = sentences(*(each.message for each in subject.found("trend")[:1]))
+    points = {**points, "trend": trend, "weak": _weak_slice(subject)}
     paragraphs = [Paragraph(text, say(f"front.lead.{name}")) for name, text in points.items() if text]
     if warnings := _warnings(subject):
         paragraphs.append(Paragraph(warnings, say("front.lead.warnings"), "alert"))
     hints = subject.tally.raw.origin.hints.items()
     return Front(
-        _headline(subject),
+        headline,
         _scope(subject),
         paragraphs,
-        front_figures.chart(subject),
-        front_figures.table(subject),
+        chart,
+        table,
         [Paragraph(say(f"front.hint.{role}", column=column), style="note") for role, column in hints],
         next_step(subject, is_alarmed),
     )
@@ -136,7 +150,7 @@ def _scope(subject: Subject) -> str:
 def _consequence(subject: Subject) -> str:
     leader, focus = subject.leader, subject.focus
     if focus.kind == "worst":
-        return sentences(_right_answers(subject), weakest_class(leader, "front.weakest"))
+        return sentences(right_answers(subject), weakest_class(leader, "front.weakest"))
     own = focus.catch(leader.profile)
     # A headline that recommends the leader has already named its cut-off.
     words = leader.words | ({"remark": ""} if subject.judgement.recommends else {})
@@ -171,7 +185,8 @@ def _steps_off(subject: Subject) -> str:
     return say("front.steps", near=near, far=float(errors["mass"].sum()) - float(near))
 
 
-def _abstentions(subject: Subject) -> str:
+def abstentions(subject: Subject) -> str:
+    """Say how often the leader gives no answer, if it ever does."""
     profile = subject.leader.profile
     silent = sum(each.abstained for each in profile.classes)
     return (
@@ -181,7 +196,8 @@ def _abstentions(subject: Subject) -> str:
     )
 
 
-def _right_answers(subject: Subject) -> str:
+def right_answers(subject: Subject) -> str:
+    """Say how many cases the leader and the runner-up get right."""
     parts = [
         say(key, model=entry.model, correct=entry.profile.correct, total=entry.profile.total)
         for key, entry in zip(
@@ -260,7 +276,7 @@ def _price_of_leader(subject: Subject) -> str:
     return say(f"front.prefers{form}", metric=subject.leaderboard.title, **words)
 
 
-def _plausible_range(subject: Subject) -> str:
+def plausible_range(subject: Subject) -> str:
     """What to expect of the leader on new cases."""
     leader, focus, leaderboard = subject.leader, subject.focus, subject.leaderboard
     if leaderboard.measure.operating_point:
@@ -288,7 +304,7 @@ def _plausible_range(subject: Subject) -> str:
     return say(f"front.{form}", cases=cases, models=len(subject.order), rate=rate, span=span, **leader.words)
 
 
-def _full_name(subject: Subject) -> str:
+def full_name(subject: Subject) -> str:
     """Page 1 is often read without the key to the short names."""
     model, locale = subject.leader.model, current()
     if model in locale.names or locale.models.get(model, model) == model:

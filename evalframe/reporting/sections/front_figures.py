@@ -171,7 +171,7 @@ def _flagging_all(subject: Subject) -> list[_Line]:
     ]
 
 
-def _on_shared_cases(subject: Subject) -> str:
+def on_shared_cases(subject: Subject) -> str:
     """A note of the values on shared cases, since on its own cases the leader may look the worse."""
     leaderboard = subject.leaderboard
     if not leaderboard.is_on_shared_cases or not (pairwise := subject.judgement.pairwise_tests[0]).test.sides:
@@ -219,7 +219,7 @@ def table(subject: Subject) -> Table:
     words = {"labels": focus.labels, "label": subject.tally.label(focus.code)}
     note = sentences(
         "" if focus.kind == "worst" else say(f"front.table.{focus.kind}", **words),
-        _on_shared_cases(subject),
+        on_shared_cases(subject),
         say("cutoff.held_out") if any(cutoff.held_out for cutoff in leaderboard.moved.values()) else "",
         left_out(len(subject.order), len(subject.shown(_MOST_MODELS)), "models"),
     )

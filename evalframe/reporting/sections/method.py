@@ -77,7 +77,7 @@ def _formulas(subject: Subject) -> Table:
     tally, profile = leader.tally.only([leader.model]), leader.profile
     code = subject.focus.code if subject.focus.kind != "rare" else profile.worst_first[0].code
     scored = [each for each in for_groups(tally, None) if each.uses_scores]
-    of_focus = [measure(name) for name in _OF_A_CLASS if name != by.metric.same_as]
+    of_focus = [measure(name) for name in _OF_A_CLASS if name != by.metric.same_as and tally.task.has_classes]
     overall = or_defaults(tally, _OVERALL)
     of_abstentions = map(measure, _OF_ABSTENTIONS if tally.settings.may_abstain else ())
     rows = []
@@ -162,9 +162,11 @@ def _inputs(subject: Subject) -> Table:
     source = say("method.source.memory" if origin.columns else "method.source.matrix")
     if files:
         source = files[0] if origin.files == 1 else say("method.source.files", n=origin.files, first=files[0])
-    given_as = {"period": "time"} if settings.every else {}
+    given_as = {"period": "time"} | ({"prediction": "correct", "truth": ""} if settings.correct else {})
     used = [
-        say("method.role", role=given_as.get(role, role), names=own) for role, own in origin.columns.items()
+        say("method.role", role=given_as.get(role, role), names=own)
+        for role, own in origin.columns.items()
+        if given_as.get(role, role)
     ]
     dropped = [finding.message for finding in subject.found("rows_dropped")]
     dropped = dropped or ([] if tally.unweighted else [say("method.none_dropped")])

@@ -21,7 +21,7 @@ def _interval_cell(estimate: Estimate, among: list[float | None], strong: bool) 
     return Cell(formatted(estimate.value, "v", among), span, strong=strong)
 
 
-def section(subject: Subject) -> Section:
+def section(subject: Subject) -> Section | None:
     """Tabulate the default metrics of the leading models, with confidence intervals."""
     tally, by, models = subject.tally, subject.leaderboard.measure, subject.shown(_MOST_COLUMNS)
     measures = [each for each in for_groups(tally, None) if each.name not in _LEFT_OUT]
@@ -32,6 +32,8 @@ def section(subject: Subject) -> Section:
     )
     if by not in measures:
         measures.append(by)
+    if len(measures) < 2:
+        return None
     # A model that logged only scores is shown at the cut-off chosen for it.
     tally = subject.leaderboard.tally if tally.unpredicted else tally
     found = evidence_of(tally).only(models).intervals(measures)

@@ -73,7 +73,7 @@ def _weak_slice(subject: Subject) -> str:
 def _weak_class(subject: Subject) -> str:
     leader = subject.leader
     worst, *rest = leader.profile.worst_first
-    if subject.task.is_binary(1 + len(rest)):
+    if not rest or subject.task.is_binary(1 + len(rest)):
         return ""
     # Among classes that are found equally often, one is the weakest by chance.
     elsewhere = sum(each.tp for each in rest) / (sum(each.support for each in rest) or 1)

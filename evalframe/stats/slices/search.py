@@ -126,7 +126,7 @@ class _Search:
             for code, size in table.select("label", column).iter_rows()
             if size
         }
-        most = max(_FEWEST_OUTCOMES, _MOST_WORK // len(self._truth))
+        most = max(_FEWEST_OUTCOMES, _MOST_WORK // len(self._truth)) * tally.task.has_classes
         return [ErrorKind("misses", None), *sorted(sizes, key=lambda each: -sizes[each])[:most]]
 
     def _marks(self, outcome: int, rows: slice | Array = slice(None)) -> tuple[Array, Array, Array]:

@@ -55,7 +55,9 @@ class MultiLabel(Task):
     def means_no_label(self, label: object) -> bool:
         return key_of(label) == 0
 
-    def refusal(self, feature: Feature) -> str:
+    def refusal(self, feature: Feature) -> str | None:
+        if feature in ("table by class", "price of a miss"):
+            return None
         if feature == "prevalence":
             return "A multilabel log has a prevalence for each label. Evaluate one label's columns alone."
         if feature == "tune":

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import polars as pl
 
@@ -23,11 +23,16 @@ class SingleLabel(Task):
     classes: int
 
     name, plural = "single-label", "classes"
-    default_metrics = (
+    default_metrics: ClassVar[tuple[str, ...]] = (
         *("accuracy", "majority_accuracy", "balanced_accuracy"),
         *("macro_precision", "macro_recall", "macro_f1", "weighted_f1", "mcc", "kappa"),
     )
-    brief_metrics = ("accuracy", "majority_accuracy", "balanced_accuracy", "macro_f1")
+    brief_metrics: ClassVar[tuple[str, ...]] = (
+        "accuracy",
+        "majority_accuracy",
+        "balanced_accuracy",
+        "macro_f1",
+    )
     customary_metric = "accuracy"
     skill_metric = "balanced_accuracy"
     totals = Totals(

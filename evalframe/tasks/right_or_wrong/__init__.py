@@ -1,0 +1,1 @@
+"""The task of logs that say only whether each answer is right."""
