@@ -49,6 +49,11 @@ def scored(skills: dict[str, float], rows: int, slices: list[str], labels: tuple
     return pl.concat(frames)
 
 
+def _graded() -> pl.DataFrame:
+    log = classes(["law", "maths", "history"], {"large": 0.7, "medium": 0.65, "small": 0.3}, 900)
+    return log.select("id", "model", task="y_true", passed=pl.col("y_true") == pl.col("y_pred"))
+
+
 def _of_scores(skills: dict[str, float], rows: int, slices: list[str], labels: tuple[str, str]) -> Scene:
     log = partial(scored, skills, rows, slices, labels)
     return scene(lambda: evaluate(log(), id="id", score="score", positive=labels[0], by="site"))
@@ -182,6 +187,8 @@ SCENES: dict[str, Scene] = {
         _long("site", 4),
         (*_long("class", 2),),
     ),
+    "questions": scene(lambda: evaluate(_graded(), correct="passed", id="id", by="task")),
+    "one-model-questions": scene(lambda: evaluate(_graded().filter(model="small"), correct="passed")),
     "korean": _of_scores(
         {"새 모델": 3.5, "기존 모델": 2.5}, 3000, ["부산", "서울", "대구"], ("사기", "정상")
     ),

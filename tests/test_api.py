@@ -16,15 +16,15 @@ from evalframe.jobs.run import _EXIT_CODES
 from tests.support.logs import scored
 
 SIGNATURES = {
-    "evaluate": "data, y_pred=None, *, truth=AUTO, prediction=AUTO, model=AUTO, fold=AUTO, repeat=AUTO, "
-    "id=None, weight=None, count=None, cluster=AUTO, strata=(), positive=None, labels=None, "
-    "missing='raise', abstain=(), "
+    "evaluate": "data, y_pred=None, *, truth=AUTO, prediction=AUTO, correct=None, model=AUTO, "
+    "fold=AUTO, repeat=AUTO, id=None, weight=None, count=None, cluster=AUTO, strata=(), positive=None, "
+    "labels=None, missing='raise', abstain=(), "
     "separator=None, score=None, threshold=None, score_bins=False, by=(), explore=(), time=None, "
-    "every='day', truth_from=None, truth_default=None, truth_time=None, "
+    "every='day', truth_from=None, truth_table=None, truth_default=None, truth_time=None, table=None, "
     "encoding='utf-8', sheet=None, allow=()",
     "plan_audit": "data, rows, *, prediction=AUTO, model=AUTO, repeat=AUTO, id=None, strata=(), by=(), "
-    "positive=None, labels=None, score=None, threshold=None, encoding='utf-8', sheet=None, allow=(), "
-    "seed=0",
+    "positive=None, labels=None, score=None, threshold=None, table=None, encoding='utf-8', sheet=None, "
+    "allow=(), seed=0",
     "from_matrix": "matrix, *, rows, labels=None, positive=None",
     "define_metric": "name, expression, *, higher_is_better=True",
     "merge": "evaluations, *, allow=()",

@@ -85,6 +85,13 @@ def test_the_engines_example_runs(clone):
     assert output.count("shape: (3, 17)") == 2
 
 
+@pytest.mark.engines
+def test_the_database_example_runs(clone):
+    page = (PROJECT / "docs/databases.md").read_text(encoding="utf-8")
+    (code,) = (code for _, title, code in BLOCK.findall(page) if title == "database.py")
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).endswith("{'recall': 0.5}\n")
+
+
 @pytest.mark.slow
 def test_the_example_notebook_runs_and_draws_each_result(clone):
     import nbclient

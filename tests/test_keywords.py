@@ -90,6 +90,7 @@ def test_python_flags_and_job_keys_make_the_same_request(tmp_path, monkeypatch):
         sys.exit()
 
     timed = EVERY_KEY | {"time": "ts", "every": "week"}
+    timed |= {"table": "log", "truth_table": "labels", "correct": None}
     assert timed.keys() == {each.name for each in keywords_of(evaluate)}
     with pytest.raises(UsageError, match=r"A job has \[period\]"):
         job_of(tmp_path, timed)

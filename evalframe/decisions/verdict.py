@@ -193,9 +193,8 @@ class _Judge:
         pairwise = next((pairwise for pairwise in self._pairwise_tests if pairwise.confound), None)
         if not pairwise or not (confound := pairwise.confound):
             return self._in_a_cycle()
-        label = None if confound.code is None else self._leaderboard.tally.label(confound.code)
         key, (share, rival_share) = f"not_comparable.{confound.kind}", confound.shares
-        reason = self._phrase(key, pairwise, share=share, rival_share=rival_share, label=label)
+        reason = self._phrase(key, pairwise, share=share, rival_share=rival_share, label=confound.label)
         return Judgement(
             "not_comparable",
             self._phrase("not_comparable", pairwise),

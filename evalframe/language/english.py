@@ -182,6 +182,10 @@ _VERDICTS = {
     "{rival_share:%} of those of {rival:model}. A model that skips its hard cases looks better than it is.",
     "not_comparable.dropped.advice": "Score both on the same cases, or count blank answers as misses with "
     'missing="abstain".',
+    "not_comparable.tasks": "They were asked different questions: {label:quoted} is {share:%} of those of "
+    "{model:model} and {rival_share:%} of those of {rival:model}. That alone can open a gap.",
+    "not_comparable.tasks.advice": "Put the same questions to both, or compare them on the tasks that both "
+    "ran.",
     "not_comparable.size": "The metric is a total, and {model:model} has {share:n} cases where "
     "{rival:model} has {rival_share:n}.",
     "not_comparable.size.advice": "Score both on the same cases, or divide the metric by tp + fp + fn + tn.",

@@ -279,6 +279,9 @@ _VERDICTS = {
     "{rival_share:%}가 빠졌습니다. 어려운 사례를 건너뛴 모델은 실제보다 좋아 보입니다.",
     "not_comparable.dropped.advice": '두 모델을 같은 사례로 평가하거나, missing="abstain"으로 빈 답을 '
     "미탐으로 세세요.",
+    "not_comparable.tasks": "서로 다른 문제를 풀었습니다. {label:quoted}의 비중이 {model:model}{은} "
+    "{share:%}, {rival:model}{은} {rival_share:%}이며, 이것만으로도 차이가 생길 수 있습니다.",
+    "not_comparable.tasks.advice": "두 모델에 같은 문제를 내거나, 둘 다 푼 과제만으로 비교하세요.",
     "not_comparable.size": "이 지표는 합계인데, 사례가 {model:model}{은} {share:n}건, {rival:model}{은} "
     "{rival_share:n}건입니다.",
     "not_comparable.size.advice": "두 모델을 같은 사례로 평가하거나, 지표를 tp + fp + fn + tn으로 나누세요.",

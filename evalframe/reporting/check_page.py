@@ -59,9 +59,10 @@ class CheckPage:
 
     def _confound(self) -> Iterator[str]:
         if confound := self._release.confound:
-            label = None if confound.code is None else self._release.tally.label(confound.code)
             shares = dict(zip(("share", "rival_share"), confound.shares, strict=True))
-            yield say(f"verdict.not_comparable.{confound.kind}", **self._words, **shares, label=label)
+            yield say(
+                f"verdict.not_comparable.{confound.kind}", **self._words, **shares, label=confound.label
+            )
 
     def _examples(self) -> str:
         release = self._release

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from evalframe.counts.fast.codes import Array
+from evalframe.counts.raw import sizes
 from evalframe.metrics.measures import Measure
 from evalframe.stats.answers import ALPHA, Difference
 from evalframe.stats.compare import Pair
@@ -36,11 +37,12 @@ result.
 class Confound:
     """A difference between two models' test sets that could explain the difference between their values."""
 
-    kind: Literal["dropped", "mix", "size"]
+    kind: Literal["dropped", "mix", "tasks", "size"]
     shares: tuple[float, float]
-    """For each model, by `kind`: the share of rows dropped, the share of the class, or the number of cases.
+    """For each model, by `kind`: the share of rows dropped, the share of the `label`, or the number of cases.
     """
-    code: int | None = None
+    label: object = None
+    """The class, or the value of a slice, whose share differs."""
 
 
 def find_confound(
@@ -50,9 +52,29 @@ def find_confound(
     drops.
     """
     groups, is_paired = groups_of(tally), test.method.pairing == "paired"
-    return _uneven_drops(groups, pair, by, test, overturns) or (
-        None if is_paired else _unlike_sizes(groups, pair, by) or _unlike_mixes(groups, pair, by, overturns)
-    )
+    if (drops := _uneven_drops(groups, pair, by, test, overturns)) or is_paired:
+        return drops
+    if not tally.task.has_classes:
+        return _unlike_tasks(groups, pair)
+    return _unlike_sizes(groups, pair, by) or _unlike_mixes(groups, pair, by, overturns)
+
+
+def _unlike_tasks(groups: Groups, pair: Pair) -> Confound | None:
+    """Without classes, slices show the mix. Each value has Fisher's test, with Bonferroni's correction."""
+    for key in groups.tally.settings.slice_keys:
+        first, second = (sizes(groups.cells[model,], key) for model in pair)
+        totals = [float(sum(own.values())) for own in (first, second)]
+        rows = {
+            value: [float(own.get(value, 0)) for own in (first, second)]
+            for value in sorted(first | second, key=str)
+        }
+        shares = {value: (one / totals[0], other / totals[1]) for value, (one, other) in rows.items()}
+        # Many small tasks may each differ little, so the gap is that of all together.
+        is_gross = sum(abs(one - other) for one, other in shares.values()) / 2 >= MIX_GAP
+        value = min(rows, key=lambda each: fisher(rows[each], totals))
+        if is_gross and fisher(rows[value], totals) < _MIX_ALPHA / len(rows):
+            return Confound("tasks", shares[value], value[0])
+    return None
 
 
 def _unlike_sizes(groups: Groups, pair: Pair, by: Measure) -> Confound | None:
@@ -141,4 +163,4 @@ def _unlike_mixes(groups: Groups, pair: Pair, by: Measure, overturns: Overturns)
     if not gross and not (shown and overturns(gain_from_mix(groups[pair[1],], by, shares))):
         return None
     code = (gross or shown)[0]
-    return Confound("mix", (float(shares[0, code]), float(shares[1, code])), code)
+    return Confound("mix", (float(shares[0, code]), float(shares[1, code])), tally.label(code))

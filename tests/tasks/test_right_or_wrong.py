@@ -101,6 +101,16 @@ def test_one_model_is_described_and_beats_no_guess(values, kind):
     assert [(each.code, each.label) for each in evaluation.findings()] == [("few_examples", None)]
 
 
+@pytest.mark.parametrize("id", [None, "id"])
+def test_models_that_ran_different_tasks_are_not_comparable(id):
+    apart = LOG.filter((pl.col("model") == "new") == (pl.col("subject") == "maths"))
+    evaluation = evaluate(apart, correct="passed", by="subject", id=id)
+    assert "“maths” is 100% of those of new and 0% of those of old" in evaluation.verdict().message
+    assert (evaluation.verdict().kind, evaluation.check("new", "old").outcome) == ("not_comparable", "unsure")
+    alike = LOG.filter((pl.col("model") == "new") == (pl.col("id") < 270))
+    assert evaluate(alike, correct="passed", by="subject", id=id).verdict().kind == "best"
+
+
 def test_weak_slices_gaps_and_weights():
     evaluation = evaluate(LOG, correct="passed", by="subject", weight="w")
     assert evaluation.weak_slices()["model", "slice", "label"].rows() == [("new", "subject = law", None)]
