@@ -85,7 +85,9 @@ def test_help_groups_the_flags_by_purpose(run):
     assert list(panels) == ["Arguments", "Options", *Panel]
     assert panels["Options"] == "help"
     assert panels[Panel.JUDGING].startswith("metrics rank-by miss-cost margin tune")
-    assert panels[Panel.COLUMNS] == "truth prediction model fold repeat id weight count cluster strata"
+    assert (
+        panels[Panel.COLUMNS] == "truth prediction correct model fold repeat id weight count cluster strata"
+    )
     assert panels[Panel.SCORES] == "score threshold score-bins"
     assert re.search(r"--format +table\|csv\|json ", text)
     assert re.search(r"--score-bins +Count ", text)

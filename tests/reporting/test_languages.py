@@ -24,7 +24,7 @@ TRANSLATIONS = [module for module in MODULES.values() if module != "english"]
 UNTRANSLATED = (
     r"score|truth|prediction|model|fold|id|by|cluster|weight|count|repeat|explore|ROC|AUC|SQL|ln|tp|fp|fn|tn"
 )
-UNTRANSLATED += r"|AP|time|strata|missing|abstain|evalframe|Polars|Python|AND|OR|IS|NOT|NULL"
+UNTRANSLATED += r"|AP|correct|time|strata|missing|abstain|evalframe|Polars|Python|AND|OR|IS|NOT|NULL"
 
 
 def fields(sentence):

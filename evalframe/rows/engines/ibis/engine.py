@@ -44,9 +44,9 @@ class IbisEngine(DatabaseEngine):
     def _hex(self, value: Value) -> Value:
         """Spell bytes, or a text's UTF-8 bytes, in hexadecimal of either case."""
 
-    @abstractmethod
     def _of_hex(self, digits: Value) -> Value:
         """Read up to 14 hexadecimal digits as an integer."""
+        return ("0x" + digits).cast("int64")
 
     # Running queries.
 

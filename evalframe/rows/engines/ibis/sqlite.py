@@ -142,9 +142,6 @@ class SqliteEngine(DriverEngine):
     def _hex(self, value: Value) -> Value:
         return ibis.cases((value.notnull(), call("hex", "string", value)))
 
-    def _of_hex(self, digits: Value) -> Value:
-        raise NotImplementedError
-
     def _hash(self, text: Value) -> Value:
         return call("evalframe_hash", "int64", text)
 

@@ -11,9 +11,6 @@ class _BigQuery(IbisEngine):
     def _hex(self, value: Value) -> Value:
         return call("to_hex", "string", value.cast("binary"))
 
-    def _of_hex(self, digits: Value) -> Value:
-        return ("0x" + digits).cast("int64")
-
 
 class _DuckDB(_BigQuery):
     title = "DuckDB"
