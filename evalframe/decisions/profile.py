@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from evalframe.language.phrase import Phrase
 from evalframe.metrics.outcomes import class_table
 from evalframe.metrics.tables import cell_table, group_sizes
 from evalframe.tasks.tally import NO_ANSWER, Tally
@@ -48,6 +49,9 @@ class Profile:
     total: float
     correct: float
     repeats: int
+    most_repeats: int
+    """The number of repeats in which any case was scored."""
+    has_even_repeats: bool
     majority: float
     """The cases that the best constant answer gets right."""
     decisions: float
@@ -148,7 +152,9 @@ def profiles(tally: Tally) -> dict[str, Profile]:
             sorted(true, key=lambda each: (-each.support, each.code)),
             {each.code: each for each in every},
             rows=sizes.get(model) or round(totals[model]["total" if tally.design.counts_rows else "n"]),
-            repeats=round(tally.design.repeats_in(cells[model,])),
+            repeats=round(repeats := tally.design.repeats_in(cells[model,])),
+            most_repeats=(most := cells[model,]["repeat"].n_unique() if tally.design.has_repeats else 1),
+            has_even_repeats=repeats == most,
             **totals[model],
         )
     return found
@@ -161,3 +167,9 @@ def confusions(tally: Tally, model: str) -> pl.DataFrame:
     )
     errors = errors.select("truth", "prediction", mass=tally.mass).filter(pl.col("mass") > 0)
     return errors.with_columns(_ROUNDED).sort("mass", descending=True, maintain_order=True)
+
+
+def unit_of(tally: Tally, n: float) -> Phrase:
+    """The word for so many rows: cases or, if repeats count a case again, predictions."""
+    is_repeated = any(each.most_repeats > 1 for each in profiles(tally).values())
+    return Phrase("front.predictions" if is_repeated else "front.cases", n=n)

@@ -267,8 +267,8 @@ _VERDICTS = {
     "settle.ids": "Fewer may do if an id pairs the models' cases.",
     "settle.untested": "Rank by another metric, or compare the models over folds.",
     "tiny": "The lead is real but tiny: {lead:2}.",
-    "unpaired": "The models' cases are not paired, so this assumes that both were drawn from the same "
-    "population.",
+    "unpaired": "The models' cases are not paired in the test, which assumes that both were drawn from the "
+    "same population.",
     "silence": "The lead over {rival:model} comes from silence: {model:model} names no class for {silent:%} "
     "of the cases, against {rival_silent:%}, and {metric} counts no false alarm for that.",
     "silence.accuracies": "Its accuracy is {accuracy:%}, against {rival_accuracy:%}.",
@@ -445,6 +445,7 @@ _FRONT = {
     "mix.tags": "they carry {cases:n} {cases:tag|tags} of {classes:n} {classes:label|labels}",
     "mix.classes": "there {classes:is|are} {classes:n} {classes:class|classes}",
     "repeats": "Each case was scored in {repeats:n} repeats, and counts cover them all.",
+    "repeats.uneven": "A case was scored in up to {repeats:n} repeats, and counts cover them all.",
     "clusters": "Rows that share a {column:quoted} are not independent, and every range allows for that.",
     "silent": "{model:Model} gives no answer in {silent:n} {silent:case|cases} ({share:%}), which count as "
     "misses.",
@@ -886,10 +887,10 @@ _CHECK = {
     "outcome.pass": "Pass",
     "outcome.fail": "Fail",
     "outcome.unsure": "Unsure",
-    "examples": "Of {n:n} paired {n:example|examples}, {model:model} fixes {fixed:n} and breaks {broken:n}.",
-    "examples.labelled": "Of the {n:n} labelled {n:example|examples}, {model:model} fixes {fixed:n} and "
+    "examples": "Of {n:n} paired {unit}, {model:model} fixes {fixed:n} and breaks {broken:n}.",
+    "examples.labelled": "Of the {n:n} labelled {unit}, {model:model} fixes {fixed:n} and "
     "breaks {broken:n}, but each counts for the rows that it stands for.",
-    "partly": "The models do not share all their examples: {model:model} has {n:n} and {rival:model} has "
+    "partly": "The models do not share all their {unit}: {model:model} has {n:n} and {rival:model} has "
     "{rival_n:n}.",
     "worse": "Slices that got worse",
     "no_worse": "{n:The one slice did not get|None of the slices got} worse beyond noise.",
@@ -1104,6 +1105,8 @@ _QUESTIONS = {
     "front.scope@right-or-wrong": "{models}.",
     "front.scope.leader@right-or-wrong": "{models}.",
     "front.predictions@right-or-wrong": "{n:answer|answers}",
+    "front.repeats.uneven@right-or-wrong": "A question was put up to {repeats:n} times, and counts cover all "
+    "the answers.",
     "front.repeats@right-or-wrong": "Each question was put {repeats:n} times, and counts cover all the "
     "answers.",
     "front.silent@right-or-wrong": "{model:Model} has no grade for {silent:n} {silent:question|questions} "

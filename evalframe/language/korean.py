@@ -361,7 +361,7 @@ _VERDICTS = {
     "settle.ids": "모델들의 사례를 짝지을 id가 있으면 필요한 사례가 줄어들 수 있습니다.",
     "settle.untested": "다른 지표로 순위를 매기거나, 교차 검증으로 모델을 비교하세요.",
     "tiny": "차이는 분명하지만 {lead:2}{로} 아주 작습니다.",
-    "unpaired": "모델들의 사례가 짝지어져 있지 않아, 같은 모집단에서 뽑았다고 가정했습니다.",
+    "unpaired": "검정에서 모델들의 사례를 짝짓지 않아, 같은 모집단에서 뽑았다고 가정했습니다.",
     "silence": "{rival:model}보다 앞선 것은 무응답 덕분입니다. 답하지 않은 사례가 {model:model}{은} "
     "{silent:%}, 상대는 {rival_silent:%}인데, {metric}{은} 무응답을 오탐으로 세지 않습니다.",
     "silence.accuracies": "정확도는 {accuracy:%} 대 {rival_accuracy:%}입니다.",
@@ -523,6 +523,7 @@ _FRONT = {
     "mix.tags": "레이블 {classes:n}종의 태그가 {cases:n}개 붙어 있습니다",
     "mix.classes": "클래스는 {classes:n}개입니다",
     "repeats": "사례마다 {repeats:n}번 반복해 평가했으며, 건수는 이를 모두 합한 것입니다.",
+    "repeats.uneven": "사례마다 최대 {repeats:n}번 반복해 평가했으며, 건수는 이를 모두 합한 것입니다.",
     "clusters": "{column:quoted}{이} 같은 행은 서로 독립이 아니며, 모든 범위에 이를 반영했습니다.",
     "silent": "{model:Model}{은} {silent:n}건({share:%})에 답하지 않았으며, 이는 미탐으로 셉니다.",
     "reweighted": "출현율이 {share:%}가 되도록 가중치를 다시 매겼으며, 범위는 모두 실제 건수로 구했습니다.",
@@ -970,11 +971,11 @@ _CHECK = {
     "outcome.pass": "통과",
     "outcome.fail": "실패",
     "outcome.unsure": "불확실",
-    "examples": "짝지은 사례 {n:n}건 가운데 {model:model}{은} {fixed:n}건을 바로잡고 {broken:n}건을 새로 "
+    "examples": "짝지은 {unit} {n:n}건 가운데 {model:model}{은} {fixed:n}건을 바로잡고 {broken:n}건을 새로 "
     "틀립니다.",
-    "examples.labelled": "레이블이 있는 사례 {n:n}건 가운데 {model:model}{은} {fixed:n}건을 바로잡고 "
+    "examples.labelled": "레이블이 있는 {unit} {n:n}건 가운데 {model:model}{은} {fixed:n}건을 바로잡고 "
     "{broken:n}건을 새로 틀립니다. 다만 각 사례는 대표하는 행의 수만큼 반영됩니다.",
-    "partly": "두 모델의 사례가 다 겹치지는 않습니다. {model:model}{은} {n:n}건, {rival:model}{은} "
+    "partly": "두 모델의 {unit}{이} 다 겹치지는 않습니다. {model:model}{은} {n:n}건, {rival:model}{은} "
     "{rival_n:n}건입니다.",
     "worse": "나빠진 세그먼트",
     "no_worse": "우연을 넘어설 만큼 나빠진 세그먼트는 없습니다.",
@@ -1184,6 +1185,8 @@ _QUESTIONS = {
     "front.scope@right-or-wrong": "{models}.",
     "front.scope.leader@right-or-wrong": "{models}.",
     "front.predictions@right-or-wrong": "답변",
+    "front.repeats.uneven@right-or-wrong": "문제마다 최대 {repeats:n}번 물었으며, 건수는 모든 답변을 합한 "
+    "것입니다.",
     "front.repeats@right-or-wrong": "문제마다 {repeats:n}번 물었으며, 건수는 모든 답변을 합한 것입니다.",
     "front.silent@right-or-wrong": "{model:Model}{은} {silent:n}건({share:%})이 채점되지 않았으며, 이는 "
     "오답으로 셉니다.",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from evalframe.decisions.findings import doubts, estimated_truth
-from evalframe.decisions.profile import profiles
+from evalframe.decisions.profile import profiles, unit_of
 from evalframe.decisions.release import MetricChange, Release
 from evalframe.decisions.results import wording_of
 from evalframe.decisions.verdict import labels_needed
@@ -73,10 +73,17 @@ class CheckPage:
             "check.examples.labelled" if release.tally.strata else "check.examples",
             **self._words,
             n=shared,
+            unit=say(unit_of(release.tally, shared or 0)),
             fixed=fixed,
             broken=broken,
         )
-        partly = say("check.partly", **self._words, n=sizes[0], rival_n=sizes[1])
+        partly = say(
+            "check.partly",
+            **self._words,
+            n=sizes[0],
+            rival_n=sizes[1],
+            unit=say(unit_of(release.tally, max(sizes))),
+        )
         return sentences(counts if self._answers else "", partly if shared and shared < max(sizes) else "")
 
     def _changes(self, changes: list[MetricChange], title: str = "", note: str = "") -> Table:

@@ -31,5 +31,6 @@ class Connections(ExitStack):
         if (where := os.fspath(source)) not in self._backends:
             self._backends[where] = self.enter_context(databases.connected(where))
         table = databases.table_of(self._backends[where], name, where, given_as)
-        self.enter_context(engine_of(table).snapshot())
-        return table
+        engine: Any = engine_of(table)
+        self.enter_context(engine.snapshot())
+        return engine.typed(table)

@@ -88,9 +88,8 @@ def key_type_for(engine: Engine, truths: list[AnyFrame], log_ids: IdKind) -> pl.
         ]
     )
     distinct = (ns.col(name).n_unique().alias(f"distinct_{name}") for name in ("text", "wide"))
-    text, wide, whole, texts, numbers = engine.collect(keys.select(ns.col(*readings).count(), *distinct)).row(
-        0
-    )
+    counts = engine.collect(keys.select(ns.col(*readings).count(), *distinct))
+    text, wide, whole, texts, numbers = counts.fill_null(0).row(0)
     if log_ids == "other" and (wide < text or numbers < texts):
         return pl.String()
     return pl.Int64() if log_ids != "wide" and whole == wide else pl.Int128()

@@ -230,4 +230,5 @@ def _of_table(data: Any, where: str, assign: Assign) -> Part:
         columns=columns,
         height=height,
         doubts=[*table.doubts(roles)],
+        untyped=frozenset(role for role in found.positions if table.is_untyped(found.source(role)[0])),
     )

@@ -97,7 +97,7 @@ def _in_place(part: Part, ids: IdKind) -> _Distinct:
     key_type = key_type_for(engine, [frame], ids)
     frame = frame.with_columns(join_key(engine, frame.collect_schema()["id"], key_type))
     sizes = frame.select(ns.len(), ns.col("id", KEY, "truth").count(), distinct=key.n_unique())
-    height, with_id, keyed, labelled, distinct = engine.collect(sizes).row(0)
+    height, with_id, keyed, labelled, distinct = engine.collect(sizes).fill_null(0).row(0)
     distinct -= keyed < height
     rows = frame.drop("id").filter(~key.is_null())
     rows = _without_repeats(part, rows) if distinct < keyed else rows.drop("time", strict=False)

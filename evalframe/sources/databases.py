@@ -25,8 +25,6 @@ _URL = re.compile(
 )
 """SQLAlchemy names its driver after a plus."""
 _SECRET = re.compile(r"^[^/?@:]*:.*@|[?&][^=&]*(password|passwd|pwd|secret|token)[^=&]*=", re.I | re.S)
-_SQLITE_TIMES = dict.fromkeys(("date", "datetime", "timestamp", "timestamptz"), "string")
-"""SQLite keeps these as text."""
 _FIXES = {
     r"password|authentication failed|pg_hba": "Check the user in the URL, and the password in PGPASSWORD or "
     "~/.pgpass.",
@@ -66,7 +64,7 @@ def failure(where: str, error: BaseException) -> DatabaseError:
     fix = (
         fix or "If it cannot do that with these columns, read a view that converts them, or export the rows."
     )
-    return DatabaseError(f"Cannot read from {where}: {detail.rstrip('.')}. {fix}")
+    return DatabaseError(f"Cannot read from {without_secrets(where)}: {detail.rstrip('.')}. {fix}")
 
 
 @contextmanager
@@ -93,7 +91,7 @@ def connected(source: str | os.PathLike[str]) -> Iterator[Any]:
             if scheme == "postgres":
                 backend = ibis.postgres.from_connection(_postgres(rest))
             elif scheme in ("", "sqlite"):
-                backend = ibis.sqlite.from_connection(_sqlite(sqlite_path(url)), type_map=_SQLITE_TIMES)
+                backend = ibis.sqlite.from_connection(_sqlite(sqlite_path(url)))
             else:
                 backend = ibis.connect(f"{scheme}://{rest}")
         except ImportError as error:
@@ -136,8 +134,8 @@ def _sqlite(source: str) -> Any:
         )
     if not (path := local_path(source)).is_file():
         raise InputError(
-            f"No SQLite file is at {path}, from {Path.cwd()}. In a URL, an absolute path follows sqlite:/// "
-            "with its own slash."
+            f"No SQLite file is at {without_secrets(source)}, from {Path.cwd()}. In a URL, an absolute path "
+            "follows sqlite:/// with its own slash."
         )
     return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)
 
@@ -148,9 +146,11 @@ def table_of(backend: Any, name: str | None, where: str, given_as: str) -> Any:
 
     schema, _, rest = (name or "").partition(".")
     with explained(where):
-        for own, place in [(name, None), (rest, (schema,))][: bool(name) + bool(rest)]:
+        for own, place in [(name or "", None), (rest, (schema,))][: bool(name) + bool(rest)]:
             try:
-                return backend.table(own, database=place)
+                return (_sqlite_table if backend.name == "sqlite" else type(backend).table)(
+                    backend, own, database=place
+                )
             except TableNotFound:
                 continue
         names = sorted(backend.list_tables())
@@ -159,3 +159,18 @@ def table_of(backend: Any, name: str | None, where: str, given_as: str) -> Any:
         f"{where} {problem} Name a table with {argument(given_as)}, as schema.table if it is in another "
         f"schema. The tables are {listing(names)}."
     )
+
+
+def _sqlite_table(backend: Any, name: str, database: tuple[str] | None) -> Any:
+    """Ibis would leave out generated columns. The engine finds the real types from the values."""
+    import ibis
+    from ibis.common.exceptions import TableNotFound
+    from ibis.expr.operations import DatabaseTable, Namespace
+
+    (place,) = database or (None,)
+    is_attached = place in (None, *(row[1] for row in backend.con.execute("PRAGMA database_list")))
+    query = "SELECT name, upper(type) FROM pragma_table_xinfo(?, ?) WHERE hidden <> 1"
+    if not (is_attached and (columns := backend.con.execute(query, (name, place)).fetchall())):
+        raise TableNotFound(name)
+    schema = ibis.schema({own: "boolean" if kind.startswith("BOOL") else "string" for own, kind in columns})
+    return DatabaseTable(name, schema, backend, Namespace(database=place)).to_expr()

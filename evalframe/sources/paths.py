@@ -155,7 +155,9 @@ def no_files(pattern: str, skipped: list[LogFile]) -> NoFilesError:
     """Return the error for a path with no log file, which mentions the files that were skipped."""
     place = "" if stores.is_url(pattern) else f", from {Path.cwd()}"
     others = f" To read one of {listing((file.name for file in skipped), 4)}, name it." if skipped else ""
-    return NoFilesError(f"No log file found at {pattern}. Check the path{place}.{others}")
+    return NoFilesError(
+        f"No log file found at {stores.without_secrets(pattern)}. Check the path{place}.{others}"
+    )
 
 
 def _real_path(file: LogFile, real_folder: Callable[[str], str]) -> str:

@@ -15,6 +15,7 @@ from evalframe.errors import InputError
 _SCHEMES = ("s3", "s3a", "gs", "az", "abfs", "abfss")
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+]+://")
 _USER = re.compile(r"(?<=://)[^/@\s:]*:[^@\s]*@")
+_PASSWORD = re.compile(r"(password|pwd)\s*=\s*('[^']*'|\S+)", re.IGNORECASE)
 _QUERY = re.compile(r"\?[^\s/]*=\S*")
 _SECRET_NAMES = re.compile(
     "(AWS_|AZURE_|GOOGLE_|PG|SNOWFLAKE_).*(KEY|SECRET|TOKEN|PASSWORD|SAS).*", re.IGNORECASE
@@ -46,11 +47,11 @@ def is_store(path: str) -> bool:
 
 
 def without_secrets(text: str) -> str:
-    """Hide the credentials of the environment, and those in URLs, in a text."""
+    """Hide the credentials of the environment, and those in URLs and connection strings, in a text."""
     for name, value in os.environ.items():
         if _SECRET_NAMES.fullmatch(name) and len(value) > 7:
             text = text.replace(value, "…")
-    return _QUERY.sub("?…", _USER.sub("…@", text))
+    return _PASSWORD.sub(r"\1=…", _QUERY.sub("?…", _USER.sub("…@", text)))
 
 
 def check_url(url: str) -> None:

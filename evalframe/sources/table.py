@@ -38,6 +38,8 @@ class SourceTable:
     """Finds the first line that cannot be read, if that is possible."""
     doubts: Callable[[Roles], Iterable[Doubt]] = lambda _: ()
     exclusions: Sequence[Exclusion] = ()
+    is_untyped: Callable[[int], bool] = lambda _: False
+    """Whether a scanned column of a database is text only because its values have no one type."""
     ends: Callable[[list[int], int], pl.LazyFrame] | None = None
     """Stands in for `at_end` of a scan, in a table whose scan converts every row first."""
 

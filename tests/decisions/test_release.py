@@ -102,7 +102,7 @@ def test_a_slice_that_one_model_lacks_is_unsure():
     log = scored().filter((pl.col("model") == "m0") | (pl.col("region") != "north"))
     check = evaluate(log, id="id", by="region").check("m0", "m1")
     assert check.table.filter(region="north").select("baseline", "outcome").row(0) == (None, "unsure")
-    assert "do not share all their examples" in str(check)
+    assert "do not share all their cases" in str(check)
 
 
 def test_a_slice_that_depends_on_the_model_is_not_judged():

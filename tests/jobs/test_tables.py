@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import polars as pl
 import pytest
 
-from evalframe import UsageError
+from evalframe import UsageError, run_job
 from tests.support.databases import PASSWORD, load_sqlite
 from tests.support.jobs import Site, day
 from tests.support.logs import binary
@@ -149,3 +149,25 @@ def test_a_password_in_the_job_file_is_refused_unseen(tmp_path):
     with pytest.raises(UsageError, match="holds a password") as refusal:
         site.judge(1)
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_first_night_without_any_truth_waits_for_it(postgres, tmp_path):
+    postgres.execute("CREATE DOMAIN moment AS timestamptz")
+    table, truths = (
+        postgres.load(night(0).drop("y_true")),
+        postgres.load(night(0).select("txn", "y_true").clear()),
+    )
+    postgres.execute(f'ALTER TABLE "{table}" ALTER date TYPE moment')
+    (job := tmp_path / "job.toml").write_text(f"""
+        version = 1
+        name = "fraud"
+        input.data = "{postgres.url}"
+        input.table = "{table}"
+        input.truth_table = "{truths}"
+        input.id = "txn"
+        input.truth_default = 0
+        period = {{ column = "date", lag = 30 }}
+        gate = [{{ metric = "recall", min = 0.5 }}, {{ metric = "n", min = 1 }}]
+    """)
+    result = run_job(job, as_of=day(1))
+    assert (result.exit_code, "no truth is due yet" in " ".join(result.warnings).lower()) == (0, True)

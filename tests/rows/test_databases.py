@@ -254,3 +254,60 @@ def test_the_command_line_and_a_saved_evaluation(database, tmp_path, capsys):
     evaluate(database.url, table=table).save(tmp_path / "saved.zip")
     assert evalframe.load(tmp_path / "saved.zip").errors(database.url).height == 3
     assert evalframe.plan_audit(database.url, 10, table=table).height == 10
+
+
+def test_postgres_types_are_read_as_what_they_stand_for(postgres):
+    postgres.execute("""
+        CREATE TYPE tag AS ENUM ('a', 'b'); CREATE DOMAIN amount AS numeric(10, 2);
+        CREATE DOMAIN price AS amount;
+        CREATE TABLE own_types AS SELECT
+            '{a,b}'::tag[] AS tags, (CASE WHEN i > 240 THEN '{a}' ELSE '{b,a}' END)::tag[] AS given,
+            to_jsonb(CASE WHEN i % 2 = 0 THEN 'cat' ELSE 'dog' END) AS y_true,
+            CASE WHEN (i % 2 = 0) = (i <= 240) THEN 'cat' ELSE 'dog' END AS y_pred,
+            i * 1.5 AS plain, (i * 1.5)::price AS price, (i * 1.5)::money AS cash,
+            'infinity'::timestamp AS expires
+        FROM generate_series(1, 300) AS i""")
+    of_tags = evaluate(postgres.url, table="own_types", truth="tags", prediction="given")
+    assert (of_tags.labels, of_tags.to_dict(metrics="accuracy")) == (["a", "b"], {"accuracy": 0.8})
+    for column in ("plain", "price", "cash"):
+        evaluation = evaluate(postgres.url, table="own_types", explore=column)
+        assert evaluation.labels == ["cat", "dog"]
+        assert evaluation.weak_slices()["slice"].to_list() == [f"{column} ≥ 350"]
+
+
+def test_sqlite_has_generated_columns_and_blanks_among_numbers(tmp_path):
+    with closing(sqlite3.connect(path := tmp_path / "logs.db")) as connection, connection:
+        connection.execute(
+            "CREATE TABLE log (y_true, y_pred, size REAL, v, model GENERATED ALWAYS AS ('m' || v))"
+        )
+        rows = [(at % 2, (at + v * (at > 240)) % 2, at * 1.5 or "", v) for at in range(301) for v in (0, 1)]
+        connection.executemany("INSERT INTO log VALUES (?, ?, ?, ?)", rows)
+    evaluation = evaluate(path, table="log", explore="size")
+    assert evaluation.summary(metrics="accuracy").rows() == [("m0", 301, 1), ("m1", 301, 241 / 301)]
+    assert evaluation.weak_slices()["slice"].to_list() == ["size ≥ 350"]
+
+
+def test_an_empty_truth_table_is_refused_as_an_empty_file_is(database):
+    log, truth = binary(5, 5, 5, 5).with_row_index("id"), pl.DataFrame(schema={"id": int, "y_true": int})
+    tables = {"table": database.load(log.drop("y_true")), "truth_table": database.load(truth)}
+    with pytest.raises(InputError) as of_frames:
+        evaluate(log.drop("y_true"), truth_from=truth, id="id", truth_default=0)
+    with pytest.raises(type(of_frames.value), match=str(of_frames.value)[-30:]):
+        evaluate(database.url, **tables, id="id", truth_default=0)
+
+
+@pytest.mark.parametrize("table", [None, "log"])
+@pytest.mark.parametrize(
+    "source",
+    [
+        "host=127.0.0.1 user=reader password=hunter2",
+        "host=127.0.0.1 password = 'my hunter2'",
+        "Server=db;Uid=reader;Pwd=hunter2",
+        "jdbc:postgresql://127.0.0.1/postgres?user=reader&password=hunter2",
+        " postgresql://reader:hunter2@127.0.0.1/postgres",
+    ],
+)
+def test_a_connection_string_of_another_form_is_not_repeated(source, table):
+    with pytest.raises(evalframe.EvalframeError) as refusal:
+        evaluate(source, table=table)
+    assert "hunter2" not in str(refusal.value)

@@ -49,6 +49,16 @@ class TestInspect:
         found = evaluate("sweep/*.eval").compare(by=[]).row(0, named=True)
         assert (found["n"], "McNemar" in found["method"]) == (21, True)
 
+    def test_shuffled_datasets_are_paired_by_their_questions(self):
+        check = evaluate("shuffled").check("mockllm/weak", "mockllm/strong")
+        assert "Of 30 paired questions, mockllm/weak fixes 0 and breaks 0" in str(check)
+
+    def test_uneven_epochs_count_answers(self):
+        evaluation = evaluate("uneven")
+        assert "with 12 to 48 answers each" in evaluation.report().to_text()
+        assert "do not share all their answers" in str(evaluation.check("mockllm/weak", "mockllm/strong"))
+        assert "A question was put up to 5 times" in evaluate("uneven_tasks").report().to_text()
+
     def test_epochs_are_repeats_of_a_question(self):
         evaluation = evaluate("epochs")
         assert evaluation.summary(by="repeat")["n"].to_list() == [12] * 6
@@ -205,3 +215,9 @@ def test_public_logs_need_no_flag(reference_logs, capsys, folder, expected):
     with pytest.raises(SystemExit, match="0"):
         main(["summary", str(reference_logs / folder), "--format", "json"])
     assert {(row["n"], row["accuracy"]) for row in json.loads(capsys.readouterr().out)} == expected
+
+
+@pytest.mark.engines
+def test_a_checkpoint_is_a_model_of_its_own(written):
+    files = [*written.glob("*/org__large/samples_choice_*.jsonl")]
+    assert sorted(evaluate(files).models) == ["org/large", "org/large@step1"]

@@ -10,7 +10,7 @@ os.environ |= {"HF_HUB_OFFLINE": "1", "HF_DATASETS_OFFLINE": "1", "HF_HOME": str
 
 def with_inspect():
     from inspect_ai import Epochs, Task, eval, eval_retry, task
-    from inspect_ai.dataset import Sample
+    from inspect_ai.dataset import MemoryDataset, Sample
     from inspect_ai.model import ModelOutput, get_model
     from inspect_ai.scorer import Score, accuracy, includes, match, scorer
     from inspect_ai.solver import solver
@@ -26,6 +26,14 @@ def with_inspect():
             state.output = ModelOutput.from_content(
                 "mock", "yes" if (state.sample_id + state.epoch) % step else "no"
             )
+            return state
+
+        return solve
+
+    @solver
+    def refuse():
+        async def solve(state, generate):
+            state.output = ModelOutput.from_content("mock", "no")
             return state
 
         return solve
@@ -80,6 +88,12 @@ def with_inspect():
     run("errors", quiz(failing=[4, 1]), fail_on_error=False)
     run("some_epochs", quiz(failing=[4, 2]), fail_on_error=False, epochs=2)
     run("failed", quiz(failing=[8, 1]), max_samples=1)
+    for seed, model in enumerate(models):
+        dealt = MemoryDataset([Sample(input=f"q{at}", target="no" if at % 3 else "x") for at in range(30)])
+        dealt.shuffle(seed)
+        run("shuffled", Task(dealt, solver=refuse(), scorer=match(), name="dealt"), model)
+        run("uneven", quiz(), model, epochs=1 + 3 * seed)
+    run("uneven_tasks", [quiz(), other(scorer=match(), epochs=5)])
     run("twice", quiz())
     run("twice", quiz())
     targets = ["yes", " YES!", ["no", "s"], "ye", "no", "o.", "yes sir", ["x"]]
@@ -132,8 +146,8 @@ def with_lm_eval():
     for name, task in tasks.items():
         Path(f"tasks/{name}.yaml").write_text(json.dumps(task | {"task": name}))
     manager = TaskManager(include_path="tasks", include_defaults=False)
-    for seed, model in enumerate(("org/small", "org/large")):
-        tracker = EvaluationTracker(output_path="lm_eval")
+    for seed, model in enumerate(("org/small", "org/large", "org/large,revision=step1")):
+        tracker = EvaluationTracker(output_path="checkpoint" if "," in model else "lm_eval")
         options = {"task_manager": manager, "evaluation_tracker": tracker, "random_seed": seed}
         results = simple_evaluate("dummy", f"pretrained={model}", [*tasks], bootstrap_iters=0, **options)
         samples = results.pop("samples")

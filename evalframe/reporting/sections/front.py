@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from evalframe.decisions.findings import doubts
 from evalframe.decisions.focus import DOMINANT_SHARE, all_but_commonest
-from evalframe.decisions.profile import confusions, profiles
+from evalframe.decisions.profile import confusions, profiles, unit_of
 from evalframe.decisions.trade_off import break_even
 from evalframe.language import say
 from evalframe.language.locale import current
@@ -121,7 +121,7 @@ def _scope(subject: Subject) -> str:
         form = "sizes" if min(sizes) < max(sizes) else "different"
     else:
         form = "each" if tally.joint is None else "same"
-    unit = say("front.predictions" if profile.repeats > 1 else "front.cases", n=profile.rows)
+    unit = say(unit_of(tally, profile.rows))
     models = say(
         f"front.scope.{form}", models=len(sizes), n=profile.rows, low=min(sizes), high=max(sizes), unit=unit
     )
@@ -141,7 +141,12 @@ def _scope(subject: Subject) -> str:
                 **words,
             ),
         ),
-        say("front.repeats", repeats=profile.repeats) if profile.repeats > 1 else "",
+        say(
+            "front.repeats" if profile.has_even_repeats else "front.repeats.uneven",
+            repeats=profile.most_repeats,
+        )
+        if profile.most_repeats > 1
+        else "",
         strata.labelled(subject),
         *map(say, design.notes()),
     )

@@ -1,6 +1,7 @@
 """Is the lead real?"""
 
 from evalframe.decisions.pairwise import PairwiseTest
+from evalframe.decisions.profile import unit_of
 from evalframe.language import formatted, say
 from evalframe.reporting.blocks import Cell, Column, Paragraph, Row, Section, Table
 from evalframe.reporting.scales import Scale
@@ -52,7 +53,7 @@ def _why_not_paired(subject: Subject) -> str:
 
 def _tested_on(subject: Subject, rival: str, test: Difference) -> str:
     if test.method.pairing != "folds":
-        unit = say("front.predictions" if subject.leader.profile.repeats > 1 else "front.cases", n=test.n)
+        unit = say(unit_of(subject.tally, test.n))
         return say(f"lead.tested_on.{test.method.pairing}", n=test.n, unit=unit)
     leaderboard = subject.leaderboard
     won, folds = leaderboard.evidence.folds_won((leaderboard.leader, rival), leaderboard.measure)

@@ -20,6 +20,7 @@ JSON_START = re.compile(rb'\s*\{\s*"version":\s*\d+,\s*"status":\s*"\w+",\s*"eva
 COMPANIONS = ("logs.json", "listing.json", "eval-set.json")
 """The indexes that Inspect keeps beside its logs."""
 DETAILS = ("input", "target", "answer", "metadata")
+_SUMMARY_CHARS = 900
 _VALUES = {"C": 1, "I": 0, "N": 0}
 _WORDS = {"yes": 1, "true": 1, "no": 0, "false": 0}
 
@@ -59,8 +60,22 @@ def read(file: LogFile, details: Collection[str]) -> Run:
     }
     task = spec.get("task_display_name") or spec["task"].rpartition("/")[2]
     attempt = (spec["task_id"], spec["created"]) if spec.get("task_id") else None
-    return Run(
-        file, spec["model"], task, grades, is_finished, spec.get("task_args") or {}, attempt, is_graded_here
+    questions = {str(id): _question(sample["input"]) for (id, _), sample in samples.items()}
+    arguments = spec.get("task_args") or {}
+    return Run(file, spec["model"], task, grades, is_finished, questions, arguments, attempt, is_graded_here)
+
+
+def _question(given: Any) -> str:
+    """Reduce an input to what an archive's summary keeps of it: the start of each message."""
+    texts = [given] if isinstance(given, str) else [_text_of(each["content"]) for each in given]
+    return "\n".join(" ".join(each.split())[:_SUMMARY_CHARS] for each in texts)
+
+
+def _text_of(content: Any) -> str:
+    return (
+        content
+        if isinstance(content, str)
+        else "\n".join(each["text"] for each in content if each["type"] == "text")
     )
 
 
@@ -79,11 +94,7 @@ def _matched(sample: dict[str, Any]) -> dict[str, Any]:
         output.get("completion")
         or [*(each["message"]["content"] for each in output.get("choices", ())), ""][0]
     )
-    answer = (
-        content
-        if isinstance(content, str)
-        else "\n".join(each["text"] for each in content if each["type"] == "text")
-    )
+    answer = _text_of(content)
     bare, *targets = (
         each.strip().casefold().strip(string.whitespace + string.punctuation)
         for each in (answer, *([target] if isinstance(target, str) else target))

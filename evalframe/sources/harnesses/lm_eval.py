@@ -24,6 +24,7 @@ def read(file: LogFile, details: Collection[str]) -> Run:
     named = SAMPLES.fullmatch(file.name)
     assert named
     task, summary, scores = named[1], _summary(file, named[2]), defaultdict[str, list[Grade]](list)
+    questions = {}
     for line in filter(bytes.strip, stores.lines_of(file.path)):
         row = json.loads(line)
         if not {"doc_id", "filter", "metrics"} <= row.keys():
@@ -31,6 +32,7 @@ def read(file: LogFile, details: Collection[str]) -> Run:
                 f"{file.path} does not list its metrics, as files of lm-evaluation-harness before 0.4.6 do "
                 "not. Rename it to read it as JSON Lines, and name its columns."
             )
+        questions[str(row["doc_id"])] = row.get("doc_hash", "")
         kept = {name: row.get(name) for name in details if name in DETAILS}
         for metric in row["metrics"]:
             name = f"{metric},{row['filter']}".removesuffix(",none")
@@ -39,7 +41,15 @@ def read(file: LogFile, details: Collection[str]) -> Run:
     is_finished = max(map(len, scores.values()), default=0) >= expected
     # The harness names a model's folder for it, with __ for a slash.
     folder = re.split(r"[/\\]", file.folder.rstrip("/\\"))[-1].replace("__", "/")
-    return Run(file, summary.get("model_name") or folder or "model", task, dict(scores), is_finished)
+    model = summary.get("model_name") or folder or "model"
+    return Run(file, model + _revision(summary), task, dict(scores), is_finished, questions)
+
+
+def _revision(summary: dict[str, Any]) -> str:
+    """The harness gives all the checkpoints of a model one name."""
+    given = summary.get("config", {}).get("model_args") or {}
+    arguments = given if isinstance(given, dict) else dict(re.findall(r"(\w+)=([^,]*)", given))
+    return "" if arguments.get("revision") in (None, "main") else f"@{arguments['revision']}"
 
 
 def _summary(file: LogFile, time: str) -> dict[str, Any]:

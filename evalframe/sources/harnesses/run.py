@@ -28,6 +28,8 @@ class Run:
     scores: dict[str, list[Grade]]
     """The grades under each score, by the name that the harness prints."""
     is_finished: bool
+    questions: Mapping[str, str]
+    """By the id of each sample, a text that tells its question from others."""
     arguments: Mapping[str, Any] = field(default_factory=dict)
     """The task's own arguments, which tell its variants apart."""
     attempt: tuple[str, str] | None = None

@@ -1,7 +1,7 @@
 """Puts the runs of a harness into one table, and gives the arguments that such a table implies."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -40,7 +40,7 @@ def read_runs(files: Sequence[LogFile], request: Request) -> HarnessLog:
         if request.keeps_columns or loose(name) in wanted
     ]
     every = [_read(file, details) for file in files]
-    runs = _told_apart(_latest(every))
+    runs = _renumbered(_told_apart(_latest(every)))
     doubts = [*_doubts(runs)]
     for run in (run for run in runs if not run.scores):
         raise InputError(
@@ -106,6 +106,31 @@ def _told_apart(runs: list[Run]) -> list[Run]:
                 "one, or put them in two folders and write {model} or {repeat} in the path in place of those."
             )
     return [*seen.values()]
+
+
+def _renumbered(runs: list[Run]) -> list[Run]:
+    """Where ids are positions, and runs put other questions at them, number the questions alike in all."""
+    asked: dict[tuple[str, str], str] = {}
+    shuffled = {
+        run.task
+        for run in runs
+        for sample, question in run.questions.items()
+        if sample.isdigit() and asked.setdefault((run.task, sample), question) != question
+    }
+    numbers: dict[str, dict[tuple[str, int], int]] = defaultdict(dict)
+
+    def renumbered(run: Run) -> Run:
+        seen, known, ids = Counter[str](), numbers[run.task], {}
+        for sample, question in sorted(run.questions.items(), key=lambda each: (len(each[0]), each[0])):
+            seen[question] += 1
+            ids[sample] = str(known.setdefault((question, seen[question]), len(known) + 1))
+        scores = {
+            name: [grade._replace(sample=ids[grade.sample]) for grade in grades]
+            for name, grades in run.scores.items()
+        }
+        return replace(run, scores=scores)
+
+    return [renumbered(run) if run.task in shuffled else run for run in runs]
 
 
 def _doubts(runs: list[Run]) -> Iterator[Doubt]:

@@ -99,7 +99,12 @@ class IbisEngine(DatabaseEngine):
 
     # Operations on frames.
 
+    def typed(self, data: Table) -> Table:
+        """Convert the columns whose types Ibis does not know to those that they stand for."""
+        return data
+
     def _by_position(self, data: Table) -> Table:
+        data = self.typed(data)
         return data.select(self._ordinary(data[name]).name(str(at)) for at, name in enumerate(data.columns))
 
     def _ordinary(self, column: Value) -> Value:

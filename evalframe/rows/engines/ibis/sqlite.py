@@ -72,7 +72,7 @@ class SqliteEngine(DriverEngine):
                 frame, {str(at): _as_stored(data.columns[at], types[at]) for at in positions}
             )
 
-        return replace(super().open(data), scan=scan)
+        return replace(super().open(data), scan=scan, is_untyped=lambda at: types.get(at) == "mixed")
 
     def _types(self, data: Table, names: list[str]) -> Iterator[str]:
         kinds = data.select(data[name].typeof().name(str(at)) for at, name in enumerate(names)).distinct()
