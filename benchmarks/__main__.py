@@ -3,7 +3,6 @@
 import argparse
 import os
 import platform
-import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.metadata import version
@@ -22,7 +21,7 @@ from benchmarks import (
     sources,
     tags,
 )
-from benchmarks.harness import race
+from benchmarks.harness import Prepared, race
 from benchmarks.rows import Row, against, flat, memory
 from evalframe.stats.methods.resampling import DRAWS
 from tests.support.databases import running_postgres
@@ -43,6 +42,11 @@ def label_race(work: str, path: Path, in_memory: bool, **targets: dict[str, floa
     for name, target in targets.items():
         yield against(work, results["evalframe"], name, results[name], **target)
         work = ""
+
+
+def since(commit: str, work: str, at_most: float, prepare: Callable[..., Prepared], *given: object) -> Row:
+    results = race({each: partial(prepare, releases.python_of(each), *given) for each in (None, commit)})
+    return against(work, results[None], f"commit {commit}", results[commit], at_most=at_most)
 
 
 @workload
@@ -74,7 +78,7 @@ def csv() -> Iterator[Row]:
 
 @workload
 def crowded() -> Iterator[Row]:
-    targets = {"bare_count": {"at_most": 1.1}, "duckdb": {"at_most": 1.2}}
+    targets = {"bare_count": {"at_most": 1.1}, "duckdb": {"at_most": 1}}
     yield from label_race("10M rows, 10,000 groups", data.labels(10 * M, folds=2500), True, **targets)
     yield from label_race("5M rows, 10,000 classes", data.labels(5 * M, 10_000, 1, 1), True, **targets)
 
@@ -87,7 +91,7 @@ def files() -> Iterator[Row]:
 
 @workload
 def small() -> Iterator[Row]:
-    targets = {"scikit_learn": {"faster": 30}, "pycm": {}, "bare_count": {}, "duckdb": {}}
+    targets = {"scikit_learn": {"faster": 40}, "pycm": {}, "bare_count": {}, "duckdb": {}}
     yield from label_race("1,000 rows in 20 groups", data.labels(1000), True, **targets)
     results = race({name: partial(product.importing, name) for name in ("evalframe", "polars")})
     yield against(
@@ -111,7 +115,7 @@ def score_bins() -> Iterator[Row]:
     contenders = {"ours": score_metrics.on_a_grid, "bare": label_metrics.bare_count}
     results = race({name: partial(prepare, path) for name, prepare in contenders.items()}, agree=False)
     yield against(
-        "`score_bins`, 10M rows from Parquet", results["ours"], "bare_count", results["bare"], at_most=3
+        "`score_bins`, 10M rows from Parquet", results["ours"], "bare_count", results["bare"], at_most=2.5
     )
     results = race(
         {
@@ -147,16 +151,55 @@ def pairing() -> Iterator[Row]:
 
 @workload
 def to_pdf() -> Iterator[Row]:
-    pythons = {"now": Path(sys.executable), "before": releases.first_python()}
-    for work, id_column, at_most in (
-        ("10M scores with ids, from Parquet to a PDF", "id", 1 / 3),
-        ("The same, without ids", "", 2 / 3),
+    log = data.scores(10 * M)
+    work = "10M scores with ids, from Parquet to a PDF"
+    yield since(releases.FIRST, work, 1 / 3, releases.to_pdf, log, "id")
+    yield since(releases.FIRST, "The same, without ids", 2 / 3, releases.to_pdf, log, None)
+
+
+@workload
+def verdicts() -> Iterator[Row]:
+    path = data.paired(10 * M, False, False)
+    contenders = {each: partial(product.verdict_by_id, path, each) for each in (None, "score")}
+    results = race(contenders | {"bare": partial(pairs.bare_count, path)}, agree=False)
+    yield against(
+        "Labels and 2.5M ids of 4 models, to a verdict", results[None], "bare_count", results["bare"], 2.5
+    )
+    yield against("The same, with scores", results["score"], "bare_count", results["bare"], 10)
+
+
+@workload
+def decisions() -> Iterator[Row]:
+    for work, at_most, prepare, log in (
+        (
+            "`compare` of 4 models on 2.5M ids, with scores",
+            0.3,
+            releases.compare,
+            data.paired(10 * M, False, False),
+        ),
+        (
+            "100 models with scores on 10,000 ids, to a verdict",
+            0.5,
+            releases.verdict,
+            data.sweep(100, 10_000),
+        ),
+        ("`check` with 1,000 slices", 0.1, releases.check, data.sweep(2, 200_000)),
     ):
-        log = data.scores(10 * M)
-        results = race(
-            {name: partial(releases.to_pdf, each, log, id_column) for name, each in pythons.items()}
-        )
-        yield against(work, results["now"], f"commit {releases.FIRST}", results["before"], at_most=at_most)
+        yield since(releases.LATEST, work, at_most, prepare, log)
+
+
+@workload
+def commands() -> Iterator[Row]:
+    demo = (
+        "report reports/caravan.csv --positive buyer --score score_buyer --id id --miss-cost 10 --no-tune -o"
+    )
+    work = "The demo's report, from the command line to a PDF"
+    yield since(releases.LATEST, work, 0.55, releases.command, *demo.split(), data.FOLDER / "demo.pdf")
+    summary = partial(releases.command, releases.python_of(None), "summary", data.labels(5000, suffix="csv"))
+    results = race({"ours": summary, "polars": partial(product.importing, "polars")})
+    yield against(
+        "`evalframe summary` on 5,000 rows", results["ours"], "`import polars`", results["polars"], 3
+    )
 
 
 @workload
@@ -205,7 +248,13 @@ def clusters() -> Iterator[Row]:
         results = race(
             {each: partial(product.verdict, path, cluster=each, **options) for each in ("user", None)}
         )
-        yield against(work, results["user"], "no clusters", results[None], at_most=3)
+        yield against(
+            work,
+            results["user"],
+            "no clusters",
+            results[None],
+            at_most=3.5 if text or source not in (labels, scores) else 3,
+        )
     paths = {count: data.with_clusters(labels, count, False) for count in (5 * M, 10_000)}
     results = race({count: partial(product.verdict, path, cluster="user") for count, path in paths.items()})
     yield flat("The same, in 5M clusters", results[5 * M], "10,000 clusters", results[10_000])

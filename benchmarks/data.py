@@ -51,6 +51,20 @@ def scores(rows: int) -> Path:
     return path
 
 
+def sweep(models: int, cases: int) -> Path:
+    """Models of rising skill on the same examples, in five folds and a store for every 200."""
+    path = FOLDER / f"sweep-{models}-{cases}.parquet"
+    if not path.exists():
+        rng = np.random.default_rng(0)
+        model, example = np.divmod(np.arange(models * cases), cases)
+        truth = (rng.random(cases) < 0.1).astype(np.int64)[example]
+        score = 1 / (1 + np.exp(2 - (1.5 + model / models) * truth - rng.normal(size=len(model))))
+        log = pl.DataFrame({"model": model, "fold": example % 5, "id": example, "store": example // 200})
+        log = log.with_columns(model=pl.format("model_{}", "model"), y_true=truth, score=score)
+        _write(log.with_columns(y_pred=(pl.col("score") >= 0.5).cast(pl.Int64)), path)
+    return path
+
+
 def partly_labelled(rows: int) -> Path:
     """`scores`, with the truth of one example in a hundred."""
     path = FOLDER / f"partly-labelled-{rows}.parquet"

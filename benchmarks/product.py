@@ -70,6 +70,13 @@ def verdict(path: Path, **options: str | None) -> Prepared:
     return work, lambda evaluation: evaluation.summary()["macro_f1"].sum()
 
 
+def verdict_by_id(path: Path, score: str | None) -> Prepared:
+    from evalframe import evaluate
+
+    log = pl.read_parquet(path).drop([] if score else "score")
+    return lambda: evaluate(log, id="id", score=score).verdict(), lambda _: None
+
+
 def audit(path: Path, engine: str = "polars") -> Prepared:
     from benchmarks.score_metrics import in_spark
     from evalframe import plan_audit

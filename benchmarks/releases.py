@@ -1,5 +1,6 @@
-"""From Parquet to a PDF, in this checkout and in the first release, which gets an environment of its own."""
+"""The same work in this checkout and in an earlier release, which gets an environment of its own."""
 
+import compileall
 import subprocess
 import sys
 from pathlib import Path
@@ -7,33 +8,73 @@ from pathlib import Path
 from benchmarks import data
 from benchmarks.harness import Prepared
 
-FIRST = "19dd8cf"
+FIRST, LATEST = "19dd8cf", "341dc73"
+PROJECT = data.FOLDER.parent.parent.resolve()
 _ON_EACH_LINE = """
-import sys, evalframe
+import sys, polars as pl
+from evalframe import evaluate
+path = sys.argv[1]
+{setup}
+print(flush=True)
 for line in sys.stdin:
-    evaluation = evalframe.evaluate(sys.argv[1], score="score", id=sys.argv[2] or None)
-    report = evaluation.report()
-    report.to_pdf()
-    print(evaluation.summary()["roc_auc"].sum() + evaluation.models.index(report.verdict.model), flush=True)
+    {work}
+    print({answer}, flush=True)
 """
+_IN_MEMORY = "log = pl.read_parquet(path)"
+_SCORED = 'evaluate(log, id="id", score="score")'
 
 
-def first_python() -> Path:
-    folder = data.FOLDER / FIRST
+def python_of(commit: str | None) -> Path:
+    """The interpreter that has a commit installed, or this checkout."""
+    if commit is None:
+        # An installed package has its bytecode; a checkout may not.
+        compileall.compile_dir(PROJECT / "evalframe", quiet=1)
+        return Path(sys.executable)
+    folder = data.FOLDER / commit
     python = folder / "bin" / "python"
     if not (folder / "bin" / "evalframe").exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        source = f"git+{data.FOLDER.parent.parent.resolve().as_uri()}@{FIRST}"
+        source = f"git+{PROJECT.as_uri()}@{commit}"
         subprocess.run([python, "-m", "pip", "install", "--quiet", source], check=True, capture_output=True)
     return python
 
 
-def to_pdf(python: Path, log: Path, id_column: str) -> Prepared:
-    command = [python, "-I", "-c", _ON_EACH_LINE, log, id_column]
+def _served(python: Path, log: Path, setup: str, work: str, answer: str) -> Prepared:
+    command = [python, "-I", "-c", _ON_EACH_LINE.format(setup=setup, work=work, answer=answer), log]
     worker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    worker.stdout.readline()
 
-    def work():
+    def ask():
         print(file=worker.stdin, flush=True)
         return worker.stdout.readline()
 
-    return work, float
+    return ask, float
+
+
+def to_pdf(python: Path, log: Path, id_column: str | None) -> Prepared:
+    work = f'ev = evaluate(path, score="score", id={id_column!r}); report = ev.report(); report.to_pdf()'
+    return _served(
+        python, log, "", work, 'ev.summary()["roc_auc"].sum() + ev.models.index(report.verdict.model)'
+    )
+
+
+def compare(python: Path, log: Path) -> Prepared:
+    """An evaluation keeps what it has computed, so each round takes a fresh copy."""
+    setup = f"import pickle; {_IN_MEMORY}; saved = pickle.dumps({_SCORED})"
+    return _served(python, log, setup, "table = pickle.loads(saved).compare()", 'table["upper"].sum()')
+
+
+def verdict(python: Path, log: Path) -> Prepared:
+    return _served(
+        python, log, _IN_MEMORY, f"ev = {_SCORED}; best = ev.verdict()", "ev.models.index(best.model)"
+    )
+
+
+def check(python: Path, log: Path) -> Prepared:
+    work = 'found = evaluate(log, id="id", by="store").check("model_1", "model_0")'
+    return _served(python, log, _IN_MEMORY, work, 'found.slices["upper"].sum()')
+
+
+def command(python: Path, *arguments: object) -> Prepared:
+    line = [python, "-I", "-m", "evalframe", *arguments]
+    return lambda: subprocess.run(line, check=True, capture_output=True, cwd=PROJECT), lambda _: 0

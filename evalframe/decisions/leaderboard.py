@@ -16,6 +16,7 @@ from evalframe.stats.answers import TOLERANCE, Estimate, Skill
 from evalframe.stats.evidence import Confusion, Cutoff, Evidence, Goal, Look, evidence_of, is_one_sided
 from evalframe.tasks.tally import Tally
 from evalframe.tasks.task import Task
+from evalframe.utils.parallel import in_parallel
 
 Values = Mapping[str, float | None]
 MATERIAL_GAIN = 0.03
@@ -66,9 +67,8 @@ class Leaderboard:
     @cached_property
     def eligible(self) -> Values:
         """The values of the models that may lead: those with skill or, if none has any, all."""
-        return {
-            model: value for model, value in self.values.items() if self.skill(model).is_shown
-        } or self.values
+        skills = zip(self.values.items(), in_parallel(self.skill, self.values), strict=True)
+        return {model: value for (model, value), skill in skills if skill.is_shown} or self.values
 
     @property
     def values(self) -> Values:

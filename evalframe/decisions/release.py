@@ -18,6 +18,7 @@ from evalframe.stats.answers import ALPHA, SLIGHT, TOLERANCE, Difference, Sample
 from evalframe.stats.evidence import Confound, Look, evidence_of, significant_among
 from evalframe.tasks.tally import By, Tally
 from evalframe.utils import progress
+from evalframe.utils.parallel import in_parallel
 
 CheckOutcome = Literal["pass", "fail", "unsure"]
 
@@ -98,8 +99,9 @@ def check_release(
     slices = []
     groups = metric_table(tally.only(pair), ["model", *keys], []).drop("model", "n").unique()
     with progress.task("Checking slices", groups.height) as advance:
-        for group in groups.sort(list(keys), nulls_last=True).iter_rows() if keys else ():
-            tests = evidence.changes(pair, measures, list(keys), group)
+        every = groups.sort(list(keys), nulls_last=True).rows() if keys else []
+        found = in_parallel(partial(evidence.changes, pair, measures, list(keys)), every)
+        for group, tests in zip(every, found, strict=True):
             slices += [
                 MetricChange(group, *each) for each in zip(measures, margins.values(), tests, strict=True)
             ]

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import polars as pl
 
 from evalframe.errors import UsageError
-from evalframe.metrics.kinds import LabelMetric, Outcomes
+from evalframe.metrics.kinds import COUNTS, Column, LabelMetric, Outcomes
 from evalframe.metrics.measures import AVERAGES, is_built_in
 from evalframe.metrics.presenting import is_reserved
 from evalframe.metrics.registry import REGISTRY
@@ -18,7 +18,7 @@ _WORDS = "abs sqrt ln exp pow power least greatest nullif coalesce case when the
 _TOKEN = re.compile(r"(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|(?P<word>\w+)|--|/\*|[^-+*/()<>=,\s]")
 _PROBE = pl.DataFrame(
     [[7, 2, 3, 40], [5, 11, 13, 170], [14, 4, 6, 80]],
-    dict.fromkeys(Outcomes._fields, pl.Float64),
+    dict.fromkeys(COUNTS, pl.Float64),
     orient="row",
 )
 
@@ -46,13 +46,18 @@ def define_metric(name: str, expression: pl.Expr | str, *, higher_is_better: boo
     formula = _from_sql(name, expression) if isinstance(expression, str) else expression
     values = _tried(name, formula)
 
-    def of(outcomes: Outcomes) -> pl.Expr:
-        value = formula.cast(pl.Float64).fill_null(math.nan)
-        finite = pl.when(value.is_finite()).then(value).otherwise(math.nan)
-        return pl.struct(**outcomes._asdict()).map_batches(
-            lambda counts: counts.struct.unnest().with_columns(value=finite)["value"],
-            pl.Float64,
-            is_elementwise=True,
+    value = formula.cast(pl.Float64).fill_null(math.nan)
+    finite = pl.when(value.is_finite()).then(value).otherwise(math.nan)
+
+    def computed(counts: pl.DataFrame) -> pl.Series:
+        return counts.with_columns(value=finite)["value"]
+
+    def of(c: Outcomes) -> Column:
+        counts = {name: c.column(name) for name in COUNTS}
+        if not isinstance(c.tp, pl.Expr):
+            return c.tp.map_table(computed, counts)
+        return pl.struct(**counts).map_batches(
+            lambda each: computed(each.struct.unnest()), pl.Float64, is_elementwise=True
         )
 
     text = expression.lower() if isinstance(expression, str) else _spelled(formula)
@@ -73,7 +78,7 @@ def define_metric(name: str, expression: pl.Expr | str, *, higher_is_better: boo
 
 
 def _from_sql(name: str, text: str) -> pl.Expr:
-    allowed = [*Outcomes._fields, *_WORDS.split()]
+    allowed = [*COUNTS, *_WORDS.split()]
     for token in _TOKEN.finditer(text := text.lower()):
         if len(text) > _LONGEST or not (token[1] or token["word"] in allowed):
             raise UsageError(

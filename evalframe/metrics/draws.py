@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-import polars as pl
 
 from evalframe.counts.fast.codes import Array
+from evalframe.metrics.class_arrays import ClassArray
+from evalframe.metrics.kinds import COUNTS, Outcomes
 from evalframe.metrics.measures import Measure
-from evalframe.metrics.outcomes import ready
 from evalframe.tasks.sample import Sample
 from evalframe.tasks.single_label.sample import ClassSample
 from evalframe.tasks.task import DISTANCES
@@ -49,23 +49,21 @@ def of_two_classes(measure: Measure, tp: Array, fp: Array, fn: Array, tn: Array)
 
 
 def _values(sample: Sample, measures: Sequence[Measure], counts: Array, each_class: bool) -> Array:
-    """The draws become groups of one class table, so the registry's expressions serve here too."""
-    draws, _, classes = counts.shape
-    tp, fp, fn, total = counts[:, 0], counts[:, 1], counts[:, 2], sample.totals(counts)
+    tp, fp, fn, *sums = counts.transpose(1, 2, 0)
+    total = sample.totals(counts).T
     tn = total - tp - fp - fn
     tn[tn < total * 1e-14] = 0
-    columns = {"tp": tp, "fp": fp, "fn": fn, "tn": tn, "label": np.broadcast_to(sample.codes, tp.shape)}
-    measures = [each.for_task(sample.task) for each in measures]
-    if any(each.sums for each in measures):
+    columns = {
+        **dict(zip(COUNTS, (tp, fp, fn, tn), strict=True)),
+        "is_positive": (sample.codes == sample.positive)[:, None],
         # Without sums of its own the sample has two classes, which are one step apart.
-        columns["grade"] = np.broadcast_to(sample.codes if sample.grades is None else sample.grades, tp.shape)
-        columns |= dict.fromkeys(DISTANCES, fn)
-        columns |= {name: counts[:, at] for at, name in enumerate(sample.sums, 3)}
-    frame = pl.LazyFrame({name: values.ravel() for name, values in columns.items()})
-    if each_class:
-        table = frame.select(each.of_each_class for each in measures).collect(engine="in-memory")
-        return table.to_numpy().reshape(draws, classes * len(measures))
-    draw = pl.Series("draw", np.repeat(np.arange(draws, dtype=np.int32), classes)).set_sorted()
-    frame = ready(frame.with_columns(draw).filter(pl.Series(sample.present(counts).ravel())), sample.positive)
-    query = frame.group_by("draw", maintain_order=True).agg(each.of_group for each in measures)
-    return query.drop("draw").collect(engine="in-memory").to_numpy().astype(float)
+        "grade": (sample.codes if sample.grades is None else sample.grades)[:, None],
+        **dict.fromkeys(DISTANCES, fn),
+        **dict(zip(sample.sums, sums, strict=True)),
+    }
+    kept = None if each_class or (present := sample.present(counts)).all() else present.T
+    outcomes = Outcomes(lambda name: ClassArray(columns[name], kept))
+    measures = [each.for_task(sample.task) for each in measures]
+    with np.errstate(all="ignore"):
+        values = [(each.by_class if each_class else each.overall)(outcomes).values for each in measures]
+    return np.stack(values, axis=1, dtype=float).reshape(-1, len(counts)).T

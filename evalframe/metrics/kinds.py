@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from functools import cache
+from operator import methodcaller
+from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
@@ -11,17 +13,26 @@ if TYPE_CHECKING:
     from evalframe.metrics.ranking import Ranking
 
 
-class Outcomes(NamedTuple):
-    """The counts of one class against the rest, as Float64, since products of counts overflow integers."""
+COUNTS = ("tp", "fp", "fn", "tn")
+Column = Any
+"""A Polars expression, or a `ClassArray`, which has the same methods."""
 
-    tp: pl.Expr
-    fp: pl.Expr
-    fn: pl.Expr
-    tn: pl.Expr
+
+@dataclass(frozen=True)
+class Outcomes:
+    """The columns of a class table. Counts are floats, since their products overflow integers."""
+
+    column: Callable[[str], Column]
+
+    tp, fp, fn, tn = (property(methodcaller("column", name)) for name in COUNTS)
 
     @property
-    def support(self) -> pl.Expr:
+    def support(self) -> Column:
         return self.tp + self.fn
+
+    def map(self, function: Callable[[Column], Column]) -> "Outcomes":
+        """Apply a function to every column."""
+        return Outcomes(cache(lambda name: function(self.column(name))))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -60,8 +71,8 @@ class LabelMetric(Metric):
 
     per_class: bool
     """True if the expression gives a value for each class; False if it aggregates over them."""
-    expression: Callable[[Outcomes], pl.Expr] | None = None
-    proportion: Callable[[Outcomes], tuple[pl.Expr, pl.Expr]] | None = None
+    expression: Callable[[Outcomes], Column] | None = None
+    proportion: Callable[[Outcomes], tuple[Column, Column]] | None = None
     averages_classes: bool = False
     """Whether it is a plain mean over the classes, so that a class that is only predicted lowers it."""
     undefined_as: float = 0
@@ -73,7 +84,7 @@ class LabelMetric(Metric):
     is_share_correct: bool = False
     """Whether it is the share of cases that are wholly right, which earns McNemar's exact paired test."""
 
-    def of(self, outcomes: Outcomes) -> pl.Expr:
+    def of(self, outcomes: Outcomes) -> Column:
         if self.expression:
             return self.expression(outcomes)
         assert self.proportion

@@ -1,23 +1,19 @@
 """The arithmetic behind the registry's longer label metrics."""
 
-import math
-
-import polars as pl
-
-from evalframe.metrics.kinds import Outcomes
+from evalframe.metrics.kinds import Column, Outcomes
 
 
-def recall_of(c: Outcomes) -> pl.Expr:
+def recall_of(c: Outcomes) -> Column:
     """Each class's recall."""
     return c.tp / c.support
 
 
-def agreement(c: Outcomes) -> pl.Expr:
+def agreement(c: Outcomes) -> Column:
     """The numerator of MCC and kappa, in a form that does not cancel when one class dwarfs the rest."""
     return (c.tp * c.tn - c.fp * c.fn).sum()
 
 
-def mcc(c: Outcomes) -> pl.Expr:
+def mcc(c: Outcomes) -> Column:
     """Matthews correlation for any number of classes (Gorodkin, 2004)."""
     truth_spread = (c.support * (c.fp + c.tn)).sum()
     # Abstentions count as one more answer. Without the cut, a speck of rounding would pass for some.
@@ -28,30 +24,33 @@ def mcc(c: Outcomes) -> pl.Expr:
     return (agreement(c) / (truth_spread.sqrt() * prediction_spread.clip(1e-300).sqrt())).clip(-1, 1)
 
 
-def f1_of_macro(c: Outcomes) -> pl.Expr:
+def f1_of_macro(c: Outcomes) -> Column:
     """The harmonic mean of macro precision and macro recall."""
     precision, recall = (c.tp / (c.tp + c.fp)).fill_nan(0).mean(), recall_of(c).fill_nan(0).mean()
     return (2 * precision * recall / (precision + recall)).fill_nan(0)
 
 
-def ratio(one: pl.Expr, other: pl.Expr) -> pl.Expr:
+def ratio(one: Column, other: Column) -> Column:
     """Divide, with NaN in place of infinity."""
-    return pl.when(other > 0).then(one / other).otherwise(math.nan)
+    is_defined = other > 0
+    return one * is_defined / (other * is_defined)
 
 
-def linear_kappa(c: Outcomes) -> pl.Expr:
+def linear_kappa(c: Outcomes) -> Column:
     """Cohen's (1968) kappa with linear weights. The distance by chance is summed over the steps between
     classes.
     """
-    total, true, answered = c.support.sum(), c.support.cum_sum(), (c.tp + c.fp).cum_sum()
-    steps = (pl.col("grade").shift(-1) - pl.col("grade")).fill_null(0)
-    by_chance = (steps * (true * (total - answered) + answered * (total - true))).sum() / total
-    return 1 - ratio(pl.col("apart").sum(), by_chance * (by_chance > 1e-13 * total))
+    total, flagged = c.support.sum(), c.tp + c.fp
+    true, answered = c.support.cum_sum() - c.support, flagged.cum_sum() - flagged
+    steps = c.column("grade").diff()
+    crossing = steps * (true * (total - answered) + answered * (total - true))
+    by_chance = crossing.fill_nan(0).sum() / total
+    return 1 - ratio(c.column("apart").sum(), by_chance * (by_chance > 1e-13 * total))
 
 
-def quadratic_kappa(c: Outcomes) -> pl.Expr:
+def quadratic_kappa(c: Outcomes) -> Column:
     """Cohen's (1968) kappa with quadratic weights, from the first two moments of the grades."""
     total = c.support.sum()
-    offset = pl.col("grade") - (c.support * pl.col("grade")).sum() / total
+    offset = c.column("grade") - (c.support * c.column("grade")).sum() / total
     by_chance = ((c.support + c.tp + c.fp) * offset**2).sum()
-    return 1 - ratio(pl.col("apart_squared").sum(), by_chance * (by_chance > 1e-13 * total))
+    return 1 - ratio(c.column("apart_squared").sum(), by_chance * (by_chance > 1e-13 * total))

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from numbers import Real
-from typing import Literal
+from typing import Literal, cast
 
 import polars as pl
 
 from evalframe.errors import InputError, UsageError, argument, nearest, quoted, suggested
 from evalframe.language.phrase import FallbackPhrase, Phrase
 from evalframe.metrics import families
-from evalframe.metrics.kinds import LabelMetric, Metric, Outcomes, ScoreMetric
+from evalframe.metrics.kinds import COUNTS, Column, LabelMetric, Metric, Outcomes, ScoreMetric
 from evalframe.metrics.registry import REGISTRY
 from evalframe.options import names_in
 from evalframe.tasks.tally import MAX_ORDERED, Tally
@@ -25,7 +25,7 @@ Wanted = str | Iterable["str | Measure"] | None
 """Names, among which a measure may stand for one that needs more than its name."""
 
 AVERAGES = ("macro", "weighted", "micro")
-OUTCOMES = Outcomes(*map(pl.col, Outcomes._fields))
+OUTCOMES = Outcomes(pl.col)
 _F_BETA = re.compile(r"f([0-9]{1,4}(\.[0-9]{1,6})?)")
 _TOP = re.compile(r"top([1-9][0-9]{0,4})_accuracy")
 _OF_TRUE_CLASSES = " of the true classes"
@@ -131,32 +131,35 @@ class Measure:
     @cached_property
     def of_each_class(self) -> pl.Expr:
         """An expression for its value on each row of a class table."""
-        assert isinstance(self.metric, LabelMetric)
-        return self.metric.of(OUTCOMES).alias(self.name)
+        return cast(pl.Expr, self.by_class(OUTCOMES).alias(self.name))
 
     @cached_property
     def of_group(self) -> pl.Expr:
-        """Aggregates a group's rows of outcomes, one for each class. 0/0 is still NaN."""
-        assert isinstance(self.metric, LabelMetric)
-        of, support = self.metric.of, OUTCOMES.support
-        classes = (
-            Outcomes(*(each.filter(support > 0) for each in OUTCOMES)) if self.true_classes_only else OUTCOMES
-        )
-        undefined = self.metric.undefined_as
-        if self.average == "macro":
-            value = of(classes).fill_nan(undefined).mean()
-        elif self.average == "weighted":
-            value = (of(OUTCOMES).fill_nan(undefined) * support).filter(support > 0).sum() / support.sum()
-        elif self.average == "micro":
-            value = of(Outcomes(*(count.sum() for count in OUTCOMES)))
-        else:
-            value = of(classes if self.true_classes_only else self.outcomes)
-        return value.alias(self.name)
+        """An expression that aggregates a group's rows of a class table."""
+        return cast(pl.Expr, self.overall(OUTCOMES).alias(self.name))
 
-    @property
-    def outcomes(self) -> Outcomes:
-        """The counts that an unaveraged metric sees: the positive class's, or every class's."""
-        return positive_outcomes() if self.is_of_one_class else OUTCOMES
+    def by_class(self, c: Outcomes) -> Column:
+        """Its value for each class. 0/0 is still NaN."""
+        assert isinstance(self.metric, LabelMetric)
+        return self.metric.of(c)
+
+    def overall(self, c: Outcomes) -> Column:
+        """Its one value over all the classes. 0/0 is still NaN."""
+        assert isinstance(self.metric, LabelMetric)
+        of, undefined = self.metric.of, self.metric.undefined_as
+        if self.average == "weighted":
+            return (of(c).fill_nan(undefined) * c.support).filter(c.support > 0).sum() / c.support.sum()
+        if self.average == "micro":
+            return of(c.map(lambda count: count.sum()))
+        seen = self._seen(c)
+        return of(seen).fill_nan(undefined).mean() if self.average else of(seen)
+
+    def _seen(self, c: Outcomes) -> Outcomes:
+        """The counts that its formula is given: the positive class's, the true classes', or all."""
+        if self.true_classes_only:
+            is_true = c.support > 0
+            return c.map(lambda count: count.filter(is_true))
+        return _of_positive(c) if self.is_of_one_class else c
 
     @property
     def is_proportion(self) -> bool:
@@ -171,7 +174,7 @@ class Measure:
     def hits_and_trials(self, each_class: bool = False) -> tuple[pl.Expr, pl.Expr]:
         assert isinstance(self.metric, LabelMetric)
         assert self.metric.proportion
-        return self.metric.proportion(OUTCOMES if each_class else self.outcomes)
+        return self.metric.proportion(OUTCOMES if each_class else self._seen(OUTCOMES))
 
 
 _OTHER_NAMES = {
@@ -202,11 +205,12 @@ _REDEFINABLE = ("lift", "ks")
 
 
 @cache
-def positive_outcomes() -> Outcomes:
+def _of_positive(c: Outcomes) -> Outcomes:
     """The positive class's counts in a group. Without that class, every case is a true negative."""
-    is_positive = pl.col("is_positive")
-    tp, fp, fn, tn = ((count * is_positive).sum() for count in OUTCOMES)
-    return Outcomes(tp, fp, fn, tn + OUTCOMES.support.sum() * ~is_positive.any())
+    is_positive = c.column("is_positive")
+    counts = {name: (c.column(name) * is_positive).sum() for name in COUNTS}
+    counts["tn"] += c.support.sum() * ~is_positive.any()
+    return Outcomes(counts.__getitem__)
 
 
 @cache

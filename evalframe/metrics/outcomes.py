@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from evalframe.metrics.kinds import Outcomes
+from evalframe.metrics.kinds import COUNTS
 from evalframe.metrics.measures import OUTCOMES, Measure
 from evalframe.tasks.tally import Tally
 from evalframe.tasks.task import DISTANCES
 from evalframe.utils.cache import memoized
 
 NAN_AS_NULL = pl.col(pl.Float64).fill_nan(None)
-_AS_FLOATS = pl.col(Outcomes._fields).cast(pl.Float64)
+_AS_FLOATS = pl.col(COUNTS).cast(pl.Float64)
 
 
 def class_table(tally: Tally, keys: Sequence[str]) -> pl.DataFrame:

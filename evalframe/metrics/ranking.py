@@ -20,6 +20,8 @@ from evalframe.utils.parallel import in_parallel
 Group = tuple[Any, ...]
 T = TypeVar("T")
 _WORTH_A_THREAD = 30_000
+_FEW_FOLDS = range(1, 11)
+"""Merging so many sorted folds is quicker than sorting their scores anew."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -226,8 +228,14 @@ def _sums_between(values: Array | None, edges: Array) -> Array:
 
 
 def _joined_sides(sides: list[Side]) -> Side:
-    masses = {name: np.concatenate([side.masses[name] for side in sides]) for name in sides[0].masses}
-    return Side.of(np.concatenate([side.scores for side in sides]), masses)
+    scores = np.concatenate([side.scores for side in sides])
+    if not sides[0].masses:
+        # A stable sort merges the runs that are already in order.
+        scores.sort(kind="stable")
+        return Side(scores, {})
+    return Side.of(
+        scores, {name: np.concatenate([side.masses[name] for side in sides]) for name in sides[0].masses}
+    )
 
 
 def pooled(rankings: Sequence[Ranking]) -> Ranking:
@@ -246,9 +254,22 @@ def rankings(tally: Tally, keys: Sequence[str]) -> Iterator[tuple[Group, dict[in
     assert scores is not None
     models = _scored_models(tally)
     if missing := [model for model in models if model not in known]:
-        found = _rankings(scores.filter(is_among(missing)) if known else scores, list(keys))
+        by_fold = tally.ranked.get((*keys, "fold"), {})
+        if not scores["n"].count() and all(len(by_fold.get(model, ())) in _FEW_FOLDS for model in missing):
+            found = _merged([each for model in missing for each in by_fold[model]])
+        else:
+            found = _rankings(scores.filter(is_among(missing)) if known else scores, list(keys))
         known |= {model: list(own) for model, own in groupby(found.items(), lambda each: each[0][0])}
     return (each for model in models for each in known[model])
+
+
+def _merged(folds: list[tuple[Group, dict[int, Ranking]]]) -> dict[Group, dict[int, Ranking]]:
+    """Pool the rankings of groups that differ only in their last key."""
+    groups = {group: [each for _, each in own] for group, own in groupby(folds, lambda each: each[0][:-1])}
+    found = in_parallel(
+        lambda own: {code: pooled([each[code] for each in own]) for code in own[0]}, groups.values()
+    )
+    return dict(zip(groups, found, strict=True))
 
 
 @memoized

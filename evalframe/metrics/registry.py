@@ -38,7 +38,7 @@ _ENTRIES: list[Metric] = [
                 "title": "exact match",
                 "meaning": "Getting every label of a case right at once",
                 "family": "exact_match",
-                "proportion": lambda _: (pl.col("exact").sum(), pl.col("cases").sum()),
+                "proportion": lambda c: (c.column("exact").sum(), c.column("cases").sum()),
                 "sums": OF_CASES,
             },
         },
@@ -55,7 +55,7 @@ _ENTRIES: list[Metric] = [
         variants={
             SingleLabel.name: {},
             MultiLabel.name: {
-                "proportion": lambda _: (pl.col("commonest").sum(), pl.col("cases").sum()),
+                "proportion": lambda c: (c.column("commonest").sum(), c.column("cases").sum()),
                 "sums": OF_CASES,
             },
         },
@@ -82,7 +82,7 @@ _ENTRIES: list[Metric] = [
         formula="{answered} / {total}",
         sklearn="none",
         per_class=False,
-        proportion=lambda c: (pl.min_horizontal((c.tp + c.fp).sum(), c.support.sum()), c.support.sum()),
+        proportion=lambda c: ((c.tp + c.fp).sum().clip(upper_bound=c.support.sum()), c.support.sum()),
         variants=SINGLE_LABEL_ONLY | {RightOrWrong.name: {}},
     ),
     LabelMetric(
@@ -102,7 +102,7 @@ _ENTRIES: list[Metric] = [
         formula="mean({recalls})",
         sklearn="balanced_accuracy_score",
         per_class=False,
-        expression=lambda c: recall_of(c).fill_nan(None).mean(),
+        expression=lambda c: recall_of(c).filter(c.support > 0).mean(),
         variants=SINGLE_LABEL_ONLY,
         ignores_mix=True,
     ),

@@ -8,7 +8,6 @@ import unicodedata
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from functools import lru_cache
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -18,10 +17,6 @@ _INSTALL_PANGO = (
     "Debian or Ubuntu: apt install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0. "
     "macOS: brew install pango. Without root: conda install -c conda-forge pango."
 )
-_FRONT_SIZES = (1.07, 0.97, 0.89, 0.81, 0.73)
-_DETAIL_SIZES = (1, 0.95, 0.9)
-_SHORT_PAGE, _LARGE_FRONT = 0.61, 1.22
-_FRONT_END = "evalframe-front-end"
 _KOREAN_WORD = re.compile(r"([^\s_/]{0,12}[가-힣][^\s_/]{0,8})")
 """A longer one may break, since it might not fit a table's cell."""
 
@@ -33,7 +28,7 @@ def to_pdf(html: str) -> bytes:
     with _without_collecting_garbage(), _missing_glyphs() as missing:
         source = weasyprint.HTML(string=html, url_fetcher=fetcher)
         _keep_korean_words_whole(source.etree_element.find("body"))
-        content: bytes = _fitted(weasyprint, source).write_pdf(pdf_tags=True)
+        content: bytes = source.write_pdf(pdf_tags=True)
     if missing:
         wide = any(unicodedata.east_asian_width(letter) in "WF" and letter.isalpha() for letter in missing)
         package = "fonts-noto-cjk" if wide else "fonts-noto-core fonts-noto-color-emoji"
@@ -80,37 +75,6 @@ def _keep_korean_words_whole(parent: Element) -> None:
         child.tail, after = split(child.tail)
         children += [child, *after]
     parent[:] = children
-
-
-def _fitted(weasyprint: Any, source: Any) -> Any:
-    """Shrink the type of page 1 until it is one page, or enlarge it if it has little to say.
-
-    No table is split, so a tall one can leave a later page short. Those then try smaller type too.
-    """
-    for at, block in enumerate(each for tag in ("figure", "p") for each in source.etree_element.iter(tag)):
-        # Only an anchor tells where an element is drawn.
-        block.attrib.setdefault("id", f"evalframe-block-{at}")
-
-    @lru_cache(maxsize=1)
-    def rendered(front: float, details: float) -> Any:
-        sizes = f".front {{ font-size: {front}em }} .details {{ font-size: {details}em }}"
-        return source.render(stylesheets=[weasyprint.CSS(string=sizes)])
-
-    for front in _FRONT_SIZES:
-        first, *rest = rendered(front, 1).pages
-        if not any(_FRONT_END in page.anchors for page in rest):
-            break
-    if _FRONT_END in first.anchors and _is_short(first):
-        front = _LARGE_FRONT
-    documents = (rendered(front, details) for details in _DETAIL_SIZES)
-    filled = (each for each in documents if not any(map(_is_short, each.pages[1:-1])))
-    return next(filled, None) or rendered(front, 1)
-
-
-def _is_short(page: Any) -> bool:
-    return bool(
-        max((bottom for *_, bottom in page.anchors.values()), default=page.height) < _SHORT_PAGE * page.height
-    )
 
 
 @contextmanager

@@ -94,8 +94,14 @@ def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(frames, how="diagonal_relaxed")
 
 
+_DENSE = 4
+"""Numbers that fill one in so many places of their range are ticked off in it, and need no sorting."""
+
+
 def may_repeat(rows: pl.DataFrame) -> bool:
     """Whether two rows could be equal; False is certain. Sorting beats a hash table severalfold here."""
+    import numpy as np
+
     column = rows.to_series()
     if rows.width > 1 or column.dtype != pl.Int64 or column.has_nulls():
         column = rows.hash_rows()
@@ -103,5 +109,9 @@ def may_repeat(rows: pl.DataFrame) -> bool:
         column = narrow
     numbers = column.to_numpy(writable=True)
     if not (numbers[1:] > numbers[:-1]).all():
+        if (span := int(numbers.max()) - int(low := numbers.min()) + 1) <= _DENSE * len(numbers):
+            seen = np.zeros(span, bool)
+            seen[numbers - low] = True
+            return bool(np.count_nonzero(seen) < len(numbers))
         numbers.sort()
     return bool((numbers[1:] == numbers[:-1]).any())

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -14,11 +13,12 @@ from evalframe.stats import unseen
 from evalframe.stats.answers import Difference, Method
 from evalframe.stats.design.repeat_variance import Gaps, of_one_repeat, with_repeat_variance
 from evalframe.stats.folds import FoldTests
-from evalframe.stats.groups import groups_of, joint_rows, partition
+from evalframe.stats.groups import groups_of, joint_of, joint_rows, partition
 from evalframe.stats.methods.normal import two_sided, z_of
 from evalframe.stats.statistics.choice import statistic_of
 from evalframe.stats.statistics.statistic import PairedTest, Statistic
 from evalframe.tasks.tally import Tally
+from evalframe.utils.cache import memoized
 
 Pair = tuple[str, str]
 """A model and its baseline."""
@@ -42,9 +42,9 @@ class Comparer:
     def tests(self, pair: Pair, group: Group = (), method: str = "auto") -> list[Difference]:
         """A two-sided test for each measure: the best that the log allows, or the one asked for."""
         statistics, paired = self._statistics(pair, group), {}
-        joint = None if method == "folds" else self.shared(pair, group)
+        joint = None if method == "folds" else self._shared(pair, group, False)
         if joint is not None and (method == "examples" or self._is_enough(joint, pair, group)):
-            paired = self._paired(statistics, joint)
+            paired = self._paired(statistics, pair, group, joint)
         tests = (
             paired.get(both)
             or (self._folds.test_of_pooled(*both) if method == "auto" else None)
@@ -110,9 +110,10 @@ class Comparer:
         """Whether an example is in the same slice for every model, as it is not in a band of confidence."""
         return self._tally.joint is None or all(key in self._tally.joint for key in self._slices)
 
-    def shared(self, pair: Pair, group: Group = ()) -> pl.DataFrame | None:
+    def _shared(self, pair: Pair, group: Group, with_scores: bool) -> pl.DataFrame | None:
         """The joint rows that both models answered, or None if there are none."""
-        return joint_rows(self._tally, pair, self._joints[group]) if group in self._joints else None
+        joint = self._joints(with_scores).get(group)
+        return None if joint is None else joint_rows(self._tally, pair, joint)
 
     def _is_enough(self, joint: pl.DataFrame, pair: Pair, group: Group) -> bool:
         """Whether the shared examples can speak for both models: in number, in repeats and in classes."""
@@ -134,13 +135,16 @@ class Comparer:
         first, second = (self._groups[model, *group] for model in pair)
         return [(statistic_of(first, each), statistic_of(second, each)) for each in self._measures]
 
-    def _paired(self, statistics: list[Statistics], joint: pl.DataFrame) -> dict[Statistics, Difference]:
+    def _paired(
+        self, statistics: list[Statistics], pair: Pair, group: Group, joint: pl.DataFrame
+    ) -> dict[Statistics, Difference]:
         level, tests = self._level, {}
         batches: dict[Callable[..., Sequence[PairedTest | None]], list[Statistics]] = {}
         for both in statistics:
             batches.setdefault(both[0].paired_tests, []).append(both)
         for paired_tests, batch in batches.items():
-            for both, found in zip(batch, paired_tests(batch, joint, level, self._seed), strict=True):
+            rows = self._shared(pair, group, True) if batch[0][0].measure.uses_scores else joint
+            for both, found in zip(batch, paired_tests(batch, rows, level, self._seed), strict=True):
                 if found:
                     tests[both] = self._corrected(found, both)
         return tests
@@ -181,7 +185,7 @@ class Comparer:
         effect = statistic.design_effect(self._level).at(self._level)
         return squares / total * effect * rows / tested if total else 0
 
-    @cached_property
-    def _joints(self) -> dict[Group, pl.DataFrame]:
-        joint = self._tally.joint
+    @memoized
+    def _joints(self, with_scores: bool) -> dict[Group, pl.DataFrame]:
+        joint = joint_of(self._tally, with_scores)
         return partition(joint, self._slices) if joint is not None and self.shares_slices else {}

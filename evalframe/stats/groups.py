@@ -9,7 +9,7 @@ import polars as pl
 from evalframe.counts import bins
 from evalframe.counts.design import Design
 from evalframe.counts.fast.codes import Array
-from evalframe.counts.raw import answer_column
+from evalframe.counts.raw import add_up, answer_column, score_columns
 from evalframe.metrics.measures import Measure
 from evalframe.metrics.ranking import Group, Ranking, rankings
 from evalframe.metrics.tables import metric_table
@@ -147,18 +147,32 @@ def cases_of(tally: Tally, model: str) -> ModelCases:
     return groups_of(tally)[model,]
 
 
+@memoized
+def joint_of(tally: Tally, with_scores: bool = False) -> pl.DataFrame | None:
+    """The joint table. Scores give it a row for each example, so it is added up where they are not needed."""
+    joint = tally.joint
+    if joint is None or with_scores or 2 ** len(tally.models) > joint.height or not score_columns(joint):
+        return joint
+    return add_up(joint.drop(score_columns(joint)))
+
+
 def joint_rows(tally: Tally, models: Sequence[str], joint: pl.DataFrame | None = None) -> pl.DataFrame | None:
-    """The rows of the joint table, or of a part of it, that all these models answered, if there are any.
+    """The rows that all these models answered, if there are any, in some rows of `joint_of` or in all.
 
     Other models' columns are left out, since a sweep has thousands.
     """
-    joint, (shared, own) = tally.joint if joint is None else joint, _joint_columns(tally)
-    if joint is None or not all(answer_column(model) in own.get(model, ()) for model in models):
+    joint, (shared, own) = joint_of(tally) if joint is None else joint, _joint_columns(tally)
+    answers = [*map(answer_column, models)]
+    if joint is None or not all(
+        name in own.get(model, ()) for model, name in zip(models, answers, strict=True)
+    ):
         return None
+    names = (*shared, *(name for model in models for name in own[model]))
     rows = pl.DataFrame(
-        [joint[name] for name in (*shared, *(name for model in models for name in own[model]))]
+        [each for name in names if (each := joint.get_column(name, default=None)) is not None]
     )
-    rows = rows.drop_nulls([answer_column(model) for model in models])
+    if any(rows[name].has_nulls() for name in answers):
+        rows = rows.drop_nulls(answers)
     return rows if rows[tally.mass].sum() else None
 
 

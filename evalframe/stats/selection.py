@@ -11,7 +11,7 @@ import polars as pl
 from evalframe.counts.fast.codes import Array
 from evalframe.stats.answers import LEVEL, TOLERANCE, Estimate
 from evalframe.stats.design.units import SamplingUnits
-from evalframe.stats.groups import joint_rows
+from evalframe.stats.groups import joint_of, joint_rows
 from evalframe.stats.methods.hybrid import hybrid_bounds
 from evalframe.stats.methods.normal import two_sided, z_of
 from evalframe.stats.statistics.statistic import Statistic
@@ -96,7 +96,8 @@ def _loadings(
     The unit is the leader's standard error. None if the log has no paired examples to show it.
     """
     tally, design = leader.cases.tally, leader.cases.design
-    if (rows := joint_rows(tally, [leader.cases.model])) is None:
+    joint = joint_of(tally, True)
+    if (rows := joint_rows(tally, [leader.cases.model], joint)) is None:
         return None
     rows = rows.filter(pl.col(design.mass) > 0)
     units, of_estimand, own = (
@@ -110,7 +111,7 @@ def _loadings(
         return None
 
     def covariance(rival: Statistic) -> float:
-        if (both := joint_rows(tally, [leader.cases.model, rival.cases.model])) is None:
+        if (both := joint_rows(tally, [leader.cases.model, rival.cases.model], joint)) is None:
             return 0
         both = both.filter(pl.col(design.mass) > 0)
         on_both = of_estimand if both.height == rows.height else estimand.influence_on(both)

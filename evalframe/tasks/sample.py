@@ -12,7 +12,7 @@ from scipy import sparse
 
 from evalframe.counts.design import effective_size
 from evalframe.counts.fast.codes import Array
-from evalframe.counts.raw import MASSES, among
+from evalframe.counts.raw import MASSES
 from evalframe.tasks.canonical import CanonicalOrder, canonical_order
 from evalframe.tasks.tally import NO_ANSWER, Tally
 
@@ -197,7 +197,8 @@ def sample_of(tally: Tally, rows: pl.DataFrame, answers: Sequence[str]) -> Sampl
     """Add up some rows of a tally by their truth and their columns of `answers`."""
     labels, design = ["truth", *answers], tally.design
     keys = [*labels, "stratum"] if design.strata else labels
-    table = among(rows, *keys, *MASSES).group_by(keys).sum().sort(keys)
+    sums = [pl.sum(name) for name in MASSES if name in rows.columns]
+    table = tally.collect(rows.lazy().group_by(keys).agg(sums).sort(keys))
     mass, squares = (table[name].to_numpy().astype(float) for name in (design.mass, design.mass_sq))
     size, n, weighting_loss = mass, int(table["n"].sum()), 0.0
     if design.is_weighted and mass.any():
@@ -215,7 +216,7 @@ def sample_of(tally: Tally, rows: pl.DataFrame, answers: Sequence[str]) -> Sampl
         weighting_loss=weighting_loss,
         has_fixed_mix=design.prevalence is not None,
     )
-    sample = tally.task.sample(tally, table.select(labels).to_numpy().T, cells)
+    sample = tally.task.sample(tally, np.array([table[name].to_numpy() for name in labels]), cells)
     if not design.strata:
         return sample
     models = [name.partition(":")[2] or rows["model"][0] for name in answers]

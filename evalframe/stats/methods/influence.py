@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-import polars as pl
 
 from evalframe.counts.fast.codes import Array
+from evalframe.metrics.class_arrays import ClassArray
 from evalframe.metrics.draws import values_of
+from evalframe.metrics.kinds import COUNTS, Outcomes
 from evalframe.metrics.measures import Measure
 from evalframe.tasks.sample import Sample
 from evalframe.tasks.task import DISTANCES
@@ -40,13 +41,12 @@ def gradient(sample: Sample, measure: Measure, model: int) -> Array:
         pool = np.unique(np.where(sample.codes == sample.positive, 1, steps), return_inverse=True)[1]
     members = (pool == np.arange(pool.max() + 1)[:, None]) * sizes * _NUDGE
     kinds = 3 if sample.sums == DISTANCES and not measure.sums else counts.shape[1]
-    actual, slopes = values_of(sample, [measure], counts)[0, 0], np.zeros((kinds, len(sizes) + 1))
+    nudged = np.repeat(counts, kinds * len(members) + 1, axis=0)
     for kind in range(kinds):
-        nudged = np.repeat(counts, len(members), axis=0)
-        nudged[:, kind] += members
-        slopes[kind, :-1] = _slopes(values_of(sample, [measure], nudged)[:, 0], actual, members.sum(axis=1))[
-            pool
-        ]
+        nudged[kind * len(members) : (kind + 1) * len(members), kind] += members
+    values = values_of(sample, [measure], nudged)[:, 0]
+    slopes = np.zeros((kinds, len(sizes) + 1))
+    slopes[:, :-1] = _slopes(values[:-1].reshape(kinds, -1), values[-1], members.sum(axis=1))[:, pool]
     return slopes
 
 
@@ -70,6 +70,7 @@ def class_gradients(sample: Sample, measure: Measure) -> Array:
     counts = np.vstack([counts, np.maximum(sample.mass.sum() - counts.sum(axis=0), 0)])
     steps = _NUDGE * np.maximum(counts, counts[:3].sum(axis=0) + 1e-300)
     nudged = counts + np.vstack([np.zeros(4), np.eye(4)])[:, :, None] * steps
-    frame = pl.DataFrame({name: nudged[:, at].ravel() for at, name in enumerate(("tp", "fp", "fn", "tn"))})
-    values = frame.select(measure.of_each_class).to_numpy().reshape(5, -1)
+    outcomes = Outcomes(lambda name: ClassArray(nudged[:, COUNTS.index(name)]))
+    with np.errstate(all="ignore"):
+        values = measure.by_class(outcomes).values
     return _slopes(values[1:], values[0], steps)

@@ -16,10 +16,10 @@ from evalframe.metrics.ranking import Ranking, Side
 from evalframe.stats import unseen
 from evalframe.stats.answers import LEVEL, Difference, Method
 from evalframe.stats.design.units import Influence, SamplingUnits, design_effect_of
+from evalframe.stats.groups import ModelCases
 from evalframe.stats.methods.normal import t_of, t_test
 from evalframe.stats.statistics.scores import ScoreStatistic
 from evalframe.stats.statistics.statistic import PairedTest
-from evalframe.tasks.tally import Tally
 from evalframe.utils.cache import memoized
 
 
@@ -41,7 +41,8 @@ class Linearization:
 class JointScores:
     """One model's scores on the rows of a joint table, by the code of each scored class."""
 
-    def __init__(self, tally: Tally, joint: pl.DataFrame, model: str) -> None:
+    def __init__(self, cases: ModelCases, joint: pl.DataFrame) -> None:
+        tally, model, joint = cases.tally, cases.model, _with_mass(joint, cases.design)
         truth, masses = (
             joint["truth"].to_numpy(),
             {each.name: each.to_numpy() for each in among(joint, *MASSES)},
@@ -51,15 +52,21 @@ class JointScores:
             code: joint[score_column(model, at)].to_numpy() for at, code in enumerate(tally.scored)
         }
         self.is_true = {code: tally.task.holds(truth, [code]) for code in self.scores}
-        self.rankings = {
-            code: Ranking(
+        if masses.keys() == {"n"} and masses["n"].max() == 1:
+            masses = {}
+        self.rankings: dict[int, Ranking] = {}
+        self.places: dict[int, list[Array]] = {}
+        """For each side of each ranking, the row that each of its scores is of."""
+        for code, scores in self.scores.items():
+            order = pl.Series(scores).arg_sort().to_numpy().astype(np.intp)
+            is_true = self.is_true[code].take(order)
+            places = self.places[code] = [order[is_true], order[~is_true]]
+            self.rankings[code] = Ranking(
                 *(
-                    Side.of(scores[rows], {name: mass[rows] for name, mass in masses.items()})
-                    for rows in (self.is_true[code], ~self.is_true[code])
+                    Side(scores.take(at), {name: mass.take(at) for name, mass in masses.items()})
+                    for at in places
                 )
             )
-            for code, scores in self.scores.items()
-        }
 
     def mean_of(self, function: Callable[[Array, Array], Array]) -> Linearization:
         """Linearize the mean of a function of each case's row of scores, and of its one-hot truth."""
@@ -95,7 +102,7 @@ class Linearized(ScoreStatistic):
     def paired_test(self, other: Self, joint: pl.DataFrame, level: float) -> PairedTest | None:
         if not {score_column(each.cases.model, 0) for each in (self, other)} <= set(joint.columns):
             return None
-        first, second = self._on(joint, level), other._on(joint, level)
+        first, second = (each._on(joint, level) for each in (self, other))
         if first is None or second is None:
             return None
         design = self.cases.design
@@ -142,18 +149,20 @@ class Linearized(ScoreStatistic):
 
     def _on(self, joint: pl.DataFrame, level: float) -> Linearization | None:
         whole = self.cases.tally.joint
-        is_whole = whole is not None and joint.height == whole.height
-        return self._on_all(level) if is_whole else self._on_some(joint, level)
+        if whole is not None and joint.height == whole.height:
+            return self._on_all(level)
+        return self._linearize(JointScores(self.cases, joint), level)
 
     @memoized
     def _on_all(self, level: float) -> Linearization | None:
         """On the whole joint table, a model's side is the same against every rival."""
-        assert self.cases.tally.joint is not None
-        return self._on_some(self.cases.tally.joint, level)
+        return self._linearize(_all_scores(self.cases), level)
 
-    def _on_some(self, joint: pl.DataFrame, level: float) -> Linearization | None:
-        cases = self.cases
-        return self._linearize(JointScores(cases.tally, _with_mass(joint, cases.design), cases.model), level)
+
+@memoized
+def _all_scores(cases: ModelCases) -> JointScores:
+    assert cases.tally.joint is not None
+    return JointScores(cases, cases.tally.joint)
 
 
 def _with_mass(joint: pl.DataFrame, design: Design) -> pl.DataFrame:

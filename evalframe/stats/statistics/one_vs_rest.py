@@ -172,7 +172,10 @@ class OneVsRest(Linearized):
             np.zeros((2, len(examples.mass))),
         )
         for code, share in shares.items():
-            total += share * self._on_rows(rankings[code], examples.scores[code], examples.is_true[code])
+            for (side, positive), places in zip(rankings[code].sides, examples.places[code], strict=True):
+                if side.total:
+                    np.add.at(total[0], places, share * self.influence(rankings[code], side.scores, positive))
+                    total[1] += (examples.is_true[code] == positive) * (share / side.total)
         drop = sum(share * self._unseen_drop(rankings[code], code, level) for code, share in shares.items())
         sizes = [rankings[code].positives.size for code in shares]
         variance = self._unseen_variance(list(shares.values()), sizes) if self.measure.average else 0

@@ -10,6 +10,7 @@ import polars as pl
 
 from evalframe.counts import bins
 from evalframe.counts.fast.codes import Array
+from evalframe.counts.fast.numbering import Numbering
 from evalframe.counts.raw import MASSES, SCORE_LISTS, add_up, among
 from evalframe.metrics.curves import positive_code
 from evalframe.metrics.outcomes import class_table
@@ -230,7 +231,9 @@ def with_cuts(tally: Tally, rows: pl.DataFrame, by_fold: Mapping[Group, float]) 
         return rows.with_columns(cut=pl.lit(by_fold[()], pl.Float64))
     schema = pl.Schema({**rows.select(keys).schema, "cut": pl.Float64()})
     cuts = pl.DataFrame([(*fold, cut) for fold, cut in by_fold.items()], schema, orient="row")
-    return rows.join(cuts, on=keys, how="left", nulls_equal=True)
+    folds = Numbering.of(rows, keys)
+    cuts = folds.legend.join(cuts, on=keys, how="left", nulls_equal=True, maintain_order="left")
+    return rows.with_columns(cut=cuts["cut"].gather(folds.numbers))
 
 
 def recut(tally: Tally, model: str, by_fold: Mapping[Group, float]) -> pl.DataFrame:
