@@ -61,7 +61,7 @@ def to_pdf(python: Path, log: Path, id_column: str | None) -> Prepared:
 def compare(python: Path, log: Path) -> Prepared:
     """An evaluation keeps what it has computed, so each round takes a fresh copy."""
     setup = f"import pickle; {_IN_MEMORY}; saved = pickle.dumps({_SCORED})"
-    return _served(python, log, setup, "table = pickle.loads(saved).compare()", 'table["upper"].sum()')
+    return _served(python, log, setup, "table = pickle.loads(saved).compare()", 'table["difference"].sum()')
 
 
 def verdict(python: Path, log: Path) -> Prepared:
@@ -71,8 +71,8 @@ def verdict(python: Path, log: Path) -> Prepared:
 
 
 def check(python: Path, log: Path) -> Prepared:
-    work = 'found = evaluate(log, id="id", by="store").check("model_1", "model_0")'
-    return _served(python, log, _IN_MEMORY, work, 'found.slices["upper"].sum()')
+    work = 'found = evaluate(log, id="id", by="store").check("model_1", "model_0", by="store")'
+    return _served(python, log, _IN_MEMORY, work, 'found.table["difference"].sum()')
 
 
 def command(python: Path, *arguments: object) -> Prepared:

@@ -1,5 +1,17 @@
-"""`python -m evalframe` runs the command line."""
+"""The entry point of `evalframe` and of `python -m evalframe`."""
 
-from evalframe.cli import main
+import gc
 
-main()
+
+def start() -> None:
+    """Run the command line. Searching its modules for garbage would take a quarter of a short run."""
+    gc.disable()
+    from evalframe.cli import main
+
+    gc.freeze()
+    gc.enable()
+    main()
+
+
+if __name__ == "__main__":
+    start()

@@ -42,36 +42,33 @@ def against_rivals(leaderboard: Leaderboard) -> list[PairwiseTest]:
         confound = evidence.confound(pair, by, leaderboard.criteria.margin)
         won = confound is None and _wins(test, p_value, by.sign)
         lost = _wins(test, p_value, -by.sign)
-        pairwise = PairwiseTest(pair[1], test, p_value, evidence.lead_on_folds(pair, by), confound, won, lost)
-        pairwise_tests.append(_with_rival_tuned(leaderboard, pairwise) if won else pairwise)
-    return pairwise_tests
+        on_folds = evidence.lead_on_folds(pair, by)
+        pairwise_tests.append(PairwiseTest(pair[1], test, p_value, on_folds, confound, won, lost))
+    return _with_rivals_tuned(leaderboard, pairwise_tests)
 
 
 def _wins(test: Difference, p_value: float | None, sign: int) -> bool:
     return p_value is not None and p_value < ALPHA and (test.value or 0) * sign > 0
 
 
-def _with_rival_tuned(leaderboard: Leaderboard, pairwise: PairwiseTest) -> PairwiseTest:
-    """Test again with both cut-offs tuned, since of two equal models chance may move only one."""
-    pair, by, logged = (
-        (leaderboard.leader, pairwise.rival),
-        leaderboard.measure,
-        leaderboard.logged_evidence,
-    )
-    if (
-        by.uses_scores
-        or not leaderboard.tunes
-        or pair[0] not in leaderboard.moved
-        or pair[1] in leaderboard.moved
-    ):
-        return pairwise
+def _with_rivals_tuned(leaderboard: Leaderboard, tests: list[PairwiseTest]) -> list[PairwiseTest]:
+    """Test wins again with both cut-offs tuned, since of two equal models chance may move only one."""
+    leader, by, logged = leaderboard.leader, leaderboard.measure, leaderboard.logged_evidence
+    rivals = [each.rival for each in tests if each.won and each.rival not in leaderboard.moved]
+    if by.uses_scores or not (leaderboard.tunes and rivals) or leader not in leaderboard.moved:
+        return tests
     cutoffs = logged.cutoffs(Goal(leaderboard.goal))
-    test = logged.at_cutoffs({model: cutoffs[model] for model in pair}).lead(pair, by)
-    return (
-        pairwise
-        if test.p_value is None or _wins(test, test.p_value, by.sign)
-        else replace(pairwise, won=False, both_tuned=test)
-    )
+    tuned = logged.at_cutoffs({model: cutoffs[model] for model in (leader, *rivals)})
+    again = zip(rivals, tuned.leads([(leader, rival) for rival in rivals], by), strict=True)
+    undone = {
+        rival: test
+        for rival, (test, _) in again
+        if test.p_value is not None and not _wins(test, test.p_value, by.sign)
+    }
+    return [
+        replace(each, won=False, both_tuned=undone[each.rival]) if each.rival in undone else each
+        for each in tests
+    ]
 
 
 def beats_the_unskilled(leaderboard: Leaderboard) -> bool:

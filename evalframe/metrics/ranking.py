@@ -173,6 +173,15 @@ class Ranking:
         """The negatives scored at least as high as each positive, and those scored higher."""
         return self.negatives.around(self.positives.scores)
 
+    @cached_property
+    def runs(self) -> tuple[Array, Array]:
+        """The first score and the length of each run of negatives that rank alike against every positive."""
+        scores, cuts = self.negatives.scores, self.positives.scores[self.positives.is_first]
+        around = np.column_stack([_search(scores, cuts, "left"), _search(scores, cuts, "right")])
+        edges = np.concatenate([[0], around.ravel(), [len(scores)]]).astype(np.intp)
+        lengths = np.diff(edges)
+        return scores[edges[:-1][lengths > 0]], lengths[lengths > 0]
+
     @property
     def sides(self) -> tuple[tuple[Side, bool], tuple[Side, bool]]:
         """Each side, and whether it is the positive one."""

@@ -192,6 +192,7 @@ class Report:
     @cached_property
     def _html(self) -> str:
         values = {"title": self._title, "front": self._front, "banner": self._banner, "verdict": self.verdict}
+        values["front_size"] = html.front_size(self.to_text())
         values["sections"] = self._sections
         with self._wording.activated():
             if self._template:

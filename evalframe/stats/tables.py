@@ -1,5 +1,6 @@
 """The public tables of intervals, tests and cut-offs."""
 
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -18,6 +19,7 @@ from evalframe.stats.methods.normal import check_level
 from evalframe.stats.thresholds.goals import Confusion, Goal
 from evalframe.tasks.tally import By, Tally
 from evalframe.utils import progress
+from evalframe.utils.parallel import in_parallel
 
 METHODS = ("auto", "examples", "folds")
 
@@ -79,11 +81,12 @@ def compare(
     rows = []
     with progress.task("Comparing", len(slices) * len(pairs)) as advance:
         for group in slices:
+            there = [pair for pair in pairs if all((model, *group) in position for model in pair)]
+            found = in_parallel(partial(comparer.tests, group=group, method=method), there)
             tested = {}
-            for pair in pairs:
-                if all((model, *group) in position for model in pair):
-                    tested[pair] = comparer.tests(pair, group, method)
-                advance(1)
+            for pair, tests in zip(there, found, strict=True):
+                tested[pair] = tests
+                advance(len(pairs) / len(there))
             for at, each in enumerate(measures):
                 adjusted = holm([tests[at].p_value for tests in tested.values()])
                 for ((model, base), tests), p_adjusted in zip(tested.items(), adjusted, strict=True):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
+from threading import RLock
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 Owner = TypeVar("Owner")
@@ -23,7 +24,10 @@ def memoized(function: Callable[Concatenate[Owner, P], R]) -> Callable[Concatena
         memo = vars(owner).get("_memo") or vars(owner).setdefault("_memo", _Memo())
         key = function, *(tuple(each) if isinstance(each, list) else each for each in args), *kwargs.items()
         if key not in memo:
-            memo[key] = function(owner, *args, **kwargs)
+            # A second thread waits for the first one's result, and does not compute it again.
+            with memo.setdefault((RLock, key), RLock()):
+                if key not in memo:
+                    memo[key] = function(owner, *args, **kwargs)
         result: R = memo[key]
         return result
 

@@ -36,9 +36,7 @@ def test_every_kind_of_verdict_ends_with_a_next_step(scene, kind):
     assert report.verdict.kind == kind
     assert re.match(f"Next step: {step}", report.to_text().splitlines()[-1])
     assert re.match(rf"\*\*Next step:\*\* {step}", report.to_markdown().splitlines()[-1])
-    assert re.search(
-        f'Next step</b><p>{step}[^<]*</p></div>\\s*<div id="evalframe-front-end">', report.to_html()
-    )
+    assert re.search(f"Next step</b><p>{step}[^<]*</p></div>\\s*</section>", report.to_html())
 
 
 def test_a_lead_that_comes_from_silence_leaves_a_choice(scene):

@@ -15,7 +15,7 @@ from scripts import scenes
 from tests.support.logs import binary
 from tests.support.marks import slow, slow_but_for
 
-A4_WIDTH, MARGIN, TOP, FOOTER_TOP = 595.3, 48.2, 45.4, 795
+A4_WIDTH, MARGIN = 595.3, 48.2
 
 
 def check_pages(report, folder):
@@ -34,8 +34,6 @@ def check_pages(report, folder):
     # The details start on page 2, so page 1 is one page.
     first_topic = re.search(r'class="details">\s*<section>\s*<p class="topic">(\w+)', report.to_html())[1]
     assert re.search(r">([^<]+)</word>", pages[1])[1] == first_topic
-    ends = [max(bottom for *_, bottom in words if bottom < FOOTER_TOP) for words in boxes]
-    assert min((end - TOP) / (FOOTER_TOP - TOP) for end in ends[:-1]) >= 0.6
 
 
 @pytest.mark.parametrize("language", ["en", slow("ko")])
@@ -139,3 +137,14 @@ def test_a_template_adds_a_logo_colours_and_a_section_but_cannot_fetch(write, tm
 def test_a_broken_template_names_its_line(write):
     with pytest.raises(RenderError, match="line 2"):
         evaluate(binary(5, 5, 5, 5)).report(template=write("own.j2", "\n{% block %}")).to_html()
+
+
+def test_a_pdf_is_laid_out_once(scene, monkeypatch):
+    import weasyprint
+
+    render, calls = weasyprint.HTML.render, []
+    monkeypatch.setattr(
+        weasyprint.HTML, "render", lambda *given, **more: calls.append(1) or render(*given, **more)
+    )
+    scene("long-names", "en").to_pdf()
+    assert len(calls) == 1

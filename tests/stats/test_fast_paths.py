@@ -1,19 +1,31 @@
-"""The short cuts on long arrays of scores, against the plain ways."""
+"""The short cuts of the statistics, against the plain ways."""
 
+import threading
+import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import evalframe
-from evalframe.metrics import defined, ranking
+from evalframe import doubts
+from evalframe.metrics import defined, draws, ranking
+from evalframe.metrics.kinds import LabelMetric
+from evalframe.metrics.measures import AVERAGES, Measure, measure
+from evalframe.metrics.outcomes import label_metrics
+from evalframe.metrics.registry import REGISTRY
 from evalframe.reporting import html, pdf
-from evalframe.stats import compare, evidence
+from evalframe.schema.spellings import may_repeat
+from evalframe.stats import compare, evidence, groups
 from evalframe.stats.statistics import labels
-from evalframe.stats.thresholds import cutoffs
+from evalframe.stats.statistics.choice import statistic_of
+from evalframe.stats.thresholds import cutoffs, recutting
+from evalframe.utils.cache import memoized
 from tests.support.logs import scored
 
 GOALS = [
@@ -90,3 +102,112 @@ def test_nothing_is_computed_twice(monkeypatch, options):
     report.to_json()
     assert len({name for name, _ in calls}) == 6
     assert {call: times for call, times in calls.items() if times > 1} == {}
+
+
+CLASS = st.integers(0, 4)
+SCORED_CASES = st.lists(
+    st.tuples(st.integers(0, 1), st.integers(0, 8), st.integers(0, 8), st.integers(0, 2), st.integers(0, 3)),
+    max_size=40,
+)
+
+
+def scored_log(cases):
+    """Two models with tied scores, in three folds that need not have both classes."""
+    rows = [(0, 1, 2, 0, 1), (1, 5, 4, 1, 2), *cases]
+    wide = pl.DataFrame(rows, ["y_true", "a", "b", "fold", "w"], orient="row").with_row_index("id")
+    log = wide.unpivot(
+        ["a", "b"], index=["id", "y_true", "fold", "w"], variable_name="model", value_name="score"
+    )
+    return log.with_columns(score=pl.col("score") / 8, y_pred=(pl.col("score") > 4).cast(int))
+
+
+@pytest.mark.filterwarnings("ignore::evalframe.EvalframeWarning")
+@given(st.lists(st.tuples(CLASS, CLASS | st.none()), min_size=1, max_size=30), st.booleans())
+def test_formulas_give_the_same_on_arrays_as_in_a_query(cases, is_ordered):
+    """A draw may lack classes that its sample has, so the sample is of a log with a case of every class."""
+    cases = [(truth, truth if answer is None and is_ordered else answer) for truth, answer in cases]
+    options = {"labels": [*range(5)], "positive": 1, "allow": [*doubts.CODES]}
+    options |= {} if is_ordered else {"missing": "abstain"}
+    own, whole = (
+        evalframe.evaluate(pl.DataFrame(rows, {"y_true": int, "y_pred": int}, orient="row"), **options)._tally
+        for rows in (cases, cases + [(at, at) for at in range(5)])
+    )
+    sample = groups.cases_of(whole, "model").predictions.sample
+    drawn = sample.counters[0]((sample.mass - (sample.truth == sample.answers[0]))[None])
+    for name, metric in REGISTRY.items():
+        if isinstance(metric, LabelMetric) and (is_ordered or not metric.sums):
+            for average in (None, *AVERAGES[: 3 * metric.per_class]):
+                for each in {(plain := Measure(name, metric, average)), plain.of_true_classes}:
+                    expected = label_metrics(own, ["model"], [each])[each.name].fill_null(np.nan).item()
+                    found = draws.values_of(sample, [each], drawn).item()
+                    assert found == pytest.approx(expected, nan_ok=True), (each.name, average)
+
+
+@given(SCORED_CASES, st.sampled_from([None, "w"]))
+def test_runs_of_negatives_have_the_influence_of_each(cases, weight):
+    tally = evalframe.evaluate(scored_log(cases), score="score", weight=weight, allow=[*doubts.CODES])._tally
+    for name in ("roc_auc", "average_precision"):
+        statistic = statistic_of(groups.cases_of(tally, "a"), measure(name))
+        (ranked,) = statistic.cases.rankings.values()
+        plain = statistic.influence(ranked, ranked.negatives.scores, False)
+        np.testing.assert_allclose(statistic._on_side(ranked, False), plain)
+
+
+@given(st.integers(2, 6), st.integers(0, 9))
+def test_merged_folds_are_sorted_as_the_whole_is(folds, seed):
+    log = scored(n=2500, folds=folds, seed=seed)
+    tally = evalframe.evaluate(log, score="score")._tally
+    list(ranking.rankings(tally, ["model", "fold"]))
+    for (model,), by_class in ranking.rankings(tally, ["model"]):
+        for side, positive in by_class[1].sides:
+            assert side.scores.tolist() == sorted(log.filter(model=model, y_true=positive)["score"])
+
+
+@given(SCORED_CASES, st.sampled_from([None, "w"]), st.lists(st.integers(0, 9), min_size=6, max_size=6))
+def test_recutting_counts_as_the_rows_would(cases, weight, eighths):
+    log = scored_log(cases)
+    tally = evalframe.evaluate(log, score="score", id="id", weight=weight, allow=[*doubts.CODES])._tally
+    cuts = {model: {(at,): eighths[at + 3 * (model == "b")] / 8 for at in range(3)} for model in "ab"}
+    expected = Counter()
+    for row in log.iter_rows(named=True):
+        flagged = row["score"] >= cuts[row["model"]][row["fold"],]
+        expected[row["model"], row["y_true"], flagged] += row["w"] if weight else 1
+    of_cells = recutting.recut(tally, cuts)
+    of_joint = pl.concat(
+        tally.joint.select("truth", tally.mass, model=pl.lit(model), flagged=flags)
+        for model, flags in recutting.flags_in(tally, tally.joint, cuts)
+    )
+    for table in (of_cells, of_joint):
+        sums = table.group_by("model", "truth", "flagged").agg(pl.sum(tally.mass))
+        assert +Counter({row[:3]: row[3] for row in sums.rows()}) == +expected
+
+
+@settings(max_examples=10)
+@given(SCORED_CASES)
+def test_scores_in_the_joint_table_change_no_test_of_labels(cases):
+    with_scores, without = (
+        evalframe.evaluate(scored_log(cases), score=score, id="id", allow=[*doubts.CODES]).compare(
+            metrics="mcc"
+        )
+        for score in ("score", None)
+    )
+    assert_frame_equal(with_scores, without)
+
+
+@given(st.lists(st.integers(-20, 20) | st.integers(-(2**63), 2**63 - 1)), st.integers(-(2**31), 2**31))
+def test_repeated_numbers_are_found_whether_dense_or_not(numbers, offset):
+    numbers = [each + offset * (abs(each) <= 20) for each in numbers]
+    assert may_repeat(pl.DataFrame({"id": numbers}, {"id": pl.Int64})) == (len(set(numbers)) < len(numbers))
+
+
+def test_threads_compute_a_memoized_answer_once():
+    calls, owner, both_began = [], Counter(), threading.Barrier(2)
+
+    @memoized
+    def answer(_):
+        calls.append(1)
+        time.sleep(0.05)
+        return len(calls)
+
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(lambda _: (both_began.wait(), answer(owner))[1], range(2))) == [1, 1]

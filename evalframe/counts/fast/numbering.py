@@ -8,12 +8,15 @@ import numpy as np
 import polars as pl
 
 from evalframe.counts.fast.codes import Array, Codes, codes_of, narrow_type
+from evalframe.utils.parallel import in_parallel
 
 SLOTS_A_ROW = 4
 """With more possible groups than this for each row, sorting the rows is the cheaper way to find them."""
 _ANY_SLOTS = 1 << 12
 _MOST_SLOTS = 1 << 62
 _BLOCK_ROWS = 1 << 16
+_WORTH_THREADS = 1 << 21
+"""Smaller pieces are already counted side by side."""
 
 
 class Numbering:
@@ -40,7 +43,8 @@ class Numbering:
     @classmethod
     def of(cls, rows: pl.DataFrame, keys: Sequence[str]) -> "Numbering":
         """Group rows by some key columns."""
-        return cls._crossing([codes_of(rows[key]) for key in keys], rows.height)
+        spread = in_parallel if rows.height > _WORTH_THREADS else map
+        return cls._crossing([*spread(codes_of, [rows[key] for key in keys])], rows.height)
 
     @classmethod
     def _crossing(cls, keys: Sequence[Codes], height: int) -> "Numbering":

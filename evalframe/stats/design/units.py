@@ -19,6 +19,8 @@ from evalframe.stats.design.effect import (
 )
 from evalframe.stats.design.serial import with_serial_correlation
 
+_BLOCK_ROWS = 1 << 14
+"""Arithmetic on so many rows stays within the processor's cache."""
 _MOST_UNITS = 1 << 20
 _MOST_PERIODS = 256
 """More are pooled into so many runs."""
@@ -100,14 +102,18 @@ class Influence(NamedTuple):
     @property
     def variance(self) -> float:
         """The statistic's variance if the rows are independent."""
-        return float(self.values**2 @ self.units.mass_sq)
+        return float(np.einsum("i,i,i", self.values, self.values, self.units.mass_sq))
 
     @property
     def effective_cases(self) -> float:
         """How many rows carry the variance: Kish's effective size of their shares in it."""
-        shares = self.values**2 * self.units.mass_sq
-        squares = float(np.sum(shares**2 / np.maximum(self.units.rows["n"].to_numpy(), 1)))
-        return self.variance**2 / squares if squares else 0
+        rows, total, squares = self.units.rows["n"].to_numpy(), 0.0, 0.0
+        for start in range(0, len(rows), _BLOCK_ROWS):
+            block = slice(start, start + _BLOCK_ROWS)
+            shares = self.values[block] ** 2 * self.units.mass_sq[block]
+            total += float(shares.sum())
+            squares += float(np.sum(shares**2 / np.maximum(rows[block], 1)))
+        return total**2 / squares if squares else 0
 
     def design_effect(self) -> DesignEffect:
         units, most_sq = self.units, float(self.max**2 @ self.units.mass_sq)

@@ -15,7 +15,7 @@ from evalframe.stats.statistics.one_vs_rest import ClassError, OneVsRest, unbias
 class AveragePrecision(OneVsRest):
     """A score interval on the variance of its influence function."""
 
-    paired_method = Method.PAIRED_INFLUENCE
+    paired_method, is_of_ranks = Method.PAIRED_INFLUENCE, True
 
     def influence(self, ranking: Ranking, scores: Array, positive: bool) -> Array:
         return unbiased(average_precision_influence(ranking, scores, positive), ranking, positive)

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -68,6 +68,15 @@ class JointScores:
                 )
             )
 
+    @memoized
+    def max_influence(self, shares: Sequence[tuple[int, float]]) -> Array:
+        """How far each row could move an average in which some classes have these shares."""
+        most = np.zeros(len(self.mass))
+        for code, share in shares:
+            steps = (share / side.total if side.total else 0 for side, _ in self.rankings[code].sides)
+            most += np.where(self.is_true[code], *steps)
+        return most
+
     def mean_of(self, function: Callable[[Array, Array], Array]) -> Linearization:
         """Linearize the mean of a function of each case's row of scores, and of its one-hot truth."""
         values = function(*(np.column_stack(list(each.values())) for each in (self.scores, self.is_true)))
@@ -102,7 +111,7 @@ class Linearized(ScoreStatistic):
     def paired_test(self, other: Self, joint: pl.DataFrame, level: float) -> PairedTest | None:
         if not {score_column(each.cases.model, 0) for each in (self, other)} <= set(joint.columns):
             return None
-        first, second = (each._on(joint, level) for each in (self, other))
+        first, second = self._on(joint, level), other._on(joint, level)
         if first is None or second is None:
             return None
         design = self.cases.design

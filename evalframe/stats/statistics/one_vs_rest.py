@@ -3,7 +3,8 @@
 import math
 from abc import abstractmethod
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import reduce
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -33,6 +34,9 @@ class ClassError(NamedTuple):
 
 class OneVsRest(Linearized):
     """A subclass gives the influence function of one class's metric, and the form of its interval."""
+
+    is_of_ranks: ClassVar[bool] = False
+    """Whether a negative's influence depends only on which positives outrank it."""
 
     @abstractmethod
     def influence(self, ranking: Ranking, scores: Array, positive: bool) -> Array:
@@ -79,6 +83,13 @@ class OneVsRest(Linearized):
     def _shares(self) -> dict[int, float]:
         return class_shares(self.cases.tally, self.measure, self.cases.rankings)
 
+    def _on_side(self, ranking: Ranking, positive: bool) -> Array:
+        """The influence of each of one side's scores."""
+        if positive or not self.is_of_ranks:
+            return self.influence(ranking, ranking.sides[1 - positive][0].scores, positive)
+        firsts, lengths = ranking.runs
+        return self.influence(ranking, firsts, False).repeat(lengths)
+
     def _on_rows(self, ranking: Ranking, scores: Array, is_positive: Array) -> Array:
         """The influence of some rows, and under it the largest that each could have."""
         found = np.zeros((2, len(scores)))
@@ -106,8 +117,7 @@ class OneVsRest(Linearized):
         design_effect = design_effect_of(self.cases.design, lambda: self._of_class(code))
         effect = design_effect.at(level)
         variance = sum(
-            side.sum_of_squares(self.influence(ranking, side.scores, positive))
-            for side, positive in ranking.sides
+            side.sum_of_squares(self._on_side(ranking, positive)) for side, positive in ranking.sides
         )
         sizes = [side.size / effect for side, _ in ranking.sides]
         error = ClassError(value, effect * variance, sizes[0], min(sizes))
@@ -167,19 +177,21 @@ class OneVsRest(Linearized):
         rankings = examples.rankings
         if (value := self.value_on(rankings)) is None:
             return None
-        shares, total = (
-            class_shares(self.cases.tally, self.measure, rankings),
-            np.zeros((2, len(examples.mass))),
-        )
-        for code, share in shares.items():
+        shares = class_shares(self.cases.tally, self.measure, rankings)
+
+        def of_class(code: int) -> Array:
+            found = np.zeros(len(examples.mass))
             for (side, positive), places in zip(rankings[code].sides, examples.places[code], strict=True):
                 if side.total:
-                    np.add.at(total[0], places, share * self.influence(rankings[code], side.scores, positive))
-                    total[1] += (examples.is_true[code] == positive) * (share / side.total)
+                    found[places] = self._on_side(rankings[code], positive)
+            found *= shares[code]
+            return found
+
+        influence, most = reduce(np.add, map(of_class, shares)), examples.max_influence([*shares.items()])
         drop = sum(share * self._unseen_drop(rankings[code], code, level) for code, share in shares.items())
         sizes = [rankings[code].positives.size for code in shares]
         variance = self._unseen_variance(list(shares.values()), sizes) if self.measure.average else 0
-        return Linearization(value, total[0], total[1], min(sizes), drop, variance)
+        return Linearization(value, influence, most, min(sizes), drop, variance)
 
 
 def _most_variance(stacked: Influence) -> float:

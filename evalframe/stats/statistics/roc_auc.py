@@ -18,7 +18,7 @@ _ENOUGH_MISRANKED = 5
 class RocAuc(OneVsRest):
     """DeLong's normal interval or, near 0 and 1 where that is too narrow, Wilson's on its variance."""
 
-    paired_method = Method.PAIRED_DELONG
+    paired_method, is_of_ranks = Method.PAIRED_DELONG, True
 
     def influence(self, ranking: Ranking, scores: Array, positive: bool) -> Array:
         return unbiased(roc_auc_influence(ranking, scores, positive), ranking, positive)

@@ -1,17 +1,14 @@
 """Choosing a decision threshold (cut-off), and cross-validating it on folds that had no say in the choice."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle
 
 import numpy as np
 import polars as pl
 
-from evalframe.counts import bins
 from evalframe.counts.fast.codes import Array
-from evalframe.counts.fast.numbering import Numbering
-from evalframe.counts.raw import MASSES, SCORE_LISTS, add_up, among
 from evalframe.metrics.curves import positive_code
 from evalframe.metrics.outcomes import class_table
 from evalframe.metrics.ranking import Group, Ranking, Side, pooled, rankings
@@ -19,8 +16,8 @@ from evalframe.metrics.tables import fold_keys
 from evalframe.stats.design.units import design_effect_of_share
 from evalframe.stats.groups import cases_of
 from evalframe.stats.thresholds.goals import HITS_AND_MISSES, Confusion, Floor, Goal
+from evalframe.stats.thresholds.recutting import recut
 from evalframe.tasks.tally import Tally
-from evalframe.utils.cache import memoized
 
 _MOST_FOLDS = 100
 """With more folds than this, several are held out at a time, since each choice costs as much as the whole
@@ -225,35 +222,6 @@ def _logged(tally: Tally, code: int) -> dict[str, Confusion]:
     return logged | {model: Confusion(*counts) for model, *counts in rows}
 
 
-def with_cuts(tally: Tally, rows: pl.DataFrame, by_fold: Mapping[Group, float]) -> pl.DataFrame:
-    """Add the `cut` of each row's fold."""
-    if not (keys := fold_keys(tally)):
-        return rows.with_columns(cut=pl.lit(by_fold[()], pl.Float64))
-    schema = pl.Schema({**rows.select(keys).schema, "cut": pl.Float64()})
-    cuts = pl.DataFrame([(*fold, cut) for fold, cut in by_fold.items()], schema, orient="row")
-    folds = Numbering.of(rows, keys)
-    cuts = folds.legend.join(cuts, on=keys, how="left", nulls_equal=True, maintain_order="left")
-    return rows.with_columns(cut=cuts["cut"].gather(folds.numbers))
-
-
-def recut(tally: Tally, model: str, by_fold: Mapping[Group, float]) -> pl.DataFrame:
-    """A model's cells, split by whether these cut-offs would have `flagged` a case."""
-    return _recut(tally, model, tuple(by_fold.items()))
-
-
-@memoized
-def _recut(tally: Tally, model: str, by_fold: tuple[tuple[Group, float], ...]) -> pl.DataFrame:
-    assert tally.scores is not None
-    own = tally.scores.filter(model=model, scored=tally.positive_code).drop("scored")
-    own = with_cuts(tally, own, dict(by_fold)).with_row_index("cell")
-    rows = bins.flatten(among(own, "cell", "score", *MASSES))
-    cell = rows["cell"].to_numpy()
-    flagged = pl.Series("flagged", rows["score"].to_numpy() >= own["cut"].to_numpy()[cell])
-    split = add_up(rows.drop("score").with_columns(flagged))
-    cells = own.drop("cell", "cut", *SCORE_LISTS, strict=False)
-    return add_up(cells[split["cell"]].hstack(split.drop("cell")))
-
-
 def _in_independent_cases(
     tally: Tally, model: str, goal: Goal, whole: Ranking, folds: Sequence[Group]
 ) -> Goal:
@@ -263,7 +231,7 @@ def _in_independent_cases(
         return goal
     (near,), effect = _best(_unsure(goal), whole), 1.0
     if near is not None and not tally.design.is_independent:
-        rows = recut(tally, model, dict.fromkeys(folds, near))
+        rows = recut(tally, {model: dict.fromkeys(folds, near)})
         is_positive, flagged = rows["truth"].to_numpy() == tally.positive_code, rows["flagged"].to_numpy()
         outcome = np.where(flagged, np.where(is_positive, "tp", "fp"), np.where(is_positive, "fn", "tn"))
         hit, miss = (np.isin(outcome, names) for names in HITS_AND_MISSES[floor.rate])

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import polars as pl
 
-from evalframe.counts.raw import add_up, answer_column, score_column
+from evalframe.counts.raw import add_up, answer_column
 from evalframe.metrics.measures import Measure
-from evalframe.metrics.tables import fold_keys
 from evalframe.stats.groups import cases_of
 from evalframe.stats.methods.bootstrap import resample
 from evalframe.stats.methods.normal import two_sided
 from evalframe.stats.predictions import Predictions
-from evalframe.stats.thresholds.cutoffs import Cutoff, recut, with_cuts
+from evalframe.stats.thresholds.cutoffs import Cutoff
 from evalframe.stats.thresholds.goals import Goal
+from evalframe.stats.thresholds.recutting import Cuts, flags_in, recut
 from evalframe.tasks.tally import Tally, is_among
 
 
@@ -26,38 +26,37 @@ def can_retune(tally: Tally) -> bool:
 
 def _answer(tally: Tally, flagged: pl.Expr) -> pl.Expr:
     assert tally.positive_code is not None
-    return pl.when(flagged).then(tally.positive_code).otherwise(1 - tally.positive_code).cast(pl.Int32)
+    return (
+        pl.when(flagged)
+        .then(pl.lit(tally.positive_code, pl.Int32))
+        .otherwise(pl.lit(1 - tally.positive_code, pl.Int32))
+    )
 
 
 def retuned(tally: Tally, cutoffs: Mapping[str, Cutoff]) -> Tally:
     """Remake some models' predictions at their cut-offs, in the cells and in the joint table."""
     if not cutoffs:
         return tally
-    cells = [tally.bucketed_cells.filter(~is_among(cutoffs))]
-    for model, cutoff in cutoffs.items():
-        moved = recut(tally, model, cutoff.by_fold).with_columns(prediction=_answer(tally, pl.col("flagged")))
-        cells.append(add_up(moved.select(cells[0].columns)))
+    cuts = {model: each.by_fold for model, each in cutoffs.items()}
+    kept = tally.bucketed_cells.filter(~is_among(cutoffs))
+    moved = recut(tally, cuts).with_columns(prediction=_answer(tally, pl.col("flagged")))
     return replace(
         tally,
-        bucketed_cells=pl.concat(cells, how="diagonal"),
-        joint=_joint(tally, cutoffs),
+        bucketed_cells=pl.concat([kept, add_up(moved.select(kept.columns))], how="diagonal"),
+        joint=None if tally.joint is None else _joint(tally, tally.joint, cuts),
         unpredicted=tally.unpredicted - cutoffs.keys(),
     )
 
 
-def _joint(tally: Tally, cutoffs: Mapping[str, Cutoff]) -> pl.DataFrame | None:
-    joint = tally.joint
-    if joint is None or tally.positive_code is None:
-        return None
-    for model, cutoff in cutoffs.items():
-        answer, score = answer_column(model), score_column(model, tally.scored.index(tally.positive_code))
-        if not {score, *fold_keys(tally)} <= set(joint.columns):
-            # Without its scores and folds, this model's new answers cannot be paired.
-            joint = joint.drop(answer, strict=False)
-            continue
-        moved = pl.when(pl.col(answer).is_not_null()).then(_answer(tally, pl.col(score) >= pl.col("cut")))
-        joint = with_cuts(tally, joint, cutoff.by_fold).with_columns(moved.alias(answer)).drop("cut")
-    return joint
+def _joint(tally: Tally, joint: pl.DataFrame, cuts: Cuts) -> pl.DataFrame:
+    flags = {answer_column(model): flagged for model, flagged in flags_in(tally, joint, cuts)}
+    moved = {
+        name: pl.when(joint[name].is_not_null()).then(_answer(tally, pl.lit(flagged)))
+        for name, flagged in flags.items()
+        if flagged is not None
+    }
+    # Without its scores and folds, a model's new answers cannot be paired.
+    return joint.with_columns(**moved).drop(flags.keys() - moved.keys(), strict=False)
 
 
 def gains_beyond_noise(tally: Tally, by: Measure, model: str, cutoff: Cutoff, standard_errors: float) -> bool:
@@ -78,7 +77,7 @@ def gains_beyond_noise(tally: Tally, by: Measure, model: str, cutoff: Cutoff, st
     )
     if (tally.design.is_independent and not tally.design.strata) or after - before <= error:
         return after - before > error
-    rows = recut(tally, model, cutoff.by_fold).with_columns(tuned=_answer(tally, pl.col("flagged")))
+    rows = recut(tally, {model: cutoff.by_fold}).with_columns(tuned=_answer(tally, pl.col("flagged")))
     both = Predictions(tally, rows, ("tuned", "prediction"))
     if not both.sample.strata:
         return after - before > error * math.sqrt(both.design_effect(by).at())

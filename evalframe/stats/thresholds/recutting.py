@@ -1,0 +1,45 @@
+"""Applies a cut-off for each model and fold to a tally's scores."""
+
+from collections.abc import Iterator, Mapping
+
+import polars as pl
+
+from evalframe.counts.fast.numbering import Numbering
+from evalframe.counts.raw import MASSES, SCORE_LISTS, add_up, score_column
+from evalframe.metrics.ranking import Group
+from evalframe.metrics.tables import fold_keys
+from evalframe.tasks.tally import Tally, is_among
+
+Cuts = Mapping[str, Mapping[Group, float]]
+"""For each model, the cut-off of each fold."""
+
+
+def recut(tally: Tally, cuts: Cuts) -> pl.DataFrame:
+    """Some models' cells, split by whether their cut-offs would have `flagged` a case."""
+    assert tally.scores is not None
+    scores = tally.scores.filter(is_among(cuts), scored=tally.positive_code).drop("scored")
+    folds = Numbering.of(scores, ["model", *fold_keys(tally)])
+    cut = pl.Series([cuts[model][tuple(fold)] for model, *fold in folds.legend.iter_rows()], dtype=pl.Float64)
+    above = (scores["score"] - cut.gather(folds.numbers)).list.eval(pl.element() >= 0)
+
+    def side(flagged: bool, marks: pl.Series) -> pl.DataFrame:
+        sums = {"n": marks.list.sum().cast(pl.Int64)}
+        for mass in (scores[name] for name in MASSES if name in scores and scores[name].count()):
+            # Where a cell has no list of `n`, each of its scores is one row.
+            sums[mass.name] = (mass * marks.cast(mass.dtype)).list.sum().fill_null(sums["n"])
+        cells = scores.drop(SCORE_LISTS, strict=False).with_columns(flagged=flagged, **sums)
+        return cells.filter(marks.list.any())
+
+    return add_up(pl.concat([side(True, above), side(False, above.list.eval(~pl.element()))]))
+
+
+def flags_in(tally: Tally, joint: pl.DataFrame, cuts: Cuts) -> Iterator[tuple[str, pl.Series | None]]:
+    """For each model, whether it would flag each joint row. None if the table lacks its scores or folds."""
+    keys, at = fold_keys(tally), tally.scored.index(tally.positive_code or 0)
+    folds = Numbering.of(joint, keys) if set(keys) <= set(joint.columns) else None
+    for model, by_fold in cuts.items():
+        if folds is None or (scores := joint.get_column(score_column(model, at), default=None)) is None:
+            yield model, None
+            continue
+        cut = pl.Series([by_fold.get(fold) for fold in folds.legend.rows() or [()]], dtype=pl.Float64)
+        yield model, scores >= cut.gather(folds.numbers)
