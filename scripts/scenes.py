@@ -135,7 +135,8 @@ def _fading() -> Evaluation:
 
 MARKUP = ["<script>alert(1)</script>", '"><img src=x onerror=alert(1)>', "</svg></style>{{7*7}} &amp;"]
 SCENES: dict[str, Scene] = {
-    "example": _of_example("caravan", "buyer", title="Who will buy caravan insurance?", tune=False),
+    "example": _of_example("caravan", "buyer", title="Who will buy caravan insurance?"),
+    "as-logged": _of_example("caravan", "buyer", tune=False),
     "digits": _of_example("digits", "nine", title="Spotting the digit nine"),
     "balanced": scene(
         lambda: evaluate(classes(["cat", "dog", "bird"], {"cnn": 0.85, "svm": 0.7}, balanced=True))
@@ -215,6 +216,11 @@ def reference_scenes(folder: Path) -> dict[str, Scene]:
     )
     chest = next(each for each in more if "separator" in each["options"])
     digits = {"positive": "eight", "score": "y_score", "id": "sample_id"}
+    employment = {"truth": "employed", "truth_from": folder / "employment/target.parquet", "id": "id"}
+    employment |= {"score": "predicted_probability", "by": "SEX"}
+    llmbar = {"truth": "doc.label", "prediction": "result.winner", "missing": "abstain", "id": "id"}
+    llmbar |= {"cluster": "pair", "by": "subset"}
+    pandalm = {"truth": "human", "prediction": ["gpt35", "pandalm"], "cluster": "task", "missing": "abstain"}
     return {
         f"log-{at:02}-{entry['data'].split('/')[0].removesuffix('.csv')}": of_file(
             entry["data"], entry["options"]
@@ -227,6 +233,13 @@ def reference_scenes(folder: Path) -> dict[str, Scene]:
         "log-digits-cost": of_file("digits_cv.csv", digits, miss_cost=10),
         "log-mmlu": of_file("mmlu_pro/{model}.jsonl.gz", {"truth": "answer", "missing": "abstain"}),
         "log-effusion": scene(effusion),
+        "log-cifar10": of_file("cifar10/test.parquet", {"score": "pyx", "labels": list(range(10))}),
+        "log-ecg": of_file("ecg/tags.jsonl.gz", {"truth": "gold", "prediction": "read", "id": "exam"}),
+        "log-employment": of_file("employment/analysis.parquet", employment),
+        "log-llmbar": of_file("llmbar/{model}.jsonl.gz", llmbar),
+        "log-pandalm": of_file("pandalm/judges.csv", pandalm),
+        "log-inspect": of_file("inspect", {}),
+        "log-lm-eval": of_file("lm_eval", {}),
     }
 
 

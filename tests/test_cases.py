@@ -100,7 +100,7 @@ def test_forest_wins_digits_once_its_cutoff_is_right(reference_logs):
     for fact in ("cut-off lowered to 0.11", "about 55 of 60, with about 53 false alarms", "misses 24 of 60"):
         assert fact in page
     assert "82% to 96%" in page
-    assert "At its logged cut-off, forest misses 44" in page
+    assert "As logged, forest misses 44" in page
 
 
 def test_confidence_is_not_taken_for_a_score(reference_logs):

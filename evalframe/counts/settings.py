@@ -138,6 +138,13 @@ class Settings:
         return self.threshold_of(model) is not None or (self.multilabel and bool(self.thresholds))
 
     @property
+    def origin_of_predictions(self) -> Literal["logged", "default", "given"]:
+        """Whether the predictions are the log's own, or its scores at a default or a given threshold."""
+        if self.prediction == "logged":
+            return "logged"
+        return "given" if self.threshold is not None or self.thresholds else "default"
+
+    @property
     def may_abstain(self) -> bool:
         """Whether some predictions may count as abstentions."""
         return bool(self.abstain or self.missing)

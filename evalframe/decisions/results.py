@@ -79,7 +79,11 @@ class Verdict:
 def wording_of(tally: Tally, locale: Locale | None = None) -> Wording:
     """How to word sentences about a log, in the current locale unless another is given."""
     return Wording(
-        replace(locale or current(), task=tally.task.name, rounds_counts=tally.design.counts_rows),
+        replace(
+            locale or current(),
+            variants=(tally.task.name, tally.settings.origin_of_predictions),
+            rounds_counts=tally.design.counts_rows,
+        ),
         tally.names,
     )
 

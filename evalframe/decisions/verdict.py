@@ -12,7 +12,7 @@ from evalframe.decisions.pairwise import PairwiseTest, against_rivals, beats_the
 from evalframe.decisions.profile import profiles
 from evalframe.decisions.trade_off import BetterConstant, better_constant
 from evalframe.language.phrase import Phrase
-from evalframe.stats.answers import TOLERANCE, SampleSize
+from evalframe.stats.answers import MOST_GROWTH, TOLERANCE, SampleSize
 from evalframe.stats.evidence import Cutoff
 from evalframe.utils.cache import memoized
 
@@ -25,6 +25,8 @@ _MANY_DROPPED = 0.02
 RELATIVE_MARGIN = 0.05
 """The default margin of a cost or a loss, which has no natural scale, as a share of the leader's value."""
 
+_SKILL_FIGURES = {"roc_auc": ".ranking", "youden": ".rates"}
+"""Page 1 says what these metrics mean, in place of their names."""
 _NO_RESULT = ("too_few", "no_skill", "not_comparable")
 Kind = Literal[
     "best", "probably_best", "too_close", "no_skill", "too_few", "only_model", "not_comparable", "equivalent"
@@ -130,7 +132,13 @@ class _Judge:
         if pays := better.pays:
             reasons.append(self._phrase(f"constant.pays.{pays.kind}", cost=pays.cost))
         if (price := leaderboard.criteria.miss_cost) is None:
-            return replace(found, reasons=found.reasons + reasons)
+            is_conditional = found.recommends and not found.cutoff and pays and pays.cost
+            headline = (
+                self._phrase(f"best.if_{pays.kind}", cost=pays.cost)
+                if pays and is_conditional
+                else found.headline
+            )
+            return replace(found, headline=headline, reasons=found.reasons + reasons)
         headline, advice = (
             self._phrase(key, rule=rule, price=price) for key in ("constant.cheaper", "constant.advice")
         )
@@ -215,17 +223,23 @@ class _Judge:
         skill, others = leaderboard.skill(self._leader), leaderboard.order[1:]
         if skill.is_shown and self._pairwise_tests:
             return None
-        words: dict[str, Any] = {"metric": skill.measure.title, "value": skill.value, "guess": skill.dummy}
+        figure = self._phrase(
+            "skill.figure" + _SKILL_FIGURES.get(skill.measure.metric.name, ""),
+            metric=skill.measure.title,
+            value=skill.value,
+            guess=skill.dummy,
+            gap=100 * skill.value,
+        )
         if not skill.is_shown:
             form = "unproven" if skill.is_ahead else "behind"
             headline = self._phrase("no_skill.many" if others else f"no_skill.{form}")
             return Judgement(
                 "no_skill",
                 headline,
-                [self._phrase(f"skill.{form}", **words)],
+                [self._phrase(f"skill.{form}", figure=figure)],
                 [self._phrase(f"no_skill.{form}.advice")],
             )
-        reasons = [self._phrase("skill.ahead" if skill.is_ahead else "skill.some_classes", **words)]
+        reasons = [self._phrase("skill.ahead" if skill.is_ahead else "skill.some_classes", figure=figure)]
         reasons += [self._phrase("skill.alone", n=len(others))] if others else []
         kind: Kind = "best" if beats_the_unskilled(leaderboard) else "only_model"
         return Judgement(kind, self._recommending(kind), reasons)
@@ -279,7 +293,7 @@ class _Judge:
                 else "noise"
             )
         reasons = [self._phrase(form, pairwise)]
-        if others := [each.rival for each in unbeaten[1:]]:
+        if others := [each for each in self._contenders[1:] if each != pairwise.rival]:
             reasons.append(
                 self._phrase(
                     "also_close", models=others, contenders=some_of(self._contenders, self._leaderboard.order)
@@ -338,13 +352,15 @@ class _Judge:
         }
         if self._margin is None and all(test.is_within(margin) for test in tests):
             return sample_size, [self._phrase("settle.settled", **words)]
-        advice = [
-            self._for_now(pairwise_tests),
-            self._phrase("settle.repeats" if sample_size.repeats else "settle.cases", **words),
-        ]
-        if sample_size.for_lead < sample_size.cases / 2:
+        advice = [self._for_now(pairwise_tests)]
+        if sample_size.is_within_reach:
+            advice.append(self._phrase("settle.repeats" if sample_size.repeats else "settle.cases", **words))
+        if sample_size.for_lead < sample_size.cases / 2 and sample_size.lead_is_within_reach:
             advice.append(self._phrase("settle.lead", cases=sample_size.for_lead))
-        advice += self._leaderboard.logged.design.sampling_advice
+        if len(advice) == 1:
+            advice.append(self._phrase("settle.out_of_reach", times=MOST_GROWTH))
+        else:
+            advice += self._leaderboard.logged.design.sampling_advice
         if self._leaderboard.logged.joint is None and not self._leaderboard.logged.raw.pairs_dropped:
             advice.append(self._phrase("settle.ids"))
         return sample_size, advice

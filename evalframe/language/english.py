@@ -12,8 +12,11 @@ Fields take these format specs:
     list            all of a list                 clauses, strata   a stratum's conditions; some strata
     case|cases      one word or the other, by the field's number or length
 
-`{metric.recall}` is the title of that metric, which a report may rename. No two different figures of one spec
-print alike in a sentence. A translation has every key, and adds `metric.<name>.title`, `.meaning` and
+`{metric.recall}` is the title of that metric, which a report may rename, and any other dotted name is that
+sentence. No two different figures of one spec print alike in a sentence. A key with `@` is a variant for a
+task, or for predictions that are cut from scores.
+
+A translation has every key, and adds `metric.<name>.title`, `.meaning` and
 `.formula` to replace the registry's English; `f_beta`, `top_accuracy` and `cost` get a `{parameter}`.
 """
 
@@ -34,17 +37,16 @@ _WORDS = {
     "list": "; ",
     "clauses": "; ",
     "part_of": "{part:n} of {whole:n}",
-    "span": "{low:v} to {high:v}",
+    "span": "{low} to {high}",
     "from_to": "{old:v} →\u00a0{new:v}",
     "from_to.count": "{old:n} →\u00a0{new:n}",
     "metric.recall.title": "recall",
     "metric.precision.title": "precision",
-    "span.signed": "{low:+v} to {high:+v}",
-    "span.coarse": "{low:0%} to {high:0%}",
-    "span.fine": "{low:%} to {high:%}",
     "remark": " ({text})",
     "remark.cutoff": "cut-off {cut:exact}",
     "remark.logged": "as logged",
+    "remark.logged@default": "at the default cut-off",
+    "remark.logged@given": "at the given cut-off",
     "average.macro": "macro {title}",
     "average.weighted": "weighted {title}",
     "average.micro": "micro {title}",
@@ -57,7 +59,7 @@ _WORDS = {
     "models.all": "any of the {all:n} models",
     "all_classes": "All classes",
     "other_classes": "{n:n} other classes",
-    "as_logged": "These figures are for the cut-offs as logged.",
+    "as_logged": "These figures are for the answers {remark.logged}.",
     "slice.name": "{name:short} = {value:short}",
     "slice.null": "(blank)",
     "slice.pooled": "(a rare value)",
@@ -129,7 +131,7 @@ _COLUMNS = {
     "model": "Model",
     "of_class": "Of the class",
     "p": "p",
-    "points": "Points of accuracy",
+    "points": "Part of accuracy",
     "pooled": "Pooled",
     "precision": "{metric.precision:Text}",
     "prefers": "Prefers",
@@ -186,7 +188,7 @@ _VERDICTS = {
     "{model:model} and {rival_share:%} of those of {rival:model}. That alone can open a gap.",
     "not_comparable.tasks.advice": "Put the same questions to both, or compare them on the tasks that both "
     "ran.",
-    "not_comparable.size": "The metric is a total, and {model:model} has {share:n} cases where "
+    "not_comparable.size": "The metric is a total, and {model:model} has {share:n} {share:case|cases} where "
     "{rival:model} has {rival_share:n}.",
     "not_comparable.size.advice": "Score both on the same cases, or divide the metric by tp + fp + fn + tn.",
     "not_comparable.cycle": "Each pair of models shares other cases, and the pairs disagree on the order: "
@@ -203,17 +205,22 @@ _VERDICTS = {
     "guess.constant": "always answering {label:label}",
     "guess.constant@multilabel": "never tagging anything",
     "guess.score": "giving every case one score",
-    "skill.behind": "The {metric} of {model:model} is {value:v}, and any guess gets {guess:v}.",
-    "skill.unproven": "The {metric} of {model:model} is {value:v}, and any guess gets {guess:v}: a gap that "
-    "could be chance.",
-    "skill.ahead": "Its {metric} is {value:v}, against {guess:v} for any guess: more than luck would "
-    "explain.",
+    "skill.figure": "The {metric} of {model:model} is {value:v}, and any guess gets {guess:v}",
+    "skill.figure.ranking": "The scores of {model:model} put a case of a class above another case "
+    "{value:0%} of the time, and any guess does so {guess:0%} of the time",
+    "skill.figure.rates": "{model:Model} names a class {gap:v} points more often where it belongs than "
+    "elsewhere, and any guess gets 0",
+    "skill.figure.rates@multilabel": "{model:Model} gives a tag {gap:v} points more often where it belongs "
+    "than elsewhere, and any guess gets 0",
+    "skill.behind": "{figure}.",
+    "skill.unproven": "{figure}: a gap that could be chance.",
+    "skill.ahead": "{figure}: a gap larger than luck would explain.",
     "skill.some_classes": "It finds some classes more often than luck would explain.",
     "skill.alone": "The other {n:model is|models are} not shown to do better than a guess.",
     "constant.trails": "On {metric}, {rule} does better: {guess:v}, against {value:v} for "
     "{model:model}{own}.",
-    "constant.pays.more": "The model pays if a miss costs more than {cost:2} false alarms.",
-    "constant.pays.less": "The model pays if a miss costs less than {cost:2} false alarms.",
+    "constant.pays.more": "The model pays if a miss costs more than {cost:2} false {cost:alarm|alarms}.",
+    "constant.pays.less": "The model pays if a miss costs less than {cost:2} false {cost:alarm|alarms}.",
     "constant.pays.always": "The model pays whatever a miss costs.",
     "constant.cheaper": "{rule:Text} is cheaper than {model:model}",
     "constant.advice": "While a miss costs {price:exact} false {price:alarm|alarms}, leave {model:model} "
@@ -222,7 +229,7 @@ _VERDICTS = {
     "the way.",
     "only_model": "{model:Model} does better than a guess",
     "only_model.cutoff": "Use {model:model} with its cut-off {move} {cut:exact}",
-    "shared": " on the {n:n} cases that they share",
+    "shared": " on the {n:n} {n:case|cases} that they share",
     "equivalent": "{models:Models and} are equivalent",
     "equivalent.values": "The {metric} of {model:model}{own} is {value:v}, against {rival_value:v} for "
     "{rival:model}{remark}{scope}.",
@@ -261,10 +268,12 @@ _VERDICTS = {
     "repeats of each model, on {cases:n} cases, would settle it to within {margin:exact} of {metric}.",
     "settle.settled": "Any true gap in {metric} is under {margin:exact}, so either will do unless less than "
     "that matters.",
-    "settle.lead": "If the lead is as large as it looks, about {cases:n} would show it.",
+    "settle.lead": "If the lead is as large as it looks, about {cases:n} cases in all would show it.",
+    "settle.out_of_reach": "Do not wait for more data: it would take over {times} times as much to settle "
+    "this.",
     "settle.clusters": "The new cases must come from new clusters.",
     "settle.strata": "That counts labelled cases, drawn as these were.",
-    "settle.ids": "Fewer may do if an id pairs the models' cases.",
+    "settle.ids": "An id that pairs the models' cases would give a sharper test.",
     "settle.untested": "Rank by another metric, or compare the models over folds.",
     "tiny": "The lead is real but tiny: {lead:2}.",
     "unpaired": "The models' cases are not paired in the test, which assumes that both were drawn from the "
@@ -274,6 +283,8 @@ _VERDICTS = {
     "silence.accuracies": "Its accuracy is {accuracy:%}, against {rival_accuracy:%}.",
     "best": "Use {model:model}",
     "best.cutoff": "Use {model:model}, with its cut-off {move} {cut:exact}",
+    "best.if_more": "Use {model:model}, if a miss costs more than {cost:2} false {cost:alarm|alarms}",
+    "best.if_less": "Use {model:model}, if a miss costs less than {cost:2} false {cost:alarm|alarms}",
     "if_silent": "Use {model:model}, if no answer is better than a wrong one",
     "probably_best": "Use {model:model}: it is probably the best",
     "probably_best.cutoff": "Use {model:model}, with its cut-off {move} {cut:exact}: it is probably the best",
@@ -310,10 +321,10 @@ _FINDINGS = {
     "predictions. The other {unmatched:n} {unmatched:is|are} left out.",
     "truth_joined.estimated": "The truth comes from another table, which lists {matched:n} of {n:n} "
     "predictions.",
-    "truth_estimated.all": "{labelled:n} of {rows:n} cases have a label, and the figures are estimates for "
-    "all.",
-    "truth_estimated.partly": "{labelled:n} of {rows:n} cases have a label, and none of those can stand "
-    "for {unknown:n} of the others.",
+    "truth_estimated.all": "{labelled:n} of {rows:n} cases {labelled:has|have} a label, and the figures are "
+    "estimates for all.",
+    "truth_estimated.partly": "{labelled:n} of {rows:n} cases {labelled:has|have} a label, and none of "
+    "those can stand for {unknown:n} of the others.",
     "different_test_sets.size": "{model:Model} was scored on {n:n} {n:case|cases} and {other:model} on "
     "{other_n:n}, so part of any gap may come from the cases.",
     "different_test_sets.mix": "{model:Model} and {other:model} were scored on different mixes of classes, "
@@ -387,14 +398,14 @@ _FINDINGS = {
     "weighted_twice": "{names:quoted and} seems to allow already for the cases without a label, and they "
     "are allowed for again, so these figures may be far off.",
     "better_threshold.held_out": "With its cut-off at {cut:exact}, {model:model} would catch about {tp:n} "
-    "with {fp:n} false {fp:alarm|alarms}, against {logged_tp:n} with {logged_fp:n} as logged.",
+    "with {fp:n} false {fp:alarm|alarms}, against {logged_tp:n} with {logged_fp:n} {remark.logged}.",
     "better_threshold.optimistic": "With its cut-off at {cut:exact}, {model:model} would catch {tp:n} with "
-    "{fp:n} false {fp:alarm|alarms}, against {logged_tp:n} with {logged_fp:n} as logged. That is optimistic, "
-    "since the same cases chose the cut-off.",
+    "{fp:n} false {fp:alarm|alarms}, against {logged_tp:n} with {logged_fp:n} {remark.logged}. That is "
+    "optimistic, since the same cases chose the cut-off.",
     "weak_slice.all": "Where {slice}, {model:model} gets {right:n} of {cases:n} right ({rate:0%}), against "
     "{elsewhere:0%} elsewhere.",
-    "weak_slice.misses": "Where {slice}, {model:model} finds {right:n} of {cases:n} {label:label} cases "
-    "({rate:0%}), against {elsewhere:0%} elsewhere.",
+    "weak_slice.misses": "Where {slice}, {model:model} finds {right:n} of {cases:n} {label:label} "
+    "{cases:case|cases} ({rate:0%}), against {elsewhere:0%} elsewhere.",
     "weak_slice.false_alarms": "Where {slice}, {model:model} wrongly answers {named:label} in {errors:n} of "
     "{cases:n} cases; at its rate elsewhere that would be {expected:2}.",
     "trend.falls": "The {title} of {model:model} falls over time: from {before:v} in the first third of "
@@ -425,10 +436,11 @@ _FRONT = {
     "failed": "Not every gate held",
     "lead.next": "Next step",
     "lead.warnings": "Take care",
-    "alone": "{model:Model} catches {caught:n} of {cases:n} {labels:labels or} cases",
-    "alone.estimated": "{model:Model} catches an estimated {caught:n} of {cases:n} {labels:labels or} cases",
+    "alone": "{model:Model} catches {caught:n} of {cases:n} {labels:labels or} {cases:case|cases}",
+    "alone.estimated": "{model:Model} catches an estimated {caught:n} of {cases:n} {labels:labels or} "
+    "{cases:case|cases}",
     "alone.classes": "{model:Model} gets {accuracy:0%} right, and is weakest on {labels:labels or}",
-    "alone.tags": "{model:Model} finds {caught:n} of {cases:n} tags",
+    "alone.tags": "{model:Model} finds {caught:n} of {cases:n} {cases:tag|tags}",
     "alone.perfect": "{model:Model} gets all {total:n} cases right",
     "cases": "{n:case|cases}",
     "predictions": "{n:prediction|predictions}",
@@ -447,15 +459,15 @@ _FRONT = {
     "repeats": "Each case was scored in {repeats:n} repeats, and counts cover them all.",
     "repeats.uneven": "A case was scored in up to {repeats:n} repeats, and counts cover them all.",
     "clusters": "Rows that share a {column:quoted} are not independent, and every range allows for that.",
-    "silent": "{model:Model} gives no answer in {silent:n} {silent:case|cases} ({share:%}), which count as "
-    "misses.",
+    "silent": "{model:Model} gives no answer in {silent:n} {silent:case|cases} ({share:%}), which "
+    "{silent:counts as a miss|count as misses}.",
     "reweighted": "The cases are reweighted to a prevalence of {share:%}, and every range rests on the real "
     "counts.",
     "steps": "Of all its errors, {near:n} {near:is|are} one grade off and {far:n} {far:is|are} further.",
     "weakest.silent@multilabel": "{model:Model} is weakest on {label:label}: it finds {caught:n} of "
     "{cases:n}.",
     "weighted": "Counts below are sums of weights.",
-    "labelled": "Only {n:n} cases have a label.",
+    "labelled": "Only {n:n} {n:case has|cases have} a label.",
     "estimated": "Counts below are estimates for the whole log.",
     "random_labels": "Among cases of one kind, those to label are taken to have been picked at random.",
     "unknown": "Any of them could be right or wrong, so a figure that depends on them has only a range.",
@@ -474,6 +486,7 @@ _FRONT = {
     "takes the rest for {others:labels or}.",
     "weakest.silent": "{model:Model} is weakest on {label:label}: it finds {caught:n} of {cases:n}, and most "
     "often gives no answer for the rest.",
+    "at_cutoff": " at a cut-off of {cut:exact}",
     "accurate.one": "{model:Model} ({accuracy:%}{when})",
     "accurate.many": "The most accurate model, {model:model} ({accuracy:%}{when}),",
     "balanced.one": "The classes are close enough in size for its {accuracy:%}{when} to be a fair summary.",
@@ -494,6 +507,8 @@ _FRONT = {
     "range": "The true {rate} of {model:model}{remark} could be {span}.",
     "range.few": "With only {cases:n} {cases:case|cases}, the true {rate} of {model:model}{remark} could be "
     "{span}.",
+    "range.few_to_catch": "With only {cases:n} {cases:case|cases} to catch, the true {rate} of "
+    "{model:model}{remark} could be {span}.",
     "range.picked": "Allowing for its being picked as the best of {models:n}, the true {rate} of "
     "{model:model}{remark} could be {span}.",
     "full_name": "{model:Model} is short for {name}.",
@@ -507,19 +522,20 @@ _FRONT = {
     "ranked.class": " (the class is {label:label})",
     "ranked.all": "",
     "break_even.more": "{model:Model}{own} beats {rival:model}{remark} if a miss costs more than {cost:2} "
-    "false alarms.",
+    "false {cost:alarm|alarms}.",
     "break_even.less": "{model:Model}{own} beats {rival:model}{remark} if a miss costs less than {cost:2} "
-    "false alarms.",
+    "false {cost:alarm|alarms}.",
     "break_even.always": "On these cases {model:model}{own} beats {rival:model}{remark} whatever a miss "
     "costs.",
-    "logged": "At its logged cut-off, {model:model} misses {missed:n} and raises {false_alarms:n} false "
+    "logged": "{remark.logged:Text}, {model:model} misses {missed:n} and raises {false_alarms:n} false "
     "{false_alarms:alarm|alarms}.",
-    "at_logged": "At the logged cut-off, {text:text}",
+    "at_logged": "{remark.logged:Text}, {text:text}",
     "approximate": "Scores were counted in bins, so figures from them are approximate.",
     "never": "{model:Model} never finds {labels:labels or}.",
     "hint.score": "Column {column:quoted} looks like a score: pass it as “score” to weigh other cut-offs.",
     "hint.id": "Column {column:quoted} looks like an id: pass it as “id” for a sharper comparison.",
     "always": "Always {label:label}",
+    "base_rate": "The base rate as every score",
     "own_cases": "on the cases of {model:model}",
     "chart.flat": "Accuracy barely tells them apart; the share of {labels:labels and} that they catch does",
     "chart.beside": "Accuracy, beside the share of {labels:labels and} caught",
@@ -553,6 +569,8 @@ _NEXT = {
     "at_goal": "Use {model:model} at a cut-off of {cut:exact}, which is set for the goal. There it catches "
     "{caught:n} of {cases:n}, with {false_alarms:n} false {false_alarms:alarm|alarms}.",
     "scores": "Use the scores of {model:model}, but check its answers first: {metric} does not judge them.",
+    "cutoff_first": "Move the cut-off first: at {cut:exact}, the {metric} of {model:model} goes from "
+    "{old:v} to {new:v}, which is more than its lead.",
     "trade": "One catches far more and pays in false alarms, so choose by what a miss costs.",
     "retrained": "Compare the models again when they are retrained.",
     "failed": "Find out what changed in the model, its inputs or its truth.",
@@ -578,9 +596,9 @@ _SECTIONS = {
     "tags.topic": "Why Hamming loss misleads",
     "tags.heading.beaten": "By Hamming loss, never tagging anything is no worse than {model:model}",
     "tags.heading.flattered": "Never tagging anything already gets {right:%} of the decisions right",
-    "tags.text": "Each of {total:n} cases needs a yes or a no for each of {labels:n} labels. Only {tags:n} "
-    "of those {decisions:n} decisions ({share:%}) are a yes, and Hamming loss counts every decision alike. "
-    "So it rewards silence, and a model that finds rare tags pays for each try.",
+    "tags.text": "Each of {total:n} cases needs a yes or a no for each of {labels:n} {labels:label|labels}. "
+    "Only {tags:n} of those {decisions:n} decisions ({share:%}) {tags:is|are} a yes, and Hamming loss "
+    "counts every decision alike. So it rewards silence, and a model that finds rare tags pays for each try.",
     "tags.lesson": "Never tagging anything gets {right:%} of the yes-or-no decisions right, a Hamming loss "
     "of {guess:v}, and finds nothing. The loss of {model:model} is {value:v}.",
     "tags.lesson.beaten": "Never tagging anything finds nothing, yet its Hamming loss is {guess:v}: no "
@@ -594,17 +612,18 @@ _SECTIONS = {
     "rarer {label:label} is, the more false alarms come with each catch.",
     "prevalence.warning": "Half of these cases are {label:label}, and {metric.precision} depends on the "
     "real share. It is {at_2:0%} here, and would be {at_10:0%} at 1 in 10, {at_100:0%} at 1 in 100, and "
-    "{at_1000:%} ({span}) at 1 in 1,000.",
+    "{rare} ({span}) at 1 in 1,000.",
     "prevalence.table": "The {metric.precision} of {model:model}{remark}, by the share of {label:label}",
-    "prevalence.logged": "As logged",
+    "prevalence.logged": "In this log",
     "prevalence.one_in": "1 in {n:n}",
     "label_cutoffs.heading.none": "No label of {model:model} does much better at another cut-off",
-    "label_cutoffs.heading.held_out": "With their own cut-offs, {n:n} of {tried:n} labels did better on "
-    "held-out folds",
-    "label_cutoffs.heading.optimistic": "With their own cut-offs, {n:n} of {tried:n} labels might do better",
+    "label_cutoffs.heading.held_out": "With their own cut-offs, {n:n} of {tried:n} {tried:label|labels} did "
+    "better on held-out folds",
+    "label_cutoffs.heading.optimistic": "With their own cut-offs, {n:n} of {tried:n} {tried:label|labels} "
+    "might do better",
     "label_cutoffs.text": "One cut-off seldom suits every label. Each of these gives its label the best F1, "
     "and gains it 0.01 or more.",
-    "label_cutoffs.table": "As logged, and at each label's best cut-off, for {model:model}",
+    "label_cutoffs.table": "{remark.logged:Text}, and at each label's best cut-off, for {model:model}",
     "lead.topic": "Is the lead real?",
     "lead.heading.real": "The lead of {model:model} is larger than chance would give",
     "lead.heading.unconfirmed": "The cases favour {model:model}, but the folds do not confirm it",
@@ -654,7 +673,7 @@ _SECTIONS = {
     "metrics.heading.apart": "Each model's figures are of its own cases",
     "metrics.heading.one": "{metric:Text} is {value:v}{when}, and could be {low:v} to {high:v}",
     "metrics.heading.bare": "{metric:Text} is {value:v}{when}",
-    "metrics.when_logged": " as logged",
+    "metrics.when_logged": " {remark.logged}",
     "metrics.of": "of {label:label}",
     "metrics.table.classes": "Over all classes",
     "metrics.table.classes@multilabel": "Over all labels",
@@ -681,12 +700,12 @@ _SECTIONS = {
     "together.",
     "folds.moved": "A moved cut-off was chosen anew for each fold, on the others.",
     "classes.topic": "Classes",
-    "classes.heading": "{model:Model}{remark} finds {caught:n} of {cases:n} {label:label} cases, and most "
-    "often takes the rest for {others:labels or}",
+    "classes.heading": "{model:Model}{remark} finds {caught:n} of {cases:n} {label:label} "
+    "{cases:case|cases}, and most often takes the rest for {others:labels or}",
     "classes.heading.two": "{model:Model}{remark} is weakest on {label:label}: it finds {caught:n} of "
     "{cases:n}",
-    "classes.heading.silent": "{model:Model}{remark} finds {caught:n} of {cases:n} {label:label} cases, and "
-    "most often gives no answer for the rest",
+    "classes.heading.silent": "{model:Model}{remark} finds {caught:n} of {cases:n} {label:label} "
+    "{cases:case|cases}, and most often gives no answer for the rest",
     "classes.heading.two.silent": "{model:Model}{remark} is weakest on {label:label}: it finds {caught:n} of "
     "{cases:n}, and most often gives no answer for the rest",
     "classes.heading.perfect": "{model:Model} makes no error on these cases",
@@ -727,16 +746,16 @@ _SECTIONS = {
     "more, and raises more false alarms.",
     "cutoff.held_out": "Counts at a new cut-off come from folds that had no say in choosing it.",
     "cutoff.optimistic": "Counts at a new cut-off are optimistic, since the same cases chose it.",
-    "cutoff.fixed": "The verdict leaves every cut-off as logged; others could change it.",
+    "cutoff.fixed": "The verdict moves no cut-off; others could change it.",
     "cutoff.table": "What each cut-off would do",
     "cutoff.table.note": "The bold rows are the ones that page 1 ranks.",
     "cutoff.table.held_out": "Each fold had its own cut-off, so these counts are not exactly those of the "
     "rule shown, and another row may beat the best one by chance.",
-    "cutoff.logged": "As logged",
+    "cutoff.logged": "{remark.logged:Text}",
     "cutoff.best": "Best for {metric}",
     "cutoff.target.recall": "To catch {share:0%}",
     "cutoff.target.precision": "To be right in {share:0%} of alarms",
-    "cutoff.rule": "score >= {cut:exact}",
+    "cutoff.rule": "{cut:exact} or more",
     "cutoff.nothing": "flag nothing",
     "cutoff.unreachable": "no cut-off reliably does",
     "curves.value": "{model:model}\u00a0{value:v}",
@@ -769,8 +788,7 @@ _SECTIONS = {
     "against the same classes elsewhere, and is weak only beyond noise, allowing for the number searched.",
     "slices.unsearched": "No value of {names:quoted or} is common enough to search.",
     "slices.weak": "The weak slices",
-    "slices.weak.note": "Under each slice is the SQL that selects its rows. Expected errors are at the rate "
-    "elsewhere.",
+    "slices.weak.note": "Expected errors are at the rate elsewhere.",
     "slices.errors": "Any error",
     "slices.misses": "Misses of {label:label}",
     "slices.false_alarms": "False alarms of {label:label}",
@@ -785,10 +803,10 @@ _SECTIONS = {
     "time.heading": "No steady change is shown in the {metric} of {model:model}",
     "time.heading.falls": "The {metric} of {model:model} falls over time",
     "time.heading.rises": "The {metric} of {model:model} rises over time",
-    "time.text.hour": "The log has cases in {n:n} hours.",
-    "time.text.day": "The log has cases on {n:n} days.",
-    "time.text.week": "The log has cases in {n:n} weeks.",
-    "time.text.month": "The log has cases in {n:n} months.",
+    "time.text.hour": "The log has cases in {n:n} {n:hour|hours}.",
+    "time.text.day": "The log has cases on {n:n} {n:day|days}.",
+    "time.text.week": "The log has cases in {n:n} {n:week|weeks}.",
+    "time.text.month": "The log has cases in {n:n} {n:month|months}.",
     "time.runs": "Bad periods may come in runs, and the figures for the whole log allow for that.",
     "time.plot": "{metric:Text} over time",
     "time.plot.note": "The band is the 95% interval of each point of {model:model}. Periods without cases "
@@ -899,11 +917,15 @@ _CHECK = {
     "needs": "If the two are equally good, about {cases:n} cases in all ({more:n} more) would show it.",
     "needs.repeats": "The repeats differ too much for more cases alone to settle it. If the two are equally "
     "good, about {repeats:n} repeats of each, on {cases:n} cases, would show it.",
+    "keep.worse": "{model:Model} is shown to be worse on {metric}, by up to {drop:v}. Keep {rival:model}, "
+    "or raise the margin if that drop is acceptable.",
+    "keep.out_of_reach": "To rule that out would take over {times} times as much data. Keep {rival:model}, "
+    "or raise the margin if a drop of up to {drop:v} in {metric} is acceptable.",
     "needs.goal": "No cut-off of a model meets a metric’s goal on these cases. Lower the goal, or add cases.",
     "needs.unknown": "A metric is undefined or untestable on these cases. Add cases of the class that it is "
     "about, or check another.",
     "margin": "{margin:exact} ({metric})",
-    "note": "Each end of a range holds at 95%. Predictions are judged as logged.",
+    "note": "Each end of a range holds at 95%. Predictions are judged {remark.logged}.",
     "note.cut": "Each end of a range holds at 95%. Scores are cut at the given thresholds.",
     "dropped": "{n:n} {n:row|rows} with a missing value {n:was|were} left out.",
 }
@@ -982,7 +1004,8 @@ _JOBS = {
     "absent.source": "The job names a source for {model:model}, and it has no rows in this period.",
     "no_slices": "For {model:model}, a gate judged no slice of {column}: each is blank, too small, undefined "
     "or without a baseline.",
-    "undefined": "For {model:model}, {metric} is undefined on its {rows:n} rows, so it was not judged.",
+    "undefined": "For {model:model}, {metric} is undefined on its {rows:n} {rows:row|rows}, so it was not "
+    "judged.",
     "new_slices": "{n:n} {n:slice has|slices have} no baseline yet.",
     "gap.span": "{period} has almost no rows from {first} to {last}, when it usually has some.",
     "gap.day": "{period} has almost no rows on {first}, a day that usually has some.",
@@ -1043,7 +1066,8 @@ _JOBS = {
     "like.day": " for that day of the week",
     "like.week": " for a week",
     "like.month": " for a month",
-    "dropped": "{dropped:n} of {rows:n} rows{which} ({share:%}) lack a value, and were dropped.",
+    "dropped": "{dropped:n} of {rows:n} rows{which} ({share:%}) {dropped:lacks|lack} a value, and "
+    "{dropped:was|were} dropped.",
     "missing": "{n:n} {n:row lacks|rows lack} a value in {columns}. Fill them in, allow the truth a longer "
     "lag, or leave them out with {fix}.",
     "no_truth": "No id of this period is in `truth_from`. Check that the truth has arrived, and that both "

@@ -18,6 +18,7 @@ from evalframe.language.shortening import shorten
 
 _renamed: ContextVar[Mapping[str, str]] = ContextVar("renamed", default=MappingProxyType({}))
 _LISTED = 3
+_COUNTS = ("n", "2")
 _MOST_EXTRA_DIGITS = 9
 _AS_NUMBER = str.maketrans({"−": "-", "∞": "inf", ",": None, "%": None})
 
@@ -38,14 +39,24 @@ def say(phrase: Phrase | str, /, **values: Any) -> str:
         spec: extra_digits([values[name] for name in names], spec)
         for spec, names in _figures(sentence).items()
     }
-    text = ""
-    for literal, name, spec, _ in Formatter().parse(sentence):
+    text, parts = "", list(Formatter().parse(sentence))
+    # A noun agrees with its number as printed, so 1.004 false alarms is singular.
+    ones = {
+        name: 1
+        for _, name, spec, _ in parts
+        if name and spec in _COUNTS and _field(values[name], spec, 0) == "1"
+    }
+    for literal, name, spec, _ in parts:
         text += literal
         if name in PARTICLES:
             text += particle_after(text, name)
         elif name:
-            value = say(f"{name}.title") if name.startswith("metric.") else values[name]
-            text += _field(value, spec or "", extra.get(spec or "", 0))
+            value = (
+                say(f"{name}.title" if name.startswith("metric.") else name) if "." in name else values[name]
+            )
+            text += _field(
+                ones.get(name, value) if "|" in (spec or "") else value, spec or "", extra.get(spec or "", 0)
+            )
     return text
 
 
@@ -85,9 +96,9 @@ def extra_digits(values: Iterable[float | None], spec: str) -> int:
     return _MOST_EXTRA_DIGITS
 
 
-def formatted(value: Any, spec: str, among: Iterable[float | None] = ()) -> str:
-    """Format one value by a spec, with enough digits to tell it from the values it stands `among`."""
-    return _field(_rendered(value), spec, extra_digits(among, spec) if spec in _ROUNDED else 0)
+def formatted(value: Any, spec: str) -> str:
+    """Format one value by a spec."""
+    return _field(_rendered(value), spec, 0)
 
 
 def count(value: float) -> str:

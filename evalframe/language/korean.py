@@ -21,15 +21,14 @@ _WORDS = {
     "list": ", ",
     "clauses": ". ",
     "part_of": "{whole:n}건 중 {part:n}건",
-    "span": "{low:v}\u00a0~ {high:v}",
+    "span": "{low}\u00a0~ {high}",
     "from_to": "{old:v} →\u00a0{new:v}",
     "from_to.count": "{old:n} →\u00a0{new:n}",
-    "span.signed": "{low:+v}\u00a0~ {high:+v}",
-    "span.coarse": "{low:0%}\u00a0~ {high:0%}",
-    "span.fine": "{low:%}\u00a0~ {high:%}",
     "remark": "({text})",
     "remark.cutoff": "임계값\u00a0{cut:exact}",
     "remark.logged": "기존 임계값",
+    "remark.logged@default": "기본 임계값",
+    "remark.logged@given": "지정한 임계값",
     "average.macro": "매크로 {title}",
     "average.weighted": "가중 {title}",
     "average.micro": "마이크로 {title}",
@@ -42,7 +41,7 @@ _WORDS = {
     "models.all": "모델 {all:n}개 중 어느 것이든",
     "all_classes": "전체 클래스",
     "other_classes": "그 밖의 클래스 {n:n}개",
-    "as_logged": "이 수치는 기존 임계값 기준입니다.",
+    "as_logged": "이 수치는 {remark.logged} 기준입니다.",
     "slice.name": "{name:short} = {value:short}",
     "slice.null": "(빈 값)",
     "slice.pooled": "(드문 값)",
@@ -225,7 +224,7 @@ _COLUMNS = {
     "model": "모델",
     "of_class": "클래스 내 비율",
     "p": "p",
-    "points": "정확도 기여(%p)",
+    "points": "정확도 기여분",
     "pooled": "전체 합산",
     "precision": "{metric.precision}",
     "prefers": "1위",
@@ -299,10 +298,16 @@ _VERDICTS = {
     "guess.constant": "늘 {label:label}{로} 답할 때",
     "guess.constant@multilabel": "태그를 전혀 붙이지 않을 때",
     "guess.score": "모든 사례에 같은 점수를 줄 때",
-    "skill.behind": "{model:model}의 {metric}{은} {value:v}이고, 단순 추측은 {guess:v}입니다.",
-    "skill.unproven": "{model:model}의 {metric}{은} {value:v}이고 단순 추측은 {guess:v}{로}, 이 차이는 "
-    "우연일 수 있습니다.",
-    "skill.ahead": "{metric}{이} {value:v}{로} 단순 추측의 {guess:v}보다 높으며, 우연으로 보기 어렵습니다.",
+    "skill.figure": "{model:model}의 {metric}{은} {value:v}이고, 단순 추측은 {guess:v}입니다",
+    "skill.figure.ranking": "{model:model}의 점수는 해당 클래스의 사례를 다른 사례보다 {value:0%}의 비율로 "
+    "높게 매기고, 단순 추측은 {guess:0%}입니다",
+    "skill.figure.rates": "{model:model}{이} 어떤 클래스로 답하는 비율은 그 클래스의 사례에서 나머지보다 "
+    "{gap:v}%p 높고, 단순 추측은 0입니다",
+    "skill.figure.rates@multilabel": "{model:model}{이} 태그를 붙이는 비율은 그 태그가 있는 사례에서 "
+    "나머지보다 {gap:v}%p 높고, 단순 추측은 0입니다",
+    "skill.behind": "{figure}.",
+    "skill.unproven": "{figure}. 이 차이는 우연일 수 있습니다.",
+    "skill.ahead": "{figure}. 우연으로 보기 어려운 차이입니다.",
     "skill.some_classes": "일부 클래스는 우연으로 보기 어려울 만큼 잘 찾습니다.",
     "skill.alone": "다른 모델은 단순 추측보다 낫다는 근거가 부족합니다.",
     "constant.trails": "{metric}{은} {rule}가 {guess:v}{로}, {model:model}{own}의 {value:v}보다 좋습니다.",
@@ -355,10 +360,12 @@ _VERDICTS = {
     "{repeats:n}번쯤 반복하면 {metric}의 차이를 {margin:exact} 이내로 가릴 수 있습니다.",
     "settle.settled": "{metric}의 실제 차이는 {margin:exact}보다 작으므로, 그 정도 차이가 중요하지 않다면 "
     "어느 쪽을 써도 됩니다.",
-    "settle.lead": "차이가 지금 보이는 만큼 크다면 {cases:n}건쯤으로도 확인됩니다.",
+    "settle.lead": "차이가 지금 보이는 만큼 크다면 사례가 모두 {cases:n}건쯤 되면 확인됩니다.",
+    "settle.out_of_reach": "우열을 가리려면 데이터가 {times}배 넘게 필요하므로, 더 모일 때까지 기다리지 "
+    "마세요.",
     "settle.clusters": "새 사례는 새로운 군집에서 모아야 합니다.",
     "settle.strata": "이는 지금과 같은 방식으로 뽑아 레이블을 붙인 사례의 수입니다.",
-    "settle.ids": "모델들의 사례를 짝지을 id가 있으면 필요한 사례가 줄어들 수 있습니다.",
+    "settle.ids": "모델들의 사례를 짝지을 id가 있으면 더 정밀하게 검정할 수 있습니다.",
     "settle.untested": "다른 지표로 순위를 매기거나, 교차 검증으로 모델을 비교하세요.",
     "tiny": "차이는 분명하지만 {lead:2}{로} 아주 작습니다.",
     "unpaired": "검정에서 모델들의 사례를 짝짓지 않아, 같은 모집단에서 뽑았다고 가정했습니다.",
@@ -367,6 +374,8 @@ _VERDICTS = {
     "silence.accuracies": "정확도는 {accuracy:%} 대 {rival_accuracy:%}입니다.",
     "best": "{model:model}{을} 권장합니다",
     "best.cutoff": "임계값을 {cut:exact}{로} {move} {model:model}{을} 사용하세요",
+    "best.if_more": "미탐 1건의 비용이 오탐 {cost:2}건보다 크다면 {model:model}{을} 권장합니다",
+    "best.if_less": "미탐 1건의 비용이 오탐 {cost:2}건보다 작다면 {model:model}{을} 권장합니다",
     "if_silent": "무응답이 오답보다 낫다면 {model:model}{을} 권장합니다",
     "probably_best": "최선으로 보이는 {model:model}{을} 권장합니다",
     "probably_best.cutoff": "임계값을 {cut:exact}{로} {move}, 최선으로 보이는 {model:model}{을} 사용하세요",
@@ -464,10 +473,10 @@ _FINDINGS = {
     "weighted_twice": "{names:quoted and}{이} 레이블이 없는 사례를 이미 반영한 것으로 보이는데 한 번 더 "
     "반영해, 수치가 크게 틀릴 수 있습니다.",
     "better_threshold.held_out": "임계값을 {cut:exact}{로} 두면 {model:model}{은} 약 {tp:n}건을 탐지하고 "
-    "오탐은 {fp:n}건입니다. 기존 임계값에서는 탐지 {logged_tp:n}건, 오탐 {logged_fp:n}건입니다.",
+    "오탐은 {fp:n}건입니다. {remark.logged}에서는 탐지 {logged_tp:n}건, 오탐 {logged_fp:n}건입니다.",
     "better_threshold.optimistic": "임계값을 {cut:exact}{로} 두면 {model:model}{은} {tp:n}건을 탐지하고 "
-    "오탐은 {fp:n}건입니다. 기존 임계값에서는 탐지 {logged_tp:n}건, 오탐 {logged_fp:n}건입니다. 같은 사례로 "
-    "임계값을 골랐으므로 낙관적인 수치입니다.",
+    "오탐은 {fp:n}건입니다. {remark.logged}에서는 탐지 {logged_tp:n}건, 오탐 {logged_fp:n}건입니다. 같은 "
+    "사례로 임계값을 골랐으므로 낙관적인 수치입니다.",
     "weak_slice.all": "{slice}인 사례에서 {model:model}{은} {cases:n}건 중 {right:n}건({rate:0%})을 "
     "맞힙니다. 그 밖에서는 {elsewhere:0%}입니다.",
     "weak_slice.misses": "{slice}인 사례에서 {model:model}{은} {label:label} {cases:n}건 중 "
@@ -550,6 +559,7 @@ _FRONT = {
     "때는 {others:labels or}{로} 보는 경우가 가장 많습니다.",
     "weakest.silent": "{model:Model}{은} {label:label}에 가장 약합니다. {cases:n}건 중 {caught:n}건을 "
     "찾으며, 놓칠 때는 답하지 않는 경우가 가장 많습니다.",
+    "at_cutoff": "(임계값 {cut:exact} 기준)",
     "accurate.one": "정확도가 {accuracy:%}{when}인 {model:model}",
     "accurate.many": "정확도가 {accuracy:%}{when}로 가장 높은 {model:model}",
     "balanced.one": "클래스 크기의 차이가 심하지 않아 정확도 {accuracy:%}{when}로 성능을 요약해도 무리가 "
@@ -573,6 +583,8 @@ _FRONT = {
     "range": "{model:model}{remark}의 실제 {rate}{은} {span} 사이로 추정됩니다.",
     "range.few": "해당 사례가 {cases:n}건뿐이어서, {model:model}{remark}의 실제 {rate}{은} {span} 사이로 "
     "추정됩니다.",
+    "range.few_to_catch": "탐지할 사례가 {cases:n}건뿐이어서, {model:model}{remark}의 실제 {rate}{은} "
+    "{span} 사이로 추정됩니다.",
     "range.picked": "{models:n}개 중 1위로 뽑힌 점을 감안하면, {model:model}{remark}의 실제 {rate}{은} "
     "{span} 사이로 추정됩니다.",
     "full_name": "{model:Model}의 원래 이름은 {name}입니다.",
@@ -592,14 +604,16 @@ _FRONT = {
     "{rival:model}{remark}보다 낫습니다.",
     "break_even.always": "이 사례들에서는 미탐 비용이 얼마든 {model:model}{own}{이} "
     "{rival:model}{remark}보다 낫습니다.",
-    "logged": "기존 임계값에서는 {model:model}{이} {missed:n}건을 놓치고, 오탐은 {false_alarms:n}건입니다.",
-    "at_logged": "기존 임계값 기준으로, {text}",
+    "logged": "{remark.logged}에서는 {model:model}{이} {missed:n}건을 놓치고, 오탐은 "
+    "{false_alarms:n}건입니다.",
+    "at_logged": "{remark.logged} 기준으로, {text}",
     "approximate": "점수를 구간으로 묶어 셌으므로, 점수에서 나온 수치는 근삿값입니다.",
     "never": "{model:Model}{은} {labels:labels and}{을} 전혀 찾지 못합니다.",
     "hint.score": "{column:quoted} 열은 점수로 보입니다. ‘score’로 지정하면 다른 임계값도 따져 볼 수 "
     "있습니다.",
     "hint.id": "{column:quoted} 열은 id로 보입니다. ‘id’로 지정하면 더 정밀하게 비교할 수 있습니다.",
     "always": "항상 {label:label}{로} 예측",
+    "base_rate": "모든 점수를 기본 비율로",
     "own_cases": "{model:model}의 사례 기준",
     "chart.flat": "정확도는 거의 같지만, {labels:labels and} 탐지율은 크게 다릅니다",
     "chart.beside": "정확도와 탐지율({labels:labels and})",
@@ -634,6 +648,8 @@ _NEXT = {
     "{caught:n}건을 찾고 오탐은 {false_alarms:n}건입니다.",
     "scores": "{model:model}의 점수를 사용하되, {metric}{은} 예측 클래스를 평가하지 않으므로 이를 먼저 "
     "점검하세요.",
+    "cutoff_first": "임계값부터 바꾸세요. {cut:exact}{로} 두면 {model:model}의 {metric}{이} {old:v}에서 "
+    "{new:v}{로} 좋아지며, 이는 2위와의 차이보다 큽니다.",
     "trade": "한쪽이 훨씬 많이 탐지하는 대신 오탐도 많으므로, 미탐 비용을 따져 고르세요.",
     "retrained": "다시 학습할 때는 모델들을 새로 비교하세요.",
     "failed": "모델, 입력, 정답 가운데 무엇이 바뀌었는지 확인하세요.",
@@ -676,9 +692,9 @@ _SECTIONS = {
     "따르는 오탐이 늘어납니다.",
     "prevalence.warning": "이 사례는 절반이 {label:label}인데, {metric.precision}{은} 실제 비율에 따라 "
     "달라집니다. 여기서는 {at_2:0%}지만 10건 중 1건이면 {at_10:0%}, 100건 중 1건이면 {at_100:0%}, 1,000건 "
-    "중 1건이면 {at_1000:%}({span})입니다.",
+    "중 1건이면 {rare}({span})입니다.",
     "prevalence.table": "{label:label}의 비율에 따른 {model:model}{remark}의 {metric.precision}",
-    "prevalence.logged": "기록된 그대로",
+    "prevalence.logged": "이 로그",
     "prevalence.one_in": "{n:n}건 중 1건",
     "label_cutoffs.heading.none": "{model:model}{은} 임계값을 바꿔서 크게 나아지는 레이블이 없습니다",
     "label_cutoffs.heading.held_out": "임계값을 따로 정하면 레이블 {tried:n}개 중 {n:n}개가 교차 검증에서 "
@@ -687,7 +703,7 @@ _SECTIONS = {
     "있습니다",
     "label_cutoffs.text": "임계값 하나가 모든 레이블에 맞는 일은 드뭅니다. 아래는 레이블마다 F1이 가장 "
     "높아지는 임계값 가운데 F1이 0.01 이상 오르는 것입니다.",
-    "label_cutoffs.table": "{model:model}의 기록된 결과와 레이블별 최적 임계값에서의 결과",
+    "label_cutoffs.table": "{model:model}의 {remark.logged}과 레이블별 최적 임계값에서의 결과",
     "lead.topic": "차이의 유의성",
     "lead.heading.real": "{model:model}의 우위는 우연으로 보기 어렵습니다",
     "lead.heading.unconfirmed": "사례로 보면 {model:model}{이} 앞서지만, 교차 검증에서는 확인되지 않습니다",
@@ -740,7 +756,7 @@ _SECTIONS = {
     "metrics.heading.one": "{metric}{은} {value:v}{when}이며, 실제로는 {low:v}\u00a0~ {high:v} 사이로 "
     "추정됩니다",
     "metrics.heading.bare": "{metric}{은} {value:v}입니다{when}",
-    "metrics.when_logged": "(기존 임계값 기준)",
+    "metrics.when_logged": "({remark.logged} 기준)",
     "metrics.of": "{label:label} 기준",
     "metrics.table.classes": "전체 클래스",
     "metrics.table.classes@multilabel": "전체 레이블",
@@ -820,11 +836,11 @@ _SECTIONS = {
     "cutoff.table.note": "굵은 행이 첫 쪽의 순위에 쓰인 결과입니다.",
     "cutoff.table.held_out": "폴드마다 임계값을 따로 골랐으므로, 건수는 표시된 규칙의 결과와 조금 다를 수 "
     "있고, 우연히 다른 행이 최적인 행보다 좋게 나올 수도 있습니다.",
-    "cutoff.logged": "기존 임계값",
+    "cutoff.logged": "{remark.logged}",
     "cutoff.best": "{metric} 최적",
     "cutoff.target.recall": "{share:0%}를 탐지하려면",
     "cutoff.target.precision": "경보의 {share:0%}가 맞으려면",
-    "cutoff.rule": "score >= {cut:exact}",
+    "cutoff.rule": "{cut:exact} 이상",
     "cutoff.nothing": "아무것도 지목하지 않음",
     "cutoff.unreachable": "안정적으로 달성하는 임계값 없음",
     "curves.value": "{model:model}\u00a0{value:v}",
@@ -857,8 +873,7 @@ _SECTIONS = {
     "나머지 사례의 같은 클래스와 비교하고, 다중 비교 보정 후에도 차이가 유의할 때만 취약하다고 판정합니다.",
     "slices.unsearched": "{names:quoted and} 열에는 살펴볼 만큼 흔한 값이 없습니다.",
     "slices.weak": "취약 세그먼트",
-    "slices.weak.note": "세그먼트 아래는 해당 행을 고르는 SQL입니다. 기댓값은 나머지 사례의 오류율로 구한 "
-    "오류 수입니다.",
+    "slices.weak.note": "기댓값은 나머지 사례의 오류율로 구한 오류 수입니다.",
     "slices.errors": "모든 오류",
     "slices.misses": "{label:label} 미탐",
     "slices.false_alarms": "{label:label} 오탐",
@@ -984,12 +999,16 @@ _CHECK = {
     "needs": "두 모델의 성능이 같다면, 사례가 모두 {cases:n}건쯤({more:n}건 추가) 되면 확인됩니다.",
     "needs.repeats": "반복 간 차이가 커서 사례만 늘려서는 가릴 수 없습니다. 두 모델의 성능이 같다면, 사례 "
     "{cases:n}건으로 각각 {repeats:n}번쯤 반복하면 확인됩니다.",
+    "keep.worse": "{model:model}{은} {metric}{이} 최대 {drop:v}만큼 나쁜 것으로 확인됩니다. "
+    "{rival:model}{을} 유지하거나, 이 정도 하락을 감수할 수 있다면 허용 폭을 넓히세요.",
+    "keep.out_of_reach": "하락을 배제하려면 데이터가 {times}배 넘게 필요합니다. {rival:model}{을} "
+    "유지하거나, {metric}{이} 최대 {drop:v}만큼 나빠져도 괜찮다면 허용 폭을 넓히세요.",
     "needs.goal": "이 사례들에서는 어떤 임계값으로도 지표의 목표를 충족하지 못하는 모델이 있습니다. 목표를 "
     "낮추거나 사례를 늘리세요.",
     "needs.unknown": "이 사례들에서는 정의되지 않거나 검정할 수 없는 지표가 있습니다. 그 지표가 다루는 "
     "클래스의 사례를 늘리거나 다른 지표로 점검하세요.",
     "margin": "{margin:exact}({metric})",
-    "note": "범위의 양 끝은 각각 95% 수준입니다. 예측은 기록된 그대로 판정했습니다.",
+    "note": "범위의 양 끝은 각각 95% 수준입니다. 예측은 {remark.logged} 그대로 판정했습니다.",
     "note.cut": "범위의 양 끝은 각각 95% 수준입니다. 점수에는 주어진 임계값을 적용했습니다.",
     "dropped": "결측값이 있는 {n:n}개 행은 제외했습니다.",
 }

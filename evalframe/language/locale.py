@@ -25,8 +25,8 @@ class Locale:
 
     models: Mapping[str, str] = field(default_factory=dict)
     """The names to show in place of those of models."""
-    task: str = ""
-    """A sentence whose key ends in `@` and this name replaces the one without that ending."""
+    variants: tuple[str, ...] = ()
+    """A sentence whose key ends in `@` and one of these replaces the one without that ending."""
     rounds_counts: bool = False
     """Whether counts are estimates of numbers of cases, which are shown whole."""
 
@@ -40,7 +40,7 @@ class Locale:
 
     @property
     def sentences(self) -> Mapping[str, str]:
-        return _sentences(self.language, self.task)
+        return _sentences(self.language, self.variants)
 
     @contextmanager
     def activated(self) -> Iterator[None]:
@@ -53,14 +53,15 @@ class Locale:
 
 
 @cache
-def _sentences(language: Language, task: str) -> Mapping[str, str]:
+def _sentences(language: Language, variants: tuple[str, ...]) -> Mapping[str, str]:
     module = import_module(f"evalframe.language.{MODULES[language]}")
     every: dict[str, str] = module.SENTENCES
-    own = every | {key.partition("@")[0]: text for key, text in every.items() if key.endswith(f"@{task}")}
-    if task not in module.WORDS_FOR_A_CASE:
-        return own
-    pattern, word = module.WORDS_FOR_A_CASE[task]
-    return {key: re.sub(pattern, word, text) for key, text in own.items()}
+    own = every | {
+        key.partition("@")[0]: text for key, text in every.items() if key.partition("@")[2] in variants
+    }
+    for pattern, word in filter(None, map(module.WORDS_FOR_A_CASE.get, variants)):
+        own = {key: re.sub(pattern, word, text) for key, text in own.items()}
+    return own
 
 
 _PLAIN = Locale()

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import polars as pl
 
 from evalframe.errors import UsageError
-from evalframe.metrics.kinds import COUNTS, Column, LabelMetric, Outcomes
+from evalframe.metrics.kinds import COUNTS, LabelMetric, Operand, Outcomes
 from evalframe.metrics.measures import AVERAGES, is_built_in
 from evalframe.metrics.presenting import is_reserved
 from evalframe.metrics.registry import REGISTRY
@@ -52,7 +52,7 @@ def define_metric(name: str, expression: pl.Expr | str, *, higher_is_better: boo
     def computed(counts: pl.DataFrame) -> pl.Series:
         return counts.with_columns(value=finite)["value"]
 
-    def of(c: Outcomes) -> Column:
+    def of(c: Outcomes) -> Operand:
         counts = {name: c.column(name) for name in COUNTS}
         if not isinstance(c.tp, pl.Expr):
             return c.tp.map_table(computed, counts)

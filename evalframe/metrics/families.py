@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from evalframe.metrics import ranking_formulas
-from evalframe.metrics.kinds import Column, LabelMetric, Outcomes, ScoreMetric
+from evalframe.metrics.kinds import LabelMetric, Operand, Outcomes, ScoreMetric
 from evalframe.tasks.single_label.task import SingleLabel
 
 GOALS = {
@@ -56,7 +56,7 @@ def f_beta(beta: float) -> LabelMetric:
 def cost(miss_cost: float, labels: int | None = None) -> LabelMetric:
     """The entry for the cost per case, of one class or summed over so many `labels`."""
 
-    def of_class(c: Outcomes) -> Column:
+    def of_class(c: Outcomes) -> Operand:
         return (miss_cost * c.fn + c.fp) / (c.tp + c.fp + c.fn + c.tn)
 
     return LabelMetric(

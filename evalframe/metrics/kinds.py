@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 COUNTS = ("tp", "fp", "fn", "tn")
-Column = Any
+Operand = Any
 """A Polars expression, or a `ClassArray`, which has the same methods."""
 
 
@@ -22,15 +22,15 @@ Column = Any
 class Outcomes:
     """The columns of a class table. Counts are floats, since their products overflow integers."""
 
-    column: Callable[[str], Column]
+    column: Callable[[str], Operand]
 
     tp, fp, fn, tn = (property(methodcaller("column", name)) for name in COUNTS)
 
     @property
-    def support(self) -> Column:
+    def support(self) -> Operand:
         return self.tp + self.fn
 
-    def map(self, function: Callable[[Column], Column]) -> "Outcomes":
+    def map(self, function: Callable[[Operand], Operand]) -> "Outcomes":
         """Apply a function to every column."""
         return Outcomes(cache(lambda name: function(self.column(name))))
 
@@ -71,8 +71,8 @@ class LabelMetric(Metric):
 
     per_class: bool
     """True if the expression gives a value for each class; False if it aggregates over them."""
-    expression: Callable[[Outcomes], Column] | None = None
-    proportion: Callable[[Outcomes], tuple[Column, Column]] | None = None
+    expression: Callable[[Outcomes], Operand] | None = None
+    proportion: Callable[[Outcomes], tuple[Operand, Operand]] | None = None
     averages_classes: bool = False
     """Whether it is a plain mean over the classes, so that a class that is only predicted lowers it."""
     undefined_as: float = 0
@@ -84,7 +84,7 @@ class LabelMetric(Metric):
     is_share_correct: bool = False
     """Whether it is the share of cases that are wholly right, which earns McNemar's exact paired test."""
 
-    def of(self, outcomes: Outcomes) -> Column:
+    def of(self, outcomes: Outcomes) -> Operand:
         if self.expression:
             return self.expression(outcomes)
         assert self.proportion

@@ -1,19 +1,19 @@
 """The arithmetic behind the registry's longer label metrics."""
 
-from evalframe.metrics.kinds import Column, Outcomes
+from evalframe.metrics.kinds import Operand, Outcomes
 
 
-def recall_of(c: Outcomes) -> Column:
+def recall_of(c: Outcomes) -> Operand:
     """Each class's recall."""
     return c.tp / c.support
 
 
-def agreement(c: Outcomes) -> Column:
+def agreement(c: Outcomes) -> Operand:
     """The numerator of MCC and kappa, in a form that does not cancel when one class dwarfs the rest."""
     return (c.tp * c.tn - c.fp * c.fn).sum()
 
 
-def mcc(c: Outcomes) -> Column:
+def mcc(c: Outcomes) -> Operand:
     """Matthews correlation for any number of classes (Gorodkin, 2004)."""
     truth_spread = (c.support * (c.fp + c.tn)).sum()
     # Abstentions count as one more answer. Without the cut, a speck of rounding would pass for some.
@@ -24,19 +24,19 @@ def mcc(c: Outcomes) -> Column:
     return (agreement(c) / (truth_spread.sqrt() * prediction_spread.clip(1e-300).sqrt())).clip(-1, 1)
 
 
-def f1_of_macro(c: Outcomes) -> Column:
+def f1_of_macro(c: Outcomes) -> Operand:
     """The harmonic mean of macro precision and macro recall."""
     precision, recall = (c.tp / (c.tp + c.fp)).fill_nan(0).mean(), recall_of(c).fill_nan(0).mean()
     return (2 * precision * recall / (precision + recall)).fill_nan(0)
 
 
-def ratio(one: Column, other: Column) -> Column:
+def ratio(one: Operand, other: Operand) -> Operand:
     """Divide, with NaN in place of infinity."""
     is_defined = other > 0
     return one * is_defined / (other * is_defined)
 
 
-def linear_kappa(c: Outcomes) -> Column:
+def linear_kappa(c: Outcomes) -> Operand:
     """Cohen's (1968) kappa with linear weights. The distance by chance is summed over the steps between
     classes.
     """
@@ -48,7 +48,7 @@ def linear_kappa(c: Outcomes) -> Column:
     return 1 - ratio(c.column("apart").sum(), by_chance * (by_chance > 1e-13 * total))
 
 
-def quadratic_kappa(c: Outcomes) -> Column:
+def quadratic_kappa(c: Outcomes) -> Operand:
     """Cohen's (1968) kappa with quadratic weights, from the first two moments of the grades."""
     total = c.support.sum()
     offset = c.column("grade") - (c.support * c.column("grade")).sum() / total

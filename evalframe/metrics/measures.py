@@ -13,7 +13,7 @@ import polars as pl
 from evalframe.errors import InputError, UsageError, argument, nearest, quoted, suggested
 from evalframe.language.phrase import FallbackPhrase, Phrase
 from evalframe.metrics import families
-from evalframe.metrics.kinds import COUNTS, Column, LabelMetric, Metric, Outcomes, ScoreMetric
+from evalframe.metrics.kinds import COUNTS, LabelMetric, Metric, Operand, Outcomes, ScoreMetric
 from evalframe.metrics.registry import REGISTRY
 from evalframe.options import names_in
 from evalframe.tasks.tally import MAX_ORDERED, Tally
@@ -138,12 +138,12 @@ class Measure:
         """An expression that aggregates a group's rows of a class table."""
         return cast(pl.Expr, self.overall(OUTCOMES).alias(self.name))
 
-    def by_class(self, c: Outcomes) -> Column:
+    def by_class(self, c: Outcomes) -> Operand:
         """Its value for each class. 0/0 is still NaN."""
         assert isinstance(self.metric, LabelMetric)
         return self.metric.of(c)
 
-    def overall(self, c: Outcomes) -> Column:
+    def overall(self, c: Outcomes) -> Operand:
         """Its one value over all the classes. 0/0 is still NaN."""
         assert isinstance(self.metric, LabelMetric)
         of, undefined = self.metric.of, self.metric.undefined_as

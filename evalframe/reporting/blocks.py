@@ -1,8 +1,10 @@
 """What templates draw: finished text and coordinates. A `color` is a place in the template's palette."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
+
+from evalframe.language.columns import Quantity, in_column
 
 GREY = -1
 
@@ -50,6 +52,10 @@ class Cell:
     color: int | None = None
     strip: Strip | None = None
     strong: bool = False
+    quantity: Quantity | None = None
+    """Its table writes this as the text, and the interval under it."""
+    is_interval: bool = False
+    """Whether the text is the quantity's interval alone."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +87,22 @@ class Table:
     note: str = ""
     name: str = ""
     """Its name among a report's figures, if it is a chart."""
+
+    def __post_init__(self) -> None:
+        lines = zip(*map(_written, zip(*(row.cells for row in self.rows), strict=True)), strict=True)
+        rows = [replace(row, cells=line) for row, line in zip(self.rows, lines, strict=True)]
+        object.__setattr__(self, "rows", rows)
+
+
+def _written(column: Sequence[Cell]) -> list[Cell]:
+    texts = iter(in_column([cell.quantity for cell in column if cell.quantity]))
+
+    def written(cell: Cell) -> Cell:
+        value, span = next(texts)
+        text, sub = (span, cell.sub) if cell.is_interval else (value, span or cell.sub)
+        return replace(cell, text=text, sub=sub, quantity=None)
+
+    return [written(cell) if cell.quantity else cell for cell in column]
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,11 @@ from evalframe.decisions.release import MetricChange, Release
 from evalframe.decisions.results import wording_of
 from evalframe.decisions.verdict import labels_needed
 from evalframe.decisions.weaknesses import slice_name
+from evalframe.language.columns import Quantity
 from evalframe.language.formatting import formatted, say
 from evalframe.reporting.blocks import Cell, Column, Paragraph, Row, Table
 from evalframe.reporting.subject import cells, columns, left_out, sentences
+from evalframe.stats.answers import MOST_GROWTH
 from evalframe.stats.evidence import evidence_of
 
 _MOST_SLICES = 10
@@ -90,12 +92,11 @@ class CheckPage:
         release, rows = self._release, []
         for each in changes:
             named = map(slice_name, release.keys.values(), each.group)
-            low, high = each.test.bounds
             row = [Cell(say("slice.all_of", names=list(named)))] if each.group else []
             row += [Cell(formatted(each.measure.plain.title, "Text")), *cells("v", each.sides, each.sides)]
             row += [
                 *cells("+v", [each.test.value]),
-                Cell("" if low is None else say("span.signed", low=low, high=high)),
+                Cell(quantity=Quantity("+v", None, each.test.bounds), is_interval=True),
             ]
             rows.append(
                 Row([*row, Cell(say(f"check.outcome.{each.outcome}"), strong=each.outcome == "fail")])
@@ -130,7 +131,12 @@ class CheckPage:
             yield say(f"verdict.not_comparable.{release.confound.kind}.advice")
         elif release.outcome == "unsure" and (strata := release.tally.design.unlabelled_strata):
             yield sentences(*map(say, labels_needed(strata)))
-        elif sample_size := release.sample_size:
+        elif (sample_size := release.sample_size) and (worse := self._shown_worse()):
+            yield say("check.keep.worse", **self._words, **_worst_drop(worse))
+        elif sample_size and not sample_size.is_within_reach:
+            unsure = [each for each in release.whole if each.outcome == "unsure"]
+            yield say("check.keep.out_of_reach", **self._words, **_worst_drop(unsure), times=MOST_GROWTH)
+        elif sample_size:
             cases = evidence_of(release.tally).cases_tested(release.pair[0], release.whole[0].test)
             words = {
                 "cases": sample_size.cases,
@@ -149,6 +155,10 @@ class CheckPage:
         elif release.outcome == "unsure" and all(each.margin for each in release.whole):
             yield say("check.needs.unknown")
 
+    def _shown_worse(self) -> list[MetricChange]:
+        """The unsure changes whose whole interval is a drop, so that the models cannot be supposed equal."""
+        return [each for each in self._release.whole if each.outcome == "unsure" and min(_drops(each)) > 0]
+
     def _caveats(self) -> Iterator[str]:
         tally = self._release.tally
         if any(each.test.method.pairing in ("folds", "unpaired") for each in self._release.whole):
@@ -161,6 +171,15 @@ class CheckPage:
             yield say(
                 "check.dropped", n=tally.dropped.filter(pl.col("model").is_in(self._release.pair))["n"].sum()
             )
+
+
+def _drops(change: MetricChange) -> list[float]:
+    return [-change.measure.sign * (end or 0) for end in change.test.bounds]
+
+
+def _worst_drop(changes: list[MetricChange]) -> dict[str, object]:
+    worst = max(changes, key=lambda each: max(_drops(each)) / each.margin)
+    return {"metric": worst.measure.plain.title, "drop": max(_drops(worst))}
 
 
 def _margins(changes: list[MetricChange]) -> str:

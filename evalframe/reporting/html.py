@@ -1,9 +1,7 @@
 """Templates. Everything that passes through them is escaped."""
 
 import base64
-import math
 import mimetypes
-import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -55,12 +53,3 @@ def render_custom(template: Path, **values: Any) -> str:
             f"Cannot use the template {template}{line}: {error}. It must be UTF-8 text that starts with "
             '{% extends "report.html.j2" %}, with any file that it names beside it.'
         ) from error
-
-
-def front_size(text: str) -> float:
-    """The size of type, in em, at which a first page with this text fits on one sheet.
-
-    The rule is fitted to the gallery, with room to spare, so that a PDF needs only one layout.
-    """
-    width = sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in text)
-    return round(min(max(math.pow(1750 / width, 0.7), 0.7), 1.07), 2)

@@ -67,7 +67,10 @@ def _settings(name: str) -> tuple[str, dict[str, str]]:
 
 
 def _abbreviated(names: Sequence[str]) -> dict[str, str]:
-    """If any name is too wide, cut each grid point to the settings that vary, by their initials."""
+    """If any name is too wide, cut each grid point to the settings that vary, by their initials.
+
+    If that is too wide as well, their values stand alone.
+    """
     if max(map(width_of, names), default=0) <= MODEL_WIDTH:
         return {}
     points, values = {name: _settings(name) for name in names}, defaultdict(set)
@@ -81,11 +84,15 @@ def _abbreviated(names: Sequence[str]) -> dict[str, str]:
     briefs = {
         key: brief if uses[brief] == 1 else key for key, brief in initials.items() if len(values[key]) > 1
     }
-    return {
-        name: " ".join(
-            [stem, *(f"{briefs[key]}={value}" for key, value in settings.items() if key in briefs)]
-        ).strip()
-        or name
-        for name, (stem, settings) in points.items()
-        if settings
-    }
+
+    def named(setting: str, separator: str) -> dict[str, str]:
+        varied = {
+            name: separator.join(setting.format(briefs[key], own[key]) for key in own if key in briefs)
+            for name, (_, own) in points.items()
+            if own
+        }
+        return {name: f"{points[name][0]} {text}".strip() or name for name, text in varied.items()}
+
+    with_keys, bare = named("{0}={1}", " "), named("{1}", "/")
+    fits = max(map(width_of, with_keys.values()), default=0) <= MODEL_WIDTH
+    return with_keys if fits or len(set(bare.values())) < len(bare) else bare

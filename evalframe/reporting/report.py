@@ -11,7 +11,7 @@ from evalframe.errors import UsageError, argument, listing, quoted, warn
 from evalframe.language import say
 from evalframe.language.locale import Locale
 from evalframe.language.shortening import shorten
-from evalframe.reporting import data, figures, html, markdown, naming, pdf, text
+from evalframe.reporting import data, figures, fitting, html, markdown, naming, pdf, text
 from evalframe.reporting.blocks import Banner, Section
 from evalframe.reporting.sections import (
     accuracy,
@@ -192,7 +192,7 @@ class Report:
     @cached_property
     def _html(self) -> str:
         values = {"title": self._title, "front": self._front, "banner": self._banner, "verdict": self.verdict}
-        values["front_size"] = html.front_size(self.to_text())
+        values["front_size"] = fitting.front_size(self._front, self._banner)
         values["sections"] = self._sections
         with self._wording.activated():
             if self._template:

@@ -1,6 +1,6 @@
 """What every section of one report draws on."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,6 +13,7 @@ from evalframe.decisions.profile import Profile, confusions, profiles
 from evalframe.decisions.results import Finding, findings_of, verdict_of, wording_of
 from evalframe.decisions.verdict import Judgement, judge
 from evalframe.language import formatted, say
+from evalframe.language.columns import Quantity, in_column
 from evalframe.language.locale import Locale
 from evalframe.metrics.measures import measure
 from evalframe.metrics.registry import REGISTRY
@@ -162,8 +163,14 @@ def columns(name: str, *numbers: str) -> list[Column]:
 
 
 def cells(spec: str, values: Iterable[Any], among: Collection[float | None] = ()) -> list[Cell]:
-    """Format values so that none prints like a different one that it stands `among`."""
-    return [Cell(formatted(value, spec, among)) for value in values]
+    """Cells of numbers, none of which prints like a different one that it stands `among`."""
+    return [Cell(quantity=Quantity(spec, value, among=among)) for value in values]
+
+
+def share_ranges(shares: Sequence[Estimate]) -> list[Cell]:
+    """A column of the confidence intervals of some shares."""
+    spec = "%" if any(map(_is_narrow, shares)) else "0%"
+    return [Cell(quantity=Quantity(spec, None, each.bounds), is_interval=True) for each in shares]
 
 
 def name_of(tally: Tally, code: int) -> object:
@@ -173,10 +180,11 @@ def name_of(tally: Tally, code: int) -> object:
 
 def share_span(share: Estimate) -> str:
     """Word the confidence interval of a share."""
-    low, high = share.bounds
-    if low is None or high is None:
-        return ""
-    return say("span.fine" if high - low < 0.04 else "span.coarse", low=low, high=high)
+    return in_column([Quantity("%" if _is_narrow(share) else "0%", None, share.bounds)])[0][1]
+
+
+def _is_narrow(share: Estimate) -> bool:
+    return (share.upper or 1) - (share.lower or 0) < 0.04
 
 
 def left_out(total: int, shown: int, what: str) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from enum import Enum
 from typing import NamedTuple
 
@@ -12,6 +12,8 @@ from evalframe.metrics.measures import Measure
 from evalframe.stats.design.effect import INDEPENDENT, DesignEffect, RepeatVariance
 from evalframe.stats.methods.normal import z_of
 
+MOST_GROWTH = 10
+"""To gather more than this many times a log is no step that a reader can take."""
 ALPHA = 0.05
 LEVEL = 1 - ALPHA
 TOLERANCE = 1e-13
@@ -152,14 +154,23 @@ class SampleSize:
     """Set when the repeats differ too much for more cases to be enough."""
     for_lead: float = math.inf
     """The cases that would show the lead, if it is as large as it looks."""
+    growth: float = 1
+    """How many times as many rows that is, over all repeats, as the log has."""
 
     @classmethod
     def of_all(cls, sample_size: Sequence["SampleSize"]) -> "SampleSize":
         """The sample size that serves several tests."""
         repeats = max(each.repeats or 0 for each in sample_size) or None
-        return cls(
-            max(each.cases for each in sample_size), repeats, max(each.for_lead for each in sample_size)
-        )
+        cases, _, for_lead, growth = zip(*map(astuple, sample_size), strict=True)
+        return cls(max(cases), repeats, max(for_lead), max(growth))
+
+    @property
+    def is_within_reach(self) -> bool:
+        return self.growth <= MOST_GROWTH
+
+    @property
+    def lead_is_within_reach(self) -> bool:
+        return self.growth * self.for_lead / self.cases <= MOST_GROWTH
 
 
 def method_of(answer: Estimate | Difference, design: Design) -> Phrase:

@@ -36,16 +36,17 @@ def to_narrow(
     room = half_width**2 / _SPARE
     repeat_room = min(of_repeats**2, room / 2)
     more = max((whole**2 - of_repeats**2) / (room - repeat_room), _SPARE)
+    cases = _round_up(rows * more)
     if of_repeats**2 <= repeat_room:
         seen = (test.value or 0) ** 2 / _POWER - of_repeats**2
         for_lead = rows * max((whole**2 - of_repeats**2) / seen, _SPARE) if seen > TOLERANCE else math.inf
-        return SampleSize(
-            _round_up(rows * more), for_lead=_round_up(for_lead) if for_lead < rows * more else math.inf
-        )
+        for_lead = _round_up(for_lead) if for_lead < rows * more else math.inf
+        return SampleSize(cases, for_lead=for_lead, growth=cases / rows)
     runs = (
         sum(each.variance * each.repeats for each in test.repeat_variances) * z_of(level) ** 2 / repeat_room
     )
-    return SampleSize(_round_up(rows * more), _round_up(max(runs, repeats) + 2))
+    runs = _round_up(max(runs, repeats) + 2)
+    return SampleSize(cases, runs, growth=cases / rows * runs / repeats)
 
 
 def half_width_to_pass(margin: float, level: float, tests: int) -> float:

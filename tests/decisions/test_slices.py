@@ -409,10 +409,10 @@ def test_there_must_be_something_to_search():
         evaluate(binary(5, 5, 5, 5)).weak_slices()
 
 
-def test_the_report_names_the_worst_on_page_1_and_shows_its_condition(planted):
+def test_the_report_names_the_worst_on_page_1_without_sql(planted):
     report = evaluate(planted, explore=COLUMNS).report()
     assert "Weak spot: Where country = country_3 and device = device_1" in report.to_text()
-    assert "&#34;country&#34; = &#39;country_3&#39; AND" in report.to_html()
+    assert " AND " not in report.to_html()
 
 
 def test_a_job_explores_all_of_a_period_together(tmp_path):

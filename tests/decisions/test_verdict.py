@@ -106,15 +106,17 @@ def test_too_close_says_what_would_settle_it():
         assert verdict.cases_needed == pytest.approx(
             1200 * ((upper - lower) / (margin or 0.01)) ** 2, rel=0.1
         )
-        assert f"About {verdict.cases_needed:,} cases" in verdict.message
-    assert "cases in all would settle it" in evaluation.report().to_text()
+        assert (f"About {verdict.cases_needed:,} cases" in verdict.message) == (
+            verdict.cases_needed <= 10_000
+        )
+    assert "cases in all would settle it" in evaluation.report(margin=0.02).to_text()
 
 
 def test_too_close_says_when_fewer_cases_would_show_the_lead():
     message = (
         of_matrices(a=[[225, 25], [25, 225]], b=[[217, 33], [33, 217]]).verdict(rank_by="accuracy").message
     )
-    cases = int(re.search(r"about ([\d,]+) would show it", message)[1].replace(",", ""))
+    cases = int(re.search(r"about ([\d,]+) cases in all would show it", message)[1].replace(",", ""))
     power = NormalIndPower().power(proportion_effectsize(0.9, 0.868), cases, alpha=0.05)
     assert power == pytest.approx(0.8, abs=0.05)
 

@@ -17,11 +17,14 @@ from tests.support.reports import words
 STEPS = {
     "best": ("balanced", r"Put cnn into use as it is\."),
     "probably_best": (
-        "example",
+        "as-logged",
         r"Put logistic_balanced into use as it is\. .* for about 31 in 100\.",
     ),
     "only_model": ("one-model", "If these errors are acceptable, use the model"),
-    "too_close": ("seeds", r"new is the better bet for now: .* ahead, or .* behind\. .*[Aa]bout [\d,]+ "),
+    "too_close": (
+        "seeds",
+        r"new is the better bet for now: .* ahead, or .* behind\. Do not wait for more data",
+    ),
     "equivalent": ("equivalent", "Choose on cost or speed"),
     "too_few": ("one-row", "Label at least 10 more cases"),
     "no_skill": ("coin-flip", "Do not ship coin"),

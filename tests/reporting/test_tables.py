@@ -35,7 +35,7 @@ def test_each_formula_comes_to_its_value(scene, name):
     rows = [row for row in table(scene(name), "The formulas") if not re.search("[a-z]{2,}(?!\\()\\b", row[1])]
     assert len(rows) >= 6
     assert [worked_out(formula) for _, formula, _ in rows] == [
-        pytest.approx(worked_out(value), abs=0.001) for *_, value in rows
+        pytest.approx(worked_out(value.lstrip("<>\u00a0")), abs=0.001) for *_, value in rows
     ]
 
 
@@ -54,7 +54,7 @@ def test_precision_and_false_alarms_at_other_prevalences_follow_bayes(scene):
     assert [worked_out(row[1]) for row in rows] == pytest.approx(
         [1 / (1 + each) for each in alarms], abs=1e-3
     )
-    assert [worked_out(row[2]) for row in rows] == pytest.approx(alarms, rel=0.03)
+    assert [worked_out(row[2]) for row in rows] == [round(each, 2) for each in alarms]
 
 
 @pytest.mark.parametrize(("negatives", "is_balanced"), [(104, True), (110, False)])
@@ -78,7 +78,7 @@ def test_tags_beside_no_tags():
     assert figures == pytest.approx(expected, abs=1e-3)
     assert f"already gets {1 - truth.mean():.1%} of the decisions right" in words(report)
     cases = dict(zip(flags_of("is"), truth.sum(axis=0), strict=True))
-    rows = table(report, "As logged, and at each")
+    rows = table(report, "At the default cut-off, and at each")
     assert rows
     assert [int(row[1]) for row in rows] == [cases[row[0]] for row in rows]
     assert all(
@@ -89,7 +89,7 @@ def test_tags_beside_no_tags():
 def test_each_cutoff_does_what_its_row_says():
     log = scored(n=2000, skills=(3.0,)).drop("fold")
     report, cases = evaluate(log, score="score").report(miss_cost=20), log["y_true"].sum()
-    rules = re.findall(r"<small>score &gt;= ([\d.]+)</small>", report.to_html())
+    rules = re.findall(r"<small>([\d.]+) or more</small>", report.to_html())
     _, *rows = table(report, "What each cut-off")
     best, sensitive, precise = ([worked_out(cell) for cell in row[2:]] for row in rows)
     for rule, counts in zip(rules, (best, sensitive, precise), strict=True):
@@ -154,4 +154,4 @@ def test_metrics_disagree_only_if_no_model_wins_them_all():
 
 def test_points_of_accuracy_do_not_round_up_to_a_perfect_score():
     report = from_matrix([[300_000, 0], [132, 168]], rows="truth").report()
-    assert table(report, "Where the accuracy of")[-1][-1] == "99.96"
+    assert table(report, "Where the accuracy of")[-1][-1] == "99.96%"

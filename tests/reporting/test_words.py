@@ -39,7 +39,7 @@ def test_page_1_of_the_digits(reference_logs):
         "about 55 of 60, with about 53 false alarms; logreg_balanced (as logged) catches 55 of 60, with 125",
         "logreg (98.2% as logged), misses 24 of 60",
         "82% to 96%",
-        "At its logged cut-off, forest misses 44",
+        "As logged, forest misses 44",
     ):
         assert sentence in text
     assert "if a miss costs less than 6.2 false alarms" in evaluate(path, positive="eight").report().to_text()

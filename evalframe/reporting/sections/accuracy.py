@@ -60,14 +60,13 @@ def _points(subject: Subject) -> Table:
         parts = [*parts[: _MOST_CLASSES - 3], pooled, *parts[-2:]]
 
     def row(name: str, support: float, found: float) -> list[Cell]:
-        points = 100 * found / total
         share = [*cells("%", [support / total]), bar(GREY, support, total, track=False)]
         return [
             Cell(name),
             *cells("n", [support]),
             *share,
             *cells("n", [found]),
-            *cells("v", [points], [points, 100]),
+            *cells("%", [found / total], [found / total, 1]),
         ]
 
     whole = row(say("all_classes"), total, entry.profile.correct)

@@ -4,6 +4,7 @@ import polars as pl
 
 from evalframe.decisions.profile import confusions
 from evalframe.language import formatted, say
+from evalframe.language.columns import Quantity
 from evalframe.language.locale import shown
 from evalframe.language.shortening import shorten, width_of
 from evalframe.metrics.measures import measure
@@ -19,7 +20,6 @@ from evalframe.reporting.subject import (
     left_out,
     name_of,
     sentences,
-    share_span,
 )
 from evalframe.tasks.multilabel.task import MultiLabel
 from evalframe.tasks.single_label.task import SingleLabel
@@ -78,7 +78,7 @@ def _classes(entry: Entry, most: int = _MOST_CLASSES) -> Table:
     for each in classes[:most]:
         intervals = [found[(entry.model, each.code), rate.name] for rate in (recall, precision)]
         rates = [
-            Cell(formatted(rate.value, "%"), share_span(rate))
+            Cell(quantity=Quantity("%", rate.value, rate.bounds))
             if rate.value is not None
             else Cell(say("undefined"), say(f"classes.{reason}"))
             for rate, reason in zip(intervals, ("never_true", "never_predicted"), strict=True)
@@ -99,7 +99,7 @@ def _confusions(entry: Entry) -> Table:
     errors = confusions(entry.tally, entry.model)
     most, rows = errors["mass"][0], []
     for truth, prediction, mass in errors.head(_MOST_CONFUSIONS).iter_rows():
-        names = cells("class", (name_of(entry.tally, code) for code in (truth, prediction)))
+        names = (Cell(formatted(name_of(entry.tally, code), "class")) for code in (truth, prediction))
         share = cells("%", [mass / entry.profile.of(truth).support])
         rows.append(Row([*names, *cells("n", [mass]), bar(entry.color, mass, most, track=False), *share]))
     headings = [

@@ -64,7 +64,7 @@ def composed(
 ) -> Front:
     """Put page 1 together from the parts that depend on the task, and those that do not."""
     trend = sentences(*(each.message for each in subject.found("trend")[:1]))
-    points = {**points, "trend": trend, "weak": _weak_slice(subject)}
+    points = {**points, "trend": trend, "weak": _weak_slice(subject, subject.judgement.contenders)}
     paragraphs = [Paragraph(text, say(f"front.lead.{name}")) for name, text in points.items() if text]
     if warnings := _warnings(subject):
         paragraphs.append(Paragraph(warnings, say("front.lead.warnings"), "alert"))
@@ -82,7 +82,7 @@ def composed(
 
 def about_gates(front: Front, subject: Subject, gates: Table) -> Front:
     """Turn page 1 to a job's failed gates. Of its points, only those that may explain a failure stay."""
-    weak = [Paragraph(text, say("front.lead.weak")) for text in [_weak_slice(subject)] if text]
+    weak = [Paragraph(text, say("front.lead.weak")) for text in [_weak_slice(subject, subject.order)] if text]
     points = [*weak, *(each for each in front.points if each.style == "alert")]
     step = replace(front.next_step, text=say("next.failed"))
     return replace(
@@ -130,14 +130,15 @@ def _scope(subject: Subject) -> str:
     mix = {"worst": "classes", "tags": "tags"}.get(
         focus.kind, "estimated" if design.counts_rows else "weighted" if design.is_weighted else "share"
     )
+    true_classes = {each.code for own in profiles(tally).values() for each in own.classes}
     return sentences(
         say(
-            "front.scope.leader" if form in ("sizes", "different") else "front.scope",
+            "front.scope.leader" if form in ("sizes", "different") and mix != "classes" else "front.scope",
             models=models,
             model=profile.model,
             mix=say(
                 f"front.mix.{mix}",
-                classes=len(profile.by_code if focus.kind == "tags" else profile.classes),
+                classes=len(profile.by_code if focus.kind == "tags" else true_classes),
                 **words,
             ),
         ),
@@ -234,8 +235,8 @@ def _accuracy(subject: Subject) -> str:
         "label": tally.label(profile.commonest.code),
         "metric": subject.leaderboard.title,
         "leader": subject.leader.model,
-        "own": subject.leader.words["remark"],
-        "when": say("metrics.when_logged") if subject.leaderboard.moved and not entry.cutoff else "",
+        "own": subject.leaderboard.remarks(subject.leader.model)[0],
+        "when": _at_cutoff(subject, entry),
         "whose": say("remark", text=whose) if (whose := subject.whose_cases(entry.model)) else "",
     }
     who = say("front.accurate.many" if several else "front.accurate.one", **words)
@@ -268,6 +269,12 @@ def _accuracy(subject: Subject) -> str:
     )
 
 
+def _at_cutoff(subject: Subject, entry: Entry) -> str:
+    if entry.cutoff:
+        return say("front.at_cutoff", cut=entry.cutoff.short)
+    return say("metrics.when_logged") if subject.leaderboard.moved else ""
+
+
 def _price_of_leader(subject: Subject) -> str:
     """No metric is a cure: say what the leader gives up."""
     leader, accurate = subject.leader, subject.most_accurate
@@ -277,6 +284,8 @@ def _price_of_leader(subject: Subject) -> str:
         return ""
     form = ".pays" if ours > theirs and subject.focus.kind != "worst" else ""
     remark, other = remarks(leader, accurate)
+    # A metric of scores prefers a model at any cut-off.
+    remark = remark if form or not subject.leaderboard.measure.uses_scores else ""
     words = {"model": leader.model, "remark": remark, "other": other, "ours": ours, "theirs": theirs}
     return say(f"front.prefers{form}", metric=subject.leaderboard.title, **words)
 
@@ -304,7 +313,7 @@ def plausible_range(subject: Subject) -> str:
         and leader.tally.design.unit == "row"
         and not leader.tally.strata
     ):
-        form = "range.few"
+        form = "range.few" if focus.kind == "worst" else "range.few_to_catch"
     rate = say("front.rate.accuracy" if focus.kind == "worst" else "front.rate.catch")
     return say(f"front.{form}", cases=cases, models=len(subject.order), rate=rate, span=span, **leader.words)
 
@@ -377,12 +386,11 @@ def _warnings(subject: Subject) -> str:
     )
 
 
-def _weak_slice(subject: Subject) -> str:
-    """The leader's worst or, if it has none, that of the model next in line."""
-    found = sorted(subject.found("weak_slice"), key=lambda each: subject.order.index(each.model or ""))
-    if not found:
+def _weak_slice(subject: Subject, models: list[str]) -> str:
+    """The worst slice of the first of these models that has one."""
+    found = (each for model in models for each in subject.found("weak_slice") if each.model == model)
+    if not (worst := next(found, None)):
         return ""
-    worst = found[0]
     return (
         say("front.at_logged", text=worst.message)
         if worst.model in subject.leaderboard.moved

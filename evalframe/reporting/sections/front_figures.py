@@ -18,7 +18,7 @@ from evalframe.reporting.subject import (
     columns,
     left_out,
     sentences,
-    share_span,
+    share_ranges,
 )
 
 _MOST_MODELS, _MOST_IN_BRIEF = 5, 10
@@ -99,8 +99,8 @@ def _range_chart(subject: Subject) -> Table:
     ]
     scale = Scale.around((end for _, rate in found for end in rate.bounds), percentage)
     rows = [
-        Row([entry.cell, scale.dots(entry.color, rate.value, rate.bounds), Cell(share_span(rate))])
-        for entry, rate in found
+        Row([entry.cell, scale.dots(entry.color, rate.value, rate.bounds), span])
+        for (entry, rate), span in zip(found, share_ranges([rate for _, rate in found]), strict=True)
     ]
     headings = [Column("", "name"), scale.column(), Column(say("column.range"))]
     title = say("front.chart.range", labels=subject.focus.labels)
@@ -142,7 +142,11 @@ def _lines(subject: Subject) -> list[_Line]:
     ]
     usual = leader.evidence.majority_value(leader.model, customary) or 0.0
     value = leaderboard.scaled(leaderboard.evidence.majority_value(leader.model, by))
-    guess = _Line(_dummy_cell(subject), None, focus.of_dummy(leader.profile), usual, value, "muted")
+    name = _dummy_cell(subject)
+    if by.uses_scores and by.sign < 0:
+        # The dummy's loss is that of its prevalence as a score, which gives the same answers.
+        name = Cell(say("front.base_rate"), formatted(name.text, "text"), GREY)
+    guess = _Line(name, None, focus.of_dummy(leader.profile), usual, value, "muted")
     return [*lines, guess, *_flagging_all(subject)]
 
 

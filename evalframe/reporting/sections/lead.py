@@ -3,6 +3,7 @@
 from evalframe.decisions.pairwise import PairwiseTest
 from evalframe.decisions.profile import unit_of
 from evalframe.language import formatted, say
+from evalframe.language.columns import Quantity
 from evalframe.reporting.blocks import Cell, Column, Paragraph, Row, Section, Table
 from evalframe.reporting.scales import Scale
 from evalframe.reporting.subject import Subject, columns, left_out, sentences
@@ -70,13 +71,12 @@ def _tests(subject: Subject, pairwise_tests: list[PairwiseTest]) -> Table:
     rows = []
     for pairwise, test in tests:
         rival, first = subject.as_ranked(pairwise.rival), test is pairwise.test
-        span = "" if test.lower is None else say("span", low=test.lower, high=test.upper)
         adjusted = say("lead.adjusted", p=pairwise.p_adjusted) if first and len(subject.order) > 2 else ""
         row = [
             rival.cell if first else Cell(),
             Cell(_tested_on(subject, pairwise.rival, test)),
             scale.dots(rival.color, test.value, test.bounds, rule=0),
-            Cell(formatted(test.value, "+v"), span),
+            Cell(quantity=Quantity("+v", test.value, test.bounds)),
             Cell(formatted(test.p_value, "p"), adjusted),
         ]
         rows.append(Row(row, "plain" if first else "muted"))

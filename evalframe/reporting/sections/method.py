@@ -17,7 +17,7 @@ from evalframe.reporting.subject import Subject, cells, columns, sentences
 from evalframe.sources.exclusions import Exclusion
 from evalframe.version import __version__
 
-_OVERALL = ("accuracy", "majority_accuracy", "balanced_accuracy", "macro_f1", "mcc", "kappa")
+_OVERALL = ("accuracy", "majority_accuracy", "balanced_accuracy", "macro_f1")
 _OF_A_CLASS = ("recall", "precision", "f1")
 _OF_ABSTENTIONS = ("answered", "answered_accuracy")
 _MOST_TERMS = 5

@@ -2,6 +2,7 @@
 
 from evalframe.decisions.leaderboard import winners
 from evalframe.language import formatted, say
+from evalframe.language.columns import Quantity
 from evalframe.metrics.measures import for_groups
 from evalframe.metrics.tables import by_model
 from evalframe.reporting.blocks import Block, Cell, Column, Row, Section, Table
@@ -17,8 +18,7 @@ _LEFT_OUT = ("majority_accuracy", "macro_recall")
 
 
 def _interval_cell(estimate: Estimate, among: list[float | None], strong: bool) -> Cell:
-    span = "" if estimate.lower is None else say("span", low=estimate.lower, high=estimate.upper)
-    return Cell(formatted(estimate.value, "v", among), span, strong=strong)
+    return Cell(quantity=Quantity("v", estimate.value, estimate.bounds, among), strong=strong)
 
 
 def section(subject: Subject) -> Section | None:

@@ -2,6 +2,7 @@
 
 from evalframe.decisions.trade_off import is_trade_off
 from evalframe.language import say
+from evalframe.metrics.tables import by_model
 from evalframe.reporting.blocks import Paragraph
 from evalframe.reporting.sections.strata import what_to_label
 from evalframe.reporting.subject import Subject, sentences
@@ -18,7 +19,8 @@ def next_step(subject: Subject, is_alarmed: bool) -> Paragraph:
     else:
         steps = list(map(say, judgement.advice))
         steps[:1] = [say("next.trade")] if _is_a_trade(subject) else steps[:1]
-        steps += [_weak_slice(subject)] if judgement.kind in ("too_close", "equivalent") else []
+        if judgement.kind in ("too_close", "equivalent"):
+            steps = [_cutoff_first(subject), *steps, _weak_slice(subject)]
     return Paragraph(sentences(*steps, what_to_label(subject)), say("front.lead.next"))
 
 
@@ -38,6 +40,22 @@ def _use(subject: Subject) -> str:
     )
     key = f"{kind}.cutoff" if cutoff else "silence" if judgement.leads_by_abstaining else kind
     return sentences(say(f"next.{key}", model=leader, cut=cutoff and cutoff.short), _workload(subject))
+
+
+def _cutoff_first(subject: Subject) -> str:
+    """Say so if moving the leader's cut-off gains more than choosing it over the runner-up does."""
+    leaderboard, leader = subject.leaderboard, subject.leader
+    by, cutoff = leaderboard.measure, leader.cutoff
+    if not (cutoff and cutoff.logged) or by.uses_scores or subject.judgement.better_constant:
+        return ""
+    old, new, rival = (
+        by_model(subject.tally, by)[leader.model],
+        *map(leaderboard.values.get, subject.order[:2]),
+    )
+    if old is None or new is None or rival is None or abs(new - old) <= abs(new - rival):
+        return ""
+    words = {"metric": leaderboard.title, "old": leaderboard.scaled(old), "new": leaderboard.scaled(new)}
+    return say("next.cutoff_first", model=leader.model, cut=cutoff.short, **words)
 
 
 def _is_a_trade(subject: Subject) -> bool:

@@ -1,10 +1,11 @@
 """What precision would be in use, when the log was balanced by design."""
 
-from evalframe.language import formatted, say
+from evalframe.language import say
+from evalframe.language.columns import Quantity, in_column
 from evalframe.metrics.measures import measure
 from evalframe.reporting.blocks import Cell, Paragraph, Row, Section, Table
 from evalframe.reporting.scales import SHARES
-from evalframe.reporting.subject import Subject, cells, columns, share_span
+from evalframe.reporting.subject import Subject, cells, columns
 from evalframe.stats.answers import Estimate
 from evalframe.stats.evidence import Subset, evidence_of
 from evalframe.tasks.prevalence import at_prevalence
@@ -38,7 +39,8 @@ def warning(subject: Subject) -> str:
     if not (found := _precisions(subject)):
         return ""
     values = {f"at_{rarity}": each.value for rarity, each in found.items()}
-    return say("prevalence.warning", label=subject.focus.labels[0], span=share_span(found[1000]), **values)
+    ((rare, span),) = in_column([Quantity("%", found[1000].value, found[1000].bounds)])
+    return say("prevalence.warning", label=subject.focus.labels[0], rare=rare, span=span, **values)
 
 
 def section(subject: Subject) -> Section | None:
@@ -50,7 +52,7 @@ def section(subject: Subject) -> Section | None:
     for rarity, each in found.items():
         alarms = catch.false_alarms / catch.others * (rarity - 1) * catch.cases / catch.caught
         name = say("prevalence.logged") if rarity == 2 else say("prevalence.one_in", n=rarity)
-        share = Cell(formatted(each.value, "%"), share_span(each))
+        share = Cell(quantity=Quantity("%", each.value, each.bounds))
         rows.append(
             Row(
                 [Cell(name), SHARES.dots(leader.color, each.value, each.bounds), share, *cells("2", [alarms])]

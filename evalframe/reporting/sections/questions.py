@@ -2,6 +2,7 @@
 
 from evalframe.decisions.tables import leaderboard_table
 from evalframe.language import formatted, say
+from evalframe.language.columns import Quantity
 from evalframe.metrics.measures import measure
 from evalframe.metrics.tables import metric_table
 from evalframe.reporting.blocks import Cell, Column, Front, Row, Section, Table
@@ -36,9 +37,7 @@ def _shares(subject: Subject) -> Table:
                 entry.cell,
                 scale.dots(entry.color, own["value"], (own["lower"], own["upper"])),
                 *cells("%", [own["value"]]),
-                Cell(
-                    say("span.fine", low=own["lower"], high=own["upper"]) if own["lower"] is not None else ""
-                ),
+                Cell(quantity=Quantity("%", None, (own["lower"], own["upper"])), is_interval=True),
             ]
         )
         for entry, own in found
@@ -102,7 +101,9 @@ def tasks(subject: Subject) -> Section | None:
         own = [shares.get((model, value)) for model in models]
         best = max(each or 0 for each in own)
         won += own[0] == best
-        figures = [Cell("" if each is None else formatted(each, "%"), strong=each == best) for each in own]
+        figures = [
+            Cell(quantity=None if each is None else Quantity("%", each), strong=each == best) for each in own
+        ]
         rows.append(Row([Cell(say("slice.null") if value is None else formatted(value, "short")), *figures]))
     headings = [Column(formatted(name, "short"), "name")]
     headings += [Column(formatted(model, "name"), color=subject.color(model)) for model in models]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from evalframe.decisions import weaknesses
 from evalframe.decisions.tables import gap_measures
 from evalframe.language import formatted, say
-from evalframe.language.shortening import shorten
+from evalframe.language.columns import Quantity
 from evalframe.metrics.tables import metric_table
 from evalframe.reporting.blocks import Block, Cell, Column, Paragraph, Row, Section, Table
 from evalframe.reporting.scales import Scale, percentage
@@ -19,7 +19,6 @@ _MOST_KEYS = 3
 _MOST_ROWS = 12
 _MOST_FINDINGS = 6
 _MOST_GROUPS = 30
-_LONGEST_CONDITION = 400
 
 
 class _Slice(NamedTuple):
@@ -71,13 +70,11 @@ def _findings(subject: Subject, weak: list[WeakSlice]) -> Table:
     rows = []
     for each in weak[:_MOST_FINDINGS]:
         kind, label = weaknesses.fault_of(subject.tally, each)
-        # Half a condition would select other rows.
-        where = each.where if shorten(each.where, _LONGEST_CONDITION) == each.where else ""
         fault = say("slices.errors" if label is None else f"slices.{kind}", label=label)
         row = [
-            Cell(say(weaknesses.name_of(each)), where),
+            Cell(say(weaknesses.name_of(each))),
             Cell(fault, formatted(each.model, "name") if len(subject.order) > 1 else ""),
-            Cell(formatted(each.errors, "n"), say("slices.among", cases=each.cases)),
+            Cell(sub=say("slices.among", cases=each.cases), quantity=Quantity("n", each.errors)),
             *cells("2", [each.expected]),
         ]
         rows.append(Row(row))
@@ -99,10 +96,10 @@ def _gaps(subject: Subject, key: str, name: str) -> Iterator[Table]:
     for each, gap in zip(measures, evidence.gaps(model, key, measures), strict=True):
         if gap.p_adjusted is not None:
             ends = [
-                Cell(formatted(value, "%"), say(weaknesses.slice_name(name, group)))
+                Cell(sub=say(weaknesses.slice_name(name, group)), quantity=Quantity("%", value))
                 for group, value in ((gap.lowest, gap.low), (gap.highest, gap.high))
             ]
-            span = Cell(formatted(gap.difference, "%"), say("span.fine", low=gap.lower, high=gap.upper))
+            span = Cell(quantity=Quantity("%", gap.difference, (gap.lower, gap.upper)))
             row = [Cell(formatted(each.title, "Text")), *ends, span]
             rows.append(Row(row, "strong" if gap.p_adjusted < ALPHA else "plain"))
     if rows:

@@ -2,10 +2,11 @@
 
 from evalframe.decisions.findings import doubts
 from evalframe.language import formatted, say
+from evalframe.language.columns import Quantity
 from evalframe.metrics.measures import measure
 from evalframe.reporting.blocks import Cell, Column, Front, Paragraph, Row, Section, Table
 from evalframe.reporting.scales import Scale, percentage
-from evalframe.reporting.subject import Subject, cells, columns, left_out, sentences, share_span
+from evalframe.reporting.subject import Subject, cells, columns, left_out, sentences, share_ranges
 from evalframe.stats.evidence import Subset, evidence_of
 
 _MOST_STRATA, _MOST_ON_PAGE_1, _MOST_MODELS = 16, 6, 3
@@ -31,7 +32,7 @@ def _table(subject: Subject, most: int) -> Table:
             [
                 Cell(formatted(each.name, "Text") if each.name.key == "stratum.all" else say(each.name)),
                 *cells("n", [each.rows, each.labelled]),
-                Cell(f"{each.rows / each.labelled:,.1f}" if each.labelled else ""),
+                Cell(quantity=Quantity("2", each.rows / each.labelled) if each.labelled else None),
             ],
             "plain" if each.labelled else "strong",
         )
@@ -89,12 +90,12 @@ def front_page_without_counts(subject: Subject, is_alarmed: bool) -> Front:
 def _bounds(subject: Subject) -> Table:
     tally, scale = subject.tally, Scale.around([0, 1], percentage)
     names = ("accuracy", "macro_recall") if tally.positive is None else ("precision", "recall")
-    rows = []
-    for model in subject.order[:_MOST_MODELS]:
-        for by in map(measure, names):
-            found, color = evidence_of(tally).estimate(Subset(model), by), subject.color(model)
-            name = Cell(formatted(model, "name"), say(by.title), color)
-            rows.append(Row([name, scale.dots(color, found.value, found.bounds), Cell(share_span(found))]))
+    shown = [(model, by) for model in subject.order[:_MOST_MODELS] for by in map(measure, names)]
+    found, rows = [evidence_of(tally).estimate(Subset(model), by) for model, by in shown], []
+    for (model, by), share, span in zip(shown, found, share_ranges(found), strict=True):
+        color = subject.color(model)
+        name = Cell(formatted(model, "name"), say(by.title), color)
+        rows.append(Row([name, scale.dots(color, share.value, share.bounds), span]))
     headings = [Column("", "name"), scale.column(), Column(say("column.range"))]
     note = sentences(say("front.chart.bounds.note"), left_out(len(subject.order), _MOST_MODELS, "models"))
     return Table(say("front.chart.bounds"), headings, rows, note, "front")
