@@ -1,4 +1,7 @@
-PYTHON ?= python3
+# The python3 that comes with macOS is too old.
+IS_RECENT := import sys; sys.exit(sys.version_info < (3, 11))
+PYTHON ?= $(shell for each in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$each -c '$(IS_RECENT)' 2>/dev/null && echo $$each && break; done)
 BIN := .venv/bin
 
 .PHONY: demo test test-all lint gallery bench simulate beside-ppi mutate wheel-check floor-check
@@ -6,7 +9,7 @@ BIN := .venv/bin
 demo: .venv/has-sklearn
 	sh scripts/system-packages.sh
 	$(BIN)/evalframe report reports/caravan.csv --positive buyer --score score_buyer --id id --miss-cost 10 \
-		--no-tune --title "Who will buy caravan insurance?" -o reports/out/report.html -o reports/out/report.pdf
+		--title "Who will buy caravan insurance?" -o reports/out/report.html -o reports/out/report.pdf
 
 # The workers fill the cores, so more threads only slow them. test-all has the usual number.
 test: .venv/has-dev
@@ -54,7 +57,7 @@ mutate: .venv/has-dev
 	$(BIN)/python -m scripts.mutate $(ONLY)
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "evalframe needs Python 3.11+: set PYTHON")'
+	@$(or $(PYTHON),false) -c '$(IS_RECENT)' || { echo "evalframe needs Python 3.11 or later. Install it, or set PYTHON."; exit 1; }
 	$(PYTHON) -m venv .venv
 
 .venv/has-%: pyproject.toml | $(BIN)/python

@@ -21,7 +21,7 @@ from evalframe.sources.outputs import destination
 from evalframe.utils import atomic
 from evalframe.version import __version__
 
-app = typer.Typer(cls=Program, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app = typer.Typer(cls=Program, no_args_is_help=True, pretty_exceptions_enable=False)
 
 LogReader = Callable[[], Evaluation]
 MetricsOption = Annotated[

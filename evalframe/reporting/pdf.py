@@ -1,29 +1,23 @@
 """HTML to PDF, fetching nothing."""
 
 import gc
-import io
 import logging
 import re
 import unicodedata
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
-from typing import Any
+from contextlib import contextmanager
 from xml.etree.ElementTree import Element
 
-from evalframe.errors import RenderError, listing, warn
+from evalframe.errors import listing, warn
+from evalframe.reporting.pango import fix_for, load_weasyprint
 
-_INSTALL_PANGO = (
-    "Debian or Ubuntu: apt install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0. "
-    "macOS: brew install pango. Without root: conda install -c conda-forge pango."
-)
 _KOREAN_WORD = re.compile(r"([^\s_/]{0,12}[가-힣][^\s_/]{0,8})")
 """A longer one may break, since it might not fit a table's cell."""
 
 
 def to_pdf(html: str) -> bytes:
     """Lay out a report as a tagged PDF, and warn of letters that no installed font has."""
-    weasyprint = _load()
+    weasyprint = load_weasyprint()
     fetcher = weasyprint.urls.URLFetcher(allowed_protocols={"data"})
     with _without_collecting_garbage(), _missing_glyphs() as missing:
         source = weasyprint.HTML(string=html, url_fetcher=fetcher)
@@ -31,30 +25,9 @@ def to_pdf(html: str) -> bytes:
         content: bytes = source.write_pdf(pdf_tags=True)
     if missing:
         wide = any(unicodedata.east_asian_width(letter) in "WF" and letter.isalpha() for letter in missing)
-        package = "fonts-noto-cjk" if wide else "fonts-noto-core fonts-noto-color-emoji"
-        warn(
-            f"No installed font has {listing(sorted(missing), 6)}, so the PDF shows boxes. Try: apt install "
-            f"{package}"
-        )
+        fix = fix_for("cjk" if wide else "other letters")
+        warn(f"No installed font has {listing(sorted(missing), 6)}, so the PDF shows boxes. {fix}")
     return content
-
-
-def _load() -> Any:
-    try:
-        # Without Pango the import prints a banner on standard output, which belongs to results.
-        with redirect_stdout(io.StringIO()), warnings.catch_warnings():
-            # With no font at all, the import warns, and rendering would crash the interpreter.
-            warnings.filterwarnings("error", "No fonts configured|FontConfig cannot load")
-            import weasyprint
-    except UserWarning as error:
-        raise RenderError(
-            "A PDF needs a font, and none is installed: apt install fonts-dejavu-core."
-        ) from error
-    except OSError as error:
-        raise RenderError(
-            f"A PDF needs the Pango library, which is missing; HTML works without it. {_INSTALL_PANGO}"
-        ) from error
-    return weasyprint
 
 
 def _keep_korean_words_whole(parent: Element) -> None:

@@ -1,5 +1,3 @@
-import os
-import shutil
 from functools import cache
 from itertools import cycle
 
@@ -7,6 +5,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from scripts import scenes
+from tests.support.browser import installed_browser
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -29,11 +28,9 @@ def scene():
 
 @pytest.fixture(scope="session")
 def browser():
-    found = (shutil.which(name) for name in ("chromium", "chromium-browser", "google-chrome"))
-    path = os.environ.get("EVALFRAME_CHROMIUM") or next(filter(None, found), None)
-    assert path, "These tests need Chromium on PATH, or its path in EVALFRAME_CHROMIUM."
+    # Without one, Playwright uses the Chromium that it downloads.
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+        yield playwright.chromium.launch(executable_path=installed_browser(), args=["--disable-quic"])
 
 
 @pytest.fixture(scope="session")
