@@ -190,7 +190,7 @@ def decisions() -> Iterator[Row]:
 
 @workload
 def commands() -> Iterator[Row]:
-    demo = "report reports/caravan.csv --positive buyer --score score_buyer --id id --miss-cost 10 --no-tune"
+    demo = "report reports/caravan.csv --positive buyer --score score_buyer --id id --miss-cost 10"
     work = "The demo's report, from the command line to a PDF"
     yield since(releases.LATEST, work, 0.55, releases.command, *demo.split(), "-o", data.FOLDER / "demo.pdf")
     summary = partial(releases.command, releases.python_of(None), "summary", data.labels(5000, suffix="csv"))

@@ -17,9 +17,9 @@ _KOREAN_WORD = re.compile(r"([^\s_/]{0,12}[가-힣][^\s_/]{0,8})")
 
 def to_pdf(html: str) -> bytes:
     """Lay out a report as a tagged PDF, and warn of letters that no installed font has."""
-    weasyprint = load_weasyprint()
-    fetcher = weasyprint.urls.URLFetcher(allowed_protocols={"data"})
     with _without_collecting_garbage(), _missing_glyphs() as missing:
+        weasyprint = load_weasyprint()
+        fetcher = weasyprint.urls.URLFetcher(allowed_protocols={"data"})
         source = weasyprint.HTML(string=html, url_fetcher=fetcher)
         _keep_korean_words_whole(source.etree_element.find("body"))
         content: bytes = source.write_pdf(pdf_tags=True)

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 
+import numpy as np
 import polars as pl
+from numpy.typing import DTypeLike
 
+from evalframe.counts.fast.codes import Array
 from evalframe.counts.fast.numbering import Numbering
 from evalframe.counts.raw import MASSES, SCORE_LISTS, add_up, score_column
 from evalframe.metrics.ranking import Group
@@ -19,18 +22,33 @@ def recut(tally: Tally, cuts: Cuts) -> pl.DataFrame:
     assert tally.scores is not None
     scores = tally.scores.filter(is_among(cuts), scored=tally.positive_code).drop("scored")
     folds = Numbering.of(scores, ["model", *fold_keys(tally)])
-    cut = pl.Series([cuts[model][tuple(fold)] for model, *fold in folds.legend.iter_rows()], dtype=pl.Float64)
-    above = (scores["score"] - cut.gather(folds.numbers)).list.eval(pl.element() >= 0)
+    cut = np.array([cuts[model][tuple(fold)] for model, *fold in folds.legend.iter_rows()], float)
+    # Polars' arithmetic on lists takes several times as long as NumPy's on their elements.
+    lengths = scores["score"].list.len().to_numpy().astype(np.intp)
+    above = _elements(scores["score"]) >= cut[folds.numbers].repeat(lengths)
 
-    def side(flagged: bool, marks: pl.Series) -> pl.DataFrame:
-        sums = {"n": marks.list.sum().cast(pl.Int64)}
+    def side(flagged: bool, marks: Array) -> pl.DataFrame:
+        sums = {"n": (entries := _sums(marks, lengths, np.int64))}
         for mass in (scores[name] for name in MASSES if name in scores and scores[name].count()):
             # Where a cell has no list of `n`, each of its scores is one row.
-            sums[mass.name] = (mass * marks.cast(mass.dtype)).list.sum().fill_null(sums["n"])
+            has_list, values = mass.is_not_null().to_numpy(), _elements(mass)
+            own = _sums(values * marks[has_list.repeat(lengths)], lengths * has_list, values.dtype)
+            sums[mass.name] = np.where(has_list, own, sums["n"])
         cells = scores.drop(SCORE_LISTS, strict=False).with_columns(flagged=flagged, **sums)
-        return cells.filter(marks.list.any())
+        return cells.filter(entries > 0)
 
-    return add_up(pl.concat([side(True, above), side(False, above.list.eval(~pl.element()))]))
+    return add_up(pl.concat([side(True, above), side(False, ~above)]))
+
+
+def _elements(lists: pl.Series) -> Array:
+    return lists.explode(empty_as_null=False, keep_nulls=False).to_numpy()
+
+
+def _sums(values: Array, lengths: Array, dtype: DTypeLike) -> Array:
+    """Sum consecutive runs of these lengths."""
+    sums, has_any = np.zeros(len(lengths), dtype), lengths > 0
+    sums[has_any] = np.add.reduceat(values, (lengths.cumsum() - lengths)[has_any], dtype=dtype)
+    return sums
 
 
 def flags_in(tally: Tally, joint: pl.DataFrame, cuts: Cuts) -> Iterator[tuple[str, pl.Series | None]]:
