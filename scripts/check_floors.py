@@ -39,7 +39,10 @@ def main(folder: Path) -> None:
     with mail_server() as inbox:
         blocks = BLOCK.findall(readme.replace("8025", str(inbox.port)))
         for language, _, code in [*blocks, *(block for block in BLOCK.findall(scale) if block[1])]:
-            if not code.startswith("make"):
+            if language == "pycon":
+                (folder / "example.txt").write_text(code, encoding="utf-8")
+                run("python", "-m", "doctest", "example.txt")
+            elif not code.startswith("make"):
                 run(language, "-ec" if language == "sh" else "-c", code)
     assert [pdf_of(each)[:4] for each in inbox.messages] == [b"%PDF"]
     print("The examples run on", ", ".join(floors()))

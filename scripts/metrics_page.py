@@ -19,20 +19,20 @@ def page() -> str:
     for group in dict.fromkeys(map(_group, REGISTRY)):
         lines += [
             f"\n## {group}\n",
-            "| name | rewards | formula | range | scikit-learn |",
-            "| --- " * 5 + "|",
+            "| name | formula | range | scikit-learn |",
+            "| --- " * 4 + "|",
         ]
         for metric in (
             metric for name, metric in REGISTRY.items() if _group(name) == group and not metric.same_as
         ):
-            formula = metric.formula.replace("{", "").replace("}", "")
+            formula = metric.formula.replace("{", "").replace("}", "").replace("cut-off", "threshold")
             span = "{:g} to {:g}".format(*metric.range) + (
                 "" if metric.higher_is_better else ", lower is better"
             )
             names = ", ".join(
                 f"`{each.name}`" for each in REGISTRY.values() if metric.name in (each.name, each.same_as)
             )
-            lines.append(f"| {names} | {metric.meaning} | {formula} | {span} | {metric.sklearn} |")
+            lines.append(f"| {names} | {formula} | {span} | {metric.sklearn} |")
     return "\n".join(lines) + "\n"
 
 

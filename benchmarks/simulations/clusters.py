@@ -83,7 +83,7 @@ for words, verdict in {
     "paired and weighted": partial(pairwise, weight="w"),
     "by ROC AUC": partial(pairwise, rank_by="roc_auc", score=SCORES),
     "by log loss": partial(pairwise, rank_by="log_loss", score=SCORES),
-    "with cut-offs that may move": partial(pairwise, score=SCORES),
+    "with thresholds that may move": partial(pairwise, score=SCORES),
     "unpaired": partial(unpaired_duel, folds=False),
     "on folds that share patients": partial(unpaired_duel, folds=True),
 }.items():

@@ -1,4 +1,4 @@
-"""Choosing a cut-off."""
+"""Choosing a threshold."""
 
 from functools import partial
 
@@ -11,7 +11,7 @@ from benchmarks.simulations.intervals import sampled
 from benchmarks.simulations.logs import any_winner
 from evalframe import evaluate
 
-claims = Claims("Cut-offs", "A floor is missed when the chosen cut-off's true rate is under it.")
+claims = Claims("Thresholds", "A floor is missed when the chosen threshold's true rate is under it.")
 
 
 def misses_floor(positives, rng):
@@ -39,7 +39,7 @@ def misses_floor_in_clusters(rng):
 
 
 def on_a_plateau(plateau, rng):
-    """The cut-off for a sure precision of 0.9, and its true precision, which levels off at high scores."""
+    """The threshold for a sure precision of 0.9, and its true precision, which levels off at high scores."""
 
     def chance(score):
         return plateau * special.expit(25 * (score - 0.4))
@@ -56,7 +56,7 @@ claims.seldom(
     lambda rng: [on_a_plateau(plateau, rng)[1] < 0.9 for plateau in (0.9, 0.89)],
 )
 claims.mostly(
-    "Where it levels off at 0.97, the cut-off finds nine tenths of what it could",
+    "Where it levels off at 0.97, the threshold finds nine tenths of what it could",
     lambda rng: on_a_plateau(0.97, rng)[0] < 0.42,
 )
 
@@ -68,7 +68,7 @@ def moves(rng, threshold, **criteria):
 
 
 claims.seldom(
-    "A cut-off moves when ranking by recall / when it was given",
+    "A threshold moves when ranking by recall / when it was given",
     lambda rng: [moves(rng, None, rank_by="recall"), moves(rng, 0.9)],
     at_most=0,
     logs=100,

@@ -348,7 +348,7 @@ claims.seldom(
 )
 claims.mostly("A lead among them is found", lambda rng: a_wins(of_two_classifiers(rng, 0.92)))
 claims.seldom(
-    "A false `best` by macro F1 with cut-offs that may move / ROC AUC / average precision",
+    "A false `best` by macro F1 with thresholds that may move / ROC AUC / average precision",
     lambda rng: [*map(any_winner, of_two_scores(rng, 2.3))],
     logs=200,
     quick=5,
@@ -418,7 +418,7 @@ def misses_floor(rng):
 
 
 claims.seldom("A floor at `level=0.95` is missed: recall / precision, with 5% audited", misses_floor)
-claims.mostly("Each floor gets a cut-off, with 20% audited", lambda rng: ~np.isnan(sure_cutoffs(rng, 0.2)))
+claims.mostly("Each floor gets a threshold, with 20% audited", lambda rng: ~np.isnan(sure_cutoffs(rng, 0.2)))
 
 
 def in_regions(rng, audit, recall=0.6):
