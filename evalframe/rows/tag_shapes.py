@@ -102,8 +102,9 @@ def _with_lists(roles: Roles, role: str, lists: list[list[Any]], is_matrix: bool
         return roles
     (width, alike), labels = Counter(map(len, lists or [[]])).most_common(1)[0], roles.declared
     are_named = len(labels) == width and not any(isinstance(key_of(label), int) for label in labels)
-    # Three or more of 0 and 1 are no set of tags, so there a few rows of another length are faults.
-    are_even = alike == len(lists) or (width > 2 and alike > len(lists) / 2)
+    # 0s and 1s that repeat in a row, or have other names, are no tags, so an uneven row is a fault.
+    are_no_tags = are_named or any(len(set(own)) < len(own) for own in lists if len(own) == width)
+    are_even = alike == len(lists) or (are_no_tags and alike > len(lists) / 2)
     are_flags = width > 1 and are_even and all(each in (0, 1) for each in items)
     if not (are_flags and (is_matrix or are_named or len(lists) >= TELLING_ROWS)):
         return replace(roles, tagged=roles.tagged | {role: ()})

@@ -292,6 +292,13 @@ def test_flags_are_never_taken_for_tags():
         )
 
 
+@pytest.mark.parametrize("odd", [[0, 1, 1], [1]])
+@pytest.mark.parametrize(("rows", "labels"), [([[1, 0], [0, 1]], ["a", "b"]), ([[1, 1], [0, 1]], [0, 1])])
+def test_an_uneven_row_of_two_flags_is_refused(rows, labels, odd):
+    with pytest.raises(InputError):
+        evaluate({"y_true": [*rows * 200, odd], "y_pred": [*rows * 200, [0, 1]]}, labels=labels)
+
+
 def test_a_truth_listed_twice_may_be_in_another_order():
     log, truths = {"id": [1], "y_pred": [["a"]]}, {"id": [1, 1], "y_true": [["a", "b"], ["b", "a"]]}
     assert evaluate(log, truth_from=truths, id="id").labels == ["a", "b"]
