@@ -292,4 +292,5 @@ def _boundary(tally: Tally, model: str) -> float:
         return 0.5
     is_flagged = pl.col("prediction") == pl.col("scored")
     lowest: Any = tally.score_ranges.filter(is_flagged, model=model)["low"].min()
-    return float(tally.settings.threshold_of(model) or lowest or 0)
+    given = tally.settings.threshold_of(model)
+    return float((lowest or 0) if given is None else given)

@@ -90,7 +90,7 @@ def _print_stderr(text: object) -> None:
 
 def _print_hints(evaluation: Evaluation) -> None:
     uses = {"score": "a score", "id": "an id"}
-    gains = {"score": "weigh other cut-offs", "id": "compare the models case by case"}
+    gains = {"score": "use its metrics and thresholds", "id": "compare the models case by case"}
     for role, column in evaluation._tally.raw.origin.hints.items():
         _print_stderr(
             f"Hint: {column!r} looks like {uses[role]}. Add {argument(role, column)} to {gains[role]}."

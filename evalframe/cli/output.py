@@ -97,7 +97,7 @@ def _formatted_column(column: pl.Series, is_key: bool) -> list[str]:
                 "" if value is None else shorten(value, 80 if column.name == "slice" else 40)
                 for value in column
             ]
-    if column.name in ("n", "support", "tp", "fp", "fn", "tn", "errors", "expected"):
+    if column.name in ("n", "labelled", "support", "tp", "fp", "fn", "tn", "errors", "expected"):
         return [formatted(value, "n") for value in column]
     if column.name == "threshold":
         return [formatted(value, "exact") if value is not None else "" for value in column]

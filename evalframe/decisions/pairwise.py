@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from evalframe.decisions.leaderboard import Leaderboard
 from evalframe.stats.answers import ALPHA, Difference
-from evalframe.stats.evidence import Confound, Goal
+from evalframe.stats.evidence import Confound, Goal, significant_among
 
 
 @dataclass(frozen=True)
@@ -59,11 +59,15 @@ def _with_rivals_tuned(leaderboard: Leaderboard, tests: list[PairwiseTest]) -> l
         return tests
     cutoffs = logged.cutoffs(Goal(leaderboard.goal))
     tuned = logged.at_cutoffs({model: cutoffs[model] for model in (leader, *rivals)})
-    again = zip(rivals, tuned.leads([(leader, rival) for rival in rivals], by), strict=True)
+    leads = tuned.leads([(leader, rival) for rival in rivals], by)
+    again = {rival: test for rival, (test, _) in zip(rivals, leads, strict=True) if test.p_value is not None}
+    # Holm's adjustment is over all the rivals, as it is for those whose cut-offs did move.
+    family = [again.get(each.rival, each.test) for each in tests]
+    wins = significant_among(family, [(test.value or 0) * by.sign > 0 for test in family], ALPHA)
     undone = {
-        rival: test
-        for rival, (test, _) in again
-        if test.p_value is not None and not _wins(test, test.p_value, by.sign)
+        each.rival: again[each.rival]
+        for each, won in zip(tests, wins, strict=True)
+        if each.rival in again and not won
     }
     return [
         replace(each, won=False, both_tuned=undone[each.rival]) if each.rival in undone else each

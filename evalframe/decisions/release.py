@@ -59,15 +59,17 @@ class Release:
             return "fail"
         return "pass" if all(each.outcome == "pass" for each in self.whole) else "unsure"
 
-    @property
-    def sample_size(self) -> SampleSize | None:
-        """If the outcome is unsure, the sample size at which an equally good candidate would pass."""
+    def sample_size(self, as_observed: bool = False) -> SampleSize | None:
+        """If the outcome is unsure, the sample size at which the candidate would pass.
+
+        It is supposed to equal its baseline or, `as_observed`, to keep any lead that it has.
+        """
         if self.outcome != "unsure" or self.confound or not all(each.margin for each in self.whole):
             return None
-        evidence, tests = evidence_of(self.tally, self.look), len(self.whole)
-        found = [
-            evidence.sample_size_to_pass(self.pair[0], each.test, each.margin, tests) for each in self.whole
-        ]
+        evidence, tests, found = evidence_of(self.tally, self.look), len(self.whole), []
+        for each in self.whole:
+            lead = max(each.measure.sign * (each.test.value or 0), 0) if as_observed else 0
+            found.append(evidence.sample_size_to_pass(self.pair[0], each.test, each.margin + lead, tests))
         return None if None in found else SampleSize.of_all([each for each in found if each])
 
 

@@ -118,7 +118,7 @@ def leaderboard_table(leaderboard: Leaderboard) -> pl.DataFrame:
     for rank, model in enumerate(leaderboard.order, 1):
         estimate = leaderboard.estimate(by) if model == leader else intervals[(model,), by.name]
         cutoff, pairwise = leaderboard.moved.get(model), tests.get(model)
-        values = estimate.value, leaderboard.values[leader]
+        values = estimate.value, estimate.value if model == leader else leaderboard.values[leader]
         difference = None if values[0] is None or values[1] is None else values[0] - values[1]
         if pairwise and pairwise.test.sides and pairwise.test.value is not None:
             difference = 0 - pairwise.test.value

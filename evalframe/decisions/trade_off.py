@@ -43,6 +43,8 @@ class BetterConstant(NamedTuple):
     constant: Constant
     pays: BreakEven | None
     """The price of a miss at which the model is the cheaper all the same."""
+    limit: BreakEven | None = None
+    """The price beyond which the other constant answer is cheaper in turn."""
 
 
 def better_constant(leaderboard: Leaderboard) -> BetterConstant | None:
@@ -57,6 +59,7 @@ def better_constant(leaderboard: Leaderboard) -> BetterConstant | None:
         focus = Focus("class", tally.positive_code, [])
     if by.uses_scores or focus.kind == "worst" or (focus.kind == "rare" and constant.code != focus.code):
         return BetterConstant(constant, None)
-    return BetterConstant(
-        constant, break_even(focus.catch(profile), focus.of_constant(profile, constant.code))
-    )
+    own, answer = focus.catch(profile), focus.of_constant(profile, constant.code)
+    opposite = Catch(own.cases, own.cases - answer.caught, own.others - answer.false_alarms, own.others)
+    limit = break_even(own, opposite) if focus.kind == "class" else None
+    return BetterConstant(constant, break_even(own, answer), limit if limit and limit.cost else None)

@@ -95,6 +95,7 @@ class _Judge:
         self._cutoff = (
             None if leaderboard.criteria.tune is False else leaderboard.moved.get(leaderboard.leader)
         )
+        self._has_no_scale = bool(leaderboard.criteria.miss_cost) or self._by.metric.range[1] > 2
         self._pairwise_tests = against_rivals(leaderboard)
         unbeaten = (each.rival for each in self._pairwise_tests if not each.won or each.unconfirmed)
         self._contenders = [self._leader, *unbeaten]
@@ -129,12 +130,13 @@ class _Judge:
             label=None if code is None else leaderboard.tally.label(code),
         )
         reasons = [self._phrase("constant.trails", rule=rule, guess=leaderboard.scaled(value))]
+        limit = better.limit and self._phrase(f"constant.limit.{better.limit.kind}", cost=better.limit.cost)
         if pays := better.pays:
-            reasons.append(self._phrase(f"constant.pays.{pays.kind}", cost=pays.cost))
+            reasons.append(self._phrase(f"constant.pays.{pays.kind}", cost=pays.cost, limit=limit or ""))
         if (price := leaderboard.criteria.miss_cost) is None:
             is_conditional = found.recommends and not found.cutoff and pays and pays.cost
             headline = (
-                self._phrase(f"best.if_{pays.kind}", cost=pays.cost)
+                self._phrase(f"best.if_{pays.kind}", cost=pays.cost, limit=limit or "")
                 if pays and is_conditional
                 else found.headline
             )
@@ -303,7 +305,7 @@ class _Judge:
             reasons.append(self._phrase("heavy_weights"))
         reasons += self._abstention_caveat(unbeaten)
         sample_size, advice = self._what_would_settle(unbeaten)
-        advice[1:1] = self._at_cutoffs([pairwise])
+        advice[1:1] = self._at_cutoffs(unbeaten if len(unbeaten) == 1 else [])
         return Judgement("too_close", self._phrase("too_close", pairwise), reasons, advice, sample_size)
 
     def _for_now(self, pairwise_tests: list[PairwiseTest]) -> Phrase:
@@ -324,13 +326,14 @@ class _Judge:
         if not ends:
             return self._phrase("settle.bet")
         form = "tie" if abs(first.test.value or 0) < TOLERANCE else "behind" if min(ends) < 0 else "level"
-        return self._phrase(f"settle.bet.{form}", behind=max(-min(ends), 0), ahead=max(ends))
+        among = Phrase("verdict.settle.among") if len(tests) > 1 else ""
+        return self._phrase(f"settle.bet.{form}", behind=max(-min(ends), 0), ahead=max(ends), among=among)
 
     def _what_would_settle(
         self, pairwise_tests: list[PairwiseTest]
     ) -> tuple[SampleSize | None, list[Phrase]]:
         by, margin = self._by, self._margin or USUAL_MARGIN
-        if self._margin is None and (self._leaderboard.criteria.miss_cost or by.metric.range[1] > 2):
+        if self._margin is None and self._has_no_scale:
             margin = (
                 float(f"{RELATIVE_MARGIN * abs(self._leaderboard.values[self._leader] or 0):.1g}")
                 or USUAL_MARGIN
@@ -355,7 +358,8 @@ class _Judge:
         advice = [self._for_now(pairwise_tests)]
         if sample_size.is_within_reach:
             advice.append(self._phrase("settle.repeats" if sample_size.repeats else "settle.cases", **words))
-        if sample_size.for_lead < sample_size.cases / 2 and sample_size.lead_is_within_reach:
+        is_news = sample_size.for_lead < sample_size.cases / 2 or not sample_size.is_within_reach
+        if is_news and sample_size.lead_is_within_reach:
             advice.append(self._phrase("settle.lead", cases=sample_size.for_lead))
         if len(advice) == 1:
             advice.append(self._phrase("settle.out_of_reach", times=MOST_GROWTH))
@@ -369,7 +373,8 @@ class _Judge:
         nearest = self._pairwise_tests[0]
         reasons = [self._phrase("lead", nearest)]
         ours, theirs = reasons[0].values["value"], reasons[0].values["rival_value"]
-        if 0 < abs(ours - theirs) < TINY_LEAD:
+        scale = max(abs(ours), abs(theirs)) if self._has_no_scale else 1
+        if 0 < abs(ours - theirs) < TINY_LEAD * scale:
             reasons.append(self._phrase("tiny", lead=abs(ours - theirs)))
         if doubt := next((pairwise for pairwise in self._pairwise_tests if pairwise.unconfirmed), None):
             reasons.append(self._phrase("unconfirmed", doubt))

@@ -15,6 +15,7 @@ from evalframe.jobs.history import History
 from evalframe.jobs.ledger import Ledger, open_ledger
 from evalframe.jobs.notice import Notice, notice
 from evalframe.jobs.outbox import Delivery, Outbox
+from evalframe.language import say
 from evalframe.metrics import defined
 from evalframe.reporting.data import to_json
 from evalframe.rows.connections import Connections
@@ -40,7 +41,7 @@ class JobResult:
     subject: str = ""
     """The email's subject, whether or not one is sent. It is empty when the status is error or locked."""
     messages: list[str] = field(default_factory=list)
-    """The sentences at the top of the report and the email."""
+    """The sentences at the top of the report and the email, and one for each `corrected` period."""
     problems: list[str] = field(default_factory=list)
     """What went wrong with the data, an output or the delivery."""
     gates: list[dict[str, Any]] = field(default_factory=list)
@@ -171,8 +172,7 @@ class _Run:
         corrected = [
             start for start in revised if history.outcomes[start].status != history.recorded[start].status
         ]
-        for start in revised:
-            self._publish(start)
+        subjects = {start: self._publish(start).subject for start in revised}
         said = self._publish(self._target)
         # Delivery may wait for minutes, and an open snapshot holds up the database's housekeeping.
         self._connections.close()
@@ -192,7 +192,7 @@ class _Run:
             outcome.status,
             _EXIT_CODES[outcome.status] or (_EXIT_CODES["error"] if delivery.problems else 0),
             said.subject,
-            list(said.banner.lines),
+            [*said.banner.lines, *(say("job.corrected", subject=subjects[start]) for start in corrected)],
             outcome.problems + delivery.problems,
             [check.to_dict() for check in outcome.checks],
             self._files,

@@ -44,7 +44,11 @@ def _places(quantities: list[Quantity]) -> int:
     )
 
     def alone(value: float) -> int:
-        return -int(Decimal(formatted(abs(value), spec).strip("+%").replace(",", "")).as_tuple().exponent)
+        return -int(
+            Decimal(formatted(abs(value), spec).strip("+%").replace(",", "").replace("−", "-"))
+            .as_tuple()
+            .exponent
+        )
 
     usual = min(max(map(alone, numbers), default=0), _USUAL_PLACES[spec])
     least = max(usual, alone(median_high([abs(each) for each in numbers if each] or [0])))
@@ -56,10 +60,10 @@ def _places(quantities: list[Quantity]) -> int:
 
 
 def _told_apart(quantity: Quantity) -> list[set[float]]:
-    """The sets of numbers that rounding must not merge. A value keeps its sign."""
-    value = quantity.value
-    zero = [0] if value and (value < 0 or quantity.spec == "+v") else []
-    return [_finite(each) for each in (quantity.among, quantity.bounds, [value, *zero])]
+    """The sets of numbers that rounding must not merge. A difference keeps its sign."""
+    value, is_signed = quantity.value, quantity.spec == "+v"
+    signed = [value, *quantity.bounds] if is_signed else [value] if value and value < 0 else []
+    return [_finite(each) for each in (quantity.among, quantity.bounds, *([0, each] for each in signed))]
 
 
 def _number(value: float, spec: str, places: int) -> str:

@@ -219,8 +219,12 @@ _VERDICTS = {
     "skill.alone": "The other {n:model is|models are} not shown to do better than a guess.",
     "constant.trails": "On {metric}, {rule} does better: {guess:v}, against {value:v} for "
     "{model:model}{own}.",
-    "constant.pays.more": "The model pays if a miss costs more than {cost:2} false {cost:alarm|alarms}.",
-    "constant.pays.less": "The model pays if a miss costs less than {cost:2} false {cost:alarm|alarms}.",
+    "constant.pays.more": "The model pays if a miss costs more than {cost:2} false "
+    "{cost:alarm|alarms}{limit}.",
+    "constant.pays.less": "The model pays if a miss costs less than {cost:2} false "
+    "{cost:alarm|alarms}{limit}.",
+    "constant.limit.more": ", and more than {cost:2}",
+    "constant.limit.less": ", and less than {cost:2}",
     "constant.pays.always": "The model pays whatever a miss costs.",
     "constant.cheaper": "{rule:Text} is cheaper than {model:model}",
     "constant.advice": "While a miss costs {price:exact} false {price:alarm|alarms}, leave {model:model} "
@@ -253,12 +257,13 @@ _VERDICTS = {
     "heavy_weights": "Some cases stand for many, so one that the sample missed could move {metric} a "
     "long way.",
     "settle.bet": "{model:Model} is the better bet for now.",
-    "settle.bet.behind": "{model:Model} is the better bet for now: on {metric} it could be up to {ahead:2} "
-    "ahead, or {behind:2} behind.",
-    "settle.bet.level": "{model:Model} is the better bet for now: on {metric} it could be up to {ahead:2} "
-    "ahead.",
-    "settle.bet.tie": "{model:Model} is as good a bet as any for now: on {metric} it could be up to "
+    "settle.bet.behind": "{model:Model} is the better bet for now: on {metric}{among} it could be up to "
     "{ahead:2} ahead, or {behind:2} behind.",
+    "settle.bet.level": "{model:Model} is the better bet for now: on {metric}{among} it could be up to "
+    "{ahead:2} ahead.",
+    "settle.bet.tie": "{model:Model} is as good a bet as any for now: on {metric}{among} it could be up to "
+    "{ahead:2} ahead, or {behind:2} behind.",
+    "settle.among": ", against one close rival or another,",
     "settle.every_fold": "Prefer {model:model} for now: it won all {folds:n} folds, though so few cannot "
     "prove its lead.",
     "at_cutoffs": "That holds for {models:words and}.",
@@ -269,8 +274,8 @@ _VERDICTS = {
     "settle.settled": "Any true gap in {metric} is under {margin:exact}, so either will do unless less than "
     "that matters.",
     "settle.lead": "If the lead is as large as it looks, about {cases:n} cases in all would show it.",
-    "settle.out_of_reach": "Do not wait for more data: it would take over {times} times as much to settle "
-    "this.",
+    "settle.out_of_reach": "Do not wait for more data: it would probably take over {times} times as much to "
+    "settle this.",
     "settle.clusters": "The new cases must come from new clusters.",
     "settle.strata": "That counts labelled cases, drawn as these were.",
     "settle.ids": "An id that pairs the models' cases would give a sharper test.",
@@ -283,8 +288,8 @@ _VERDICTS = {
     "silence.accuracies": "Its accuracy is {accuracy:%}, against {rival_accuracy:%}.",
     "best": "Use {model:model}",
     "best.cutoff": "Use {model:model}, with its cut-off {move} {cut:exact}",
-    "best.if_more": "Use {model:model}, if a miss costs more than {cost:2} false {cost:alarm|alarms}",
-    "best.if_less": "Use {model:model}, if a miss costs less than {cost:2} false {cost:alarm|alarms}",
+    "best.if_more": "Use {model:model}, if a miss costs more than {cost:2} false {cost:alarm|alarms}{limit}",
+    "best.if_less": "Use {model:model}, if a miss costs less than {cost:2} false {cost:alarm|alarms}{limit}",
     "if_silent": "Use {model:model}, if no answer is better than a wrong one",
     "probably_best": "Use {model:model}: it is probably the best",
     "probably_best.cutoff": "Use {model:model}, with its cut-off {move} {cut:exact}: it is probably the best",
@@ -469,7 +474,7 @@ _FRONT = {
     "weighted": "Counts below are sums of weights.",
     "labelled": "Only {n:n} {n:case has|cases have} a label.",
     "estimated": "Counts below are estimates for the whole log.",
-    "random_labels": "Among cases of one kind, those to label are taken to have been picked at random.",
+    "random_labels": "Within each kind of case, the labelled ones are assumed to be a random sample.",
     "unknown": "Any of them could be right or wrong, so a figure that depends on them has only a range.",
     "chart.bounds": "What the labels show so far",
     "chart.bounds.note": "Lines are 95% intervals, for any truth of the cases without a label.",
@@ -898,6 +903,7 @@ _CHECK = {
     "slices.text": "In the slices below, {model:model} is worse by more than the margin of {margin}, "
     "and beyond noise.",
     "unsure": "Unsure: {model:model} could be worse than {rival:model}",
+    "unsure.worse": "Unsure: {model:model} is worse than {rival:model}, perhaps by more than the margin",
     "unsure.text": "These cases neither show nor rule out a drop of more than {margin} in "
     "{metrics:words and}.",
     "apart": "Unsure: this log cannot compare {model:model} with {rival:model}",
@@ -919,8 +925,8 @@ _CHECK = {
     "good, about {repeats:n} repeats of each, on {cases:n} cases, would show it.",
     "keep.worse": "{model:Model} is shown to be worse on {metric}, by up to {drop:v}. Keep {rival:model}, "
     "or raise the margin if that drop is acceptable.",
-    "keep.out_of_reach": "To rule that out would take over {times} times as much data. Keep {rival:model}, "
-    "or raise the margin if a drop of up to {drop:v} in {metric} is acceptable.",
+    "keep.out_of_reach": "To rule that out would probably take over {times} times as much data. Keep "
+    "{rival:model}, or raise the margin if a drop of up to {drop:v} in {metric} is acceptable.",
     "needs.goal": "No cut-off of a model meets a metric’s goal on these cases. Lower the goal, or add cases.",
     "needs.unknown": "A metric is undefined or untestable on these cases. Add cases of the class that it is "
     "about, or check another.",
@@ -993,7 +999,7 @@ _JOBS = {
     "key.waiting": "no truth is due yet",
     "key.source": "a model has no data",
     "key.slices": "slices not judged",
-    "key.truth": "little truth",
+    "key.truth": "labels are missing",
     "key.lost": "rows were lost",
     "key.time": "a gap in the log",
     "key.slice": "a slice lacks rows",
@@ -1050,9 +1056,10 @@ _JOBS = {
     "passed": "No gate failed.",
     "no_gates": "This job has no gates, so nothing was judged.",
     "recovered": "It has recovered: the period before did not pass.",
+    "corrected": "An earlier period has a new outcome: {subject}",
     "corrects": "Correction: the last message about this period said {status}.",
     "no_baseline": "There is no baseline yet{whose}, so {limits:words and} {limits:was|were} not judged; "
-    "any floor or ceiling was.",
+    "only a floor or a ceiling could be.",
     "no_baseline.models": " for {models:and}",
     "no_such_baseline": "The job has no counts for {day}, the date that `baseline` names. Name a period "
     "with data.",

@@ -115,6 +115,7 @@ _METRICS = {
     "recall.meaning": "그 클래스의 사례를 찾아내는 것",
     "f1.title": "F1",
     "f1.meaning": "미탐과 오탐이 모두 적은 것",
+    "defined.meaning": "직접 정의한 공식의 값이 좋은 것",
     "f_beta.title": "F{parameter:exact}",
     "f_beta.meaning": "미탐과 오탐이 모두 적은 것(재현율을 정밀도의 {parameter:exact}배로 중시)",
     "specificity.title": "특이도",
@@ -311,8 +312,10 @@ _VERDICTS = {
     "skill.some_classes": "일부 클래스는 우연으로 보기 어려울 만큼 잘 찾습니다.",
     "skill.alone": "다른 모델은 단순 추측보다 낫다는 근거가 부족합니다.",
     "constant.trails": "{metric}{은} {rule}가 {guess:v}{로}, {model:model}{own}의 {value:v}보다 좋습니다.",
-    "constant.pays.more": "미탐 1건의 비용이 오탐 {cost:2}건보다 크다면 모델을 쓰는 편이 낫습니다.",
-    "constant.pays.less": "미탐 1건의 비용이 오탐 {cost:2}건보다 작다면 모델을 쓰는 편이 낫습니다.",
+    "constant.pays.more": "미탐 1건의 비용이 {limit}오탐 {cost:2}건보다 크다면 모델을 쓰는 편이 낫습니다.",
+    "constant.pays.less": "미탐 1건의 비용이 {limit}오탐 {cost:2}건보다 작다면 모델을 쓰는 편이 낫습니다.",
+    "constant.limit.more": "오탐 {cost:2}건보다는 크고 ",
+    "constant.limit.less": "오탐 {cost:2}건보다는 작고 ",
     "constant.pays.always": "미탐 비용이 얼마든 모델을 쓰는 편이 낫습니다.",
     "constant.cheaper": "{model:model}보다 {rule}의 비용이 더 적습니다",
     "constant.advice": "미탐 1건의 비용이 오탐 {price:exact}건이라면 {model:model}{을} 도입하지 말고, 그 "
@@ -344,12 +347,13 @@ _VERDICTS = {
     "heavy_weights": "사례 하나가 여러 건을 대표하므로, 표본에서 빠진 한 건이 {metric}{을} 크게 바꿀 "
     "수 있습니다.",
     "settle.bet": "지금은 {model:model}{이} 더 나은 선택입니다.",
-    "settle.bet.behind": "지금은 {model:model}{이} 더 나은 선택입니다. {metric}에서 최대 {ahead:2} 앞설 "
-    "수도, {behind:2} 뒤질 수도 있습니다.",
-    "settle.bet.level": "지금은 {model:model}{이} 더 나은 선택입니다. {metric}에서 최대 {ahead:2} 앞설 수 "
-    "있습니다.",
-    "settle.bet.tie": "지금은 {model:model}도 어느 모델 못지않은 선택입니다. {metric}에서 최대 "
+    "settle.bet.behind": "지금은 {model:model}{이} 더 나은 선택입니다. {among}{metric}에서 최대 {ahead:2} "
+    "앞설 수도, {behind:2} 뒤질 수도 있습니다.",
+    "settle.bet.level": "지금은 {model:model}{이} 더 나은 선택입니다. {among}{metric}에서 최대 {ahead:2} "
+    "앞설 수 있습니다.",
+    "settle.bet.tie": "지금은 {model:model}도 어느 모델 못지않은 선택입니다. {among}{metric}에서 최대 "
     "{ahead:2} 앞설 수도, {behind:2} 뒤질 수도 있습니다.",
+    "settle.among": "근소한 경쟁 모델들과 견주면 ",
     "settle.every_fold": "폴드가 적어 단정할 수는 없지만, {folds:n}개 폴드에서 모두 앞선 {model:model}{을} "
     "우선 사용하세요.",
     "at_cutoffs": "단, {models:words and} 기준입니다.",
@@ -374,8 +378,8 @@ _VERDICTS = {
     "silence.accuracies": "정확도는 {accuracy:%} 대 {rival_accuracy:%}입니다.",
     "best": "{model:model}{을} 권장합니다",
     "best.cutoff": "임계값을 {cut:exact}{로} {move} {model:model}{을} 사용하세요",
-    "best.if_more": "미탐 1건의 비용이 오탐 {cost:2}건보다 크다면 {model:model}{을} 권장합니다",
-    "best.if_less": "미탐 1건의 비용이 오탐 {cost:2}건보다 작다면 {model:model}{을} 권장합니다",
+    "best.if_more": "미탐 1건의 비용이 {limit}오탐 {cost:2}건보다 크다면 {model:model}{을} 권장합니다",
+    "best.if_less": "미탐 1건의 비용이 {limit}오탐 {cost:2}건보다 작다면 {model:model}{을} 권장합니다",
     "if_silent": "무응답이 오답보다 낫다면 {model:model}{을} 권장합니다",
     "probably_best": "최선으로 보이는 {model:model}{을} 권장합니다",
     "probably_best.cutoff": "임계값을 {cut:exact}{로} {move}, 최선으로 보이는 {model:model}{을} 사용하세요",
@@ -979,6 +983,8 @@ _CHECK = {
     "slices.text": "아래 세그먼트에서 {model:model}{은} 허용 폭인 {margin}보다 크게 뒤지며, 우연으로 "
     "보기 어렵습니다.",
     "unsure": "불확실: {model:model}{이} {rival:model}보다 나쁠 수 있습니다",
+    "unsure.worse": "불확실: {model:model}{은} {rival:model}보다 나쁘며, 그 차이가 허용 폭을 넘을 수 "
+    "있습니다",
     "unsure.text": "이 사례들로는 {metrics:words and}{이} {margin}보다 크게 떨어졌는지 확인할 수도, "
     "배제할 수도 없습니다.",
     "apart": "불확실: 이 로그로는 {model:model}{와} {rival:model}{을} 비교할 수 없습니다",
@@ -1126,6 +1132,7 @@ _JOBS = {
     "passed": "실패한 점검 항목이 없습니다.",
     "no_gates": "이 작업에는 점검 항목이 없어 아무것도 판정하지 않았습니다.",
     "recovered": "직전 기간에는 통과하지 못했으나 회복되었습니다.",
+    "corrected": "이전 기간의 결과가 바뀌었습니다: {subject}",
     "corrects": "정정합니다. 이 기간에 대한 지난 알림의 결과는 {status}였습니다.",
     "no_baseline": "아직 {whose}기준선이 없어 {limits:words and} 조건은 판정하지 않았습니다. 하한과 상한은 "
     "판정했습니다.",

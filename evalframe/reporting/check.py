@@ -18,7 +18,7 @@ class Check:
 
     def __init__(self, release: Release) -> None:
         self._pair, self._margin, self._outcome = release.pair, release.margin, release.outcome
-        self._table, self._sample_size = tables.changes(release), release.sample_size
+        self._table, self._sample_size = tables.changes(release), release.sample_size()
         self._answers = evidence_of(release.tally).fixed_and_broken(release.pair)
         self._page = CheckPage(release, self._answers).content()
 

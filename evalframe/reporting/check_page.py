@@ -57,7 +57,8 @@ class CheckPage:
             blocks.append(
                 Paragraph(sentences(say("check.note.cut" if is_cut else "check.note"), *self._caveats()))
             )
-            return say(f"check.{form}", **words), blocks
+            heading = "unsure.worse" if form == "unsure" and self._shown_worse() else form
+            return say(f"check.{heading}", **words), blocks
 
     def _confound(self) -> Iterator[str]:
         if confound := self._release.confound:
@@ -131,11 +132,10 @@ class CheckPage:
             yield say(f"verdict.not_comparable.{release.confound.kind}.advice")
         elif release.outcome == "unsure" and (strata := release.tally.design.unlabelled_strata):
             yield sentences(*map(say, labels_needed(strata)))
-        elif (sample_size := release.sample_size) and (worse := self._shown_worse()):
+        elif (sample_size := release.sample_size()) and (worse := self._shown_worse()):
             yield say("check.keep.worse", **self._words, **_worst_drop(worse))
         elif sample_size and not sample_size.is_within_reach:
-            unsure = [each for each in release.whole if each.outcome == "unsure"]
-            yield say("check.keep.out_of_reach", **self._words, **_worst_drop(unsure), times=MOST_GROWTH)
+            yield self._out_of_reach()
         elif sample_size:
             cases = evidence_of(release.tally).cases_tested(release.pair[0], release.whole[0].test)
             words = {
@@ -154,6 +154,13 @@ class CheckPage:
             yield say("check.needs.goal")
         elif release.outcome == "unsure" and all(each.margin for each in release.whole):
             yield say("check.needs.unknown")
+
+    def _out_of_reach(self) -> str:
+        observed = self._release.sample_size(as_observed=True)
+        if observed and observed.is_within_reach and not observed.repeats:
+            return say("verdict.settle.lead", cases=observed.cases)
+        unsure = [each for each in self._release.whole if each.outcome == "unsure"]
+        return say("check.keep.out_of_reach", **self._words, **_worst_drop(unsure), times=MOST_GROWTH)
 
     def _shown_worse(self) -> list[MetricChange]:
         """The unsure changes whose whole interval is a drop, so that the models cannot be supposed equal."""

@@ -177,7 +177,7 @@ class Comparer:
 
     def _step(self, statistic: Statistic, test: Difference) -> float:
         """How far one independent case, of those in a test, can move the value."""
-        rows, influences = statistic.cases.n, statistic.influences()
+        rows, influences = statistic.cases.n, statistic.influences_of_a_change()
         tested = test.n if test.method.pairing == "paired" else rows
         # The mean is weighted by influence, so that a rare class has its say.
         squares = sum(float(each.max**2 @ each.units.mass_sq) for each in influences)

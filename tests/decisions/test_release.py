@@ -242,3 +242,14 @@ def test_a_drop_fails_unless_a_slightly_different_mix_explains_it(caught, outcom
         "new": [[819_000, 91_000], [90_000 - caught, caught]],
     }
     assert from_matrix(matrices, rows="truth").check("new", "old", metrics="precision").outcome == outcome
+
+
+@pytest.mark.parametrize(("metric", "largest_loss"), [("brier", 1), ("log_loss", 13)])
+def test_one_changed_case_of_a_rare_class_moves_a_mean_loss_by_its_share_of_all(metric, largest_loss):
+    rng, size = np.random.default_rng(0), 100_000
+    chance = 1 / (1 + np.exp(9 - 1.5 * rng.normal(size=size)))
+    evaluation = evaluate(rng.random(size) < chance, score={"old": chance, "new": 1.5 * chance})
+    check = evaluation.check("new", "old", metrics=metric)
+    plain = evaluation.compare(baseline="old", metrics=metric, level=0.9)["upper"].item()
+    assert check.passed
+    assert 1 / size < check.table["upper"].item() - plain < 1.51 * largest_loss / size

@@ -40,7 +40,9 @@ def test_a_rewritten_file_with_other_masses_is_recounted(site):
     assert auc(site.judge(1)) == 0.505
     site.write(1, ranked(99))
     site.write(2, ranked(98))
-    assert site.judge(2).corrected == ["2026-03-01"]
+    result = site.judge(2)
+    assert result.corrected == ["2026-03-01"]
+    assert result.messages[-1].startswith("An earlier period has a new outcome: [OK] fraud 2026-03-01")
 
 
 def test_two_files_with_other_masses_are_both_counted(site):

@@ -9,9 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import log_loss
 
-from evalframe import evaluate, from_matrix
+from evalframe import define_metric, evaluate, from_matrix
 from evalframe.language import say
 from evalframe.language.columns import Quantity, in_column
+from evalframe.metrics import defined
 from evalframe.reporting.blocks import Table
 from scripts import scenes
 from tests.support.reports import words
@@ -54,7 +55,10 @@ def test_a_column_of_figures(spec, values, texts):
     assert [text for text, _ in in_column([Quantity(spec, each) for each in values])] == texts
 
 
-@given(st.sampled_from(["v", "+v", "%", "0%", "n", "2"]), st.lists(st.floats(0, 1e4), min_size=1, max_size=5))
+@given(
+    st.sampled_from(["v", "+v", "%", "0%", "n", "2"]),
+    st.lists(st.floats(0, 1e4) | st.floats(1e-12, 1e-7), min_size=1, max_size=5),
+)
 def test_a_column_rounds_each_value_to_one_number_of_decimals(spec, values):
     texts = [text for text, _ in in_column([Quantity(spec, each, among=values) for each in values])]
     (places,) = decimals(" ".join(texts))
@@ -104,7 +108,7 @@ def test_a_guess_is_named_for_the_score_that_it_gives():
     ("cost", "end"), [(1, "1 false alarm."), (1.004, "1 false alarm."), (1.1, "1.1 false alarms.")]
 )
 def test_a_noun_agrees_with_its_number_as_printed(cost, end):
-    assert say("verdict.constant.pays.more", cost=cost).endswith(end)
+    assert say("verdict.constant.pays.more", cost=cost, limit="").endswith(end)
 
 
 def test_grid_points_that_are_too_long_keep_their_values():
@@ -150,11 +154,9 @@ def test_a_close_call_asks_only_for_data_within_reach(margin, is_within_reach):
 
 def test_a_leader_that_trails_a_constant_answer_is_recommended_at_a_price():
     matrices = {"a": [[4382, 5309], [453, 1140]], "b": [[3692, 5999], [520, 1073]]}
-    # 5,309 false alarms buy 1,140 catches.
-    assert (
-        from_matrix(matrices, rows="truth").report().headline
-        == "Use a, if a miss costs more than 4.7 false alarms"
-    )
+    # 5,309 false alarms buy 1,140 catches, and 4,382 more would buy the last 453.
+    headline = from_matrix(matrices, rows="truth").report().headline
+    assert headline == "Use a, if a miss costs more than 4.7 false alarms, and less than 9.7"
 
 
 def test_page_1_names_no_weak_slice_of_a_model_that_lost():
@@ -186,3 +188,63 @@ def test_a_metric_of_scores_prefers_a_model_at_no_cutoff():
     noisy = scores + np.random.default_rng(0).normal(0, 0.1, len(scores))
     text = page_1(evaluate(truth, score={"a": 9 * scores, "b": 9 * noisy}).report())
     assert not re.search(r"prefers \w+ \(cut-off[^)]*\)\.", text)
+
+
+def test_a_candidate_that_leads_is_not_told_to_gather_what_an_equal_one_would_need():
+    def checked(size):
+        cells = {"y_true": [1, 1, 0], "new": [1, 0, 0], "old": [0, 1, 0]}
+        counts = [round(each * size / 2000) for each in (200, 180, 1620)]
+        evaluation = evaluate(cells | {"k": counts}, prediction=["new", "old"], count="k")
+        return evaluation.check("new", "old", metrics="accuracy", margin=0.005)
+
+    check = checked(2000)
+    assert (check.outcome, check.cases_needed > 20_000) == ("unsure", True)
+    assert checked(number(re.search(r"about ([\d,]+) cases in all would show it", str(check))[1])).passed
+
+
+def test_bounds_over_several_rivals_are_not_said_to_hold_for_one(scene):
+    message = scene("example").verdict.message
+    assert "against one close rival or another" in message
+    assert "That holds for logistic (cut-off 0.1117)." in message
+
+
+def test_a_rival_that_is_left_untuned_gets_the_same_adjustment():
+    rng = np.random.default_rng(1)
+    truth, shared, scores = (rng.random(3000) < 0.12).astype(int), rng.normal(size=3000), {}
+    for depth, rate in itertools.product([2, 4, 6, 8, 12], [0.01, 0.03, 0.1, 0.3]):
+        skill = 2.1 - 0.02 * (depth - 6) ** 2 - 0.25 * np.log10(rate / 0.1) ** 2
+        signal = skill * truth + 0.9 * shared + 0.436 * rng.normal(size=3000)
+        scores[f"{depth}/{rate}"] = 1 / (1 + np.exp(2 + skill**2 / 2 - skill * signal))
+    evaluation = evaluate(truth, score=scores)
+    board = evaluation.leaderboard()
+    untuned = set(board.filter(board["threshold"].is_null())["model"])
+    cuts = dict(evaluation.best_threshold().select("model", "threshold").drop_nulls().rows())
+    alike = evaluate(truth, score=scores, threshold=cuts).verdict()
+    assert alike.model == board["model"][0]
+    assert set() < set(alike.contenders) & untuned <= set(evaluation.verdict().contenders)
+
+
+def test_a_lead_that_is_within_reach_is_named_when_the_margin_is_not():
+    verdict = paired(0, 133, 117, 0).verdict(rank_by="accuracy", margin=0.01)
+    cases = number(re.search(r"about ([\d,]+) cases in all would show it", str(verdict))[1])
+    assert verdict.cases_needed / 2 < cases < 10 * 1867 < verdict.cases_needed
+
+
+@pytest.mark.parametrize("weight", [1, 1e-6])
+def test_a_third_off_the_cost_is_never_tiny(weight):
+    cells = {"y_true": [1, 1, 1, 0], "a": [1, 1, 0, 0], "b": [1, 0, 0, 0], "k": [50, 20, 40, 900]}
+    evaluation = evaluate(cells | {"w": [weight] * 4}, prediction=["a", "b"], count="k", weight="w")
+    verdict = evaluation.verdict(miss_cost=10)
+    assert (verdict.kind, "tiny" in verdict.message) == ("best", False)
+
+
+def test_a_model_without_skill_is_marked_on_page_1():
+    matrices = {"a": [[800, 100], [30, 70]], "b": [[790, 110], [30, 70]], "coin": [[450, 450], [50, 50]]}
+    assert "coin (no skill shown)" in page_1(from_matrix(matrices, rows="truth").report())
+
+
+def test_your_own_metric_is_explained_in_korean():
+    with defined.temporarily():
+        define_metric("bill", "10 * fn + fp", higher_is_better=False)
+        report = from_matrix([[800, 100], [30, 70]], rows="truth").report(rank_by="bill", language="ko")
+        assert "formula" not in words(report)

@@ -108,6 +108,11 @@ def test_the_most_confident_come_first(load):
     assert (rows["prediction"] == 1 - rows["y_true"]).all()
 
 
+def test_confidence_is_measured_from_a_threshold_of_0():
+    rows = evaluate([1, 0, 1, 0], score=[-3.0, 4.0, 5.0, -6.0], threshold=0).errors()
+    assert rows["row"].to_list() == [1, 0]
+
+
 @pytest.mark.parametrize("are_logits", [False, True])
 def test_among_classes_confidence_is_the_chance_of_the_answer(are_logits):
     truth, chances = RNG.integers(0, 3, 100), RNG.dirichlet([1, 1, 1], 100)

@@ -1,6 +1,7 @@
 """Page 1's chart, which makes the point at a glance, and its table, which gives the counts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -131,7 +132,7 @@ def _lines(subject: Subject) -> list[_Line]:
     has_winner = len(subject.order) > 1 and subject.judgement.kind != "not_comparable"
     lines = [
         _Line(
-            entry.cell,
+            entry.cell if entry.model in leaderboard.eligible else _unskilled(entry),
             entry,
             focus.catch(entry.profile),
             by_model(entry.tally, customary)[entry.model] or 0.0,
@@ -148,6 +149,12 @@ def _lines(subject: Subject) -> list[_Line]:
         name = Cell(say("front.base_rate"), formatted(name.text, "text"), GREY)
     guess = _Line(name, None, focus.of_dummy(leader.profile), usual, value, "muted")
     return [*lines, guess, *_flagging_all(subject)]
+
+
+def _unskilled(entry: Entry) -> Cell:
+    """Say why a model stands last, whatever its figures."""
+    remarks = filter(None, [entry.remark, formatted(say("leaderboard.unskilled"), "text")])
+    return replace(entry.cell, sub=say("list").join(remarks))
 
 
 def _flagging_all(subject: Subject) -> list[_Line]:

@@ -63,6 +63,7 @@ def _is_a_trade(subject: Subject) -> bool:
     if (
         subject.judgement.kind != "too_close"
         or subject.leaderboard.criteria.miss_cost
+        or subject.leaderboard.measure.uses_scores
         or subject.focus.kind == "worst"
     ):
         return False

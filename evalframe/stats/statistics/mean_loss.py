@@ -33,6 +33,17 @@ class MeanLoss(OneVsRest):
     def influences(self) -> list[Influence]:
         return [self._of_cases()] if self._spans_classes else super().influences()
 
+    def influences_of_a_change(self) -> list[Influence]:
+        if self._spans_classes:
+            return self.influences()
+        # A mean over all cases gives one of a rare class no more say: its loss may be 1, or the largest seen.
+        return [
+            each._replace(
+                max=np.full_like(each.max, max(abs(each.values).max(), share / each.units.mass.sum()))
+            )
+            for share, each in zip(self._shares.values(), self.influences(), strict=True)
+        ]
+
     def _bounds(self, error: ClassError, ranking: Ranking, level: float) -> Estimate:
         return _log_interval(error.value, self._half_width(error.variance, error.rarer, level))
 

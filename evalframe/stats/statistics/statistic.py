@@ -81,6 +81,10 @@ class Statistic(ABC):
     def unpaired_test(self, other: Self, level: float, seed: int) -> Difference:
         """Test against the same measure on an independent sample. Both values must be defined."""
 
+    def influences_of_a_change(self) -> list[Influence]:
+        """The `influences`, where `max` is how far a change to one case would move the value."""
+        return self.influences()
+
     @abstractmethod
     def dummy_value(self) -> float | None:
         """The value of the simplest dummy classifier: one constant answer, or one score for every case."""
