@@ -29,8 +29,10 @@ FOLDER = Path("build/mutation")
 TARGETS = [
     "evalframe/stats/**/*.py",
     "evalframe/decisions/*.py",
-    "evalframe/jobs/gates.py",
-    "evalframe/jobs/health.py",
+    *(
+        f"evalframe/jobs/{name}.py"
+        for name in ("gates", "judge", "completeness", "outages", "freshness", "omissions")
+    ),
     "evalframe/reporting/sections/*.py",
 ]
 _SWAPS = {

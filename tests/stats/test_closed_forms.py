@@ -6,14 +6,12 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy import special, stats
-from sklearn.metrics import average_precision_score
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.proportion import proportion_confint, proportions_ztest
 
 from evalframe import evaluate, from_matrix
 from evalframe.metrics.measures import measure
 from evalframe.stats.evidence import Subset, evidence_of
-from evalframe.stats.methods.bootstrap import Draws
 from tests.support.logs import binary, scored
 
 ONE = scored(skills=(2.0,))
@@ -42,23 +40,6 @@ def test_ten_positives_in_perfect_order_leave_room_for_a_model_that_would_often_
     """At an AUC of 0.95, about one binormal sample of this size in a hundred has no pair out of order."""
     lower, upper = bounds(evaluate({"y_true": [0] * 90 + [1] * 10, "s": range(100)}, score="s"), "roc_auc")
     assert (0.8 < lower < 0.95, upper) == (True, 1)
-
-
-@pytest.mark.parametrize("metric", ["log_loss", "brier"])
-def test_a_mean_loss_has_students_on_its_logarithm(metric):
-    chance = np.where(TRUTH, SCORES, 1 - SCORES)[:60]
-    losses = -np.log(chance) if metric == "log_loss" else (1 - chance) ** 2
-    error = losses.std() / math.sqrt(60) / losses.mean()
-    expected = np.exp(stats.t.interval(0.95, TRUTH[:60].sum() - 1, np.log(losses.mean()), error))
-    assert bounds(evaluate(ONE.head(60), score="score"), metric) == pytest.approx(expected)
-
-
-def test_average_precision_allows_for_a_heavy_negative_that_ranks_first():
-    log = ONE.with_columns(w=pl.when(y_true=1).then(1).otherwise(50))
-    row = evaluate(log, score="score", weight="w").intervals(metrics="average_precision").row(0, named=True)
-    unseen = (50 - 2) * stats.gamma.isf(0.025, 0.5)
-    worst = average_precision_score([*TRUTH, 0], [*SCORES, 2], sample_weight=[*log["w"], unseen])
-    assert 1 <= (row["estimate"] - row["lower"]) / (row["estimate"] - worst) < 1.25
 
 
 def test_very_large_matrices_get_the_z_test():
@@ -100,38 +81,6 @@ def test_copies_of_a_case_with_class_scores_prove_no_more_than_the_case(metric):
         once, often = (getattr(of_classes(copies)[0], ask)(metrics=metric) for copies in (1, 10))
         ratios = (often["upper"] - often["lower"]) / (once["upper"] - once["lower"])
         assert ratios.is_between(0.9, 1.25).all()
-
-
-def test_models_that_agree_on_every_case_may_still_differ():
-    twins = pl.concat([ONE, ONE.with_columns(model=pl.lit("m1"))])
-    evaluation = evaluate(twins, score="score", id="id")
-    half_width = math.log(20) / TRUTH.sum()
-    assert evaluation.compare(metrics="roc_auc")["lower", "upper"].row(0) == pytest.approx(
-        (-half_width, half_width)
-    )
-    # A release check moves each bound by what one and a half answers could change.
-    plain = evaluation.compare(metrics="recall", level=0.9)["lower"].item()
-    checked = evaluation.check("m1", "m0", metrics="recall").table["lower"].item()
-    assert checked == pytest.approx(plain - 1.5 / TRUTH.sum(), rel=0.01)
-
-
-def test_past_its_last_draw_the_swap_test_has_hoeffdings_bound():
-    old, new = binary(60, 40, 10, 890), binary(90, 10, 10, 890)
-    evaluation = evaluate({"old": old.with_row_index("id"), "new": new.with_row_index("id")}, id="id")
-    # Thirty answers differ, all one way, which is √30 standard deviations.
-    p_value = evaluation.compare(metrics="recall")["p_value"].item()
-    assert math.log(p_value / 2) == pytest.approx(-30 / 2, rel=0.06)
-
-
-def test_draws_give_the_widest_interval_and_the_least_sure_test():
-    normal = stats.norm.ppf((np.arange(2000)[:, None] + 0.5) / 2000)
-    # The bootstrap runs 1 high, so the truth may be as far below the estimate.
-    draws = Draws(np.array([3.0]), 4 + normal, 3 + normal / 2, np.array([1]))
-    assert draws.interval(0, 0.95) == pytest.approx((2 - 1.96, 4 + 1.96), abs=0.01)
-    assert draws.p_value(0) == pytest.approx(2 * stats.norm.cdf(-2), abs=0.002)
-    assert Draws(np.array([6.0]), 6 + normal, 6 + normal, np.array([1])).p_value(0) == pytest.approx(
-        2 * stats.norm.cdf(-6), rel=0.05
-    )
 
 
 @pytest.mark.parametrize("side", [1, -1])

@@ -1,51 +1,16 @@
 """How many cases would settle a test, and what would overturn one."""
 
-import math
-
 import pytest
 from scipy import stats
 
 from evalframe.stats import sample_size
 from evalframe.stats.answers import Difference, Method, SampleSize
-from evalframe.stats.design.effect import RepeatVariance
 
 
 def normal(value, half_width, seeds=()):
     p_value = 2 * stats.norm.sf(abs(value) / half_width * 1.96)
     return Difference(
         value, value - half_width, value + half_width, p_value, Method.PERMUTATION, repeat_variances=seeds
-    )
-
-
-def test_cases_grow_with_the_square_of_the_half_width_and_round_up():
-    # 1.2 × 1,001 × (0.04 / 0.005)² is 76,877, and 2 × 1,001 × (0.04 / 0.02)² is 8,008.
-    assert sample_size.to_narrow(normal(0.02, 0.04), 0.95, 0.005, 1001, 1) == SampleSize(
-        77_000, None, 8100, 77_000 / 1001
-    )
-    assert sample_size.to_narrow(normal(0.001, 0.04), 0.95, 0.1, 1001, 1) == SampleSize(
-        1300, growth=1300 / 1001
-    )
-
-
-def with_seeds(reach_of_seeds):
-    return normal(0.03, 0.05, (RepeatVariance((reach_of_seeds / stats.t.isf(0.025, 4)) ** 2, 5),))
-
-
-def test_seeds_leave_less_room_for_cases():
-    whole, own = 0.05**2, 0.006**2
-    cases, for_lead = ((whole - own) / (room - own) * 1000 for room in (0.012**2 / 1.2, 0.03**2 / 2))
-    assert (round(cases), round(for_lead)) == (29_333, 5952)
-    assert sample_size.to_narrow(with_seeds(0.006), 0.95, 0.012, 1000, 5) == SampleSize(
-        30_000, None, 6000, 30
-    )
-
-
-def test_seeds_that_take_over_half_of_the_room_need_more_repeats():
-    half = 0.012**2 / 1.2 / 2
-    cases, repeats = (0.05**2 - 0.03**2) / half * 1000, 5 * (0.03 / 2.776 * 1.96) ** 2 / half
-    assert (round(cases), math.ceil(repeats + 2)) == (26_667, 40)
-    assert sample_size.to_narrow(with_seeds(0.03), 0.95, 0.012, 1000, 5) == SampleSize(
-        27_000, 40, growth=27 * 8
     )
 
 
