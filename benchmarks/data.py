@@ -6,8 +6,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.simulations import slices
-
 FOLDER = Path(__file__).parent.parent / "build" / "bench"
 
 
@@ -130,6 +128,9 @@ def with_traits(rows: int) -> Path:
     """Ten columns to explore, and one weak pair of values."""
     path = FOLDER / f"traits-{rows}.parquet"
     if not path.exists():
+        # The simulations import scikit-learn and pandas, which would count in every contender's peak.
+        from benchmarks.simulations import slices
+
         rng = np.random.default_rng(0)
         _write(slices.answered(rng, slices.traits(rng, rows), slices.PLANTED), path)
     return path
