@@ -305,7 +305,7 @@ class _Judge:
             reasons.append(self._phrase("heavy_weights"))
         reasons += self._abstention_caveat(unbeaten)
         sample_size, advice = self._what_would_settle(unbeaten)
-        advice[1:1] = self._at_cutoffs(unbeaten if len(unbeaten) == 1 else [])
+        advice[1:1] = self._at_cutoffs(unbeaten)
         return Judgement("too_close", self._phrase("too_close", pairwise), reasons, advice, sample_size)
 
     def _for_now(self, pairwise_tests: list[PairwiseTest]) -> Phrase:

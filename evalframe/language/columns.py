@@ -61,17 +61,18 @@ def _places(quantities: list[Quantity]) -> int:
 
 def _told_apart(quantity: Quantity) -> list[set[float]]:
     """The sets of numbers that rounding must not merge. A difference keeps its sign."""
-    value, is_signed = quantity.value, quantity.spec == "+v"
-    signed = [value, *quantity.bounds] if is_signed else [value] if value and value < 0 else []
-    return [_finite(each) for each in (quantity.among, quantity.bounds, *([0, each] for each in signed))]
+    value = quantity.value
+    zero = [0] if value and (value < 0 or quantity.spec == "+v") else []
+    return [_finite(each) for each in (quantity.among, quantity.bounds, [value, *zero])]
 
 
-def _number(value: float, spec: str, places: int) -> str:
+def _number(value: float, spec: str, places: int, is_bound: bool = False) -> str:
     if not math.isfinite(value):
         return formatted(value, "v")
     text = f"{Decimal(f'{abs(value):.15g}'):,.{places}{'%' if '%' in spec else 'f'}}"
     sign = "−" if value < 0 else "+" if spec == "+v" else ""
-    return sign + text if text.strip("0.%") else text
+    # A bound that rounds to 0 still shows on which side of it the interval ends.
+    return sign + text if text.strip("0.%") or (is_bound and abs(value) > _ROUNDING) else text
 
 
 def _value(quantity: Quantity, places: int) -> str:
@@ -91,4 +92,6 @@ def _span(quantity: Quantity, places: int) -> str:
     low, high = quantity.bounds
     if low is None or high is None:
         return ""
-    return say("span", low=_number(low, quantity.spec, places), high=_number(high, quantity.spec, places))
+    # Under a signed value, a plus would only widen the column.
+    spec = quantity.spec if quantity.value is None else quantity.spec.lstrip("+")
+    return say("span", low=_number(low, spec, places, True), high=_number(high, spec, places, True))

@@ -48,7 +48,9 @@ def test_a_lead_that_comes_from_silence_leaves_a_choice(scene):
 
 def test_a_close_call_names_the_cutoffs_at_which_either_will_do(scene):
     step = scene("digits").to_text().splitlines()[-1]
-    assert "That holds for logistic_balanced (as logged) and forest (cut-off 0.12)" in step
+    assert (
+        "That holds for logistic_balanced (as logged), forest (cut-off 0.12) and logistic (cut-off " in step
+    )
     assert "That holds" not in scene("seeds").to_text()
 
 

@@ -80,6 +80,10 @@ def test_each_column_of_a_report_has_one_number_of_decimals_and_no_sql(scene, na
     assert not re.search(r">=| IS NULL|\bAND\b|chance\) /|²", words(report))
 
 
+def test_a_bound_near_0_keeps_its_sign_and_adds_no_decimals():
+    assert in_column([Quantity("+v", 0.2, (-0.00003, 0.4))]) == [("+0.200", "−0.000 to 0.400")]
+
+
 def test_an_estimate_lies_within_its_interval_as_printed():
     text = page_1(from_matrix([[30_490, 4932], [7115, 27_594]], rows="truth", positive=0).report())
     value, low, high = map(number, re.search(r"([\d.]+%) \(([\d.]+%) to ([\d.]+%)\)", text).groups())
@@ -205,7 +209,7 @@ def test_a_candidate_that_leads_is_not_told_to_gather_what_an_equal_one_would_ne
 def test_bounds_over_several_rivals_are_not_said_to_hold_for_one(scene):
     message = scene("example").verdict.message
     assert "against one close rival or another" in message
-    assert "That holds for logistic (cut-off 0.1117)." in message
+    assert "logistic (cut-off 0.1117), forest (cut-off 0.11) and logistic_balanced (as logged)." in message
 
 
 def test_a_rival_that_is_left_untuned_gets_the_same_adjustment():
