@@ -130,17 +130,17 @@ class _Judge:
             label=None if code is None else leaderboard.tally.label(code),
         )
         reasons = [self._phrase("constant.trails", rule=rule, guess=leaderboard.scaled(value))]
-        limit = better.limit and self._phrase(f"constant.limit.{better.limit.kind}", cost=better.limit.cost)
+        limit = (
+            self._phrase(f"constant.limit.{other.kind}", cost=other.cost) if (other := better.limit) else ""
+        )
         if pays := better.pays:
-            reasons.append(self._phrase(f"constant.pays.{pays.kind}", cost=pays.cost, limit=limit or ""))
+            reasons.append(self._phrase(f"constant.pays.{pays.kind}", cost=pays.cost, limit=limit))
         if (price := leaderboard.criteria.miss_cost) is None:
-            is_conditional = found.recommends and not found.cutoff and pays and pays.cost
-            headline = (
-                self._phrase(f"best.if_{pays.kind}", cost=pays.cost, limit=limit or "")
-                if pays and is_conditional
-                else found.headline
-            )
-            return replace(found, headline=headline, reasons=found.reasons + reasons)
+            if pays and pays.cost and found.recommends and not found.cutoff:
+                found = replace(
+                    found, headline=self._phrase(f"best.if_{pays.kind}", cost=pays.cost, limit=limit)
+                )
+            return replace(found, reasons=found.reasons + reasons)
         headline, advice = (
             self._phrase(key, rule=rule, price=price) for key in ("constant.cheaper", "constant.advice")
         )

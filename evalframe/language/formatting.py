@@ -42,21 +42,18 @@ def say(phrase: Phrase | str, /, **values: Any) -> str:
     text, parts = "", list(Formatter().parse(sentence))
     # A noun agrees with its number as printed, so 1.004 false alarms is singular.
     ones = {
-        name: 1
+        name
         for _, name, spec, _ in parts
         if name and spec in _COUNTS and _field(values[name], spec, 0) == "1"
     }
-    for literal, name, spec, _ in parts:
-        text += literal
+    for literal, name, given, _ in parts:
+        text, spec = text + literal, given or ""
         if name in PARTICLES:
             text += particle_after(text, name)
+        elif name and "." in name:
+            text += _field(say(f"{name}.title" if name.startswith("metric.") else name), spec, 0)
         elif name:
-            value = (
-                say(f"{name}.title" if name.startswith("metric.") else name) if "." in name else values[name]
-            )
-            text += _field(
-                ones.get(name, value) if "|" in (spec or "") else value, spec or "", extra.get(spec or "", 0)
-            )
+            text += _field(1 if name in ones and "|" in spec else values[name], spec, extra.get(spec, 0))
     return text
 
 
