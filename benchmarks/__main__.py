@@ -12,6 +12,7 @@ from benchmarks import (
     baseline,
     data,
     desk,
+    floors,
     label_metrics,
     pairs,
     product,
@@ -22,7 +23,7 @@ from benchmarks import (
     tags,
 )
 from benchmarks.harness import Prepared, race
-from benchmarks.rows import Row, against, flat, memory
+from benchmarks.rows import Row, against, flat, floor, memory
 from evalframe.stats.methods.resampling import DRAWS
 from tests.support.databases import running_postgres
 
@@ -112,11 +113,16 @@ def scores() -> Iterator[Row]:
 @workload
 def score_bins() -> Iterator[Row]:
     path = data.scores(10 * M)
-    contenders = {"ours": score_metrics.on_a_grid, "bare": label_metrics.bare_count}
+    contenders = {
+        "ours": score_metrics.on_a_grid,
+        "bare": label_metrics.bare_count,
+        "floor": floors.score_bins,
+    }
     results = race({name: partial(prepare, path) for name, prepare in contenders.items()}, agree=False)
     yield against(
         "`score_bins`, 10M rows from Parquet", results["ours"], "bare_count", results["bare"], at_most=2.5
     )
+    yield floor(results["floor"], results["bare"])
     results = race(
         {
             "bins": partial(score_metrics.on_spark, path, score="score", score_bins=True),
@@ -161,11 +167,14 @@ def to_pdf() -> Iterator[Row]:
 def verdicts() -> Iterator[Row]:
     path = data.paired(10 * M, False, False)
     contenders = {each: partial(product.verdict_by_id, path, each) for each in (None, "score")}
+    contenders |= {("floor", each): partial(floors.verdict_by_id, path, bool(each)) for each in contenders}
     results = race(contenders | {"bare": partial(pairs.bare_count, path)}, agree=False)
-    yield against(
-        "Labels and 2.5M ids of 4 models, to a verdict", results[None], "bare_count", results["bare"], 2.5
-    )
-    yield against("The same, with scores", results["score"], "bare_count", results["bare"], 10)
+    for work, score, at_most in (
+        ("Labels and 2.5M ids of 4 models, to a verdict", None, 2.5),
+        ("The same, with scores", "score", 10),
+    ):
+        yield against(work, results[score], "bare_count", results["bare"], at_most)
+        yield floor(results["floor", score], results["bare"])
 
 
 @workload
@@ -183,9 +192,15 @@ def decisions() -> Iterator[Row]:
             releases.verdict,
             data.sweep(100, 10_000),
         ),
-        ("`check` with 1,000 slices", 0.1, releases.check, data.sweep(2, 200_000)),
     ):
         yield since(releases.LATEST, work, at_most, prepare, log)
+    log, latest = data.sweep(2, 200_000), releases.LATEST
+    contenders = {each: partial(releases.check, releases.python_of(each), log) for each in (None, latest)}
+    results = race(contenders | {"floor": partial(floors.draws, 1000, 200)})
+    yield against(
+        "`check` with 1,000 slices", results[None], f"commit {latest}", results[latest], at_most=0.1
+    )
+    yield floor(results["floor"], results[latest])
 
 
 @workload
@@ -243,16 +258,14 @@ def clusters() -> Iterator[Row]:
         ("The same, with scores and ids", scores, False, {"score": "score", "id": "id"}),
     ):
         path = data.with_clusters(source, M, text)
-        results = race(
-            {each: partial(product.verdict, path, cluster=each, **options) for each in ("user", None)}
-        )
-        yield against(
-            work,
-            results["user"],
-            "no clusters",
-            results[None],
-            at_most=3.5 if text or source not in (labels, scores) else 3,
-        )
+        is_hard = text or source not in (labels, scores)
+        contenders = {
+            each: partial(product.verdict, path, cluster=each, **options) for each in ("user", None)
+        }
+        results = race(contenders | ({"floor": partial(floors.clusters, path)} if is_hard else {}))
+        yield against(work, results["user"], "no clusters", results[None], at_most=3.5 if is_hard else 3)
+        if is_hard:
+            yield floor(results["floor"], results[None])
     paths = {count: data.with_clusters(labels, count, False) for count in (5 * M, 10_000)}
     results = race({count: partial(product.verdict, path, cluster="user") for count, path in paths.items()})
     yield flat("The same, in 5M clusters", results[5 * M], "10,000 clusters", results[10_000])

@@ -15,8 +15,11 @@ import sys, polars as pl
 from evalframe import evaluate
 path = sys.argv[1]
 {setup}
-print(flush=True)
-for line in sys.stdin:
+while True:
+    {untimed}
+    print(flush=True)
+    if not sys.stdin.readline():
+        break
     {work}
     print({answer}, flush=True)
 """
@@ -39,8 +42,9 @@ def python_of(commit: str | None) -> Path:
     return python
 
 
-def _served(python: Path, log: Path, setup: str, work: str, answer: str) -> Prepared:
-    command = [python, "-I", "-c", _ON_EACH_LINE.format(setup=setup, work=work, answer=answer), log]
+def _served(python: Path, log: Path, setup: str, work: str, answer: str, untimed: str = "") -> Prepared:
+    program = _ON_EACH_LINE.format(setup=setup, untimed=untimed, work=work, answer=answer)
+    command = [python, "-I", "-c", program, log]
     worker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
     worker.stdout.readline()
 
@@ -48,7 +52,11 @@ def _served(python: Path, log: Path, setup: str, work: str, answer: str) -> Prep
         print(file=worker.stdin, flush=True)
         return worker.stdout.readline()
 
-    return ask, float
+    def once_ready(line):
+        worker.stdout.readline()
+        return float(line)
+
+    return ask, once_ready
 
 
 def to_pdf(python: Path, log: Path, id_column: str | None) -> Prepared:
@@ -59,9 +67,10 @@ def to_pdf(python: Path, log: Path, id_column: str | None) -> Prepared:
 
 
 def compare(python: Path, log: Path) -> Prepared:
-    """An evaluation keeps what it has computed, so each round takes a fresh copy."""
-    setup = f"import pickle; {_IN_MEMORY}; saved = pickle.dumps({_SCORED})"
-    return _served(python, log, setup, "table = pickle.loads(saved).compare()", 'table["difference"].sum()')
+    """An evaluation keeps what it has computed, so each round makes a new one, which is not timed."""
+    return _served(
+        python, log, _IN_MEMORY, "table = ev.compare()", 'table["difference"].sum()', f"ev = {_SCORED}"
+    )
 
 
 def verdict(python: Path, log: Path) -> Prepared:

@@ -36,6 +36,10 @@ def against(
     return work, _time(ours.seconds), f"{NAMES.get(rival, rival)}, {_time(theirs.seconds)}", result, target
 
 
+def floor(least: Measured, theirs: Measured) -> Row:
+    return "", "", f"its lower bound, {_time(least.seconds)}", f"{least.seconds / theirs.seconds:.2f}x", ""
+
+
 def memory(work: str, ours: Measured, at_most: float, whole: bool = True) -> Row:
     used = ours.peak if whole else ours.added
     result = f"{used:,.0f} MiB {'at the peak' if whole else 'added'}"

@@ -4,13 +4,17 @@ import gc
 
 
 def start() -> None:
-    """Run the command line. Searching its modules for garbage would take a quarter of a short run."""
+    """Run the command line, and search for garbage rarely, since that would take a third of a short run."""
     gc.disable()
     from evalframe.cli import main
 
     gc.freeze()
     gc.enable()
-    main()
+    try:
+        main()
+    finally:
+        # Python would search once more as it exits.
+        gc.freeze()
 
 
 if __name__ == "__main__":

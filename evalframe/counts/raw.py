@@ -152,12 +152,16 @@ def score_columns(joint: pl.DataFrame) -> list[str]:
 
 
 def among(table: pl.DataFrame, *names: str) -> pl.DataFrame:
-    """Select those of these columns that the table has."""
-    return table.drop(name for name in table.columns if name not in names)
+    """Select those of these columns that the table has. A query would wait for a thread, and copy chunks."""
+    return pl.DataFrame(height=table.height).hstack([table[name] for name in table.columns if name in names])
 
 
 def distinct(column: pl.Series) -> list[Any]:
     """List a column's distinct values. On a short one, Python is done before Polars has planned a query."""
+    if len(column) >= _WORTH_NUMBERING and not column.dtype.is_float():
+        from evalframe.counts.fast.numbering import Numbering
+
+        return Numbering.of(column.to_frame(), [column.name]).legend.to_series().to_list()
     if len(column) > 1000 or column.dtype.is_float():
         return column.unique().to_list()
     return list(dict.fromkeys(column.to_list()))

@@ -11,6 +11,7 @@ from evalframe.metrics.measures import Measure
 from evalframe.tasks.sample import Sample
 from evalframe.tasks.single_label.sample import ClassSample
 from evalframe.tasks.task import DISTANCES
+from evalframe.utils.cache import memoized
 
 _TWO_CLASSES = ClassSample(
     codes=np.arange(2),
@@ -38,8 +39,14 @@ def values_of(sample: Sample, measures: Sequence[Measure], counts: Array, each_c
 
 def observed(sample: Sample, measures: Sequence[Measure], model: int = 0, each_class: bool = False) -> Array:
     """Compute measures from one model's observed counts."""
-    values: Array = values_of(sample, measures, sample.counts(model), each_class)[0]
+    values: Array = _observed(sample, list(measures), each_class)[model].copy()
     return values
+
+
+@memoized
+def _observed(sample: Sample, measures: list[Measure], each_class: bool) -> Array:
+    counts = np.concatenate([sample.counts(model) for model in range(len(sample.answers))])
+    return values_of(sample, measures, counts, each_class)
 
 
 def of_two_classes(measure: Measure, tp: Array, fp: Array, fn: Array, tn: Array) -> Array:

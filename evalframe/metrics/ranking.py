@@ -16,12 +16,11 @@ from evalframe.counts.raw import MASSES, add_up
 from evalframe.tasks.tally import Tally, is_among
 from evalframe.utils.cache import memoized
 from evalframe.utils.parallel import in_parallel
+from evalframe.utils.sorting import argsort
 
 Group = tuple[Any, ...]
 T = TypeVar("T")
 _WORTH_A_THREAD = 30_000
-_FEW_FOLDS = range(1, 11)
-"""Merging so many sorted folds is quicker than sorting their scores anew."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +34,7 @@ class Side:
 
     @classmethod
     def of(cls, scores: Array, masses: dict[str, Array]) -> "Side":
-        order = np.argsort(scores)
+        order = argsort(scores)
         return cls(scores[order], {name: mass[order] for name, mass in masses.items()})
 
     @property
@@ -90,14 +89,22 @@ class Side:
         return self._from(_search(self.scores, thresholds, "left"))
 
     def around(self, thresholds: Array) -> tuple[Array, Array]:
-        """The mass at or above each threshold, and that above it. Only ties need a second search."""
-        places = _search(self.scores, thresholds, "left")
-        at_least = self._from(places)
-        if not (len(self.scores) and (tied := self.scores.take(places, mode="clip") == thresholds).any()):
-            return at_least, at_least
-        above = at_least.copy()
-        above[tied] = self._from(_search(self.scores, thresholds[tied], "right"))
-        return at_least, above
+        """The mass at or above each threshold, and that above it."""
+        return self.masses_from(*self.places_of(thresholds))
+
+    def places_of(self, thresholds: Array) -> tuple[Array, Array]:
+        """Where the scores that equal each threshold start and end. Only ties need a second search."""
+        starts = _search(self.scores, thresholds, "left")
+        if not (len(self.scores) and (tied := self.scores.take(starts, mode="clip") == thresholds).any()):
+            return starts, starts
+        ends = starts.copy()
+        ends[tied] = _search(self.scores, thresholds[tied], "right")
+        return starts, ends
+
+    def masses_from(self, starts: Array, ends: Array) -> tuple[Array, Array]:
+        """The mass from each of the `places_of` some thresholds onwards."""
+        at_least = self._from(starts)
+        return at_least, at_least if ends is starts else self._from(ends)
 
     @cached_property
     def at_least_own(self) -> Array:
@@ -171,16 +178,26 @@ class Ranking:
     @cached_property
     def outranking(self) -> tuple[Array, Array]:
         """The negatives scored at least as high as each positive, and those scored higher."""
-        return self.negatives.around(self.positives.scores)
+        return self.negatives.masses_from(*self._places)
+
+    @cached_property
+    def _places(self) -> tuple[Array, Array]:
+        return self.negatives.places_of(self.positives.scores)
+
+    def rivals_around(self, scores: Array, positive: bool) -> tuple[Array, Array]:
+        """The other side's mass at or above each of some positives' or negatives' scores, and above it."""
+        if positive and scores is self.positives.scores:
+            return self.outranking
+        return (self.negatives if positive else self.positives).around(scores)
 
     @cached_property
     def runs(self) -> tuple[Array, Array]:
         """The first score and the length of each run of negatives that rank alike against every positive."""
-        scores, cuts = self.negatives.scores, self.positives.scores[self.positives.is_first]
-        around = np.column_stack([_search(scores, cuts, "left"), _search(scores, cuts, "right")])
-        edges = np.concatenate([[0], around.ravel(), [len(scores)]]).astype(np.intp)
-        lengths = np.diff(edges)
-        return scores[edges[:-1][lengths > 0]], lengths[lengths > 0]
+        scores, is_first = self.negatives.scores, self.positives.is_first
+        edges = np.zeros(2 * np.count_nonzero(is_first) + 2, np.intp)
+        edges[1:-1:2], edges[2:-1:2], edges[-1] = *(each[is_first] for each in self._places), len(scores)
+        filled = np.flatnonzero(lengths := np.diff(edges))
+        return scores.take(edges.take(filled)), lengths.take(filled)
 
     @property
     def sides(self) -> tuple[tuple[Side, bool], tuple[Side, bool]]:
@@ -239,8 +256,7 @@ def _sums_between(values: Array | None, edges: Array) -> Array:
 def _joined_sides(sides: list[Side]) -> Side:
     scores = np.concatenate([side.scores for side in sides])
     if not sides[0].masses:
-        # A stable sort merges the runs that are already in order.
-        scores.sort(kind="stable")
+        scores.sort()
         return Side(scores, {})
     return Side.of(
         scores, {name: np.concatenate([side.masses[name] for side in sides]) for name in sides[0].masses}
@@ -263,22 +279,9 @@ def rankings(tally: Tally, keys: Sequence[str]) -> Iterator[tuple[Group, dict[in
     assert scores is not None
     models = _scored_models(tally)
     if missing := [model for model in models if model not in known]:
-        by_fold = tally.ranked.get((*keys, "fold"), {})
-        if not scores["n"].count() and all(len(by_fold.get(model, ())) in _FEW_FOLDS for model in missing):
-            found = _merged([each for model in missing for each in by_fold[model]])
-        else:
-            found = _rankings(scores.filter(is_among(missing)) if known else scores, list(keys))
+        found = _rankings(scores.filter(is_among(missing)) if known else scores, list(keys))
         known |= {model: list(own) for model, own in groupby(found.items(), lambda each: each[0][0])}
     return (each for model in models for each in known[model])
-
-
-def _merged(folds: list[tuple[Group, dict[int, Ranking]]]) -> dict[Group, dict[int, Ranking]]:
-    """Pool the rankings of groups that differ only in their last key."""
-    groups = {group: [each for _, each in own] for group, own in groupby(folds, lambda each: each[0][:-1])}
-    found = in_parallel(
-        lambda own: {code: pooled([each[code] for each in own]) for code in own[0]}, groups.values()
-    )
-    return dict(zip(groups, found, strict=True))
 
 
 @memoized

@@ -12,6 +12,7 @@ from scipy import sparse
 from evalframe.counts.fast.codes import Array
 
 _ROUNDS = 2
+_SHIFT, _ODD = np.uint64(31), np.uint64(0x9E3779B97F4A7C15)
 
 
 class CanonicalOrder(NamedTuple):
@@ -22,21 +23,25 @@ class CanonicalOrder(NamedTuple):
 
 
 def canonical_order(
-    outcomes: Sequence[sparse.sparray], amounts: Sequence[Array], is_positive: Array
+    counters: Sequence[sparse.csc_array], amounts: Sequence[Array], is_positive: Array
 ) -> CanonicalOrder:
     """Sort by colour refinement: each cell is hashed with its classes, and each class with its cells.
 
-    `outcomes` has, for each model, the matrix from cells to every class's tp, fp and fn. `amounts` are the
-    cells' sizes and shares. Which class is the positive one only breaks ties.
+    `counters` has, for each model, the matrix from cells to every class's tp, fp and fn, and any sums.
+    `amounts` are the cells' sizes and shares. Which class is the positive one only breaks ties.
     """
-    links = sparse.vstack(outcomes, format="csr").astype(np.uint64)
-    roles = np.arange(links.shape[0] // len(is_positive), dtype=np.uint64)[:, None]
+    height = 3 * len(is_positive)
+    outcome, cell = np.hstack([_links(each, height, at) for at, each in enumerate(counters)])
+    roles = np.arange(3 * len(counters), dtype=np.uint64)[:, None]
 
     def refined(cells: Array, classes: Array) -> tuple[Array, Array]:
-        cells = _hashed(cells + links.T @ _hashed(classes + roles).ravel())
-        return cells, _hashed(classes + _hashed((links @ cells).reshape(len(roles), -1) + roles).sum(axis=0))
+        cells, sums = cells.copy(), np.zeros(height * len(counters), np.uint64)
+        np.add.at(cells, cell, _hashed(classes + roles).take(outcome))
+        cells = _hashed(cells)
+        np.add.at(sums, outcome, cells.take(cell))
+        return cells, _hashed(classes + _hashed(sums.reshape(len(roles), -1) + roles).sum(axis=0))
 
-    cells, classes = np.zeros(links.shape[1], np.uint64), np.zeros(len(is_positive), np.uint64)
+    cells, classes = np.zeros(len(amounts[0]), np.uint64), np.zeros(len(is_positive), np.uint64)
     for amount in amounts:
         # The last digits of a sum of weights depend on its order.
         cells = _hashed(cells + amount.astype(np.float32).view(np.uint32))
@@ -46,7 +51,15 @@ def canonical_order(
     return CanonicalOrder(np.lexsort((cell_ties, cells)), np.lexsort((class_ties, classes)))
 
 
+def _links(counter: sparse.csc_array, height: int, model: int) -> Array:
+    """The row and the column of each entry in a matrix's top rows, as if the models' were stacked."""
+    columns = np.arange(counter.shape[1]).repeat(np.diff(counter.indptr))
+    return np.array([counter.indices + model * height, columns])[
+        :, (counter.indices < height) & (counter.data > 0)
+    ]
+
+
 def _hashed(values: Array) -> Array:
     for _ in range(2):
-        values = (values ^ (values >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
+        values = (values ^ (values >> _SHIFT)) * _ODD + 1
     return values

@@ -18,6 +18,7 @@ from evalframe.tasks.tally import NO_ANSWER, Tally
 
 _FEWEST_LABELS = 5
 """With fewer labels, a stratum is resampled as if its size were unknown."""
+_WORTH_A_QUERY = 2000
 
 
 class Cells(TypedDict):
@@ -35,12 +36,20 @@ class Cells(TypedDict):
 class Counter:
     """Turns masses shaped (draws, cells) into counts shaped (draws, kinds, classes)."""
 
-    matrix: sparse.sparray
+    matrix: sparse.csc_array
     classes: int
 
     def __call__(self, masses: Array) -> Array:
         counts: Array = (self.matrix @ masses.T).T
         return counts.reshape(len(masses), -1, self.classes)
+
+
+def stacked(kinds: Sequence[Array]) -> Array:
+    """Stack arrays shaped (draws, classes) as a `Counter` does, with the draws next to each other in memory.
+
+    Sums over a few classes are several times as fast that way.
+    """
+    return np.array([each.T for each in kinds], order="C").transpose(2, 0, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,19 +132,18 @@ class Sample(ABC):
     @cached_property
     def order(self) -> CanonicalOrder:
         """The order in which to deal random draws."""
-        outcomes = [counter.matrix.tocsr()[: 3 * len(self.codes)] for counter in self.counters]
         amounts = [self.size, self.mass / (self.mass.sum() or 1)]
         if self.strata:
             amounts.append(np.bincount(self.strata.of_cell, amounts[1])[self.strata.of_cell])
-        return canonical_order(outcomes, amounts, self.codes == self.positive)
+        return canonical_order([each.matrix for each in self.counters], amounts, self.codes == self.positive)
 
     def oriented(self) -> tuple[Self, int]:
         """Order a joint sample's two models by their counts alone. The sign is -1 if that swapped them."""
         first, second = (np.sort(counts[0, :3].astype(np.float32)).tobytes() for counts in self._counts)
+        if first >= second:
+            return self, 1
         strata = self.strata and replace(self.strata, answers=self.strata.answers[::-1])
-        return (
-            (self, 1) if first >= second else (replace(self, answers=self.answers[::-1], strata=strata), -1)
-        )
+        return replace(self, answers=self.answers[::-1], strata=strata), -1
 
     def _by_chance(self, counts: Array, chances: Array) -> tuple[Array, Array, Array]:
         support = counts[:, 0] + counts[:, 2]
@@ -197,16 +205,16 @@ def sample_of(tally: Tally, rows: pl.DataFrame, answers: Sequence[str]) -> Sampl
     """Add up some rows of a tally by their truth and their columns of `answers`."""
     labels, design = ["truth", *answers], tally.design
     keys = [*labels, "stratum"] if design.strata else labels
-    sums = [pl.sum(name) for name in MASSES if name in rows.columns]
-    table = tally.collect(rows.lazy().group_by(keys).agg(sums).sort(keys))
-    mass, squares = (table[name].to_numpy().astype(float) for name in (design.mass, design.mass_sq))
+    table = _added_up(tally, rows, keys)
+    mass, squares = (table[name].astype(float) for name in (design.mass, design.mass_sq))
     size, n, weighting_loss = mass, int(table["n"].sum()), 0.0
     if design.is_weighted and mass.any():
         # Sums of floats differ in their last digits from run to run, which would change seeded draws.
         size = effective_size(mass, np.where(mass > 0, squares, 1)).astype(np.float32).astype(float)
         # Weights that only set a prevalence hide no heavy case.
         if design.has_weights:
-            sizes = table.group_by(tally.task.stratum(pl.col("truth"))).agg(size=design.effective_rows)
+            stratum = tally.task.stratum(pl.col("truth"))
+            sizes = pl.DataFrame(table).group_by(stratum).agg(size=design.effective_rows)
             weighting_loss = max(round(1 - float(sizes["size"].sum()) / n, 9), 0)
     cells = Cells(
         mass=mass,
@@ -216,23 +224,37 @@ def sample_of(tally: Tally, rows: pl.DataFrame, answers: Sequence[str]) -> Sampl
         weighting_loss=weighting_loss,
         has_fixed_mix=design.prevalence is not None,
     )
-    sample = tally.task.sample(tally, np.array([table[name].to_numpy() for name in labels]), cells)
+    sample = tally.task.sample(tally, np.array([table[name] for name in labels]), cells)
     if not design.strata:
         return sample
     models = [name.partition(":")[2] or rows["model"][0] for name in answers]
     return replace(sample, strata=_strata_of(tally, table, sample.codes, models))
 
 
-def _strata_of(tally: Tally, cells: pl.DataFrame, codes: Array, models: Sequence[str]) -> Strata:
+def _added_up(tally: Tally, rows: pl.DataFrame, keys: Sequence[str]) -> dict[str, Array]:
+    """Sum the masses for each combination of the truth and other keys, in order. Nulls become `NO_ANSWER`."""
+    masses = [name for name in MASSES if name in rows.columns]
+    if rows.height > _WORTH_A_QUERY:
+        rows = tally.collect(rows.lazy().group_by(keys).agg(pl.col(masses).sum()))
+    truth, *others = map(rows.get_column, keys)
+    others = [each.fill_null(NO_ANSWER) if each.has_nulls() else each for each in others]
+    values = np.array([each.to_numpy() for each in (truth, *others)])
+    values = values[:, order := np.lexsort(values[::-1])]
+    starts = np.flatnonzero(np.append(True, np.diff(values).any(axis=0))[: rows.height])
+    sums = {name: np.add.reduceat(rows[name].to_numpy()[order], starts) for name in masses}
+    return dict(zip(keys, values[:, starts], strict=True)) | sums
+
+
+def _strata_of(tally: Tally, cells: dict[str, Array], codes: Array, models: Sequence[str]) -> Strata:
     design = tally.design
-    numbers, of_cell = np.unique(cells["stratum"].fill_null(-1).to_numpy(), return_inverse=True)
+    numbers, of_cell = np.unique(cells["stratum"], return_inverse=True)
     place = {code: at for at, code in enumerate([*codes.tolist(), NO_ANSWER])}
     sizes, answers, rate = (
         np.zeros(len(numbers)),
         np.zeros((len(models), len(numbers), len(place)), bool),
         0.0,
     )
-    for at, labelled in enumerate(np.bincount(of_cell, cells["n"].to_numpy())):
+    for at, labelled in enumerate(np.bincount(of_cell, cells["n"])):
         if numbers[at] < 0:
             answers[:, at, :-1], rate = True, 1
             continue

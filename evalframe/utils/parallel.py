@@ -8,17 +8,23 @@ from collections.abc import Callable, Iterable, Iterator
 from contextvars import copy_context
 from functools import cache
 from itertools import chain, islice
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import polars as pl
 
 from evalframe.errors import UsageError
+
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
 
 T = TypeVar("T")
 U = TypeVar("U")
 _MOST_THREADS = 8
 _PROBE_SECONDS = 5
 _IMPORTED_IN = os.getpid()
+_IDLE_POOLS: list["ThreadPoolExecutor"] = []
+"""New threads would each get a heap of their own, and leave it full. A pool serves one map at a time, so that
+one map may wait for another."""
 
 
 def check_not_forked() -> None:
@@ -51,13 +57,20 @@ def in_parallel(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
     if is_alone:
         yield from map(work, items)
         return
-    from concurrent.futures import Future, ThreadPoolExecutor
+    from concurrent.futures import Future, ThreadPoolExecutor, wait
 
-    with ThreadPoolExecutor(threads) as pool:
-        waiting = deque[Future[U]]()
+    try:
+        pool = _IDLE_POOLS.pop()
+    except IndexError:
+        pool = ThreadPoolExecutor(threads)
+    waiting = deque[Future[U]]()
+    try:
         for item in items:
             waiting.append(pool.submit(copy_context().run, work, item))
             if len(waiting) > threads:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
+    finally:
+        wait(waiting)
+        _IDLE_POOLS.append(pool)

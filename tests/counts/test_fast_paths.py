@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import date
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -11,11 +12,12 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from evalframe import InputError, evaluate, load
-from evalframe.counts import bins
+from evalframe.counts import bins, raw
 from evalframe.counts.dispatch import count
 from evalframe.counts.fast import examples, ids, numbering, pieces
 from evalframe.counts.raw import add_up
 from evalframe.options import Request
+from evalframe.rows.engines.polars import bytes_modulo
 from evalframe.rows.opening import open_log
 from tests.support.logs import grouped_logs, scored
 
@@ -73,6 +75,19 @@ def test_numbering_groups_as_polars_does(table):
         numbering.grouped(table.with_columns(weight), table.columns),
     ):
         assert_frame_equal(found, expected, check_row_order=False, check_column_order=False)
+
+
+@given(tables())
+def test_a_long_column_has_the_distinct_values_of_a_short_one(table):
+    with patch.object(raw, "_WORTH_NUMBERING", 0):
+        for column in table:
+            assert sorted(map(repr, raw.distinct(column))) == sorted(map(repr, column.unique()))
+
+
+@given(st.lists(st.text(max_size=20) | st.text(min_size=100, max_size=140) | st.none()))
+def test_texts_are_reduced_eight_bytes_at_a_time_as_whole_numbers_are(texts):
+    expected = [int.from_bytes(each.encode()) % 2_038_074_743 if each else None for each in texts]
+    assert bytes_modulo(pl.Series(texts, dtype=pl.String), 2_038_074_743).to_list() == expected
 
 
 @given(st.lists(st.floats() | st.floats(0, 1) | st.none(), max_size=20))
@@ -170,7 +185,7 @@ def test_pairing_logs_that_are_almost_in_order(monkeypatch, rows, spelling, with
         with pytest.raises(InputError, match=expected):
             counts_of(log, request)
     else:
-        joint = add_up(counts_of(log, request).joint)
+        joint = add_up(counts_of(log, request).joint).cast({pl.Int8: pl.Int64})
         assert_frame_equal(joint, expected, check_row_order=False, check_column_order=False)
 
 

@@ -4,12 +4,14 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays, from_dtype
 from polars.testing import assert_frame_equal
 
 import evalframe
@@ -25,6 +27,8 @@ from evalframe.stats import compare, evidence, groups
 from evalframe.stats.statistics import labels
 from evalframe.stats.statistics.choice import statistic_of
 from evalframe.stats.thresholds import cutoffs, recutting
+from evalframe.tasks import sample as samples
+from evalframe.utils import parallel, sorting
 from evalframe.utils.cache import memoized
 from tests.support.logs import scored
 
@@ -153,18 +157,46 @@ def test_runs_of_negatives_have_the_influence_of_each(cases, weight):
         np.testing.assert_allclose(statistic._on_side(ranked, False), plain)
 
 
-@given(st.integers(2, 6), st.integers(0, 9))
-def test_merged_folds_are_sorted_as_the_whole_is(folds, seed):
-    log = scored(n=2500, folds=folds, seed=seed)
-    tally = evalframe.evaluate(log, score="score")._tally
-    list(ranking.rankings(tally, ["model", "fold"]))
-    for (model,), by_class in ranking.rankings(tally, ["model"]):
-        for side, positive in by_class[1].sides:
-            assert side.scores.tolist() == sorted(log.filter(model=model, y_true=positive)["score"])
+@given(
+    st.sampled_from([np.float64, np.float32, np.int64, np.uint64, np.uint8]).flatmap(
+        lambda dtype: arrays(dtype, st.integers(1, 40), elements=from_dtype(np.dtype(dtype), allow_nan=False))
+    )
+)
+@example(np.array([1 + 2e-16, 1, -0.0, 0, -0.0, -np.inf, -1e-300, -2e-300, np.inf, 1]))
+@example(np.array([2**63 - 1, 1, 0, -(2**63), 1, 2**63 - 2]))
+def test_packed_sorting_gives_the_stable_order(values):
+    with patch.object(sorting, "_WORTH_PACKING", 1):
+        assert sorting.argsort(values).tolist() == np.argsort(values, kind="stable").tolist()
 
 
-@given(SCORED_CASES, st.sampled_from([None, "w"]), st.lists(st.integers(0, 9), min_size=6, max_size=6))
-def test_recutting_counts_as_the_rows_would(cases, weight, eighths):
+@given(SCORED_CASES, st.sampled_from([None, "w"]))
+def test_a_side_is_searched_for_its_own_scores_as_for_any(cases, weight):
+    tally = evalframe.evaluate(scored_log(cases), score="score", weight=weight, allow=[*doubts.CODES])._tally
+    (ranked,) = groups.cases_of(tally, "a").rankings.values()
+    own = ranked.positives.scores
+    np.testing.assert_array_equal(ranked.rivals_around(own, True), ranked.negatives.around(own.copy()))
+
+
+@given(SCORED_CASES, st.sampled_from([None, "w"]), st.sampled_from([0, 1000]))
+def test_a_sample_adds_up_its_rows_with_or_without_a_query(cases, weight, most):
+    log = scored_log(cases)
+    tally = evalframe.evaluate(log, weight=weight, allow=[*doubts.CODES])._tally
+    with patch.object(samples, "_WORTH_A_QUERY", most):
+        found = samples.sample_of(tally, tally.cells, ["prediction"])
+    expected = (
+        log.group_by("y_true", "y_pred").agg(pl.sum("w") if weight else pl.len()).sort("y_true", "y_pred")
+    )
+    labels = (tally.classes.gather(found.codes[each]) for each in (found.truth, *found.answers))
+    assert list(zip(*labels, found.mass, strict=True)) == expected.rows()
+
+
+@given(
+    SCORED_CASES,
+    st.sampled_from([None, "w"]),
+    st.lists(st.integers(0, 9), min_size=6, max_size=6),
+    st.sampled_from([9, 1000]),
+)
+def test_recutting_counts_as_the_rows_would(cases, weight, eighths, block):
     log = scored_log(cases)
     tally = evalframe.evaluate(log, score="score", id="id", weight=weight, allow=[*doubts.CODES])._tally
     cuts = {model: {(at,): eighths[at + 3 * (model == "b")] / 8 for at in range(3)} for model in "ab"}
@@ -172,7 +204,8 @@ def test_recutting_counts_as_the_rows_would(cases, weight, eighths):
     for row in log.iter_rows(named=True):
         flagged = row["score"] >= cuts[row["model"]][row["fold"],]
         expected[row["model"], row["y_true"], flagged] += row["w"] if weight else 1
-    of_cells = recutting.recut(tally, cuts)
+    with patch.object(recutting, "_BLOCK_SCORES", block):
+        of_cells = recutting.recut(tally, cuts)
     of_joint = pl.concat(
         tally.joint.select("truth", tally.mass, model=pl.lit(model), flagged=flags)
         for model, flags in recutting.flags_in(tally, tally.joint, cuts)
@@ -211,3 +244,20 @@ def test_threads_compute_a_memoized_answer_once():
 
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(lambda _: (both_began.wait(), answer(owner))[1], range(2))) == [1, 1]
+
+
+def test_maps_reuse_their_threads_and_may_wait_for_each_other(monkeypatch):
+    monkeypatch.setattr(pl, "thread_pool_size", lambda: 2)
+    monkeypatch.setattr(parallel, "_IDLE_POOLS", [])
+    threads = {
+        each for _ in range(9) for each in parallel.in_parallel(lambda _: threading.current_thread(), "abc")
+    }
+    assert len(threads) <= 2
+    assert list(parallel.in_parallel(lambda end: sum(parallel.in_parallel(abs, range(end))), range(6))) == [
+        0,
+        0,
+        1,
+        3,
+        6,
+        10,
+    ]

@@ -1,7 +1,8 @@
 """Pairs models by id on one machine. A row is kept as the key of its id and the number of its cell."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from functools import partial
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +11,13 @@ import polars as pl
 from evalframe.counts import pairing, raw, sketches
 from evalframe.counts.fast.codes import Array, codes_of
 from evalframe.counts.fast.ids import Ids, OtherKeysError, model_of
-from evalframe.counts.fast.numbering import Numbering, grouped
+from evalframe.counts.fast.numbering import Numbering, grouped, looked_up
 from evalframe.counts.pile import Pile
 from evalframe.counts.query import ModelColumns, Plan
 from evalframe.counts.raw import MASSES, add_up, among
 from evalframe.schema.spellings import clean, may_repeat, stack
 from evalframe.utils.parallel import in_parallel
+from evalframe.utils.sorting import argsort
 
 _SHARE_ROWS = 1 << 20
 """Examples are paired a share at a time, since small arrays sort within the processor's cache."""
@@ -38,7 +40,7 @@ def answers_in(plan: Plan, columns: ModelColumns, rows: pl.DataFrame, numbering:
     owners = codes_of(cells.select(pl.when(pl.col("gap").is_null()).then(model)).to_series())
     rows = among(rows, "key", *MASSES, *_scores_in(rows)).hstack([pl.Series("cell", numbering.numbers)])
     found: dict[str, pl.DataFrame] = {}
-    for owner, own in _split(rows, owners.numbers.take(numbering.numbers)).items():
+    for owner, own in _split(rows, looked_up(owners.numbers, numbering.numbers)).items():
         if name := clean(owners.legend.item(owner, 0) or ""):
             found[name] = found[name].vstack(own) if name in found else own
     plain = pl.selectors.float().fill_nan(None), pl.selectors.enum().cast(pl.String)
@@ -63,7 +65,8 @@ class Examples:
             self._scores += rows.height * len(_scores_in(rows))
         if self._scores > raw.MAX_JOINT_SCORES or not self._with_scores:
             for piece in self._pieces if self._with_scores else [answers]:
-                piece.rows.update({model: rows.drop(_scores_in(rows)) for model, rows in piece.rows.items()})
+                for model, rows in piece.rows.items():
+                    piece.rows[model] = among(rows, "key", "cell", *MASSES)
             self._with_scores = False
 
     def joint(self, plan: Plan, are_scores_tied: bool) -> pl.DataFrame | None:
@@ -80,8 +83,12 @@ class Examples:
         # The few distinct ways of answering are checked and named, and not each example.
         examples = pile.total()
         own = among(examples, *MASSES, *_scores_in(examples))
-        ways = Numbering.of(examples, examples.drop(own.columns).columns)
+        ways = Numbering.of(examples, [name for name in examples.columns if name not in own])
         named = pairing.finished(_spelled_out(ways.legend, answers.legend, plan, len(models)), plan, models)
+        if self._with_scores:
+            # There is a row for each example, and narrow labels save most of its memory.
+            labels = named.select(pl.selectors.integer() - pl.selectors.by_name(plan.keys, require_all=False))
+            named = named.with_columns(each.shrink_dtype() for each in labels)
         joint = named[pl.Series(ways.numbers)].hstack(pairing.named(own, models))
         is_distinct = self._with_scores and not (are_scores_tied or raw.has_too_many_scores(joint))
         return joint if is_distinct else add_up(joint)
@@ -94,29 +101,37 @@ class Examples:
             own, start = numbers[start : start + cells.height], start + cells.height
             while by_model:
                 model, rows = by_model.popitem()
-                found[model].append(rows.with_columns(cell=pl.Series(own.take(rows["cell"].to_numpy()))))
+                found[model].append(
+                    rows.with_columns(cell=pl.Series(looked_up(own, rows["cell"].to_numpy())))
+                )
         return list(found.values())
 
     def _paired(
         self, plan: Plan, models: Sequence[str], sides: list[list[pl.DataFrame]]
     ) -> Iterator[pl.DataFrame]:
-        first, *others = (pl.concat([rows["key"] for rows in side]) for side in sides)
-        if all(map(first.equals, others)):
+        keys = [[rows["key"] for rows in side] for side in sides]
+        first = pl.concat(keys[0], rechunk=True)
+        if all(list(in_parallel(partial(_is_made_of, first), keys[1:]))):
             self._ids.sketches = dict.fromkeys(models, sketches.of_keys(first))
             if may_repeat(first.to_frame()):
                 self._check_unique(plan, np.sort(first.to_numpy()))
-            slices = (pl.concat(side).drop("key").iter_slices(_SHARE_ROWS) for side in sides)
-            return in_parallel(self._side_by_side, zip(*slices, strict=True))
-        self._ids.sketches = dict(zip(models, in_parallel(sketches.of_keys, [first, *others]), strict=True))
-        count = min((len(first) + sum(map(len, others))) // _SHARE_ROWS + 1, _MOST_SHARES)
-        del first, others
+            tables = list(in_parallel(_without_keys, sides))
+            size = len(first) if self._with_scores else _SHARE_ROWS
+            return in_parallel(
+                self._side_by_side, zip(*(each.iter_slices(size) for each in tables), strict=True)
+            )
+        self._ids.sketches = dict(
+            zip(models, in_parallel(sketches.of_keys, map(pl.concat, keys)), strict=True)
+        )
+        count = min(sum(len(each) for pieces in keys for each in pieces) // _SHARE_ROWS + 1, _MOST_SHARES)
+        del first, keys
         shares = zip(*(_dealt(side, count) for side in sides), strict=True)
         return in_parallel(lambda share: self._side_by_side(self._aligned(plan, share)), shares)
 
     def _aligned(self, plan: Plan, sides: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
         """Put each model's rows in one order, with nulls for an example that it lacks."""
         keys = [side["key"].to_numpy() for side in sides]
-        orders = list(map(np.argsort, keys))
+        orders = list(map(argsort, keys))
         keys = list(map(np.take, keys, orders))
         for each in keys:
             self._check_unique(plan, each)
@@ -128,7 +143,7 @@ class Examples:
                 own.clear(len(every)).scatter(np.searchsorted(every, each), own)
                 for each, own in zip(keys, indices, strict=True)
             ]
-        return [side.drop("key").rechunk()[own] for side, own in zip(sides, indices, strict=True)]
+        return [_without_keys([side])[own] for side, own in zip(sides, indices, strict=True)]
 
     def _check_unique(self, plan: Plan, ascending: Array) -> None:
         if len(repeated := ascending[1:][ascending[1:] == ascending[:-1]]):
@@ -140,7 +155,8 @@ class Examples:
         table = pl.DataFrame(
             column.alias(f"cell_{at}" if column.name == "cell" else column.name.replace("_", f"_{at}_"))
             for at, side in enumerate(sides)
-            for column in side.drop(MASSES, strict=False)
+            for column in side
+            if column.name not in MASSES
         )
         for name in among(sides[0], *MASSES).columns:
             own = [side[name].alias(str(at)) for at, side in enumerate(sides)]
@@ -149,6 +165,20 @@ class Examples:
         if self._with_scores:
             return table if "n" in table else table.with_columns(n=pl.lit(1, pl.Int64))
         return grouped(table, [name for name in table.columns if name not in MASSES])
+
+
+def _is_made_of(keys: pl.Series, pieces: Sequence[pl.Series]) -> bool:
+    """Whether some pieces have the same keys in the same order. Joining them first would copy them."""
+    ends = [*accumulate(map(len, pieces))]
+    return ends[-1] == len(keys) and all(
+        np.array_equal(own, each.to_numpy())
+        for own, each in zip(np.split(keys.to_numpy(), ends[:-1]), pieces, strict=True)
+    )
+
+
+def _without_keys(pieces: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    rows = pl.concat(pieces)
+    return among(rows, "cell", *MASSES, *_scores_in(rows)).rechunk()
 
 
 def _dealt(pieces: list[pl.DataFrame], count: int) -> list[pl.DataFrame]:

@@ -9,6 +9,7 @@ import polars as pl
 
 from evalframe.counts.fast.codes import Array, Codes, codes_of, narrow_type
 from evalframe.utils.parallel import in_parallel
+from evalframe.utils.sorting import argsort
 
 SLOTS_A_ROW = 4
 """With more possible groups than this for each row, sorting the rows is the cheaper way to find them."""
@@ -27,11 +28,11 @@ class Numbering:
         self._slots, self._size = slots, math.prod(map(len, legends))
         self._is_dense = self._size <= SLOTS_A_ROW * len(slots) + _ANY_SLOTS
         if self._is_dense:
-            counts = np.zeros(self._size, np.int64)
+            counts = np.zeros(self._size, narrow_type(len(slots)))
             for _, indices in _in_blocks(slots):
-                np.add.at(counts, indices, 1)
-            self._filled = np.flatnonzero(counts)
-            self.sizes: Array = counts[self._filled]
+                np.add.at(counts, indices, counts.dtype.type(1))
+            self._filled = np.flatnonzero(counts > 0)
+            self.sizes: Array = counts.take(self._filled).astype(np.int64)
         else:
             self._filled, self.sizes = np.unique(slots, return_counts=True)
         rest, columns = self._filled, list[pl.Series]()
@@ -69,8 +70,8 @@ class Numbering:
         indices = np.empty(self._size if self._is_dense else len(self._slots), numbers.dtype)
         if self._is_dense:
             indices[self._filled] = numbers
-            return indices.take(self._slots)
-        indices[_order_of(self._slots, self._size)] = numbers.repeat(self.sizes)
+            return looked_up(indices, self._slots)
+        indices[argsort(self._slots)] = numbers.repeat(self.sizes)
         return indices
 
     def split_by(self, column: pl.Series) -> "Numbering":
@@ -80,7 +81,7 @@ class Numbering:
     def merged(self, keys: pl.DataFrame) -> "Numbering":
         """Merge the groups into fewer, given a row of new keys for each of them."""
         fewer = self.of(keys, keys.columns)
-        return Numbering(fewer.numbers[self.numbers], [fewer.legend])
+        return Numbering(looked_up(fewer.numbers, self.numbers), [fewer.legend])
 
     def totals(self, amounts: pl.DataFrame) -> pl.DataFrame:
         """Return the legend with each group's sum of each column. Without an `n`, a row counts once."""
@@ -115,20 +116,16 @@ def grouped(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     return groups.aggregate(rows, [each.alias(name) for name, each in sums.items()], floats)
 
 
+def looked_up(table: Array, numbers: Array) -> Array:
+    """Compute `table[numbers]` for many narrow numbers."""
+    found = np.empty(len(numbers), table.dtype)
+    for block, indices in _in_blocks(numbers):
+        table.take(indices, out=found[block], mode="clip")
+    return found
+
+
 def _in_blocks(numbers: Array) -> Iterator[tuple[slice, Array]]:
     """Yield numbers in blocks of NumPy's wide index type, which is cheap to make only within the cache."""
     for start in range(0, len(numbers), _BLOCK_ROWS):
         block = slice(start, start + _BLOCK_ROWS)
         yield block, numbers[block].astype(np.intp)
-
-
-def _order_of(slots: Array, size: int) -> Array:
-    """Compute `argsort` by sorting values with their position in the low bits, which is far faster."""
-    bits = len(slots).bit_length()
-    if size << bits >= _MOST_SLOTS:
-        return np.argsort(slots)
-    tagged = slots.astype(np.int64) << bits
-    tagged += np.arange(len(slots))
-    tagged.sort()
-    tagged &= (1 << bits) - 1
-    return tagged

@@ -14,7 +14,7 @@ from evalframe.sources.frames import open_frame
 from evalframe.sources.table import SourceTable
 
 _LONG_BYTES = 128
-"""Longer texts are rare, and are left to Python so that they do not widen the array of all the others."""
+"""Longer texts are rare, and are left to Python so that they do not add steps for all the others."""
 
 
 class PolarsEngine(Engine):
@@ -145,16 +145,18 @@ def bytes_modulo(texts: pl.Series, modulus: int) -> pl.Series:
     """Compute `Engine.bytes_modulo` for a batch of texts, eight bytes at a time. An empty text gives null."""
     import numpy as np
 
-    sizes = texts.str.len_bytes().fill_null(0)
-    words = (min(int(sizes.max() or 1), _LONG_BYTES) + 7) // 8  # type: ignore[arg-type]
-    padded = ("\0" * (8 * words) + texts.fill_null("")).cast(pl.Binary).bin.tail(8 * words)
-    table = padded.bin.reinterpret(dtype=pl.Array(pl.UInt64, words), endianness="big").to_numpy()
+    sizes = texts.str.len_bytes().fill_null(0).to_numpy().astype(np.intp)
+    ends, joined = sizes.cumsum(), bytes(8) + texts.str.join().cast(pl.Binary).item()
+    # The item at each position is the eight bytes that end there.
+    words = np.ndarray(len(joined) - 7, "V8", joined, strides=(1,))
+    masks = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
     divisor, total = np.uint64(modulus), np.zeros(len(texts), np.uint64)
-    for word in table.T:
+    for after in reversed(range(0, min(sizes.max(initial=0), _LONG_BYTES), 8)):
+        word = words[np.maximum(ends - after, 0)].view(">u8") & masks.take(sizes - after, mode="clip")
         # NumPy divides by a constant several times faster than it takes a remainder.
         total = total * np.uint64(2**64 % modulus) + (word - word // divisor * divisor)
         total -= total // divisor * divisor
+    for at in np.flatnonzero(sizes > _LONG_BYTES):
+        total[at] = int.from_bytes(joined[8 + ends[at] - sizes[at] : 8 + ends[at]]) % modulus
     numbers = pl.Series(total.view(np.int64))
-    if len(long := (sizes > _LONG_BYTES).arg_true()):
-        numbers.scatter(long, [int.from_bytes(text.encode()) % modulus for text in texts.gather(long)])
-    return numbers.set(sizes == 0, None)
+    return numbers if sizes.all() else numbers.scatter(np.flatnonzero(sizes == 0), None)

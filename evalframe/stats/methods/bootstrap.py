@@ -59,7 +59,7 @@ class Draws:
         tails = np.array([1 - level, 1 + level]) / 2
         bounds = [np.full(2, self.estimate[column])]
         for draws in self._schemes(column):
-            bounds.append(np.quantile(draws, tails))
+            bounds.append(np.interp(tails * (len(draws) - 1), np.arange(len(draws)), np.sort(draws)))
             # Too few draws in a tail make its quantile noisy, so normal bounds join the union.
             if len(draws) * tails[0] < 20:
                 bounds.append(draws.mean() + ndtri(tails) * draws.std())
@@ -107,7 +107,7 @@ def resample(
         [at if sample.strata else _kind_of_draw(sample, each) for at, each in enumerate(measures)],
         len(divisors),
     )
-    for divisor, kind in np.unique([divisors, kinds], axis=1).T:
+    for divisor, kind in sorted(set(zip(divisors, kinds, strict=True))):
         wanted = ((divisors == divisor) & (kinds == kind)).reshape(-1, len(measures))
         needed = wanted.any(axis=0)
         own = [each for each, is_needed in zip(measures, needed, strict=True) if is_needed]
@@ -259,7 +259,8 @@ def _prior(
         else (0, 0)
     )
     # An error goes to one other class, chosen anew in each draw, which keeps the prior sparse.
-    source = sample.order.classes[(place + rng.integers(1, max(classes, 2), (draws, 1))) % classes]
+    steps = rng.integers(1, max(classes, 2), draws)
+    source = sample.order.classes.take(place[:, None] + steps, mode="wrap").T
     return sample.pseudo_counts(one, other + heavy_errors[0], source), sample.pseudo_counts(
         other, one + heavy_errors[1], source
     )

@@ -60,7 +60,7 @@ def _permutation_test(
     actual = abs(observed(sample, measures, 0) - observed(sample, measures, 1))
     gaps = []
     for draws in chunks_of_draws(sample, 2 * DRAWS):
-        moved = np.zeros((draws, len(sample.mass)))
+        moved = np.zeros((draws, len(sample.mass)), order="F")
         moved[:, differ] = rng.binomial(cases, 0.5, (draws, len(differ))) / cases * sample.mass[differ]
         kept = sample.mass - moved
         gaps.append(

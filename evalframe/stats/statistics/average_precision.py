@@ -51,6 +51,7 @@ def average_precision_influence(ranking: Ranking, scores: Array, positive: bool)
     knock_on = positives.sum_up_to((fp if positive else -tp) / (tp + fp) / (tp + fp), scores)
     if positive:
         found = positives.at_least(scores)
-        knock_on += found / (found + ranking.negatives.at_least(scores)) - (average_precision(ranking) or 0)
+        alarms, _ = ranking.rivals_around(scores, True)
+        knock_on += found / (found + alarms) - (average_precision(ranking) or 0)
     influence: Array = knock_on / positives.total
     return influence

@@ -144,7 +144,7 @@ class PartialRocAuc(CurveStatistic):
         area, (_, tp, fp) = self._function, _curve(ranking)
         assert isinstance(area, PartialAuc)
         other = ranking.negatives if positive else ranking.positives
-        above = sum(other.around(scores)) / (2 * other.total)
+        above = sum(ranking.rivals_around(scores, positive)) / (2 * other.total)
         limit = area.limit if positive else np.interp(area.limit * fp[-1], fp, tp) / tp[-1]
         placements: Array = np.clip(limit - above, 0, None) * area.slope * (1 if positive else -1)
         return placements

@@ -99,7 +99,7 @@ class LabelStatistic(Statistic):
             if sample.strata
             else permutation_test(oriented, measures, effects, level, seed).tolist()
         )
-        sides = zip(*(observed(sample, measures, model).tolist() for model in (0, 1)), strict=True)
+        sides = zip(*(observed(oriented, measures, model).tolist() for model in (0, 1)[::sign]), strict=True)
 
         tests = []
         for at, (each, effect, p_value, values) in enumerate(

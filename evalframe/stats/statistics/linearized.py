@@ -4,6 +4,8 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from itertools import starmap
 from typing import ClassVar, Self
 
 import numpy as np
@@ -20,7 +22,9 @@ from evalframe.stats.groups import ModelCases
 from evalframe.stats.methods.normal import t_of, t_test
 from evalframe.stats.statistics.scores import ScoreStatistic
 from evalframe.stats.statistics.statistic import PairedTest
+from evalframe.tasks.tally import Tally
 from evalframe.utils.cache import memoized
+from evalframe.utils.sorting import argsort
 
 
 @dataclass(frozen=True)
@@ -41,24 +45,19 @@ class Linearization:
 class JointScores:
     """One model's scores on the rows of a joint table, by the code of each scored class."""
 
-    def __init__(self, cases: ModelCases, joint: pl.DataFrame) -> None:
-        tally, model, joint = cases.tally, cases.model, _with_mass(joint, cases.design)
-        truth, masses = (
-            joint["truth"].to_numpy(),
-            {each.name: each.to_numpy() for each in among(joint, *MASSES)},
-        )
-        self.mass = masses[tally.mass]
+    def __init__(self, cases: ModelCases, units: SamplingUnits) -> None:
+        tally, joint, self.mass = cases.tally, units.rows, units.mass
         self.scores = {
-            code: joint[score_column(model, at)].to_numpy() for at, code in enumerate(tally.scored)
+            code: joint[score_column(cases.model, at)].to_numpy() for at, code in enumerate(tally.scored)
         }
-        self.is_true = {code: tally.task.holds(truth, [code]) for code in self.scores}
-        if masses.keys() == {"n"} and masses["n"].max() == 1:
-            masses = {}
+        self.is_true = {code: tally.task.holds(joint["truth"].to_numpy(), [code]) for code in self.scores}
+        is_one_each = not cases.design.is_weighted and joint["n"].max() == 1
+        masses = {} if is_one_each else {each.name: each.to_numpy() for each in among(joint, *MASSES)}
         self.rankings: dict[int, Ranking] = {}
         self.places: dict[int, list[Array]] = {}
         """For each side of each ranking, the row that each of its scores is of."""
         for code, scores in self.scores.items():
-            order = pl.Series(scores).arg_sort().to_numpy().astype(np.intp)
+            order = argsort(scores)
             is_true = self.is_true[code].take(order)
             places = self.places[code] = [order[is_true], order[~is_true]]
             self.rankings[code] = Ranking(
@@ -71,11 +70,12 @@ class JointScores:
     @memoized
     def max_influence(self, shares: Sequence[tuple[int, float]]) -> Array:
         """How far each row could move an average in which some classes have these shares."""
-        most = np.zeros(len(self.mass))
-        for code, share in shares:
-            steps = (share / side.total if side.total else 0 for side, _ in self.rankings[code].sides)
-            most += np.where(self.is_true[code], *steps)
-        return most
+
+        def of_class(code: int, share: float) -> Array:
+            steps = (share / side.total if side.total else 0.0 for side, _ in self.rankings[code].sides)
+            return np.where(self.is_true[code], *steps)
+
+        return reduce(np.add, starmap(of_class, shares))
 
     def mean_of(self, function: Callable[[Array, Array], Array]) -> Linearization:
         """Linearize the mean of a function of each case's row of scores, and of its one-hot truth."""
@@ -114,12 +114,9 @@ class Linearized(ScoreStatistic):
         first, second = self._on(joint, level), other._on(joint, level)
         if first is None or second is None:
             return None
-        design = self.cases.design
-        gap = Influence(
-            SamplingUnits(design, _with_mass(joint, design)),
-            first.influence - second.influence,
-            first.max_influence,
-        )
+        design, tally = self.cases.design, self.cases.tally
+        units = _all_units(tally) if _is_whole(tally, joint) else _units(joint, design)
+        gap = Influence(units, first.influence - second.influence, first.max_influence)
         design_effect = design_effect_of(design, lambda: gap)
         effect, difference = design_effect.at(level), first.value - second.value
         error, df = math.sqrt(effect * (gap.variance + first.unseen_variance)), self._df(first.cases / effect)
@@ -157,10 +154,9 @@ class Linearized(ScoreStatistic):
         return found.influence if found else None
 
     def _on(self, joint: pl.DataFrame, level: float) -> Linearization | None:
-        whole = self.cases.tally.joint
-        if whole is not None and joint.height == whole.height:
+        if _is_whole(self.cases.tally, joint):
             return self._on_all(level)
-        return self._linearize(JointScores(self.cases, joint), level)
+        return self._linearize(JointScores(self.cases, _units(joint, self.cases.design)), level)
 
     @memoized
     def _on_all(self, level: float) -> Linearization | None:
@@ -170,9 +166,18 @@ class Linearized(ScoreStatistic):
 
 @memoized
 def _all_scores(cases: ModelCases) -> JointScores:
-    assert cases.tally.joint is not None
-    return JointScores(cases, cases.tally.joint)
+    return JointScores(cases, _all_units(cases.tally))
 
 
-def _with_mass(joint: pl.DataFrame, design: Design) -> pl.DataFrame:
-    return joint.filter(pl.col(design.mass) > 0) if design.is_weighted else joint
+@memoized
+def _all_units(tally: Tally) -> SamplingUnits:
+    assert tally.joint is not None
+    return _units(tally.joint, tally.design)
+
+
+def _units(joint: pl.DataFrame, design: Design) -> SamplingUnits:
+    return SamplingUnits(design, joint.filter(pl.col(design.mass) > 0) if design.is_weighted else joint)
+
+
+def _is_whole(tally: Tally, joint: pl.DataFrame) -> bool:
+    return tally.joint is not None and joint.height == tally.joint.height

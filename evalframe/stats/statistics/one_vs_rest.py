@@ -83,12 +83,12 @@ class OneVsRest(Linearized):
     def _shares(self) -> dict[int, float]:
         return class_shares(self.cases.tally, self.measure, self.cases.rankings)
 
-    def _on_side(self, ranking: Ranking, positive: bool) -> Array:
-        """The influence of each of one side's scores."""
+    def _on_side(self, ranking: Ranking, positive: bool, share: float = 1) -> Array:
+        """The influence of each of one side's scores, on an average in which the class has this share."""
         if positive or not self.is_of_ranks:
-            return self.influence(ranking, ranking.sides[1 - positive][0].scores, positive)
+            return share * self.influence(ranking, ranking.sides[1 - positive][0].scores, positive)
         firsts, lengths = ranking.runs
-        return self.influence(ranking, firsts, False).repeat(lengths)
+        return (share * self.influence(ranking, firsts, False)).repeat(lengths)
 
     def _on_rows(self, ranking: Ranking, scores: Array, is_positive: Array) -> Array:
         """The influence of some rows, and under it the largest that each could have."""
@@ -183,8 +183,7 @@ class OneVsRest(Linearized):
             found = np.zeros(len(examples.mass))
             for (side, positive), places in zip(rankings[code].sides, examples.places[code], strict=True):
                 if side.total:
-                    found[places] = self._on_side(rankings[code], positive)
-            found *= shares[code]
+                    found[places] = self._on_side(rankings[code], positive, shares[code])
             return found
 
         influence, most = reduce(np.add, map(of_class, shares)), examples.max_influence([*shares.items()])

@@ -38,7 +38,7 @@ class RocAuc(OneVsRest):
 def roc_auc_influence(ranking: Ranking, scores: Array, positive: bool) -> Array:
     """The derivative of ROC AUC by a case's weight: its centred placement value, over its side's total."""
     own, other = (ranking.positives, ranking.negatives)[:: 1 if positive else -1]
-    at_least, above = other.around(scores)
+    at_least, above = ranking.rivals_around(scores, positive)
     influence: Array = (at_least + above) / ((-2 if positive else 2) * other.total)
     influence += positive - (roc_auc(ranking) or 0)
     influence /= own.total

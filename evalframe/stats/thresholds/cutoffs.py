@@ -11,7 +11,7 @@ import polars as pl
 from evalframe.counts.fast.codes import Array
 from evalframe.metrics.curves import positive_code
 from evalframe.metrics.outcomes import class_table
-from evalframe.metrics.ranking import Group, Ranking, Side, pooled, rankings
+from evalframe.metrics.ranking import Group, Ranking, Side, on_each, pooled, rankings
 from evalframe.metrics.tables import fold_keys
 from evalframe.stats.design.units import design_effect_of_share
 from evalframe.stats.groups import cases_of
@@ -184,8 +184,9 @@ def choose_cutoffs(tally: Tally, goal: Goal) -> dict[str, Cutoff]:
     for group, by_class in rankings(tally, ["model", *fold_keys(tally)]):
         folds[group[0]][group[1:]] = by_class[code]
     logged = _logged(tally, code)
-    cutoffs = {}
-    for (model,), by_class in rankings(tally, ["model"]):
+
+    def of_model(group: Group, by_class: dict[int, Ranking]) -> tuple[str, Cutoff]:
+        (model,) = group
         whole, own = by_class[code], folds[model]
         aim = _in_independent_cases(tally, model, goal, whole, list(own))
         (threshold,) = _best(aim, whole)
@@ -210,8 +211,9 @@ def choose_cutoffs(tally: Tally, goal: Goal) -> dict[str, Cutoff]:
             *map(sum, zip(*(_at(own[fold], cut) for fold, cut in by_fold.items()), strict=True))
         )
         short = None if threshold is None else _shortest(threshold, whole, _ROUNDING * held_out)
-        cutoffs[model] = Cutoff(threshold, short, tuned, logged.get(model), held_out, by_fold)
-    return cutoffs
+        return model, Cutoff(threshold, short, tuned, logged.get(model), held_out, by_fold)
+
+    return dict(on_each(tally, ["model"], of_model))
 
 
 def _logged(tally: Tally, code: int) -> dict[str, Confusion]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from evalframe.counts.raw import add_up, answer_column
@@ -50,11 +51,11 @@ def retuned(tally: Tally, cutoffs: Mapping[str, Cutoff]) -> Tally:
 
 def _joint(tally: Tally, joint: pl.DataFrame, cuts: Cuts) -> pl.DataFrame:
     flags = {answer_column(model): flagged for model, flagged in flags_in(tally, joint, cuts)}
-    moved = {
-        name: pl.when(joint[name].is_not_null()).then(_answer(tally, pl.lit(flagged)))
-        for name, flagged in flags.items()
-        if flagged is not None
-    }
+    moved = {}
+    for name, flagged in flags.items():
+        if flagged is not None:
+            answers = pl.Series((flagged == tally.positive_code).astype(np.int32))
+            moved[name] = answers.set(joint[name].is_null(), None) if joint[name].has_nulls() else answers
     # Without its scores and folds, a model's new answers cannot be paired.
     return joint.with_columns(**moved).drop(flags.keys() - moved.keys(), strict=False)
 

@@ -8,7 +8,7 @@ import polars as pl
 from scipy import sparse
 
 from evalframe.counts.fast.codes import Array
-from evalframe.tasks.sample import Cells, Counter, Sample
+from evalframe.tasks.sample import Cells, Counter, Sample, stacked
 from evalframe.tasks.single_label.task import SingleLabel
 from evalframe.tasks.tally import NO_ANSWER, Tally
 from evalframe.tasks.task import DISTANCES
@@ -50,18 +50,14 @@ class ClassSample(Sample):
 
     def counter(self, answer: Array, truth: Array | None = None) -> Counter:
         truth, classes = self.truth if truth is None else truth, len(self.codes)
-        cell, wrong = np.arange(len(truth)), truth != answer
-        alarm = wrong & (answer != _ABSTAINED)
-        cells = [cell[~wrong], cell[alarm], *[cell[wrong]] * (1 + len(self.sums))]
-        slots = [truth[~wrong], answer[alarm], *[truth[wrong]] * (1 + len(self.sums))]
-        values = [*(np.ones(len(each)) for each in cells[:3]), *self._distances(truth[wrong], answer[wrong])]
-        places = (
-            np.concatenate([kind * classes + each for kind, each in enumerate(slots)]),
-            np.concatenate(cells),
-        )
-        return Counter(
-            sparse.csr_array((np.concatenate(values), places), (len(slots) * classes, len(truth))), classes
-        )
+        is_wrong = truth != answer
+        # Each cell has a tp or an fn, an fp, and its sums. Those that it lacks are zeros.
+        slots = [truth + 2 * classes * is_wrong, classes + answer.clip(0)]
+        slots += [truth + kind * classes for kind in range(3, 3 + len(self.sums))]
+        values = [np.ones(len(truth)), is_wrong & (answer != _ABSTAINED), *self._distances(truth, answer)]
+        starts = np.arange(len(truth) + 1) * len(slots)
+        entries = np.column_stack(values).ravel(), np.column_stack(slots).ravel(), starts
+        return Counter(sparse.csc_array(entries, ((len(slots) + 1) * classes, len(truth))), classes)
 
     def _distances(self, truth: Array, answer: Array) -> list[Array]:
         if self.grades is None:
@@ -85,9 +81,9 @@ class ClassSample(Sample):
         return np.asarray(weight == 0)[:-1]
 
     def pseudo_counts(self, right: Array, wrong: Array, source: Array) -> Array:
-        taken = np.take_along_axis(wrong, source, axis=1)
+        taken = np.take_along_axis(wrong.T, source.T, axis=0).T
         apart = [taken * each for each in self._distances(source, np.arange(len(self.codes)))]
-        return np.stack([right, taken * (0.5 if self.may_abstain else 1), wrong, *apart], axis=1)
+        return stacked([right, taken * (0.5 if self.may_abstain else 1), wrong, *apart])
 
     def constants(self) -> dict[int | None, Array]:
         commonest = np.argsort(-self.support, kind="stable")[:2].tolist()

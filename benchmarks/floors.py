@@ -1,0 +1,74 @@
+"""Some steps that a workload cannot skip, each by the fastest call that we know, and with no result.
+
+What these take is a lower bound on the workload.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from benchmarks.harness import Prepared
+from benchmarks.label_metrics import CELL
+from evalframe.rows.buckets import BUCKETS
+from evalframe.stats.methods.resampling import DRAWS
+
+
+def _on_threads(work, items) -> list:
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        return list(pool.map(work, items))
+
+
+def verdict_by_id(path: Path, with_scores: bool) -> Prepared:
+    """Count, compare the models' ids, tick them off, count the joint answers, and sort any scores."""
+    log = pl.read_parquet(path).rechunk()
+    models = list(log.iter_slices(log.height // log["model"].n_unique()))
+
+    def work():
+        log.lazy().group_by(CELL).len().collect()
+        first, *others = (each["id"].to_numpy() for each in models)
+        _on_threads(lambda ids: np.array_equal(first, ids), others)
+        np.zeros(len(first), bool)[first] = True
+        answers = [each["y_pred"].alias(str(at)) for at, each in enumerate(models)]
+        pl.DataFrame([*models[0]["fold", "y_true"], *answers]).lazy().group_by(pl.all()).len().collect()
+        for keys in (["fold", "y_true"], ["y_true"]) if with_scores else ():
+            # Held-out thresholds need each fold's scores in order, and the one that is recommended needs all.
+            for rows in models:
+                lists = rows.lazy().group_by(keys).agg("score").collect(engine="in-memory")["score"]
+                _on_threads(lambda scores: np.sort(scores.to_numpy()), lists)
+
+    return work, lambda _: None
+
+
+def score_bins(path: Path) -> Prepared:
+    """Count, with the log-odds of each score, and search the unused ids for a copy of the first case."""
+    log, score = pl.scan_parquet(path), pl.col("score")
+
+    def work():
+        log.group_by(CELL).agg(pl.len(), (score / (1 - score)).log().max()).collect()
+        log.select("id").filter(pl.col("id") == log.select("id").head(1).collect().item()).collect()
+
+    return work, lambda _: None
+
+
+def clusters(path: Path) -> Prepared:
+    """Count by bucket, with Polars' own hash, which no other engine has."""
+    log = pl.scan_parquet(path).with_columns(
+        pl.col("model").cast(pl.Categorical), pl.col("user").hash() % BUCKETS
+    )
+    return lambda: log.group_by(*CELL, "user").len().collect(), lambda _: None
+
+
+def draws(slices: int, cases: int) -> Prepared:
+    """Draw the random numbers of each slice's bootstrap, posterior and permutation test."""
+    shares = np.array([0.8, 0.04, 0.04, 0.02, 0.04, 0.02, 0.02, 0.02])
+
+    def of_slice(seed):
+        rng = np.random.default_rng(seed)
+        rng.multinomial(cases, shares, DRAWS)
+        rng.standard_gamma(cases * shares, (DRAWS, len(shares)))
+        rng.standard_gamma(0.5, (2, DRAWS, 2))
+        rng.binomial((cases * shares[[1, 2, 5, 6]]).astype(int), 0.5, (2 * DRAWS, 4))
+
+    return lambda: _on_threads(of_slice, range(slices)), lambda _: None
