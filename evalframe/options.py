@@ -161,7 +161,11 @@ class Request:
             names = list(value.values()) if isinstance(value, Mapping) else value
             if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
                 raise UsageError(f"{argument(role)} takes a column name or a list of them, not values.")
-            if (role not in ("by", "strata") and not names) or len(set(names)) < len(names):
+            # Models that have predictions of their own may be two cuts of one score.
+            may_repeat = role == "score" and isinstance(self.prediction, list | tuple) and names is value
+            if (role not in ("by", "strata") and not names) or (
+                len(set(names)) < len(names) and not may_repeat
+            ):
                 raise UsageError(f"{argument(role, value)} must name each column once.")
 
     def _check_correct(self) -> None:

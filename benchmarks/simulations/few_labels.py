@@ -499,3 +499,27 @@ claims.seldom(
 claims.mostly(
     "Refused: a queue that is dropped / given a default / chosen by score without strata", selectively
 )
+
+
+def with_an_unused_score(rng, is_planned):
+    """Whether an estimate is refused, for one model and for two, if its labels are a queue's or a plan's."""
+    log = pl.DataFrame(scored(rng, p_a=2.3, p_b=2.0)).with_row_index("row")
+    log = log.with_columns(a=pl.col("p_a") >= 0.5, b=pl.col("p_b") >= 0.5)
+    is_known = pl.col("a") | pl.Series(rng.random(log.height) < 0.03)
+    if is_planned:
+        todo = plan_audit(log, 1000, prediction="a", score="p_a", seed=int(rng.integers(1 << 30)))
+        is_known = pl.col("row").is_in(todo["row"].implode())
+    log = log.with_columns(pl.when(is_known).then("y_true"))
+    return [refused(log, prediction=each, missing="estimate") for each in ("a", ["a", "b"])]
+
+
+claims.seldom(
+    "A review queue with unused scores is refused: one model / two",
+    partial(with_an_unused_score, is_planned=False),
+    at_most=0.005,
+    logs=400,
+)
+claims.mostly(
+    "Refused: a plan's labels without their weights or `score`, for one model / two",
+    partial(with_an_unused_score, is_planned=True),
+)

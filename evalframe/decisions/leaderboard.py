@@ -134,6 +134,11 @@ class Leaderboard:
         return totals[0] if math.isclose(min(totals), max(totals)) else 1
 
     @property
+    def has_scale(self) -> bool:
+        """Whether a gap of a given size means much the same at any value, as it does not for a cost."""
+        return not self.criteria.miss_cost and self.measure.metric.range[1] <= 2
+
+    @property
     def title(self) -> Phrase:
         """The title of the ranking metric once it is multiplied by `scale`."""
         return self.measure.title if self.scale == 1 else Phrase("total_cost")

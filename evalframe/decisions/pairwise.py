@@ -1,8 +1,10 @@
 """The leader against each of its rivals."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from evalframe.decisions.leaderboard import Leaderboard
+from evalframe.language.phrase import Phrase
 from evalframe.stats.answers import ALPHA, Difference
 from evalframe.stats.evidence import Confound, Goal, significant_among
 
@@ -29,6 +31,26 @@ class PairwiseTest:
         if folds is None or self.test.method is folds.method or folds.p_value is None:
             return False
         return folds.p_value >= ALPHA or (folds.value or 0) * difference < 0
+
+
+def verdict_phrase(
+    leaderboard: Leaderboard, key: str, pairwise: PairwiseTest | None = None, **values: Any
+) -> Phrase:
+    """A sentence of the verdict, with the name and value of the leader, and of the rival in a test."""
+    leader = leaderboard.leader
+    words: dict[str, Any] = {"model": leader, "metric": leaderboard.title, "scope": ""}
+    sides = [leaderboard.values[leader], leaderboard.values[pairwise.rival] if pairwise else None]
+    (words["own"],) = leaderboard.remarks(leader)
+    if pairwise:
+        words["rival"] = pairwise.rival
+        words["own"], words["remark"] = leaderboard.remarks(leader, pairwise.rival)
+        if pairwise.test.sides and leaderboard.shares_only_some((leader, pairwise.rival)):
+            sides, words["scope"] = (
+                list(pairwise.test.sides),
+                Phrase("verdict.shared", n=round(leaderboard.evidence.cases_tested(leader, pairwise.test))),
+            )
+    words["value"], words["rival_value"] = map(leaderboard.scaled, sides)
+    return Phrase(f"verdict.{key}", **words | values)
 
 
 def against_rivals(leaderboard: Leaderboard) -> list[PairwiseTest]:

@@ -9,6 +9,8 @@ from evalframe.stats.answers import TOLERANCE, Constant
 
 _FAR_APART = 0.15
 """A gap in recall this large makes a close call a choice between two kinds of error."""
+_LEAST_PRICE = 0.5
+"""With fewer false alarms than this for each extra catch, hardly any price of a miss would be too low."""
 
 
 class BreakEven(NamedTuple):
@@ -31,10 +33,10 @@ def break_even(ours: Catch, theirs: Catch) -> BreakEven | None:
 
 
 def is_trade_off(ours: Catch, theirs: Catch) -> bool:
-    """Whether one model has a far higher recall than the other, and a higher false positive rate too."""
+    """Whether one model has a far higher recall than the other, and pays for it in false alarms."""
     recall = ours.caught / (ours.cases or 1) - theirs.caught / (theirs.cases or 1)
-    alarms = ours.false_alarms / (ours.others or 1) - theirs.false_alarms / (theirs.others or 1)
-    return abs(recall) > _FAR_APART and recall * alarms > 0
+    alarms = ours.false_alarms - theirs.false_alarms / (theirs.others or 1) * ours.others
+    return abs(recall) > _FAR_APART and alarms / (recall * ours.cases or 1) >= _LEAST_PRICE
 
 
 class BetterConstant(NamedTuple):

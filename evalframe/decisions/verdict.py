@@ -4,15 +4,16 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import itemgetter
-from typing import Any, Literal
+from typing import Literal
 
 from evalframe.counts.design import Stratum
 from evalframe.decisions.leaderboard import Leaderboard
-from evalframe.decisions.pairwise import PairwiseTest, against_rivals, beats_the_unskilled
+from evalframe.decisions.pairwise import PairwiseTest, against_rivals, beats_the_unskilled, verdict_phrase
 from evalframe.decisions.profile import profiles
+from evalframe.decisions.settling import what_would_settle
 from evalframe.decisions.trade_off import BetterConstant, better_constant
 from evalframe.language.phrase import Phrase
-from evalframe.stats.answers import MOST_GROWTH, TOLERANCE, SampleSize
+from evalframe.stats.answers import TOLERANCE, SampleSize
 from evalframe.stats.evidence import Cutoff
 from evalframe.utils.cache import memoized
 
@@ -20,10 +21,7 @@ FEWEST_CASES = 10
 """With fewer independent cases outside the commonest class, no verdict is given."""
 _MOST_TIED = 10
 TINY_LEAD = 0.001
-USUAL_MARGIN = 0.01
 _MANY_DROPPED = 0.02
-RELATIVE_MARGIN = 0.05
-"""The default margin of a cost or a loss, which has no natural scale, as a share of the leader's value."""
 
 _SKILL_FIGURES = {"roc_auc": ".ranking", "youden": ".rates"}
 """Page 1 says what these metrics mean, in place of their names."""
@@ -95,7 +93,7 @@ class _Judge:
         self._cutoff = (
             None if leaderboard.criteria.tune is False else leaderboard.moved.get(leaderboard.leader)
         )
-        self._has_no_scale = bool(leaderboard.criteria.miss_cost) or self._by.metric.range[1] > 2
+        self._phrase = partial(verdict_phrase, leaderboard)
         self._pairwise_tests = against_rivals(leaderboard)
         unbeaten = (each.rival for each in self._pairwise_tests if not each.won or each.unconfirmed)
         self._contenders = [self._leader, *unbeaten]
@@ -147,25 +145,6 @@ class _Judge:
         return replace(
             found, headline=headline, reasons=reasons + found.reasons, advice=[advice], cutoff_notes=[]
         )
-
-    def _phrase(self, key: str, pairwise: PairwiseTest | None = None, **values: Any) -> Phrase:
-        """A sentence of the verdict, with the name and value of the leader, and of the rival in a test."""
-        leaderboard = self._leaderboard
-        words: dict[str, Any] = {"model": self._leader, "metric": leaderboard.title, "scope": ""}
-        sides = [leaderboard.values[self._leader], leaderboard.values[pairwise.rival] if pairwise else None]
-        (words["own"],) = leaderboard.remarks(self._leader)
-        if pairwise:
-            words["rival"] = pairwise.rival
-            words["own"], words["remark"] = leaderboard.remarks(self._leader, pairwise.rival)
-            if pairwise.test.sides and leaderboard.shares_only_some((self._leader, pairwise.rival)):
-                sides, words["scope"] = (
-                    list(pairwise.test.sides),
-                    Phrase(
-                        "verdict.shared", n=round(self._evidence.cases_tested(self._leader, pairwise.test))
-                    ),
-                )
-        words["value"], words["rival_value"] = map(leaderboard.scaled, sides)
-        return Phrase(f"verdict.{key}", **words | values)
 
     def _recommending(self, key: str, pairwise: PairwiseTest | None = None) -> Phrase:
         if not (cutoff := self._cutoff):
@@ -286,14 +265,10 @@ class _Judge:
             form = "behind"
         elif self._by.operating_point and self._leaderboard.values[pairwise.rival] is None:
             form = "goal_not_met"
+        elif pairwise.both_tuned:
+            form = "by_cutoff"
         else:
-            form = (
-                "by_cutoff"
-                if pairwise.both_tuned
-                else "untested"
-                if pairwise.test.p_value is None
-                else "noise"
-            )
+            form = "untested" if pairwise.test.p_value is None else "noise"
         reasons = [self._phrase(form, pairwise)]
         if others := [each for each in self._contenders[1:] if each != pairwise.rival]:
             reasons.append(
@@ -304,76 +279,15 @@ class _Judge:
         if pairwise.test.heavy_weights:
             reasons.append(self._phrase("heavy_weights"))
         reasons += self._abstention_caveat(unbeaten)
-        sample_size, advice = self._what_would_settle(unbeaten)
+        sample_size, advice = what_would_settle(self._leaderboard, unbeaten)
         advice[1:1] = self._at_cutoffs(unbeaten)
         return Judgement("too_close", self._phrase("too_close", pairwise), reasons, advice, sample_size)
-
-    def _for_now(self, pairwise_tests: list[PairwiseTest]) -> Phrase:
-        """Name the better bet, and how far it could be behind or ahead of any of these rivals."""
-        first, sign = pairwise_tests[0], self._by.sign
-        if first.test.method.pairing == "folds":
-            # A test on a few folds can miss even a large lead.
-            won, folds = self._evidence.folds_won((self._leader, first.rival), self._by)
-            if won == folds:
-                return self._phrase("settle.every_fold", folds=folds)
-        tests = [each.both_tuned or each.test for each in pairwise_tests]
-        ends = [
-            sign * (self._leaderboard.scaled(end) or 0)
-            for test in tests
-            for end in test.bounds
-            if end is not None
-        ]
-        if not ends:
-            return self._phrase("settle.bet")
-        form = "tie" if abs(first.test.value or 0) < TOLERANCE else "behind" if min(ends) < 0 else "level"
-        among = Phrase("verdict.settle.among") if len(tests) > 1 else ""
-        return self._phrase(f"settle.bet.{form}", behind=max(-min(ends), 0), ahead=max(ends), among=among)
-
-    def _what_would_settle(
-        self, pairwise_tests: list[PairwiseTest]
-    ) -> tuple[SampleSize | None, list[Phrase]]:
-        by, margin = self._by, self._margin or USUAL_MARGIN
-        if self._margin is None and self._has_no_scale:
-            margin = (
-                float(f"{RELATIVE_MARGIN * abs(self._leaderboard.values[self._leader] or 0):.1g}")
-                or USUAL_MARGIN
-            )
-        tests = [pairwise.both_tuned or pairwise.test for pairwise in pairwise_tests]
-        found = [
-            sample_size
-            for test in tests
-            if (sample_size := self._evidence.sample_size_to_settle(self._leader, test, margin))
-        ]
-        if not found:
-            return None, [self._for_now(pairwise_tests), self._phrase("settle.untested")]
-        sample_size = SampleSize.of_all(found)
-        words: dict[str, Any] = {
-            "metric": by.title,
-            "margin": margin,
-            "cases": sample_size.cases,
-            "repeats": sample_size.repeats,
-        }
-        if self._margin is None and all(test.is_within(margin) for test in tests):
-            return sample_size, [self._phrase("settle.settled", **words)]
-        advice = [self._for_now(pairwise_tests)]
-        if sample_size.is_within_reach:
-            advice.append(self._phrase("settle.repeats" if sample_size.repeats else "settle.cases", **words))
-        is_news = sample_size.for_lead < sample_size.cases / 2 or not sample_size.is_within_reach
-        if is_news and sample_size.lead_is_within_reach:
-            advice.append(self._phrase("settle.lead", cases=sample_size.for_lead))
-        if len(advice) == 1:
-            advice.append(self._phrase("settle.out_of_reach", times=MOST_GROWTH))
-        else:
-            advice += self._leaderboard.logged.design.sampling_advice
-        if self._leaderboard.logged.joint is None and not self._leaderboard.logged.raw.pairs_dropped:
-            advice.append(self._phrase("settle.ids"))
-        return sample_size, advice
 
     def _best(self) -> Judgement:
         nearest = self._pairwise_tests[0]
         reasons = [self._phrase("lead", nearest)]
         ours, theirs = reasons[0].values["value"], reasons[0].values["rival_value"]
-        scale = max(abs(ours), abs(theirs)) if self._has_no_scale else 1
+        scale = 1 if self._leaderboard.has_scale else max(abs(ours), abs(theirs))
         if 0 < abs(ours - theirs) < TINY_LEAD * scale:
             reasons.append(self._phrase("tiny", lead=abs(ours - theirs)))
         if doubt := next((pairwise for pairwise in self._pairwise_tests if pairwise.unconfirmed), None):

@@ -15,6 +15,7 @@ from evalframe.diagnostics import (
     named_columns,
     scores,
     sequences,
+    unused_scores,
 )
 from evalframe.diagnostics.sampling import RowSample
 from evalframe.doubts import Code, Doubt, resolved
@@ -33,6 +34,7 @@ def counted(log: Log, request: Request) -> RawCounts:
     found = [*counts.origin.doubts, *mixed_logs.doubts(named, request, counts)]
     found += labelling.unused_weights(log.roles, request)
     found += labelled_scores.of_dropped(log, request, counts)
+    found += unused_scores.doubts(log, samples, counts)
     for sample in samples:
         found += [*sequences.doubts(sample), *file_scores.doubts(sample, request)]
     origin = replace(

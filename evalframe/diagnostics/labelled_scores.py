@@ -20,7 +20,7 @@ from evalframe.tasks.strata.rates import log_likelihood_ratio
 from evalframe.tasks.tally import Tally
 
 _ALPHA, _ESTIMATE_ALPHA, _MATERIAL_RATIO = 1e-4, 1e-3, 1.25
-_MOST_SCORES, _BINS_JOINED = 4, 16
+MOST_SCORES, _BINS_JOINED = 4, 16
 _TAILS = (0.002, 0.01, 0.05, 0.2, 0.5)
 _MOST_SAMPLED, _MOST_ANSWERS = 200_000, 10
 
@@ -33,7 +33,7 @@ def of_dropped(log: Log, request: Request, counts: RawCounts) -> Iterator[Doubt]
         return
     if not dropped["prediction"].count():
         return
-    for role in log.roles.numbered("score")[:_MOST_SCORES]:
+    for role in log.roles.numbered("score")[:MOST_SCORES]:
 
         def by_bin(ns: Any, frame: Any, role: str = role) -> Any:
             n = number(ns, "count") if "count" in log.roles.positions else ns.lit(1.0)
@@ -93,10 +93,11 @@ def of_estimate(tally: Tally) -> Iterator[Doubt]:
         if _evidence_of_shift(_sampled(labelled[group]), _sampled(every[group]), tally.all_rows.mass) > noise:
             yield Doubt(
                 "labels_follow_scores",
-                (tally.raw.origin.column("score"),),
-                f"Among the rows that {group[0]!r} answers alike, the labelled ones have other scores than "
-                "the rest, so they are no random sample. Add a column that says how each row could be "
-                f"chosen, such as its queue or its band of scores, and name it with {argument('strata')}.",
+                (column := tally.raw.origin.column("score"),),
+                f"Among the rows that {group[0]!r} answers alike, the labelled ones differ from the rest in "
+                f"{column!r}, so they are no random sample. Add a column that says how each row could be "
+                f"chosen, such as its queue or its band of scores, and name it with {argument('strata')}. If "
+                f"plan_audit chose them, evaluate its own rows, with their {argument('weight')}.",
             )
             return
 

@@ -160,6 +160,12 @@ def _model(name: str, start: bool = False) -> str:
     return shorten(name)
 
 
+def _model_in_text(name: str, start: bool = False) -> str:
+    """Quote a name with a comma, which would read as several."""
+    text = _model(name, start)
+    return say("quoted", text=text) if ", " in text else text
+
+
 def _series(items: Sequence[object], word: str, each: Any) -> str:
     words = [each(item) for item in items[: _LISTED + (len(items) == _LISTED + 1)]]
     if len(items) > len(words):
@@ -195,8 +201,8 @@ _SPECS: dict[str, Any] = {
     "quoted": _quoted,
     "short": shorten,
     "name": partial(_model, start=True),
-    "model": _model,
-    "Model": partial(_model, start=True),
+    "model": _model_in_text,
+    "Model": partial(_model_in_text, start=True),
     "Text": lambda text: text[:1].upper() + text[1:],
     "text": lambda text: text[:1].lower() + text[1:],
     "labels or": partial(_series, word="or", each=_label),
@@ -207,8 +213,10 @@ _SPECS: dict[str, Any] = {
     "clauses": lambda items: say("stratum.and").join(items),
     "strata": partial(_series, word="stratum.or", each=str),
     "words and": partial(_series, word="and", each=str),
-    "Models and": lambda names: _series([_model(names[0], start=True), *map(_model, names[1:])], "and", str),
-    "models or": partial(_series, word="or", each=_model),
+    "Models and": lambda names: _series(
+        [_model_in_text(names[0], start=True), *map(_model_in_text, names[1:])], "and", str
+    ),
+    "models or": partial(_series, word="or", each=_model_in_text),
     "and": partial(_series, word="and", each=shorten),
 }
 

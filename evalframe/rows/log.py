@@ -1,6 +1,7 @@
 """Defines an open `Log`, and the parts in which its `Rows` are read."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Protocol, Self, TypeVar
@@ -103,6 +104,8 @@ class Log:
     """The doubts that opening the log raised."""
     skipped: Sequence[Exclusion] = ()
     """What was set aside when the log was opened."""
+    reopen: "Callable[[Request], AbstractContextManager[Log]] | None" = None
+    """Opens the same data for another request, if the log is the whole of it."""
 
     @property
     def engine(self) -> Engine:

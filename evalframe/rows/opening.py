@@ -41,6 +41,7 @@ def open_any(data: Any, request: Request) -> Iterator[Log]:
     models = {} if request.table else _sources_by_model(data, request)
     with Connections() as connections, _Session(request, connections) as session:
         log = _of_sources(models or {"": data}, "The data", session, request)
+        log = replace(log, reopen=partial(open_any, data))
         yield prepare(log, open_truths(request, connections, next(iter(models.values()), data)))
 
 

@@ -10,6 +10,8 @@ from statsmodels.stats.multitest import multipletests
 
 from benchmarks.simulations.sweeps import field
 from evalframe import evaluate, from_matrix
+from evalframe.decisions.focus import Catch
+from evalframe.decisions.trade_off import is_trade_off
 from evalframe.errors import InputError
 from evalframe.stats.methods.hybrid import hybrid_bounds
 from tests.support.logs import scored
@@ -189,3 +191,16 @@ def test_repeats_of_a_shared_case_are_one_case():
     report = evaluate(log.join(pl.DataFrame({"repeat": range(5)}), how="cross"), id="id").report()
     assert "on the 400 cases that they share" in report.to_text()
     assert "rests on the 400 that" in report.to_text()
+
+
+@pytest.mark.parametrize(("alarms", "is_one"), [(51, False), (60, False), (70, True), (40, False)])
+def test_a_far_higher_recall_is_a_trade_off_only_at_a_real_price(alarms, is_one):
+    ours, theirs = Catch(100, 80, alarms, 900), Catch(100, 50, 50, 900)
+    assert is_trade_off(ours, theirs) == is_trade_off(theirs, ours) == is_one
+
+
+def test_a_name_with_a_comma_is_quoted_in_a_verdict():
+    right, wrong = [0, 1] * 50, [0, 1] * 35 + [1, 0] * 15
+    verdict = evaluate(right, {"lr=1, depth=2": right, "lr=2": wrong}).verdict()
+    assert "“lr=1, depth=2”" in str(verdict)
+    assert "“lr=2”" not in str(verdict)

@@ -12,6 +12,7 @@ from sklearn import metrics as sk
 
 import evalframe
 from evalframe import InputError, UsageError, evaluate
+from evalframe.diagnostics import unused_scores
 from tests.support.audits import fully_labelled, long, queue, weighted
 
 LOG = queue()
@@ -324,6 +325,37 @@ def test_a_doubt_is_refused_until_it_is_allowed(name):
     with pytest.raises(InputError, match=f'allow="{code}"'):
         evaluate(log, **options)
     assert code in [each.code for each in evaluate(log, **options, allow=code).findings()]
+
+
+def audited(log):
+    todo = evalframe.plan_audit(log.drop("y_true"), 600, prediction="old", score="p_old")
+    return log.with_columns(pl.when(pl.col("id").is_in(todo["id"].implode())).then("y_true"))
+
+
+SHAPES = {
+    "one model": lambda log: evaluate(log, prediction="old", missing="estimate"),
+    "wide": lambda log: evaluate(log, prediction=["new", "old"], missing="estimate"),
+    "long": lambda log: evaluate(long(log), id="id", missing="estimate"),
+    "points": lambda log: evaluate(
+        log.select("y_true", y_pred="old", risk_score=(pl.col("p_old") * 900).cast(int)), missing="estimate"
+    ),
+    "joined": lambda log: evaluate(
+        log.drop("y_true"),
+        prediction="old",
+        id="id",
+        truth_from=log["id", "y_true"].drop_nulls(),
+        missing="estimate",
+    ),
+}
+
+
+@pytest.mark.parametrize("most", [3000, 100_000])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_labels_chosen_by_an_unused_score_are_refused_and_a_plain_queue_is_not(shape, most, monkeypatch):
+    monkeypatch.setattr(unused_scores, "_MOST_UNLABELLED", most)
+    with pytest.raises(InputError, match="labels_follow_scores"):
+        SHAPES[shape](audited(fully_labelled()))
+    assert SHAPES[shape](LOG).summary()["labelled"].max() == LOG["y_true"].count()
 
 
 def test_naming_how_rows_were_chosen_settles_those_doubts():
