@@ -110,6 +110,7 @@ def test_a_job_has_the_fingerprint_that_released_ledgers_hold(tmp_path):
     assert settings_fingerprint(job) == "854ebc8e19687b8a7f68f615ee7c3a09"
 
 
+@pytest.mark.slow
 def test_the_flags_work_without_docstrings():
     program = "import typer; from evalframe.cli.commands import app; typer.main.get_command(app)"
     assert subprocess.run([sys.executable, "-OO", "-B", "-c", program]).returncode == 0

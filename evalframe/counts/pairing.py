@@ -74,7 +74,10 @@ def _with_one_truth(joint: pl.DataFrame, plan: Plan, models: Sequence[str]) -> p
 
 
 def named(joint: pl.DataFrame, models: Sequence[str]) -> pl.DataFrame:
-    """Replace each model's number in the column names with its name."""
+    """Replace each model's number in the column names with its name.
+
+    The table may have a row for each example, so integer labels also get the narrowest type.
+    """
     names = {}
     for column in joint.columns:
         stem, *numbers = column.split("_")
@@ -82,4 +85,12 @@ def named(joint: pl.DataFrame, models: Sequence[str]) -> pl.DataFrame:
             names[column] = answer_column(models[int(numbers[0])])
         elif stem == "score":
             names[column] = score_column(models[int(numbers[0])], int(numbers[1]))
-    return joint.rename(names)
+    columns = (
+        each.shrink_dtype()
+        if each.name.startswith(("truth", "prediction")) and each.dtype.is_signed_integer()
+        else each
+        for each in joint
+    )
+    return pl.DataFrame(height=joint.height).hstack(
+        [each.alias(names.get(each.name, each.name)) for each in columns]
+    )

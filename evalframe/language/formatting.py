@@ -161,9 +161,9 @@ def _model(name: str, start: bool = False) -> str:
 
 
 def _model_in_text(name: str, start: bool = False) -> str:
-    """Quote a name with a comma, which would read as several."""
+    """Quote a name with a comma outside brackets, which would read as several."""
     text = _model(name, start)
-    return say("quoted", text=text) if ", " in text else text
+    return say("quoted", text=text) if ", " in re.sub(r"[(\[{].*[)\]}]", "", text) else text
 
 
 def _series(items: Sequence[object], word: str, each: Any) -> str:

@@ -45,7 +45,7 @@ def start(site, number, target, nth, name):
 
 
 @pytest.mark.usefixtures("plain_pdfs")
-@pytest.mark.parametrize("stage", slow_but_for(["counting", "recording", "noting the delivery"], STAGES))
+@pytest.mark.parametrize("stage", slow_but_for(["recording"], STAGES))
 def test_the_next_run_finishes_a_killed_one(site, inbox, stage):
     site.nights(2)
     site.judge(2)
@@ -63,6 +63,7 @@ def test_the_next_run_finishes_a_killed_one(site, inbox, stage):
     assert not list(site.out.glob("*.tmp"))
 
 
+@pytest.mark.slow
 def test_a_second_run_at_once_exits_75(site, inbox):
     site.night(1)
     first = start(site, 1, *STAGES["judging"], "SIGSTOP")
@@ -74,6 +75,7 @@ def test_a_second_run_at_once_exits_75(site, inbox):
     assert (first.wait(), len(inbox.messages)) == (0, 1)
 
 
+@pytest.mark.slow
 def test_an_output_that_cannot_be_written(site, inbox):
     site.nights(2)
     site.judge(1)

@@ -134,6 +134,7 @@ def test_a_redirect_is_not_followed_and_a_refused_message_is_kept(site, hook, co
 
 
 @pytest.mark.parametrize(("nth", "copies"), [(1, 1), (2, 2)], ids=["before sending", "before recording"])
+@pytest.mark.slow
 def test_a_kill_loses_nothing(site, hook, nth, copies):
     assert (
         start(site, 1, "evalframe.jobs.ledger.Ledger.set_statuses", nth, "SIGKILL").wait() == -signal.SIGKILL

@@ -34,6 +34,7 @@ def test_a_phone_shows_it_whole_and_fetches_nothing(scene, open_page, name, lang
 
 
 @pytest.mark.parametrize(("name", "language"), [("example", "ko"), ("long-labels", "en"), ("markup", "en")])
+@pytest.mark.slow
 def test_a_figure_stands_alone_and_holds_its_text(scene, open_page, name, language):
     for figure in scene(name, language).figures().values():
         assert ElementTree.fromstring(figure).tag == "{http://www.w3.org/2000/svg}svg"

@@ -208,7 +208,7 @@ def test_names_renames_a_model_in_the_report_alone():
         (
             ("a", "b"),
             {"a": "Champion: boosting, depth=4", "b": "Challenger: a neural network, depth=9"},
-            "Champion: boosting, depth=4",
+            "“Champion: boosting, depth=4”",
         ),
         (("llama3:8b", "mistral:7b-instruct-v0.2-q4_K_M"), {}, "llama3:8b"),
         (("prompt=step by step, temperature=0", "prompt=be brief, temperature=0"), {}, "p=step by step"),

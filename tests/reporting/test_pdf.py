@@ -42,6 +42,7 @@ def test_the_pages_hold_their_text(scene, name, language, tmp_path):
     check_pages(scene(name, language), tmp_path)
 
 
+@pytest.mark.slow
 def test_korean_lines_break_between_words(scene, tmp_path):
     check_pages(report := scene("example", "ko"), tmp_path)
     text = subprocess.check_output(["pdftotext", "-raw", tmp_path / "report.pdf", "-"], text=True)

@@ -93,6 +93,7 @@ def counts(source, options):
 @pytest.mark.parametrize("name", WRITERS)
 @settings(max_examples=2 * settings().max_examples)
 @given(tables())
+@pytest.mark.slow
 def test_a_file_gives_the_counts_of_memory_or_is_refused(name, table):
     header, rows, options = table
     with tempfile.TemporaryDirectory() as folder:

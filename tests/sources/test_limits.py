@@ -74,6 +74,7 @@ def test_each_is_refused_naming_its_limit(write, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["log.csv.gz", "log.jsonl.gz"])
+@pytest.mark.slow
 def test_a_repetitive_log_that_streams_is_read(name, write):
     lines = ROW * 3_000_000 if "json" in name else "y_true,y_pred,note\n" + f"1,1,{'x' * 22}\n" * 3_000_000
     assert evaluate(write(name, gzip.compress(lines.encode()))).summary()["n"].item() == 3_000_000

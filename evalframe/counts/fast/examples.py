@@ -85,10 +85,6 @@ class Examples:
         own = among(examples, *MASSES, *_scores_in(examples))
         ways = Numbering.of(examples, [name for name in examples.columns if name not in own])
         named = pairing.finished(_spelled_out(ways.legend, answers.legend, plan, len(models)), plan, models)
-        if self._with_scores:
-            # There is a row for each example, and narrow labels save most of its memory.
-            labels = named.select(pl.selectors.integer() - pl.selectors.by_name(plan.keys, require_all=False))
-            named = named.with_columns(each.shrink_dtype() for each in labels)
         joint = named[pl.Series(ways.numbers)].hstack(pairing.named(own, models))
         is_distinct = self._with_scores and not (are_scores_tied or raw.has_too_many_scores(joint))
         return joint if is_distinct else add_up(joint)
