@@ -1,4 +1,3 @@
-import gc
 import io
 import os
 from pathlib import Path
@@ -14,12 +13,6 @@ settings.register_profile(
 )
 settings.register_profile("thorough", settings.get_profile("quick"), max_examples=600, derandomize=False)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
-
-
-def pytest_collection_finish():
-    """Every search for garbage would otherwise go through all the modules and tests, a tenth of a run."""
-    gc.freeze()
-    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")

@@ -58,6 +58,7 @@ def test_flags_are_the_arguments(run, flags, options):
     assert rows == [pytest.approx(row) for row in evaluate("log.csv", **options).summary().to_dicts()]
 
 
+@pytest.mark.slow
 def test_every_argument_has_a_flag(run):
     names = {*inspect.signature(evaluate).parameters, *inspect.signature(Evaluation.report).parameters}
     for name in names - {"data", "y_pred", "self", "path"}:

@@ -38,7 +38,7 @@ def clone(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     "page",
-    [slow(page) if page.stem in ("jobs", "reports") else page for page in PAGES],
+    [page if page.stem == "README" else slow(page) for page in PAGES],
     ids=lambda page: page.name,
 )
 def test_examples_run(page, clone):

@@ -44,6 +44,7 @@ def test_a_saved_evaluation_agrees_and_merges_with_a_fresh_one(release, name, mo
 
 @pytest.mark.parametrize("logs", ["untouched", "touched", "deleted"])
 @pytest.mark.parametrize("release", FIGURES)
+@pytest.mark.slow
 def test_a_ledger_carries_on_and_repeats_no_email(release, logs, tmp_path, monkeypatch):
     """It holds three nights, each of them mailed."""
     monkeypatch.setattr("evalframe.reporting.pdf.to_pdf", lambda page: b"%PDF")

@@ -52,6 +52,7 @@ def as_source(log, kind, folder):
 
 @pytest.mark.parametrize("groups", [3, 3000])
 @pytest.mark.parametrize("kind", ["frame", "lazy", "parquet", "scanned parquet", "csv", "ipc", "many files"])
+@pytest.mark.slow
 def test_every_route_gives_the_same_counts(kind, groups, tmp_path):
     log = make(groups)
     source = as_source(log, kind, tmp_path)

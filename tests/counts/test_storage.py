@@ -35,6 +35,7 @@ def test_saved_shards_merge_into_the_whole(extra, tmp_path):
 
 
 @given(grouped_logs(), st.integers(1, 20))
+@pytest.mark.slow
 def test_any_split_merges_into_the_whole(log, size):
     options = {"score": "score", "labels": range(4), "positive": 1, "allow": CODES}
     merged = merge(evaluate(part, **options) for part in log.iter_slices(size))

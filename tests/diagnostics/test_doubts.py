@@ -393,6 +393,7 @@ def test_a_sketch_cannot_confirm_an_id():
     assert np.mean(fits) == pytest.approx(1 / 8, abs=0.04)
 
 
+@pytest.mark.slow
 def test_in_a_job_an_upgrade_is_a_note_and_another_doubt_is_bad_data(tmp_path):
     site = Site(tmp_path)
     site.configure(gate='metric = "recall"\nmin = 0.4')
@@ -418,6 +419,7 @@ def test_an_upgrade_between_two_files_of_a_night_has_its_note(tmp_path):
     assert (upgrade.status, "model_version" in " ".join(upgrade.messages)) == ("passed", True)
 
 
+@pytest.mark.slow
 def test_only_the_night_of_the_upgrade_has_its_note(tmp_path):
     site = Site(tmp_path)
     site.configure(data="log.csv", gate='metric = "recall"\nmin = 0.4')

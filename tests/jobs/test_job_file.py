@@ -156,6 +156,7 @@ def test_a_job_file_and_a_ledger_of_format_1_still_open(tmp_path, inbox):
     assert list(site.history().values()) == ["passed"] * 3 + ["failed"]
 
 
+@pytest.mark.slow
 def test_a_night_that_format_1_has_mailed_is_not_mailed_again(tmp_path, inbox):
     site = Site(tmp_path)
     site.file.write_text((FIXTURES / "job-1.toml").read_text().replace("2525", str(inbox.port)))

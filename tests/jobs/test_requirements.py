@@ -103,6 +103,7 @@ def two_sources(site, nights):
 
 
 @pytest.mark.parametrize("tonight", [(20, 40, 0), (45, 15, 0)])
+@pytest.mark.slow
 def test_a_dead_source_of_truth_never_becomes_usual(site, tonight):
     two_sources(site, [(45, 15, 15)] * 8 + [tonight] * 30)
     assert "chargebacks/* lists 0 of the period's predictions, where about 15" in warnings(site, 38)
@@ -186,6 +187,7 @@ def test_a_canary_may_grow(site):
     assert warnings(site, 10) == ""
 
 
+@pytest.mark.slow
 def test_rows_that_always_come_late_become_usual(site):
     """A night is held against earlier ones as they were at its age."""
     site.configure(gate=FLOOR)

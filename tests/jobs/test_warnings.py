@@ -12,7 +12,7 @@ from tests.support.jobs import day
 from tests.support.logs import binary
 from tests.support.mail import text_of
 
-pytestmark = pytest.mark.usefixtures("plain_pdfs")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("plain_pdfs")]
 FLOOR, DROP = 'metric = "recall"\nmin = 0.6', 'metric = "recall"\nmax_drop = 0.05'
 
 

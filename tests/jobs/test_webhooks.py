@@ -16,7 +16,7 @@ from tests.support.jobs import Site
 from tests.support.mail import free_port
 from tests.support.webhooks import SECRET, webhook_server
 
-pytestmark = pytest.mark.usefixtures("plain_pdfs")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("plain_pdfs")]
 FLOOR = 'metric = "recall"\nmin = 0.6'
 
 
@@ -134,7 +134,6 @@ def test_a_redirect_is_not_followed_and_a_refused_message_is_kept(site, hook, co
 
 
 @pytest.mark.parametrize(("nth", "copies"), [(1, 1), (2, 2)], ids=["before sending", "before recording"])
-@pytest.mark.slow
 def test_a_kill_loses_nothing(site, hook, nth, copies):
     assert (
         start(site, 1, "evalframe.jobs.ledger.Ledger.set_statuses", nth, "SIGKILL").wait() == -signal.SIGKILL

@@ -43,6 +43,7 @@ def test_a_figure_stands_alone_and_holds_its_text(scene, open_page, name, langua
         assert (page.events, page.locator("script, img").count()) == ([], 0)
 
 
+@pytest.mark.slow
 def test_markup_stays_text(scene, open_page):
     report = scene("markup")
     for html in (report.to_html(), report._repr_html_(), email_of(report, "").html):

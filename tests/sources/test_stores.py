@@ -14,7 +14,7 @@ from tests.support.logs import binary, scored
 from tests.support.mail import free_port
 from tests.support.stores import s3_server
 
-pytestmark = pytest.mark.xdist_group("s3")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("s3")]
 LOG = binary(3, 1, 0, 4)
 
 
