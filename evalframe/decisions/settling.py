@@ -1,5 +1,6 @@
 """What to do when a verdict is too close to call: which model to bet on, and what would settle it."""
 
+import math
 from typing import Any
 
 from evalframe.decisions.leaderboard import Leaderboard
@@ -71,7 +72,7 @@ def _for_now(leaderboard: Leaderboard, pairwise_tests: list[PairwiseTest]) -> Ph
     if not ends:
         return verdict_phrase(leaderboard, "settle.bet")
     form = "tie" if abs(first.test.value or 0) < TOLERANCE else "behind" if min(ends) < 0 else "level"
+    # A bound that is all but 0 is rounded up to the last digit of the other.
+    behind = max(-min(ends), 10.0 ** math.floor(math.log10(max(ends)) - 1) if max(ends) > 0 else 0)
     among = Phrase("verdict.settle.among") if len(tests) > 1 else ""
-    return verdict_phrase(
-        leaderboard, f"settle.bet.{form}", behind=max(-min(ends), 0), ahead=max(ends), among=among
-    )
+    return verdict_phrase(leaderboard, f"settle.bet.{form}", behind=behind, ahead=max(ends), among=among)

@@ -19,7 +19,7 @@ from evalframe.utils.cache import memoized
 
 FEWEST_CASES = 10
 """With fewer independent cases outside the commonest class, no verdict is given."""
-_MOST_TIED = 10
+_MOST_TIED, _MOST_NAMED = 10, 4
 TINY_LEAD = 0.001
 _MANY_DROPPED = 0.02
 
@@ -252,7 +252,8 @@ class _Judge:
             self._phrase("at_cutoffs.model", model=model, remark=remark)
             for model, remark in zip(models, remarks, strict=True)
         ]
-        return [self._phrase("at_cutoffs", models=named)] if any(remarks) else []
+        key = "at_cutoffs" if len(models) <= _MOST_NAMED else "at_cutoffs.many"
+        return [self._phrase(key, models=named)] if any(remarks) else []
 
     def _too_close(self, unbeaten: list[PairwiseTest]) -> Judgement:
         if self._margin is not None:

@@ -267,6 +267,7 @@ _VERDICTS = {
     "settle.every_fold": "Prefer {model:model} for now: it won all {folds:n} folds, though so few cannot "
     "prove its lead.",
     "at_cutoffs": "That holds for {models:words and}.",
+    "at_cutoffs.many": "That holds with each model at its cut-off in the leaderboard.",
     "at_cutoffs.model": "{model:model}{remark}",
     "settle.cases": "About {cases:n} cases in all would settle it to within {margin:exact} of {metric}.",
     "settle.repeats": "The repeats differ too much for more cases alone to settle it. About {repeats:n} "
@@ -473,7 +474,7 @@ _FRONT = {
     "{cases:n}.",
     "weighted": "Counts below are sums of weights.",
     "labelled": "Only {n:n} {n:case has|cases have} a label.",
-    "estimated": "Counts below are estimates for the whole log.",
+    "estimated": "Counts below are rounded estimates for the whole log.",
     "random_labels": "Within each kind of case, the labelled ones are assumed to be a random sample.",
     "unknown": "Any of them could be right or wrong, so a figure that depends on them has only a range.",
     "chart.bounds": "What the labels show so far",
@@ -753,7 +754,7 @@ _SECTIONS = {
     "cutoff.optimistic": "Counts at a new cut-off are optimistic, since the same cases chose it.",
     "cutoff.fixed": "The verdict moves no cut-off; others could change it.",
     "cutoff.table": "What each cut-off would do",
-    "cutoff.table.note": "The bold rows are the ones that page 1 ranks.",
+    "cutoff.table.note": "The bold rows are the ones that page 1 shows.",
     "cutoff.table.held_out": "Each fold had its own cut-off, so these counts are not exactly those of the "
     "rule shown, and another row may beat the best one by chance.",
     "cutoff.logged": "{remark.logged:Text}",

@@ -357,6 +357,7 @@ _VERDICTS = {
     "settle.every_fold": "폴드가 적어 단정할 수는 없지만, {folds:n}개 폴드에서 모두 앞선 {model:model}{을} "
     "우선 사용하세요.",
     "at_cutoffs": "단, {models:words and} 기준입니다.",
+    "at_cutoffs.many": "단, 각 모델이 순위표의 임계값을 쓸 때의 결과입니다.",
     "at_cutoffs.model": "{model:model}{remark}",
     "settle.cases": "사례가 모두 {cases:n}건쯤 되면 {metric}의 차이를 {margin:exact} 이내로 가릴 수 "
     "있습니다.",
@@ -545,7 +546,7 @@ _FRONT = {
     "{caught:n}건을 찾습니다.",
     "weighted": "아래의 건수는 가중치의 합입니다.",
     "labelled": "레이블이 있는 사례는 {n:n}건뿐입니다.",
-    "estimated": "아래의 건수는 전체 로그에 대한 추정치입니다.",
+    "estimated": "아래의 건수는 전체 로그에 대한 추정치를 반올림한 값입니다.",
     "random_labels": "같은 종류의 사례 안에서는 레이블을 붙일 사례를 무작위로 뽑았다고 가정합니다.",
     "unknown": "이 사례들은 맞았을 수도 틀렸을 수도 있으므로, 이들에 좌우되는 수치는 범위로만 알 수 "
     "있습니다.",
@@ -837,7 +838,7 @@ _SECTIONS = {
     "cutoff.optimistic": "새 임계값은 같은 사례로 골랐으므로, 결과가 실제보다 좋게 보일 수 있습니다.",
     "cutoff.fixed": "판정에서는 모든 임계값을 그대로 두었으며, 임계값을 바꾸면 결과가 달라질 수 있습니다.",
     "cutoff.table": "임계값별 결과",
-    "cutoff.table.note": "굵은 행이 첫 쪽의 순위에 쓰인 결과입니다.",
+    "cutoff.table.note": "굵은 행이 첫 쪽에 나온 결과입니다.",
     "cutoff.table.held_out": "폴드마다 임계값을 따로 골랐으므로, 건수는 표시된 규칙의 결과와 조금 다를 수 "
     "있고, 우연히 다른 행이 최적인 행보다 좋게 나올 수도 있습니다.",
     "cutoff.logged": "{remark.logged}",

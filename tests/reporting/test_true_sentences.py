@@ -252,3 +252,8 @@ def test_your_own_metric_is_explained_in_korean():
         define_metric("bill", "10 * fn + fp", higher_is_better=False)
         report = from_matrix([[800, 100], [30, 70]], rows="truth").report(rank_by="bill", language="ko")
         assert "formula" not in words(report)
+
+
+def test_a_close_sweep_has_one_count_of_its_contenders_and_no_speck_of_a_bound(scene):
+    assert "each model at its cut-off in the leaderboard" in " ".join(scene("grid").to_text().split())
+    assert "up to 0.072 ahead, or 0.001 behind" in " ".join(scene("questions").to_text().split())
