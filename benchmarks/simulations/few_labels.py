@@ -523,3 +523,17 @@ claims.mostly(
     "Refused: a plan's labels without their weights or `score`, for one model / two",
     partial(with_an_unused_score, is_planned=True),
 )
+
+
+def bands_cover(bands, rng):
+    score = rng.beta(1, 2, 5000)
+    band = (score * bands).astype(int)
+    log = {"y_true": (rng.random(5000) < score) * 1, "y_pred": (score > 0.5) * 1, "band": band}
+    evaluation = reviewed(rng, log, band < 0, 0.02 + 0.1 * band / bands, strata="band")
+    return covered(evaluation, {"accuracy": 3 / 4, "recall": 1 / 2})
+
+
+for bands in (20, 40):
+    claims.covers(
+        f"accuracy / recall in {bands} bands, labelled at rising rates", partial(bands_cover, bands)
+    )

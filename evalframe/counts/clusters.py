@@ -20,7 +20,8 @@ _LEAST_SIZE = 1.15
 def cluster_size(cells: pl.DataFrame) -> float:
     """Estimate Kish's mean size of a row's cluster, from how unevenly some cells fill their buckets."""
     if "bucket" not in cells.columns or cells.is_empty():
-        return 1
+        # Without ids, each case is taken to be in every repeat.
+        return max(cells["repeat"].n_unique(), 1) if "repeat" in cells.columns else 1
     n = pl.col("n").cast(pl.Float64)
     buckets = cells.group_by("model", "bucket").agg(n.sum())
     spread = (n**2).sum() - n.sum() ** 2 / BUCKETS

@@ -85,7 +85,10 @@ def of_estimate(tally: Tally) -> Iterator[Doubt]:
         for scores in (tally.scores, tally.all_rows.scores)
     )
     groups = sorted(labelled, key=lambda group: -labelled[group]["score"].list.len().sum())
-    groups = groups[: _MOST_ANSWERS * len(tally.models)] if tally.unlabelled is None else []
+    # The labelled rows of an answer do not stand for those in a stratum without labels.
+    unknown = set() if tally.unlabelled is None else set(tally.unlabelled["model", "prediction"].rows())
+    groups = [each for each in groups if unknown.isdisjoint([each, (each[0], None)])]
+    groups = groups[: _MOST_ANSWERS * len(tally.models)]
     noise = cluster_size(tally.bucketed_cells) * math.log(
         2 * len(_TAILS) * max(len(groups), 1) / _ESTIMATE_ALPHA
     )
@@ -128,6 +131,10 @@ def _evidence_of_shift(labelled: pl.DataFrame, every: pl.DataFrame, mass: str) -
     known, found = shares[np.searchsorted(scores, cuts)], own_shares[np.searchsorted(own_scores, cuts)]
     known, found = np.append(known, 1 - known).clip(0, 1), np.append(found, 1 - found).clip(0, 1)
     size = effective_size(labelled["weight"].sum(), labelled["weight_sq"].sum() or 1)
+    if "weight" in every:
+        # The labelled rows may lack the few that carry most of the weight.
+        whole = effective_size(every["weight"].sum(), every["weight_sq"].sum() or 1)
+        size = min(size, whole * labelled["n"].sum() / every["n"].sum())
     size = 1 / (1 / (size or 1) + (every.height == _MOST_SAMPLED) / _MOST_SAMPLED)
     with np.errstate(all="ignore"):
         terms = np.nan_to_num(

@@ -13,7 +13,8 @@ from evalframe.diagnostics.sampling import RowSample, unless_unreadable
 from evalframe.doubts import Doubt
 from evalframe.rows.log import Log
 from evalframe.schema.advice import SAMPLE_ROWS, ColumnSample, is_called
-from evalframe.schema.spellings import key_of
+from evalframe.schema.spellings import is_fraction, key_of
+from evalframe.sources.databases import DatabaseError
 from evalframe.tasks.encode import encode_labels
 
 _MOST_LABELLED, _MOST_UNLABELLED = 20_000, 100_000
@@ -30,9 +31,15 @@ def doubts(log: Log, samples: Sequence[RowSample], counts: RawCounts) -> Iterato
     for name in _columns_of_scores(samples[0])[:MOST_SCORES]:
         score = [name] * len(request.wide_models) or name
         with_score = replace(request, score=score, positive=positive, explore=())
-        with unless_unreadable(), log.reopen(with_score) as scored:
-            tally = encode_labels(count(_thinned(scored, counts), with_score))
-            if found := [*of_estimate(tally)]:
+        try:
+            with log.reopen(with_score) as scored:
+                sampled = count(_thinned(scored, counts), with_score)
+        except DatabaseError:
+            raise
+        except Exception:  # The column may hold anything, and each engine has errors of its own.
+            continue
+        with unless_unreadable():
+            if found := [*of_estimate(encode_labels(sampled))]:
                 yield from found
                 return
 
@@ -44,13 +51,9 @@ def _columns_of_scores(sample: RowSample) -> list[str]:
         for at, name in sample.roles.unused.items()
         if is_called(name, "score")
     )
-    return [each.name for each in columns if each.scores or _are_points(each.values)]
-
-
-def _are_points(values: Sequence[Any]) -> bool:
-    """Whether these are whole numbers with many values, as a credit score has."""
-    keys = set(map(key_of, values))
-    return len(keys) > 10 and all(isinstance(key, int) for key in keys)
+    return [
+        each.name for each in columns if all(isinstance(key, int) or is_fraction(key) for key in each.keys)
+    ]
 
 
 def _thinned(log: Log, counts: RawCounts) -> Log:

@@ -28,7 +28,7 @@ from evalframe.sources import paths
 from evalframe.sources.databases import is_database
 from evalframe.sources.faults import reading, unreadable
 from evalframe.sources.formats.opener import Opener
-from evalframe.sources.frames import is_table
+from evalframe.sources.frames import is_table, rereadable
 from evalframe.sources.harnesses.files import are_runs
 from evalframe.sources.listing import exclusions_of, sorted_out, unchanged
 from evalframe.sources.paths import LogFile
@@ -38,6 +38,8 @@ from evalframe.sources.table import at_end
 @contextmanager
 def open_any(data: Any, request: Request) -> Iterator[Log]:
     """Open whatever `evaluate` accepts: one source, or a mapping with a source for each model."""
+    data, truths = map(rereadable, (data, request.truth_from))
+    request = request if truths is request.truth_from else replace(request, truth_from=truths)
     models = {} if request.table else _sources_by_model(data, request)
     with Connections() as connections, _Session(request, connections) as session:
         log = _of_sources(models or {"": data}, "The data", session, request)

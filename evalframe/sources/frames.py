@@ -13,6 +13,7 @@ from evalframe.doubts import Doubt
 from evalframe.errors import InputError, UsageError
 from evalframe.schema.nested import as_json_text
 from evalframe.schema.roles import Roles
+from evalframe.sources.faults import reading
 from evalframe.sources.table import SourceTable, by_position, of_frame
 from evalframe.utils.parallel import check_not_forked
 
@@ -69,6 +70,12 @@ def open_frame(data: Any) -> SourceTable:
         f"{type(data).__name__}. Pass a dataframe, a path, or columns by name, such as "
         '{"y_true": [0, 1], "y_pred": [0, 0]}.'
     )
+
+
+def rereadable(data: Any) -> Any:
+    """Read an Arrow stream into memory, since it can be read only once. Any other source stays as it is."""
+    with reading("the Arrow stream"):
+        return pl.DataFrame(data) if hasattr(type(data), "read_next_batch") else data
 
 
 def to_polars(data: Any) -> pl.DataFrame | pl.LazyFrame:

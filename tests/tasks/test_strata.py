@@ -334,6 +334,7 @@ def audited(log):
 
 SHAPES = {
     "one model": lambda log: evaluate(log, prediction="old", missing="estimate"),
+    "stream": lambda log: evaluate(log.to_arrow().to_reader(), prediction="old", missing="estimate"),
     "wide": lambda log: evaluate(log, prediction=["new", "old"], missing="estimate"),
     "long": lambda log: evaluate(long(log), id="id", missing="estimate"),
     "points": lambda log: evaluate(
@@ -422,3 +423,60 @@ def test_chargebacks_serve_even_beside_reviews():
 def test_what_cannot_be_estimated_is_refused(log, options, error, words):
     with pytest.raises(error, match=words):
         evaluate(log, prediction="old", **{"missing": "estimate"} | options)
+
+
+def graded(rng, rows=5000):
+    score = rng.beta(1, 2, rows)
+    return pl.DataFrame(
+        {
+            "y_true": (rng.random(rows) < score) * 1,
+            "y_pred": (score > 0.5) * 1,
+            "score": score,
+            "chance": rng.random(rows),
+        }
+    )
+
+
+def with_labels(log, is_labelled):
+    return log.with_columns(pl.when(is_labelled).then("y_true"))
+
+
+def test_many_small_strata_are_pooled_without_bias():
+    errors, band = [], (pl.col("score") * 40).floor()
+    for seed in range(25):
+        log = graded(np.random.default_rng(seed)).with_columns(band=band)
+        known = with_labels(log, pl.col("chance") < 0.02 + band / 400).drop("score")
+        found = evaluate(known, missing="estimate", strata="band").to_dict(metrics="accuracy")["accuracy"]
+        errors.append(found - sk.accuracy_score(log["y_true"], log["y_pred"]))
+    assert abs(np.mean(errors)) < 0.015  # Pooling all the small ones together gives -0.03.
+
+
+@pytest.mark.parametrize("score", [pl.col("score"), (pl.col("score") * 10).ceil().cast(int)])
+def test_reviewing_only_the_top_flags_is_refused(score):
+    log = with_labels(graded(np.random.default_rng(0), 20_000), pl.col("score") > 0.8)
+    with pytest.raises(InputError, match="labels_follow_scores"):
+        evaluate(log.with_columns(score).sort("score"), missing="estimate")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_labels_pass_with_heavy_weights_or_with_repeats(seed):
+    rng = np.random.default_rng(seed)
+    log, size = with_labels(graded(rng), pl.col("chance") < 0.06), rng.normal(size=5000)
+    heavy = log.with_columns(amount=np.exp(2.5 * size), score=size)
+    repeated = pl.concat(log.with_columns(seed=at) for at in range(10))
+    for rows, options in ((heavy, {"weight": "amount"}), (repeated, {"repeat": "seed"})):
+        assert (
+            evaluate(rows, missing="estimate", **options).summary()["labelled"].item()
+            == rows["y_true"].count()
+        )
+
+
+def test_an_unused_score_that_cannot_be_read_is_skipped():
+    def late_failure(scores):
+        if scores.max() > 0.95:
+            raise ArithmeticError
+        return scores
+
+    log = with_labels(graded(np.random.default_rng(0)), pl.col("chance") < 0.1).sort("score")
+    lazy = log.lazy().with_columns(pl.col("score").map_batches(late_failure, pl.Float64, is_elementwise=True))
+    assert evaluate(lazy, missing="estimate").to_dict() == evaluate(log, missing="estimate").to_dict()

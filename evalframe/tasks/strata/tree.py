@@ -39,7 +39,7 @@ class Tree:
     """The cells of a log, each with a number for its value in every column."""
 
     tiers: Sequence[Mapping[str, Array]]
-    """The columns. Those of an earlier tier are split on first."""
+    """The columns. Those of an earlier tier are split on first. The first has the user's own strata."""
     rows: Array
     labelled: Array
     cluster_size: float
@@ -86,7 +86,7 @@ class Tree:
     def _by_size(self, node: Node, tiers: list[list["_Column"]]) -> list[Node]:
         """Split on the column of the first tier that gives the most even parts with enough labels."""
         for tier in tiers:
-            splits = [(column, column.parts(node.room)) for column in tier]
+            splits = [(column, column.parts(node.room, by_rate=tier is tiers[0])) for column in tier]
             if splits := [(column, parts) for column, parts in splits if parts.any()]:
                 column, parts = min(splits, key=lambda each: np.sum(np.bincount(each[1], each[0].rows) ** 2))
                 return column.split(node, parts)
@@ -103,14 +103,21 @@ class _Column:
     rows: Array
     labelled: Array
 
-    def parts(self, room: float) -> Array:
-        """Number the part of each value. Those with too few labels share one, or else join the largest."""
+    def parts(self, room: float, by_rate: bool) -> Array:
+        """Number the part of each value. Those with too few labels share one, or else join the largest.
+
+        With `by_rate`, they share only with values that were labelled at a like rate.
+        """
         least = 1 if len(self.values) <= room else ENOUGH_LABELS
-        is_small = self.labelled < least
-        if self.labelled[is_small].sum() < least:
+        is_small, pools = self.labelled < least, np.zeros(len(self.values), np.intp)
+        if (labels := self.labelled[is_small].sum()) < least:
             large = np.lexsort((self.rows, self.labelled))[-1]
             is_small[large] |= is_small.any()
-        parts: Array = np.unique(np.where(is_small, -1, self.values), return_inverse=True)[1]
+        elif by_rate:
+            ranks = np.unique((self.labelled / self.rows)[is_small], return_inverse=True)[1]
+            of_rank = np.bincount(ranks, self.labelled[is_small])
+            pools[is_small] = (np.minimum(of_rank.cumsum() - of_rank, labels - least) // least)[ranks]
+        parts: Array = np.unique(np.where(is_small, -1 - pools, self.values), return_inverse=True)[1]
         return parts
 
     def split(self, node: Node, parts: Array, is_uneven: bool = False) -> list[Node]:
