@@ -45,9 +45,19 @@ def label_race(work: str, path: Path, in_memory: bool, **targets: dict[str, floa
         work = ""
 
 
-def since(commit: str, work: str, at_most: float, prepare: Callable[..., Prepared], *given: object) -> Row:
-    results = race({each: partial(prepare, releases.python_of(each), *given) for each in (None, commit)})
-    return against(work, results[None], f"commit {commit}", results[commit], at_most=at_most)
+def since(
+    commit: str,
+    work: str,
+    at_most: float,
+    prepare: Callable[..., Prepared],
+    *given: object,
+    least: Callable[[], Prepared] | None = None,
+) -> Iterator[Row]:
+    contenders = {each: partial(prepare, releases.python_of(each), *given) for each in (None, commit)}
+    results = race(contenders | ({"floor": least} if least else {}))
+    yield against(work, results[None], f"commit {commit}", results[commit], at_most=at_most)
+    if least:
+        yield floor(results["floor"], results[commit])
 
 
 @workload
@@ -159,8 +169,8 @@ def pairing() -> Iterator[Row]:
 def to_pdf() -> Iterator[Row]:
     log = data.scores(10 * M)
     work = "10M scores with ids, from Parquet to a PDF"
-    yield since(releases.FIRST, work, 1 / 3, releases.to_pdf, log, "id")
-    yield since(releases.FIRST, "The same, without ids", 2 / 3, releases.to_pdf, log, None)
+    yield from since(releases.FIRST, work, 1 / 3, releases.to_pdf, log, "id")
+    yield from since(releases.FIRST, "The same, without ids", 2 / 3, releases.to_pdf, log, None)
 
 
 @workload
@@ -193,26 +203,30 @@ def decisions() -> Iterator[Row]:
             data.sweep(100, 10_000),
         ),
     ):
-        yield since(releases.LATEST, work, at_most, prepare, log)
-    log, latest = data.sweep(2, 200_000), releases.LATEST
-    contenders = {each: partial(releases.check, releases.python_of(each), log) for each in (None, latest)}
-    results = race(contenders | {"floor": partial(floors.draws, 1000, 200)})
-    yield against(
-        "`check` with 1,000 slices", results[None], f"commit {latest}", results[latest], at_most=0.1
-    )
-    yield floor(results["floor"], results[latest])
+        yield from since(releases.LATEST, work, at_most, prepare, log)
+    work, least = "`check` with 1,000 slices", partial(floors.draws, 1000, 200)
+    yield from since(releases.LATEST, work, 0.1, releases.check, data.sweep(2, 200_000), least=least)
 
 
 @workload
 def commands() -> Iterator[Row]:
     demo = "report reports/caravan.csv --positive buyer --score score_buyer --id id --miss-cost 10"
     work = "The demo's report, from the command line to a PDF"
-    yield since(releases.LATEST, work, 0.55, releases.command, *demo.split(), "-o", data.FOLDER / "demo.pdf")
+    arguments = *demo.split(), "-o", data.FOLDER / "demo.pdf"
+    least = partial(floors.command, releases.PROJECT / "reports" / "report.html")
+    yield from since(releases.LATEST, work, 0.55, releases.command, *arguments, least=least)
     summary = partial(releases.command, releases.python_of(None), "summary", data.labels(5000, suffix="csv"))
-    results = race({"ours": summary, "polars": partial(product.importing, "polars")})
+    results = race(
+        {
+            "ours": summary,
+            "polars": partial(product.importing, "polars"),
+            "floor": partial(floors.command, None),
+        }
+    )
     yield against(
         "`evalframe summary` on 5,000 rows", results["ours"], "`import polars`", results["polars"], 3
     )
+    yield floor(results["floor"], results["polars"])
 
 
 @workload

@@ -3,6 +3,8 @@
 What these take is a lower bound on the workload.
 """
 
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -72,3 +74,13 @@ def draws(slices: int, cases: int) -> Prepared:
         rng.binomial((cases * shares[[1, 2, 5, 6]]).astype(int), 0.5, (2 * DRAWS, 4))
 
     return lambda: _on_threads(of_slice, range(slices)), lambda _: None
+
+
+def command(page: Path | None) -> Prepared:
+    """Start Python, import the libraries that a verdict needs, and lay out any finished page."""
+    libraries = "polars, pydantic.types, rich.table, scipy.sparse, scipy.special, typer"
+    program = f"import gc; gc.disable(); import {libraries}"
+    if page:
+        program += f"; import weasyprint; weasyprint.HTML({str(page)!r}).write_pdf(pdf_tags=True)"
+    line = [sys.executable, "-I", "-c", f"{program}; gc.freeze()"]
+    return lambda: subprocess.run(line, check=True, capture_output=True), lambda _: None
