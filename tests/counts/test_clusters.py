@@ -127,11 +127,7 @@ def codes(evaluation):
 def test_a_cluster_is_found_by_its_name(name):
     log = visits().rename({"patient": name})
     found, named, off = (evaluate(log, **options) for options in ({}, {"cluster": name}, {"cluster": None}))
-    assert (found.cluster, off.cluster, widths(found)) == (
-        name,
-        None,
-        pytest.approx(widths(named), rel=1e-12),
-    )
+    assert (found.cluster, off.cluster, widths(found)) == (name, None, widths(named))
     assert widths(found)[0] > 1.5 * widths(off)[0]
     assert f"“{name}”" in found.report().to_text()
 

@@ -120,7 +120,7 @@ def _of_buckets(
     total = float(squares.sum())
     if total <= floor or independent <= floor or not max_influence.any():
         # Nothing varies, which shows nothing about the clusters: assume the worst.
-        return DesignEffect(ceiling, ceiling=ceiling)
+        return DesignEffect(_rounded(ceiling), ceiling=_rounded(ceiling))
     ceiling, leverage = max(ceiling, total / independent), max_influence / max_influence.sum()
     # Bell and McCaffrey (2002): a bucket draws the estimate towards itself, hiding part of its influence.
     estimate = float(np.sum(squares / np.maximum(1 - leverage, 1e-9))) / independent
@@ -130,7 +130,12 @@ def _of_buckets(
     estimate *= max(ceiling / estimate, 1) ** (1 / (1 + effective_buckets) ** 2)
     # Satterthwaite's df, from the leverages and from the influences, where 3 is the normal's kurtosis.
     df = max(min(1 / float(leverage @ leverage) - 1, 3 * effective_buckets), 1)
-    return DesignEffect(estimate, df, ceiling)
+    return DesignEffect(_rounded(estimate), _rounded(df), _rounded(ceiling))
+
+
+def _rounded(value: float) -> float:
+    """The last digits of a sum depend on the order of the cells, which differs from run to run."""
+    return float(f"{value:.11g}")
 
 
 def _ratio(part: Array, whole: Array) -> Array:
