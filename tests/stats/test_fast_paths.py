@@ -261,3 +261,15 @@ def test_maps_reuse_their_threads_and_may_wait_for_each_other(monkeypatch):
         6,
         10,
     ]
+
+
+@pytest.mark.parametrize("scale", [1e-90, 1e90])
+def test_the_scale_of_the_weights_changes_no_paired_test_of_scores(scale):
+    log = scored(n=300).with_columns(w=1.0 + pl.col("id") % 3)
+    plain, scaled = (
+        evalframe.evaluate(log.with_columns(pl.col("w") * each), score="score", id="id", weight="w").compare(
+            metrics="roc_auc"
+        )
+        for each in (1, scale)
+    )
+    assert_frame_equal(plain, scaled)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -20,8 +19,8 @@ from evalframe.stats.design.effect import (
 )
 from evalframe.stats.design.serial import with_serial_correlation
 
-_BLOCK_ROWS = 1 << 13
-"""Arithmetic on so many rows stays within the processor's cache, and on one thread."""
+_BLOCK_ROWS = 1 << 14
+"""Arithmetic on so many rows stays within the processor's cache."""
 _MOST_UNITS = 1 << 20
 _MOST_PERIODS = 256
 """More are pooled into so many runs."""
@@ -47,13 +46,6 @@ class SamplingUnits:
             self.unit += period * runs // periods * (buckets * repeats)
         self._shape = runs, buckets, repeats
         self.count = math.prod(self._shape)
-
-    @cached_property
-    def mass_sq_per_row(self) -> Array:
-        """The square of each `mass_sq`, over the number of rows that share it."""
-        if self.mass_sq is self.mass:
-            return self.mass
-        return np.asarray(self.mass_sq**2 / np.maximum(self.rows["n"].to_numpy(), 1))
 
     def totals(self, values: Array | float) -> Array:
         """Sum a value of each case in each unit."""
@@ -115,12 +107,12 @@ class Influence(NamedTuple):
     @property
     def effective_cases(self) -> float:
         """How many rows carry the variance: Kish's effective size of their shares in it."""
-        units, total, squares = self.units, 0.0, 0.0
-        for start in range(0, len(self.values), _BLOCK_ROWS):
+        rows, total, squares = self.units.rows["n"].to_numpy(), 0.0, 0.0
+        for start in range(0, len(rows), _BLOCK_ROWS):
             block = slice(start, start + _BLOCK_ROWS)
-            powers = self.values[block] ** 2
-            total += float(powers @ units.mass_sq[block])
-            squares += float(powers**2 @ units.mass_sq_per_row[block])
+            shares = self.values[block] ** 2 * self.units.mass_sq[block]
+            total += float(shares.sum())
+            squares += float(np.sum(shares**2 / np.maximum(rows[block], 1)))
         return total**2 / squares if squares else 0
 
     def design_effect(self) -> DesignEffect:
