@@ -1,11 +1,10 @@
-"""Some steps that a workload cannot skip, each by the fastest call that we know, and with no result.
+"""Some steps that a workload cannot skip, each by a plain library call, and with no result.
 
-What these take is a lower bound on the workload.
+What these take estimates a lower bound on the workload. A faster way to do a step would lower it.
 """
 
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +14,7 @@ from benchmarks.harness import Prepared
 from benchmarks.label_metrics import CELL
 from evalframe.rows.buckets import BUCKETS
 from evalframe.stats.methods.resampling import DRAWS
-
-
-def _on_threads(work, items) -> list:
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        return list(pool.map(work, items))
+from evalframe.utils.parallel import in_parallel
 
 
 def verdict_by_id(path: Path, with_scores: bool) -> Prepared:
@@ -30,7 +25,7 @@ def verdict_by_id(path: Path, with_scores: bool) -> Prepared:
     def work():
         log.lazy().group_by(CELL).len().collect()
         first, *others = (each["id"].to_numpy() for each in models)
-        _on_threads(lambda ids: np.array_equal(first, ids), others)
+        list(in_parallel(lambda ids: np.array_equal(first, ids), others))
         np.zeros(len(first), bool)[first] = True
         answers = [each["y_pred"].alias(str(at)) for at, each in enumerate(models)]
         pl.DataFrame([*models[0]["fold", "y_true"], *answers]).lazy().group_by(pl.all()).len().collect()
@@ -38,7 +33,7 @@ def verdict_by_id(path: Path, with_scores: bool) -> Prepared:
             # Held-out thresholds need each fold's scores in order, and the one that is recommended needs all.
             for rows in models:
                 lists = rows.lazy().group_by(keys).agg("score").collect(engine="in-memory")["score"]
-                _on_threads(lambda scores: np.sort(scores.to_numpy()), lists)
+                list(in_parallel(lambda scores: np.sort(scores.to_numpy()), lists))
 
     return work, lambda _: None
 
@@ -73,7 +68,7 @@ def draws(slices: int, cases: int) -> Prepared:
         rng.standard_gamma(0.5, (2, DRAWS, 2))
         rng.binomial((cases * shares[[1, 2, 5, 6]]).astype(int), 0.5, (2 * DRAWS, 4))
 
-    return lambda: _on_threads(of_slice, range(slices)), lambda _: None
+    return lambda: list(in_parallel(of_slice, range(slices))), lambda _: None
 
 
 def command(page: Path | None) -> Prepared:

@@ -4,7 +4,7 @@ import gc
 
 
 def start() -> None:
-    """Run the command line, and search for garbage rarely, since that would take a third of a short run."""
+    """Run the command line. Searching its modules for garbage would take a quarter of a short run."""
     gc.disable()
     from evalframe.cli import main
 

@@ -50,7 +50,8 @@ class JointScores:
         self.scores = {
             code: joint[score_column(cases.model, at)].to_numpy() for at, code in enumerate(tally.scored)
         }
-        self.is_true = {code: tally.task.holds(joint["truth"].to_numpy(), [code]) for code in self.scores}
+        truth = joint["truth"].to_numpy()
+        self.is_true = {code: tally.task.holds(truth, [code]) for code in self.scores}
         is_one_each = not cases.design.is_weighted and joint["n"].max() == 1
         masses = {} if is_one_each else {each.name: each.to_numpy() for each in among(joint, *MASSES)}
         self.rankings: dict[int, Ranking] = {}
