@@ -190,9 +190,17 @@ class Ranking:
             return self.outranking
         return (self.negatives if positive else self.positives).around(scores)
 
+    def runs_in(self, scores: Array) -> tuple[Array, Array]:
+        """The first score of each run of negatives that rank alike against every positive, and how many of
+        some negatives' ascending scores are in it.
+        """
+        firsts, lengths = self._runs
+        if scores is not self.negatives.scores:
+            lengths = np.diff(_search(scores, firsts, "left").astype(np.intp), append=len(scores))
+        return firsts, lengths
+
     @cached_property
-    def runs(self) -> tuple[Array, Array]:
-        """The first score and the length of each run of negatives that rank alike against every positive."""
+    def _runs(self) -> tuple[Array, Array]:
         scores, is_first = self.negatives.scores, self.positives.is_first
         edges = np.zeros(2 * np.count_nonzero(is_first) + 2, np.intp)
         edges[1:-1:2], edges[2:-1:2], edges[-1] = *(each[is_first] for each in self._places), len(scores)

@@ -49,8 +49,9 @@ class Groups:
 
     @cached_property
     def scores(self) -> dict[Group, pl.DataFrame]:
+        """By group and scored class."""
         assert self.tally.scores is not None
-        return partition(self.tally.scores, self.keys)
+        return partition(self.tally.scores, [*self.keys, "scored"])
 
     @cached_property
     def true_ranks(self) -> dict[Group, pl.DataFrame]:
@@ -102,7 +103,8 @@ class ModelCases:
 
     def score_rows(self, code: int) -> pl.DataFrame:
         """A row for each score of one class that has any mass, with its bucket, fold and repeat."""
-        return bins.flatten(self._scores_by_class()[code,]).filter(pl.col(self.design.mass) > 0)
+        rows = bins.flatten(self.groups.scores[*self.group, code])
+        return rows.filter(pl.col("weight") > 0) if self.design.is_weighted else rows
 
     @memoized
     def sampled_alike(self, code: int) -> tuple[Array, Array, Array]:
@@ -126,10 +128,6 @@ class ModelCases:
             table["middle"].to_numpy(),
             table["top"].to_numpy(),
         )
-
-    @memoized
-    def _scores_by_class(self) -> dict[Group, pl.DataFrame]:
-        return partition(self.groups.scores[self.group], ["scored"])
 
 
 def groups_of(tally: Tally, slices: Sequence[str] = ()) -> Groups:

@@ -24,8 +24,9 @@ def find_skill(cases: ModelCases, of_scores: bool, of_one_class: bool, alpha: fl
     if not of_scores:
         return _of_predictions(cases, of_one_class, alpha)
     by = measure("roc_auc" if of_one_class or cases.tally.settings.score == "single" else "macro_roc_auc")
-    auc = RocAuc.of(cases, by).estimate(1 - alpha)
-    skill = Skill(by, auc.value or 0.5, 0.5, (auc.lower or 0) > 0.5)
+    auc = RocAuc.of(cases, by)
+    value = auc.value_on(cases.rankings)
+    skill = Skill(by, 0.5 if value is None else value, 0.5, auc.beats_chance(1 - alpha))
     if by.average and not skill.is_shown:
         # With a few cases a class, the classes' intervals are too wide to show what the predictions can.
         return replace(skill, is_shown=_of_predictions(cases, of_one_class, alpha).is_shown)

@@ -13,6 +13,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays, from_dtype
 from polars.testing import assert_frame_equal
+from scipy import special
 
 import evalframe
 from evalframe import doubts
@@ -24,6 +25,7 @@ from evalframe.metrics.registry import REGISTRY
 from evalframe.reporting import html, pdf
 from evalframe.schema.spellings import may_repeat
 from evalframe.stats import compare, evidence, groups
+from evalframe.stats.design.units import largest_design_effect
 from evalframe.stats.statistics import labels
 from evalframe.stats.statistics.choice import statistic_of
 from evalframe.stats.thresholds import cutoffs, recutting
@@ -154,7 +156,32 @@ def test_runs_of_negatives_have_the_influence_of_each(cases, weight):
         statistic = statistic_of(groups.cases_of(tally, "a"), measure(name))
         (ranked,) = statistic.cases.rankings.values()
         plain = statistic.influence(ranked, ranked.negatives.scores, False)
-        np.testing.assert_allclose(statistic._on_side(ranked, False), plain)
+        np.testing.assert_allclose(statistic._in_order(ranked, ranked.negatives.scores, False), plain)
+        ((units, values, _),) = statistic.influences()
+        scores, truth = units.rows["score"].to_numpy(), units.rows["truth"].to_numpy()
+        for side in (False, True):
+            plain = statistic.influence(ranked, scores[truth == side], side)
+            np.testing.assert_allclose(values[truth == side], plain)
+
+
+@given(
+    st.integers(0, 10**6),
+    st.integers(2, 300),
+    st.floats(0, 3),
+    st.floats(0, 2),
+    st.sampled_from([{}, {"weight": "w"}, {"count": "w"}, {"repeat": "seed"}]),
+)
+def test_skill_at_the_largest_design_effect_is_skill_at_the_real_one(seed, clusters, skill, shared, options):
+    rng = np.random.default_rng(seed)
+    user = np.append([0, 1], rng.integers(0, clusters, 598))
+    truth = (user + (rng.random(600) < 0.05)) % 2
+    score = special.expit(skill * truth + shared * rng.normal(size=clusters)[user] + rng.normal(size=600) / 9)
+    columns = {"y_true": truth, "score": score, "user": user, "w": rng.integers(1, 9, 600)}
+    log = pl.DataFrame(columns | {"seed": np.arange(600) % 2})
+    tally = evalframe.evaluate(log, score="score", cluster="user", allow=[*doubts.CODES], **options)._tally
+    statistic = statistic_of(cases := groups.cases_of(tally, tally.models[0]), measure("roc_auc"))
+    assert statistic.design_effect(0.95).at() <= largest_design_effect(cases.cells).at()
+    assert statistic.beats_chance(0.95) == (statistic.estimate(0.95).lower > 0.5)
 
 
 @given(

@@ -128,3 +128,9 @@ def design_effect_of(design: Design, influence: Callable[[], Influence]) -> Desi
 def design_effect_of_share(design: Design, rows: pl.DataFrame, hit: Array) -> DesignEffect:
     """The design effect of the share of some rows that are hits."""
     return design_effect_of(design, lambda: Influence.of_share(SamplingUnits(design, rows), hit))
+
+
+def largest_design_effect(rows: pl.DataFrame) -> DesignEffect:
+    """A bound on the design effect of buckets: the rows of the fullest, if they were copies of each other."""
+    fullest = np.bincount(rows["bucket"].to_numpy(), rows["n"].to_numpy()).max()
+    return DesignEffect(float(fullest) * BUCKETS / (BUCKETS - 1))

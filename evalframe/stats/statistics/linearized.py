@@ -5,7 +5,6 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import starmap
 from typing import ClassVar, Self
 
 import numpy as np
@@ -42,6 +41,18 @@ class Linearization:
     """What tiny classes add to an average: they show no variance of their own, and have their full share."""
 
 
+def places_by_side(scores: Array, is_true: Array) -> list[Array]:
+    """The rows of the positives and those of the negatives, each in ascending order of score."""
+    order = argsort(scores)
+    is_true = is_true.take(order)
+    return [order[is_true], order[~is_true]]
+
+
+def max_influence(ranking: Ranking, is_true: Array, share: float) -> Array:
+    """How far each row could move an average in which a class has this share."""
+    return np.where(is_true, *(share / side.total if side.total else 0.0 for side, _ in ranking.sides))
+
+
 class JointScores:
     """One model's scores on the rows of a joint table, by the code of each scored class."""
 
@@ -58,9 +69,7 @@ class JointScores:
         self.places: dict[int, list[Array]] = {}
         """For each side of each ranking, the row that each of its scores is of."""
         for code, scores in self.scores.items():
-            order = argsort(scores)
-            is_true = self.is_true[code].take(order)
-            places = self.places[code] = [order[is_true], order[~is_true]]
+            places = self.places[code] = places_by_side(scores, self.is_true[code])
             self.rankings[code] = Ranking(
                 *(
                     Side(scores.take(at), {name: mass.take(at) for name, mass in masses.items()})
@@ -71,12 +80,9 @@ class JointScores:
     @memoized
     def max_influence(self, shares: Sequence[tuple[int, float]]) -> Array:
         """How far each row could move an average in which some classes have these shares."""
-
-        def of_class(code: int, share: float) -> Array:
-            steps = (share / side.total if side.total else 0.0 for side, _ in self.rankings[code].sides)
-            return np.where(self.is_true[code], *steps)
-
-        return reduce(np.add, starmap(of_class, shares))
+        return reduce(
+            np.add, (max_influence(self.rankings[code], self.is_true[code], share) for code, share in shares)
+        )
 
     def mean_of(self, function: Callable[[Array, Array], Array]) -> Linearization:
         """Linearize the mean of a function of each case's row of scores, and of its one-hot truth."""

@@ -14,9 +14,16 @@ from evalframe.metrics.ranking import Ranking
 from evalframe.metrics.scores import class_shares
 from evalframe.stats import unseen
 from evalframe.stats.answers import Estimate, Method
-from evalframe.stats.design.effect import RepeatVariance
+from evalframe.stats.design.effect import DesignEffect, RepeatVariance
 from evalframe.stats.design.units import Influence, SamplingUnits, design_effect_of
-from evalframe.stats.statistics.linearized import JointScores, Linearization, Linearized
+from evalframe.stats.statistics.linearized import (
+    JointScores,
+    Linearization,
+    Linearized,
+    max_influence,
+    places_by_side,
+)
+from evalframe.utils.cache import memoized
 
 _UNBIASED_CASES = 30
 """With fewer cases in a class, its interval is too skewed to be added to others in squares."""
@@ -56,7 +63,7 @@ class OneVsRest(Linearized):
             return 0
         units, *places = self.cases.sampled_alike(code)
         # In a clustered log, what is unseen is a whole cluster.
-        units = units * design_effect_of(self.cases.design, lambda: self._of_class(code)).at(level)
+        units = units * self._class_design_effect(code).at(level)
         drop, value = 0.0, self.metric.value(ranking) or 0
         for (side, positive), scores in zip(ranking.sides, places, strict=True):
             masses = -math.log(1 - level) * (units[:, 1 - positive] - side.unit).clip(0)
@@ -83,41 +90,37 @@ class OneVsRest(Linearized):
     def _shares(self) -> dict[int, float]:
         return class_shares(self.cases.tally, self.measure, self.cases.rankings)
 
-    def _on_side(self, ranking: Ranking, positive: bool, share: float = 1) -> Array:
-        """The influence of each of one side's scores, on an average in which the class has this share."""
+    def _in_order(self, ranking: Ranking, scores: Array, positive: bool, share: float = 1) -> Array:
+        """The influence of some of one side's scores, ascending, on an average in which it has this share."""
         if positive or not self.is_of_ranks:
-            return share * self.influence(ranking, ranking.sides[1 - positive][0].scores, positive)
-        firsts, lengths = ranking.runs
+            return share * self.influence(ranking, scores, positive)
+        firsts, lengths = ranking.runs_in(scores)
         return (share * self.influence(ranking, firsts, False)).repeat(lengths)
 
-    def _on_rows(self, ranking: Ranking, scores: Array, is_positive: Array) -> Array:
-        """The influence of some rows, and under it the largest that each could have."""
-        found = np.zeros((2, len(scores)))
-        for side, positive in ranking.sides:
-            if side.total:
-                rows = is_positive == positive
-                found[0, rows], found[1, rows] = (
-                    self.influence(ranking, scores[rows], positive),
-                    1 / side.total,
-                )
-        return found
-
     def _of_class(self, code: int, share: float = 1) -> Influence:
-        rows = self.cases.score_rows(code)
-        found = self._on_rows(
-            self.cases.rankings[code], rows["score"].to_numpy(), rows["truth"].to_numpy() == code
+        rows, ranking = self.cases.score_rows(code), self.cases.rankings[code]
+        scores, is_true = rows["score"].to_numpy(), (rows["truth"] == code).to_numpy()
+        values = np.zeros(len(scores))
+        for (side, positive), places in zip(ranking.sides, places_by_side(scores, is_true), strict=True):
+            if side.total:
+                values[places] = self._in_order(ranking, scores.take(places), positive, share)
+        return Influence(
+            SamplingUnits(self.cases.design, rows), values, max_influence(ranking, is_true, share)
         )
-        return Influence(SamplingUnits(self.cases.design, rows), *(share * found))
 
     def influences(self) -> list[Influence]:
         return [self._of_class(code, share) for code, share in self._shares.items()]
 
+    @memoized
+    def _class_design_effect(self, code: int) -> DesignEffect:
+        return design_effect_of(self.cases.design, lambda: self._of_class(code))
+
     def _class_interval(self, code: int, value: float, level: float) -> Estimate:
-        ranking = self.cases.rankings[code]
-        design_effect = design_effect_of(self.cases.design, lambda: self._of_class(code))
+        ranking, design_effect = self.cases.rankings[code], self._class_design_effect(code)
         effect = design_effect.at(level)
         variance = sum(
-            side.sum_of_squares(self._on_side(ranking, positive)) for side, positive in ranking.sides
+            side.sum_of_squares(self._in_order(ranking, side.scores, positive))
+            for side, positive in ranking.sides
         )
         sizes = [side.size / effect for side, _ in ranking.sides]
         error = ClassError(value, effect * variance, sizes[0], min(sizes))
@@ -183,7 +186,7 @@ class OneVsRest(Linearized):
             found = np.zeros(len(examples.mass))
             for (side, positive), places in zip(rankings[code].sides, examples.places[code], strict=True):
                 if side.total:
-                    found[places] = self._on_side(rankings[code], positive, shares[code])
+                    found[places] = self._in_order(rankings[code], side.scores, positive, shares[code])
             return found
 
         influence, most = reduce(np.add, map(of_class, shares)), examples.max_influence([*shares.items()])

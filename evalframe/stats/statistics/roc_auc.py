@@ -7,6 +7,8 @@ from evalframe.metrics.ranking import Ranking
 from evalframe.metrics.ranking_formulas import roc_auc
 from evalframe.stats import unseen
 from evalframe.stats.answers import Estimate, Method
+from evalframe.stats.design.effect import DesignEffect
+from evalframe.stats.design.units import largest_design_effect
 from evalframe.stats.methods.binomial import korn_graubard
 from evalframe.stats.methods.normal import z_of
 from evalframe.stats.statistics.one_vs_rest import ClassError, OneVsRest, unbiased
@@ -33,6 +35,18 @@ class RocAuc(OneVsRest):
         most = unseen.most_trials(unseen.ROC_AUC_TRIALS, error.rarer)
         bounds = korn_graubard(value, error.variance, max(error.rarer - 1, 1), most, level)
         return Estimate(value, *bounds, Method.DELONG_WIDENED)
+
+    def beats_chance(self, level: float) -> bool:
+        """Whether the interval lies above 0.5. If it does at worst, the design effect need not be found."""
+        design, kinds = self.cases.design, [RocAuc]
+        if design.has_buckets and not (design.has_periods or self.measure.average):
+            kinds.insert(0, _AtWorst)
+        return any((each.of(self.cases, self.measure).estimate(level).lower or 0) > 0.5 for each in kinds)
+
+
+class _AtWorst(RocAuc):
+    def _class_design_effect(self, code: int) -> DesignEffect:
+        return largest_design_effect(self.cases.cells)
 
 
 def roc_auc_influence(ranking: Ranking, scores: Array, positive: bool) -> Array:
