@@ -50,6 +50,7 @@ def duckdb(path: Path, in_memory: bool = False) -> Prepared:
     import duckdb
 
     connection, source = duckdb.connect(), f"'{path}/*.parquet'" if path.is_dir() else f"'{path}'"
+    connection.execute("SET enable_progress_bar = false")
     if in_memory:
         connection.execute(f"CREATE TABLE log AS FROM {source}")
     query = f"SELECT {', '.join(CELL)}, count(*) AS len FROM {'log' if in_memory else source} GROUP BY ALL"

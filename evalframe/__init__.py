@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from evalframe.audit.plan import plan_audit
+from evalframe.constructors import evaluate, from_matrix, load, merge
 from evalframe.cross_validation import cross_predict
 from evalframe.errors import (
     DeliveryError,
@@ -13,7 +14,7 @@ from evalframe.errors import (
     RenderError,
     UsageError,
 )
-from evalframe.evaluation import Evaluation, evaluate, from_matrix, load, merge
+from evalframe.evaluation import Evaluation
 from evalframe.folds import assign_folds, split
 from evalframe.metrics.defined import define_metric
 from evalframe.options import AUTO

@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-import evalframe.evaluation
+import evalframe.constructors
 from evalframe.decisions.findings import RULES
 from evalframe.doubts import CODES
 from evalframe.jobs.config import read_job
@@ -116,7 +116,7 @@ def test_the_mlflow_recipe_stores_the_metrics(clone):
 
 def test_docstring_examples():
     with defined.temporarily():
-        for result in map(doctest.testmod, (evalframe.evaluation, defined)):
+        for result in map(doctest.testmod, (evalframe.constructors, defined)):
             assert (result.failed, result.attempted > 0) == (0, True)
 
 

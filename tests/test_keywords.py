@@ -95,7 +95,7 @@ def test_python_flags_and_job_keys_make_the_same_request(tmp_path, monkeypatch):
     with pytest.raises(UsageError, match=r"A job has \[period\]"):
         job_of(tmp_path, timed)
     requests = [job_of(tmp_path, EVERY_KEY).input.request]
-    monkeypatch.setattr("evalframe.evaluation.Request", lambda **given: note(Request(**given)))
+    monkeypatch.setattr("evalframe.constructors.Request", lambda **given: note(Request(**given)))
     with argument_syntax("flag"):
         flags = shlex.split(" ".join(argument(*each) for each in timed.items()))
     for call in (lambda: evaluate("a.csv", **timed), lambda: main(["summary", "a.csv", *flags])):

@@ -13,6 +13,7 @@ import typer
 
 from evalframe.audit.plan import plan_audit
 from evalframe.cli import output
+from evalframe.cli.notes import print_hints, print_result, print_stderr
 from evalframe.cli.options import BoundReader, Command, Panel, Program, reads_a_log
 from evalframe.errors import EvalframeError, InputError, UsageError, argument, argument_syntax, listing
 from evalframe.evaluation import Evaluation
@@ -59,7 +60,7 @@ def _write_rows(rows: pl.DataFrame, path: Path | None, advice: str = "") -> None
         return
     is_csv = path.suffix.lower() == ".csv"
     atomic.write(path, output.as_csv(rows).encode() if is_csv else output.as_parquet(rows))
-    _print_stderr(f"Wrote {path}.{advice}")
+    print_stderr(f"Wrote {path}.{advice}")
 
 
 def _names(metrics: list[str] | None) -> list[str] | None:
@@ -81,39 +82,6 @@ def _margins(given: list[str] | None) -> float | dict[str, float]:
     if len(margins) < len(pairs) or ("" in margins and len(margins) > 1):
         raise UsageError("--margin takes one number, or METRIC=NUMBER once for each metric.")
     return margins.get("", margins)
-
-
-def _print_stderr(text: object) -> None:
-    """Print to standard error, without any terminal escape code that a log may hold."""
-    print("".join(c if c.isprintable() or c == "\n" else " " for c in str(text)), file=sys.stderr)
-
-
-def _print_hints(evaluation: Evaluation) -> None:
-    uses = {"score": "a score", "id": "an id"}
-    gains = {"score": "use its metrics and thresholds", "id": "compare the models case by case"}
-    for role, column in evaluation._tally.raw.origin.hints.items():
-        _print_stderr(
-            f"Hint: {column!r} looks like {uses[role]}. Add {argument(role, column)} to {gains[role]}."
-        )
-
-
-def _print_result(
-    evaluation: Evaluation,
-    table: pl.DataFrame,
-    format: str,
-    for_people: Callable[[pl.DataFrame], None] = output.print_table,
-) -> None:
-    _print_hints(evaluation)
-    tally = evaluation._tally
-    if tally.raw.dropped is not None:
-        _print_stderr(f"Note: {tally.raw.dropped['n'].sum():,} rows with a missing value were left out.")
-    if tally.raw.joined is not None or tally.doubts or tally.unweighted:
-        from evalframe.decisions.findings import doubts, estimated_truth, joined_truth
-        from evalframe.language import say
-
-        for each in (*joined_truth(tally), *estimated_truth(tally), *doubts(tally)):
-            _print_stderr(f"Note: {say(each.phrase)}")
-    {"table": for_people, "csv": output.print_csv, "json": output.print_json}[format](table)
 
 
 def _print_version(asked: bool) -> None:
@@ -152,7 +120,7 @@ def summary(
         table = evaluation.summary(by=by, metrics=names, miss_cost=price)
     refusals = [doubt.refusal for doubt in evaluation._tally.doubts if doubt.refusal]
     verdict = evaluation.verdict(**criteria) if format == "table" and not refusals else None
-    _print_result(evaluation, table, format)
+    print_result(evaluation, table, format)
     if format == "table":
         print(f"\n{verdict or 'There is no verdict. ' + refusals[0]}")
 
@@ -162,7 +130,7 @@ def summary(
 def leaderboard(read: LogReader, criteria: dict[str, Any], format: FormatOption = "table") -> None:
     """Print the models in order of rank, and which of them may be the best."""
     evaluation = read()
-    _print_result(evaluation, evaluation.leaderboard(**criteria), format)
+    print_result(evaluation, evaluation.leaderboard(**criteria), format)
 
 
 @app.command(cls=Command)
@@ -216,7 +184,7 @@ def check(
         planned_cases=planned_cases,
         miss_cost=miss_cost,
     )
-    _print_hints(evaluation)
+    print_hints(evaluation)
     print({"table": found.__repr__, "markdown": found.to_markdown, "json": found.to_json}[format]().rstrip())
     raise typer.Exit({"pass": 0, "fail": 1, "unsure": 3}[found.outcome])
 
@@ -266,8 +234,8 @@ def slices(
     evaluation = read()
     table = evaluation.weak_slices(limit=limit)
     if names := unsearched(evaluation._tally):
-        _print_stderr(f"Note: {say('slices.unsearched', names=names)}")
-    _print_result(evaluation, table, format, output.print_slices)
+        print_stderr(f"Note: {say('slices.unsearched', names=names)}")
+    print_result(evaluation, table, format, output.print_slices)
 
 
 @app.command(cls=Command)
@@ -287,7 +255,7 @@ def gaps(
     evaluation = read()
     if len(columns := evaluation._tally.settings.by) != 1:
         raise UsageError(f"Gaps are between the groups of one column. Give {argument('by')} once.")
-    _print_result(evaluation, evaluation.gaps(columns[0], metrics=_names(metrics), level=level), format)
+    print_result(evaluation, evaluation.gaps(columns[0], metrics=_names(metrics), level=level), format)
 
 
 @app.command(cls=Command)
@@ -341,10 +309,10 @@ def report(
     made = evaluation.report(
         title=title, template=template or None, language=language, names=shown, **criteria
     )
-    _print_hints(evaluation)
+    print_hints(evaluation)
     for path in paths:
         made.save(path)
-        _print_stderr(f"Wrote {path}")
+        print_stderr(f"Wrote {path}")
     print(made.verdict)
 
 
@@ -373,7 +341,7 @@ def init(path: Annotated[Path, typer.Argument(help="Where to write it.")] = Path
     if (path := atomic.output_path(path)).exists():
         raise UsageError(f"{path} already exists, and was left as it is. Give another name.")
     atomic.write(path, (TEMPLATES / "job.toml").read_bytes())
-    _print_stderr(f"Wrote {path}. Point `data` at your logs, then try: evalframe run {path} --dry-run")
+    print_stderr(f"Wrote {path}. Point `data` at your logs, then try: evalframe run {path} --dry-run")
 
 
 @app.command(cls=Command)
@@ -396,21 +364,21 @@ def run(
 
     result = run_job(job, as_of=as_of, dry_run=dry_run, resend=resend)
     for path in result.files:
-        _print_stderr(f"Wrote {path}")
+        print_stderr(f"Wrote {path}")
     if result.subject:
         print(shorten(result.subject, 400), *result.messages, sep="\n")
     for problem in result.problems:
         if problem not in result.messages:
-            _print_stderr(f"Error: {problem}")
+            print_stderr(f"Error: {problem}")
     if result.delivery == "sent":
-        _print_stderr(f"The message has gone to {', '.join(result.recipients)}.")
+        print_stderr(f"The message has gone to {', '.join(result.recipients)}.")
     raise typer.Exit(result.exit_code)
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run the command line, and exit with one of the codes that docs/compatibility.md lists."""
     with argument_syntax("flag"), warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: _print_stderr(f"Warning: {message}")
+        warnings.showwarning = lambda message, *_, **__: print_stderr(f"Warning: {message}")
         try:
             with output.strict_stdout():
                 # Typer would expand globs on Windows, past the rules for what a glob skips.
@@ -418,12 +386,12 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         except SystemExit:
             raise
         except EvalframeError as error:
-            _print_stderr(f"Error: {error}")
+            print_stderr(f"Error: {error}")
             sys.exit(2 if isinstance(error, UsageError) else 3 if isinstance(error, InputError) else 4)
         except BaseException as error:  # Polars' panics are not Exceptions.
             if os.environ.get("EVALFRAME_DEBUG"):
                 traceback.print_exc()
-            _print_stderr(
+            print_stderr(
                 f"Internal error: {type(error).__name__}: {error}\nSet EVALFRAME_DEBUG=1 for details to "
                 "report."
             )

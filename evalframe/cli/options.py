@@ -13,8 +13,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
+from evalframe.constructors import evaluate
 from evalframe.errors import UsageError
-from evalframe.evaluation import evaluate
 from evalframe.sources.paths import LogFile, expand
 from evalframe.utils.signatures import Keyword, keywords_of
 

@@ -18,7 +18,7 @@ from evalframe.errors import RenderError, UsageError
 from evalframe.language import formatted, say
 from evalframe.language.formatting import extra_digits
 from evalframe.language.shortening import shorten, telling_apart, width_of
-from evalframe.reporting.data import to_json
+from evalframe.utils.strict_json import to_json
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")  # noqa: RUF001 - spreadsheets read the wide forms too
 _HARMLESS = re.compile(r"[+-]+|-[0-9]*[.]?[0-9]+(e[+-]?[0-9]+)?", re.IGNORECASE)

@@ -21,9 +21,10 @@ from pydantic import (
     model_validator,
 )
 
+from evalframe.constructors import evaluate
 from evalframe.decisions.criteria import Criteria
 from evalframe.errors import UsageError, nearest
-from evalframe.evaluation import Evaluation, evaluate
+from evalframe.evaluation import Evaluation
 from evalframe.jobs.smtp import Security, parse_address
 from evalframe.language.locale import Language, Locale
 from evalframe.language.shortening import shorten

@@ -8,7 +8,7 @@ from typing import Any
 from evalframe.jobs.config import WebhookKind
 from evalframe.jobs.notice import Notice
 from evalframe.language.shortening import shorten
-from evalframe.reporting.data import to_json
+from evalframe.utils.strict_json import to_json
 
 _SUBJECT_WIDTH, _LINE_WIDTH = 200, 500
 _MOST_GATES = 100

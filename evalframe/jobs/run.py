@@ -17,10 +17,10 @@ from evalframe.jobs.notice import Notice, notice
 from evalframe.jobs.outbox import Delivery, Outbox
 from evalframe.language import say
 from evalframe.metrics import defined
-from evalframe.reporting.data import to_json
 from evalframe.rows.connections import Connections
 from evalframe.utils import atomic
 from evalframe.utils.parallel import check_not_forked
+from evalframe.utils.strict_json import to_json
 
 _EXIT_CODES = {"passed": 0, "failed": 1, "no_data": 3, "bad_data": 3, "error": 4, "locked": 75}
 _USAGE_EXIT_CODE = 2

@@ -4,9 +4,10 @@ import polars as pl
 
 from evalframe.decisions import tables
 from evalframe.decisions.release import CheckOutcome, Release
-from evalframe.reporting import data, html, markdown, text
+from evalframe.reporting import html, markdown, text
 from evalframe.reporting.check_page import CheckPage
 from evalframe.stats.evidence import evidence_of
+from evalframe.utils.strict_json import to_json
 from evalframe.version import __version__
 
 
@@ -69,7 +70,7 @@ class Check:
         facts = {
             name: getattr(self, name) for name in ("outcome", "passed", "fixed", "broken", "cases_needed")
         }
-        return data.to_json(
+        return to_json(
             {
                 "evalframe": __version__,
                 **named,

@@ -1,7 +1,5 @@
 """A report as numbers, for programs."""
 
-import json
-import math
 from dataclasses import asdict
 from typing import Any
 
@@ -9,19 +7,6 @@ from evalframe.decisions.tables import leaderboard_table
 from evalframe.metrics import tables
 from evalframe.reporting.subject import Subject
 from evalframe.version import __version__
-
-
-def to_json(value: Any) -> str:
-    """Strict JSON: dates become text, and infinities null."""
-    return json.dumps(_finite(value), indent=1, ensure_ascii=False, allow_nan=False, default=str)
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def report_data(subject: Subject, title: str, text: str) -> dict[str, Any]:

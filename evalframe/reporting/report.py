@@ -36,6 +36,7 @@ from evalframe.reporting.subject import Subject
 from evalframe.sources import outputs
 from evalframe.utils import progress
 from evalframe.utils.atomic import PathLike
+from evalframe.utils.strict_json import to_json
 
 FORMATS = (".html", ".pdf", ".json", ".md")
 _TITLE_WIDTH = 160
@@ -179,7 +180,7 @@ class Report:
 
     @cached_property
     def _json(self) -> str:
-        return data.to_json(data.report_data(self._subject, self._title, self.to_text()))
+        return to_json(data.report_data(self._subject, self._title, self.to_text()))
 
     @cached_property
     def _sections(self) -> list[Section]:

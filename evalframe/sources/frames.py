@@ -73,7 +73,9 @@ def open_frame(data: Any) -> SourceTable:
 
 
 def rereadable(data: Any) -> Any:
-    """Read an Arrow stream into memory, since it can be read only once. Any other source stays as it is."""
+    """Read an Arrow stream, or that of each model, into memory, since it can be read only once."""
+    if isinstance(data, dict):
+        return {name: rereadable(each) for name, each in data.items()}
     with reading("the Arrow stream"):
         return pl.DataFrame(data) if hasattr(type(data), "read_next_batch") else data
 

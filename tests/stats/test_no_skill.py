@@ -8,6 +8,7 @@ from scipy import special, stats
 from sklearn import metrics as sk
 
 from evalframe import evaluate, from_matrix
+from evalframe.doubts import CODES
 from evalframe.metrics.measures import measure
 from evalframe.stats.evidence import evidence_of
 from evalframe.stats.methods.binomial import fisher_greater
@@ -75,6 +76,13 @@ def test_skill_is_found_on_one_rare_class_and_when_spread_thinly_over_many():
     assert kind([[500, 500, 0], [500, 500, 0], [4, 4, 4]]) == "only_model"
     assert kind(np.ones((30, 30), int) + 3 * np.eye(30, dtype=int)) == "only_model"
     assert kind(np.ones((30, 30), int)) == "no_skill"
+
+
+def test_scores_that_rank_every_pair_wrongly_have_an_auc_of_zero():
+    log = {"y_true": [0] * 30 + [1] * 20, "score": np.linspace(0.9, 0.1, 50)}
+    tally = evaluate(log, score="score", allow=[*CODES])._tally
+    skill = evidence_of(tally).skill("model", of_scores=True)
+    assert (skill.value, skill.is_shown) == (sk.roc_auc_score(*log.values()), False)
 
 
 def test_weights_of_a_class_add_no_evidence():

@@ -335,6 +335,9 @@ def audited(log):
 SHAPES = {
     "one model": lambda log: evaluate(log, prediction="old", missing="estimate"),
     "stream": lambda log: evaluate(log.to_arrow().to_reader(), prediction="old", missing="estimate"),
+    "a stream for each model": lambda log: evaluate(
+        {"old": log.to_arrow().to_reader()}, prediction="old", missing="estimate"
+    ),
     "wide": lambda log: evaluate(log, prediction=["new", "old"], missing="estimate"),
     "long": lambda log: evaluate(long(log), id="id", missing="estimate"),
     "points": lambda log: evaluate(
