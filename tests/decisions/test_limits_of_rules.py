@@ -178,6 +178,21 @@ def test_models_are_paired_on_100_examples_or_half_of_theirs(cases, shared, pair
     assert (evaluate(log, id="id").compare(metrics="accuracy")["n"].item() or 0) == paired
 
 
+@pytest.mark.parametrize(("positives", "shared", "is_paired"), [(10, 4, False), (10, 5, True), (9, 0, True)])
+def test_pairs_must_hold_5_cases_of_a_class_that_has_10(positives, shared, is_paired):
+    log = binary(positives - 1, 1, 10, 190).with_row_index("id").cast({"id": int})
+    other = log.with_columns(pl.col("id") + 1000 * pl.col("id").is_between(shared, positives - 1))
+    table = evaluate({"a": log, "b": other}, id="id").compare(metrics="accuracy")
+    assert bool(table["n"].item()) == is_paired
+
+
+@pytest.mark.parametrize(("users", "kind"), [(4, "too_few"), (40, "too_close")])
+def test_a_close_call_needs_10_clusters_of_the_rarer_class(users, kind):
+    cells = [(1, 1, 1, users), (1, 0, 1, 1), (1, 1, 0, 1), (0, 0, 0, 200)]
+    rows = [(f"{at} {user}", *cell, 20) for at, (*cell, many) in enumerate(cells) for user in range(many)]
+    assert counted("user y_true a b", rows, prediction=["a", "b"], cluster="user").verdict().kind == kind
+
+
 # Moving a cut-off
 
 
@@ -204,7 +219,24 @@ def test_a_cut_off_moves_for_two_standard_errors_or_one_if_held_out(folds, gain,
     assert_moves(counted(f"{'fold' if folds > 1 else 'batch'} y_true score", rows, score="score"), moves)
 
 
+@pytest.mark.parametrize(("gain", "moves"), [(38, False), (42, True)])
+def test_only_the_cases_that_change_sides_are_the_noise_of_a_move(gain, moves):
+    cells = [(1, 0.9, 1000), (1, 0.4, 200 + gain // 2), (0, 0.4, 200 - gain // 2), (0, 0.1, 1000)]
+    assert_moves(counted("y_true score", [*cells, (0, 0.9, 300), (1, 0.1, 300)], score="score"), moves)
+
+
 # Findings
+
+
+@pytest.mark.parametrize(("days", "is_told"), [(5, False), (6, True)])
+def test_a_trend_needs_6_periods(days, is_told):
+    rows = [
+        (f"2026-03-0{day + 1}", truth, truth ^ is_wrong, 100 * (day + 1) if is_wrong else 1900 - 100 * day)
+        for day in range(days)
+        for truth in (0, 1)
+        for is_wrong in (0, 1)
+    ]
+    assert ("trend" in codes(counted("day y_true y_pred", rows, time="day"))) == is_told
 
 
 @pytest.mark.parametrize(

@@ -165,3 +165,35 @@ def test_under_half_the_usual_share_of_truth_warns_beyond_noise(site, usual, lis
         site.write(number, ids.with_columns(y_pred=1))
         ids.head(known).with_columns(y_true=1).write_csv(site.folder / f"truth/{number}.csv")
     assert bool(site.judge(2).warnings) == warns
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "replaced"),
+    [
+        ("v1", "v2", "v1"),
+        ("v1 x", "v2 x", "v1"),
+        ("v1 x", "v2", None),
+        ("v1", "v2 x", None),
+        ("v2", "v2", None),
+    ],
+)
+def test_a_model_replaces_another_if_one_name_went_and_one_came(site, before, after, replaced):
+    site.configure(gate='metric = "recall"\nmax_drop = 0.05')
+    site.write(1, recalls("model", 1000, **dict.fromkeys(before.split(), 900)))
+    site.write(2, recalls("model", 1000, **dict.fromkeys(after.split(), 500)))
+    (gate,) = (each for each in site.judge(2).gates if each["model"] == "v2")
+    assert gate["baseline_model"] == replaced
+    assert gate["result"] == ("dropped" if replaced or before == after else "no_baseline")
+
+
+@pytest.mark.parametrize(
+    ("positives", "negatives", "warns"), [(9, 20, False), (10, 20, True), (0, 80, False), (0, 100, True)]
+)
+def test_a_slice_without_a_value_warns_if_it_has_10_positives_or_should_have_30(
+    site, positives, negatives, warns
+):
+    """A third of the cases are positive, and nothing in Spain is flagged."""
+    site.configure(gate='metric = "precision"\nmin = 0.5\nby = "country"', inputs='by = "country"')
+    spain = binary(0, positives, 0, negatives, country="Spain")
+    site.write(1, pl.concat([binary(900, 100, 50, 1950, country="France"), spain]))
+    assert any("Spain" in each for each in site.judge(1).warnings) == warns

@@ -17,6 +17,7 @@ from scripts import scenes
 from tests.support.jobs import Site
 from tests.support.logs import binary, scored
 from tests.support.mail import mail_server
+from tests.support.marks import slow_but_for
 from tests.support.reports import words
 
 TRANSLATIONS = [module for module in MODULES.values() if module != "english"]
@@ -85,7 +86,11 @@ def test_particles_fit_the_word_before_them(word, expected):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in scenes.SCENES if not name.startswith(("long", "markup", "grid"))]
+    "name",
+    slow_but_for(
+        ["example", "multilabel", "review-queue", "questions", "explored"],
+        [name for name in scenes.SCENES if not name.startswith(("long", "markup", "grid"))],
+    ),
 )
 def test_no_english_is_left_in_a_korean_report(scene, name):
     report = scene(name, "ko")

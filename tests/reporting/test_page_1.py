@@ -223,3 +223,11 @@ def test_names_renames_a_model_in_the_report_alone():
 def test_only_settings_are_abbreviated_and_each_value_stays_whole(models, names, shown):
     matrices = dict(zip(models, ([[90, 10], [10, 90]], [[70, 30], [30, 70]]), strict=True))
     assert f"Use {shown}\n" in from_matrix(matrices, rows="truth").report(names=names).to_text()
+
+
+@pytest.mark.parametrize(("logged", "comes_first"), [(0.9, True), (0.3, False)])
+def test_a_close_call_starts_with_a_cutoff_that_gains_more_than_the_lead(logged, comes_first):
+    log = scored(2000, skills=(2.0, 2.0), seed=1).with_columns(y_pred=(pl.col("score") > logged) * 1)
+    report = evaluate(log, score="score", id="id").report()
+    assert report.verdict.kind == "too_close"
+    assert ("Next step: Move the cut-off first" in report.to_text()) == comes_first

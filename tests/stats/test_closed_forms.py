@@ -131,3 +131,9 @@ def test_an_average_over_labels_is_no_surer_than_its_labels_allow(copies, narrow
         )
     )
     assert narrowing - 0.01 < whole / each < narrowing + 0.2
+
+
+def test_clusters_without_an_error_prove_as_much_as_one_row_of_each():
+    log = pl.DataFrame({"user": range(3000), "times": 10}).with_columns(y_true=pl.col("user") % 2)
+    lower, _ = bounds(evaluate(log.with_columns(y_pred="y_true"), cluster="user", count="times"), "accuracy")
+    assert 1 - lower == pytest.approx(1 - proportion_confint(3000, 3000, method="wilson")[0], rel=0.1)

@@ -1,14 +1,25 @@
-"""A case's influence on a score metric is the metric's derivative by that case's weight."""
+"""A case's influence on a metric is the metric's derivative by that case's weight."""
+
+from functools import partial
 
 import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
-from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.metrics import (
+    average_precision_score,
+    cohen_kappa_score,
+    f1_score,
+    matthews_corrcoef,
+    roc_auc_score,
+)
 
 from evalframe import evaluate
+from evalframe.metrics.measures import measure
 from evalframe.metrics.ranking import Ranking, Side
+from evalframe.stats.groups import cases_of
 from evalframe.stats.statistics.average_precision import average_precision_influence
+from evalframe.stats.statistics.choice import statistic_of
 from evalframe.stats.statistics.roc_auc import roc_auc_influence
 
 ORACLES = {"average_precision": average_precision_score, "roc_auc": roc_auc_score}
@@ -59,3 +70,29 @@ def test_a_paired_test_has_the_variance_that_the_derivatives_give(metric, df):
     error = np.sqrt(influences**2 @ (sizes / (sizes - 1)))
     assert row["difference"] == pytest.approx(gap)
     assert row["p_value"] == pytest.approx(2 * stats.t.sf(abs(gap) / error, df), rel=1e-5)
+
+
+OF_LABELS = {
+    "macro_f1": partial(f1_score, average="macro"),
+    "mcc": matthews_corrcoef,
+    "quadratic_kappa": partial(cohen_kappa_score, weights="quadratic"),
+}
+
+
+@pytest.mark.parametrize(
+    ("metric", "classes", "tolerance"),
+    [*((metric, 4, 1e-4) for metric in OF_LABELS), ("mcc", 250, 0.02)],
+)
+def test_a_label_metrics_influence_is_its_derivative_too(metric, classes, tolerance):
+    """Very many classes share their slopes, which is near enough."""
+    rng = np.random.default_rng(0)
+    truth = np.arange(classes).repeat(rng.integers(8, 30, classes))
+    answers = np.where(rng.random(len(truth)) < 0.6, truth, rng.permutation(truth))
+    tally = evaluate(truth, answers, labels=range(classes))._tally
+    ((units, found, _),) = statistic_of(cases_of(tally, "model"), measure(metric)).influences()
+    for at, (true, said) in enumerate(units.rows["truth", "prediction"].head(6).iter_rows()):
+        low, high = (
+            OF_LABELS[metric]([*truth, true], [*answers, said], sample_weight=[1] * len(truth) + [weight])
+            for weight in (0, 1e-4)
+        )
+        assert found[at] == pytest.approx((high - low) / 1e-4, rel=tolerance)
