@@ -149,6 +149,7 @@ def test_the_dropped_rows_of_one_model_that_warn_or_are_bad_data(site, blank, ex
     site.write(1, pl.concat(rows, how="diagonal"))
     result = site.judge(1)
     assert (result.exit_code, len(result.warnings)) == (exit_code, warnings)
+    assert all(f"{blank / 1000:.1%}" in each for each in (*result.warnings, *result.problems))
 
 
 @pytest.mark.parametrize(

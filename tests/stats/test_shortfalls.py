@@ -35,7 +35,15 @@ def test_hours_that_are_empty_by_chance_are_no_gap_and_an_outage_is(hourly, sess
     assert np.mean([{18, 22} <= {*longest_gap(each[0], each[1:], True)} for each in days]) >= 0.9
 
 
-@pytest.mark.parametrize("levels", [[0.8] * 35, [0.6] * 12 + [0.8] * 23, [0.5] * 9 + [0.7] * 14 + [0.9] * 12])
+@pytest.mark.parametrize(
+    "levels",
+    [
+        [0.8] * 35,
+        [0.6] * 12 + [0.8] * 23,
+        [0.5] * 9 + [0.7] * 14 + [0.9] * 12,
+        [0.4] * 14 + [0.8] * 9 + [0.9] * 12,
+    ],
+)
 def test_steps_are_found_where_they_are(levels):
     rng, steps = np.random.default_rng(0), [*np.flatnonzero(np.diff(levels)) + 1]
     series = ([Reading(each, 1 / 2000) for each in rng.binomial(500, levels) / 500] for _ in range(200))
