@@ -340,6 +340,7 @@ SHAPES = {
     ),
     "wide": lambda log: evaluate(log, prediction=["new", "old"], missing="estimate"),
     "long": lambda log: evaluate(long(log), id="id", missing="estimate"),
+    "clusters": lambda log: evaluate(log, prediction="old", cluster="id", missing="estimate"),
     "points": lambda log: evaluate(
         log.select("y_true", y_pred="old", risk_score=(pl.col("p_old") * 900).cast(int)), missing="estimate"
     ),
@@ -360,6 +361,15 @@ def test_labels_chosen_by_an_unused_score_are_refused_and_a_plain_queue_is_not(s
     with pytest.raises(InputError, match="labels_follow_scores"):
         SHAPES[shape](audited(fully_labelled()))
     assert SHAPES[shape](LOG).summary()["labelled"].max() == LOG["y_true"].count()
+
+
+def test_an_unused_score_is_sampled_from_files_that_differ_in_their_types(tmp_path, monkeypatch):
+    monkeypatch.setattr(unused_scores, "_MOST_UNLABELLED", 3000)
+    log = audited(fully_labelled())
+    log.head(3000).write_parquet(tmp_path / "1.parquet")
+    log.tail(3000).cast({"old": str}).write_parquet(tmp_path / "2.parquet")
+    with pytest.raises(InputError, match="labels_follow_scores"):
+        evaluate(tmp_path, prediction="old", missing="estimate")
 
 
 def test_naming_how_rows_were_chosen_settles_those_doubts():

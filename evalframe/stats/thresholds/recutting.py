@@ -39,17 +39,19 @@ def _recut(tally: Tally, cuts: Cuts, scores: pl.DataFrame) -> pl.DataFrame:
     lengths = scores["score"].list.len().to_numpy().astype(np.intp)
     above = _elements(scores["score"]) >= cut[folds.numbers].repeat(lengths)
 
-    def side(flagged: bool, marks: Array) -> pl.DataFrame:
-        sums = {"n": (entries := _sums(marks, lengths, np.int64))}
+    def side(flagged: bool, entries: Array) -> pl.DataFrame:
+        sums = {"n": entries}
         for mass in (scores[name] for name in MASSES if name in scores and scores[name].count()):
             # Where a cell has no list of `n`, each of its scores is one row.
             has_list, values = mass.is_not_null().to_numpy(), _elements(mass)
-            own = _sums(values * marks[has_list.repeat(lengths)], lengths * has_list, values.dtype)
+            marks = above[has_list.repeat(lengths)] == flagged
+            own = _sums(values * marks, lengths * has_list, values.dtype)
             sums[mass.name] = np.where(has_list, own, sums["n"])
         cells = scores.drop(SCORE_LISTS, strict=False).with_columns(flagged=flagged, **sums)
         return cells.filter(entries > 0)
 
-    return pl.concat([side(True, above), side(False, ~above)])
+    entries = _sums(above, lengths, np.int64)
+    return pl.concat([side(True, entries), side(False, lengths - entries)])
 
 
 def _elements(lists: pl.Series) -> Array:
