@@ -7,11 +7,12 @@ from typing import Any
 import polars as pl
 
 from evalframe.counts.dispatch import count
+from evalframe.counts.fast.pieces import loaded
 from evalframe.counts.raw import RawCounts
 from evalframe.diagnostics.labelled_scores import MOST_SCORES, of_estimate
 from evalframe.diagnostics.sampling import RowSample, unless_unreadable
 from evalframe.doubts import Doubt
-from evalframe.rows.log import Log, Part
+from evalframe.rows.log import Log
 from evalframe.schema.advice import SAMPLE_ROWS, ColumnSample, is_called
 from evalframe.schema.spellings import is_fraction, key_of
 from evalframe.sources.databases import DatabaseError
@@ -74,10 +75,7 @@ def _thinned(log: Log, counts: RawCounts) -> Log:
         return frame.filter(ns.col("draw") % _STEPS < share * _STEPS).drop("draw")
 
     thinned = log.mapped(sampled)
+    if not engine.is_local:
+        return thinned
     # Counting peeks at the first rows, which would read much of the whole log each time.
-    return replace(thinned, parts=[*thinned.attempted(_in_memory)]) if engine.is_local else thinned
-
-
-def _in_memory(part: Part) -> Iterator[Part]:
-    rows = part.frame.collect()
-    yield replace(part, frame=rows.lazy(), kind="memory", height=rows.height, split=None)
+    return replace(thinned, parts=[*thinned.attempted(lambda part: [loaded(part)])])

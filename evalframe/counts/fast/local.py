@@ -5,6 +5,7 @@ in memory and its cells are numbered, and the scores, slice counts and pairs all
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 
@@ -97,6 +98,7 @@ class _LocalCounter:
     def _steps(self, part: Part, advance: Callable[[float], None]) -> Iterator[Step]:
         if pieces.is_small_text(part):
             # Rows without a cluster are numbered within each batch, and a scan has a batch for each file.
+            part = replace(part, frame=part.frame.drop("bucket", strict=False))
             part = with_buckets(pieces.loaded(part), self._request)
         self._untyped |= part.untyped
         frame, plan = self._prepared(part)

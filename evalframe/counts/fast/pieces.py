@@ -29,9 +29,9 @@ def is_small_text(part: Part) -> bool:
 
 
 def loaded(part: Part) -> Part:
-    """Read a part into memory, without its buckets."""
-    rows = part.frame.drop("bucket", strict=False).collect()
-    return replace(part, frame=rows.lazy(), kind="memory", height=rows.height)
+    """Read a part into memory."""
+    rows = part.frame.collect()
+    return replace(part, frame=rows.lazy(), kind="memory", height=rows.height, split=None)
 
 
 def rows_to_hold(columns: int, is_crowded: bool) -> int:
